@@ -1,0 +1,1 @@
+"""Tidegate turns sensor streams into decisions and actions."""

@@ -1,0 +1,60 @@
+"""One mistake, and a collector for all those of a program."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from tidegate.diagnostics.errors import ProgramError
+from tidegate.diagnostics.span import Span
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    message: str
+    span: Span | None = None
+    hint: str | None = None
+
+
+def mistake(
+    code: str, message: str, span: Span | None = None, hint: str | None = None
+) -> ProgramError:
+    """Return the error to raise for a single mistake."""
+    return ProgramError([Diagnostic(code, message, span, hint)])
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """Return a hint that names the closest known spelling, if one is close."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    closest = get_close_matches(name.casefold(), spellings, n=1)
+    return f"did you mean `{spellings[closest[0]]}`?" if closest else None
+
+
+class Mistakes:
+    """Gathers diagnostics, so that one check reports all of them."""
+
+    def __init__(self) -> None:
+        self.diagnostics: list[Diagnostic] = []
+
+    def add(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+
+    @contextmanager
+    def gathered(self, span: Span | None = None) -> Iterator[None]:
+        """Record what the block raises and go on. Mistakes with no place get `span`."""
+        try:
+            yield
+        except ProgramError as error:
+            for diagnostic in error.diagnostics:
+                self.add(replace(diagnostic, span=diagnostic.span or span))
+
+    def raise_any(self) -> None:
+        if self.diagnostics:
+            raise ProgramError(sorted(self.diagnostics, key=_place))
+
+
+def _place(diagnostic: Diagnostic) -> tuple[str, int]:
+    span = diagnostic.span
+    return (span.source.name, span.start) if span else ("", 0)

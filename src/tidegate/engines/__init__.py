@@ -1,0 +1,1 @@
+"""Engines run a plan. None of them sees source text."""

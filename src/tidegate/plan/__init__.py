@@ -1,0 +1,1 @@
+"""The typed plan that every front end builds and every engine runs."""

@@ -1,0 +1,206 @@
+"""Typed expressions over the columns of one row.
+
+Operands already have the types that their operator needs: whoever builds an expression inserts the
+casts. AND, OR and CASE are nodes of their own, since they can hide the failure of an operand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from tidegate.diagnostics import mistake
+from tidegate.plan.identity import Term
+from tidegate.plan.types import BOOLEAN, DataType
+
+
+class Function(Protocol):
+    """What a plan knows of a function. Its forms for each engine are in `tidegate.functions`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever what the function computes does."""
+        ...
+
+
+@dataclass(frozen=True, eq=False)
+class Computation(Term):
+    """A term that is made of expressions."""
+
+    @cached_property
+    def operands(self) -> tuple[Expression, ...]:
+        return tuple(
+            found for part in fields(self) for found in _expressions_in(getattr(self, part.name))
+        )
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        """The names of the columns that it reads."""
+        return frozenset().union(*(operand.columns for operand in self.operands))
+
+    @cached_property
+    def can_fail(self) -> bool:
+        """Whether some row could be rejected by it."""
+        return self.fails_itself or any(operand.can_fail for operand in self.operands)
+
+    @property
+    def fails_itself(self) -> bool:
+        return False
+
+    def map_operands(self, change: Callable[[Expression], Expression]) -> Self:
+        changed = {part.name: _mapped(getattr(self, part.name), change) for part in fields(self)}
+        return replace(self, **changed)
+
+
+@dataclass(frozen=True, eq=False)
+class Expression(Computation):
+    if TYPE_CHECKING:
+
+        @property
+        def type(self) -> DataType: ...
+
+    def substitute(self, columns: Mapping[str, Expression]) -> Expression:
+        if self.columns.isdisjoint(columns):
+            return self
+        if isinstance(self, Column):
+            return columns[self.name]
+        return self.map_operands(lambda operand: operand.substitute(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Expression):
+    name: str
+    type: DataType
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        return frozenset([self.name])
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Expression):
+    """A constant, as its Python value: an aware `datetime`, a `timedelta`, a `Decimal`..."""
+
+    value: Any
+    type: DataType
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expression):
+    """A scalar function, an operator or a cast. Functions build these, and check the arguments."""
+
+    function: Function
+    arguments: tuple[Expression, ...]
+    type: DataType
+    fallible: bool = False
+
+    @property
+    def fails_itself(self) -> bool:
+        return self.fallible
+
+
+@dataclass(frozen=True, eq=False)
+class Connective(Expression):
+    terms: tuple[Expression, ...]
+
+    def __post_init__(self) -> None:
+        for term in self.terms:
+            require_condition(term)
+
+    @property
+    def type(self) -> DataType:
+        return BOOLEAN
+
+
+@dataclass(frozen=True, eq=False)
+class And(Connective):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Or(Connective):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Case(Expression):
+    branches: tuple[tuple[Expression, Expression], ...]
+    otherwise: Expression
+
+    def __post_init__(self) -> None:
+        for condition, result in self.branches:
+            require_condition(condition)
+            if result.type != self.type:
+                raise mistake(
+                    "type-mismatch",
+                    f"this branch is {result.type}, but another is {self.type}",
+                    result.span,
+                    "cast the branches to one type",
+                )
+
+    @property
+    def type(self) -> DataType:
+        return self.otherwise.type
+
+
+@dataclass(frozen=True, eq=False)
+class AggregateCall(Computation):
+    """A function of many rows, for a group or a frame. `options` are its constant arguments."""
+
+    function: Function
+    arguments: tuple[Expression, ...]
+    type: DataType
+    distinct: bool = False
+    where: Expression | None = None
+    options: tuple[tuple[str, Any], ...] = ()
+    fallible: bool = False
+
+    def __post_init__(self) -> None:
+        if self.where is not None:
+            require_condition(self.where)
+
+    @property
+    def fails_itself(self) -> bool:
+        return self.fallible
+
+
+def require_condition(expression: Expression) -> None:
+    if expression.type != BOOLEAN:
+        raise mistake(
+            "type-mismatch",
+            f"a condition must be BOOLEAN, but this is {expression.type}",
+            expression.span,
+            "compare it with a value, as in `x > 0`",
+        )
+
+
+def conjuncts(condition: Expression | None) -> tuple[Expression, ...]:
+    """Split a condition into the terms that must all hold."""
+    if isinstance(condition, And):
+        return tuple(part for term in condition.terms for part in conjuncts(term))
+    return () if condition is None else (condition,)
+
+
+def conjunction(terms: tuple[Expression, ...]) -> Expression | None:
+    return And(terms) if len(terms) > 1 else next(iter(terms), None)
+
+
+def _expressions_in(value: object) -> Iterator[Expression]:
+    if isinstance(value, Expression):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _expressions_in(item)
+
+
+def _mapped(value: Any, change: Callable[[Expression], Expression]) -> Any:
+    if isinstance(value, Expression):
+        return change(value)
+    if isinstance(value, tuple):
+        return tuple(_mapped(item, change) for item in value)
+    return value

@@ -1,0 +1,39 @@
+"""Equality by meaning, for the parts of a plan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from hashlib import blake2b
+
+from tidegate.diagnostics import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """An immutable part of a plan, equal to any other that computes the same.
+
+    Plans are graphs with shared branches, so a field-by-field comparison would take exponential
+    time. The id is computed once, leaves out the span, and is the same in every process.
+    """
+
+    span: Span | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @cached_property
+    def id(self) -> str:
+        parts = [_spell(getattr(self, part.name)) for part in fields(self) if part.compare]
+        return blake2b(repr((type(self).__name__, parts)).encode(), digest_size=12).hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+
+def _spell(value: object) -> object:
+    if isinstance(value, Term):
+        return value.id
+    if isinstance(value, tuple):
+        return [_spell(item) for item in value]
+    return getattr(value, "identity", value)

@@ -1,0 +1,171 @@
+"""What every node knows, and the plan that holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.plan.expressions import Column, Computation
+from tidegate.plan.identity import Term
+from tidegate.plan.types import Schema
+from tidegate.plan.windows import WindowColumns
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Term):
+    """A stream of rows. Columns are named exactly; front ends resolve letter case."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def schema(self) -> Schema: ...
+
+    def __post_init__(self) -> None:
+        self.check()
+        # Deriving these now keeps later look-ups from recursing through a long plan.
+        _ = self.id, self.schema, self.times, self.window, self.bounded, self.retracts
+
+    def check(self) -> None:
+        """Raise a `ProgramError` unless the node is valid."""
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return ()
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return self
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        """The columns that the stream's watermark speaks for. None of them is ever NULL."""
+        return ()
+
+    @property
+    def time(self) -> str | None:
+        return next(iter(self.times), None)
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None
+
+    @cached_property
+    def bounded(self) -> bool:
+        return all(source.bounded for source in self.inputs)
+
+    @cached_property
+    def retracts(self) -> bool:
+        """Whether rows can be taken back. On bounded input only the final answer is given."""
+        return not self.bounded and (
+            self.needs_all_input or any(source.retracts for source in self.inputs)
+        )
+
+    @property
+    def needs_all_input(self) -> bool:
+        """Whether its answer is final only when its input has ended."""
+        return False
+
+    @property
+    def unbounded_state(self) -> str | None:
+        """What it keeps that time never frees, if anything."""
+        return None
+
+    def column(self, name: str) -> Column:
+        self.require_columns([name])
+        return Column(name, self.schema.types[name])
+
+    def require_columns(self, names: Iterable[str]) -> None:
+        require_names(self.schema, names)
+
+    def require_time(self, name: str) -> None:
+        self.require_columns([name])
+        if name not in self.times:
+            raise mistake(
+                "not-a-time-column",
+                f"`{name}` is not the stream's time column",
+                hint=f"use `{self.time}`" if self.time else "declare a WATERMARK for it",
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    """A node with one input, whose columns, times and window it keeps unless it says otherwise."""
+
+    input: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input,)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0])
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.input.schema
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return self.input.times
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return self.input.window
+
+
+@dataclass(frozen=True)
+class SortKey:
+    column: str
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Named results, and the time zone in which they are computed."""
+
+    outputs: Mapping[str, Node]
+    zone: str = "UTC"
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Every distinct node, each after its inputs."""
+        ordered: dict[Node, None] = {}
+        stack = list(self.outputs.values())[::-1]
+        while stack:
+            missing = [source for source in stack[-1].inputs if source not in ordered]
+            if missing:
+                stack += reversed(missing)
+            else:
+                ordered.setdefault(stack.pop())
+        return tuple(ordered)
+
+    @cached_property
+    def consumers(self) -> dict[Node, list[Node]]:
+        found: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for source in node.inputs:
+                found[source].append(node)
+        return found
+
+
+def require_names(schema: Schema, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in schema:
+            hint = did_you_mean(name, schema.names)
+            raise mistake("unknown-column", f"there is no column `{name}`", hint=hint)
+
+
+def require_readable(schema: Schema, computations: Iterable[Computation]) -> None:
+    for computation in computations:
+        require_names(schema, sorted(computation.columns))
+
+
+def renamed_window(window: WindowColumns | None, names: Mapping[str, str]) -> WindowColumns | None:
+    """Follow window columns through a renaming that drops the columns it does not mention."""
+    if window is None:
+        return None
+    start, end, time = (names.get(name or "") for name in (window.start, window.end, window.time))
+    return WindowColumns(window.shape, start, end, time) if start or end or time else None

@@ -1,0 +1,167 @@
+"""Joins. They differ in how long a row may wait for a partner."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+from tidegate.diagnostics import mistake
+from tidegate.plan.expressions import Expression, require_condition
+from tidegate.plan.nodes.base import Node, require_readable
+from tidegate.plan.nodes.ordering import window_times
+from tidegate.plan.types import Schema
+from tidegate.plan.windows import WindowColumns
+
+JoinKind = Literal["inner", "left", "right", "full", "semi", "anti"]
+
+
+@dataclass(frozen=True)
+class JoinKey:
+    """Two columns of one type that must be equal."""
+
+    left: str
+    right: str
+    nulls_match: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Node):
+    """Pairs of rows with equal keys that meet `condition`. The sides share no column name."""
+
+    left: Node
+    right: Node
+    kind: JoinKind
+    keys: tuple[JoinKey, ...]
+    condition: Expression | None
+
+    def check(self) -> None:
+        both = self.left.schema + self.right.schema
+        for key in self.keys:
+            left, right = self.left.column(key.left), self.right.column(key.right)
+            if left.type != right.type:
+                raise mistake(
+                    "type-mismatch",
+                    f"`{key.left}` is {left.type}, but `{key.right}` is {right.type}",
+                    hint="cast one of them",
+                )
+        if self.condition is not None:
+            require_condition(self.condition)
+            require_readable(both, [self.condition])
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.left, self.right)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, left=inputs[0], right=inputs[1])
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.kind in ("semi", "anti"):
+            return self.left.schema
+        return self.left.schema + self.right.schema
+
+    @property
+    def keeps_unmatched_left(self) -> bool:
+        return self.kind in ("left", "full", "anti")
+
+    @property
+    def keeps_unmatched_right(self) -> bool:
+        return self.kind in ("right", "full")
+
+
+@dataclass(frozen=True, eq=False)
+class TableJoin(Join):
+    """Looks each left row up in the whole of the right side, which it waits for."""
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return () if self.keeps_unmatched_right else self.left.times
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None if self.keeps_unmatched_right else self.left.window
+
+    @property
+    def needs_all_input(self) -> bool:
+        return not self.right.bounded or self.keeps_unmatched_right
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "every row of its right side"
+
+
+@dataclass(frozen=True, eq=False)
+class WindowJoin(Join):
+    """Joins the rows of each window when it closes. One key pairs the two window ends."""
+
+    def check(self) -> None:
+        super().check()
+        left, right = self.left.window, self.right.window
+        ends = (left.end, right.end) if left and right else None
+        if not any((key.left, key.right) == ends for key in self.keys):
+            raise mistake(
+                "bad-join",
+                "a window join must compare the windows of its two sides",
+                hint="add `l.window_start = r.window_start AND l.window_end = r.window_end`",
+            )
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        if self.kind == "full":
+            return None
+        return self.right.window if self.kind == "right" else self.left.window
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        of_right = window_times(self.right.window) if self.kind == "inner" else ()
+        return window_times(self.window) + of_right
+
+
+@dataclass(frozen=True, eq=False)
+class TimedJoin(Join):
+    left_time: str
+    right_time: str
+
+    def check(self) -> None:
+        super().check()
+        self.left.require_time(self.left_time)
+        self.right.require_time(self.right_time)
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalJoin(TimedJoin):
+    """Pairs rows where `lower <= right time - left time <= upper`, in microseconds."""
+
+    lower: int
+    upper: int
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        left = () if self.keeps_unmatched_right else (self.left_time,)
+        right = (self.right_time,) if self.kind in ("inner", "right") else ()
+        return left + right
+
+
+@dataclass(frozen=True, eq=False)
+class TemporalJoin(TimedJoin):
+    """Pairs each left row with the version of its key at its time. `keys` is the primary key."""
+
+    def check(self) -> None:
+        super().check()
+        if self.keeps_unmatched_right:
+            raise mistake(
+                "bad-join",
+                "a temporal join cannot keep unmatched versions",
+                hint="use JOIN or LEFT JOIN",
+            )
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (self.left_time,)
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "the latest version of every key"

@@ -1,0 +1,166 @@
+"""Nodes that depend on the order of rows. Rows that tie stay in the order of their input."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from tidegate.diagnostics import mistake
+from tidegate.plan.expressions import AggregateCall
+from tidegate.plan.identity import Term
+from tidegate.plan.nodes.base import SortKey, Unary, require_readable
+from tidegate.plan.types import BIGINT, TIMESTAMP, Schema, is_numeric
+from tidegate.plan.windows import Frame, WindowColumns
+
+
+@dataclass(frozen=True, eq=False)
+class OverCall(Term):
+    """One column of an `Over`. For LAG and LEAD, the frame is the one row that they read."""
+
+    name: str
+    call: AggregateCall
+    frame: Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Over(Unary):
+    """Each row, with functions of the rows around it in its partition."""
+
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    calls: tuple[OverCall, ...]
+
+    def check(self) -> None:
+        self.input.require_columns([*self.keys, *(key.column for key in self.order)])
+        require_readable(self.input.schema, (over.call for over in self.calls))
+        types = [self.input.schema.types[key.column] for key in self.order]
+        measurable = len(types) == 1 and (is_numeric(types[0]) or types[0] == TIMESTAMP)
+        for over in self.calls:
+            frame = over.frame
+            if frame.unit == "range" and (frame.start or frame.end) and not measurable:
+                raise mistake(
+                    "bad-frame",
+                    "a RANGE with an offset needs ORDER BY one number or timestamp",
+                    over.span,
+                    "order by the time column, or count with ROWS",
+                )
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.input.schema + Schema.of((over.name, over.call.type) for over in self.calls)
+
+    @cached_property
+    def follows_time(self) -> bool:
+        """Whether a row's answer is known as soon as the watermark is past it."""
+        return (
+            bool(self.order)
+            and self.order[0].column in self.input.times
+            and not self.order[0].descending
+            and not any(over.frame.looks_ahead for over in self.calls)
+        )
+
+    @cached_property
+    def within_window(self) -> bool:
+        """Whether each partition lies in one window, and is whole when that closes."""
+        return self.input.window is not None and self.input.window.end in self.keys
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        if self.within_window:
+            return window_times(self.input.window)
+        return (self.order[0].column,) if self.follows_time else ()
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        window = self.input.window
+        return window if self.within_window or (window and window.time in self.times) else None
+
+    @property
+    def needs_all_input(self) -> bool:
+        return not (self.follows_time or self.within_window)
+
+    @property
+    def unbounded_state(self) -> str | None:
+        if self.needs_all_input:
+            return "every row, until the input ends"
+        if self.within_window or not self.keys or self.order[0].column in self.keys:
+            return None
+        expires = all(o.frame.unit == "range" and o.frame.start is not None for o in self.calls)
+        return None if expires else "the latest rows or totals of every key"
+
+
+@dataclass(frozen=True, eq=False)
+class TopN(Unary):
+    """The rows of each partition that rank within `count`, with their rank.
+
+    Ordered by one timestamp, descending, the last of the rows that tie comes first, so that
+    deduplication keeps the latest arrival.
+    """
+
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    count: int
+    rank: str
+    method: Literal["row_number", "rank", "dense_rank"] = "row_number"
+
+    def check(self) -> None:
+        self.input.require_columns([*self.keys, *(key.column for key in self.order)])
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.input.schema + Schema.of([(self.rank, BIGINT)])
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        window = self.input.window
+        return window if window and window.end in self.keys else None
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return window_times(self.window)
+
+    @property
+    def needs_all_input(self) -> bool:
+        return self.window is None
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "the best rows of every key" if self.window is None and self.keys else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sort(Unary):
+    """All rows in order, when the input ends; only the first `limit`, if there is one."""
+
+    order: tuple[SortKey, ...]
+    limit: int | None = None
+
+    def check(self) -> None:
+        self.input.require_columns(key.column for key in self.order)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return ()
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None
+
+    @property
+    def needs_all_input(self) -> bool:
+        return True
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "every row, until the input ends" if self.limit is None else None
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(Unary):
+    count: int | None
+    offset: int = 0
+
+
+def window_times(window: WindowColumns | None) -> tuple[str, ...]:
+    return (window.time,) if window and window.time else ()

@@ -1,0 +1,181 @@
+"""Nodes that make, change or pass on rows, and keep none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from tidegate.diagnostics import mistake
+from tidegate.plan.expressions import Column, Expression, require_condition
+from tidegate.plan.nodes.base import Node, Unary, renamed_window, require_readable
+from tidegate.plan.types import BIGINT, TIMESTAMP, ArrayType, Schema
+from tidegate.plan.windows import WindowColumns
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Node):
+    """The rows of a declared stream or table. After pruning, only the columns that are used."""
+
+    name: str
+    schema: Schema
+    time_column: str | None = None
+    live: bool = False
+
+    def check(self) -> None:
+        if self.time_column is not None:
+            _require_timestamp(self, self.time_column)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return () if self.time_column is None else (self.time_column,)
+
+    @cached_property
+    def bounded(self) -> bool:
+        return not self.live
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Node):
+    """Constant rows, as Python values."""
+
+    schema: Schema
+    rows: tuple[tuple[Any, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Project(Unary):
+    columns: tuple[tuple[str, Expression], ...]
+
+    def check(self) -> None:
+        require_readable(self.input.schema, (expression for _, expression in self.columns))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of((name, expression.type) for name, expression in self.columns)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return tuple(name for time in self.input.times for name in copies(self.columns, time))
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return renamed_window(self.input.window, new_names(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Unary):
+    condition: Expression
+
+    def check(self) -> None:
+        require_condition(self.condition)
+        require_readable(self.input.schema, [self.condition])
+
+
+@dataclass(frozen=True, eq=False)
+class Retime(Unary):
+    """Makes any timestamp of a bounded input its time. The watermark moves only at the end."""
+
+    time_column: str
+
+    def check(self) -> None:
+        _require_timestamp(self.input, self.time_column)
+        if not self.input.bounded:
+            self.input.require_time(self.time_column)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (self.time_column,)
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "the steps after it keep their rows until the input ends"
+
+
+@dataclass(frozen=True, eq=False)
+class Unnest(Unary):
+    """One row for each element of an array. `outer` keeps rows that have none, with a NULL."""
+
+    array: Expression
+    element: str
+    ordinality: str | None = None
+    outer: bool = False
+
+    def check(self) -> None:
+        require_readable(self.input.schema, [self.array])
+
+    @cached_property
+    def schema(self) -> Schema:
+        if not isinstance(self.array.type, ArrayType):
+            raise mistake(
+                "type-mismatch",
+                f"UNNEST needs an array, but this is {self.array.type}",
+                self.array.span,
+                "declare the column as ARRAY<...>",
+            )
+        added = Schema.of([(self.element, self.array.type.element)])
+        counter = Schema.of([(self.ordinality, BIGINT)] if self.ordinality else [])
+        return self.input.schema + added + counter
+
+
+@dataclass(frozen=True, eq=False)
+class Union(Node):
+    """All rows of inputs that have the same schema."""
+
+    branches: tuple[Node, ...]
+
+    def check(self) -> None:
+        for branch in self.branches:
+            if branch.schema != self.schema:
+                raise mistake(
+                    "type-mismatch",
+                    f"a union needs the same columns on each side: ({self.schema}) "
+                    f"is not ({branch.schema})",
+                    hint="select the same columns, in the same order",
+                )
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.branches
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, branches=tuple(inputs))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.branches[0].schema
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        first, *others = self.branches
+        return tuple(time for time in first.times if all(time in other.times for other in others))
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        first, *others = self.branches
+        return first.window if all(other.window == first.window for other in others) else None
+
+
+def copies(columns: Sequence[tuple[str, Expression]], source: str) -> list[str]:
+    """Return the names under which a column is passed on unchanged."""
+    return [name for name, value in columns if isinstance(value, Column) and value.name == source]
+
+
+def new_names(columns: Sequence[tuple[str, Expression]]) -> dict[str, str]:
+    """Map each column that is passed on unchanged to the first name that it gets."""
+    return {value.name: name for name, value in reversed(columns) if isinstance(value, Column)}
+
+
+def _require_timestamp(node: Node, name: str) -> None:
+    found = node.column(name).type
+    if found != TIMESTAMP:
+        raise mistake(
+            "type-mismatch",
+            f"the time column `{name}` is {found}, not TIMESTAMP",
+            hint="declare it as TIMESTAMP, or name it with --time",
+        )
