@@ -1,0 +1,53 @@
+"""A checked program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.inputs import Input
+from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
+from tidegate.plan.nodes import Node
+
+if TYPE_CHECKING:
+    from tidegate.functions import FunctionRegistry
+
+_NAMES_IN_A_HINT = 12
+
+
+@dataclass(frozen=True)
+class Sink:
+    name: str
+    node: Node
+    settings: Mapping[str, object]
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Names are spelt as they were declared. `queries` are the bare SELECTs, in order."""
+
+    inputs: Mapping[str, Input]
+    streams: Mapping[str, Node]
+    sinks: tuple[Sink, ...]
+    queries: tuple[Node, ...]
+    functions: FunctionRegistry
+
+    def stream(self, name: str, span: Span | None = None) -> Node:
+        """Return the stream that a user means by `name`, built-in ones included."""
+        for spelling, node in (*self.streams.items(), *BUILT_IN_STREAMS.items()):
+            if spelling.casefold() == name.casefold():
+                return node
+        raise unknown_stream(name, self.streams, span)
+
+
+def unknown_stream(name: str, known: Iterable[str], span: Span | None) -> ProgramError:
+    names = list(known)
+    hint = did_you_mean(name, [*names, *BUILT_IN_STREAMS])
+    if hint is None:
+        hint = f"declare it with CREATE STREAM, or give it a file with --input {name}=FILE"
+        if names:
+            hint += f"; the streams are {', '.join(names[:_NAMES_IN_A_HINT])}"
+    return mistake("unknown-stream", f"there is no stream or table `{name}`", span, hint)

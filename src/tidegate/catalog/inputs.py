@@ -1,0 +1,73 @@
+"""What a program says of its inputs, and what the project around it adds."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from tidegate.diagnostics import Span
+from tidegate.plan.expressions import Literal
+from tidegate.plan.nodes import Scan
+from tidegate.plan.types import Schema
+
+if TYPE_CHECKING:
+    from tidegate.functions import FunctionRegistry
+
+
+@dataclass(frozen=True)
+class InputDeclaration:
+    """An input as the program declares it. One that has only a binding has only a name.
+
+    `schema` holds the columns that are read, so no computed one. `delay` is the WATERMARK's, in
+    microseconds. `time_hints` are the columns that queries use as this input's time.
+    """
+
+    name: str
+    kind: typing.Literal["stream", "table"] = "stream"
+    schema: Schema | None = None
+    time_column: str | None = None
+    delay: int | None = None
+    primary_key: tuple[str, ...] = ()
+    settings: Mapping[str, object] = field(default_factory=dict)
+    span: Span | None = None
+    time_hints: tuple[str, ...] = ()
+    not_null: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class InputShape:
+    """An input's columns, declared or inferred, and which of them is its time."""
+
+    schema: Schema
+    time_column: str | None = None
+    live: bool = False
+
+
+@dataclass(frozen=True)
+class Input:
+    declaration: InputDeclaration
+    shape: InputShape
+    scan: Scan
+
+
+class Environment(Protocol):
+    """What a front end needs from the project that holds the program."""
+
+    @property
+    def functions(self) -> FunctionRegistry: ...
+
+    @property
+    def params(self) -> Mapping[str, Literal]:
+        """The values that a bare name stands for, where it is no column."""
+        ...
+
+    @property
+    def zone(self) -> str: ...
+
+    def bound_inputs(self) -> Sequence[str]:
+        """Return the names that have a binding, whether or not the program declares them."""
+        ...
+
+    def describe(self, declaration: InputDeclaration) -> InputShape: ...
