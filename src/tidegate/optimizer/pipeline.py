@@ -1,0 +1,54 @@
+"""The order of the rewrites.
+
+Common steps need no rewrite of their own: equal nodes are one node, which an engine runs once.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from tidegate.optimizer.compute_before_window import compute_before_window
+from tidegate.optimizer.drop_identity import drop_identity
+from tidegate.optimizer.fold_into_aggregate import fold_into_aggregate
+from tidegate.optimizer.merge_filters import merge_filters
+from tidegate.optimizer.merge_projections import merge_projections
+from tidegate.optimizer.prune_columns import prune_columns
+from tidegate.optimizer.push_filter import push_filter
+from tidegate.optimizer.rewriting import apply_rule
+from tidegate.plan.nodes import Plan
+
+MAX_ROUNDS = 32
+"""A round moves each filter down one step. A plan that is still changing is correct as it is."""
+
+_RULES = (
+    drop_identity,
+    merge_projections,
+    compute_before_window,
+    merge_filters,
+    push_filter,
+    fold_into_aggregate,
+)
+_ROUND: tuple[Callable[[Plan], Plan], ...] = tuple(partial(apply_rule, rule) for rule in _RULES)
+
+
+def optimize(plan: Plan) -> Plan:
+    # Unused columns hide chances to merge, and moved filters leave more columns unused.
+    for _ in range(2):
+        plan = _settled(_checked(prune_columns, plan))
+    return plan
+
+
+def _settled(plan: Plan) -> Plan:
+    for _ in range(MAX_ROUNDS):
+        before = plan
+        for rewrite in _ROUND:
+            plan = _checked(rewrite, plan)
+        if plan == before:
+            break
+    return plan
+
+
+def _checked(rewrite: Callable[[Plan], Plan], plan: Plan) -> Plan:
+    rewritten = rewrite(plan)
+    for name, output in plan.outputs.items():
+        assert rewritten.outputs[name].schema == output.schema, f"{rewrite} changed `{name}`"
+    return rewritten

@@ -1,0 +1,149 @@
+"""Drops the columns and calls that nothing reads, down to the scans.
+
+A shared step keeps what any of its readers needs, so it stays one step. Whatever can fail is kept,
+since it decides which rows go on.
+"""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+
+from tidegate.optimizer.rewriting import on_inputs
+from tidegate.plan.expressions import Computation
+from tidegate.plan.nodes import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Node,
+    Over,
+    OverCall,
+    Plan,
+    Project,
+    Retime,
+    Scan,
+    Sort,
+    TopN,
+    Union,
+    Unnest,
+    Window,
+)
+from tidegate.plan.nodes.joins import TimedJoin
+from tidegate.plan.nodes.rows import copies
+from tidegate.plan.windows import Session
+
+
+def prune_columns(plan: Plan) -> Plan:
+    wanted: dict[Node, set[str]] = {node: set() for node in plan.nodes}
+    for output in plan.outputs.values():
+        wanted[output].update(output.schema.names)
+    trimmed: dict[Node, tuple[Node, Set[str]]] = {}
+    for node in reversed(plan.nodes):
+        step = _trimmed(node, wanted[node])
+        needed = _needed(step, wanted[node])
+        trimmed[node] = step, needed
+        for source in node.inputs:
+            wanted[source].update(name for name in source.schema.names if name in needed)
+
+    pruned: dict[Node, Node] = {}
+    for node in plan.nodes:
+        step, needed = trimmed[node]
+        inputs = [pruned[source] for source in node.inputs]
+        if _copies_rows(step):
+            inputs = [_narrowed(source, needed) for source in inputs]
+        pruned[node] = on_inputs(step, inputs)
+    return replace(plan, outputs={name: pruned[node] for name, node in plan.outputs.items()})
+
+
+def _trimmed(node: Node, wanted: Set[str]) -> Node:
+    """Return the node without the columns of its own that can go."""
+    match node:
+        case Scan():
+            names = (name for name in node.schema.names if name in wanted or name in node.times)
+            return replace(node, schema=node.schema.select(names))
+        case Project():
+            kept = wanted | _window_columns_behind(node, wanted)
+            columns = (pair for pair in node.columns if pair[0] in kept or pair[1].can_fail)
+            return replace(node, columns=tuple(columns))
+        case Aggregate():
+            calls = (pair for pair in node.calls if pair[0] in wanted or pair[1].can_fail)
+            return replace(node, calls=tuple(calls))
+        case Over():
+            return replace(node, calls=_over_calls(node, wanted))
+    return node
+
+
+def _window_columns_behind(project: Project, wanted: Set[str]) -> set[str]:
+    """Only the first copy of a window column stands for the window; no other may take its place."""
+    copied = (copies(project.columns, name) for name in _window_columns(project.input))
+    return {names[0] for names in copied if not wanted.isdisjoint(names)}
+
+
+def _over_calls(node: Over, wanted: Set[str]) -> tuple[OverCall, ...]:
+    """The step itself stays, and waits as long: it orders the rows, and may leave late ones out."""
+    kept = [over for over in node.calls if over.name in wanted or over.call.can_fail]
+    waiting = [over for over in node.calls if over.frame.looks_ahead] or node.calls
+    if not any(over in waiting for over in kept):
+        kept += waiting[:1]
+    return tuple(over for over in node.calls if over in kept)
+
+
+def _needed(node: Node, wanted: Set[str]) -> Set[str]:
+    """Return the names that a node needs from whichever of its inputs has them."""
+    match node:
+        case Project():
+            return _read_by(value for _, value in node.columns)
+        case Aggregate():
+            return _read_by(term for _, term in (*node.keys, *node.calls))
+    return wanted | _own_needs(node)
+
+
+def _own_needs(node: Node) -> Set[str]:
+    match node:
+        case Filter():
+            return node.condition.columns
+        case Unnest():
+            return node.array.columns
+        case Window(shape=Session(keys=keys)):
+            return {node.time_column, *keys}
+        case Window() | Retime():
+            return {node.time_column}
+        case Over():
+            ordering = {*node.keys, *(key.column for key in node.order)}
+            return ordering | _read_by(over.call for over in node.calls)
+        case TopN():
+            return {*node.keys, *(key.column for key in node.order)}
+        case Sort():
+            return {key.column for key in node.order}
+        case Join():
+            times = {node.left_time, node.right_time} if isinstance(node, TimedJoin) else set()
+            compared = {name for key in node.keys for name in (key.left, key.right)}
+            return times | compared | (node.condition.columns if node.condition else set())
+        case Union() if node.window is None:
+            # Without the columns in which the windows of its branches differ, it would gain one.
+            return {name for branch in node.branches for name in _window_columns(branch)}
+        case Union() | Limit():
+            return set()
+    return {name for source in node.inputs for name in source.schema.names}
+
+
+def _copies_rows(node: Node) -> bool:
+    """Whether it keeps or copies whole rows, so that a column that it does not need has a cost."""
+    if isinstance(node, Window):
+        return isinstance(node.shape, Session)
+    return isinstance(node, Join | Over | TopN | Sort | Union | Unnest)
+
+
+def _narrowed(source: Node, needed: Set[str]) -> Node:
+    names = [name for name in source.schema.names if name in needed]
+    if len(names) == len(source.schema):
+        return source
+    return Project(source, tuple((name, source.column(name)) for name in names), span=source.span)
+
+
+def _window_columns(node: Node) -> list[str]:
+    window = node.window
+    return [name for name in (window.start, window.end, window.time) if name] if window else []
+
+
+def _read_by(computations: Iterable[Computation]) -> set[str]:
+    return {name for computation in computations for name in computation.columns}
