@@ -1,0 +1,1 @@
+"""Bytes to typed batches and back. Importing this package imports no Polars."""

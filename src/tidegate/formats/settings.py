@@ -1,0 +1,96 @@
+"""The settings that say how bytes are read and written, whatever carries them."""
+
+import codecs
+from pathlib import PurePath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_FORMAT_BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".senml": "senml",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+
+
+def suffix_of(path: str) -> str:
+    """Return a file's extension, looking past `.gz`."""
+    return PurePath(path.lower().removesuffix(".gz")).suffix
+
+
+def format_named_by(path: str) -> str | None:
+    """Return the format that a file's extension names, if it names one."""
+    return _FORMAT_BY_SUFFIX.get(suffix_of(path))
+
+
+def _one_character(text: str) -> str:
+    text = "\t" if text in ("\\t", "tab") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
+        raise ValueError('it must be one character, such as "," or ";" or "\\t"')
+    return text
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f'`{name}` is not a known encoding, such as "cp1252"') from None
+    return codecs.lookup(name).name
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _format_name(name: object) -> object:
+    return name.lower().replace("ndjson", "jsonl") if isinstance(name, str) else name
+
+
+Delimiter = Annotated[str, AfterValidator(_one_character)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class CsvReading(Settings):
+    """What is left unset is learnt from the start of each file."""
+
+    delimiter: Delimiter | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[".", ",", " ", "'"] | None = None
+    missing: Texts = ()
+    header: bool | None = None
+    skip: Annotated[int, Field(ge=0)] | None = None
+
+
+class CsvWriting(Settings):
+    delimiter: Delimiter | None = None
+    decimal: Literal[".", ","] = "."
+    header: bool = True
+
+
+class Reading(Settings):
+    format: Annotated[
+        Literal["csv", "jsonl", "json", "senml", "bare", "parquet"] | None,
+        BeforeValidator(_format_name),
+    ] = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    csv: CsvReading = Field(default_factory=CsvReading)
+    time_format: str | None = None
+
+
+class Writing(Settings):
+    format: Annotated[
+        Literal["csv", "jsonl", "json", "parquet"] | None, BeforeValidator(_format_name)
+    ] = None
+    csv: CsvWriting = Field(default_factory=CsvWriting)
