@@ -1,0 +1,77 @@
+"""Places the boxes of a graph in rows, so that every edge points down and passes between boxes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+MARGIN = 20
+COLUMN_GAP = 28
+ROW_GAP = 40
+
+
+@dataclass(eq=False)
+class Box:
+    """`x` is its middle and `y` its top. One with no width is where an edge crosses a row."""
+
+    width: float
+    height: float
+    inputs: list[Box] = field(default_factory=list)
+    x: float = 0
+    y: float = 0
+
+
+def arrange(boxes: Sequence[Box]) -> list[Box]:
+    """Place boxes that are listed after their inputs. Return them with the crossings added."""
+    rows = _rows(boxes)
+    placed = [box for row in rows for box in row]
+    readers: dict[Box, list[Box]] = defaultdict(list)
+    for box in placed:
+        for source in box.inputs:
+            readers[source].append(box)
+    for row in rows:
+        _pack(row, [box.inputs for box in row])
+    for row in reversed(rows):
+        _pack(row, [readers[box] for box in row])
+    for row in rows[1:]:
+        _pack(row, [box.inputs for box in row])
+
+    left = min((box.x - box.width / 2 for box in placed), default=0)
+    top: float = MARGIN
+    for row in rows:
+        height = max(box.height for box in row)
+        for box in row:
+            box.x, box.y = box.x - left + MARGIN, top
+            box.height = box.height or height
+        top += height + ROW_GAP
+    return placed
+
+
+def _rows(boxes: Sequence[Box]) -> list[list[Box]]:
+    rows: dict[int, list[Box]] = defaultdict(list)
+    depths: dict[Box, int] = {}
+    for box in boxes:
+        depth = depths[box] = max((depths[source] + 1 for source in box.inputs), default=0)
+        rows[depth].append(box)
+        for index, source in enumerate(box.inputs):
+            for between in range(depths[source] + 1, depth):
+                box.inputs[index] = Box(0, 0, [box.inputs[index]])
+                rows[between].append(box.inputs[index])
+    return [rows[depth] for depth in sorted(rows)]
+
+
+def _pack(row: Sequence[Box], neighbours: Sequence[Sequence[Box]]) -> None:
+    """Put each box of a row as near to the middle of its neighbours as the others allow."""
+    wishes = {
+        box: fmean(other.x for other in near) if near else box.x
+        for box, near in zip(row, neighbours, strict=True)
+    }
+    edge = float("-inf")
+    for box in sorted(row, key=wishes.__getitem__):
+        box.x = max(wishes[box], edge + box.width / 2)
+        edge = box.x + box.width / 2 + COLUMN_GAP
+    drift = fmean(box.x - wishes[box] for box in row)
+    for box in row:
+        box.x -= drift
