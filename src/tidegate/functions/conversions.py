@@ -1,0 +1,222 @@
+"""Which types CAST converts between, and the Polars form of each conversion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tidegate.functions import decimals
+from tidegate.functions.instants import localize, parse_instant, wall_clock
+from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.literals import BOOLEAN_WORDS, INTEGER_DECIMALS, whole_digits
+from tidegate.plan.types import (
+    BIGINT,
+    BLOB,
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    INT,
+    INTERVAL,
+    NULL,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    ArrayType,
+    DataType,
+    DecimalType,
+    StructType,
+    is_integer,
+    is_numeric,
+)
+
+# Valid UTF-8, in hexadecimal. Polars raises for a whole batch if one value is not.
+_TAIL = "[89ab]."
+_UTF_8 = (
+    f"^(?:[0-7].|(?:c[2-9a-f]|d.){_TAIL}|(?:e0[ab].|ed[89].|e[1-9abcef]{_TAIL}){_TAIL}"
+    f"|(?:f0[9ab].|f[1-3]{_TAIL}|f48.){_TAIL}{_TAIL})*$"
+)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """`polars` takes the value and the zone, and gives NULL for a value that does not convert."""
+
+    polars: Callable[[pl.Expr, str], pl.Expr]
+    can_fail: bool = False
+
+
+def conversion(source: DataType, target: DataType) -> Conversion | None:
+    if source == target:
+        return Conversion(lambda x, _: x)
+    if source == NULL:
+        return _plain(target)
+    if target == STRING:
+        return _to_text(source)
+    if source == STRING:
+        return _from_text(target)
+    if is_numeric(source) and is_numeric(target):
+        return _between_numbers(source, target)
+    if isinstance(source, ArrayType) and isinstance(target, ArrayType):
+        return _between_arrays(source, target)
+    if isinstance(source, StructType) and isinstance(target, StructType):
+        return _between_structs(source, target)
+    if is_numeric(source) and target == BOOLEAN:
+        return Conversion(lambda x, _: x != 0)
+    if source == BOOLEAN and is_numeric(target):
+        narrow = isinstance(target, DecimalType) and not whole_digits(target)
+        return Conversion(lambda x, _: _cast(x.cast(pl.Int32), target), narrow)
+    return _BETWEEN_TIMES.get((source, target))
+
+
+_BETWEEN_TIMES: dict[tuple[DataType, DataType], Conversion] = {
+    (TIMESTAMP, DATE): Conversion(lambda x, zone: wall_clock(x, zone).dt.date()),
+    (TIMESTAMP, TIME): Conversion(lambda x, zone: wall_clock(x, zone).dt.time()),
+    (DATE, TIMESTAMP): Conversion(lambda x, zone: localize(x.cast(pl.Datetime("us")), zone)),
+}
+
+
+def _cast(x: pl.Expr, target: DataType) -> pl.Expr:
+    return x.cast(polars_types.polars_type(target), strict=False)
+
+
+def _plain(target: DataType, can_fail: bool = False) -> Conversion:
+    return Conversion(lambda x, _: _cast(x, target), can_fail)
+
+
+def _between_numbers(source: DataType, target: DataType) -> Conversion:
+    if target == DOUBLE or (source, target) == (INT, BIGINT):
+        return _plain(target)
+    if isinstance(target, DecimalType):
+        return _to_decimal(source, target)
+    if isinstance(source, DecimalType):
+        return Conversion(
+            lambda x, _: _cast(
+                decimals.drop_digits(x.to_physical(), source.scale, rounding=False), target
+            ),
+            whole_digits(source) >= INTEGER_DECIMALS[target].precision,
+        )
+    return _plain(target, can_fail=True)
+
+
+def _to_decimal(source: DataType, target: DecimalType) -> Conversion:
+    if source == DOUBLE:
+        return Conversion(
+            lambda x, _: _cast(x.round(target.scale, "half_away_from_zero"), target), True
+        )
+    if isinstance(source, DecimalType):
+        digits = whole_digits(source) + (source.scale > target.scale)
+        return Conversion(
+            lambda x, _: decimals.rescaled(x, source, target), digits > whole_digits(target)
+        )
+    return _plain(target, INTEGER_DECIMALS[source].precision > whole_digits(target))
+
+
+def _from_text(target: DataType) -> Conversion | None:
+    if target == BLOB:
+        return _plain(BLOB)
+    if isinstance(target, ArrayType | StructType) or target in (NULL, INTERVAL):
+        return None
+    return Conversion(lambda x, zone: _read(x.str.strip_chars(), target, zone), can_fail=True)
+
+
+def _read(text: pl.Expr, target: DataType, zone: str) -> pl.Expr:
+    if target == TIMESTAMP:
+        return parse_instant(text, zone)
+    if target == DATE:
+        return wall_clock(parse_instant(text, zone), zone).dt.date()
+    if target == TIME:
+        return parse_instant("2000-01-01 " + text, "UTC").dt.time()
+    if target == BOOLEAN:
+        words = text.str.to_lowercase()
+        return words.replace_strict(BOOLEAN_WORDS, default=None, return_dtype=pl.Boolean)
+    if is_integer(target):
+        text = text.str.replace(r"\.0*$", "")
+    if isinstance(target, DecimalType):
+        # Polars rounds ties to even, so a deciding 5 becomes a 6.
+        text = text.str.replace(rf"(\.[0-9]{{{target.scale}}})5[0-9]*$", "${1}6")
+    return _cast(text, target)
+
+
+def _to_text(source: DataType) -> Conversion:
+    if source == BLOB:
+        return Conversion(
+            lambda x, _: pl.when(x.bin.encode("hex").str.contains(_UTF_8)).then(x).cast(pl.String),
+            can_fail=True,
+        )
+    return Conversion(lambda x, zone: as_text(x, source, zone))
+
+
+def as_text(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
+    """Spell a value as CAST does, but a BLOB in hexadecimal."""
+    if type_ == TIMESTAMP:
+        return wall_clock(x, zone).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    if type_ == TIME:
+        return x.dt.to_string("%H:%M:%S%.f")
+    if type_ == INTERVAL:
+        return x.dt.to_string("iso")
+    if type_ == BLOB:
+        return x.bin.encode("hex")
+    if isinstance(type_, ArrayType | StructType):
+        return as_json(x, type_, zone)
+    return x.cast(pl.String)
+
+
+def as_json(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
+    """Spell a value as JSON. NULL stays NULL, but is `null` inside an array or a structure."""
+    if isinstance(type_, ArrayType):
+        items = x.list.eval(as_json(pl.element(), type_.element, zone).fill_null("null"))
+        return "[" + items.list.join(",") + "]"
+    if isinstance(type_, StructType):
+        members = [
+            json_member(pl.lit(field.name), x.struct.field(field.name), field.type, zone)
+            for field in type_.fields
+        ]
+        return pl.when(x.is_not_null()).then("{" + pl.concat_str(members, separator=",") + "}")
+    if type_ == DOUBLE:
+        return pl.when(x.is_finite()).then(x.cast(pl.String))
+    if is_numeric(type_) or type_ in (BOOLEAN, NULL):
+        return x.cast(pl.String)
+    if type_ == TIMESTAMP:
+        zoned = x.dt.convert_time_zone(zone).dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
+        return '"' + zoned.str.replace("+00:00", "Z", literal=True) + '"'
+    member = pl.struct(v=as_text(x, type_, zone)).struct.json_encode()
+    return pl.when(x.is_not_null()).then(member.str.strip_prefix('{"v":').str.strip_suffix("}"))
+
+
+def json_member(key: pl.Expr, value: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
+    return as_json(key, STRING, zone) + ":" + as_json(value, type_, zone).fill_null("null")
+
+
+def _between_arrays(source: ArrayType, target: ArrayType) -> Conversion | None:
+    if (each := conversion(source.element, target.element)) is None:
+        return None
+
+    def convert(x: pl.Expr, zone: str) -> pl.Expr:
+        items = x.list.eval(each.polars(pl.element(), zone))
+        if not each.can_fail:
+            return items
+        return pl.when(items.list.drop_nulls().list.len() == x.list.drop_nulls().list.len()).then(
+            items
+        )
+
+    return Conversion(convert, each.can_fail)
+
+
+def _between_structs(source: StructType, target: StructType) -> Conversion | None:
+    """Fields correspond by position."""
+    pairs = zip(source.fields, target.fields, strict=False)
+    steps = [
+        (old.name, new.name, how) for old, new in pairs if (how := conversion(old.type, new.type))
+    ]
+    if not len(steps) == len(source.fields) == len(target.fields):
+        return None
+
+    def convert(x: pl.Expr, zone: str) -> pl.Expr:
+        fields, whole = [], x.is_not_null()
+        for old, new, how in steps:
+            fields.append(how.polars(x.struct.field(old), zone).alias(new))
+            if how.can_fail:
+                whole &= x.struct.field(old).is_null() | fields[-1].is_not_null()
+        return pl.when(whole).then(pl.struct(fields))
+
+    return Conversion(convert, any(how.can_fail for _, _, how in steps))
