@@ -1,0 +1,57 @@
+"""Choosing, adding and naming columns."""
+
+from collections.abc import Iterable
+
+from tidegate.diagnostics import Span
+from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.nodes import Node, Project
+
+Named = tuple[str, Expression]
+
+
+class Names:
+    """Hands out column names that differ from all before them, even in another letter case."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._suffixes = {name.casefold(): 0 for name in taken}
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._suffixes
+
+    def fresh(self, wanted: str) -> str:
+        name, stem = wanted, wanted.casefold()
+        while name in self:
+            self._suffixes[stem] += 1
+            name = f"{wanted}_{self._suffixes[stem]}"
+        self._suffixes[name.casefold()] = 0
+        return name
+
+
+def columns_of(node: Node) -> tuple[Named, ...]:
+    return tuple((field.name, Column(field.name, field.type)) for field in node.schema)
+
+
+def project(node: Node, columns: Iterable[Named], *, span: Span | None = None) -> Node:
+    wanted = tuple(columns)
+    return node if wanted == columns_of(node) else Project(node, wanted, span=span)
+
+
+def select(node: Node, names: Iterable[str], *, span: Span | None = None) -> Node:
+    return project(node, ((name, node.column(name)) for name in names), span=span)
+
+
+def extend(node: Node, columns: Iterable[Named], *, span: Span | None = None) -> Node:
+    return project(node, (*columns_of(node), *columns), span=span)
+
+
+def as_columns(
+    node: Node, values: Iterable[Expression], names: Names, span: Span | None
+) -> tuple[Node, tuple[str, ...]]:
+    """Return the node with a column for each value, and the names of those columns."""
+    wanted = list(values)
+    found = {
+        value: value.name if isinstance(value, Column) else names.fresh("key")
+        for value in dict.fromkeys(wanted)
+    }
+    added = [(name, value) for value, name in found.items() if not isinstance(value, Column)]
+    return extend(node, added, span=span), tuple(found[value] for value in wanted)

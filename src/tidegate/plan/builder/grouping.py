@@ -1,0 +1,43 @@
+"""Groups, and the gaps between their windows."""
+
+from collections.abc import Iterable, Mapping
+
+from tidegate.diagnostics import Span
+from tidegate.plan.builder.columns import Named, Names, columns_of, select
+from tidegate.plan.builder.time import implied_window_columns
+from tidegate.plan.expressions import AggregateCall, Column
+from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Node
+
+COUNTS = frozenset({"count", "count_if"})
+
+
+def aggregate(
+    node: Node,
+    keys: Iterable[Named],
+    calls: Iterable[tuple[str, AggregateCall]],
+    fills: Mapping[str, FillMethod] | None = None,
+    *,
+    span: Span | None = None,
+) -> Node:
+    """Return one row for each group, keys first.
+
+    With `fills`, empty windows get a row too. In it a count is 0, and a call that has no method is
+    NULL.
+    """
+    keys, calls = tuple(keys), tuple(calls)
+    wanted = [name for name, _ in (*keys, *calls)]
+    names = Names(wanted)
+    implied = implied_window_columns(node, [k.name for _, k in keys if isinstance(k, Column)])
+    added = tuple((names.fresh(name), node.column(name)) for name in implied)
+    groups = Aggregate(node, keys + added, calls, span=span)
+    if fills is None:
+        return select(groups, wanted, span=span)
+    methods: tuple[tuple[str, FillMethod], ...] = tuple(
+        (name, "zero" if call.function.name in COUNTS else fills.get(name, "null"))
+        for name, call in calls
+    )
+    return select(Fill(groups, groups.series_keys, methods, span=span), wanted, span=span)
+
+
+def distinct(node: Node, *, span: Span | None = None) -> Node:
+    return aggregate(node, columns_of(node), (), span=span)

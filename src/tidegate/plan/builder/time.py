@@ -1,0 +1,111 @@
+"""Event time, and the windows laid over it."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from tidegate.diagnostics import Span, mistake
+from tidegate.plan.expressions import Call, Column, Expression, Literal
+from tidegate.plan.nodes import (
+    Filter,
+    Node,
+    Over,
+    Project,
+    Retime,
+    TableJoin,
+    TopN,
+    Union,
+    Unnest,
+    Window,
+    WindowJoin,
+)
+from tidegate.plan.nodes.rows import new_names
+from tidegate.plan.types import INTERVAL, TIMESTAMP
+from tidegate.plan.windows import Hop, Session, WindowShape
+
+WINDOW_NAMES = ("window_start", "window_end", "window_time")
+
+
+def timed(node: Node, column: str, *, span: Span | None = None) -> Node:
+    """Return the node with `column` among its times, which any timestamp of a file can be."""
+    return node if column in node.times else Retime(node, column, span=span)
+
+
+def window(
+    node: Node,
+    time: str,
+    shape: WindowShape,
+    names: tuple[str, str, str] = WINDOW_NAMES,
+    *,
+    span: Span | None = None,
+) -> Node:
+    if (found := node.column(time).type) != TIMESTAMP:
+        stamps = [f"`{field.name}`" for field in node.schema if field.type == TIMESTAMP]
+        hint = f"use {' or '.join(stamps)}" if stamps else f"declare `{time}` as TIMESTAMP"
+        message = f"a window needs a TIMESTAMP column, but `{time}` is {found}"
+        raise mistake("type-mismatch", message, hint=hint)
+    return Window(timed(node, time, span=span), time, shape, names, span=span)
+
+
+def event_time(node: Node) -> Column | None:
+    """Return the column that says when each row happened: in a window, the one it was placed by."""
+    name = _event_time(node)
+    return None if name is None else node.column(name)
+
+
+def _event_time(node: Node) -> str | None:
+    match node:
+        case Window():
+            return node.time_column
+        case Project():
+            return new_names(node.columns).get(_event_time(node.input) or "", node.time)
+        case Filter() | Unnest() | Over() | TopN():
+            return _event_time(node.input)
+        case TableJoin() | WindowJoin() if not node.keeps_unmatched_right:
+            return _event_time(node.left)
+        case Union() if node.window:
+            return _event_time(node.branches[0])
+        case _:
+            return node.time
+
+
+def implied_window_columns(node: Node, keys: Collection[str]) -> tuple[str, ...]:
+    """Return the window's other columns that have one value wherever `keys` do.
+
+    Adding them to a grouping changes no group, and lets each be answered when its window closes.
+    """
+    columns = node.window
+    if columns is None:
+        return ()
+    shape = columns.shape
+    # Sessions of different partitions can share one bound and not the other.
+    one_series = not isinstance(shape, Session) or set(shape.keys) <= set(keys)
+    start_fixes_end = one_series and isinstance(shape, Hop | Session)
+    if not (
+        columns.end in keys or columns.time in keys or (start_fixes_end and columns.start in keys)
+    ):
+        return ()
+    implied = (columns.start if one_series else None, columns.end, columns.time)
+    return tuple(name for name in implied if name and name not in keys)
+
+
+def constant_length(expression: Expression) -> int | None:
+    """Return the microseconds of an INTERVAL that is made of literals."""
+    value = _constant(expression) if expression.type == INTERVAL else None
+    return None if value is None else round(value)
+
+
+def _constant(expression: Expression) -> float | None:
+    match expression:
+        case Literal(value=timedelta() as length):
+            return length // timedelta(microseconds=1)
+        case Literal(value=int() | float() as number) if abs(number) < 2**63:
+            return number
+        case Call():
+            match expression.function.name, [_constant(each) for each in expression.arguments]:
+                case _, values if None in values:
+                    return None
+                case "neg", [int() | float() as x]:
+                    return -x
+                case name, [int() | float() as x, int() | float() as y]:
+                    return {"+": x + y, "-": x - y, "*": x * y, "/": x / y if y else None}.get(name)
+    return None
