@@ -1,0 +1,1 @@
+"""Tidegate beside other engines. Run `python -m benchmarks --help`."""

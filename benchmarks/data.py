@@ -1,0 +1,121 @@
+"""Seeded input files, written once for each size. All are JSON lines with epoch milliseconds."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+SEED = 20231114
+START_MS = 1_700_000_400_000  # On a boundary of every window that the jobs use.
+
+PARKING_READINGS = 144
+PARKING_PERIOD_MS = 600_000
+PARKING_LOTS = 100
+SENSOR_PERIOD_MS = 10_000
+ROWS_PER_WRITE = 500_000
+
+
+def parking_file(folder: Path, rows: int, *, by_device: bool = False) -> Path:
+    """A day of presence readings, one from each sensor in every 10 minutes."""
+    sensors = max(1, rows // PARKING_READINGS)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        random = np.random.default_rng(SEED)
+        for positions in _position_ranges(sensors * PARKING_READINGS):
+            if by_device:
+                sensor, turn = np.divmod(positions, PARKING_READINGS)
+            else:
+                turn, sensor = np.divmod(positions, sensors)
+            yield pl.select(
+                ts=START_MS + turn * PARKING_PERIOD_MS + sensor * PARKING_PERIOD_MS // sensors,
+                id=_named("s", sensor),
+                lot=_named("lot", sensor % PARKING_LOTS),
+                presence=random.random(len(positions)) < 0.6,
+            )
+
+    order = "device" if by_device else "time"
+    return _written(folder / f"parking-{sensors}-by-{order}.jsonl", frames)
+
+
+def sensor_file(folder: Path, name: str, keys: int, rows: int) -> Path:
+    path = folder / f"{name}-{keys}-{rows}.jsonl"
+    return _written(path, lambda: [sensor_frame(name, keys, rows)])
+
+
+def sensor_frame(name: str, keys: int, rows: int) -> pl.DataFrame:
+    """One of the inputs that features.toml declares. The table `sensors` has one row a key."""
+    random = np.random.default_rng([SEED, *name.encode()])
+    reports = _reports(keys, keys if name == "sensors" else rows, random)
+    return SENSOR_INPUTS[name](reports, random)
+
+
+def _reports(keys: int, rows: int, random: np.random.Generator) -> pl.DataFrame:
+    """Every sensor reports once in each period, in a new order each time."""
+    turns = np.tile(np.arange(keys), (-(-rows // keys), 1))
+    sensor = random.permuted(turns, axis=1).ravel()[:rows]
+    return pl.select(
+        ts=START_MS + np.arange(rows) * SENSOR_PERIOD_MS // keys, sensor=_named("s", sensor)
+    )
+
+
+def _readings(reports: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+    rows = reports.height
+    return reports.with_columns(
+        reading=random.integers(0, 10_000, rows) / 100,
+        status=pl.Series(["ok", "warm", "hot", "fault"]).gather(random.integers(0, 4, rows)),
+        meter=random.integers(0, 20, rows),
+    ).with_columns(pl.col("meter").cum_sum().over("sensor") % 1_000)
+
+
+def _messages(reports: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+    rows = reports.height
+    radio = pl.struct(
+        rssi=-random.integers(40, 120, rows), gateway=_named("g", random.integers(0, 8, rows))
+    )
+    payload = pl.struct(battery=random.integers(0, 100, rows), radio=radio)
+    return reports.with_columns(payload=payload.struct.json_encode())
+
+
+def _bursts(reports: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+    samples = pl.Series(random.integers(0, 1_000, (reports.height, 3)))
+    return reports.with_columns(samples=samples.arr.to_list())
+
+
+def _limits(reports: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+    return reports.with_columns(most=random.integers(5_000, 10_000, reports.height) / 100)
+
+
+def _sensors(reports: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+    storey = random.integers(0, 10, reports.height)
+    return reports.select("sensor", room=_named("room", storey * 7), storey=storey)
+
+
+SENSOR_INPUTS = {
+    "readings": _readings,
+    "messages": _messages,
+    "bursts": _bursts,
+    "setpoints": _limits,
+    "limits": _limits,
+    "sensors": _sensors,
+}
+
+
+def _named(prefix: str, numbers: np.ndarray) -> pl.Series:
+    return prefix + pl.Series(numbers).cast(pl.String)
+
+
+def _position_ranges(rows: int) -> Iterator[np.ndarray]:
+    for start in range(0, rows, ROWS_PER_WRITE):
+        yield np.arange(start, min(rows, start + ROWS_PER_WRITE))
+
+
+def _written(path: Path, frames: Callable[[], Iterable[pl.DataFrame]]) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            for frame in frames():
+                frame.write_ndjson(file)
+        partial.rename(path)
+    return path

@@ -1,0 +1,1 @@
+"""One module a benchmark. Each has `run(runner)`, which measures and returns Markdown."""

@@ -1,0 +1,85 @@
+"""The parking job: the free spaces of each car park in every 10 minutes."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import programs, tables
+from benchmarks.data import parking_file
+from benchmarks.environments import peer_python
+from benchmarks.process import Command
+from benchmarks.programs import DRIVERS, Program
+from benchmarks.queries import Input, Query
+from benchmarks.runner import Job, Runner
+
+ROWS = 7_200_000
+QUICK_REPEATS = 5
+MOST_TIMES_DUCKDB = (2, 1.5)
+
+QUERY = Query(
+    {"parking": Input("id STRING, lot STRING, presence BOOLEAN")},
+    """
+SELECT lot, window_start, COUNT(*) AS spaces
+FROM TABLE(TUMBLE(TABLE parking, DESCRIPTOR(ts), INTERVAL '10' MINUTE))
+WHERE NOT presence
+GROUP BY lot, window_start, window_end
+""",
+)
+
+
+def driver(name: str, label: str, python: Callable[[], Command], repeats: int = 1) -> Program:
+    script = DRIVERS / f"{name.replace('-', '_')}_parking.py"
+    return Program(
+        name, label, lambda files, output: [*python(), script, files["parking"], output], repeats
+    )
+
+
+DUCKDB = driver("duckdb", "DuckDB, one batch query", lambda: [sys.executable], QUICK_REPEATS)
+OURS = (
+    replace(programs.tidegate(QUERY, label="Tidegate, `tidegate run`"), repeats=QUICK_REPEATS),
+    driver("tidegate-python", "Tidegate, Python API", lambda: [sys.executable], QUICK_REPEATS),
+)
+STREAMING_PEERS = (
+    programs.flink(QUERY, parallelism=1),
+    programs.flink(QUERY, parallelism=2),
+    driver(
+        "spark",
+        "Spark 4.3 Structured Streaming",
+        lambda: ["env", "SPARK_LOCAL_IP=127.0.0.1", peer_python("spark")],
+    ),
+    driver("bytewax", "Bytewax 0.21, one worker", lambda: [peer_python("bytewax")]),
+)
+
+
+def parking_job(name: str, rows: int, entrants: Sequence[Program], by_device: bool = False) -> Job:
+    def files(folder: Path, rows: int) -> dict[str, Path]:
+        return {"parking": parking_file(folder, rows, by_device=by_device)}
+
+    return Job(name, QUERY, rows, files, entrants)
+
+
+def run(runner: Runner) -> str:
+    job = parking_job("parking", runner.rows or ROWS, (DUCKDB, *OURS, *STREAMING_PEERS))
+    runner.run(job)
+    duckdb = runner.results.get(job.id, DUCKDB.name)
+    ours = runner.results.get(job.id, OURS[0].name)
+    rows = []
+    for program in job.programs:
+        if result := runner.results.get(job.id, program.name):
+            times_duckdb = tables.ratio(result.seconds, duckdb and duckdb.seconds)
+            times_ours = tables.ratio(result.net_seconds, ours and ours.net_seconds)
+            verdicts = [
+                tables.checked_verdict(result, times_duckdb and times_duckdb <= most)
+                if program in OURS or result.fault
+                else ""
+                for most in MOST_TIMES_DUCKDB
+            ]
+            ratios = map(tables.number, (times_duckdb, times_ours))
+            rows.append([program.label, *tables.usage_cells(result), *ratios, *verdicts])
+    header = [
+        *("program", "seconds", "without start-up", "peak MB", "times DuckDB's time"),
+        "times Tidegate's, without start-up",
+        *(f"at most {most} times DuckDB's" for most in MOST_TIMES_DUCKDB),
+    ]
+    return f"{job.rows:,} rows.\n\n{tables.table(header, rows)}"
