@@ -1,0 +1,8 @@
+"""The embedded engine: steps that exchange columnar batches, in one process."""
+
+from tidegate.engines.embedded.engine import Engine
+from tidegate.engines.embedded.feeds import SORTED_DELAY, Feed
+from tidegate.engines.embedded.outcome import Failures, Outcome
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
+
+__all__ = ["END_OF_TIME", "NO_WATERMARK", "SORTED_DELAY", "Engine", "Failures", "Feed", "Outcome"]

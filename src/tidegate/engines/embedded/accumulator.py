@@ -1,0 +1,197 @@
+"""Computes a set of aggregate calls, for groups and for frames alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.arrays import Ints
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.functions.aggregates import AggregateFunction
+from tidegate.functions.aggregates.folds import Fold
+from tidegate.functions.aggregates.forms import Folded, Form, Operands, Whole
+from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
+from tidegate.plan.polars_types import polars_type
+from tidegate.plan.types import BOOLEAN
+
+POSITION = HIDDEN + "position"
+START = HIDDEN + "start"
+END = HIDDEN + "end"
+INDEX = HIDDEN + "index"
+PEER_INDEX = HIDDEN + "peer index"
+_SHARED = {
+    "position": POSITION,
+    "start": START,
+    "end": END,
+    "index": INDEX,
+    "peer_index": PEER_INDEX,
+}
+_OTHER = HIDDEN + "other"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One aggregate call, and the columns in which it is worked out."""
+
+    name: str
+    call: AggregateCall
+
+    def column(self, role: str) -> str:
+        return _SHARED.get(role) or f"{HIDDEN}{self.name}/{role}"
+
+    @cached_property
+    def form(self) -> Form:
+        operands = Operands(self.call, lambda role: pl.col(self.column(role)))
+        return AggregateFunction.of(self.call).form(operands)
+
+    @cached_property
+    def arguments(self) -> dict[str, Expression]:
+        """What to evaluate for each row. Where FILTER leaves a row out, all of it is NULL."""
+        values = {self.column(str(n)): value for n, value in enumerate(self.call.arguments)}
+        if self.form.counts_rows:
+            values[self.column("included")] = Literal(True, BOOLEAN)
+        if (where := self.call.where) is None:
+            return values
+        return {
+            name: Case(((where, value),), Literal(None, value.type))
+            for name, value in values.items()
+        }
+
+    @cached_property
+    def states(self) -> list[tuple[Fold, dict[str, pl.Expr]]]:
+        """Each fold, with the state that it starts from for one row."""
+        parts = self.form.parts if isinstance(self.form, Folded) else ()
+        return [
+            (fold, {self.column(f"{number}.{n}"): value for n, value in enumerate(values)})
+            for number, (fold, *values) in enumerate(parts)
+        ]
+
+    @property
+    def folds_on_arrival(self) -> bool:
+        return isinstance(self.form, Folded) and not self.call.distinct
+
+    def keeping_only(self, rows: pl.DataFrame, kept: np.ndarray) -> pl.DataFrame:
+        keep = pl.Series(kept)
+        return rows.with_columns(pl.when(keep).then(name).alias(name) for name in self.arguments)
+
+
+class Accumulator:
+    """Takes rows through three stages: `lift` each to a state, `total` the states, `finish`.
+
+    States of the same group can be folded together at any time in between, if `can_fold`.
+    """
+
+    def __init__(self, measures: Sequence[Measure]) -> None:
+        self.measures = measures
+        self.arguments = [item for measure in measures for item in measure.arguments.items()]
+        self.can_fold = all(isinstance(measure.form, Folded) for measure in measures)
+        self.needs_position = any(AggregateFunction.of(m.call).depends_on_order for m in measures)
+        eager = [measure for measure in measures if measure.folds_on_arrival]
+        deferred = [measure for measure in measures if not measure.folds_on_arrival]
+        self._distinct = [measure for measure in measures if measure.call.distinct]
+        self._kept_arguments = [name for measure in deferred for name in measure.arguments]
+        self._lifts, self._deferred_lifts = _lifts(eager), _lifts(deferred)
+        self._merges = _merges(eager)
+        self._totals = _merges(measures) + [
+            measure.form.total.alias(measure.column("total"))
+            for measure in measures
+            if isinstance(measure.form, Whole)
+        ]
+        self._combinations = [
+            value.alias(name)
+            for measure in eager
+            for fold, state in measure.states
+            for name, value in zip(
+                state, fold.combine(_columns(state), _columns(state, _OTHER)), strict=True
+            )
+        ]
+        self._finishes = [_finish(measure) for measure in measures]
+        self._causes = [
+            measure.form.failure(*_states_of(measure))
+            for measure in measures
+            if isinstance(measure.form, Folded) and measure.form.failure
+        ]
+        self.state_columns = [*self._lifts, *self._kept_arguments]
+        if self.needs_position and not self.can_fold:
+            self.state_columns.append(POSITION)
+
+    def lift(self, rows: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
+        """Turn evaluated arguments into `state_columns`."""
+        return rows.with_columns(**self._lifts)[[*keep, *self.state_columns]]
+
+    def fold(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+        # A DISTINCT argument is one more key, so each of its values is kept once.
+        return states.group_by(*keys, *self._kept_arguments).agg(self._merges)
+
+    def total(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+        for measure in self._distinct:
+            repeats = group_rows(key_frame(states, [*keys, measure.column("0")]))
+            first = np.zeros(states.height, bool)
+            first[repeats.order[repeats.starts]] = True
+            states = measure.keeping_only(states, first)
+        if self._deferred_lifts:
+            states = states.with_columns(**self._deferred_lifts)
+        return states.group_by(keys).agg(self._totals)
+
+    def total_ranges(self, states: pl.DataFrame, lower: Ints, upper: Ints) -> pl.DataFrame:
+        """Total `states[lower:upper]` for each pair of bounds, if all measures fold on arrival.
+
+        Each range is covered by pieces whose lengths are powers of two. Nothing is ever
+        subtracted, so one huge or infinite value does not spoil the frames after it.
+        """
+        nothing = states.height
+        pieces = pl.concat([states, states.clear(1)], rechunk=True)
+        totals = pieces[np.where(lower < upper, lower, nothing)]
+        at, remaining = lower + 1, np.maximum(upper - lower - 1, 0)
+        for bit in range(int(remaining.max(initial=0)).bit_length()):
+            if bit:
+                pieces = self._combined(pieces, pieces.shift(-(1 << bit - 1)))
+            if (taken := remaining & (1 << bit)).any():
+                totals = self._combined(totals, pieces[np.where(taken, at, nothing)])
+                at += taken
+        return totals
+
+    def finish(self, totals: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
+        """Add each measure's column. Return the cause for each row whose result does not fit."""
+        causes = totals.select(pl.coalesce(self._causes)).to_series() if self._causes else None
+        failed = causes is not None and causes.null_count() < len(causes)
+        return totals.with_columns(self._finishes), causes if failed else None
+
+    def _combined(self, earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+        both = earlier.hstack([column.alias(column.name + _OTHER) for column in later])
+        return both.select(self._combinations)
+
+
+def _columns(state: dict[str, pl.Expr], suffix: str = "") -> list[pl.Expr]:
+    return [pl.col(name + suffix) for name in state]
+
+
+def _states_of(measure: Measure) -> list[pl.Expr]:
+    return [column for _, state in measure.states for column in _columns(state)]
+
+
+def _lifts(measures: Sequence[Measure]) -> dict[str, pl.Expr]:
+    return {name: value for m in measures for _, state in m.states for name, value in state.items()}
+
+
+def _merges(measures: Sequence[Measure]) -> list[pl.Expr]:
+    return [
+        value.alias(name)
+        for measure in measures
+        for fold, state in measure.states
+        for name, value in zip(state, fold.merge(*_columns(state)), strict=True)
+    ]
+
+
+def _finish(measure: Measure) -> pl.Expr:
+    form = measure.form
+    if isinstance(form, Folded):
+        value = form.finish(*_states_of(measure))
+    else:
+        value = pl.col(measure.column("total"))
+        if isinstance(form, Whole) and form.finish:
+            value = form.finish(value)
+    return value.cast(polars_type(measure.call.type), strict=False).alias(measure.name)

@@ -1,0 +1,66 @@
+"""Index arithmetic on runs of consecutive rows."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def integers(column: pl.Series) -> Ints:
+    """View a column of 64-bit integers or instants that has no NULL."""
+    return column.to_physical().to_numpy()
+
+
+def offsets(counts: Ints) -> Ints:
+    """Return where each run starts, when runs of these lengths are laid end to end."""
+    return np.cumsum(counts) - counts
+
+
+def ranges(starts: Ints, counts: Ints) -> Ints:
+    """Lay `start, start + 1, ...` end to end, `count` numbers for each start."""
+    return np.repeat(starts - offsets(counts), counts) + np.arange(counts.sum())
+
+
+def owners(counts: Ints) -> Ints:
+    """Return, for each row of runs of these lengths, the number of its run."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def lengths(starts: Ints, total: int) -> Ints:
+    return np.diff(starts, append=total)
+
+
+def distinct(values: Ints) -> Ints:
+    """Return the distinct values, ascending. Sorting is several times as fast as `np.unique`."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
+
+
+def is_ascending(values: Ints) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
+
+
+def search(values: NDArray[Any], lower: Ints, upper: Ints, targets: Any, *, past: bool) -> Ints:
+    """Find each target in its own ascending run, `values[lower:upper]`.
+
+    Returns the first position whose value is at least the target, or over it with `past`.
+    """
+    found = lower.copy()
+    precedes = np.less_equal if past else np.less
+    for bit in reversed(range(int((upper - lower).max(initial=0)).bit_length())):
+        probe = found + ((1 << bit) - 1)
+        advance = precedes(values.take(probe, mode="clip"), targets)
+        advance &= probe < upper
+        found += advance * (1 << bit)
+    return found
+
+
+def portions(sizes: Ints, most: int) -> list[slice]:
+    """Cut a sequence into consecutive slices whose sizes add up to about `most` each."""
+    numbers = offsets(sizes) // most
+    cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(sizes)]
+    return [slice(cuts[index], cuts[index + 1]) for index in range(len(cuts) - 1)]

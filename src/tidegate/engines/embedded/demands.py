@@ -1,0 +1,70 @@
+"""What a plan asks of the way its input is read."""
+
+from collections.abc import Callable
+
+from tidegate.functions.aggregates import AggregateFunction
+from tidegate.plan.nodes import (
+    Aggregate,
+    Filter,
+    Node,
+    Plan,
+    Project,
+    Scan,
+    TableJoin,
+    Union,
+    Unnest,
+    Window,
+)
+from tidegate.plan.windows import Regular, Session
+
+_BATCH_ROWS = 131_072
+_EXPANDED_ROWS = 4_000_000
+
+
+def batch_rows(plan: Plan) -> int:
+    """Return the most rows for one round, such that their copies in windows fit in memory."""
+    copies = [
+        node.shape.windows_per_row
+        for node in plan.nodes
+        if isinstance(node, Window) and isinstance(node.shape, Regular)
+    ]
+    return min(_BATCH_ROWS, _EXPANDED_ROWS // max(copies, default=1))
+
+
+def needs_time(plan: Plan, stream: str) -> bool:
+    """Whether any step does more with the stream than take each row as it comes."""
+    readers = _reach(plan, stream, _takes_rows_singly)
+    return not all(_takes_rows_singly(node) for node in readers)
+
+
+def needs_order(plan: Plan, stream: str) -> bool:
+    """Whether the order of the stream's rows can show in a result, even when none is late."""
+
+    def passes_on(node: Node) -> bool:
+        is_grid = isinstance(node, Window) and not isinstance(node.shape, Session)
+        return is_grid or _takes_rows_singly(node)
+
+    return any(
+        node in plan.outputs.values() if passes_on(node) else not _ignores_order(node)
+        for node in _reach(plan, stream, passes_on)
+    )
+
+
+def _reach(plan: Plan, stream: str, passes_on: Callable[[Node], bool]) -> set[Node]:
+    """Return the stream's scans and what reads them, up to nodes that do not pass rows on."""
+    reached: set[Node] = set()
+    for node in plan.nodes:
+        is_scan = isinstance(node, Scan) and node.name == stream
+        if is_scan or any(source in reached and passes_on(source) for source in node.inputs):
+            reached.add(node)
+    return reached
+
+
+def _takes_rows_singly(node: Node) -> bool:
+    return isinstance(node, Scan | Project | Filter | Unnest | Union | TableJoin)
+
+
+def _ignores_order(node: Node) -> bool:
+    return isinstance(node, Aggregate) and not any(
+        AggregateFunction.of(call).depends_on_order for _, call in node.calls
+    )

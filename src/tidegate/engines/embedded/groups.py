@@ -1,0 +1,115 @@
+"""Brings rows with equal keys together, and puts rows in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.arrays import Ints, Mask, lengths, owners
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.plan.nodes import SortKey
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Rows by key. Within a group they keep their order; the order of groups means nothing."""
+
+    order: Ints
+    starts: Ints
+    keys: pl.DataFrame
+
+    @cached_property
+    def counts(self) -> Ints:
+        return lengths(self.starts, len(self.order))
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """The group of each row, for rows taken in `order`."""
+        return owners(self.counts)
+
+    @cached_property
+    def indexes(self) -> Ints:
+        """The place of each row in its group, for rows taken in `order`."""
+        return np.arange(len(self.order)) - self.starts[self.numbers]
+
+    def spread(self, values: Ints) -> Ints:
+        """Give each row its group's value, for rows in their first order."""
+        spread = np.empty(len(self.order), np.int64)
+        spread[self.order] = values[self.numbers]
+        return spread
+
+
+def key_frame(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Take key columns under names that depend only on their place. No key is one constant key."""
+    if not names:
+        return pl.DataFrame({HIDDEN + "key": np.zeros(rows.height, np.int8)})
+    return pl.DataFrame({f"{HIDDEN}key{place}": rows[name] for place, name in enumerate(names)})
+
+
+def hash_keys(keys: pl.DataFrame) -> Ints:
+    hashes = keys.to_series().hash() if keys.width == 1 else keys.hash_rows()
+    return hashes.to_numpy().view(np.int64)
+
+
+def equal_rows(left: pl.DataFrame, right: pl.DataFrame) -> Mask:
+    """Compare two frames row by row, as GROUP BY does: NULL equals NULL, and NaN equals NaN."""
+    equal = np.ones(left.height, bool)
+    for column, other in zip(left, right, strict=True):
+        equal &= column.eq_missing(other).to_numpy()
+    return equal
+
+
+def changes(rows: pl.DataFrame) -> Mask:
+    """Mark the first row, and each that differs from the one before."""
+    changed = np.ones(rows.height, bool)
+    changed[1:] = ~equal_rows(rows.head(-1), rows.slice(1))
+    return changed
+
+
+def group_rows(keys: pl.DataFrame) -> Groups:
+    if keys.height <= 1:
+        return Groups(np.arange(keys.height), np.arange(keys.height), keys)
+    # Sorting hash and row number as one word is several times as fast as a hash table of lists.
+    bits = keys.height.bit_length()
+    packed = np.sort((hash_keys(keys) >> bits << bits) | np.arange(keys.height))
+    order, hashes = packed & ((1 << bits) - 1), packed >> bits
+    first = changes(keys[order])
+    collided = first[1:] & (hashes[1:] == hashes[:-1])
+    if collided.any():
+        mixed = np.flatnonzero(np.isin(hashes, hashes[1:][collided]))
+        order[mixed] = order[mixed][sort_order(keys[order[mixed]], ascending(keys.columns))]
+        first = changes(keys[order])
+    starts = np.flatnonzero(first)
+    return Groups(order, starts, keys[order[starts]])
+
+
+def ascending(names: Sequence[str]) -> list[SortKey]:
+    return [SortKey(name) for name in names]
+
+
+def sort_order(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
+    """Return the row numbers in sorted order. Rows that tie keep theirs."""
+    if not order or rows.height <= 1:
+        return np.arange(rows.height)
+    numbers = pl.arg_sort_by(
+        [key.column for key in order],
+        descending=[key.descending for key in order],
+        nulls_last=[not key.nulls_first for key in order],
+        maintain_order=True,
+    )
+    return rows.select(numbers).to_series().to_numpy().astype(np.int64)
+
+
+def sorted_rows(rows: pl.DataFrame, order: Sequence[SortKey]) -> pl.DataFrame:
+    return rows if rows.height <= 1 else rows[sort_order(rows, order)]
+
+
+def peer_starts(grouped: pl.DataFrame, groups: Groups, order: Sequence[SortKey]) -> Ints:
+    """Return where each run of rows that tie starts, for rows that are sorted within groups."""
+    first = np.zeros(grouped.height, bool)
+    if order:
+        first = changes(key_frame(grouped, [key.column for key in order]))
+    first[groups.starts] = True
+    return np.flatnonzero(first)

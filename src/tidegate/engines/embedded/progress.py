@@ -1,0 +1,64 @@
+"""How far time has moved in a stream, and at which event it got there.
+
+A run has one order of events. The row read at an event has an even number, and whatever that row's
+watermark releases has the odd number after it. These numbers do not depend on how rows were
+batched, so neither does the order in which a union or a join takes its inputs.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tidegate.engines.embedded.arrays import Ints
+
+NO_WATERMARK = -(2**62)
+END_OF_TIME = 2**62
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A watermark after one round of input.
+
+    `reached` gives the event at which the watermark reached each time, for times that it has
+    reached. For those reached in an earlier round it gives 1, which precedes every row.
+    """
+
+    watermark: int
+    reached: Callable[[Ints], Ints] = np.ones_like
+
+    @property
+    def ended(self) -> bool:
+        return self.watermark == END_OF_TIME
+
+    def held_back(self, length: int) -> "Progress":
+        moves = self.watermark not in (NO_WATERMARK, END_OF_TIME)
+        return Progress(
+            self.watermark - length * moves,
+            lambda times: self.reached(np.minimum(times + length, END_OF_TIME)),
+        )
+
+    def only_at_end(self) -> "Progress":
+        return Progress(
+            END_OF_TIME if self.ended else NO_WATERMARK,
+            lambda times: self.reached(np.full_like(times, END_OF_TIME)),
+        )
+
+
+def moved(watermarks: Ints, events: Ints) -> Progress:
+    """Describe rows read at `events`, given the watermark before each and after the last."""
+
+    def reached(times: Ints) -> Ints:
+        index = np.searchsorted(watermarks, times)
+        return np.where(index > 0, events[index - 1] + 1, 1)
+
+    return Progress(int(watermarks[-1]), reached)
+
+
+def least(progresses: Sequence[Progress]) -> Progress:
+    if len(progresses) == 1:
+        return progresses[0]
+    return Progress(
+        min(progress.watermark for progress in progresses),
+        lambda times: np.maximum.reduce([progress.reached(times) for progress in progresses]),
+    )

@@ -1,0 +1,115 @@
+"""Columns that can be changed in place, which those of a Polars frame cannot."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tidegate.engines.embedded.arrays import Ints
+
+_WORD = 1 << 64
+
+
+class Columns:
+    """NumPy arrays that are written and read as frames. The first write fixes names and types."""
+
+    def __init__(self) -> None:
+        self.capacity = 0
+        self._columns: dict[str, _Column] = {}
+
+    def resize(self, capacity: int, sources: Ints, targets: Ints) -> None:
+        """Start over with room for `capacity` rows, and move those at `sources` to `targets`."""
+        self.capacity = capacity
+        for column in self._columns.values():
+            column.arrays = [_moved(array, capacity, sources, targets) for array in column.arrays]
+
+    def reserve(self, capacity: int) -> None:
+        if capacity > self.capacity:
+            kept = np.arange(self.capacity)
+            self.resize(max(capacity, 2 * self.capacity), kept, kept)
+
+    def write(self, positions: Ints, rows: pl.DataFrame) -> None:
+        for series in rows:
+            if series.name not in self._columns:
+                self._columns[series.name] = _Column(series, self.capacity)
+            self._columns[series.name].write(positions, series)
+
+    def read(self, positions: Ints, names: Sequence[str] | None = None) -> pl.DataFrame:
+        return pl.DataFrame(
+            [self._columns[name].read(positions) for name in names or self._columns]
+        )
+
+    def copy(self, sources: Ints, targets: Ints) -> None:
+        for column in self._columns.values():
+            for array in column.arrays:
+                array[targets] = array[sources]
+
+    def array(self, name: str) -> NDArray[Any]:
+        """Return the storage of a column of plain numbers, valid until the next resize."""
+        return self._columns[name].arrays[0] if self._columns else np.zeros(self.capacity, np.int64)
+
+
+class _Column:
+    """One array of values (two for 128-bit integers), then one that marks NULLs."""
+
+    def __init__(self, first: pl.Series, capacity: int) -> None:
+        self._name, self._type = first.name, first.dtype
+        self._boxed = not (
+            first.dtype.is_integer()
+            or first.dtype.is_float()
+            or first.dtype.is_temporal()
+            or first.dtype == pl.Boolean
+        )
+        self._has_nulls = False
+        self.arrays = [np.zeros(capacity, part.dtype) for part in self._encode(first.clear())]
+        self.arrays.append(np.zeros(capacity, bool))
+
+    def _encode(self, series: pl.Series) -> list[NDArray[Any]]:
+        if self._type in (pl.String, pl.Binary):
+            return [series.to_numpy()]
+        if self._boxed:
+            return [np.fromiter(series.to_list(), object, len(series))]
+        values = series.to_physical()
+        if values.has_nulls():
+            values = values.fill_null(strategy="zero")
+        if self._type == pl.Int128:
+            return [
+                (values % _WORD).cast(pl.UInt64).to_numpy(),
+                (values // _WORD).cast(pl.Int64).to_numpy(),
+            ]
+        return [values.to_numpy()]
+
+    def write(self, positions: Ints, series: pl.Series) -> None:
+        for array, values in zip(self.arrays, self._encode(series), strict=False):
+            array[positions] = values
+        self._has_nulls |= series.has_nulls() and not self._boxed
+        if self._has_nulls:
+            self.arrays[-1][positions] = series.is_null().to_numpy()
+
+    def read(self, positions: Ints) -> pl.Series:
+        values = self.arrays[0][positions]
+        if self._boxed:
+            return pl.Series(self._name, values.tolist(), self._type)
+        series = pl.Series(self._name, values).cast(self._type)
+        if self._type == pl.Int128:
+            series += pl.Series(self.arrays[1][positions]).cast(pl.Int128) * _WORD
+        if self._has_nulls:
+            series = series.scatter(np.flatnonzero(self.arrays[-1][positions]), None)
+        return series
+
+
+def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return the array itself if it holds `size` items, or else a longer copy, padded with 0."""
+    if size <= len(array):
+        return array
+    longer = np.zeros(max(size, 2 * len(array)), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def _moved(array: NDArray[Any], capacity: int, sources: Ints, targets: Ints) -> NDArray[Any]:
+    fresh = np.zeros(capacity, array.dtype)
+    fresh[targets] = array[sources]
+    return fresh

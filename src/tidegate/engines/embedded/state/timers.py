@@ -1,0 +1,93 @@
+"""The timer index: rows that wait for the watermark."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
+from tidegate.engines.embedded.batch import HIDDEN, stacked
+
+DUE = HIDDEN + "due"
+
+_SMALLEST_FOLD = 2048
+_MOST_RUNS = 8
+
+
+@dataclass(frozen=True)
+class _Run:
+    rows: pl.DataFrame
+    due: Ints
+
+    @classmethod
+    def sorting(cls, rows: pl.DataFrame) -> "_Run":
+        due = integers(rows[DUE])
+        if is_ascending(due):
+            return cls(rows, due)
+        order = np.argsort(due, kind="stable")
+        return cls(rows[order], due[order])
+
+
+class TimerIndex:
+    """Holds rows until the watermark reaches their `DUE` column.
+
+    The rows lie in a few sorted runs, older and longer ones first, so that adding and taking cost
+    about as much as the rows added and taken. A row can be a timer that names a slot, a row that
+    waits for its turn, or a partial result. Given `fold`, which combines rows that need not be kept
+    apart, the index applies it whenever it has grown severalfold.
+    """
+
+    def __init__(self, fold: Callable[[pl.DataFrame], pl.DataFrame] | None = None) -> None:
+        self._fold = fold
+        self._runs: list[_Run] = []
+        self._folded_size = 0
+
+    def __len__(self) -> int:
+        return sum(len(run.due) for run in self._runs)
+
+    def push(self, rows: pl.DataFrame | None) -> None:
+        if rows is None or not rows.height:
+            return
+        if self._fold and len(self) + rows.height >= max(4 * self._folded_size, _SMALLEST_FOLD):
+            rows = self._fold(_joined([*(run.rows for run in self._runs), rows]))
+            self._runs, self._folded_size = [], rows.height
+        if rows.height:
+            self._runs.append(_Run.sorting(rows))
+        if len(self._runs) > _MOST_RUNS:
+            self._merge_newest()
+
+    def pop(self, watermark: int) -> pl.DataFrame | None:
+        """Take the rows that are due, in that order. Unless folded, ties keep theirs."""
+        if not any(run.due[0] <= watermark for run in self._runs):
+            return None
+        taken, left = [], []
+        for run in self._runs:
+            count = int(np.searchsorted(run.due, watermark, "right"))
+            taken.append(run.rows.head(count))
+            if count < len(run.due):
+                left.append(_Run(run.rows.slice(count), run.due[count:]))
+        self._runs = left
+        self._folded_size = min(self._folded_size, len(self))
+        return _Run.sorting(_joined(taken)).rows
+
+    def save(self) -> pl.DataFrame:
+        return _joined([run.rows for run in self._runs]) if self._runs else pl.DataFrame()
+
+    def load(self, saved: pl.DataFrame) -> None:
+        self._folded_size = saved.height
+        self.push(saved)
+
+    def _merge_newest(self) -> None:
+        merging = [self._runs.pop(), self._runs.pop()]
+        size = sum(len(run.due) for run in merging)
+        while self._runs and len(self._runs[-1].due) <= 2 * size:
+            merging.append(self._runs.pop())
+            size += len(merging[-1].due)
+        self._runs.append(_Run.sorting(_joined([run.rows for run in reversed(merging)])))
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = stacked(frames)
+    assert rows is not None
+    return rows

@@ -1,0 +1,115 @@
+"""The ways in which an aggregate's rows find their windows.
+
+An assigner turns rows into partial results that wait in the aggregate's timer index, and turns
+those that are due into one copy for each window that has closed.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.accumulator import END, START
+from tidegate.engines.embedded.arrays import integers, portions
+from tidegate.engines.embedded.batch import HIDDEN, MET, untracked, with_arrays
+from tidegate.engines.embedded.grid import Grid, closing_time
+from tidegate.engines.embedded.progress import END_OF_TIME
+from tidegate.engines.embedded.state import TimerIndex
+from tidegate.engines.embedded.state.timers import DUE
+from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.sessions import Sessions
+from tidegate.plan.windows import MILLISECOND
+
+TIME = HIDDEN + "time"
+_FIRST = HIDDEN + "first"
+_LAST = HIDDEN + "last"
+_EXPANDED_ROWS = 2_000_000
+
+
+class Assigner:
+    columns: Sequence[str] = ()
+    """Besides `DUE`, the columns that partial results must agree on to be folded."""
+
+    def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
+        raise NotImplementedError
+
+    def close(self, due: pl.DataFrame, watermark: int, timers: TimerIndex) -> pl.DataFrame:
+        """Return rows with `START`, `END` and `DUE`. Put back in `timers` what has more to do."""
+        return due
+
+
+class Given(Assigner):
+    """Rows that bring their `START` and `END`, or wait for the end of the input with none."""
+
+    def __init__(self, step: Step, windowed: bool) -> None:
+        self._step, self._end = step, END if windowed else None
+        self.columns = (START, END) if windowed else ()
+
+    def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
+        return None if rows is None else self._step.waiting_for_window(rows, self._end)
+
+    def close(self, due: pl.DataFrame, watermark: int, timers: TimerIndex) -> pl.DataFrame:
+        bounds = (pl.col(name) if self._end else pl.lit(None).alias(name) for name in (START, END))
+        return due.with_columns(bound.cast(pl.Int64) for bound in bounds)
+
+
+class InSessions(Assigner):
+    columns = (START, END)
+
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
+        closed = self._sessions.advance(rows, watermark)
+        return None if closed is None else closed.drop(TIME)
+
+
+class OnGrid(Assigner):
+    """Keeps a row once, with its first and last open window, however many lie between."""
+
+    def __init__(self, step: Step, grid: Grid) -> None:
+        self._step, self._grid = step, grid
+        self.columns = (_FIRST,) if grid.tumbles else (_FIRST, _LAST)
+
+    def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
+        if rows is None:
+            return None
+        times = integers(rows[TIME])
+        first, last = self._grid.span(times)
+        is_open = in_a_window = first <= last
+        if MET in rows.columns:
+            first = self._grid.first_open(np.maximum(integers(rows[MET]), times - MILLISECOND))
+            is_open = first <= last
+        spans = dict(zip(self.columns, (first, last), strict=False))
+        rows = with_arrays(rows.drop(TIME), {**spans, DUE: closing_time(self._grid.ends(first))})
+        if not is_open.all():
+            rows = self._step.without_late(rows.filter(in_a_window), ~is_open[in_a_window])
+        return untracked(rows)
+
+    def close(self, due: pl.DataFrame, watermark: int, timers: TimerIndex) -> pl.DataFrame:
+        windows = integers(due[_FIRST])
+        if not self._grid.tumbles:
+            last = integers(due[_LAST])
+            until = self._first_left_open(windows, last, watermark)
+            later = due.filter(last >= until)
+            if later.height:
+                first = np.maximum(integers(later[_FIRST]), until)
+                waiting = {_FIRST: first, DUE: closing_time(self._grid.ends(first))}
+                timers.push(with_arrays(later.drop(*waiting), waiting))
+            copies, windows = self._grid.expand(windows, np.minimum(last, until - 1))
+            due = due[copies]
+        ends = self._grid.ends(windows)
+        bounds = {START: self._grid.starts(windows), END: ends, DUE: closing_time(ends)}
+        return with_arrays(due.drop(DUE, *self.columns), bounds)
+
+    def _first_left_open(self, first: np.ndarray, last: np.ndarray, watermark: int) -> int:
+        """Choose how far to close in one go, so that the copies of rows fit in memory."""
+        until = int(last.max()) + 1
+        if watermark != END_OF_TIME:
+            until = min(until, self._grid.first_open(np.array([watermark])).item())
+        counts = np.minimum(last + 1, until) - first
+        if counts.sum() <= _EXPANDED_ROWS:
+            return until
+        leading = portions(counts, _EXPANDED_ROWS)[0].stop
+        spread = int(first[0]) + _EXPANDED_ROWS // len(first)
+        return min(until, max(int(first[0]) + 1, spread, int(first[leading - 1])))

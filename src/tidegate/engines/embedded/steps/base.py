@@ -1,0 +1,110 @@
+"""What all steps share: their state, and the ways in which they leave a row out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.arrays import Ints, Mask, integers
+from tidegate.engines.embedded.batch import (
+    EVENT,
+    MET,
+    Batch,
+    tracking_columns,
+    untracked,
+    with_arrays,
+)
+from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.engines.embedded.grid import closing_time
+from tidegate.engines.embedded.outcome import SetAside
+from tidegate.engines.embedded.progress import END_OF_TIME, Progress
+from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.state.timers import DUE
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes import Node
+
+AnyPart = TypeVar("AnyPart", bound=Part)
+
+
+@dataclass(frozen=True)
+class Context:
+    zone: str
+    stream: str
+    """The input under whose name a computed row is reported."""
+    set_aside: SetAside
+
+
+class Step:
+    """Takes one batch from each of `sources` in each round, and gives one."""
+
+    def __init__(self, node: Node, context: Context) -> None:
+        self.sources = node.inputs
+        self.state: dict[str, Part] = {}
+        self.context = context
+
+    def process(self, *batches: Batch) -> Batch:
+        raise NotImplementedError
+
+    def keeps(self, name: str, part: AnyPart) -> AnyPart:
+        """Have a part saved and restored with the step."""
+        self.state[name] = part
+        return part
+
+    def evaluator(self, columns: Sequence[tuple[str, Expression]]) -> Evaluator:
+        return Evaluator(columns, self.context.zone)
+
+    def evaluate(
+        self, evaluator: Evaluator, rows: pl.DataFrame, keep: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """Compute columns beside those in `keep`, and reject the rows on which that fails."""
+        values, causes = evaluator(rows)
+        carried = rows[[*keep, *tracking_columns(rows)]]
+        return self.passing(carried.hstack(values.get_columns()), causes, shown=rows)
+
+    def passing(
+        self, rows: pl.DataFrame, causes: pl.Series | None, shown: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
+        """Reject the rows that have a cause, as they stand in `shown`. Return the others."""
+        if causes is None:
+            return rows
+        failed = causes.is_not_null()
+        reported = (rows if shown is None else shown).filter(failed)
+        self.context.set_aside.reject(reported, causes.filter(failed), self.context.stream)
+        return rows.filter(~failed)
+
+    def without_late(self, rows: pl.DataFrame, late: Mask) -> pl.DataFrame:
+        """Leave rows out. An input row is late unless a copy of it, in another window, stays."""
+        if not late.any():
+            return rows
+        events = integers(rows[EVENT])
+        self.context.set_aside.late(np.setdiff1d(events[late], events[~late]))
+        return rows.filter(~late)
+
+    def waiting(self, rows: pl.DataFrame, due: Ints) -> pl.DataFrame:
+        """Ready rows for a timer index. Those that met their due time already are late."""
+        rows = with_arrays(rows, {DUE: due})
+        if MET in rows.columns:
+            rows = self.without_late(rows, due <= integers(rows[MET]))
+        return untracked(rows)
+
+    def waiting_for_window(self, rows: pl.DataFrame, end: str | None) -> pl.DataFrame:
+        """Ready rows to wait for the window that ends at `end`, or for the end of the input."""
+        if end is None:
+            return self.waiting(rows, np.full(rows.height, END_OF_TIME))
+        return self.waiting(rows, closing_time(integers(rows[end])))
+
+    def waiting_until_past(self, rows: pl.DataFrame, time: str) -> pl.DataFrame:
+        return self.waiting(rows, integers(rows[time]) + 1)
+
+
+def released(rows: pl.DataFrame, progress: Progress) -> pl.DataFrame:
+    """Stamp rows that were due with the event that released them."""
+    return with_arrays(rows, {EVENT: progress.reached(integers(rows[DUE]))})
+
+
+def emit(node: Node, rows: pl.DataFrame | None, progress: Progress) -> Batch:
+    if rows is None or not rows.height:
+        return Batch(None, progress)
+    return Batch(rows[[*node.schema.names, *tracking_columns(rows)]], progress)

@@ -1,0 +1,123 @@
+"""Adds rows for the windows in which a key had none."""
+
+import numpy as np
+import polars as pl
+
+from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.engines.embedded.arrays import Ints, distinct, integers, owners, ranges
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch, stacked, with_arrays
+from tidegate.engines.embedded.grid import Grid, closing_time
+from tidegate.engines.embedded.groups import ascending, group_rows, key_frame, sorted_rows
+from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
+from tidegate.engines.embedded.state import KeyedStore, Number
+from tidegate.engines.embedded.steps.base import Context, Step, emit
+from tidegate.engines.embedded.steps.window import with_window
+from tidegate.plan.nodes import Fill
+from tidegate.plan.polars_types import polars_schema
+
+MAX_FILLED_ROWS = 20_000_000
+"""For one round of input. A stray timestamp can leave a gap of billions of windows."""
+
+_WINDOW = HIDDEN + "window"
+_NEXT = HIDDEN + "next"
+_SHARE = HIDDEN + "share"
+
+
+class FillStep(Step):
+    """Keeps each key's last row. A line is drawn when the next comes; others fill as time moves."""
+
+    def __init__(self, node: Fill, context: Context) -> None:
+        super().__init__(node, context)
+        self._node = node
+        self._grid = Grid(node.shape, context.zone)
+        self._last = self.keeps("last rows", KeyedStore())
+        self._filled_until = self.keeps("filled until", Number(NO_WATERMARK))
+        self._types = polars_schema(node.schema)
+        self._values = [*node.keys, *(name for name, _ in node.methods)]
+        assert node.input.window is not None
+        assert node.input.window.end is not None
+        self._window, self._end = node.input.window, node.input.window.end
+
+    def process(self, *batches: Batch) -> Batch:
+        (batch,) = batches
+        fresh = self._numbered(batch.rows)
+        since = self._filled_until.value
+        if self._node.interpolated:
+            earlier = self._last_rows_of(fresh)
+        else:
+            self._filled_until.value = self._closed_until(fresh, batch.progress)
+            moved = self._filled_until.value > since and len(self._last)
+            earlier = self._last.values.read(self._last.slots()) if moved else None
+        known = stacked([earlier, fresh])
+        if known is None:
+            return Batch(None, batch.progress)
+        groups = group_rows(key_frame(known, self._node.keys))
+        known, last = known[groups.order], groups.starts + groups.counts - 1
+        self._last.values.write(self._last.insert(groups.keys)[0], known[last])
+        rows = stacked([fresh, self._gaps(known, last, since, batch.progress)])
+        return emit(self._node, None if rows is None else self._finished(rows), batch.progress)
+
+    def _numbered(self, rows: pl.DataFrame | None) -> pl.DataFrame | None:
+        if rows is None:
+            return None
+        windows, _ = self._grid.span(integers(rows[self._end]) - 1)
+        values = rows.select(
+            *(pl.col(name).cast(self._types[name]) for name in self._values), EVENT
+        )
+        return with_arrays(values, {_WINDOW: windows})
+
+    def _last_rows_of(self, fresh: pl.DataFrame | None) -> pl.DataFrame | None:
+        if fresh is None:
+            return None
+        slots = distinct(self._last.find(key_frame(fresh, self._node.keys)))
+        return self._last.values.read(slots[slots >= 0]) if slots[-1] >= 0 else None
+
+    def _closed_until(self, fresh: pl.DataFrame | None, progress: Progress) -> int:
+        """Return the first window still to come. The input's end closes none after its last."""
+        until = self._filled_until.value
+        if progress.ended:
+            return until if fresh is None else max(until, int(integers(fresh[_WINDOW]).max()) + 1)
+        if progress.watermark == NO_WATERMARK:
+            return until
+        return int(self._grid.first_open(np.array([progress.watermark]))[0])
+
+    def _gaps(self, known: pl.DataFrame, last: Ints, since: int, time: Progress) -> pl.DataFrame:
+        own = integers(known[_WINDOW])
+        following = np.roll(own, -1)
+        following[last] = self._filled_until.value
+        first = np.maximum(own + 1, since)
+        counts = np.maximum(following - first, 0)
+        self._require_within_limit(counts)
+        before, windows = owners(counts), ranges(first, counts)
+        gaps = with_arrays(known[before].drop(_WINDOW, EVENT), {_WINDOW: windows})
+        if self._node.interpolated:
+            after = known[before + 1]
+            share = (windows - own[before]) / (following - own)[before]
+            ahead = [after[name].alias(_NEXT + name) for name in self._node.interpolated]
+            gaps = gaps.hstack([after[EVENT], pl.Series(_SHARE, share), *ahead])
+        else:
+            gaps = with_arrays(gaps, {EVENT: time.reached(closing_time(self._grid.ends(windows)))})
+        filled = (self._filler(name, method) for name, method in self._node.methods)
+        return gaps.with_columns(filled)[known.columns]
+
+    def _filler(self, name: str, method: str) -> pl.Expr:
+        previous = pl.col(name)
+        if method == "linear":
+            return previous + (pl.col(_NEXT + name) - previous) * pl.col(_SHARE)
+        if method == "previous":
+            return previous
+        return pl.lit(0 if method == "zero" else None).cast(self._types[name]).alias(name)
+
+    def _finished(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = sorted_rows(rows, ascending([EVENT, _WINDOW, *self._node.keys]))
+        windows = integers(rows[_WINDOW])
+        return with_window(rows, self._window, self._grid.starts(windows), self._grid.ends(windows))
+
+    def _require_within_limit(self, counts: Ints) -> None:
+        if counts.sum(dtype=float) > MAX_FILLED_ROWS:
+            message = (
+                f"filling these gaps would add {counts.sum(dtype=float):,.0f} rows at once; "
+                f"the limit is {MAX_FILLED_ROWS:,}"
+            )
+            hint = "use longer windows, or filter out stray timestamps with WHERE"
+            raise RunError([Diagnostic("limit", message, self._node.span, hint)])

@@ -1,0 +1,218 @@
+"""Works out each row's frames, and the functions of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tidegate.engines.embedded.accumulator import INDEX, PEER_INDEX, POSITION, Accumulator, Measure
+from tidegate.engines.embedded.arrays import (
+    Ints,
+    integers,
+    lengths,
+    offsets,
+    owners,
+    portions,
+    ranges,
+    search,
+)
+from tidegate.engines.embedded.batch import HIDDEN, with_arrays
+from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
+from tidegate.engines.embedded.progress import END_OF_TIME
+from tidegate.engines.embedded.state import KeyedStore
+from tidegate.functions.aggregates.forms import Stateful
+from tidegate.plan.nodes import Over
+from tidegate.plan.windows import Frame
+
+PLACE = HIDDEN + "place"
+"""Where a row stands on the axis that RANGE measures along."""
+_PEERS = HIDDEN + "peers"
+_FRAME = HIDDEN + "frame"
+_COPIED_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The states of whole partitions, end to end. `fresh` locates the rows to answer for."""
+
+    states: pl.DataFrame
+    starts: Ints
+    counts: Ints
+    fresh: Ints
+    groups: Groups
+
+
+class Frames:
+    """Takes rows that are grouped by partition, and sorted within each."""
+
+    def __init__(self, node: Over) -> None:
+        self._node = node
+        self.stateful: list[Measure] = []
+        self.distinct_from_the_start: list[Measure] = []
+        alike: dict[tuple[Frame, bool], list[Measure]] = {}
+        for over in node.calls:
+            measure = Measure(over.name, over.call)
+            if isinstance(measure.form, Stateful):
+                self.stateful.append(measure)
+                continue
+            if over.call.distinct and over.frame.start is None:
+                measure = Measure(over.name, replace(over.call, distinct=False))
+                self.distinct_from_the_start.append(measure)
+            alike.setdefault((over.frame, measure.folds_on_arrival), []).append(measure)
+        self._accumulators = {kind: Accumulator(measures) for kind, measures in alike.items()}
+        measures = [*self.stateful, *(measure for group in alike.values() for measure in group)]
+        self.arguments = [item for measure in measures for item in measure.arguments.items()]
+        frames = [over.frame for over in node.calls]
+        self._measures_range = any(f.unit == "range" and (f.start or f.end) for f in frames)
+        self.lifetime: int | None = None
+        """How long after a key's last row all its frames are empty, if they ever are."""
+        if all(frame.unit == "range" and frame.start is not None for frame in frames):
+            self.lifetime = max((_reach(frame) for frame in frames), default=0)
+
+    def numbered(self, rows: pl.DataFrame, groups: Groups, positions: Ints) -> pl.DataFrame:
+        firsts = peer_starts(rows, groups, self._node.order)
+        counts = lengths(firsts, rows.height)
+        numbers = {
+            POSITION: positions,
+            INDEX: groups.indexes,
+            PEER_INDEX: np.arange(rows.height) - np.repeat(firsts, counts),
+            _PEERS: np.repeat(counts, counts),
+        }
+        if self._measures_range or self._node.follows_time:
+            numbers[PLACE] = self._places(rows)
+        return with_arrays(rows, numbers)
+
+    def with_stateful(
+        self, rows: pl.DataFrame, groups: Groups, saved: pl.DataFrame | None
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Run users' stateful functions. Return the rows with their results, and the new states."""
+        states = []
+        for measure in self.stateful:
+            assert isinstance(measure.form, Stateful)
+            before = [None] * len(groups.starts) if saved is None else saved[measure.name].to_list()
+            arguments = [rows[name] for name in measure.arguments]
+            results, after = measure.form.run(before, groups.counts.tolist(), arguments)
+            rows = rows.hstack([results.alias(measure.name)])
+            states.append(pl.Series(measure.name, after, pl.String))
+        return rows, pl.DataFrame(states)
+
+    def first_occurrences(
+        self, rows: pl.DataFrame, groups: Groups, seen: Mapping[str, KeyedStore]
+    ) -> pl.DataFrame:
+        """Blank the repeats of DISTINCT arguments, which in a growing frame add nothing."""
+        for measure in self.distinct_from_the_start:
+            repeats = group_rows(key_frame(rows, [*self._node.keys, measure.column("0")]))
+            first = np.zeros(rows.height, bool)
+            new = seen[measure.name].insert(repeats.keys)[1] if seen else True
+            first[repeats.order[repeats.starts]] = new
+            rows = measure.keeping_only(rows, first)
+        return rows
+
+    def lift(self, rows: pl.DataFrame) -> pl.DataFrame:
+        columns = {PLACE: rows[PLACE]} if PLACE in rows.columns else {}
+        for accumulator in self._accumulators.values():
+            columns |= accumulator.lift(rows, []).to_dict()
+        return pl.DataFrame(columns)
+
+    def answer(
+        self, rows: pl.DataFrame, partitions: Partitions
+    ) -> tuple[pl.DataFrame, pl.Series | None]:
+        """Add each function's column. Return the cause for each row where one does not fit."""
+        all_causes = None
+        for (frame, folds), accumulator in self._accumulators.items():
+            lower, upper = self._bounds(frame, rows, partitions)
+            states = partitions.states[accumulator.state_columns]
+            if folds:
+                totals = accumulator.total_ranges(states, lower, upper)
+            else:
+                totals = _total_copies(accumulator, states, lower, upper)
+            finished, causes = accumulator.finish(rows.hstack(totals.get_columns()))
+            rows = rows.hstack([finished[measure.name] for measure in accumulator.measures])
+            if causes is not None:
+                all_causes = causes if all_causes is None else all_causes.fill_null(causes)
+        return rows, all_causes
+
+    def worth_keeping(self, partitions: Partitions) -> tuple[Ints, pl.DataFrame]:
+        """Return the states that later rows can need, and how many there are for each key.
+
+        For frames with no start, all rows out of every other frame's reach become one.
+        """
+        states, starts = partitions.states, partitions.starts
+        ends = starts + partitions.counts
+        cuts = ends
+        for frame, folds in self._accumulators:
+            if frame.start is None and not folds:
+                cuts = starts
+            elif frame.unit == "rows":
+                cuts = np.minimum(cuts, np.maximum(ends - _reach(frame), starts))
+            elif reach := _reach(frame):
+                times = integers(states[PLACE])
+                oldest = search(times, starts, ends, times[ends - 1] - reach, past=False)
+                cuts = np.minimum(cuts, oldest)
+        growing = [a for (f, folds), a in self._accumulators.items() if folds and f.start is None]
+        folded = np.flatnonzero((cuts > starts) & bool(growing))
+        firsts = cuts.copy()
+        firsts[folded] -= 1
+        counts = ends - firsts
+        kept = states[ranges(firsts, counts)]
+        if len(folded):
+            picks = np.arange(kept.height)
+            picks[offsets(counts)[folded]] = kept.height + np.arange(len(folded))
+            for accumulator in growing:
+                own = accumulator.state_columns
+                totals = accumulator.total_ranges(states[own], starts[folded], cuts[folded])
+                kept = kept.with_columns(pl.concat([kept[own], totals])[picks])
+        return counts, kept
+
+    def _places(self, rows: pl.DataFrame) -> NDArray[Any]:
+        """Read the ordering column as ascending numbers, with NULLs far out at their end."""
+        key = self._node.order[0]
+        column = rows[key.column]
+        whole = column.dtype.is_integer() or column.dtype.is_temporal()
+        column = column.cast(pl.Int64) if whole else column.cast(pl.Float64).fill_nan(np.inf)
+        far = END_OF_TIME if whole else np.inf
+        column = -column if key.descending else column
+        return column.fill_null(-far if key.nulls_first else far).to_numpy()
+
+    def _bounds(self, frame: Frame, rows: pl.DataFrame, parts: Partitions) -> tuple[Ints, Ints]:
+        first = parts.starts[parts.groups.numbers]
+        last = first + parts.counts[parts.groups.numbers]
+
+        def bound(offset: float, *, past: bool) -> Ints:
+            if frame.unit == "rows":
+                return np.clip(parts.fresh + (int(offset) + past), first, last)
+            if offset:
+                places = parts.states[PLACE].to_numpy()
+                return search(places, first, last, places[parts.fresh] + offset, past=past)
+            return parts.fresh - integers(rows[PEER_INDEX]) + past * integers(rows[_PEERS])
+
+        lower = first if frame.start is None else bound(frame.start, past=False)
+        upper = last if frame.end is None else bound(frame.end, past=True)
+        return lower, np.maximum(upper, lower)
+
+
+def _reach(frame: Frame) -> int:
+    """How far behind the current row the frame needs rows one by one."""
+    return -int((frame.end if frame.start is None else frame.start) or 0)
+
+
+def _total_copies(
+    accumulator: Accumulator, states: pl.DataFrame, lower: Ints, upper: Ints
+) -> pl.DataFrame:
+    """Total frames that do not fold, by copying out the rows of each distinct frame."""
+    new = np.ones(len(lower), bool)
+    new[1:] = (lower[1:] != lower[:-1]) | (upper[1:] != upper[:-1])
+    starts, sizes = lower[new], (upper - lower)[new]
+    parts = []
+    for part in portions(sizes, _COPIED_ROWS):
+        copies = states[ranges(starts[part], sizes[part])]
+        copies = with_arrays(copies, {_FRAME: part.start + owners(sizes[part])})
+        parts.append(accumulator.total(copies, [_FRAME]))
+    totals = pl.concat([*parts, parts[0].clear(1)], rechunk=True)
+    of_frames = np.full(len(starts), totals.height - 1)
+    of_frames[integers(totals[_FRAME].head(-1))] = np.arange(totals.height - 1)
+    of_rows: Ints = of_frames[np.cumsum(new) - 1]
+    return totals.drop(_FRAME)[of_rows]

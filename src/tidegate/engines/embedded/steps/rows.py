@@ -1,0 +1,116 @@
+"""Steps that take each row as it comes."""
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved, with_arrays
+from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
+from tidegate.engines.embedded.state import Number
+from tidegate.engines.embedded.steps.base import Context, Step, emit
+from tidegate.plan.nodes import Filter, Limit, Project, Retime, Unary, Unnest, Values
+from tidegate.plan.polars_types import polars_schema
+
+_VALUE = HIDDEN + "value"
+
+
+class RowStep(Step):
+    def __init__(self, node: Unary, context: Context) -> None:
+        super().__init__(node, context)
+        self._node = node
+
+    def process(self, *batches: Batch) -> Batch:
+        (batch,) = batches
+        if batch.rows is None:
+            return batch
+        return emit(self._node, self.transform(batch.rows), batch.progress)
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        raise NotImplementedError
+
+
+class ProjectStep(RowStep):
+    def __init__(self, node: Project, context: Context) -> None:
+        super().__init__(node, context)
+        self._columns = self.evaluator(node.columns)
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self.evaluate(self._columns, rows)
+
+
+class FilterStep(RowStep):
+    def __init__(self, node: Filter, context: Context) -> None:
+        super().__init__(node, context)
+        self._condition = self.evaluator([(_VALUE, node.condition)])
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        tested = self.evaluate(self._condition, rows, keep=self._node.schema.names)
+        return tested.filter(tested[_VALUE])
+
+
+class UnnestStep(RowStep):
+    def __init__(self, node: Unnest, context: Context) -> None:
+        super().__init__(node, context)
+        self._array = self.evaluator([(node.element, node.array)])
+        self._element, self._ordinality, self._outer = node.element, node.ordinality, node.outer
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = self.evaluate(self._array, rows, keep=self._node.input.schema.names)
+        lists = [self._element]
+        if self._ordinality:
+            places = pl.int_ranges(1, pl.col(self._element).list.len() + 1, dtype=pl.Int64)
+            rows = rows.with_columns(places.alias(self._ordinality))
+            lists.append(self._ordinality)
+        return rows.explode(lists, empty_as_null=self._outer, keep_nulls=self._outer)
+
+
+class LimitStep(RowStep):
+    def __init__(self, node: Limit, context: Context) -> None:
+        super().__init__(node, context)
+        self._first = node.offset
+        self._last = END_OF_TIME if node.count is None else node.offset + node.count
+        self._seen = self.keeps("seen", Number())
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        numbers = self._seen.take(rows.height)
+        return rows.filter((numbers >= self._first) & (numbers < self._last))
+
+
+class RetimeStep(RowStep):
+    def __init__(self, node: Retime, context: Context) -> None:
+        super().__init__(node, context)
+        self._time = node.time_column
+
+    def process(self, *batches: Batch) -> Batch:
+        batch = super().process(*batches)
+        return Batch(batch.rows, batch.progress.only_at_end())
+
+    def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.drop(MET, strict=False)
+        if not rows[self._time].has_nulls():
+            return rows
+        cause = pl.when(pl.col(self._time).is_null()).then(pl.lit("the row's time is NULL"))
+        return self.passing(rows, rows.select(cause).to_series())
+
+
+class UnionStep(Step):
+    def process(self, *batches: Batch) -> Batch:
+        rows = interleaved(batch.rows for batch in batches)
+        return Batch(rows, least([batch.progress for batch in batches]))
+
+
+class ValuesStep(Step):
+    def __init__(self, node: Values, context: Context) -> None:
+        super().__init__(node, context)
+        self._node = node
+        self._given = self.keeps("given", Number())
+
+    def process(self, *batches: Batch) -> Batch:
+        rows = None
+        if not self._given.value:
+            self._given.value = 1
+            events = {EVENT: np.ones(len(self._node.rows), np.int64)}
+            rows = pl.DataFrame(events)
+            if self._node.schema:
+                schema = polars_schema(self._node.schema)
+                rows = with_arrays(pl.DataFrame(self._node.rows, schema, orient="row"), events)
+        return emit(self._node, rows, Progress(END_OF_TIME))

@@ -1,0 +1,120 @@
+"""Finds each row's session, and holds the row until the session closes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.accumulator import END, START
+from tidegate.engines.embedded.arrays import Ints, distinct, integers
+from tidegate.engines.embedded.batch import HIDDEN, stacked, untracked, watermarks_met, with_arrays
+from tidegate.engines.embedded.grid import closing_time
+from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
+from tidegate.engines.embedded.state.store import SLOT
+from tidegate.engines.embedded.state.timers import DUE
+from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.session_merge import LATE, Merged, Spans, merge
+
+_SIZE = HIDDEN + "size"
+_SESSION = HIDDEN + "session"
+_TIME = HIDDEN + "row time"
+
+Fold = Callable[[pl.DataFrame, Sequence[str]], pl.DataFrame]
+
+
+class Sessions:
+    """For each key, its open sessions in order, and their rows in order of time.
+
+    Given `fold`, which combines the rows that agree on the named columns, a session that stays
+    open is kept as its partial result.
+    """
+
+    def __init__(
+        self, step: Step, gap: int, keys: Sequence[str], time: str, fold: Fold | None = None
+    ) -> None:
+        self._step, self._gap, self._keys, self._time, self._fold = step, gap, keys, time, fold
+        self._store = step.keeps("session keys", KeyedStore())
+        self._spans = step.keeps("sessions", KeyedLists())
+        self._rows = step.keeps("session rows", KeyedLists())
+        self._timers = step.keeps("session timers", TimerIndex())
+
+    def advance(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
+        """Take rows. Return those of the sessions that closed, with `START`, `END` and `DUE`."""
+        row_slots = times = met = np.zeros(0, np.int64)
+        if rows is not None and rows.height:
+            groups = group_rows(key_frame(rows, self._keys))
+            row_slots = groups.spread(self._store.insert(groups.keys)[0])
+            times, met = integers(rows[self._time]), watermarks_met(rows)
+        due = self._timers.pop(watermark)
+        slots = distinct(row_slots if due is None else np.append(row_slots, integers(due[SLOT])))
+        if not len(slots):
+            return None
+        held, counts = self._spans.take(slots)
+        starts, ends, sizes = (
+            np.zeros(0, np.int64) if held is None else integers(held[name])
+            for name in (START, END, _SIZE)
+        )
+        known = Spans(np.repeat(slots, counts), starts, ends)
+        merged = merge(known, Spans(row_slots, times, times + self._gap), met)
+        fresh = None
+        if rows is not None and rows.height:
+            fresh = with_arrays(rows, {_SESSION: merged.of_rows, _TIME: times})
+            fresh = untracked(self._step.without_late(fresh, merged.of_rows == LATE))
+        closed = self._settle(merged, known, sizes, fresh, watermark)
+        self._store.remove(slots[self._spans.counts(slots) == 0])
+        return closed
+
+    def _settle(
+        self, merged: Merged, known: Spans, sizes: Ints, fresh: pl.DataFrame | None, watermark: int
+    ) -> pl.DataFrame | None:
+        spans = merged.sessions
+        closes = merged.sealed | (closing_time(spans.ends) <= watermark)
+        # Rows that cannot be folded stay where they are until a session of their key closes.
+        recalled = np.full(len(sizes), self._fold is not None)
+        recalled |= np.isin(known.slots, spans.slots[closes])
+        held, _ = self._rows.take(distinct(known.slots[recalled]))
+        if held is not None:
+            sessions = np.repeat(merged.of_known[recalled], sizes[recalled])
+            held = with_arrays(held, {_SESSION: sessions})
+        rows = stacked([held, fresh])
+        counts = np.zeros(len(closes), np.int64)
+        np.add.at(counts, merged.of_known[~recalled], sizes[~recalled])
+        closed = None
+        if rows is not None:
+            leaving = closes[integers(rows[_SESSION])]
+            closed = self._labelled(rows.filter(leaving), spans)
+            counts += np.bincount(self._hold(rows.filter(~leaving), spans), minlength=len(counts))
+        self._keep_open(spans, counts, np.flatnonzero(~closes))
+        return closed
+
+    def _labelled(self, rows: pl.DataFrame, spans: Spans) -> pl.DataFrame:
+        sessions = integers(rows[_SESSION])
+        ends = spans.ends[sessions]
+        bounds = {START: spans.starts[sessions], END: ends, DUE: closing_time(ends)}
+        return with_arrays(rows.drop(_SESSION, _TIME), bounds)
+
+    def _hold(self, rows: pl.DataFrame, spans: Spans) -> Ints:
+        """Store rows of open sessions. Return the session of each row stored."""
+        if not rows.height:
+            return np.zeros(0, np.int64)
+        if self._fold is not None:
+            rows = self._fold(rows, [_SESSION])
+            times = pl.Series(self._time, spans.starts[integers(rows[_SESSION])])
+            rows = rows.hstack([times, times.alias(_TIME)])
+        sessions = integers(rows[_SESSION])
+        slots, counts = np.unique(spans.slots[sessions], return_counts=True)
+        grouped = rows[np.argsort(sessions, kind="stable")].drop(_SESSION)
+        self._rows.insert(slots, counts, grouped, _TIME)
+        return sessions
+
+    def _keep_open(self, spans: Spans, sizes: Ints, still_open: Ints) -> None:
+        if not len(still_open):
+            return
+        slots, first, counts = np.unique(
+            spans.slots[still_open], return_index=True, return_counts=True
+        )
+        ends = spans.ends[still_open]
+        kept = {START: spans.starts[still_open], END: ends, _SIZE: sizes[still_open]}
+        self._spans.append(slots, counts, pl.DataFrame(kept))
+        self._timers.push(pl.DataFrame({SLOT: slots, DUE: closing_time(ends[first])}))

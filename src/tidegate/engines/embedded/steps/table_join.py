@@ -1,0 +1,74 @@
+"""Looks rows up in a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.arrays import integers
+from tidegate.engines.embedded.batch import Batch, interleaved, untracked, with_arrays
+from tidegate.engines.embedded.groups import group_rows
+from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
+from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
+from tidegate.engines.embedded.state.timers import DUE
+from tidegate.engines.embedded.steps.base import Context, emit, released
+from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
+from tidegate.plan.nodes import TableJoin
+
+
+class TableJoinStep(JoinStep):
+    """Left rows wait until the right side has ended, and after that pass straight through."""
+
+    def __init__(self, node: TableJoin, context: Context) -> None:
+        super().__init__(node, context)
+        self._keys = self.keeps("keys", KeyedStore())
+        self._table = self.keeps("table", KeyedLists())
+        self._positions = self.keeps("positions", Number())
+        self._waiting = self.keeps("waiting", TimerIndex())
+
+    def process(self, *batches: Batch) -> Batch:
+        left, right = batches
+        progress = least([left.progress, right.progress.only_at_end()])
+        if right.rows is not None:
+            self._add_to_table(right.rows)
+        if right.progress.ended:
+            rows = interleaved(self._answers(left.rows, right.progress, progress))
+            return emit(self.node, rows, progress)
+        if left.rows is not None:
+            due = {DUE: np.full(left.rows.height, END_OF_TIME)}
+            self._waiting.push(with_arrays(untracked(left.rows), due))
+        return Batch(None, progress)
+
+    def _add_to_table(self, rows: pl.DataFrame) -> None:
+        groups = group_rows(self.keys(rows, left=False))
+        extra = {POSITION: self._positions.take(rows.height), FATE: np.full(rows.height, UNMATCHED)}
+        rows = with_arrays(untracked(rows), extra)[groups.order]
+        self._table.append(self._keys.insert(groups.keys)[0], groups.counts, rows)
+
+    def _answers(
+        self, rows: pl.DataFrame | None, table: Progress, both: Progress
+    ) -> Iterator[pl.DataFrame | None]:
+        if (waited := self._waiting.pop(END_OF_TIME)) is not None:
+            yield emit(self.node, self._looked_up(released(waited, table)), both).rows
+        if rows is not None:
+            yield emit(self.node, self._looked_up(rows), both).rows
+        if both.ended and self.node.keeps_unmatched_right:
+            yield emit(self.node, self._never_matched(both), both).rows
+
+    def _looked_up(self, rows: pl.DataFrame) -> pl.DataFrame | None:
+        keys = self.keys(rows, left=True)
+        slots = self._keys.find(keys)
+        starts, ends = self._table.bounds(np.maximum(slots, 0))
+        counts = (ends - starts) * ((slots >= 0) & self.can_match(keys))
+        fates = self._table.rows.array(FATE) if self.node.keeps_unmatched_right else None
+        return self.joined(rows, Candidates(starts, counts, self._table.rows.read, fates=fates))
+
+    def _never_matched(self, progress: Progress) -> pl.DataFrame | None:
+        slots = self._keys.slots()
+        table, _ = self._table.take(slots)
+        if table is None:
+            return None
+        rows = table.filter(self.gives_alone(integers(table[FATE]), left=False)).sort(POSITION)
+        rows = with_arrays(rows, {DUE: np.full(rows.height, END_OF_TIME)})
+        return self.padded(released(rows, progress), self.node.left)

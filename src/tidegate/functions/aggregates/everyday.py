@@ -1,0 +1,329 @@
+"""The aggregates of standard SQL, and their common extensions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from tidegate.diagnostics import mistake
+from tidegate.functions.aggregates import folds
+from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
+from tidegate.functions.aggregates.folds import Fold
+from tidegate.functions.aggregates.forms import Folded, Operands, Whole
+from tidegate.functions.casts import cast, coerce
+from tidegate.functions.lazy import pl, polars_types
+from tidegate.plan import types
+from tidegate.plan.expressions import Expression
+from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, DecimalType, StructType
+
+
+def _counted(x: pl.Expr) -> tuple[Fold, pl.Expr]:
+    return folds.SUM, x.is_not_null().cast(pl.Int64)
+
+
+def count_of_rows(of: Operands, finish: Callable[[pl.Expr], pl.Expr]) -> Folded:
+    return Folded([_counted(of.column("included"))], finish, counts_rows=True)
+
+
+def _count(of: Operands) -> Folded:
+    if not of.call.arguments:
+        return count_of_rows(of, lambda count: count.fill_null(0))
+    return Folded([_counted(of[0])], lambda count: count.fill_null(0))
+
+
+def _check_sum(x: Expression) -> Typed:
+    if isinstance(x.type, DecimalType):
+        return Typed([x], DecimalType(types.MAX_DECIMAL_DIGITS, x.type.scale))
+    if types.is_integer(x.type):
+        return Typed([x], BIGINT, fallible=x.type == BIGINT)
+    return Typed([x], x.type) if x.type == types.INTERVAL else Typed([coerce(x, DOUBLE)], DOUBLE)
+
+
+def _sum(of: Operands) -> Folded:
+    def overflow(total: pl.Expr, _count: pl.Expr) -> pl.Expr:
+        too_large = total.is_not_null() & total.cast(pl.Int64, strict=False).is_null()
+        return pl.when(too_large).then(pl.format("the sum {} does not fit in a BIGINT", total))
+
+    result = BIGINT if of.call.type == types.INTERVAL else of.call.type
+    wide = pl.Int128 if of.call.fallible else polars_types.polars_type(result)
+    return Folded(
+        [(folds.SUM, of[0].cast(wide)), _counted(of[0])],
+        lambda total, count: pl.when(count > 0).then(total),
+        overflow if of.call.fallible else None,
+    )
+
+
+def _check_average(x: Expression) -> Typed:
+    return Typed([x], x.type) if x.type == types.INTERVAL else of_doubles(x)
+
+
+def of_doubles(x: Expression) -> Typed:
+    return Typed([coerce(x, DOUBLE)], DOUBLE)
+
+
+def _average(of: Operands) -> Folded:
+    parts = [(folds.SUM, of[0].to_physical().cast(pl.Float64)), _counted(of[0])]
+    return Folded(parts, lambda total, count: pl.when(count > 0).then(total / count))
+
+
+def _ordered(x: Expression) -> Expression:
+    if isinstance(x.type, ArrayType | StructType):
+        hint = "compare one of its fields or elements"
+        raise mistake("type-mismatch", f"values of {x.type} have no order", x.span, hint)
+    return cast(x, BIGINT) if x.type == types.NULL else x
+
+
+def _check_extreme(x: Expression) -> Typed:
+    x = _ordered(x)
+    return Typed([x], x.type)
+
+
+def _least(of: Operands) -> Folded:
+    return Folded([(folds.LEAST, of[0])], lambda least: least)
+
+
+def _greatest(of: Operands) -> Folded:
+    fold = folds.GREATEST_FLOAT if of.call.type == DOUBLE else folds.GREATEST
+    return Folded([(fold, of[0])], lambda greatest: greatest)
+
+
+def by_rank(fold: Fold, of: Operands) -> Folded:
+    rank = pl.when(of[0].is_not_null()).then(of[1])
+    return Folded([(fold, rank, of.column("position"), of[0])], lambda *state: state[-1])
+
+
+def check_ranked(x: Expression, rank: Expression) -> Typed:
+    return Typed([x, _ordered(rank)], x.type)
+
+
+def by_position(fold: Fold, of: Operands) -> Folded:
+    eligible = of[0] if of.option("ignore_nulls") else of.column("included")
+    position = pl.when(eligible.is_not_null()).then(of.column("position"))
+    return Folded([(fold, position, of[0])], lambda _, x: x, counts_rows=True)
+
+
+def _spread(*, sample: bool, root: bool) -> Callable[[Operands], Folded]:
+    def finish(count: pl.Expr, _mean: pl.Expr, squares: pl.Expr) -> pl.Expr:
+        variance = pl.when(count > int(sample)).then(squares / (count - int(sample)))
+        return variance.sqrt() if root else variance
+
+    return lambda of: Folded([(folds.MOMENTS, _counted(of[0])[1], of[0], of[0] * 0)], finish)
+
+
+def _check_percentile(x: Expression, fraction: Expression, *, exact: bool = False) -> Typed:
+    share = constant(fraction, float, lambda value: 0 <= value <= 1, "a number from 0 to 1")
+    x = _ordered(x) if exact else coerce(x, DOUBLE)
+    return Typed([x], x.type, {"fraction": share})
+
+
+def _percentile(of: Operands) -> Whole:
+    return Whole(of[0].quantile(of.option("fraction"), "linear"))
+
+
+def _discrete_percentile(of: Operands) -> Whole:
+    # Rounded first, since 10 * 0.7 is a little over 7 in floating point.
+    place = (of[0].count() * of.option("fraction")).round(9).ceil().cast(pl.Int64) - 1
+    return Whole(of[0].sort(nulls_last=True).get(place.clip(lower_bound=0)))
+
+
+def in_order(of: Operands, value: pl.Expr, present: pl.Expr) -> pl.Expr:
+    kept = present.is_not_null()
+    return value.filter(kept).sort_by(of.column("position").filter(kept))
+
+
+def unless_empty(values: pl.Expr) -> pl.Expr:
+    return pl.when(values.list.len() > 0).then(values)
+
+
+def _check_listagg(x: Expression, separator: Expression | None = None) -> Typed:
+    text = "," if separator is None else constant(separator, str, lambda _: True, "a string")
+    return Typed([cast(x, STRING)], STRING, {"separator": text})
+
+
+def _listagg(of: Operands) -> Whole:
+    separator = of.option("separator")
+    return Whole(in_order(of, of[0], of[0]), lambda texts: unless_empty(texts).list.join(separator))
+
+
+_MIN = AggregateFunction(
+    "min", "min(x)", "The least value.", (1, 1), _check_extreme, _least, distinct="changes nothing"
+)
+_STDDEV = AggregateFunction(
+    "stddev",
+    "stddev(x)",
+    "The standard deviation of a sample; NULL for one value.",
+    (1, 1),
+    of_doubles,
+    _spread(sample=True, root=True),
+    aliases=("stddev_samp",),
+    distinct="matters",
+)
+_FIRST = AggregateFunction(
+    "first_value",
+    "first_value(x)",
+    "The value in the first row. In a group, or with IGNORE NULLS, the first that is not NULL.",
+    (1, 1),
+    lambda x, ignore_nulls: Typed([x], x.type, {"ignore_nulls": ignore_nulls}),
+    partial(by_position, folds.FIRST),
+    aliases=("first", "any_value"),
+    depends_on_order=True,
+    can_ignore_nulls=True,
+)
+_MIN_BY = AggregateFunction(
+    "min_by",
+    "min_by(x, y)",
+    "`x` in the first row with the least `y`, of those where neither is NULL.",
+    (2, 2),
+    check_ranked,
+    partial(by_rank, folds.AT_LEAST),
+    aliases=("arg_min",),
+    depends_on_order=True,
+)
+_PERCENTILE = AggregateFunction(
+    "percentile",
+    "percentile(x, fraction)",
+    "The exact percentile, between neighbouring values: `percentile(x, 0.95)`.",
+    (2, 2),
+    _check_percentile,
+    _percentile,
+    aliases=("percentile_cont", "quantile_cont", "percentile_approx", "approx_percentile"),
+    distinct="matters",
+)
+
+
+def _check_condition(x: Expression) -> Typed:
+    return Typed([coerce(x, BOOLEAN)], BOOLEAN)
+
+
+FUNCTIONS = (
+    AggregateFunction(
+        "count",
+        "count(*), count(x)",
+        "The number of rows, or of values that are not NULL.",
+        (0, 1),
+        lambda *x: Typed(x, BIGINT),
+        _count,
+        distinct="matters",
+        counts=True,
+    ),
+    AggregateFunction(
+        "count_if",
+        "count_if(condition)",
+        "The number of rows where the condition is true.",
+        (1, 1),
+        lambda x: Typed([coerce(x, BOOLEAN)], BIGINT),
+        lambda of: Folded([(folds.SUM, of[0].cast(pl.Int64))], lambda count: count.fill_null(0)),
+        counts=True,
+    ),
+    AggregateFunction(
+        "sum",
+        "sum(x)",
+        "The sum; NULL with no values.",
+        (1, 1),
+        _check_sum,
+        _sum,
+        distinct="matters",
+    ),
+    AggregateFunction(
+        "avg",
+        "avg(x)",
+        "The mean, as a DOUBLE or an INTERVAL.",
+        (1, 1),
+        _check_average,
+        _average,
+        aliases=("mean",),
+        distinct="matters",
+    ),
+    _MIN,
+    _MIN.renamed("max", "max(x)", "The greatest value.", form=_greatest),
+    _MIN.renamed(
+        "bool_and",
+        "bool_and(condition)",
+        "Whether it is true in every row.",
+        check=_check_condition,
+        aliases=("every",),
+    ),
+    _MIN.renamed(
+        "bool_or",
+        "bool_or(condition)",
+        "Whether it is true in any row.",
+        check=_check_condition,
+        form=_greatest,
+    ),
+    _STDDEV,
+    _STDDEV.renamed(
+        "stddev_pop",
+        "stddev_pop(x)",
+        "The standard deviation of a whole population.",
+        form=_spread(sample=False, root=True),
+    ),
+    _STDDEV.renamed(
+        "variance",
+        "variance(x)",
+        "The variance of a sample; NULL for one value.",
+        form=_spread(sample=True, root=False),
+        aliases=("var_samp",),
+    ),
+    _STDDEV.renamed(
+        "var_pop",
+        "var_pop(x)",
+        "The variance of a whole population.",
+        form=_spread(sample=False, root=False),
+    ),
+    _PERCENTILE,
+    _PERCENTILE.renamed(
+        "percentile_disc",
+        "percentile_disc(x, fraction)",
+        "The least value that this fraction of the values does not exceed.",
+        check=partial(_check_percentile, exact=True),
+        form=_discrete_percentile,
+        aliases=("quantile_disc",),
+    ),
+    _PERCENTILE.renamed(
+        "median",
+        "median(x)",
+        "The middle value, or the mean of the middle two.",
+        arity=(1, 1),
+        check=lambda x: Typed([coerce(x, DOUBLE)], DOUBLE, {"fraction": 0.5}),
+    ),
+    _FIRST,
+    _FIRST.renamed(
+        "last_value",
+        "last_value(x)",
+        "The value in the last row. In a group, or with IGNORE NULLS, the last that is not NULL.",
+        form=partial(by_position, folds.LAST),
+        aliases=("last",),
+    ),
+    _MIN_BY,
+    _MIN_BY.renamed(
+        "max_by",
+        "max_by(x, y)",
+        "`x` in the last row with the greatest `y`, of those where neither is NULL.",
+        form=partial(by_rank, folds.AT_GREATEST),
+        aliases=("arg_max",),
+    ),
+    AggregateFunction(
+        "array_agg",
+        "array_agg(x)",
+        "All values, NULLs included, in the order of their rows.",
+        (1, 1),
+        lambda x: Typed([x], ArrayType(x.type)),
+        lambda of: Whole(
+            in_order(of, of[0], of.column("included")), unless_empty, counts_rows=True
+        ),
+        aliases=("collect_list",),
+        distinct="matters",
+        depends_on_order=True,
+    ),
+    AggregateFunction(
+        "listagg",
+        "listagg(x[, separator])",
+        "The values in the order of their rows, joined by the separator or by commas.",
+        (1, 2),
+        _check_listagg,
+        _listagg,
+        aliases=("string_agg", "group_concat"),
+        distinct="matters",
+        depends_on_order=True,
+    ),
+)

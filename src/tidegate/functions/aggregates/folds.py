@@ -1,0 +1,65 @@
+"""The few ways in which partial results combine. Aggregates are formulas over these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tidegate.functions.lazy import pl
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An associative operation on states of one or more columns. All NULL is the empty state."""
+
+    merge: Callable[..., Sequence[pl.Expr]]
+    """Folds all states of a group, given their columns."""
+    combine: Callable[[Sequence[pl.Expr], Sequence[pl.Expr]], Sequence[pl.Expr]]
+    """Folds two states, the earlier first, row by row."""
+
+
+def _either(takes_later: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[..., list[pl.Expr]]:
+    """Combine by choosing one state whole, by its first column."""
+
+    def combine(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> list[pl.Expr]:
+        chosen = earlier[0].is_null() | takes_later(earlier[0], later[0])
+        return [pl.when(chosen).then(b).otherwise(a) for a, b in zip(earlier, later, strict=True)]
+
+    return combine
+
+
+def _merge_moments(count: pl.Expr, mean: pl.Expr, squares: pl.Expr) -> list[pl.Expr]:
+    # Measured from one of the means, so that equal values have a spread of exactly zero.
+    pivot = mean.max()
+    merged = pivot + (count * (mean - pivot)).sum() / count.sum()
+    return [count.sum(), merged, (squares + count * (mean - merged) ** 2).sum()]
+
+
+def _combine_moments(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> list[pl.Expr]:
+    count, other = earlier[0].fill_null(0), later[0].fill_null(0)
+    step, share = later[1] - earlier[1], other / (count + other)
+    mean = pl.coalesce(earlier[1] + step * share, earlier[1], later[1])
+    between = (step * step * count * share).fill_null(0)
+    return [count + other, mean, earlier[2].fill_null(0) + later[2].fill_null(0) + between]
+
+
+SUM = Fold(lambda x: [x.sum()], lambda a, b: [a[0].fill_null(0) + b[0].fill_null(0)])
+LEAST = Fold(lambda x: [x.min()], _either(lambda a, b: b < a))
+GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a))
+GREATEST_FLOAT = Fold(lambda x: [x.nan_max()], GREATEST.combine)
+"""NaN is greater than any number, as it is in comparisons."""
+
+FIRST = Fold(lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a))
+"""The value at the least position. A NULL position is passed over."""
+LAST = Fold(lambda at, x: [at.max(), x.max_by(at)], _either(lambda a, b: b > a))
+AT_LEAST = Fold(
+    lambda rank, at, x: [rank.min(), *FIRST.merge(pl.when(rank == rank.min()).then(at), x)],
+    _either(lambda a, b: b < a),
+)
+"""The value with the least rank, and of those that tie the one at the least position."""
+AT_GREATEST = Fold(
+    lambda rank, at, x: [rank.max(), *LAST.merge(pl.when(rank == rank.max()).then(at), x)],
+    _either(lambda a, b: b >= a),
+)
+MOMENTS = Fold(_merge_moments, _combine_moments)
+"""A count, a mean, and the sum of squared distances from it."""

@@ -1,0 +1,1 @@
+"""What Tidegate keeps on disk."""
