@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -168,7 +169,8 @@ def as_json(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
         return "[" + items.list.join(",") + "]"
     if isinstance(type_, StructType):
         members = [
-            json_member(pl.lit(field.name), x.struct.field(field.name), field.type, zone)
+            f"{json.dumps(field.name, ensure_ascii=False)}:"
+            + as_json(x.struct.field(field.name), field.type, zone).fill_null("null")
             for field in type_.fields
         ]
         return pl.when(x.is_not_null()).then("{" + pl.concat_str(members, separator=",") + "}")
@@ -181,10 +183,6 @@ def as_json(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
         return '"' + zoned.str.replace("+00:00", "Z", literal=True) + '"'
     member = pl.struct(v=as_text(x, type_, zone)).struct.json_encode()
     return pl.when(x.is_not_null()).then(member.str.strip_prefix('{"v":').str.strip_suffix("}"))
-
-
-def json_member(key: pl.Expr, value: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
-    return as_json(key, STRING, zone) + ":" + as_json(value, type_, zone).fill_null("null")
 
 
 def _between_arrays(source: ArrayType, target: ArrayType) -> Conversion | None:

@@ -1,6 +1,6 @@
 """Exact arithmetic on DECIMALs, as 128-bit counts of their last digit.
 
-Polars' own operators round products, round ties to even, and raise for a batch if one row overflows.
+Polars' own operators round products, round ties to even, and raise if any row overflows.
 """
 
 from __future__ import annotations

@@ -93,9 +93,10 @@ class Failure:
     `when` takes the site and the Polars operands; by default a row fails where the result is NULL
     and no operand is. `possible` takes the arguments, and rules the failure out where it can.
     `reason` may quote operands as `{0}`, `{1}`; if it does not, the whole call is shown after it.
+    With no `reason`, the Polars form gives a structure of each row's `value` and `cause`.
     """
 
-    reason: str
+    reason: str | None
     when: Callable[..., pl.Expr] = _no_result
     possible: Callable[..., bool] = lambda *_: True
 

@@ -5,11 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from tidegate.diagnostics import did_you_mean
 from tidegate.functions.definition import ScalarFunction
 from tidegate.functions.scalars import BY_NAME
 
 if TYPE_CHECKING:
     from tidegate.functions.aggregates import AggregateFunction
+
+_CLOCKS = "now current_timestamp current_date current_time localtime localtimestamp today proctime"
+_LEFT_OUT = {
+    **dict.fromkeys(
+        _CLOCKS.split(),
+        "steps get time only from their input, so that a replay gives the same rows: "
+        "use the row's time column, or window_end",
+    ),
+    **dict.fromkeys(
+        ["rand", "random", "rand_integer", "uuid", "gen_random_uuid"],
+        "results depend only on the input, so that a replay gives the same rows: "
+        "derive a value from the row with crc32 or md5",
+    ),
+}
 
 
 class FunctionRegistry:
@@ -37,6 +52,10 @@ class FunctionRegistry:
     def aggregate(self, name: str) -> AggregateFunction | None:
         function = self._functions.get(name.casefold())
         return None if isinstance(function, ScalarFunction) else function
+
+    def hint_for(self, unknown: str) -> str | None:
+        """Return what to tell a user who called a function that does not exist."""
+        return _LEFT_OUT.get(unknown.casefold()) or did_you_mean(unknown, self._functions)
 
     def names(self) -> list[str]:
         return sorted(self._functions)

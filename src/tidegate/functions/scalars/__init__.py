@@ -1,11 +1,37 @@
 """The built-in scalar functions and operators, by the heading under which they are documented."""
 
-from tidegate.functions.scalars import arithmetic, comparisons, conditional
+from tidegate.functions.scalars import (
+    arithmetic,
+    bits,
+    comparisons,
+    conditional,
+    encodings,
+    json_text,
+    mathematics,
+    nested,
+    patterns,
+    rounding,
+    strings,
+    time_arithmetic,
+    time_conversions,
+    time_fields,
+)
 
 SECTIONS = {
     "Arithmetic": arithmetic.FUNCTIONS,
     "Comparisons": comparisons.FUNCTIONS,
     "Conditions": conditional.FUNCTIONS,
+    "Rounding": rounding.FUNCTIONS,
+    "Mathematics": mathematics.FUNCTIONS,
+    "Bits": bits.FUNCTIONS,
+    "Strings": strings.FUNCTIONS,
+    "Patterns": patterns.FUNCTIONS,
+    "Encodings and hashes": encodings.FUNCTIONS,
+    "Parts of a time": time_fields.FUNCTIONS,
+    "Time arithmetic": time_arithmetic.FUNCTIONS,
+    "Time conversions": time_conversions.FUNCTIONS,
+    "JSON": json_text.FUNCTIONS,
+    "Arrays and structures": nested.FUNCTIONS,
 }
 
 BY_NAME = {

@@ -129,10 +129,9 @@ def _interval(parameters: list[DataType], count: Callable[..., pl.Expr]) -> Form
     )
 
 
-def _divide(site: Site, x: pl.Expr, y: pl.Expr) -> pl.Expr:
-    # Polars divides by a constant by multiplying by its inverse, which is off in the last digit.
-    divisor = y if site.call.arguments[1].columns else pl.when(x.is_not_null()).then(y)
-    return x / divisor
+def divided(x: pl.Expr, y: pl.Expr) -> pl.Expr:
+    """Polars multiplies by the inverse of a constant divisor, which is off in the last digit."""
+    return x / (y + x.is_null().cast(pl.Float64))
 
 
 def _remainder(x: pl.Expr, y: pl.Expr) -> pl.Expr:
@@ -208,11 +207,11 @@ TIMES = define(
 DIVIDE = define(
     "x / y",
     "Divides, and never truncates: numbers give a DOUBLE. An interval divides by either.",
-    Form([DOUBLE, DOUBLE], DOUBLE, _divide, [BY_ZERO]),
+    Form([DOUBLE, DOUBLE], DOUBLE, lambda _, x, y: divided(x, y), [BY_ZERO]),
     Form(
         [INTERVAL, INTERVAL],
         DOUBLE,
-        lambda site, x, y: _divide(site, micros(x), micros(y)),
+        lambda _, x, y: divided(micros(x), micros(y)),
         [
             Failure(
                 BY_ZERO.reason,
@@ -221,7 +220,7 @@ DIVIDE = define(
             )
         ],
     ),
-    _interval([INTERVAL, DOUBLE], lambda x, y: (micros(x) / y).round()),
+    _interval([INTERVAL, DOUBLE], lambda x, y: divided(micros(x), y).round()),
 )
 
 FUNCTIONS = (

@@ -88,7 +88,9 @@ class Causes:
         return first_true(branches, self._of(otherwise), self._stages)
 
     def _words(self, check: Check) -> pl.Expr:
-        name, reason = check.call.function.name, check.failure.reason
+        name, reason = check.call.function.name, check.reason
+        if not isinstance(reason, str):
+            return reason
         if "{0}" not in reason:
             places = [f"{{{index}}}" for index in range(len(check.operands))]
             shown = (

@@ -9,7 +9,7 @@ import polars as pl
 
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.functions.definition import form_of
-from tidegate.functions.forms import Failure, Site
+from tidegate.functions.forms import Site
 from tidegate.plan.expressions import And, Call, Case, Column, Connective, Expression, Literal
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import ArrayType, StructType
@@ -23,7 +23,7 @@ class Check:
     """One way for one call to fail. `failed` is a column, true on the rows where it does."""
 
     call: Call
-    failure: Failure
+    reason: str | pl.Expr
     operands: Sequence[pl.Expr]
     failed: pl.Expr
 
@@ -100,10 +100,14 @@ class Values:
         if not call.fallible:
             return result
         site = replace(site, result=self.stages.column(result))
-        self.checks[call] = [
-            Check(call, failure, operands, self.stages.column(failure.when(site, *operands)))
-            for failure in form.failures(call.arguments)
-        ]
+        checks = self.checks[call] = []
+        for failure in form.failures(call.arguments):
+            if failure.reason is None:
+                cause = site.result.struct.field("cause")
+                checks.append(Check(call, cause, operands, self.stages.column(cause.is_not_null())))
+                return site.result.struct.field("value")
+            failed = self.stages.column(failure.when(site, *operands))
+            checks.append(Check(call, failure.reason, operands, failed))
         return site.result
 
     def _folded(self, roots: Sequence[Expression]) -> dict[Expression, pl.Expr]:

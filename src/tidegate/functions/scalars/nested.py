@@ -1,0 +1,265 @@
+"""Arrays and structures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.functions.casts import cast, unify
+from tidegate.functions.conversions import as_text
+from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.forms import (
+    ANY,
+    ARRAY,
+    SAME,
+    STRUCT,
+    Constant,
+    Form,
+    Many,
+    Rewrite,
+    Site,
+    constant,
+    first_type,
+)
+from tidegate.functions.lazy import pl
+from tidegate.functions.literals import text
+from tidegate.functions.scalars.comparisons import require_order
+from tidegate.plan.expressions import Column, Expression, Literal
+from tidegate.plan.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    NULL,
+    STRING,
+    ArrayType,
+    DataType,
+    Field,
+    Schema,
+    StructType,
+)
+
+_FAR = 2**31 - 1
+
+
+def element(array: pl.Expr, position: pl.Expr) -> pl.Expr:
+    """Return the element at a position from 1, or from the end if negative. NULL if none."""
+    index = pl.when(position != 0).then(position.clip(-_FAR, _FAR) - (position > 0).cast(pl.Int64))
+    return array.list.get(index, null_on_oob=True)
+
+
+def _element_type(array: Expression, *_: Expression) -> DataType:
+    assert isinstance(array.type, ArrayType)
+    return array.type.element
+
+
+def _require_ordered_elements(array: Expression) -> None:
+    require_order(Column("", _element_type(array), span=array.span))
+
+
+def _with_element(
+    signature: str,
+    summary: str,
+    result: DataType | Callable[..., DataType],
+    polars: Callable[..., pl.Expr],
+    also: str,
+) -> ScalarFunction:
+    """Define a function of an array and a value, which meet in one element type."""
+    form = Form([], result, polars, name=signature.partition("(")[0])
+
+    def convert(array: Expression, value: Expression) -> Expression:
+        member, value = unify([Column("", _element_type(array)), value])
+        return form.build([cast(array, ArrayType(member.type)), value], None)
+
+    return define(signature, summary, Rewrite([ARRAY, ANY], convert), also=also)
+
+
+def _position(site: Site, array: pl.Expr, value: pl.Expr) -> pl.Expr:
+    def positions(pairs: pl.Series) -> pl.Series:
+        rows = pairs.struct.unnest().with_row_index()
+        items = rows.with_columns(at=pl.int_ranges(1, pl.col("array").list.len() + 1))
+        matches = items.explode("array", "at").filter(pl.col("array") == pl.col("value"))
+        first = matches.unique("index", keep="first", maintain_order=True)
+        return pl.zeros(rows.height, pl.Int64, eager=True).scatter(first["index"], first["at"])
+
+    found = pl.struct(array=array, value=value).map_batches(positions, pl.Int64)
+    return pl.when(array.is_not_null() & value.is_not_null()).then(found)
+
+
+def _slice(site: Site, array: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr:
+    size = array.list.len().cast(pl.Int64)
+    first, last = (
+        site.share(pl.when(end < 0).then(size + end + 1).otherwise(end).clip(0, _FAR))
+        for end in (first, last)
+    )
+    start = first.clip(1) - 1
+    part = array.list.slice(start.fill_null(0), (last - start).clip(0).fill_null(0))
+    return pl.when(first.is_not_null() & last.is_not_null()).then(part)
+
+
+def _joined(site: Site, array: pl.Expr, separator: pl.Expr) -> pl.Expr:
+    texts = array.list.eval(as_text(pl.element(), _element_type(site.call.arguments[0]), site.zone))
+    return texts.list.join(separator, ignore_nulls=True)
+
+
+def _field(struct: Expression, name: Expression) -> Field:
+    assert isinstance(struct.type, StructType)
+    fields = struct.type.fields
+    if (found := fields.find(constant(name))) is None:
+        hint = did_you_mean(constant(name), fields.names) or f"it has {', '.join(fields.names)}"
+        raise mistake("unknown-field", f"there is no field `{constant(name)}`", name.span, hint)
+    return found
+
+
+def _struct_type(*arguments: Expression) -> StructType:
+    names = [constant(name) for name in arguments[::2]]
+    if len(arguments) % 2 or not all(isinstance(name, str) for name in names):
+        message = "`named_struct` takes a name in quotes before each value"
+        raise mistake("wrong-arguments", message, hint="write named_struct('a', 1, 'b', 2)")
+    return StructType(Schema.of(zip(names, (x.type for x in arguments[1::2]), strict=True)))
+
+
+def _struct(site: Site, *operands: pl.Expr) -> pl.Expr:
+    return pl.struct(x.alias(site.constant(2 * i)) for i, x in enumerate(operands[1::2]))
+
+
+def _row(*values: Expression) -> Expression:
+    names = [x.name if isinstance(x, Column) else f"f{i}" for i, x in enumerate(values)]
+    return _NAMED_STRUCT.call([x for n, v in zip(names, values, strict=True) for x in (text(n), v)])
+
+
+def _of_numbers(
+    name: str, summary: str, polars: Callable[[pl.Expr], pl.Expr], also: str
+) -> ScalarFunction:
+    form = Form([ArrayType(DOUBLE)], DOUBLE, lambda _, array: polars(array))
+    return define(f"{name}(array)", summary, form, also=also)
+
+
+def _extreme(name: str, summary: str, *, descending: bool, also: str) -> ScalarFunction:
+    def extreme(_: Site, array: pl.Expr) -> pl.Expr:
+        return array.list.sort(descending=descending, nulls_last=True).list.first()
+
+    form = Form([ARRAY], _element_type, extreme, check=_require_ordered_elements)
+    return define(f"{name}(array)", summary, form, also=also)
+
+
+CARDINALITY = define(
+    "cardinality(array)",
+    "The number of elements.",
+    Form([ARRAY], BIGINT, lambda _, array: array.list.len().cast(pl.Int64), inline=True),
+    also="array_length array_size size",
+)
+_CONCAT = Form([], first_type, lambda _, *arrays: pl.concat_list(arrays), name="array_concat")
+ARRAY_CONCAT = define(
+    "array_concat(array, ...)",
+    "The elements of each in turn. NULL if any array is NULL.",
+    Rewrite([ARRAY, Many(ARRAY)], lambda *arrays: _CONCAT.build(unify(arrays), None)),
+    also="array_cat list_concat",
+)
+_FIELD = define(
+    "field(struct, 'name')",
+    "`struct.name`.",
+    Form(
+        [STRUCT, Constant(STRING)],
+        lambda struct, name: _field(struct, name).type,
+        lambda site, struct, _: struct.struct.field(_field(*site.call.arguments).name),
+        inline=True,
+    ),
+    also="struct_extract",
+)
+_NAMED_STRUCT = define(
+    "named_struct('name', x, ...)",
+    "A structure with these fields.",
+    Form([ANY, Many(ANY)], _struct_type, _struct),
+)
+
+FUNCTIONS = (
+    define(
+        "array(x, ...)",
+        "`ARRAY[x, ...]`.",
+        Rewrite([], lambda: Literal([], ArrayType(NULL))),
+        Form([SAME, Many(SAME)], lambda x, *_: ArrayType(x.type), lambda _, *xs: pl.list(*xs)),
+        also="list_value",
+    ),
+    CARDINALITY,
+    define(
+        "element_at(array, n)",
+        "`array[n]`: element `n`, from 1, or from the end if negative. NULL if there is none.",
+        Form([ARRAY, BIGINT], _element_type, lambda _, array, n: element(array, n)),
+        Rewrite([STRUCT, Constant(STRING)], lambda *arguments: _FIELD.call(arguments)),
+        also="list_extract array_extract",
+    ),
+    _with_element(
+        "array_contains(array, x)",
+        "Whether an element equals `x`.",
+        BOOLEAN,
+        lambda _, array, x: pl.when(x.is_not_null()).then(array.list.contains(x)),
+        "list_contains array_has",
+    ),
+    _with_element(
+        "array_position(array, x)",
+        "Where `x` first occurs, or 0.",
+        BIGINT,
+        _position,
+        "list_position",
+    ),
+    _with_element(
+        "array_append(array, x)",
+        "With `x` at the end.",
+        first_type,
+        lambda _, array, x: pl.concat_list(array, pl.list(x)),
+        "list_append",
+    ),
+    ARRAY_CONCAT,
+    define(
+        "array_slice(array, first, last)",
+        "The elements from `first` to `last`, both included. Negative ones count from the end.",
+        Form([ARRAY, BIGINT, BIGINT], first_type, _slice),
+        also="list_slice",
+    ),
+    define(
+        "array_distinct(array)",
+        "Without repeats, in the order of first occurrence.",
+        Form([ARRAY], first_type, lambda _, array: array.list.unique(maintain_order=True)),
+        also="list_distinct",
+    ),
+    define(
+        "array_sort(array)",
+        "In ascending order, with NULLs last.",
+        Form(
+            [ARRAY],
+            first_type,
+            lambda _, array: array.list.sort(nulls_last=True),
+            check=_require_ordered_elements,
+        ),
+        also="sort_array list_sort",
+    ),
+    define(
+        "array_reverse(array)",
+        "Backwards.",
+        Form([ARRAY], first_type, lambda _, array: array.list.reverse()),
+        also="list_reverse",
+    ),
+    define(
+        "array_join(array, separator)",
+        "The elements that are not NULL, as one text.",
+        Form([ARRAY, STRING], STRING, _joined),
+        also="array_to_string",
+    ),
+    _extreme("array_min", "The least element.", descending=False, also="list_min"),
+    _extreme("array_max", "The greatest element.", descending=True, also="list_max"),
+    _of_numbers(
+        "array_sum",
+        "The sum, as a DOUBLE. NULL if no element has a value.",
+        lambda array: pl.when(array.list.drop_nulls().list.len() > 0).then(array.list.sum()),
+        "list_sum",
+    ),
+    _of_numbers("array_avg", "The mean.", lambda array: array.list.mean(), "list_avg"),
+    _NAMED_STRUCT,
+    define(
+        "row(x, ...)",
+        "A structure. A column keeps its name, and other fields are `f0`, `f1` and so on.",
+        Rewrite([ANY, Many(ANY)], _row),
+        also="struct",
+    ),
+    _FIELD,
+)

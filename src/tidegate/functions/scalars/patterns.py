@@ -1,0 +1,237 @@
+"""LIKE, SIMILAR TO and regular expressions. Matching takes time linear in the text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from tidegate.diagnostics import mistake
+from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.forms import Constant, Default, Failure, Form, Site, constant
+from tidegate.functions.lazy import pl
+from tidegate.plan.expressions import Expression, Literal
+from tidegate.plan.types import BIGINT, BOOLEAN, STRING, ArrayType
+
+_PATTERN = Constant(STRING)
+_OPTION = Default(_PATTERN, "")
+_SPECIAL = set(r"\.+*?()|[]{}^$#&-~")
+_BAD_PATTERN = Failure(
+    "the pattern is not valid", possible=lambda _, p, *__: not isinstance(p, Literal)
+)
+
+
+def _quoted(character: str) -> str:
+    return "\\" + character if character in _SPECIAL else character
+
+
+def _like_tokens(pattern: Expression, escape: Expression) -> list[tuple[str, bool]]:
+    """Return each character of a constant pattern, and whether it was escaped."""
+    mark = constant(escape)
+    if len(mark) > 1:
+        hint = "write ESCAPE '!', and then `!%` for a percent sign"
+        raise mistake("bad-pattern", "the escape must be one character", escape.span, hint)
+    tokens, characters = [], iter(constant(pattern) or "")
+    for character in characters:
+        if character != mark:
+            tokens.append((character, False))
+        elif (escaped := next(characters, None)) is not None:
+            tokens.append((escaped, True))
+        else:
+            message = "the pattern ends with its escape character"
+            raise mistake("bad-pattern", message, pattern.span, "double it to match it")
+    return tokens
+
+
+def _wildcards(pattern: Expression, escape: Expression, operators: str = "") -> str:
+    """Return the regular expression for a LIKE pattern, in which `operators` keep their meaning."""
+    meanings = {"%": ".*", "_": ".", **{operator: operator for operator in operators}}
+    parts, in_class = [], False
+    for character, escaped in _like_tokens(pattern, escape):
+        if escaped:
+            parts.append(_quoted(character))
+        else:
+            parts.append(character if in_class else meanings.get(character, _quoted(character)))
+            in_class = character != "]" if in_class else character == "[" and bool(operators)
+    return f"(?s)^(?:{''.join(parts)})$"
+
+
+def _varying_wildcards(pattern: pl.Expr, escape: str) -> pl.Expr:
+    meanings = {**{c: _quoted(c) for c in _SPECIAL}, "%": ".*", "_": "."}
+    if escape:
+        meanings = {escape + c: _quoted(c) for c in {*meanings, escape}} | meanings | {escape: ""}
+    return "(?s)^" + pattern.str.replace_many(meanings, leftmost=True) + "$"
+
+
+def _like(name: str, summary: str, flags: str) -> ScalarFunction:
+    def like(site: Site, s: pl.Expr, pattern: pl.Expr, _: pl.Expr) -> pl.Expr:
+        written, escape = site.constant(1), site.constant(2)
+        if written is None:
+            return s.str.contains(flags + _varying_wildcards(pattern, escape), strict=False)
+        if not flags and not escape and (plain := re.fullmatch("(%?)([^%_]*)(%?)", written)):
+            before, part, after = plain.groups()
+            if before and after:
+                return s.str.contains(part, literal=True)
+            return (
+                s.str.ends_with(part) if before else s.str.starts_with(part) if after else s == part
+            )
+        return s.str.contains(flags + _wildcards(*site.call.arguments[1:]), strict=False)
+
+    form = Form(
+        [STRING, STRING, _OPTION], BOOLEAN, like, check=lambda _, *rest: _like_tokens(*rest)
+    )
+    return define(f"{name}(s, pattern[, escape])", summary, form)
+
+
+def _similar(pattern: Expression, escape: Expression) -> str:
+    return _wildcards(pattern, escape, "|*+?{}()[]")
+
+
+def _group_count(regex: str, written: Expression) -> int:
+    """Return how many groups a regular expression has, or raise why it is not one."""
+    try:
+        pl.Series([""]).str.contains(regex)
+    except pl.exceptions.ComputeError as error:
+        found = re.search(r"^error: (.*)", str(error), re.MULTILINE)
+        reason = found[1] if found else str(error).partition("\n")[0]
+        hint = (
+            "the syntax is that of RE2: put `\\` before a `(`, `[`, `*` or `+` that is plain text"
+        )
+        raise mistake(
+            "bad-pattern", f"this pattern is not valid: {reason}", written.span, hint
+        ) from None
+    groups = pl.Series([""]).str.extract_groups(f"(){regex}")
+    return len(groups.struct.fields) - 1
+
+
+def _flags(flags: Expression) -> str:
+    if not set(constant(flags)) <= set("gcims"):
+        hint = "use i (any letter case), m (^ and $ at each line), s (. takes a newline) or g (all)"
+        raise mistake("bad-pattern", f"'{constant(flags)}' are not valid flags", flags.span, hint)
+    inline = "".join(sorted(set(constant(flags)) & set("ims")))
+    return f"(?{inline})" if inline else ""
+
+
+def _check_regex(_: Expression, pattern: Expression, flags: Expression | None = None) -> None:
+    prefix = _flags(flags) if flags else ""
+    if constant(pattern) is not None:
+        _group_count(prefix + constant(pattern), pattern)
+
+
+def _check_group(pattern: Expression, group: int, written: Expression) -> None:
+    count = _group_count(constant(pattern), pattern)
+    if not 0 <= group <= count:
+        hint = f"it has {count}; they count from 1, and 0 is the whole match"
+        raise mistake("bad-pattern", f"the pattern has no group {group}", written.span, hint)
+
+
+_REFERENCE = r"\\(\d)|\$(\d)|\$\{(\w+)\}|\\(.)|(\$)"
+
+
+def _check_replace(s: Expression, pattern: Expression, new: Expression, flags: Expression) -> None:
+    _check_regex(s, pattern, flags)
+    for backslash, dollar, *_ in re.findall(_REFERENCE, constant(new)):
+        if backslash or dollar:
+            _check_group(pattern, int(backslash or dollar), new)
+
+
+def _replace(site: Site, s: pl.Expr, *_: pl.Expr) -> pl.Expr:
+    def for_polars(found: re.Match[str]) -> str:
+        group = found[1] or found[2] or found[3]
+        return f"${{{group}}}" if group else (found[4] or found[5]).replace("$", "$$")
+
+    # The group keeps Polars from taking a pattern with no operators, and its `$0`, as plain text.
+    regex = f"{_flags(site.call.arguments[3])}(?:{site.constant(1)})"
+    new = re.sub(_REFERENCE, for_polars, site.constant(2))
+    return s.str.replace_all(regex, new) if "g" in site.constant(3) else s.str.replace(regex, new)
+
+
+def _extract_all(site: Site, s: pl.Expr, *_: pl.Expr) -> pl.Expr:
+    matches = s.str.extract_all(site.constant(1))
+    if not site.constant(2):
+        return matches
+    return matches.list.eval(pl.element().str.extract(site.constant(1), site.constant(2)))
+
+
+def _matcher(wrap: Callable[[pl.Expr], pl.Expr]) -> Form:
+    def matches(site: Site, s: pl.Expr, pattern: pl.Expr, _: pl.Expr) -> pl.Expr:
+        return s.str.contains(_flags(site.call.arguments[2]) + wrap(pattern), strict=False)
+
+    return Form([STRING, STRING, _OPTION], BOOLEAN, matches, [_BAD_PATTERN], _check_regex)
+
+
+def _with_group(result: ArrayType | None, polars: Callable[..., pl.Expr]) -> Form:
+    return Form(
+        [STRING, _PATTERN, Default(Constant(BIGINT), 0)],
+        result or STRING,
+        polars,
+        check=lambda _, pattern, group: _check_group(pattern, constant(group), group),
+    )
+
+
+FUNCTIONS = (
+    _like("like", "`s LIKE pattern`: `%` is any text, and `_` any one character.", ""),
+    _like("ilike", "`s ILIKE pattern`: the same, in any letter case.", "(?i)"),
+    define(
+        "similar_to(s, pattern[, escape])",
+        "`s SIMILAR TO pattern`: LIKE with alternatives, repetition, groups and classes.",
+        Form(
+            [STRING, _PATTERN, _OPTION],
+            BOOLEAN,
+            lambda site, s, *_: s.str.contains(_similar(*site.call.arguments[1:])),
+            check=lambda _, pattern, escape: _group_count(_similar(pattern, escape), pattern),
+        ),
+    ),
+    define(
+        "regexp_like(s, pattern[, flags])",
+        "Whether the pattern matches anywhere. The flags are `i`, `m` and `s`.",
+        _matcher(lambda pattern: pattern),
+        also="regexp regexp_matches rlike",
+    ),
+    define(
+        "regexp_full_match(s, pattern[, flags])",
+        "Whether the pattern matches the whole text.",
+        _matcher(lambda pattern: r"\A(?:" + pattern + r")\z"),
+    ),
+    define(
+        "regexp_extract(s, pattern[, group])",
+        "The first match, or a group of it. NULL if there is none.",
+        _with_group(None, lambda site, s, *_: s.str.extract(site.constant(1), site.constant(2))),
+        also="regexp_substr",
+    ),
+    define(
+        "regexp_extract_all(s, pattern[, group])",
+        "The array of all matches, or of a group of each.",
+        _with_group(ArrayType(STRING), _extract_all),
+    ),
+    define(
+        "regexp_replace(s, pattern, new[, flags])",
+        r"Replaces every match; `$1` or `\1` is a group. With flags that lack `g`, only the first.",
+        Form(
+            [STRING, _PATTERN, _PATTERN, Default(_PATTERN, "g")],
+            STRING,
+            _replace,
+            check=_check_replace,
+        ),
+    ),
+    define(
+        "regexp_count(s, pattern)",
+        "The number of matches.",
+        Form(
+            [STRING, _PATTERN],
+            BIGINT,
+            lambda _, s, pattern: s.str.count_matches(pattern).cast(pl.Int64),
+            check=_check_regex,
+        ),
+    ),
+    define(
+        "regexp_split(s, pattern)",
+        "The array of the parts between matches.",
+        Form(
+            [STRING, _PATTERN],
+            ArrayType(STRING),
+            lambda _, s, pattern: s.str.split(pattern, literal=False),
+            check=_check_regex,
+        ),
+        also="regexp_split_to_array string_split_regex",
+    ),
+)

@@ -1,0 +1,115 @@
+"""Rounding of numbers. FLOOR and CEIL also take a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tidegate.functions.decimals import (
+    add_digits,
+    as_decimal,
+    decimal_type,
+    drop_digits,
+    from_units,
+    power_of_ten,
+)
+from tidegate.functions.definition import define
+from tidegate.functions.forms import DECIMAL, Constant, Default, Failure, Form, Site, constant
+from tidegate.functions.lazy import pl
+from tidegate.functions.literals import whole_digits
+from tidegate.functions.scalars.arithmetic import divided
+from tidegate.functions.scalars.time_arithmetic import CEIL_TIME, FLOOR_TIME
+from tidegate.plan.expressions import Expression
+from tidegate.plan.types import BIGINT, DOUBLE, MAX_DECIMAL_DIGITS, DecimalType
+
+_PLACES = Default(Constant(BIGINT), 0)
+_GREATEST_EXPONENT = 308
+
+
+def _to_places(*, rounding: bool) -> list[Form]:
+    def integer(site: Site, x: pl.Expr, _: pl.Expr) -> pl.Expr:
+        digits = min(-site.constant(1), 20)
+        if digits <= 0:
+            return x
+        kept = drop_digits(x.cast(pl.Int128), digits, rounding=rounding)
+        return (kept * power_of_ten(digits)).cast(pl.Int64, strict=False)
+
+    def exact_type(x: Expression, places: Expression) -> DecimalType:
+        type_ = as_decimal(x.type)
+        if constant(places) >= type_.scale:
+            return type_
+        return decimal_type(whole_digits(type_) + rounding, max(constant(places), 0))
+
+    def exact(site: Site, x: pl.Expr, _: pl.Expr) -> pl.Expr:
+        places, scale = site.constant(1), as_decimal(site.type_of(0)).scale
+        if places >= scale:
+            return x
+        kept = site.share(drop_digits(x.to_physical(), scale - places, rounding=rounding))
+        return from_units(add_digits(kept, max(-places, 0)), site.call.type)
+
+    def double(site: Site, x: pl.Expr, places: pl.Expr) -> pl.Expr:
+        def whole(value: pl.Expr) -> pl.Expr:
+            return value.round(0, "half_away_from_zero") if rounding else value.truncate()
+
+        if site.constant(1) == 0:
+            return whole(x)
+        exponent = places.clip(-_GREATEST_EXPONENT, _GREATEST_EXPONENT).abs()
+        factor = pl.lit(10.0).pow(exponent)
+        if not rounding:
+            # 0.29 * 100 is just under 29, so a value that has few enough places is kept as it is.
+            exact_already = divided((x * factor).round(), factor) == x
+            x_whole = pl.when(exact_already).then((x * factor).round()).otherwise(whole(x * factor))
+        else:
+            x_whole = whole(x * factor)
+        result = divided(x_whole, factor)
+        if (site.constant(1) or -1) < 0:
+            result = pl.when(places < 0).then(whole(divided(x, factor)) * factor).otherwise(result)
+        result = site.share(result)
+        return pl.when(~result.is_finite()).then(x).otherwise(result)
+
+    overflow = Failure("integer overflow", possible=lambda _, n: rounding and constant(n) < 0)
+    too_long = Failure(
+        "DECIMAL overflow",
+        possible=lambda x, n: constant(n) < 0 and whole_digits(x.type) == MAX_DECIMAL_DIGITS,
+    )
+    return [
+        Form([BIGINT, _PLACES], BIGINT, integer, [overflow]),
+        Form([DECIMAL, _PLACES], exact_type, exact, [too_long]),
+        Form([DOUBLE, Default(BIGINT, 0)], DOUBLE, double),
+    ]
+
+
+def _to_whole(direction: int, double: Callable[[pl.Expr], pl.Expr]) -> list[Form]:
+    def exact(site: Site, x: pl.Expr) -> pl.Expr:
+        one = power_of_ten(as_decimal(site.type_of(0)).scale)
+        return from_units(x.to_physical() * -direction // one * -direction, site.call.type)
+
+    return [
+        Form([BIGINT], BIGINT, lambda _, x: x, inline=True),
+        Form([DECIMAL], lambda x: decimal_type(whole_digits(x.type) + 1, 0), exact),
+        Form([DOUBLE], DOUBLE, lambda _, x: double(x), inline=True),
+    ]
+
+
+FUNCTIONS = (
+    define(
+        "round(x[, places])",
+        "Rounds half away from zero. Negative `places` round to tens, hundreds and so on.",
+        *_to_places(rounding=True),
+    ),
+    define(
+        "truncate(x[, places])", "Rounds towards zero.", *_to_places(rounding=False), also="trunc"
+    ),
+    define(
+        "floor(x)",
+        "Rounds down. `FLOOR(ts TO HOUR)` rounds a time.",
+        *_to_whole(-1, lambda x: x.floor()),
+        FLOOR_TIME,
+    ),
+    define(
+        "ceil(x)",
+        "Rounds up. `CEIL(ts TO HOUR)` rounds a time.",
+        *_to_whole(1, lambda x: x.ceil()),
+        CEIL_TIME,
+        also="ceiling",
+    ),
+)

@@ -1,0 +1,297 @@
+"""Functions of text. Positions count characters, from 1."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.forms import (
+    ARRAY,
+    TEXT,
+    Constant,
+    Default,
+    Failure,
+    Form,
+    Many,
+    Rewrite,
+    Site,
+    unless_constant,
+)
+from tidegate.functions.lazy import pl
+from tidegate.functions.scalars.nested import ARRAY_CONCAT, CARDINALITY, element
+from tidegate.plan.types import BIGINT, BLOB, BOOLEAN, STRING, ArrayType
+
+MAX_MADE_CHARACTERS = 1_000_000
+"""The longest text that `repeat` and padding make."""
+
+_TOO_LONG = f"the text would be longer than the limit of {MAX_MADE_CHARACTERS:,} characters"
+_FAR = 2**31 - 1
+
+
+def _unary(name: str, summary: str, method: str, also: str = "") -> ScalarFunction:
+    form = Form([STRING], STRING, lambda _, s: getattr(s.str, method)(), inline=True)
+    return define(f"{name}(s)", summary, form, also=also)
+
+
+def _trim(name: str, where: str, method: str, also: str = "") -> ScalarFunction:
+    def strip(_: Site, s: pl.Expr, characters: pl.Expr) -> pl.Expr:
+        return pl.when(characters.is_not_null()).then(getattr(s.str, method)(characters))
+
+    summary = f"Removes spaces, or any of the characters, from {where}."
+    form = Form([STRING, Default(STRING, " ")], STRING, strip)
+    return define(f"{name}(s[, characters])", summary, form, also=also)
+
+
+def _test(name: str, summary: str, test: Callable[..., pl.Expr], also: str = "") -> ScalarFunction:
+    return define(f"{name}(s, part)", summary, Form([STRING, STRING], BOOLEAN, test), also=also)
+
+
+def _length(s: pl.Expr) -> pl.Expr:
+    return s.str.len_chars().cast(pl.Int64)
+
+
+def _substring(s: pl.Expr, start: pl.Expr, count: pl.Expr | None = None) -> pl.Expr:
+    offset = start.clip(-_FAR, _FAR) - (start > 0).cast(pl.Int64)
+    if count is None:
+        return s.str.slice(offset)
+    return pl.when(count.is_not_null()).then(s.str.slice(offset, count.clip(0, _FAR)))
+
+
+def _position(site: Site, part: pl.Expr, s: pl.Expr, start: pl.Expr) -> pl.Expr:
+    skipped = start.clip(1, _FAR) - 1
+    rest = site.share(s.str.slice(skipped))
+    before = pl.when(part == "").then(0).otherwise(_length(rest.str.split(part).list.first()))
+    found = rest.str.contains(part, literal=True) & (start > 0) & (skipped <= _length(s))
+    known = part.is_not_null() & rest.is_not_null()
+    return pl.when(known).then(pl.when(found).then(skipped + before + 1).otherwise(0))
+
+
+def _overlay(_: Site, s: pl.Expr, new: pl.Expr, start: pl.Expr, *count: pl.Expr) -> pl.Expr:
+    kept = start.clip(1, _FAR) - 1
+    return (
+        s.str.head(kept)
+        + new
+        + s.str.slice(kept + (count[0] if count else _length(new)).clip(0, _FAR))
+    )
+
+
+def _repeated(s: pl.Expr, times: pl.Expr) -> pl.Expr:
+    return pl.when(s.is_not_null()).then(s.repeat_by(times).list.join(""))
+
+
+def _repeat(site: Site, s: pl.Expr, times: pl.Expr) -> pl.Expr:
+    times = times.clip(0, MAX_MADE_CHARACTERS + 1) * _length(s).sign()
+    return _repeated(s, site.share(pl.when(times * _length(s) <= MAX_MADE_CHARACTERS).then(times)))
+
+
+def _pad(name: str, side: str) -> ScalarFunction:
+    def pad(site: Site, s: pl.Expr, width: pl.Expr, filler: pl.Expr) -> pl.Expr:
+        width = pl.when(width <= MAX_MADE_CHARACTERS).then(width.clip(0))
+        missing = site.share((width - _length(s)).clip(0))
+        padding = _repeated(site.share(filler), missing // _length(filler).clip(1) + 1)
+        parts = [padding.str.head(missing), s.str.head(width)]
+        return pl.concat_str(parts if side == "left" else parts[::-1])
+
+    too_long = Failure(_TOO_LONG, possible=unless_constant(1, lambda n: n <= MAX_MADE_CHARACTERS))
+    return define(
+        f"{name}(s, width[, filler])",
+        f"Pads on the {side} to `width` characters, or cuts to them.",
+        Form([TEXT, BIGINT, Default(STRING, " ")], STRING, pad, [too_long]),
+    )
+
+
+def _replace(site: Site, s: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
+    if site.constant(1) and site.constant(2) is not None:
+        return s.str.replace_many([site.constant(1)], [site.constant(2)])
+    replaced = pl.when(old == "").then(s).otherwise(s.str.split(old).list.join(new))
+    return pl.when(new.is_not_null()).then(replaced)
+
+
+def _translate(site: Site, s: pl.Expr, *_: pl.Expr) -> pl.Expr:
+    old, new = site.constant(1), site.constant(2)
+    mapping = {character: new[old.index(character) :][:1] for character in old}
+    return s.str.replace_many(mapping) if mapping else s
+
+
+def _code_point(site: Site, s: pl.Expr) -> pl.Expr:
+    first = site.share(s.str.head(1))
+    utf_8 = site.share(first.str.encode("hex").str.to_integer(base=16, strict=False))
+    size = first.str.len_bytes()
+    low, second, third = utf_8 % 64, utf_8 // 2**8 % 64 * 2**6, utf_8 // 2**16 % 64 * 2**12
+    wide = (
+        low
+        + second
+        + third % 2**16
+        + (size == 4) * (third - third % 2**16 + utf_8 // 2**24 % 8 * 2**18)
+    )
+    return pl.when(size == 0).then(0).when(size == 1).then(utf_8).otherwise(wide)
+
+
+def _character(_: Site, code: pl.Expr) -> pl.Expr:
+    valid = code.is_between(0, 0x10FFFF) & ~code.is_between(0xD800, 0xDFFF)
+    return pl.when(valid).then(code).cast(pl.UInt32).str.from_code_point()
+
+
+def _concat_with(_: Site, separator: pl.Expr, *parts: pl.Expr) -> pl.Expr:
+    joined = pl.concat_str([separator + part for part in parts], ignore_nulls=True)
+    return joined.str.strip_prefix(separator)
+
+
+_NEGATIVE_COUNT = Failure(
+    "the length is negative",
+    lambda site, *operands: (operands[-1] < 0) & site.result.is_not_null(),
+    unless_constant(-1, lambda count: count >= 0),
+)
+_POSITION = define(
+    "position(part, s[, start])",
+    "Where `part` first occurs, or 0. Also `POSITION(part IN s)`.",
+    Form([STRING, STRING, Default(BIGINT, 1)], BIGINT, _position),
+    also="locate",
+)
+_JOINS = (
+    Rewrite([ARRAY, ARRAY], lambda *arrays: ARRAY_CONCAT.call(arrays)),
+    Form([BLOB, BLOB], BLOB, lambda _, x, y: x + y, inline=True),
+)
+
+FUNCTIONS = (
+    define(
+        "x || y",
+        "Joins texts, BLOBs or arrays. Other values are cast to text.",
+        Form([STRING, STRING], STRING, lambda _, x, y: x + y, inline=True),
+        *_JOINS,
+        Form([TEXT, TEXT], STRING, lambda _, x, y: x + y, inline=True),
+    ),
+    define(
+        "concat(x, ...)",
+        "Joins values as text. NULL if any is NULL.",
+        Form([TEXT, Many(TEXT)], STRING, lambda _, *parts: pl.concat_str(parts), inline=True),
+    ),
+    define(
+        "concat_ws(separator, x, ...)",
+        "Joins the values that are not NULL, with a separator.",
+        Form([STRING, TEXT, Many(TEXT)], STRING, _concat_with),
+    ),
+    define(
+        "length(s)",
+        "The number of characters, of a BLOB's bytes, or of an array's elements.",
+        Form([STRING], BIGINT, lambda _, s: _length(s), inline=True),
+        Form([BLOB], BIGINT, lambda _, blob: blob.bin.size().cast(pl.Int64), inline=True),
+        *CARDINALITY.forms,
+        also="len char_length character_length",
+    ),
+    define(
+        "octet_length(s)",
+        "The number of bytes, in UTF-8.",
+        *(
+            Form([type_], BIGINT, lambda _, x: x.cast(pl.Binary).bin.size().cast(pl.Int64))
+            for type_ in (STRING, BLOB)
+        ),
+    ),
+    _unary("upper", "In capitals.", "to_uppercase", "ucase"),
+    _unary("lower", "In small letters.", "to_lowercase", "lcase"),
+    _unary("initcap", "With a capital at the start of each word only.", "to_titlecase"),
+    _unary("reverse", "Backwards.", "reverse"),
+    _trim("trim", "both ends", "strip_chars", "btrim"),
+    _trim("ltrim", "the start", "strip_chars_start"),
+    _trim("rtrim", "the end", "strip_chars_end"),
+    define(
+        "substring(s, start[, length])",
+        "A part of a text or a BLOB. A negative `start` counts from the end, and 0 is taken as 1.",
+        Form([STRING, BIGINT], STRING, lambda _, *xs: _substring(*xs)),
+        Form([STRING, BIGINT, BIGINT], STRING, lambda _, *xs: _substring(*xs), [_NEGATIVE_COUNT]),
+        Form(
+            [BLOB, BIGINT, Default(BIGINT, _FAR)],
+            BLOB,
+            lambda _, blob, start, count: pl.when(count.is_not_null()).then(
+                blob.bin.slice(
+                    start.clip(-_FAR, _FAR) - (start > 0).cast(pl.Int64), count.clip(0, _FAR)
+                )
+            ),
+            [_NEGATIVE_COUNT],
+        ),
+        also="substr",
+    ),
+    define(
+        "left(s, n)",
+        "The first `n` characters, or all but the last `-n`.",
+        Form([STRING, BIGINT], STRING, lambda _, s, n: s.str.head(n.clip(-_FAR, _FAR))),
+    ),
+    define(
+        "right(s, n)",
+        "The last `n` characters, or all but the first `-n`.",
+        Form([STRING, BIGINT], STRING, lambda _, s, n: s.str.tail(n.clip(-_FAR, _FAR))),
+    ),
+    _POSITION,
+    define(
+        "strpos(s, part)",
+        "`position(part, s)`.",
+        Rewrite([STRING, STRING], lambda s, part: _POSITION.call([part, s])),
+        also="instr",
+    ),
+    _test("contains", "Whether `part` occurs.", lambda _, s, p: s.str.contains(p, literal=True)),
+    _test(
+        "starts_with", "Whether it starts so.", lambda _, s, p: s.str.starts_with(p), "startswith"
+    ),
+    _test("ends_with", "Whether it ends so.", lambda _, s, p: s.str.ends_with(p), "endswith"),
+    define(
+        "replace(s, old[, new])",
+        "Replaces every `old`.",
+        Form([STRING, STRING, Default(STRING, "")], STRING, _replace),
+    ),
+    define(
+        "translate(s, from, to)",
+        "Replaces each character of `from` by the one at its place in `to`, or by nothing.",
+        Form([STRING, Constant(STRING), Constant(STRING)], STRING, _translate),
+    ),
+    define(
+        "overlay(s, new, start[, length])",
+        "`OVERLAY(s PLACING new FROM start FOR length)`: writes `new` over a part.",
+        Form([STRING, STRING, BIGINT], STRING, _overlay),
+        Form([STRING, STRING, BIGINT, BIGINT], STRING, _overlay, [_NEGATIVE_COUNT]),
+    ),
+    _pad("lpad", "left"),
+    _pad("rpad", "right"),
+    define(
+        "repeat(s, n)",
+        f"`s`, `n` times. The result has at most {MAX_MADE_CHARACTERS:,} characters.",
+        Form([STRING, BIGINT], STRING, _repeat, [Failure(_TOO_LONG)]),
+    ),
+    define(
+        "split(s, separator)",
+        "The array of the parts between separators. The separator is plain text.",
+        Form([STRING, STRING], ArrayType(STRING), lambda _, s, by: s.str.split(by)),
+        also="string_split str_split string_to_array",
+    ),
+    define(
+        "split_part(s, separator, n)",
+        "Part `n`, from 1, or from the end if negative. Empty if there is none.",
+        Form(
+            [STRING, STRING, BIGINT],
+            STRING,
+            lambda _, s, by, n: pl.when(s.is_not_null() & by.is_not_null() & n.is_not_null()).then(
+                element(s.str.split(by), n).fill_null("")
+            ),
+        ),
+    ),
+    define(
+        "split_index(s, separator, n)",
+        "Part `n`, from 0. NULL if there is none.",
+        Form(
+            [STRING, STRING, BIGINT],
+            STRING,
+            lambda _, s, by, n: element(s.str.split(by), n.clip(-1, _FAR) + 1),
+        ),
+    ),
+    define(
+        "ascii(s)",
+        "The code point of the first character, or 0.",
+        Form([STRING], BIGINT, _code_point),
+        also="unicode",
+    ),
+    define(
+        "chr(n)",
+        "The character with a code point.",
+        Form([BIGINT], STRING, _character, [Failure("there is no such character")]),
+        also="char",
+    ),
+)

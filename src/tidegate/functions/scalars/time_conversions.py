@@ -1,0 +1,238 @@
+"""Times to and from text, counts since 1970, their parts, and the clocks of other zones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tidegate.diagnostics import mistake
+from tidegate.functions.casts import cast
+from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.forms import Constant, Default, Failure, Form, Rewrite, Site, constant
+from tidegate.functions.instants import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    check_zone,
+    from_micros,
+    localize,
+    micros,
+    wall_clock,
+)
+from tidegate.functions.lazy import pl
+from tidegate.functions.literals import integer
+from tidegate.functions.scalars.arithmetic import OUT_OF_TIME, divided
+from tidegate.functions.time_formats import reading_format, writing_format
+from tidegate.plan.expressions import Expression
+from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP
+
+_WRITTEN = Constant(STRING)
+_USUAL_FORMAT = "yyyy-MM-dd HH:mm:ss"
+
+
+def _format(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
+    layout = writing_format(site.call.arguments[1])
+    if not layout:
+        return pl.when(time.is_not_null()).then(pl.lit(""))
+    return time.dt.convert_time_zone(site.zone).dt.to_string(layout)
+
+
+def _parse(site: Site, s: pl.Expr, _: pl.Expr) -> pl.Expr:
+    layout = reading_format(site.call.arguments[1])
+    read = site.share(s.str.strip_chars().str.to_datetime(layout, time_unit="us", strict=False))
+    is_instant = "%#z" in layout or "%s" in layout
+    return from_micros(site.share(micros(read if is_instant else localize(read, site.zone))))
+
+
+def _from_count(site: Site, count: pl.Expr, _: pl.Expr) -> pl.Expr:
+    digits = site.constant(1)
+    if site.type_of(0) == DOUBLE:
+        return from_micros(site.share((count * 10.0 ** (6 - digits)).round()))
+    if digits > 6:
+        return from_micros(count // 10 ** (digits - 6))
+    return from_micros(site.share(count.cast(pl.Int128) * 10 ** (6 - digits)))
+
+
+def _check_precision(_: Expression, digits: Expression) -> None:
+    if not 0 <= constant(digits) <= 9:
+        hint = "use 0 for seconds, 3 for milliseconds, 6 for microseconds or 9 for nanoseconds"
+        raise mistake("wrong-arguments", "the precision is not between 0 and 9", digits.span, hint)
+
+
+def _counted(digits: int) -> list[Rewrite]:
+    return [
+        Rewrite([type_], lambda count: _FROM_COUNT.call([count, integer(digits)]))
+        for type_ in (BIGINT, DOUBLE)
+    ]
+
+
+def _count(unit: int) -> list[Form]:
+    return [
+        Form([t], BIGINT, lambda _, x: micros(x) // unit, inline=True)
+        for t in (TIMESTAMP, INTERVAL)
+    ]
+
+
+def _make_date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+    spelt = pl.concat_str(pl.when(year.is_between(1, 9999)).then(year), month, day, separator=" ")
+    return spelt.str.to_date("%Y %m %d", strict=False)
+
+
+def _make_timestamp(site: Site, *parts: pl.Expr) -> pl.Expr:
+    hour, minute, second = parts[3:]
+    valid = hour.is_between(0, 23) & minute.is_between(0, 59) & second.is_between(0, 60, "left")
+    clock = hour * HOUR + minute * MINUTE + (second * SECOND).round().cast(pl.Int64, strict=False)
+    wall = pl.when(valid).then(micros(_make_date(*parts[:3])) * DAY + clock)
+    return localize(site.share(wall.cast(pl.Datetime("us"))), site.zone)
+
+
+def _between_zones(
+    signature: str, summary: str, zones: Callable[..., tuple[str, str]], also: str = ""
+) -> ScalarFunction:
+    """Define a function that takes a time of day as one zone's, and gives it as another's."""
+
+    def convert(site: Site, time: pl.Expr, *_: pl.Expr) -> pl.Expr:
+        source, target = zones(site.zone, *map(constant, site.call.arguments[1:]))
+        if source != site.zone:
+            time = site.share(localize(site.share(wall_clock(time, site.zone)), source))
+        return localize(site.share(wall_clock(time, target)), site.zone)
+
+    def check(_: Expression, *names: Expression) -> None:
+        for name in names:
+            check_zone(constant(name), name.span)
+
+    form = Form([TIMESTAMP, *[_WRITTEN] * signature.count(",")], TIMESTAMP, convert, check=check)
+    return define(signature, summary, form, also=also)
+
+
+def _try_to_timestamp(s: Expression, layout: Expression) -> Expression:
+    return replace(_PARSE, fails=(), name="try_to_timestamp").build([s, layout], None)
+
+
+_DATE_FORMAT: ScalarFunction = define(
+    "date_format(ts, format)",
+    "A time as text.",
+    Form([TIMESTAMP, _WRITTEN], STRING, _format, check=lambda _, layout: writing_format(layout)),
+    Rewrite([STRING, _WRITTEN], lambda s, layout: _DATE_FORMAT.call([cast(s, TIMESTAMP), layout])),
+    also="strftime to_char",
+)
+_PARSE = Form(
+    [STRING, _WRITTEN],
+    TIMESTAMP,
+    _parse,
+    [Failure("cannot read {0} as a time in the format {1}")],
+    lambda _, layout: reading_format(layout),
+)
+_FROM_COUNT = define(
+    "to_timestamp_ltz(count[, precision])",
+    "The time of a count since 1970: of seconds for precision 0, milliseconds for 3 (the default).",
+    *(
+        Form(
+            [t, Default(Constant(BIGINT), 3)],
+            TIMESTAMP,
+            _from_count,
+            [OUT_OF_TIME],
+            _check_precision,
+        )
+        for t in (BIGINT, DOUBLE)
+    ),
+)
+_TO_TIMESTAMP = define(
+    "to_timestamp(x[, format])",
+    "The time that a text spells, in ISO 8601 or in the format, or of seconds since 1970.",
+    Rewrite([STRING], lambda s: cast(s, TIMESTAMP)),
+    *_counted(0),
+    Rewrite([TIMESTAMP], lambda time: time),
+    _PARSE,
+    also="strptime",
+)
+_UNIX_TIMESTAMP: ScalarFunction = define(
+    "unix_timestamp(x[, format])",
+    "Whole seconds since 1970, of a time or of a text.",
+    *_count(SECOND),
+    Rewrite([STRING], lambda s: _UNIX_TIMESTAMP.call([cast(s, TIMESTAMP)])),
+    Rewrite([STRING, _WRITTEN], lambda *xs: _UNIX_TIMESTAMP.call([_TO_TIMESTAMP.call(xs)])),
+    also="unix_seconds to_unix_timestamp",
+)
+EPOCH = define(
+    "epoch(x)",
+    "Seconds since 1970, or in an interval, with their fraction.",
+    *(
+        Form([type_], DOUBLE, lambda _, x: divided(micros(x), pl.lit(float(SECOND))))
+        for type_ in (TIMESTAMP, INTERVAL)
+    ),
+)
+
+FUNCTIONS = (
+    _DATE_FORMAT,
+    _TO_TIMESTAMP,
+    define(
+        "try_to_timestamp(s[, format])",
+        "The same for a text, but NULL where it cannot be read.",
+        Rewrite([STRING], lambda s: cast(s, TIMESTAMP, safe=True)),
+        Rewrite([STRING, _WRITTEN], _try_to_timestamp),
+        also="try_strptime",
+    ),
+    define(
+        "to_date(x[, format])",
+        "The date of a time or of a text.",
+        *(Rewrite([type_], lambda x: cast(x, DATE)) for type_ in (STRING, TIMESTAMP)),
+        Rewrite([STRING, _WRITTEN], lambda *xs: cast(_TO_TIMESTAMP.call(xs), DATE)),
+        also="date",
+    ),
+    _FROM_COUNT,
+    define("timestamp_seconds(n)", "The time of seconds since 1970.", *_counted(0)),
+    define("timestamp_millis(n)", "The time of milliseconds since 1970.", *_counted(3)),
+    define("timestamp_micros(n)", "The time of microseconds since 1970.", *_counted(6)),
+    define(
+        "from_unixtime(seconds[, format])",
+        f"Seconds since 1970 as text, by default in the format `{_USUAL_FORMAT}`.",
+        Rewrite(
+            [DOUBLE, Default(_WRITTEN, _USUAL_FORMAT)],
+            lambda seconds, layout: _DATE_FORMAT.call([_TO_TIMESTAMP.call([seconds]), layout]),
+        ),
+    ),
+    _UNIX_TIMESTAMP,
+    EPOCH,
+    define(
+        "epoch_ms(x)",
+        "Milliseconds since 1970, or in an interval. Of a number, the time that it counts.",
+        *_count(1000),
+        *_counted(3),
+        also="unix_millis",
+    ),
+    define(
+        "epoch_us(x)", "Microseconds since 1970, or in an interval.", *_count(1), also="unix_micros"
+    ),
+    define(
+        "make_date(year, month, day)",
+        "A date from its parts.",
+        Form(
+            [BIGINT] * 3, DATE, lambda _, *xs: _make_date(*xs), [Failure("there is no such date")]
+        ),
+    ),
+    define(
+        "make_timestamp(year, month, day, hour, minute, second)",
+        "A time from its parts.",
+        Form(
+            [*[BIGINT] * 5, DOUBLE], TIMESTAMP, _make_timestamp, [Failure("there is no such time")]
+        ),
+    ),
+    _between_zones(
+        "at_time_zone(ts, zone)",
+        "`ts AT TIME ZONE zone`: the time moved so that its fields are those of that zone's clocks.",
+        lambda own, zone: (own, zone),
+        also="from_utc_timestamp",
+    ),
+    _between_zones(
+        "to_utc_timestamp(ts, zone)",
+        "The reverse: the instant at which that zone's clocks show these fields.",
+        lambda own, zone: (zone, own),
+    ),
+    _between_zones(
+        "convert_tz(ts, from, to)",
+        "What the clocks of `to` show when those of `from` show these fields.",
+        lambda _, source, target: (source, target),
+    ),
+)

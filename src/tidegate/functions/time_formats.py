@@ -1,0 +1,113 @@
+"""Formats of times, written as for strftime or as Java's patterns, in the spelling of Polars."""
+
+from __future__ import annotations
+
+import re
+
+from tidegate.diagnostics import ProgramError, mistake
+from tidegate.functions.forms import constant
+from tidegate.functions.lazy import pl
+from tidegate.plan.expressions import Expression
+
+_JAVA = {
+    **dict.fromkeys(["yyyy", "YYYY", "uuuu", "y"], "%Y"),
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%-m",
+    "dd": "%d",
+    "d": "%-d",
+    "DDD": "%j",
+    "D": "%-j",
+    "EEEE": "%A",
+    "EEE": "%a",
+    "EE": "%a",
+    "E": "%a",
+    "u": "%u",
+    "ww": "%V",
+    "w": "%-V",
+    "Q": "%q",
+    "HH": "%H",
+    "H": "%-H",
+    "hh": "%I",
+    "h": "%-I",
+    "a": "%p",
+    "mm": "%M",
+    "m": "%-M",
+    "ss": "%S",
+    "s": "%-S",
+    "SSS": "%3f",
+    "S" * 6: "%6f",
+    "S" * 9: "%9f",
+    "XXX": "%:z",
+    "xxx": "%:z",
+    "XX": "%z",
+    "xx": "%z",
+    "X": "%z",
+    "Z": "%z",
+    "z": "%Z",
+}
+_POSTGRES = {
+    "YYYY": "%Y",
+    "YY": "%y",
+    "Month": "%B",
+    "Mon": "%b",
+    "MM": "%m",
+    "DDD": "%j",
+    "DD": "%d",
+    "Day": "%A",
+    "Dy": "%a",
+    "HH24": "%H",
+    "HH12": "%I",
+    "HH": "%I",
+    "MI": "%M",
+    "SS": "%S",
+    "MS": "%3f",
+    "US": "%6f",
+    "AM": "%p",
+    "PM": "%p",
+    "IW": "%V",
+    "IYYY": "%G",
+    "TZ": "%Z",
+}
+_STRFTIME = r"%(?:[-_0]?[YCyqmbBhdeaAwuUWGgVjDFHkIlPpMSRTs]|\.?[369]?f|:?z|[ZtnXxc%])"
+_HINT = "write it like 'yyyy-MM-dd HH:mm:ss' or '%Y-%m-%d %H:%M:%S'"
+
+
+def writing_format(written: Expression) -> str:
+    pattern = constant(written)
+    if re.search("%[-.:]?[A-Za-z0-9]", pattern):
+        if "%" in (rest := re.sub(_STRFTIME, "", pattern)):
+            raise _bad(written, f"`{rest[rest.index('%') :][:2]}` is not a field of a time")
+        return re.sub("%.", lambda field: "%6f" if field[0] == "%f" else field[0], pattern)
+    pattern = pattern.replace("%", "%%")
+    if re.search("HH24|HH12|MI|(?<!D)DD(?!D)|Mon|Day|Dy", re.sub("'[^']*'", "", pattern)):
+        fields = "|".join(['"([^"]*)"', *_POSTGRES])
+        return re.sub(fields, lambda field: _POSTGRES.get(field[0]) or field[1], pattern)
+
+    def translate(field: re.Match[str]) -> str:
+        if field[0].startswith("'"):
+            return field[0][1:-1].replace("''", "'") or "'"
+        if field[0] not in _JAVA:
+            raise _bad(written, f"`{field[0]}` is not a field of a time; put plain text in quotes")
+        return _JAVA[field[0]]
+
+    return re.sub(r"'(?:[^']|'')*'|([A-Za-z])\1*", translate, pattern)
+
+
+def reading_format(written: Expression) -> str:
+    """As `writing_format`, but a fraction may have any length, and an offset any spelling."""
+    layout = re.sub(r"\.%[369]f", "%.f", writing_format(written))
+    layout = re.sub("%:?z", "%#z", layout)
+    try:
+        if "%Z" in layout or not re.search("%-?[YyGFDsxc]", layout):
+            raise _bad(written, "it needs a year, and a zone can only be an offset")
+        pl.Series([""]).str.to_datetime(layout, strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise _bad(written, str(error).partition("\n")[0]) from None
+    return layout
+
+
+def _bad(written: Expression, reason: str) -> ProgramError:
+    return mistake("bad-format", f"this format is not valid: {reason}", written.span, _HINT)
