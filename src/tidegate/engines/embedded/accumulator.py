@@ -1,8 +1,8 @@
 """Computes a set of aggregate calls, for groups and for frames alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
@@ -38,13 +38,14 @@ class Measure:
 
     name: str
     call: AggregateCall
+    zone: str
 
     def column(self, role: str) -> str:
         return _SHARED.get(role) or f"{HIDDEN}{self.name}/{role}"
 
     @cached_property
     def form(self) -> Form:
-        operands = Operands(self.call, lambda role: pl.col(self.column(role)))
+        operands = Operands(self.call, self.zone, lambda role: pl.col(self.column(role)))
         return AggregateFunction.of(self.call).form(operands)
 
     @cached_property
@@ -109,11 +110,11 @@ class Accumulator:
             )
         ]
         self._finishes = [_finish(measure) for measure in measures]
-        self._causes = [
-            measure.form.failure(*_states_of(measure))
+        self._causes = {
+            measure.name: measure.form.failure(*_states_of(measure))
             for measure in measures
             if isinstance(measure.form, Folded) and measure.form.failure
-        ]
+        }
         self.state_columns = [*self._lifts, *self._kept_arguments]
         if self.needs_position and not self.can_fold:
             self.state_columns.append(POSITION)
@@ -155,14 +156,24 @@ class Accumulator:
         return totals
 
     def finish(self, totals: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
-        """Add each measure's column. Return the cause for each row whose result does not fit."""
-        causes = totals.select(pl.coalesce(self._causes)).to_series() if self._causes else None
-        failed = causes is not None and causes.null_count() < len(causes)
-        return totals.with_columns(self._finishes), causes if failed else None
+        """Add each measure's column. Return the cause for each row where one fails."""
+        causes = totals.select(**self._causes).get_columns() if self._causes else []
+        for measure in self.measures:
+            if isinstance(measure.form, Whole) and measure.form.in_python:
+                values, failures = measure.form.in_python(totals[measure.column("total")])
+                totals = totals.with_columns(values.alias(measure.column("total")))
+                causes.append(failures)
+        return totals.with_columns(self._finishes), first_causes(causes)
 
     def _combined(self, earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
         both = earlier.hstack([column.alias(column.name + _OTHER) for column in later])
         return both.select(self._combinations)
+
+
+def first_causes(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
+    """Return each row's first cause of failure, or None if no row has any."""
+    real = [causes for causes in all_causes if causes is not None and causes.count()]
+    return reduce(pl.Series.fill_null, real) if real else None
 
 
 def _columns(state: dict[str, pl.Expr], suffix: str = "") -> list[pl.Expr]:

@@ -2,7 +2,8 @@
 
 from tidegate.functions.aggregates import everyday, ranks, sensors
 from tidegate.functions.aggregates.definition import AggregateFunction
+from tidegate.functions.aggregates.python import python_aggregate, python_stateful
 
 BUILT_IN = (*everyday.FUNCTIONS, *sensors.FUNCTIONS, *ranks.FUNCTIONS)
 
-__all__ = ["BUILT_IN", "AggregateFunction"]
+__all__ = ["BUILT_IN", "AggregateFunction", "python_aggregate", "python_stateful"]

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+Answers = tuple["pl.Series", "pl.Series"]
+"""Each result, and the cause of each failure."""
+
 
 @dataclass(frozen=True)
 class Operands:
@@ -29,6 +32,7 @@ class Operands:
     """
 
     call: AggregateCall
+    zone: str
     column: Callable[[str], pl.Expr]
 
     def __getitem__(self, number: int) -> pl.Expr:
@@ -55,6 +59,7 @@ class Whole:
 
     total: pl.Expr
     finish: Callable[[pl.Expr], pl.Expr] | None = None
+    in_python: Callable[[pl.Series], Answers] | None = None
     counts_rows: bool = False
     looks_back: bool = False
     """Its arguments are a value and a time, and it reads each key's reading before the group."""
@@ -66,9 +71,9 @@ class Whole:
 class Stateful:
     """Takes the rows of each partition one by one, with a state that is kept as JSON."""
 
-    run: Callable[[list[str | None], list[int], list[pl.Series]], tuple[pl.Series, list[str]]]
-    """From each partition's state and row count, and the arguments: the results and new states."""
-    counts_rows: bool = False
+    run: Callable[[list[str | None], list[int], list[pl.Series]], tuple[Answers, list[str]]]
+    """From each partition's state and row count, and the arguments: the answers and new states."""
+    counts_rows: bool = True
 
 
 Form = Folded | Whole | Stateful

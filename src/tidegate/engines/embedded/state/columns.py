@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tidegate.engines.embedded.arrays import Ints
 
-_WORD = 1 << 64
+_WORD = pl.Series([1 << 64], dtype=pl.Int128)
 
 
 class Columns:

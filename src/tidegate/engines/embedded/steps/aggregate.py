@@ -31,7 +31,9 @@ class AggregateStep(Step):
     def __init__(self, node: Aggregate, context: Context) -> None:
         super().__init__(node, context)
         self._node = node
-        self._accumulator = Accumulator([Measure(name, call) for name, call in node.calls])
+        self._accumulator = Accumulator(
+            [Measure(name, call, context.zone) for name, call in node.calls]
+        )
         keys = dict(node.keys)
         self._series = list(node.series_keys)
         self._fold_keys = list(self._series)

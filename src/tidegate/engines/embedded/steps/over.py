@@ -34,7 +34,7 @@ class OverStep(Step):
     def __init__(self, node: Over, context: Context) -> None:
         super().__init__(node, context)
         self.node = node
-        self.frames = Frames(node)
+        self.frames = Frames(node, context.zone)
         self._arguments = self.evaluator(self.frames.arguments)
         self._timers = self.keeps("rows", TimerIndex())
         self._positions = self.keeps("positions", Number())

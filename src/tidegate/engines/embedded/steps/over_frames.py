@@ -8,7 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.engines.embedded.accumulator import INDEX, PEER_INDEX, POSITION, Accumulator, Measure
+from tidegate.engines.embedded.accumulator import (
+    INDEX,
+    PEER_INDEX,
+    POSITION,
+    Accumulator,
+    Measure,
+    first_causes,
+)
 from tidegate.engines.embedded.arrays import (
     Ints,
     integers,
@@ -48,18 +55,18 @@ class Partitions:
 class Frames:
     """Takes rows that are grouped by partition, and sorted within each."""
 
-    def __init__(self, node: Over) -> None:
+    def __init__(self, node: Over, zone: str) -> None:
         self._node = node
         self.stateful: list[Measure] = []
         self.distinct_from_the_start: list[Measure] = []
         alike: dict[tuple[Frame, bool], list[Measure]] = {}
         for over in node.calls:
-            measure = Measure(over.name, over.call)
+            measure = Measure(over.name, over.call, zone)
             if isinstance(measure.form, Stateful):
                 self.stateful.append(measure)
                 continue
             if over.call.distinct and over.frame.start is None:
-                measure = Measure(over.name, replace(over.call, distinct=False))
+                measure = Measure(over.name, replace(over.call, distinct=False), zone)
                 self.distinct_from_the_start.append(measure)
             alike.setdefault((over.frame, measure.folds_on_arrival), []).append(measure)
         self._accumulators = {kind: Accumulator(measures) for kind, measures in alike.items()}
@@ -94,8 +101,8 @@ class Frames:
             assert isinstance(measure.form, Stateful)
             before = [None] * len(groups.starts) if saved is None else saved[measure.name].to_list()
             arguments = [rows[name] for name in measure.arguments]
-            results, after = measure.form.run(before, groups.counts.tolist(), arguments)
-            rows = rows.hstack([results.alias(measure.name)])
+            (results, causes), after = measure.form.run(before, groups.counts.tolist(), arguments)
+            rows = rows.hstack([results.alias(measure.name), causes.alias(measure.column("cause"))])
             states.append(pl.Series(measure.name, after, pl.String))
         return rows, pl.DataFrame(states)
 
@@ -120,8 +127,8 @@ class Frames:
     def answer(
         self, rows: pl.DataFrame, partitions: Partitions
     ) -> tuple[pl.DataFrame, pl.Series | None]:
-        """Add each function's column. Return the cause for each row where one does not fit."""
-        all_causes = None
+        """Add each function's column. Return the cause for each row where one fails."""
+        all_causes: list[pl.Series | None] = [rows[m.column("cause")] for m in self.stateful]
         for (frame, folds), accumulator in self._accumulators.items():
             lower, upper = self._bounds(frame, rows, partitions)
             states = partitions.states[accumulator.state_columns]
@@ -131,9 +138,8 @@ class Frames:
                 totals = _total_copies(accumulator, states, lower, upper)
             finished, causes = accumulator.finish(rows.hstack(totals.get_columns()))
             rows = rows.hstack([finished[measure.name] for measure in accumulator.measures])
-            if causes is not None:
-                all_causes = causes if all_causes is None else all_causes.fill_null(causes)
-        return rows, all_causes
+            all_causes.append(causes)
+        return rows, first_causes(all_causes)
 
     def worth_keeping(self, partitions: Partitions) -> tuple[Ints, pl.DataFrame]:
         """Return the states that later rows can need, and how many there are for each key.

@@ -90,8 +90,7 @@ def _merge_at_once(spans: Spans) -> tuple[Spans, Ints]:
 
 def _by_slot(slots: Ints, times: Ints) -> Ints:
     by_time = np.argsort(times, kind="stable")
-    packed: Ints = np.sort(slots[by_time] << 32 | np.arange(len(slots)))
-    return by_time[packed & 0xFFFFFFFF]
+    return by_time.take(np.sort(slots[by_time] << 32 | np.arange(len(slots))) & 0xFFFFFFFF)
 
 
 @dataclass
