@@ -101,15 +101,13 @@ def _between_numbers(source: DataType, target: DataType) -> Conversion:
 
 def _to_decimal(source: DataType, target: DecimalType) -> Conversion:
     if source == DOUBLE:
-        return Conversion(
-            lambda x, _: _cast(x.round(target.scale, "half_away_from_zero"), target), True
-        )
-    if isinstance(source, DecimalType):
-        digits = whole_digits(source) + (source.scale > target.scale)
-        return Conversion(
-            lambda x, _: decimals.rescaled(x, source, target), digits > whole_digits(target)
-        )
-    return _plain(target, INTEGER_DECIMALS[source].precision > whole_digits(target))
+        return Conversion(lambda x, _: decimals.from_double(x, target), can_fail=True)
+    exact = decimals.as_decimal(INTEGER_DECIMALS.get(source, source))
+    digits = whole_digits(exact) + (exact.scale > target.scale)
+    return Conversion(
+        lambda x, _: decimals.rescaled(x.to_physical().cast(pl.Int128), exact, target),
+        can_fail=digits > whole_digits(target),
+    )
 
 
 def _from_text(target: DataType) -> Conversion | None:

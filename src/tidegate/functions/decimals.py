@@ -43,8 +43,15 @@ def add_digits(units: pl.Expr, digits: int) -> pl.Expr:
     return pl.when(fits).then(units * power_of_ten(digits)) if digits else units
 
 
-def rescaled(x: pl.Expr, source: DecimalType, target: DecimalType) -> pl.Expr:
+def rescaled(units: pl.Expr, source: DecimalType, target: DecimalType) -> pl.Expr:
     more = target.scale - source.scale
-    units = x.to_physical()
     units = add_digits(units, more) if more >= 0 else drop_digits(units, -more, rounding=True)
     return from_units(units, target)
+
+
+def from_double(x: pl.Expr, target: DecimalType) -> pl.Expr:
+    # Polars raises for a value out of range, even when told to give NULL.
+    fits = x.abs() < 10.0 ** (MAX_DECIMAL_DIGITS - target.scale) * (1 - 1e-14)
+    rounded = pl.when(fits).then(x).round(target.scale, "half_away_from_zero")
+    widest = rounded.cast(pl.Decimal(MAX_DECIMAL_DIGITS, target.scale), strict=False)
+    return from_units(widest.to_physical(), target)

@@ -82,7 +82,10 @@ def writing_format(written: Expression) -> str:
             raise _bad(written, f"`{rest[rest.index('%') :][:2]}` is not a field of a time")
         return re.sub("%.", lambda field: "%6f" if field[0] == "%f" else field[0], pattern)
     pattern = pattern.replace("%", "%%")
-    if re.search("HH24|HH12|MI|(?<!D)DD(?!D)|Mon|Day|Dy", re.sub("'[^']*'", "", pattern)):
+    unquoted = re.sub("'[^']*'", "", pattern)
+    if re.search("HH24|HH12|MI|YYYY|Mon|Day|Dy", unquoted) and not re.search(
+        "dd|mm|ss|MMM", unquoted
+    ):
         fields = "|".join(['"([^"]*)"', *_POSTGRES])
         return re.sub(fields, lambda field: _POSTGRES.get(field[0]) or field[1], pattern)
 
@@ -96,17 +99,23 @@ def writing_format(written: Expression) -> str:
     return re.sub(r"'(?:[^']|'')*'|([A-Za-z])\1*", translate, pattern)
 
 
-def reading_format(written: Expression) -> str:
-    """As `writing_format`, but a fraction may have any length, and an offset any spelling."""
+def reading_format(written: Expression) -> tuple[str, str]:
+    """Return the format, and what to append to each text before reading it.
+
+    A fraction may have any length, and an offset any spelling.
+    """
     layout = re.sub(r"\.%[369]f", "%.f", writing_format(written))
     layout = re.sub("%:?z", "%#z", layout)
+    suffix = ""
+    if re.search("%[-_0]?[HIkl]", layout) and not re.search("%[-_0]?M", layout):
+        layout, suffix = f"{layout} %M", " 00"  # Polars reads no hour without its minute.
     try:
         if "%Z" in layout or not re.search("%-?[YyGFDsxc]", layout):
             raise _bad(written, "it needs a year, and a zone can only be an offset")
         pl.Series([""]).str.to_datetime(layout, strict=False)
     except pl.exceptions.PolarsError as error:
         raise _bad(written, str(error).partition("\n")[0]) from None
-    return layout
+    return layout, suffix
 
 
 def _bad(written: Expression, reason: str) -> ProgramError:

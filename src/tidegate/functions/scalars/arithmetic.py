@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from decimal import Decimal
 
 from tidegate.diagnostics import mistake
 from tidegate.functions.decimals import (
@@ -14,7 +14,8 @@ from tidegate.functions.decimals import (
     from_units,
     power_of_ten,
 )
-from tidegate.functions.definition import define
+from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.floats import by_numpy, divided
 from tidegate.functions.forms import (
     DECIMAL,
     Failure,
@@ -40,7 +41,7 @@ from tidegate.plan.types import (
     DataType,
 )
 
-_Operation = Callable[[Any, Any], Any]
+_Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]
 _LEAST = INTEGER_RANGES[BIGINT][0]
 _ALL_TIME = LAST_INSTANT - FIRST_INSTANT
 _LONGEST_SAFE_SHIFT_DAYS = 36_600
@@ -57,7 +58,7 @@ NO_OPPOSITE = Failure(
 def _on_numbers(symbol: str, apply: _Operation) -> list[Form]:
     def wrapped(site: Site, x: pl.Expr, y: pl.Expr) -> pl.Expr:
         # A result that wrapped is a multiple of 2^64 away from its floating-point estimate.
-        estimate: pl.Expr = apply(x.cast(pl.Float64), y.cast(pl.Float64))
+        estimate = apply(x.cast(pl.Float64), y.cast(pl.Float64))
         return (estimate - site.result).abs() > 2.0**63
 
     def digits(x: Expression, y: Expression) -> tuple[int, int]:
@@ -100,14 +101,14 @@ def _missing_digits(site: Site, index: int) -> int:
 def _on_times(apply: _Operation) -> list[Form]:
     def shift(site: Site, time: pl.Expr, length: pl.Expr) -> pl.Expr:
         if not site.call.fallible:
-            return apply(time, length)  # type: ignore[no-any-return]
+            return apply(time, length)
         return from_micros(apply(micros(time), micros(length).clip(-_ALL_TIME - 1, _ALL_TIME + 1)))
 
     def add_days(_: Site, day: pl.Expr, days: pl.Expr) -> pl.Expr:
         return from_micros(apply(micros(day), days.clip(-(10**7), 10**7)) * DAY).dt.date()
 
     def around_the_clock(_: Site, time: pl.Expr, length: pl.Expr) -> pl.Expr:
-        moved: pl.Expr = apply(micros(time) // 1000, micros(length) % DAY)
+        moved = apply(micros(time) // 1000, micros(length) % DAY)
         return (moved % DAY * 1000).cast(pl.Time)
 
     far = unless_constant(1, lambda length: abs(length.days) < _LONGEST_SAFE_SHIFT_DAYS)
@@ -129,27 +130,10 @@ def _interval(parameters: list[DataType], count: Callable[..., pl.Expr]) -> Form
     )
 
 
-def divided(x: pl.Expr, y: pl.Expr) -> pl.Expr:
-    """Polars multiplies by the inverse of a constant divisor, which is off in the last digit."""
-    return x / (y + x.is_null().cast(pl.Float64))
-
-
 def _remainder(x: pl.Expr, y: pl.Expr) -> pl.Expr:
     """Polars' own remainder has the sign of the divisor."""
     floored = x % y
     return pl.when((floored != 0) & ((x < 0) != (y < 0))).then(floored - y).otherwise(floored)
-
-
-def _double_remainder(_: Site, x: pl.Expr, y: pl.Expr) -> pl.Expr:
-    # Polars computes x - y * floor(x / y), which is not exact.
-    def fmod(columns: Any) -> pl.Series:
-        import numpy as np
-
-        with np.errstate(invalid="ignore"):
-            return pl.Series(np.fmod(*(column.to_numpy() for column in columns)))
-
-    exact = pl.map_batches([x, y], fmod, pl.Float64, is_elementwise=True)
-    return pl.when(x.is_not_null() & y.is_not_null()).then(exact)
 
 
 def _remainder_digits(x: Expression, y: Expression) -> tuple[int, int]:
@@ -169,7 +153,7 @@ def _negated(x: Expression) -> Expression:
     value = constant(x)
     if value is None or value == _LEAST:
         return _NEGATE.call([x])
-    return Literal(value.copy_negate() if hasattr(value, "copy_negate") else -value, x.type)
+    return Literal(value.copy_negate() if isinstance(value, Decimal) else -value, x.type)
 
 
 _NEGATE = define(
@@ -181,7 +165,7 @@ _NEGATE = define(
         for type_ in (DECIMAL, DOUBLE, INTERVAL)
     ),
 )
-PLUS = define(
+PLUS: ScalarFunction = define(
     "x + y",
     "Adds numbers, an interval to a time or an interval, or days to a date.",
     *_on_numbers("+", operator.add),
@@ -197,7 +181,7 @@ MINUS = define(
     Form([TIMESTAMP, TIMESTAMP], INTERVAL, lambda _, x, y: x - y, inline=True),
     Form([TIME, TIME], INTERVAL, lambda site, x, y: (x - y).cast(site.dtype), inline=True),
 )
-TIMES = define(
+TIMES: ScalarFunction = define(
     "x * y",
     "Multiplies numbers, or an interval by a number.",
     *_on_numbers("*", operator.mul),
@@ -244,7 +228,7 @@ FUNCTIONS = (
                 ),
             ],
         ),
-        Form([DOUBLE, DOUBLE], DOUBLE, _double_remainder, [BY_ZERO]),
+        Form([DOUBLE, DOUBLE], DOUBLE, lambda _, x, y: by_numpy("fmod", x, y), [BY_ZERO]),
         also="mod",
     ),
     define(

@@ -28,7 +28,7 @@ def _hash(
     name: str, summary: str, result: DataType, digest: Callable[[bytes], object], also: str = ""
 ) -> ScalarFunction:
     def polars(site: Site, data: pl.Expr) -> pl.Expr:
-        # Polars has no hash that is the same in every version, so each distinct value is hashed here.
+        # Polars has none of these hashes, so each distinct value is hashed in Python.
         def digests(values: pl.Series) -> pl.Series:
             distinct = values.drop_nulls().unique()
             hashed = pl.Series(map(digest, distinct.to_list()), dtype=site.dtype)

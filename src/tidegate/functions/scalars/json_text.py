@@ -14,16 +14,15 @@ from tidegate.plan.expressions import Call, Expression
 from tidegate.plan.types import BIGINT, BOOLEAN, STRING, DataType
 
 _STEP = re.compile(
-    r"""\.?"([^"]*)"|\.([^.\[\]"*\s]+)|\[\s*(?:(-?\d{1,9})|'([^']*)'|"([^"]*)")\s*\]"""
+    r"""\.?"([^"]*)"|\.([^.\[\]"*\s]+)|\[\s*(?:(\d{1,9})|'([^']*)'|"([^"]*)")\s*\]"""
 )
 _GIVE_JSON = {"json_object", "json_array", "to_json", "json_query"}
 
 
 def _path(written: Expression) -> str:
     """Return a path in the one spelling that Polars is given."""
-    if isinstance(constant(written), int):
-        return f"$[{constant(written)}]"
-    path = re.sub(r"^\s*(?i:lax|strict)\s+", "", constant(written)).strip()
+    path = f"[{constant(written)}]" if written.type == BIGINT else constant(written)
+    path = re.sub(r"^(?i:lax|strict)\s+", "", path.strip())
     rest = path[1:] if path.startswith("$") else path if path.startswith("[") else f".{path}"
     steps = ["$"]
     while rest:

@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable
 
 from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.floats import by_numpy, divided
 from tidegate.functions.forms import DECIMAL, Failure, Form, Rewrite, Site, constant, first_type
 from tidegate.functions.lazy import pl
-from tidegate.functions.scalars.arithmetic import NO_OPPOSITE, divided
+from tidegate.functions.scalars.arithmetic import NO_OPPOSITE
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, INTERVAL
 
@@ -92,7 +93,7 @@ FUNCTIONS = (
         Form(
             [DOUBLE, DOUBLE],
             DOUBLE,
-            lambda _, base, x: divided(x.log10(), base.log10()),
+            lambda _, base, x: divided(by_numpy("log10", x), by_numpy("log10", base)),
             [
                 Failure(_NOT_POSITIVE.reason, lambda site, b, x: (x <= 0) & b.is_not_null()),
                 Failure(
@@ -102,11 +103,18 @@ FUNCTIONS = (
             ],
         ),
     ),
-    _real("log10", "The logarithm to base 10.", "log10", _NOT_POSITIVE),
-    define(
-        "log2(x)",
-        "The logarithm to base 2.",
-        Form([DOUBLE], DOUBLE, lambda _, x: x.log(2), [_NOT_POSITIVE]),
+    *(
+        define(
+            f"log{base}(x)",
+            f"The logarithm to base {base}.",
+            Form(
+                [DOUBLE],
+                DOUBLE,
+                lambda site, x: by_numpy(site.call.function.name, x),
+                [_NOT_POSITIVE],
+            ),
+        )
+        for base in (10, 2)
     ),
     _real("sin", "The sine of an angle in radians.", "sin"),
     _real("cos", "The cosine.", "cos"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast, unify
@@ -74,14 +74,16 @@ def _with_element(
 
 
 def _position(site: Site, array: pl.Expr, value: pl.Expr) -> pl.Expr:
-    def positions(pairs: pl.Series) -> pl.Series:
-        rows = pairs.struct.unnest().with_row_index()
-        items = rows.with_columns(at=pl.int_ranges(1, pl.col("array").list.len() + 1))
-        matches = items.explode("array", "at").filter(pl.col("array") == pl.col("value"))
-        first = matches.unique("index", keep="first", maintain_order=True)
-        return pl.zeros(rows.height, pl.Int64, eager=True).scatter(first["index"], first["at"])
+    def positions(columns: Sequence[pl.Series]) -> pl.Series:
+        arrays, values = columns
+        counts = arrays.list.len().fill_null(0)
+        items = pl.select(row=pl.int_range(len(arrays)), at=pl.int_ranges(1, pl.lit(counts) + 1))
+        items = items.explode("at", empty_as_null=False)
+        each = arrays.explode(empty_as_null=False, keep_nulls=False)
+        first = items.filter(each == values.gather(items["row"])).unique("row", keep="first")
+        return pl.zeros(len(arrays), pl.Int64, eager=True).scatter(first["row"], first["at"])
 
-    found = pl.struct(array=array, value=value).map_batches(positions, pl.Int64)
+    found = pl.map_batches([array, site.share(value)], positions, pl.Int64)
     return pl.when(array.is_not_null() & value.is_not_null()).then(found)
 
 

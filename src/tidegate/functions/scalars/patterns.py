@@ -74,7 +74,9 @@ def _like(name: str, summary: str, flags: str) -> ScalarFunction:
             return (
                 s.str.ends_with(part) if before else s.str.starts_with(part) if after else s == part
             )
-        return s.str.contains(flags + _wildcards(*site.call.arguments[1:]), strict=False)
+        return s.str.contains(
+            flags + _wildcards(site.call.arguments[1], site.call.arguments[2]), strict=False
+        )
 
     form = Form(
         [STRING, STRING, _OPTION], BOOLEAN, like, check=lambda _, *rest: _like_tokens(*rest)

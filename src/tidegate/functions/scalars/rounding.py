@@ -13,10 +13,10 @@ from tidegate.functions.decimals import (
     power_of_ten,
 )
 from tidegate.functions.definition import define
+from tidegate.functions.floats import divided
 from tidegate.functions.forms import DECIMAL, Constant, Default, Failure, Form, Site, constant
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import whole_digits
-from tidegate.functions.scalars.arithmetic import divided
 from tidegate.functions.scalars.time_arithmetic import CEIL_TIME, FLOOR_TIME
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DOUBLE, MAX_DECIMAL_DIGITS, DecimalType
@@ -54,13 +54,10 @@ def _to_places(*, rounding: bool) -> list[Form]:
             return whole(x)
         exponent = places.clip(-_GREATEST_EXPONENT, _GREATEST_EXPONENT).abs()
         factor = pl.lit(10.0).pow(exponent)
+        result = divided(whole(x * factor), factor)
         if not rounding:
             # 0.29 * 100 is just under 29, so a value that has few enough places is kept as it is.
-            exact_already = divided((x * factor).round(), factor) == x
-            x_whole = pl.when(exact_already).then((x * factor).round()).otherwise(whole(x * factor))
-        else:
-            x_whole = whole(x * factor)
-        result = divided(x_whole, factor)
+            result = pl.when(divided((x * factor).round(), factor) == x).then(x).otherwise(result)
         if (site.constant(1) or -1) < 0:
             result = pl.when(places < 0).then(whole(divided(x, factor)) * factor).otherwise(result)
         result = site.share(result)

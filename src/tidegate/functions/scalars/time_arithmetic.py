@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from tidegate.diagnostics import mistake
 from tidegate.functions.casts import cast, coerce
-from tidegate.functions.definition import define
+from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import (
     ANY,
     Constant,
@@ -137,7 +137,7 @@ def _time_bucket(site: Site, _: pl.Expr, time: pl.Expr, *origin: pl.Expr) -> pl.
 
 FLOOR_TIME = Rewrite([TIMESTAMP, _UNIT], lambda time, unit: _DATE_TRUNC.call([unit, time]))
 CEIL_TIME = Form([TIMESTAMP, _UNIT], TIMESTAMP, _ceil, check=lambda _, unit: unit_named(unit))
-_DATE_TRUNC = define(
+_DATE_TRUNC: ScalarFunction = define(
     "date_trunc('unit', ts)",
     "The start of the microsecond, millisecond, second, minute, hour, day, week (a Monday), month, "
     "quarter, year or decade.",

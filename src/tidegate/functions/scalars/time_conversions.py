@@ -8,6 +8,7 @@ from dataclasses import replace
 from tidegate.diagnostics import mistake
 from tidegate.functions.casts import cast
 from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.floats import divided
 from tidegate.functions.forms import Constant, Default, Failure, Form, Rewrite, Site, constant
 from tidegate.functions.instants import (
     DAY,
@@ -22,7 +23,7 @@ from tidegate.functions.instants import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import integer
-from tidegate.functions.scalars.arithmetic import OUT_OF_TIME, divided
+from tidegate.functions.scalars.arithmetic import OUT_OF_TIME
 from tidegate.functions.time_formats import reading_format, writing_format
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP
@@ -39,8 +40,9 @@ def _format(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
 
 
 def _parse(site: Site, s: pl.Expr, _: pl.Expr) -> pl.Expr:
-    layout = reading_format(site.call.arguments[1])
-    read = site.share(s.str.strip_chars().str.to_datetime(layout, time_unit="us", strict=False))
+    layout, suffix = reading_format(site.call.arguments[1])
+    text = s.str.strip_chars() + suffix
+    read = site.share(text.str.to_datetime(layout, time_unit="us", strict=False))
     is_instant = "%#z" in layout or "%s" in layout
     return from_micros(site.share(micros(read if is_instant else localize(read, site.zone))))
 
@@ -221,7 +223,7 @@ FUNCTIONS = (
     ),
     _between_zones(
         "at_time_zone(ts, zone)",
-        "`ts AT TIME ZONE zone`: the time moved so that its fields are those of that zone's clocks.",
+        "`ts AT TIME ZONE zone`: moved so that its fields are those of the clocks there.",
         lambda own, zone: (own, zone),
         also="from_utc_timestamp",
     ),
