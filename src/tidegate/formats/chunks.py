@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
     from numpy.typing import NDArray
 
-Indexes: TypeAlias = "NDArray[np.int64]"
-Origins: TypeAlias = "Callable[[Indexes | Sequence[int]], pl.DataFrame]"
+Origins: TypeAlias = Callable[["NDArray[np.int64] | Sequence[int]"], "pl.DataFrame"]
 
 
 @dataclass(frozen=True)

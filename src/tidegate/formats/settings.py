@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+EPOCH_UNITS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
+"""The time formats that name a unit, with its length in nanoseconds."""
+
 _FORMAT_BY_SUFFIX = {
     ".csv": "csv",
     ".tsv": "csv",
@@ -41,6 +44,12 @@ def _known_encoding(name: str) -> str:
     except LookupError:
         raise ValueError(f'`{name}` is not a known encoding, such as "cp1252"') from None
     return codecs.lookup(name).name
+
+
+def _time_format(text: str) -> str:
+    if "%" not in text and text not in EPOCH_UNITS:
+        raise ValueError(f'write it like "%d/%m/%Y %H:%M", or as one of {", ".join(EPOCH_UNITS)}')
+    return text
 
 
 def _as_list(value: object) -> object:
@@ -86,7 +95,7 @@ class Reading(Settings):
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     csv: CsvReading = Field(default_factory=CsvReading)
-    time_format: str | None = None
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
 
 
 class Writing(Settings):

@@ -1,0 +1,136 @@
+"""Readers of files and of pipes."""
+
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tidegate.connectors.files.streams import Pipe, file_pieces, reading
+from tidegate.connectors.settings import InputSettings
+from tidegate.diagnostics import mistake
+from tidegate.formats import parquet
+from tidegate.formats.chunks import Chunk
+from tidegate.formats.decoder import Decoder
+from tidegate.formats.pipeline import Batches, Pipeline
+from tidegate.formats.sampling import infer_schema
+from tidegate.formats.settings import format_named_by
+from tidegate.formats.text import text_batches
+from tidegate.plan.types import Schema
+
+_SAMPLED_BATCHES = 2
+_SAMPLED_FILES = 8
+
+
+class FileReader:
+    """Reads files one after another, as one partition."""
+
+    is_pipe = False
+
+    def __init__(self, files: Mapping[str, Path], settings: InputSettings, zone: str) -> None:
+        self._files = files
+        self._settings = settings
+        self._zone = zone
+        self.paths = tuple(files.values())
+        self._sizes = {name: path.stat().st_size for name, path in files.items()}
+        self.size = sum(self._sizes.values())
+        self._pipelines: list[Pipeline] = []
+
+    def infer(self, time_hints: Sequence[str] = ()) -> Schema:
+        """Sample the first files and the last one, which is the likeliest to have new columns."""
+        filled = [name for name, size in self._sizes.items() if size]
+        names = dict.fromkeys(filled[: _SAMPLED_FILES - 1] + filled[-1:])
+        sample = []
+        for name in names:
+            with closing(self._file_batches(name, 0, ())) as batches:
+                sample += islice(batches, _SAMPLED_BATCHES if len(names) == 1 else 1)
+        return infer_schema(sample, self._settings, time_hints)
+
+    def chunks(
+        self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
+    ) -> Generator[Chunk]:
+        decoder = Decoder(
+            self._settings, self._zone, schema, wanted, time_column, declared=declared
+        )
+        batches = partial(self._batches, schema.names if declared else ())
+        with closing(Pipeline(batches(), again=batches)) as pipeline:
+            self._pipelines.append(pipeline)
+            yield from pipeline.chunks(decoder)
+
+    def spool(self) -> None:
+        """Files can be read again as they are."""
+
+    def close(self) -> None:
+        while self._pipelines:
+            self._pipelines.pop().close()
+
+    def _batches(self, declared: Sequence[str]) -> Batches:
+        bytes_before = 0
+        for name, size in self._sizes.items():
+            yield from self._file_batches(name, bytes_before, declared)
+            bytes_before += size
+
+    def _file_batches(self, name: str, bytes_before: int, declared: Sequence[str]) -> Batches:
+        path = self._files[name]
+        with reading(name), path.open("rb") as file:
+            has_magic = file.read(len(parquet.MAGIC)) == parquet.MAGIC
+        format_ = self._settings.format or format_named_by(name)
+        if format_ == "parquet" or (format_ is None and has_magic):
+            yield from parquet.parquet_batches(path, name, bytes_before)
+            return
+        with closing(file_pieces(path, name, bytes_before)) as pieces:
+            yield from text_batches(pieces, name, self._settings, declared)
+
+
+class PipeReader:
+    is_pipe = True
+    size = None
+    paths = ()
+
+    def __init__(
+        self, open_: Callable[[], Any], name: str, settings: InputSettings, zone: str
+    ) -> None:
+        if settings.format == "parquet":
+            raise mistake(
+                "parquet-from-pipe",
+                "Parquet cannot be read from a pipe, because its index is at its end",
+                hint="give the path of a file",
+            )
+        self._pipe = Pipe(open_, name)
+        self._name = name
+        self._settings = settings
+        self._zone = zone
+        self._is_spooled = False
+        self._pipeline: Pipeline | None = None
+
+    def infer(self, time_hints: Sequence[str] = ()) -> Schema:
+        with closing(self._batches(())) as batches:
+            return infer_schema(list(islice(batches, 1)), self._settings, time_hints)
+
+    def chunks(
+        self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
+    ) -> Generator[Chunk]:
+        decoder = Decoder(
+            self._settings, self._zone, schema, wanted, time_column, declared=declared
+        )
+        batches = partial(self._batches, schema.names if declared else ())
+        self._pipe.keeps = self._is_spooled
+        if self._pipeline and self._is_spooled:
+            self._pipeline.close()
+            self._pipeline = None
+        self._pipeline = self._pipeline or Pipeline(
+            batches(), batches if self._is_spooled else tuple
+        )
+        yield from self._pipeline.chunks(decoder)
+
+    def spool(self) -> None:
+        self._is_spooled = True
+
+    def close(self) -> None:
+        self._pipe.close()
+        if self._pipeline:
+            self._pipeline.close()
+
+    def _batches(self, declared: Sequence[str]) -> Batches:
+        return text_batches(self._pipe.pieces(), self._name, self._settings, declared)

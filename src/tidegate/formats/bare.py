@@ -1,0 +1,45 @@
+"""Payloads that are one value each, such as `21.5` or `ON`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.formats.blocks import NEWLINE, NOT_UTF8, START, Block
+from tidegate.formats.records import Records, Request
+from tidegate.formats.series import cause_where, nulls
+from tidegate.plan import types
+from tidegate.plan.types import Schema
+
+COLUMN = "value"
+
+
+@dataclass(frozen=True)
+class BareBatch:
+    """The value fills the column `value`, or the only column."""
+
+    block: Block
+
+    @property
+    def bytes_read(self) -> int:
+        return self.block.bytes_read
+
+    def columns(self) -> Schema:
+        return Schema.of([(COLUMN, types.NULL)])
+
+    def records(self, request: Request) -> Records:
+        ends = self.block.find(lambda part: part == NEWLINE)
+        starts = np.concatenate([[START], ends[:-1] + 1])
+        undecodable = self.block.undecodable(starts)
+        text = self.block.strings(starts, np.where(undecodable, starts, ends)).str.strip_chars()
+        filled = np.flatnonzero((text != "").to_numpy() | undecodable)
+        text = text.gather(filled).str.replace(r'^"([^"\\]*)"$', "${1}").replace("null", None)
+        is_alone = len(request.schema) == 1
+        values = {
+            source: text if is_alone or source.path.casefold() == COLUMN else nulls(len(text))
+            for source in request.sources
+        }
+        origins = self.block.origins(starts[filled], ends[filled])
+        return Records(
+            len(text), values, origins, cause_where(pl.Series(undecodable[filled]), NOT_UTF8)
+        )

@@ -1,0 +1,1 @@
+"""The one conversion from what any format holds to a column's type."""

@@ -1,0 +1,186 @@
+"""Instants from text and from epoch numbers. What cannot be read comes back null."""
+
+from collections.abc import Callable
+from typing import cast
+
+import polars as pl
+
+from tidegate.diagnostics import mistake
+from tidegate.formats.conversion.dates import DATE, ZONE, day_numbers, offset_minutes
+from tidegate.formats.conversion.numbers import plain
+from tidegate.formats.conversion.style import Style
+from tidegate.formats.series import VALUE, evaluate, nulls
+from tidegate.formats.settings import EPOCH_UNITS
+from tidegate.plan.polars_types import INSTANT
+
+_SECOND = 1_000_000
+_MINUTE = 60 * _SECOND
+_DAY = 1440 * _MINUTE
+_YEAR_1000, _YEAR_10000 = -354_285 * _DAY, 2_932_897 * _DAY
+_YEAR_1 = -719_162 * _DAY
+
+# A number counts in the largest unit that puts it before the year 5138.
+_UNIT_BELOW = {10**11: 10**9, 10**14: 10**6, 10**17: 10**3}
+_COMPACT = r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-2][0-9](?:[0-5][0-9]){1,2})?$"
+_COMPACT_RANGES = [(19 * 10**digits, 21 * 10**digits) for digits in (6, 10, 12)]
+_WRITTEN = (
+    rf"(?i-u)^(?<date>{DATE})"
+    r"(?:(?:[t_]|,? +)?(?<hour>[0-9]{1,2})"
+    r"(?:[:.]?(?<minute>[0-9]{2})(?:[:.]?(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?)?"
+    rf" ?(?<half>[ap]m)? ?(?<zone>{ZONE})?(?: utc|\[[a-z_/]+\])?)?$"
+)
+
+Reading = Callable[[pl.Series, Style], pl.Series]
+
+
+def read_instants(text: pl.Series, style: Style) -> pl.Series:
+    """Try each reading, the cheap ones first, on the values that those before it left."""
+    first = cast(str, text.first(ignore_nulls=True) or "")
+    readings: list[Reading] = [_standard, _whole_epoch, _fractional_epoch, _written]
+    if first[4:5] != "-":
+        readings = [*readings[1:3], _standard, _written]
+    if style.time_format and style.time_format not in EPOCH_UNITS:
+        readings = [_formatted, _standard]
+    micros = readings[0](text, style)
+    for reading in readings[1:]:
+        if micros.null_count() == text.null_count():
+            break
+        rest = (micros.is_null() & text.is_not_null()).arg_true()
+        micros = micros.scatter(rest, reading(text.gather(rest).str.strip_chars(), style))
+    return within_calendar(micros)
+
+
+def instants_of_integers(numbers: pl.Series, style: Style) -> pl.Series:
+    micros = _uniform_epoch(numbers.cast(pl.Int64, strict=False), style)
+    if micros is None:
+        return read_instants(numbers.cast(pl.String), style)
+    return within_calendar(micros)
+
+
+def within_calendar(micros: pl.Series) -> pl.Series:
+    least, most = _extent(micros)
+    if least < _YEAR_1 or most >= _YEAR_10000:
+        micros = evaluate(micros, pl.when(VALUE.is_between(_YEAR_1, _YEAR_10000 - 1)).then(VALUE))
+    return micros.cast(INSTANT)
+
+
+def localize(readings: pl.Series, zone: str) -> pl.Series:
+    """Return the microseconds since 1970 at which the zone's clocks showed these readings.
+
+    A reading that occurs twice is the first. One that is skipped has the offset from before.
+    """
+    if zone == "UTC":
+        return readings
+
+    def offset(clock: pl.Expr) -> pl.Expr:
+        placed = clock.cast(pl.Datetime("us")).dt.replace_time_zone(
+            zone, ambiguous="earliest", non_existent="null"
+        )
+        return clock - placed.to_physical()
+
+    offsets = evaluate(readings, offset(VALUE))
+    if offsets.null_count() > readings.null_count():
+        offsets = offsets.fill_null(evaluate(readings, offset(VALUE - _DAY)))
+    return readings - offsets
+
+
+def _extent(numbers: pl.Series) -> tuple[int, int]:
+    return cast(int, numbers.min() or 0), cast(int, numbers.max() or 0)
+
+
+def _nanoseconds_in_unit(number: int, style: Style) -> int:
+    if style.time_format in EPOCH_UNITS:
+        return EPOCH_UNITS[style.time_format]
+    return next((unit for bound, unit in _UNIT_BELOW.items() if abs(number) < bound), 1)
+
+
+def _uniform_epoch(numbers: pl.Series, style: Style) -> pl.Series | None:
+    """The quick way, for numbers that all count in one unit."""
+    least, most = _extent(numbers)
+    unit = _nanoseconds_in_unit(most, style)
+    if least < 0 or unit != _nanoseconds_in_unit(least, style) or most * unit > _YEAR_10000 * 1000:
+        return None
+    if any(least < high and most >= low for low, high in _COMPACT_RANGES):
+        return None
+    return numbers // 1000 if unit == 1 else numbers * (unit // 1000)
+
+
+def _whole_epoch(text: pl.Series, style: Style) -> pl.Series:
+    micros = _uniform_epoch(text.cast(pl.Int64, strict=False), style)
+    return nulls(len(text), pl.Int64) if micros is None else micros
+
+
+def _fractional_epoch(text: pl.Series, style: Style) -> pl.Series:
+    if style.time_format not in EPOCH_UNITS:
+        text = evaluate(text, pl.when(~VALUE.str.contains(_COMPACT)).then(VALUE))
+    billionths = plain(text, style.notation).cast(pl.Decimal(28, 9), strict=False).to_physical()
+    unit = pl.lit(_nanoseconds_in_unit(10**18, style), pl.Int128)
+    for bound in reversed(_UNIT_BELOW):
+        below = VALUE.abs() < pl.lit(bound * 10**9, pl.Int128)
+        unit = pl.when(below).then(_nanoseconds_in_unit(bound - 1, style)).otherwise(unit)
+    return evaluate(billionths, VALUE * unit // 10**12).cast(pl.Int64, strict=False)
+
+
+def _standard(text: pl.Series, style: Style) -> pl.Series:
+    """`2024-03-01T10:00:00`, with any fraction and zone.
+
+    Polars parses this fixed beginning several times faster than a format with optional parts.
+    """
+    separator = " " if cast(str, text.first(ignore_nulls=True) or "")[10:11] == " " else "T"
+    beginning = text.str.head(19)
+    clock = beginning.str.to_datetime(
+        f"%Y-%m-%d{separator}%H:%M:%S", time_unit="us", strict=False, cache=False
+    ).to_physical()
+    clock = evaluate(clock, pl.when(VALUE >= _YEAR_1000).then(VALUE))
+    if cast(int, text.str.len_bytes().max() or 0) <= 19:
+        return localize(clock, style.zone)
+    ending = text.str.slice(19)
+    zones = ending.str.strip_chars_start(".0123456789")
+    fractions = ending.str.strip_suffix(zones)
+    if (fractions != "").any():
+        exact = (fractions.str.head(7).cast(pl.Float64, strict=False) * _SECOND).round()
+        has_point = fractions.str.starts_with(".")
+        micros = pl.when(fractions == "").then(0).when(has_point).then(exact.cast(pl.Int64))
+        clock += pl.select(micros).to_series()
+    return _placed(clock, zones, style)
+
+
+def _written(text: pl.Series, style: Style) -> pl.Series:
+    """The other ISO 8601 forms, and those of spreadsheets and logs."""
+    parts = text.str.extract_groups(_WRITTEN).struct.unnest()
+    hour, minute, second = (
+        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second")
+    )
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    half = pl.col("half").str.to_lowercase()
+    hours = (
+        pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + (half == "pm") * 12)
+    )
+    time = (hours * 60 + minute) * _MINUTE + second * _SECOND + fraction
+    valid = (minute < 60) & (second <= 60) & (time <= _DAY)
+    times = parts.select(pl.when(valid).then(time)).to_series()
+    clock = day_numbers(parts["date"], style.day_first) * _DAY + times
+    return _placed(clock, parts["zone"].fill_null(""), style)
+
+
+def _placed(clock: pl.Series, zones: pl.Series, style: Style) -> pl.Series:
+    if (zones == "Z").all():
+        return clock
+    stated = clock - offset_minutes(zones) * _MINUTE
+    zoneless = (zones == "").fill_null(False)
+    return localize(clock, style.zone).zip_with(zoneless, stated) if zoneless.any() else stated
+
+
+def _formatted(text: pl.Series, style: Style) -> pl.Series:
+    pattern = (style.time_format or "").replace(".%f", "%.f")
+    try:
+        parsed = text.str.to_datetime(pattern, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise mistake(
+            "bad-time-format",
+            f'the time_format "{style.time_format}" cannot be used: {str(error).splitlines()[0]}',
+            hint='write it like "%d/%m/%Y %H:%M"',
+        ) from None
+    micros = evaluate(parsed.to_physical(), pl.when(VALUE >= _YEAR_1000).then(VALUE))
+    absolute = parsed.dtype != pl.Datetime("us") or "%s" in pattern
+    return micros if absolute else localize(micros, style.zone)

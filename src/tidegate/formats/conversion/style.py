@@ -1,0 +1,21 @@
+"""How an input writes its numbers and times."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Notation:
+    """The marks inside numbers. One that is None is not known."""
+
+    decimal: str | None = None
+    thousands: str | None = None
+    localized: bool = False
+    """Whether numbers may have a decimal comma or grouped digits at all."""
+
+
+@dataclass(frozen=True)
+class Style:
+    zone: str
+    time_format: str | None = None
+    day_first: bool | None = None
+    notation: Notation = field(default_factory=Notation)

@@ -1,0 +1,179 @@
+"""Learns from the start of a file how it is delimited, and where its header is."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tidegate.formats.blocks import NOT_UTF8
+from tidegate.formats.conversion.style import Notation
+from tidegate.formats.limits import unreadable
+from tidegate.formats.settings import CsvReading
+
+DELIMITERS = "\t;|,"
+_SAMPLE_BYTES = 1 << 18
+_SAMPLE_ROWS = 500
+_MOST_TITLE_ROWS = 50
+_DATUM = re.compile(r"[-+]?[0-9.,]*[0-9](?:[eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+(?:[ T].*)?")
+_DECIMAL = re.compile(r"[-+]?(?:0|[0-9]{4,})([.,])[0-9]+|[-+]?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})+(?!\1)([.,])[0-9]+")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    names: tuple[str, ...]
+    """One for each field of a row. Empty for a file with no rows at all."""
+    has_header: bool
+    header_lines: int
+    """The lines before the first record."""
+    notation: Notation
+    missing: tuple[str, ...]
+    padded: bool
+    """Whether spaces around the delimiters are only layout."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    fields: list[str]
+    first_line: int
+    end_line: int
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(field.strip()) for field in self.fields)
+
+
+def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
+    sample = head[: max(head.rfind(b"\n", 0, _SAMPLE_BYTES), head.find(b"\n")) + 1 or None]
+    lines = sample.decode(errors="surrogateescape").split("\n")
+    skipped = settings.skip or 0
+    delimiter = settings.delimiter
+    if stated := re.fullmatch(r'"?sep=([ -~\t])"?\r?', lines[0]):
+        delimiter, skipped = delimiter or stated[1], skipped or 1
+    delimiter = delimiter or max(DELIMITERS, key=lambda d: _regularity(_rows(lines, skipped, d), d))
+    rows = _rows(lines, skipped, delimiter)
+    if not rows:
+        return Dialect(delimiter, (), True, len(lines) - 1, Notation(), (), False)
+    if settings.skip is None and settings.header is not False:
+        rows = rows[_title_rows(rows) :]
+    first = rows[0]
+    has_header = _is_header(first.fields) if settings.header is None else settings.header
+    if has_header and re.search("[\udc80-\udcff]", "".join(first.fields)):
+        raise unreadable("bad-encoding", f"{name}:{first.first_line + 1}: {NOT_UTF8}")
+    body = rows[has_header:]
+    titles = first.fields if has_header else [""] * _usual_width(rows)
+    if has_header and _has_row_names(first, body):
+        titles = ["", *titles]
+    return Dialect(
+        delimiter,
+        _names(titles, body, has_header),
+        has_header,
+        first.end_line if has_header else first.first_line,
+        _notation(body, delimiter, settings),
+        settings.missing,
+        padded=f"{delimiter} " in lines[first.first_line]
+        or f" {delimiter}" in lines[first.first_line],
+    )
+
+
+def _rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[_Row]:
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[skipped:]), delimiter=delimiter, skipinitialspace=True
+    )
+    rows: list[_Row] = []
+    while len(rows) < _SAMPLE_ROWS:
+        first_line = skipped + reader.line_num
+        try:
+            row = _Row(next(reader), first_line, skipped + reader.line_num)
+        except StopIteration:
+            break
+        except csv.Error:
+            continue
+        if row.filled:
+            rows.append(row)
+    return rows
+
+
+def _usual_width(rows: Sequence[_Row]) -> int:
+    return Counter(len(row.fields) for row in rows).most_common(1)[0][0]
+
+
+def _regularity(rows: Sequence[_Row], delimiter: str) -> tuple[bool, float]:
+    """A delimiter must split the header too: decimal commas split only the rows below it."""
+    split = [row for row in rows if len(row.fields) > 1]
+    if not split:
+        return (delimiter == ",", 0) if not rows else (False, 0.01 * (delimiter == ";"))
+    width = _usual_width(split)
+    share = sum(len(row.fields) == width for row in rows) / len(rows)
+    has_header = any(
+        len(row.fields) > 1 and _is_header(row.fields) for row in split[:_MOST_TITLE_ROWS]
+    )
+    is_one_column = len(rows[0].fields) == 1 and _is_header(rows[0].fields) and not has_header
+    return False, 0 if is_one_column else share
+
+
+def _is_header(fields: Sequence[str]) -> bool:
+    """A row with numbers or dates is data, unless they are numbered columns after a name."""
+    data = [field for field in fields if _DATUM.fullmatch(field.strip())]
+    numbered = len(data) > 1 and all(field.isdecimal() for field in data) and fields[0] not in data
+    return not data or (numbered and len({int(f) - i for i, f in enumerate(data)}) == 1)
+
+
+def _title_rows(rows: Sequence[_Row]) -> int:
+    """Count the rows above the header: comments, and rows far narrower than the table."""
+    usual = Counter(row.filled for row in reversed(rows)).most_common(1)[0][0]
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        below = rows[index + 1 : index + 2]
+        if below and row.fields[0].startswith("#") and row.filled != usual:
+            continue
+        is_wide = row.filled >= usual or row.filled == usual - 1 > 1
+        if is_wide or (
+            len(row.fields) >= usual
+            and below
+            and not _is_header(below[0].fields)
+            and row.filled > 1
+        ):
+            return index if _is_header(row.fields) or rows[0].filled == 1 else 0
+    return 0
+
+
+def _has_row_names(header: _Row, body: Sequence[_Row]) -> bool:
+    """R writes a name before each row, and no title above those."""
+    longer = [row for row in body if len(row.fields) == len(header.fields) + 1]
+    labels = {row.fields[0] for row in longer}
+    is_usual = 2 * len(longer) > len(body) and len(labels) == len(longer)
+    looks_like_label = all(label.isdecimal() or not _DATUM.fullmatch(label) for label in labels)
+    return is_usual and looks_like_label and any(row.fields[-1].strip() for row in longer)
+
+
+def _names(titles: Sequence[str], body: Sequence[_Row], has_header: bool) -> tuple[str, ...]:
+    titles = [title.strip() for title in titles]
+    while (
+        has_header
+        and not titles[-1]
+        and not any("".join(r.fields[len(titles) - 1 :]).strip() for r in body)
+    ):
+        titles.pop()
+    names: dict[str, None] = {}
+    for number, title in enumerate(titles, 1):
+        name = title or f"column{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return tuple(names)
+
+
+def _notation(body: Sequence[_Row], delimiter: str, settings: CsvReading) -> Notation:
+    fields = [field.strip() for row in body for field in row.fields]
+    grouped = [found for found in map(_GROUPED.fullmatch, fields) if found]
+    marks = {found[1] or found[2] for found in map(_DECIMAL.fullmatch, fields) if found}
+    marks |= {found[2] for found in grouped}
+    decimal: str | None = settings.decimal
+    if decimal is None and len(marks) == 1:
+        decimal = marks.pop()
+    thousands: str | None = settings.thousands
+    if thousands is None and (grouped or settings.decimal or (decimal, delimiter) == (".", ",")):
+        thousands = {".": ",", ",": "."}.get(decimal or "")
+    return Notation(decimal, thousands, localized=True)

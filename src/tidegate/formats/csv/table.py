@@ -1,0 +1,206 @@
+"""A block of delimited records."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from tidegate.formats.blocks import (
+    NEWLINE,
+    NOT_UTF8,
+    QUOTE,
+    START,
+    Block,
+    Indexes,
+    Mask,
+    Piece,
+    line_blocks,
+)
+from tidegate.formats.csv.dialect import Dialect, sniff
+from tidegate.formats.csv.quoting import after_last_record, quote_pairs
+from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
+from tidegate.formats.series import VALUE, cause_where, evaluate, first_cause, nulls
+from tidegate.formats.settings import CsvReading
+from tidegate.plan import types
+from tidegate.plan.types import Schema
+
+
+def csv_batches(
+    head: Piece, pieces: Iterable[Piece], name: str, settings: CsvReading
+) -> Generator[Batch]:
+    dialect = sniff(head.data, name, settings)
+    if not dialect.names:
+        return
+    *above, body = head.data.split(b"\n", dialect.header_lines)
+    if len(above) < dialect.header_lines:
+        body = b""
+    cut = partial(after_last_record, delimiter=dialect.delimiter)
+    first = Piece(body, head.bytes_read)
+    is_empty = True
+    for block in line_blocks(chain([first], pieces), name, dialect.header_lines + 1, cut):
+        is_empty = False
+        yield CsvBatch(block, dialect)
+    if is_empty:
+        yield CsvBatch(Block([b"\n"], name, 1, head.bytes_read), dialect)
+
+
+class _Fields:
+    """Where the records of a block and their fields are. Empty rows are left out."""
+
+    def __init__(self, block: Block, dialect: Dialect) -> None:
+        self._block = block
+        delimiter = ord(dialect.delimiter)
+        self._marks = block.find(lambda part: (part == delimiter) | (part == NEWLINE))
+        pairs = quote_pairs(block.data, dialect.delimiter, START)
+        self._pairs = pairs[: len(pairs) // 2 * 2]
+        if len(self._pairs):
+            self._marks = self._marks[np.searchsorted(self._pairs, self._marks) & 1 == 0]
+        last = np.flatnonzero(block.bytes.take(self._marks) == NEWLINE)
+        counts = np.diff(last, prepend=-1)
+        newlines = self._marks.take(last)
+        starts = np.concatenate([[START], newlines[:-1] + 1])
+        ends = newlines - (block.bytes.take(newlines - 1) == ord("\r"))
+        undecodable = block.undecodable(starts)
+        filled = np.flatnonzero(~self._are_empty(starts, ends, undecodable, dialect))
+        self._first = (last - counts + 1).take(filled)
+        self.counts, self.starts, self.ends, self.undecodable = (
+            values.take(filled) for values in (counts, starts, ends, undecodable)
+        )
+
+    def _are_empty(
+        self, starts: Indexes, ends: Indexes, undecodable: Mask, dialect: Dialect
+    ) -> Mask:
+        first = self._block.bytes.take(starts)
+        empty: Mask = (first <= ord(" ")) | (first == ord(dialect.delimiter))
+        empty |= (first == QUOTE) & (self._block.bytes.take(starts + 1) == QUOTE)
+        rows = np.flatnonzero(empty & ~undecodable)
+        empty &= ~undecodable
+        text = self._block.strings(starts[rows], ends[rows])
+        empty[rows] = (text.str.strip_chars(f' \t\r\x1a"{dialect.delimiter}') == "").to_numpy()
+        return empty
+
+    def span(self, index: int) -> tuple[Indexes, Indexes]:
+        """Return where a field is in each record. It is empty where the record lacks it."""
+        starts = (
+            self._marks.take(self._first + index - 1, mode="clip") + 1 if index else self.starts
+        )
+        ends = np.minimum(self._marks.take(self._first + index, mode="clip"), self.ends)
+        absent = (self.counts <= index) | self.undecodable
+        if absent.any():
+            return np.where(absent, START, starts), np.where(absent, START, ends)
+        return starts, ends
+
+    def have_surplus(self, width: int, delimiter: str) -> Mask:
+        """Mark the records with something other than empty fields after the last column."""
+        surplus = (self.counts > width) & ~self.undecodable
+        rows = np.flatnonzero(surplus)
+        rest = self._block.strings(self._marks.take(self._first[rows] + width - 1), self.ends[rows])
+        surplus[rows] = (rest.str.strip_chars(f' "{delimiter}') != "").to_numpy()
+        return surplus
+
+    def have_open_quotes(self) -> Mask:
+        """Mark the records in which a field starts with a quote that does not close it."""
+        marked = np.zeros(len(self.starts), np.bool_)
+        block = self._block
+        if b'"' in block.data and block.count(QUOTE) > len(self._pairs):
+            starts = np.concatenate([[START], self._marks[:-1] + 1])
+            quotes = starts[block.bytes.take(starts) == QUOTE]
+            strays = quotes[~np.isin(quotes, self._pairs)]
+            rows = np.searchsorted(self.ends, strays)
+            inside = rows < len(marked)
+            marked[rows[inside][self.starts[rows[inside]] <= strays[inside]]] = True
+        return marked
+
+
+@dataclass(frozen=True)
+class CsvBatch:
+    block: Block
+    dialect: Dialect
+
+    @property
+    def bytes_read(self) -> int:
+        return self.block.bytes_read
+
+    def columns(self) -> Schema:
+        return Schema.of((name, types.NULL) for name in self.dialect.names)
+
+    def records(self, request: Request) -> Records:
+        names = self._names(request)
+        check_columns(request, self.block.name, names, lambda s: bool(spelling(s.path, names)))
+        fields = _Fields(self.block, self.dialect)
+        height = len(fields.starts)
+        values = {}
+        for source in request.sources:
+            name = spelling(source.path, names)
+            values[source] = (
+                self._text(fields, names.index(name), source) if name else nulls(height)
+            )
+        return Records(
+            height,
+            values,
+            self.block.origins(fields.starts, fields.ends),
+            self._broken(fields),
+            discovered=self.columns(),
+            notation=self.dialect.notation,
+        )
+
+    def _names(self, request: Request) -> tuple[str, ...]:
+        """Without a header, declared columns are taken in their order."""
+        own = tuple(name for name in request.schema.names if not name.startswith("\x1f"))
+        by_position = request.declared and not self.dialect.has_header and not request.mapped_paths
+        return own if by_position and len(own) == len(self.dialect.names) else self.dialect.names
+
+    def _text(self, fields: _Fields, index: int, source: Source) -> pl.Series:
+        block, dialect = self.block, self.dialect
+        starts, ends = fields.span(index)
+        if dialect.padded or source.type != types.STRING:
+            starts, ends = _trimmed(block, starts, ends)
+        absent = starts == ends
+        quoted = block.bytes.take(starts) == QUOTE
+        if quoted.any():
+            quoted &= (block.bytes.take(ends - 1) == QUOTE) & (ends - starts > 1)
+            starts, ends = starts + quoted, ends - quoted
+            if source.type != types.STRING:
+                absent = starts == ends
+        text = block.strings(starts, ends)
+        if quoted.any() and b'""' in block.data:
+            text = text.str.replace_all('""', '"', literal=True).zip_with(pl.Series(quoted), text)
+        if dialect.missing:
+            absent |= _is_marker(text, dialect, source)
+        return evaluate(text, pl.when(pl.Series(~absent)).then(VALUE)) if absent.any() else text
+
+    def _broken(self, fields: _Fields) -> pl.Series | None:
+        width, delimiter = len(self.dialect.names), self.dialect.delimiter
+        uneven = (fields.counts < width) | fields.have_surplus(width, delimiter)
+        miscounted = None
+        if uneven.any():
+            cause = pl.format(f"expected {width} fields, found {{}}", VALUE)
+            miscounted = evaluate(pl.Series(fields.counts), pl.when(pl.Series(uneven)).then(cause))
+        return first_cause(
+            [
+                cause_where(pl.Series(fields.undecodable), NOT_UTF8),
+                cause_where(pl.Series(fields.have_open_quotes()), "a quote is not closed"),
+                miscounted,
+            ]
+        )
+
+
+def _trimmed(block: Block, starts: Indexes, ends: Indexes) -> tuple[Indexes, Indexes]:
+    has_spaces = (block.bytes.take(starts) == ord(" ")) | (block.bytes.take(ends - 1) == ord(" "))
+    if not has_spaces.any():
+        return starts, ends
+    text = block.strings(starts, ends).str.strip_chars_start(" ")
+    starts = ends - text.str.len_bytes().to_numpy()
+    return starts, starts + text.str.strip_chars_end(" ").str.len_bytes().to_numpy()
+
+
+def _is_marker(text: pl.Series, dialect: Dialect, source: Source) -> Mask:
+    """`-200` also stands for `-200.0` and `-200,0`, as a logger writes it in other columns."""
+    marked = text.is_in(dialect.missing)
+    if source.type != types.STRING:
+        whole = "|".join(pl.escape_regex(marker) for marker in dialect.missing)
+        marked |= text.str.contains(f"^(?:{whole})[.,]0{{1,2}}$")
+    return marked.to_numpy()

@@ -1,0 +1,139 @@
+"""Turns the batches of any format into typed, checked chunks."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import cast
+
+import polars as pl
+
+from tidegate.formats.chunks import Chunk, SchemaWidened
+from tidegate.formats.conversion.columns import convert
+from tidegate.formats.conversion.dates import DayOrderUnknown, day_first_in
+from tidegate.formats.conversion.style import Style
+from tidegate.formats.inference import merge, widen
+from tidegate.formats.limits import unreadable
+from tidegate.formats.mappings import sources_of, unreplaced
+from tidegate.formats.records import Batch, Records, Request
+from tidegate.formats.rendering import as_text
+from tidegate.formats.series import cause_where, first_cause, items_of
+from tidegate.formats.settings import Reading
+from tidegate.plan import types
+from tidegate.plan.types import DataType, Field, Schema
+
+_INLINE_STRING_BYTES = 12
+
+
+class UndecidedDates(Exception):  # noqa: N818 - it asks for a call of `decide`
+    def __init__(self, column: Field, example: str) -> None:
+        self.column = column
+        self.example = example
+
+
+class Decoder:
+    """Reads the wanted columns, and checks the others unless they are strings."""
+
+    def __init__(
+        self,
+        settings: Reading,
+        zone: str,
+        schema: Schema,
+        wanted: Collection[str],
+        time_column: str | None,
+        *,
+        declared: bool,
+    ) -> None:
+        self._settings = settings
+        self._style = Style(zone, settings.time_format)
+        self._schema = schema
+        self._wanted = set(wanted)
+        self._time_column = time_column
+        self._declared = declared
+        self._day_first: dict[str, bool] = {}
+        self._sources = {field.name: sources_of(field, settings) for field in schema}
+        self._read = [f for f in schema if f.name in self._wanted or f.type != types.STRING]
+        read = dict.fromkeys(source for f in self._read for source in self._sources[f.name])
+        unread = [s for sources in self._sources.values() for s in sources if s not in read]
+        self._request = Request(schema, declared, tuple(read), tuple(unread))
+
+    def decode(self, batch: Batch) -> Chunk:
+        """Raises `SchemaWidened`, or `UndecidedDates` until `decide` has been called."""
+        records = batch.records(self._request)
+        columns, causes, widened = [], [records.broken, records.misfits], {}
+        for field in self._read:
+            raw = self._raw(field, records)
+            day_first = self._day_first.get(field.name)
+            style = replace(self._style, notation=records.notation, day_first=day_first)
+            try:
+                values, failures = convert(raw, field.type, style)
+            except DayOrderUnknown as unknown:
+                raise UndecidedDates(field, unknown.example) from None
+            if not self._declared and field.name != self._time_column:
+                widened[field.name] = widen(field.type, raw, failures is not None, style)
+            if failures is not None:
+                causes.append(f"`{field.name}`: " + failures)
+            if field.name == self._time_column and values.has_nulls():
+                causes.append(cause_where(values.is_null(), f"the time `{field.name}` is missing"))
+            if field.name in self._wanted:
+                columns.append(_detached(values).alias(field.name))
+        if not self._declared:
+            self._check_schema(widened, records.discovered)
+        return Chunk(
+            pl.DataFrame(columns or None, height=records.height),
+            first_cause(causes),
+            None if records.broken is None else records.broken.is_not_null(),
+            records.origins,
+            batch.bytes_read,
+        )
+
+    def decide(self, dates: UndecidedDates, batches: Iterable[Batch], guess: bool = False) -> None:
+        """Learn the order of day and month from the first batch that shows it."""
+        column = dates.column
+        if column.name in self._day_first:
+            return
+        request = Request(self._schema, True, self._sources[column.name])
+        for batch in batches:
+            day_first = day_first_in(_leaves(self._raw(column, batch.records(request))))
+            if day_first is not None:
+                self._day_first[column.name] = day_first
+                return
+        if guess:
+            self._day_first[column.name] = True
+            return
+        separator = "/" if "/" in dates.example else "-"
+        raise unreadable(
+            "ambiguous-dates",
+            f"no date in `{column.name}` shows whether {dates.example} puts the day or the month "
+            "first",
+            hint=f'set time_format, as in "%d{separator}%m{separator}%Y %H:%M" for the day first '
+            f'or "%m{separator}%d{separator}%Y %H:%M" for the month first',
+        )
+
+    def _raw(self, field: Field, records: Records) -> pl.Series:
+        parts = [records.values[source] for source in self._sources[field.name]]
+        if len(parts) == 1:
+            return parts[0]
+        texts = [pl.lit(as_text(part, self._style.zone)) for part in parts]
+        return pl.select(pl.concat_str(texts, separator=" ")).to_series()
+
+    def _check_schema(self, widened: dict[str, DataType], discovered: Schema | None) -> None:
+        schema = Schema.of((f.name, widened.get(f.name, f.type)) for f in self._schema)
+        if discovered:
+            schema = merge(schema, unreplaced(discovered, self._schema, self._settings))
+        if schema != self._schema:
+            raise SchemaWidened(schema)
+
+
+def _leaves(raw: pl.Series) -> pl.Series:
+    if raw.dtype == pl.List:
+        return _leaves(items_of(raw))
+    if raw.dtype == pl.Struct:
+        return pl.concat([_leaves(field) for field in raw.struct.unnest()])
+    return as_text(raw, "UTC")
+
+
+def _detached(values: pl.Series) -> pl.Series:
+    """Copy long strings, so that one kept in a step's state does not keep its whole block."""
+    if values.dtype != pl.String:
+        return values
+    longest = cast(int, values.str.len_bytes().max() or 0)
+    return values + "" if longest > _INLINE_STRING_BYTES else values

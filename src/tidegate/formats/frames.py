@@ -1,0 +1,187 @@
+"""Rows that are already in memory, through the same conversion and checks as any file."""
+
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidegate.diagnostics import mistake
+from tidegate.formats.blocks import Indexes
+from tidegate.formats.chunks import Chunk
+from tidegate.formats.conversion.columns import field_of
+from tidegate.formats.conversion.objects import json_text
+from tidegate.formats.decoder import Decoder
+from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
+from tidegate.formats.json.objects import pick
+from tidegate.formats.pipeline import decode_deciding
+from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
+from tidegate.formats.rendering import json_objects
+from tidegate.formats.sampling import infer_schema
+from tidegate.formats.series import causes_at, nulls
+from tidegate.formats.settings import Reading
+from tidegate.plan import types
+from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
+
+BATCH_ROWS = 1 << 17
+
+_TYPES: dict[type[pl.DataType], DataType] = {
+    pl.Null: types.NULL,
+    pl.Boolean: types.BOOLEAN,
+    pl.Int64: types.BIGINT,
+    pl.UInt32: types.BIGINT,
+    pl.UInt64: DecimalType(20, 0),
+    pl.Int128: DecimalType(types.MAX_DECIMAL_DIGITS, 0),
+    pl.UInt128: DecimalType(types.MAX_DECIMAL_DIGITS, 0),
+    pl.Binary: types.BLOB,
+    pl.Datetime: types.TIMESTAMP,
+    pl.Date: types.DATE,
+    pl.Time: types.TIME,
+    pl.Duration: types.INTERVAL,
+}
+
+
+def frame_schema(
+    data: object, time_hints: Sequence[str] = (), settings: Reading | None = None
+) -> Schema:
+    """`data` is a Polars, pandas or Arrow frame, or a list of dicts."""
+    return infer_schema(_batches(data, "frame")[:1], settings or Reading(), time_hints)
+
+
+def frame_chunks(
+    data: object,
+    schema: Schema,
+    wanted: Collection[str],
+    time_column: str | None,
+    *,
+    zone: str,
+    name: str = "frame",
+    declared: bool = True,
+    settings: Reading | None = None,
+) -> Generator[Chunk]:
+    decoder = Decoder(settings or Reading(), zone, schema, wanted, time_column, declared=declared)
+    batches = _batches(data, name)
+    for batch in batches:
+        chunk = decode_deciding(decoder, batch, lambda: batches)
+        if chunk.rows.height:
+            yield chunk
+
+
+@dataclass(frozen=True)
+class FrameBatch:
+    """Typed rows. `load` gives them with the named columns, so that others are never read."""
+
+    name: str
+    first_row: int
+    height: int
+    dtypes: pl.Schema
+    load: Callable[[Sequence[str]], pl.DataFrame]
+    bytes_read: int = 0
+
+    def columns(self) -> Schema:
+        return Schema.of((name, _column_type(dtype)) for name, dtype in self.dtypes.items())
+
+    def records(self, request: Request) -> Records:
+        check_columns(request, self.name, self.dtypes.names(), lambda s: self._route(s) is not None)
+        routes = {source: self._route(source) for source in request.sources}
+        names = list(dict.fromkeys(route[0] for route in routes.values() if route))
+        rows = self.load(names) if names else pl.DataFrame()
+        values = {}
+        for source, route in routes.items():
+            values[source] = rows.get_column(route[0]) if route else nulls(self.height)
+            for step in route[1:] if route else ():
+                values[source] = field_of(values[source], step)
+        return Records(self.height, values, self._origins, discovered=self.columns())
+
+    def _route(self, source: Source) -> tuple[str, ...] | None:
+        for first, *rest in ([source.path], source.steps):
+            if name := spelling(first, self.dtypes):
+                return (name, *rest)
+        return None
+
+    def _origins(self, indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+        rows = self.load(self.dtypes.names())[np.asarray(indexes, np.int64)]
+        return _origins(self.name, self.first_row, indexes, json_objects(rows, "UTC"))
+
+
+@dataclass(frozen=True)
+class _DictBatch:
+    name: str
+    first_row: int
+    rows: Sequence[Any]
+    bytes_read: int = 0
+
+    def columns(self) -> Schema:
+        return infer_objects([row for row in self.rows[:SAMPLE_ROWS] if isinstance(row, dict)])
+
+    def records(self, request: Request) -> Records:
+        broken = {
+            index: f"expected a dict, not {type(row).__name__}"
+            for index, row in enumerate(self.rows)
+            if not isinstance(row, dict)
+        }
+        picked = pick([row if isinstance(row, dict) else {} for row in self.rows], request)
+        height = len(self.rows)
+        return Records(
+            height,
+            picked.values,
+            self._origins,
+            causes_at(height, broken),
+            causes_at(height, picked.misfits),
+            picked.discovered,
+        )
+
+    def _origins(self, indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+        raw = pl.Series([json_text(self.rows[index]) for index in indexes], dtype=pl.String)
+        return _origins(self.name, self.first_row, indexes, raw)
+
+
+def _origins(
+    name: str, first_row: int, indexes: Indexes | Sequence[int], raw: pl.Series
+) -> pl.DataFrame:
+    numbers = pl.Series(np.asarray(indexes, np.int64) + first_row + 1)
+    return pl.DataFrame({"position": f"{name}:" + numbers.cast(pl.String), "raw": raw})
+
+
+def _batches(data: object, name: str) -> list[Batch]:
+    if isinstance(data, list | tuple):
+        starts = range(0, len(data), BATCH_ROWS)
+        return [_DictBatch(name, start, data[start : start + BATCH_ROWS]) for start in starts]
+    frame = _as_polars(data)
+    starts = range(0, frame.height or 1, BATCH_ROWS)
+    return [_in_memory(name, start, frame.slice(start, BATCH_ROWS)) for start in starts]
+
+
+def _in_memory(name: str, first_row: int, rows: pl.DataFrame) -> FrameBatch:
+    return FrameBatch(name, first_row, rows.height, rows.schema, lambda _: rows)
+
+
+def _as_polars(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy().collect()
+    if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+        return pl.from_pandas(data, include_index=any(data.index.names))
+    if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
+        return pl.DataFrame(data)
+    raise mistake(
+        "bad-input",
+        f"rows cannot be read from a value of type {type(data).__name__}",
+        hint="give a Polars, pandas or Arrow frame, or a list of dicts",
+    )
+
+
+def _column_type(dtype: pl.DataType | pl.datatypes.DataTypeClass) -> DataType:
+    match dtype:
+        case pl.List() | pl.Array():
+            return ArrayType(_column_type(dtype.inner))
+        case pl.Struct() if dtype.fields:
+            return StructType(Schema.of((f.name, _column_type(f.dtype)) for f in dtype.fields))
+        case pl.Decimal():
+            return DecimalType(dtype.precision or types.MAX_DECIMAL_DIGITS, dtype.scale)
+        case _ if dtype.base_type() in _TYPES:
+            return _TYPES[dtype.base_type()]
+        case _ if dtype.is_integer():
+            return types.INT
+        case _:
+            return types.DOUBLE if dtype.is_float() else types.STRING

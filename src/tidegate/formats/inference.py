@@ -1,0 +1,162 @@
+"""The narrowest type that holds a column's values, and how a type widens as more are seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+import polars as pl
+
+from tidegate.formats.conversion.columns import field_of, read_text
+from tidegate.formats.conversion.dates import EVERYDAY_DATE
+from tidegate.formats.conversion.numbers import plain
+from tidegate.formats.conversion.objects import Number, scalar_text
+from tidegate.formats.conversion.style import Style
+from tidegate.formats.limits import MAX_INFERRED_COLUMNS, unreadable
+from tidegate.formats.series import items_of
+from tidegate.plan import types
+from tidegate.plan.types import ArrayType, DataType, DecimalType, Field, Schema, StructType
+
+SAMPLE_ROWS = 1000
+
+_HUGE_INTEGER = DecimalType(types.MAX_DECIMAL_DIGITS, 0)
+_WHOLE = r"^[-+]?[0-9]+$"
+_IDENTIFIER = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{39,})\s*$"
+_STRAY_SHARE = 0.1
+_STRAY_SPELLINGS = 2
+
+
+def infer_text(text: pl.Series, style: Style) -> DataType:
+    """Return the type of most of the values, as long as the others are strays."""
+    text = text.drop_nulls().head(10 * SAMPLE_ROWS).str.strip_chars()
+    if text.is_empty():
+        return types.NULL
+    if text.str.contains(_IDENTIFIER).any():
+        return types.STRING
+    if _prevails(text.str.contains("(?i)^(?:true|false)$"), text):
+        return types.BOOLEAN
+    written = plain(text, style.notation).fill_null("0.5")
+    numeric = written.cast(pl.Float64, strict=False).is_not_null()
+    is_dated = text.str.contains(rf"(?i)^(?:{EVERYDAY_DATE}|[0-9]{{8}}T)")
+    patterned = "%" in (style.time_format or "")
+    if (patterned or is_dated.any()) and _prevails(_are_times(text, style), text):
+        dates_only = (text.str.contains(f"(?i)^(?:{EVERYDAY_DATE})$") == is_dated).all()
+        return types.DATE if dates_only and not patterned else types.TIMESTAMP
+    return _number_type(written.filter(numeric)) if _prevails(numeric, text) else types.STRING
+
+
+def _are_times(text: pl.Series, style: Style) -> pl.Series:
+    one, other = (
+        read_text(text, types.TIMESTAMP, replace(style, day_first=order)) for order in (True, False)
+    )
+    read = one.is_not_null() | other.is_not_null()
+    if "%" in (style.time_format or "") and style.time_format != "%s":
+        return read
+    return read & text.cast(pl.Float64, strict=False).is_null()
+
+
+def _prevails(fits: pl.Series, text: pl.Series) -> bool:
+    strays = text.filter(~fits)
+    return 2 * len(strays) < len(text) and _are_strays(strays, len(text))
+
+
+def _are_strays(misfits: pl.Series, among: int) -> bool:
+    return len(misfits) <= _STRAY_SHARE * among or misfits.n_unique() <= _STRAY_SPELLINGS
+
+
+def _number_type(numbers: pl.Series) -> DataType:
+    if not numbers.str.contains(_WHOLE).all():
+        return types.DOUBLE
+    return _HUGE_INTEGER if numbers.cast(pl.Int64, strict=False).has_nulls() else types.BIGINT
+
+
+def widen(type_: DataType, raw: pl.Series, failed: bool, style: Style) -> DataType:
+    """Return the type that an inferred column needs, now that it has met these values."""
+    if isinstance(type_, ArrayType) and raw.dtype == pl.List:
+        return ArrayType(widen(type_.element, items_of(raw), failed, style))
+    if isinstance(type_, StructType) and raw.dtype == pl.Struct:
+        widened = (
+            (field.name, widen(field.type, field_of(raw, field.name), failed, style))
+            for field in type_.fields
+        )
+        return StructType(Schema.of(widened))
+    if raw.dtype != pl.String or isinstance(type_, ArrayType | StructType):
+        return type_
+    if type_ == types.NULL:
+        return infer_text(raw, style)
+    if (
+        type_ == types.BIGINT
+        and raw.filter(raw.str.starts_with("0")).str.contains(_IDENTIFIER).any()
+    ):
+        return types.STRING
+    if not failed:
+        return type_
+    misfits = raw.filter(read_text(raw, type_, style).is_null()).drop_nulls()
+    if type_ == types.BIGINT:
+        written = plain(misfits, style.notation)
+        numbers = written.filter(written.cast(pl.Float64, strict=False).is_not_null())
+        if len(numbers):
+            return _number_type(numbers)
+    return type_ if _are_strays(misfits, max(len(raw), SAMPLE_ROWS)) else types.STRING
+
+
+def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
+    """Return the fields of parsed records, in order of appearance."""
+    values: dict[str, tuple[str, list[object]]] = {}
+    for record in records:
+        for key, value in record.items():
+            values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
+    _check_width(len(values))
+    return Schema.of((name, _infer_values(found)) for name, found in values.values())
+
+
+def _infer_values(found: Sequence[object]) -> DataType:
+    values = [value for value in found if value is not None]
+    objects = [value for value in values if isinstance(value, dict)]
+    arrays = [value for value in values if isinstance(value, list | tuple)]
+    if 2 * len(objects) > len(values):
+        fields = infer_objects(objects)
+        return StructType(fields) if fields else types.STRING
+    if 2 * len(arrays) > len(values):
+        return ArrayType(_infer_values([item for array in arrays for item in array]))
+    if values and all(isinstance(value, bytes) for value in values):
+        return types.BLOB
+    text = pl.Series([scalar_text(value) for value in values], dtype=pl.String)
+    type_ = infer_text(text, Style("UTC"))
+    if values and all(isinstance(value, Decimal) for value in values):
+        scale = getattr(pl.Series(values).dtype, "scale", 0)
+        return DecimalType(types.MAX_DECIMAL_DIGITS, scale)
+    all_quoted = all(isinstance(value, str) and not isinstance(value, Number) for value in values)
+    # Digits that are always in quotes are a name, as in "id": "1042".
+    return types.STRING if all_quoted and type_ in (types.BIGINT, _HUGE_INTEGER) else type_
+
+
+def merge(known: Schema, more: Schema) -> Schema:
+    """Add the fields and the structure that `known` lacks."""
+    fields = {field.name: field.type for field in known}
+    names = {name.casefold(): name for name in reversed(known.names)}
+    for field in more:
+        name = field.name if field.name in known else names.get(field.name.casefold(), field.name)
+        fields[name] = _merge_types(fields.get(name, types.NULL), field.type)
+    _check_width(len(fields))
+    return Schema(tuple(Field(name, type_) for name, type_ in fields.items()))
+
+
+def _merge_types(known: DataType, more: DataType) -> DataType:
+    match known, more:
+        case StructType(fields), StructType(others):
+            return StructType(merge(fields, others))
+        case ArrayType(element), ArrayType(other):
+            return ArrayType(_merge_types(element, other))
+        case (types.INT, types.BIGINT) | (types.INT | types.BIGINT, types.DOUBLE):
+            return more
+        case _:
+            return more if known == types.NULL else known
+
+
+def _check_width(width: int) -> None:
+    if width > MAX_INFERRED_COLUMNS:
+        raise unreadable(
+            "too-many-columns",
+            f"the input has more than the limit of {MAX_INFERRED_COLUMNS:,} different fields",
+            hint="declare the columns that you need with CREATE STREAM",
+        )

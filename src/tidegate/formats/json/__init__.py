@@ -1,0 +1,1 @@
+"""JSON lines, JSON documents and SenML."""

@@ -1,0 +1,123 @@
+"""Cuts a JSON array, or objects that span lines, into one record a line, without holding it all."""
+
+import re
+from collections.abc import Generator, Iterable
+from itertools import chain
+
+import numpy as np
+
+from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes, Indexes, Mask, Piece
+from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.limits import (
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    TOO_DEEP,
+    record_too_long,
+    unreadable,
+)
+
+# One record that is too deep is rejected; this far past the limit, the document is given up.
+_FAR = 1000
+_FLATTEN = bytes.maketrans(b"\r\n\t", b"   ")
+_FIRST_RECORD = re.compile(rb"\s*(?:\[\s*)??^([ \t]*)\{(?:.*\}|.*\n\1[ \t])", re.MULTILINE)
+
+
+def document_batches(
+    head: Piece, pieces: Iterable[Piece], name: str, *, whole_arrays: bool, is_senml: bool
+) -> Generator[JsonBatch]:
+    """With `whole_arrays` an outermost array is one record; otherwise each of its elements is."""
+    # A record that is laid out like the first one starts afresh, whatever a broken one left open.
+    layout = None if whole_arrays else _FIRST_RECORD.match(head.data)
+    fresh_start = b"\n" + layout[1] + b"{" if layout else None
+    splits_array = head.data.lstrip().startswith(b"[") and not whole_arrays
+    rest, line, depth, bytes_read = b"", 1, 0, 0
+    for piece in chain([head], pieces, [None]):
+        bytes_read = piece.bytes_read if piece else bytes_read
+        block = Block([rest, piece.data if piece else b""], name, line, bytes_read)
+        starts, ends, cut, depth = _split(block, depth, int(splits_array), fresh_start)
+        rest = block.data[cut:-START]
+        if piece is None and rest.strip():
+            starts = np.append(starts, cut + len(rest) - len(rest.lstrip()))
+            ends = np.append(ends, cut + len(rest))
+        if len(starts):
+            yield _as_lines(block, starts, ends, is_senml)
+        line += block.data.count(b"\n", 0, cut)
+        if len(rest) > MAX_RECORD_BYTES:
+            raise record_too_long(name, line)
+    if depth and not rest.strip():
+        raise unreadable("cut-off", f"{name}:{line}: the JSON array is cut off before its `]`")
+
+
+def _split(
+    block: Block, depth: int, level: int, fresh_start: bytes | None
+) -> tuple[Indexes, Indexes, int, int]:
+    """Return the spans of the whole records at a level, and the place and depth after them."""
+    marks = _structure(block)
+    kinds = block.bytes.take(marks)
+    opens, closes = (kinds | 0x20) == ord("{"), (kinds | 0x20) == ord("}")
+    after = depth + np.cumsum(opens.astype(np.int64) - closes)
+    restarts = np.zeros(len(marks), np.bool_)
+    if fresh_start:
+        restarts = kinds == ord("{")
+        for back, byte in enumerate(reversed(fresh_start)):
+            found = np.flatnonzero(restarts)
+            restarts[found] = block.bytes.take(marks[found] - back, mode="clip") == byte
+        after -= _carried(restarts, after - level - 1)
+    if len(after) and after[-1] > MAX_NESTING * _FAR:
+        raise unreadable("too-deep", f"{block.name}: {TOO_DEEP}")
+    if level:
+        gaps = (after == 1) & (opens | (kinds == ord(","))) | (after == 0) & closes
+        ends, resumes = marks[gaps | restarts], (marks + gaps)[gaps | restarts]
+    else:
+        gaps = (after == 0) & closes
+        ends = resumes = (marks + gaps)[gaps | restarts]
+    if not len(ends):
+        return ends, ends, START, depth
+    last = np.flatnonzero(gaps | restarts)[-1]
+    starts = np.concatenate([[START], resumes[:-1]])
+    starts = _after_spaces(block, starts)
+    filled = starts < ends
+    return starts[filled], ends[filled], int(resumes[-1]), int(after[last] - restarts[last])
+
+
+def _after_spaces(block: Block, positions: Indexes) -> Indexes:
+    is_space = block.bytes <= ord(" ")
+    word_starts = np.append(np.flatnonzero(is_space[:-1] > is_space[1:]) + 1, len(is_space))
+    following = word_starts[np.searchsorted(word_starts, positions)]
+    return np.where(is_space[positions], following, positions)
+
+
+def _structure(block: Block) -> Indexes:
+    """Return the positions of the brackets and commas that are outside strings."""
+    unescaped = block
+    if b"\\" in block.data:
+        blanked = block.data[START:-START].replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        unescaped = Block([blanked], block.name, 0, 0)
+    marks = unescaped.find(_is_mark)
+    kinds = unescaped.bytes.take(marks)
+    is_quote, is_newline = kinds == QUOTE, kinds == NEWLINE
+    quotes = np.cumsum(is_quote)
+    # No string spans lines, so a stray quote harms only its own.
+    quoted = (quotes - _carried(is_newline, quotes)) & 1
+    return marks[(quoted == 0) & ~is_quote & ~is_newline]
+
+
+def _is_mark(part: Bytes) -> Mask:
+    folded = part | 0x20
+    brackets = (folded == ord("{")) | (folded == ord("}"))
+    marks: Mask = brackets | (part == ord(",")) | (part == QUOTE) | (part == NEWLINE)
+    return marks
+
+
+def _carried(flags: Mask, values: Indexes) -> Indexes:
+    """Return, for each place, the value at the latest flag, or 0 before the first."""
+    return np.append(0, values[flags]).take(np.cumsum(flags))
+
+
+def _as_lines(block: Block, starts: Indexes, ends: Indexes, is_senml: bool) -> JsonBatch:
+    flat = np.frombuffer(block.data.translate(_FLATTEN), np.uint8)
+    stretches = np.diff(np.column_stack([starts, ends]).ravel(), prepend=0)
+    inside = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
+    text = np.insert(flat[: len(inside)][inside], np.cumsum(ends - starts), NEWLINE).tobytes()
+    lines = Block([text], block.name, 1, block.bytes_read)
+    return JsonBatch(lines, is_senml, block.line_numbers(starts))

@@ -1,0 +1,143 @@
+"""A block of JSON lines. Each line goes to the fastest reader that is sure of it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tidegate.formats.blocks import NOT_UTF8, Block, Indexes
+from tidegate.formats.conversion.objects import json_text, parse_json
+from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
+from tidegate.formats.json import senml
+from tidegate.formats.json.bulk import read_bulk
+from tidegate.formats.json.objects import Record, pick
+from tidegate.formats.json.shapes import Lines, shape_of, suits_shapes
+from tidegate.formats.records import Records, Request, Source
+from tidegate.formats.series import causes_at
+from tidegate.plan.types import Schema
+
+FEWEST_LINES_TOGETHER = 200
+"""For fewer lines than this, parsing them one by one is the quickest."""
+_MOST_SHAPES = 12
+_MOST_MISSES = 3
+
+_Part = tuple[Indexes, dict[Source, pl.Series]]
+
+
+@dataclass
+class _Parsed:
+    lines: list[int] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    broken: dict[int, str] = field(default_factory=dict)
+
+    def add(self, line: int, record: Record | str) -> None:
+        if isinstance(record, str):
+            self.broken[len(self.records)] = record
+        self.lines.append(line)
+        self.records.append({} if isinstance(record, str) else record)
+
+
+@dataclass(frozen=True)
+class JsonBatch:
+    block: Block
+    is_senml: bool = False
+    line_numbers: Indexes | None = None
+    """Where its lines were in the file, if they were cut out of a document."""
+
+    @property
+    def bytes_read(self) -> int:
+        return self.block.bytes_read
+
+    def columns(self) -> Schema:
+        lines = Lines(self.block)
+        sample = np.arange(min(len(lines), SAMPLE_ROWS))
+        return infer_objects(self._parse(lines, sample, frozenset()).records)
+
+    def records(self, request: Request) -> Records:
+        lines = Lines(self.block)
+        parts = [] if self.is_senml else _read_together(lines, request)
+        unread = np.ones(len(lines), np.bool_)
+        for rows, _ in parts:
+            unread[rows] = False
+        labels = frozenset(senml.LONG_NAMES.keys() & {source.path for source in request.sources})
+        parsed = self._parse(lines, np.flatnonzero(unread), labels)
+        picked = pick(parsed.records, request)
+        if parsed.lines or not parts:
+            parts.append((np.array(parsed.lines, np.int64), picked.values))
+        rows, values = parts[0]
+        broken = misfits = None
+        if len(parts) > 1 or parsed.lines:
+            rows = np.concatenate([rows for rows, _ in parts])
+            order = np.argsort(rows, kind="stable")
+            rows = rows[order]
+            values = {s: pl.concat([part[s] for _, part in parts]).gather(order) for s in values}
+            places = np.flatnonzero(order >= len(rows) - len(parsed.lines)).tolist()
+            broken, misfits = (
+                causes_at(len(rows), {places[index]: cause for index, cause in causes.items()})
+                for causes in (parsed.broken, picked.misfits)
+            )
+        numbers = None if self.line_numbers is None else self.line_numbers[rows]
+        origins = self.block.origins(lines.starts.take(rows), lines.ends.take(rows), numbers)
+        return Records(len(rows), values, origins, broken, misfits, picked.discovered)
+
+    def _parse(self, lines: Lines, rows: Indexes, senml_labels: frozenset[str]) -> _Parsed:
+        parsed = _Parsed()
+        spans = zip(
+            rows.tolist(), lines.starts[rows].tolist(), lines.ends[rows].tolist(), strict=True
+        )
+        for row, start, end in spans:
+            try:
+                text = self.block.data[start:end].decode()
+                if not text or text.isspace():
+                    continue
+                value = parse_json(text)
+            except ValueError as error:
+                parsed.add(row, NOT_UTF8 if isinstance(error, UnicodeError) else str(error))
+                continue
+            items = value if isinstance(value, list) else [value]
+            if self.is_senml or (items is value and senml.is_pack(items)):
+                records = senml.resolve(items, senml_labels)
+            else:
+                records = [item if isinstance(item, dict) else _not_object(item) for item in items]
+            for record in records:
+                parsed.add(row, record)
+        return parsed
+
+
+def _not_object(value: object) -> str:
+    return f"expected a JSON object, not {json_text(value)[:60]}"
+
+
+def _read_together(lines: Lines, request: Request) -> list[_Part]:
+    if len(lines) < FEWEST_LINES_TOGETHER:
+        return []
+    parts = _read_shapes(lines, request) if suits_shapes(request) else []
+    unread = ~lines.undecodable
+    for rows, _ in parts:
+        unread[rows] = False
+    rows = np.flatnonzero(unread)
+    if len(rows) >= FEWEST_LINES_TOGETHER:
+        bulk = read_bulk(lines.block, lines.starts[rows], lines.ends[rows], request)
+        if bulk:
+            parts.append((rows[bulk[0]], bulk[1]))
+    return parts
+
+
+def _read_shapes(lines: Lines, request: Request) -> list[_Part]:
+    parts: list[_Part] = []
+    untried = lines.without_escapes() & (lines.block.bytes.take(lines.starts) != ord("["))
+    misses = 0
+    for _ in range(_MOST_SHAPES):
+        rows = np.flatnonzero(untried)
+        if len(rows) < FEWEST_LINES_TOGETHER or misses == _MOST_MISSES:
+            break
+        # Samples from scattered places, so that one odd stretch of lines does not use up the tries.
+        sample = int(rows[int(len(rows) * (0.618 * (misses + 1) % 1))])
+        untried[sample] = False
+        shape = shape_of(lines.text(sample), request)
+        if shape:
+            parts.append(shape.read(lines, rows))
+            untried[parts[-1][0]] = False
+        if not shape or len(parts[-1][0]) < FEWEST_LINES_TOGETHER // 2:
+            misses += 1
+    return parts

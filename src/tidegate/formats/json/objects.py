@@ -1,0 +1,62 @@
+"""The reader of last resort, and the definition of the others: one parsed object at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import polars as pl
+
+from tidegate.formats.conversion.objects import member, text_column
+from tidegate.formats.inference import infer_objects
+from tidegate.formats.records import Request, Source
+from tidegate.plan import types
+from tidegate.plan.types import ArrayType, DataType, Schema, StructType
+
+Record = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Picked:
+    values: dict[Source, pl.Series]
+    misfits: dict[int, str]
+    discovered: Schema | None
+
+
+def pick(records: Sequence[Record], request: Request) -> Picked:
+    values, misfits = {}, dict[int, str]()
+    for source in request.sources:
+        path = source.path
+        found = [record[path] if path in record else value_at(record, source) for record in records]
+        values[source], problems = text_column(found, source.type)
+        misfits |= {index: f"`{path}`: {problem}" for index, problem in problems.items()}
+    surprises = [record for record in records if is_surprise(record, request)]
+    return Picked(values, misfits, infer_objects(surprises) if surprises else None)
+
+
+def value_at(record: Record, source: Source) -> object:
+    """A key that is spelt like the whole path, dots and all, comes before a nested field."""
+    value = member(record, source.path)
+    if value is None and source.steps != (source.path,):
+        return reduce(member, source.steps, record)
+    return value
+
+
+def is_surprise(record: Record, request: Request) -> bool:
+    """Whether a record has a field, or a structure, that an inferred schema lacks."""
+    if request.declared:
+        return False
+    return any(
+        _has_more(value, field.type)
+        if (field := request.schema.find(str(key)))
+        else str(key).casefold() not in request.mapped_paths
+        for key, value in record.items()
+    )
+
+
+def _has_more(value: object, type_: DataType) -> bool:
+    if isinstance(value, dict) and isinstance(type_, StructType):
+        fields = [(type_.fields.find(str(key)), item) for key, item in value.items()]
+        return any(field is None or _has_more(item, field.type) for field, item in fields)
+    if isinstance(value, list) and isinstance(type_, ArrayType):
+        return any(_has_more(item, type_.element) for item in value)
+    return type_ == types.NULL and isinstance(value, dict | list)

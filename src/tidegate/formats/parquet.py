@@ -1,0 +1,49 @@
+"""Parquet files as batches."""
+
+from collections.abc import Generator, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from tidegate.diagnostics import RunError
+from tidegate.formats.frames import FrameBatch
+from tidegate.formats.limits import unreadable
+from tidegate.formats.records import Batch
+
+MAGIC = b"PAR1"
+
+# Each slice decodes the pages of its row group afresh, so slices are larger than other batches.
+_SLICE_VALUES = 1 << 21
+
+
+def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch]:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    try:
+        dtypes = scan.collect_schema()
+        height = scan.select(pl.len()).collect().item()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise _damaged(name, error) from None
+    size = path.stat().st_size
+    step = _SLICE_VALUES // min(max(len(dtypes), 8), 64)
+    for start in range(0, height or 1, step):
+        rows = min(step, height - start)
+        load = partial(_load, scan.slice(start, rows), name)
+        progress = bytes_before + size * (start + rows) // (height or 1)
+        yield FrameBatch(name, start, rows, dtypes, load, progress)
+
+
+def _load(rows: pl.LazyFrame, name: str, columns: Sequence[str]) -> pl.DataFrame:
+    names = rows.collect_schema().names()
+    try:
+        return rows.select(pl.nth([names.index(column) for column in columns])).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise _damaged(name, error) from None
+
+
+def _damaged(name: str, error: BaseException) -> RunError:
+    return unreadable(
+        "bad-parquet",
+        f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}",
+        hint="the file may be cut off, or still being written",
+    )

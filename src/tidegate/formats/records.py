@@ -1,0 +1,99 @@
+"""What a format gives the decoder: records whose values are found, but not yet converted."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import polars as pl
+
+from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
+from tidegate.formats.chunks import Origins
+from tidegate.formats.conversion.style import Notation
+from tidegate.plan.types import DataType, Schema
+
+_LISTED_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Source:
+    """A place in each record, and the type that its value is going to get."""
+
+    path: str
+    type: DataType
+    mapped: bool = False
+    """Whether it comes from `fields`, where dots and indexes lead into nested values."""
+
+    @cached_property
+    def steps(self) -> tuple[str, ...]:
+        if not self.mapped:
+            return (self.path,)
+        dotted = re.sub(r"\[(\d+)\]", r".\1", self.path.removeprefix("$."))
+        return tuple(dotted.split("."))
+
+
+@dataclass(frozen=True)
+class Request:
+    schema: Schema
+    declared: bool
+    sources: tuple[Source, ...]
+    """What to read."""
+    unread: tuple[Source, ...] = ()
+    """The other sources of the schema: strings that nobody wants."""
+
+    @cached_property
+    def mapped_paths(self) -> frozenset[str]:
+        return frozenset(s.path.casefold() for s in self.sources + self.unread if s.mapped)
+
+
+@dataclass(frozen=True)
+class Records:
+    height: int
+    values: Mapping[Source, pl.Series]
+    """Text, lists and structs of text, or the typed columns of a format that has types."""
+    origins: Origins
+    broken: pl.Series | None = None
+    """Why each record could not be parsed."""
+    misfits: pl.Series | None = None
+    """Why a value of a parsed record has the wrong structure."""
+    discovered: Schema | None = None
+    """Columns that an inferred schema may lack."""
+    notation: Notation = field(default_factory=Notation)
+
+
+class Batch(Protocol):
+    """A part of an input that can be decoded on its own, on any thread and more than once."""
+
+    @property
+    def bytes_read(self) -> int: ...
+
+    def columns(self) -> Schema:
+        """Return its columns. Those whose type only their text can tell have the type NULL."""
+
+    def records(self, request: Request) -> Records: ...
+
+
+def spelling(name: str, among: Iterable[str]) -> str | None:
+    """Return the name as it is spelt among others, whatever its letter case."""
+    folded = name.casefold()
+    matches = [other for other in among if other.casefold() == folded]
+    return name if name in matches else next(iter(matches), None)
+
+
+def check_columns(
+    request: Request, name: str, present: Sequence[str], has: Callable[[Source], bool]
+) -> None:
+    """Refuse a table that lacks a declared or mapped column: each of its rows would hold NULL."""
+    listed = ", ".join(present[:_LISTED_COLUMNS]) + (", ..." if present[_LISTED_COLUMNS:] else "")
+    mistakes = [
+        Diagnostic(
+            "missing-column",
+            f"{name} has no column `{source.path}`",
+            hint=did_you_mean(source.path, present) or f"its columns are: {listed}",
+        )
+        for source in request.sources + request.unread
+        if (request.declared or source.mapped) and not has(source)
+    ]
+    if mistakes:
+        raise ProgramError(mistakes)

@@ -1,0 +1,124 @@
+"""Chooses the reader for a stream of text, by its settings, its name and its first bytes."""
+
+import codecs
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import chain
+
+from tidegate.formats.bare import COLUMN, BareBatch
+from tidegate.formats.blocks import BLOCK_BYTES, Piece, line_blocks, with_line_feeds
+from tidegate.formats.conversion.objects import parse_json
+from tidegate.formats.csv.dialect import DELIMITERS
+from tidegate.formats.csv.table import csv_batches
+from tidegate.formats.json.documents import document_batches
+from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.limits import unreadable
+from tidegate.formats.records import Batch
+from tidegate.formats.settings import Reading, format_named_by, suffix_of
+
+_LOOK = 1 << 16
+_JSON_LINE = re.compile(rb'^\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[{\]]|$))', re.MULTILINE)
+_BARE_VALUE = re.compile(rb'[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?|true|false|on|off|"[^"]*"', re.I)
+_SENML_START = re.compile(rb'\s*\[\s*\{[^{}]*"b[nt]"\s*:')
+
+
+def text_batches(
+    source: Iterable[Piece], name: str, settings: Reading, declared: Sequence[str] = ()
+) -> Generator[Batch]:
+    """`declared` has the names of the declared columns, which help to tell the format."""
+    pieces = _as_utf8(source, name, settings.encoding)
+    head = _head(pieces, Piece(b"", 0), lines=1)
+    head = Piece(head.data.removeprefix(codecs.BOM_UTF8), head.bytes_read)
+    if not head.data.strip():
+        return
+    _refuse_other_content(head.data, name)
+    if b"\r" in head.data[:-1] and b"\n" not in head.data.rstrip():
+        pieces = with_line_feeds(chain([head], pieces))
+        head = next(pieces)
+    format_ = settings.format or _format(head.data[:_LOOK], name, declared)
+    if format_ == "csv":
+        if suffix_of(name) == ".tsv" and not settings.csv.delimiter and b"\t" in head.data:
+            settings = settings.model_copy(
+                update={"csv": settings.csv.model_copy(update={"delimiter": "\t"})}
+            )
+        head = _head(pieces, head, lines=2 + (settings.csv.skip or 0))
+        yield from csv_batches(head, pieces, name, settings.csv)
+    elif format_ == "bare":
+        yield from map(BareBatch, line_blocks(chain([head], pieces), name))
+    elif _is_document(head.data):
+        is_senml = format_ == "senml"
+        is_pack = is_senml or bool(_SENML_START.match(head.data))
+        yield from document_batches(head, pieces, name, whole_arrays=is_pack, is_senml=is_senml)
+    else:
+        for block in line_blocks(chain([head], pieces), name):
+            yield JsonBatch(block, is_senml=format_ == "senml")
+
+
+def _as_utf8(pieces: Iterable[Piece], name: str, encoding: str) -> Iterator[Piece]:
+    if encoding == "utf-8":
+        yield from pieces
+        return
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        for piece in pieces:
+            yield Piece(decoder.decode(piece.data).encode(), piece.bytes_read)
+        decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise unreadable("bad-encoding", f"{name} is not valid {encoding}: {error}") from None
+
+
+def _head(pieces: Iterator[Piece], head: Piece, lines: int) -> Piece:
+    """Wait for no more than the first lines: a pipe's next one may be long in coming."""
+    while len(head.data) < BLOCK_BYTES and head.data.lstrip().count(b"\n") < lines:
+        piece = next(pieces, None)
+        if piece is None:
+            break
+        head = Piece(head.data + piece.data, piece.bytes_read)
+    return head
+
+
+def _refuse_other_content(head: bytes, name: str) -> None:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise unreadable("bad-encoding", f"{name} is not UTF-8", 'set encoding = "utf-16"')
+    if head.startswith(
+        (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PAR1")
+    ):
+        raise unreadable(
+            "not-text",
+            f"{name} is a spreadsheet, an archive or other binary data",
+            hint="give CSV or JSON, plain or gzipped, or a Parquet file by its path",
+        )
+
+
+def _format(head: bytes, name: str, declared: Sequence[str]) -> str:
+    named = format_named_by(name)
+    if named in ("csv", "senml"):
+        return named
+    if _JSON_LINE.search(head):
+        return named or "jsonl"
+    first = head.lstrip().partition(b"\n")[0].strip()
+    names = [column.casefold() for column in declared]
+    words = re.split(f'[{DELIMITERS}"]', first.decode(errors="replace").casefold())
+    if not named and (set(map(str.strip, words)) & set(names) if names else len(words) > 1):
+        return "bare" if _BARE_VALUE.fullmatch(first) and not names else "csv"
+    takes_bare = not names or len(names) == 1 or (COLUMN in names and _BARE_VALUE.fullmatch(first))
+    return "bare" if takes_bare and not first.startswith((b"{", b"[")) else "jsonl"
+
+
+def _is_document(head: bytes) -> bool:
+    """Whether values span lines, as opposed to JSON lines whose first line may be broken."""
+    first, _, rest = head.lstrip().partition(b"\n")
+    second = rest.lstrip().partition(b"\n")[0]
+    if first.strip() in (b"[", b"{"):
+        return first.startswith(b"[") or not _is_json(second)
+    if first.startswith(b"[") and not second:
+        return len(first) > _LOOK or not _is_json(first)
+    is_open = first.rstrip().endswith((b",", b"[", b"{")) and first.startswith((b"[", b"{"))
+    return is_open and bool(second) and not _is_json(second) and not _is_json(first.rstrip(b", \r"))
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        return isinstance(parse_json(line.decode()), dict | list)
+    except ValueError:
+        return False

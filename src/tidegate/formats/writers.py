@@ -1,0 +1,128 @@
+"""Frames as the bytes of each output format."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import polars as pl
+
+from tidegate.formats.rendering import as_text, json_objects
+from tidegate.formats.series import VALUE, evaluate
+from tidegate.formats.settings import CsvWriting
+from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import Schema
+
+_FORMULA = r"^[=+\-@\t\r]"
+_NUMBER = r"^[-+][0-9]*\.?[0-9]+$"
+
+
+class Encoder(ABC):
+    """Holds no file open, so that any number of outputs can be under way."""
+
+    @abstractmethod
+    def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None: ...
+
+    def finish(self, file: IO[bytes]) -> None:  # noqa: B027 - most formats have no ending
+        """Write what ends the output, which may have had no rows."""
+
+    def discard(self) -> None:  # noqa: B027
+        """Free what was held for `finish`."""
+
+
+class JsonLines(Encoder):
+    def __init__(self, zone: str) -> None:
+        self._zone = zone
+
+    def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
+        if any(dtype.is_nested() or dtype.is_decimal() for dtype in rows.dtypes) or not rows.width:
+            file.write(_joined(json_objects(rows, self._zone), "\n") + b"\n")
+        else:
+            file.write(_flat(rows, self._zone).write_ndjson().encode())
+
+
+class JsonArray(Encoder):
+    def __init__(self, zone: str) -> None:
+        self._zone = zone
+        self._is_empty = True
+
+    def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
+        file.write(b"[\n" if self._is_empty else b",\n")
+        file.write(_joined(json_objects(rows, self._zone), ",\n"))
+        self._is_empty = False
+
+    def finish(self, file: IO[bytes]) -> None:
+        file.write(b"[]\n" if self._is_empty else b"\n]\n")
+
+
+class Csv(Encoder):
+    def __init__(self, schema: Schema, zone: str, settings: CsvWriting, delimiter: str) -> None:
+        self._schema = schema
+        self._zone = zone
+        self._delimiter = settings.delimiter or delimiter
+        self._decimal_comma = settings.decimal == ","
+        self._needs_header = settings.header
+
+    def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
+        if self._needs_header:
+            titles = _guarded(pl.Series(self._schema.names, dtype=pl.String))
+            file.write(self._text(titles.to_frame().transpose()))
+            self._needs_header = False
+        guarded = [_guarded(c).alias(c.name) if c.dtype == pl.String else c for c in rows]
+        file.write(self._text(_flat(pl.DataFrame(guarded), self._zone)))
+
+    def finish(self, file: IO[bytes]) -> None:
+        self.write(pl.DataFrame(schema=polars_schema(self._schema)), file)
+
+    def _text(self, rows: pl.DataFrame) -> bytes:
+        text = rows.write_csv(
+            include_header=False, separator=self._delimiter, decimal_comma=self._decimal_comma
+        )
+        return text.encode()
+
+
+class Parquet(Encoder):
+    """Polars cannot append to a file, so rows are spilled in parts and then streamed into one."""
+
+    def __init__(self, schema: Schema, spill_in: Path | None) -> None:
+        self._spill = TemporaryDirectory(prefix=".tidegate-", dir=spill_in)
+        self._parts: list[Path] = []
+        self._empty = pl.DataFrame(schema=polars_schema(schema))
+
+    def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
+        self._parts.append(Path(self._spill.name, str(len(self._parts))))
+        rows.write_ipc(self._parts[-1], compression="lz4")
+
+    def finish(self, file: IO[bytes]) -> None:
+        parts = pl.scan_ipc(self._parts, glob=False) if self._parts else self._empty.lazy()
+        parts.sink_parquet(file)
+        self.discard()
+
+    def discard(self) -> None:
+        self._spill.cleanup()
+
+
+def _joined(lines: pl.Series, separator: str) -> bytes:
+    text: bytes = lines.str.join(separator).cast(pl.Binary).item()
+    return text
+
+
+def _flat(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """Turn into text whatever Polars would print in its own way."""
+    return pl.DataFrame(
+        [
+            column
+            if column.dtype.is_numeric() or column.dtype == pl.Boolean
+            else as_text(column, zone).alias(column.name)
+            for column in rows
+        ]
+    )
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    risky = text.str.contains(_FORMULA)
+    if not risky.any():
+        return text
+    guard = pl.lit(risky) & ~VALUE.str.contains(_NUMBER)
+    return evaluate(text, pl.when(guard).then("'" + VALUE).otherwise(VALUE))
