@@ -55,6 +55,12 @@ def test_the_innermost_failure_is_the_cause():
     assert expected == outcomes(apply("%", 10, cast(s, BIGINT)), rows)
 
 
+def test_a_long_case_of_constants_takes_the_first_branch_that_matches():
+    branches = [(apply("=", X, n // 2 + 1), literal(f"code {n}")) for n in range(50)]
+    case = Case(tuple(branches), apply("concat_ws", " ", "unknown", X))
+    assert outcomes(case, ROWS) == ["unknown 0", "code 2", "unknown"]
+
+
 WORDS = {"true": True, "false": False, None: None, "broken": Fails()}
 FLAGS = [Column(name, STRING) for name in "abc"]
 TREES = st.recursive(

@@ -7,10 +7,9 @@ from decimal import Decimal
 
 import pytest
 
-from tests.functions.evaluating import Fails, apply, frame, literal, outcome, outcomes, type_of, utc
-from tidegate.diagnostics import ProgramError
+from tests.functions.evaluating import Fails, apply, frame, outcome, outcomes, type_of, utc
 from tidegate.functions.scalars import BY_NAME
-from tidegate.plan.expressions import Column
+from tidegate.plan.expressions import Column, Expression
 
 MOST, LEAST = 2**63 - 1, -(2**63)
 NAN, INF = math.nan, math.inf
@@ -265,6 +264,7 @@ TIMES = [
     ("datediff", SUNDAY, date(2024, 3, 1), 30),
     ("date_format", SUNDAY, "EEE d MMM yyyy 'at' h:mm a, SSS", "Sun 31 Mar 2024 at 2:35 PM, 123"),
     ("strftime", SUNDAY, "%d/%m/%Y %S.%f", "31/03/2024 09.123456"),
+    ("date_format", SUNDAY, "YYYY-MM-DD HH:mm", "2024-03-31 14:35"),
     ("to_char", SUNDAY, "YYYY-MM-DD HH24:MI", "2024-03-31 14:35"),
     ("to_timestamp", "31/03/2024 14:35", "dd/MM/yyyy HH:mm", utc("2024-03-31 14:35")),
     ("to_timestamp", "2024-03-31 14", "yyyy-MM-dd HH", utc("2024-03-31 14:00")),
@@ -346,20 +346,25 @@ NESTED = [
     ("field", apply("named_struct", "Temp", 21), "temp", 21),
 ]
 EXAMPLES = NUMBERS + LOGIC + TEXT + TIMES + NESTED
+TAKE_A_NAME_FIRST = {
+    "extract",
+    "date_trunc",
+    "time_bucket",
+    "timestampadd",
+    "timestampdiff",
+    "date_diff",
+    "named_struct",
+}
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example[0])
 def test_example(example):
     name, *arguments, expected = example
     assert expected == outcome(apply(name, *arguments))
-    if arguments and literal(arguments[0]) is not arguments[0]:
+    if arguments and name not in TAKE_A_NAME_FIRST and not isinstance(arguments[0], Expression):
         first = Column("x", type_of(arguments[0]))
-        try:
-            on_column = apply(name, first, *arguments[1:])
-        except ProgramError as error:
-            assert error.diagnostics[0].code in ("not-constant", "wrong-arguments")
-        else:
-            assert [expected] * 2 == outcomes(on_column, frame({first: [arguments[0]] * 2}))
+        rows = frame({first: [arguments[0]] * 2})
+        assert [expected] * 2 == outcomes(apply(name, first, *arguments[1:]), rows)
 
 
 def test_every_function_has_an_example():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import date, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
@@ -27,7 +28,16 @@ _ISO_8601 = (
     r"(?::?(?P<offset_minute>[0-5][0-9]))?(?: UTC|\[[^\]]+\])?)?))?\s*$"
 )
 _FIXED_OFFSET = r"(?:UTC|GMT)?([-+])([01]?[0-9])(?::?([0-5][0-9]))?"
-_WITH_OFFSET = r":.*[-+Zz]"
+_USUAL = {
+    "%Y-%m-%dT%H:%M:%S%.f%#z": r".{10}T.{8}[.\d]*[-+Z].*",
+    "%Y-%m-%dT%H:%M:%S%.f": r".{10}T.{8}[.\d]*",
+    "%Y-%m-%d %H:%M:%S%.f%#z": r".{10} .{8}[.\d]*[-+Z].*",
+    "%Y-%m-%d %H:%M:%S%.f": r".{10} .{8}[.\d]*",
+    "%Y-%m-%dT%H:%M": r".{10}T.{5}",
+    "%Y-%m-%d %H:%M": r".{10} .{5}",
+    "%Y-%m-%d": r".{10}",
+}
+"""The layouts that Polars reads fastest, and what a text in each looks like."""
 _YEAR_1000 = -30_610_224_000 * SECOND
 
 
@@ -45,28 +55,31 @@ def read_instants(texts: pl.Series, zone: str) -> pl.Series:
     before it left. No text fits two of them, so their order does not change the result.
     """
     sample = str(texts.first(ignore_nulls=True))
-    expected = ("T" if "T" in sample else " ", bool(re.search(_WITH_OFFSET, sample)))
-    layouts = dict.fromkeys([expected, ("T", True), ("T", False), (" ", True), (" ", False)])
-    instants = _read_usual(texts, zone, *expected)
-    for layout in [*list(layouts)[1:], None]:
+    likeliest, *others = sorted(_USUAL, key=lambda layout: not re.fullmatch(_USUAL[layout], sample))
+    instants = _read_usual(texts, likeliest, zone)
+    for layout in [*others, None]:
         if instants.null_count() == texts.null_count():
             break
         unread = (instants.is_null() & texts.is_not_null()).arg_true()
         rest = texts.gather(unread)
-        found = _read_usual(rest, zone, *layout) if layout else _read_any(rest, zone)
+        found = _read_usual(rest, layout, zone) if layout else _read_any(rest, zone)
         instants = instants.scatter(unread, found)
     return instants.cast(polars_types.INSTANT).alias(texts.name)
 
 
-def _read_usual(texts: pl.Series, zone: str, separator: str, has_offset: bool) -> pl.Series:
-    layout = f"%Y-%m-%d{separator}%H:%M:%S%.f{'%#z' if has_offset else ''}"
+def _read_usual(texts: pl.Series, layout: str, zone: str) -> pl.Series:
+    """Return microseconds. Times that the zone's clocks skip are left for `_read_any`."""
+    read, count = _usual_reader(layout, zone)
+    return texts.to_frame().select(read).select(count).to_series()
+
+
+@cache
+def _usual_reader(layout: str, zone: str) -> tuple[pl.Expr, pl.Expr]:
     read = pl.first().str.to_datetime(layout, time_unit="us", strict=False)
+    count = micros(pl.first())
     # Polars would take the 03 of 03-04-24 for a year.
-    plausible = pl.when(micros(pl.first()).is_between(_YEAR_1000, LAST_INSTANT)).then(pl.first())
-    times = texts.to_frame().select(read).select(plausible)
-    return times.select(
-        micros(pl.first() if has_offset else localize(pl.first(), zone))
-    ).to_series()
+    plausible = pl.when(count.is_between(_YEAR_1000, LAST_INSTANT - DAY)).then(count)
+    return micros(read if layout.endswith("z") else _placed(read, zone)), plausible
 
 
 def _read_any(texts: pl.Series, zone: str) -> pl.Series:
@@ -128,14 +141,17 @@ def localize(naive: pl.Expr, zone: str) -> pl.Expr:
 
     A time that they show twice is the earlier. One that they skip moves forward by the gap.
     """
+    placed = _placed(naive, zone)
+    if _fixed_offset(zone) is not None:
+        return placed
+    return placed.fill_null(_placed(naive - timedelta(1), zone) + timedelta(1))
+
+
+def _placed(naive: pl.Expr, zone: str) -> pl.Expr:
     if (offset := _fixed_offset(zone)) is not None:
         return (naive - offset if offset else naive).dt.replace_time_zone("UTC")
-
-    def placed(wall: pl.Expr) -> pl.Expr:
-        zoned = wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-        return zoned.dt.convert_time_zone("UTC")
-
-    return placed(naive).fill_null(placed(naive - timedelta(1)) + timedelta(1))
+    zoned = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    return zoned.dt.convert_time_zone("UTC")
 
 
 def wall_clock(instant: pl.Expr, zone: str) -> pl.Expr:

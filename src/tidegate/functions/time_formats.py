@@ -10,6 +10,7 @@ from tidegate.functions.lazy import pl
 from tidegate.plan.expressions import Expression
 
 _JAVA = {
+    "DD": "%d",  # Java's day of the year, but always meant as the day of the month.
     **dict.fromkeys(["yyyy", "YYYY", "uuuu", "y"], "%Y"),
     "yy": "%y",
     "MMMM": "%B",

@@ -87,6 +87,9 @@ def _repeat(site: Site, s: pl.Expr, times: pl.Expr) -> pl.Expr:
 def _pad(name: str, side: str) -> ScalarFunction:
     def pad(site: Site, s: pl.Expr, width: pl.Expr, filler: pl.Expr) -> pl.Expr:
         width = pl.when(width <= MAX_MADE_CHARACTERS).then(width.clip(0))
+        if len(site.constant(2) or "") == 1:
+            fill = s.str.pad_start if side == "left" else s.str.pad_end
+            return fill(width.fill_null(0), site.constant(2)).str.head(width)
         missing = site.share((width - _length(s)).clip(0))
         padding = _repeated(site.share(filler), missing // _length(filler).clip(1) + 1)
         parts = [padding.str.head(missing), s.str.head(width)]

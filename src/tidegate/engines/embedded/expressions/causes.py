@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from tidegate.engines.embedded.expressions.choices import first_true
 from tidegate.engines.embedded.expressions.stages import Stages
-from tidegate.engines.embedded.expressions.values import Check, Values, first_true
+from tidegate.engines.embedded.expressions.values import Check, Values
 from tidegate.functions.conversions import as_text
 from tidegate.functions.definition import form_of
 from tidegate.plan.expressions import And, Call, Case, Connective, Expression

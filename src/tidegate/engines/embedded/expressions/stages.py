@@ -2,6 +2,9 @@
 
 import polars as pl
 
+MAX_INLINE_DEPTH = 12
+"""Polars walks an expression by recursion, so deeper ones are cut into hidden columns."""
+
 # Planning costs more than it saves here: the compiler has already shared and ordered the work.
 _AS_WRITTEN = pl.QueryOptFlags.none()
 

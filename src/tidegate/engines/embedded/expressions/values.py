@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import polars as pl
 
-from tidegate.engines.embedded.expressions.stages import Stages
+from tidegate.engines.embedded.expressions.choices import as_table, first_true
+from tidegate.engines.embedded.expressions.stages import MAX_INLINE_DEPTH, Stages
 from tidegate.functions.definition import form_of
 from tidegate.functions.forms import Site
 from tidegate.plan.expressions import And, Call, Case, Column, Connective, Expression, Literal
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import ArrayType, StructType
-
-MAX_INLINE_DEPTH = 12
-"""Polars walks an expression by recursion, so deeper ones are cut into hidden columns."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,9 @@ class Values:
                 combine = pl.all_horizontal if isinstance(expression, And) else pl.any_horizontal
                 value = self._shared if expression.can_fail else self.__getitem__
                 return combine(value(term) for term in terms)
+            case Case(_, otherwise) if table := as_table(expression):
+                subject, keys, results = table
+                return self.column(subject).replace_strict(keys, results, default=self[otherwise])
             case Case(branches, otherwise):
                 value = self._shared if expression.can_fail else self.__getitem__
                 pairs = [(value(condition), self[result]) for condition, result in branches]
@@ -131,19 +131,6 @@ def column_named(name: str) -> pl.Expr:
     if name == "*" or (name.startswith("^") and name.endswith("$")):
         return pl.col(f"^{pl.escape_regex(name)}$")
     return pl.col(name)
-
-
-def first_true(
-    branches: Sequence[tuple[pl.Expr, pl.Expr]], otherwise: pl.Expr, stages: Stages
-) -> pl.Expr:
-    """Return the result of the first branch whose condition is true."""
-
-    def chain(group: Sequence[tuple[pl.Expr, pl.Expr]], last: pl.Expr) -> pl.Expr:
-        return reduce(lambda rest, b: pl.when(b[0]).then(b[1]).otherwise(rest), group[::-1], last)
-
-    for start in reversed(range(MAX_INLINE_DEPTH, len(branches), MAX_INLINE_DEPTH)):
-        otherwise = stages.column(chain(branches[start : start + MAX_INLINE_DEPTH], otherwise))
-    return chain(branches[:MAX_INLINE_DEPTH], otherwise)
 
 
 def _literal(literal: Literal) -> pl.Expr:
