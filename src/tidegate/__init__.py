@@ -1,1 +1,50 @@
 """Tidegate turns sensor streams into decisions and actions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tidegate.api.app import App
+    from tidegate.api.entry import load, sql
+    from tidegate.api.results import Batch, Results, SetAsideWarning
+    from tidegate.diagnostics import ProgramError, RunError, TidegateError, UserCodeError
+    from tidegate.project.user_functions import aggregate, function, stateful
+    from tidegate.runtime.report import Report
+
+__all__ = [
+    "App",
+    "Batch",
+    "ProgramError",
+    "Report",
+    "Results",
+    "RunError",
+    "SetAsideWarning",
+    "TidegateError",
+    "UserCodeError",
+    "aggregate",
+    "function",
+    "load",
+    "sql",
+    "stateful",
+]
+
+_HOMES = {
+    "api.app": ("App",),
+    "api.entry": ("load", "sql"),
+    "api.results": ("Batch", "Results", "SetAsideWarning"),
+    "diagnostics": ("ProgramError", "RunError", "TidegateError", "UserCodeError"),
+    "project.user_functions": ("aggregate", "function", "stateful"),
+    "runtime.report": ("Report",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without Polars."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tidegate.{module}"), name)
+    raise AttributeError(f"module 'tidegate' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

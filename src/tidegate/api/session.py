@@ -1,0 +1,82 @@
+"""One run, as Python sees it: batches of output that are taken as they come."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+
+import polars as pl
+
+from tidegate.api.results import Batch, Collector, Results, warn_of_set_aside
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import Schema
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.runtime.outputs import Output, output_to, scanned
+from tidegate.runtime.run import Run
+
+Selection = Callable[[Program], Mapping[str, Node]]
+
+
+class Session:
+    def __init__(
+        self, project: Project, select: Selection, *, writes: bool, fed: Collection[str] = ()
+    ) -> None:
+        """`select` names what the caller takes; `writes` says whether sinks write their files."""
+        self.fed = fed
+        self.run = Run(project, self._outputs, fed=fed)
+        self.ended = False
+        self._select, self._writes = select, writes
+        self._nodes: Mapping[str, Node] = {}
+        self._ready: deque[Batch] = deque()
+        self._steps = self.run.steps()
+
+    def advance(self) -> None:
+        """Run until the end, or until more rows must be fed."""
+        while self._step():
+            pass
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield what is ready, and run on as far as the rows given so far allow."""
+        while self._ready or self._step() or self._ready:
+            if self._ready:
+                yield self._ready.popleft()
+
+    def results(self) -> Results:
+        batches = list(self.batches())
+        frames = {
+            name: _joined([batch.rows for batch in batches if batch.name == name], node.schema)
+            for name, node in self._nodes.items()
+        }
+        return Results(frames, self.run.report)
+
+    def abandon(self) -> None:
+        self._steps.close()
+
+    def _step(self) -> bool:
+        if self.ended:
+            return False
+        self.ended = True
+        busy = next(self._steps, None)
+        self.ended = busy is None
+        if self.ended:
+            warn_of_set_aside(self.run.report, scanned(Plan(self._nodes)) & BUILT_IN_STREAMS.keys())
+        return bool(busy)
+
+    def _outputs(self, program: Program) -> list[Output]:
+        self._nodes = self._select(program)
+        taken = [
+            Output(name, node, partial(self._collector, name)) for name, node in self._nodes.items()
+        ]
+        files = (each for each in program.destinations if self._writes and not each.printed)
+        return [*taken, *(output_to(each, program.zone) for each in files)]
+
+    def _collector(self, name: str, _: Schema) -> Collector:
+        return Collector(name, self._ready.append)
+
+
+def _joined(frames: list[pl.DataFrame], schema: Schema) -> pl.DataFrame:
+    if not frames:
+        return pl.DataFrame(schema=polars_schema(schema))
+    return pl.concat(frames, how="diagonal_relaxed", rechunk=True)

@@ -1,0 +1,59 @@
+"""How a command ends: 0 done, 1 the run failed, 2 the program or the call is wrong."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tidegate.cli.terminal import printable, say, styled
+from tidegate.diagnostics import ProgramError, TidegateError, UserCodeError
+
+FAILED = 1
+WRONG = 2
+
+
+@contextmanager
+def exit_statuses() -> Iterator[None]:
+    stop_on_signals()
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        say("Stopped before the end of the input. No output file was changed.")
+        sys.exit(FAILED)
+    except TidegateError as error:
+        if isinstance(error, UserCodeError) and error.__cause__:
+            say(_users_traceback(error.__cause__))
+        say(_highlighted(str(error)))
+        sys.exit(WRONG if isinstance(error, ProgramError) else FAILED)
+
+
+def stop_on_signals() -> None:
+    """Make SIGINT and SIGTERM raise, also while a read is waiting on a pipe."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+
+def _highlighted(text: str) -> str:
+    lines = []
+    for line in map(printable, text.split("\n")):
+        if line.startswith("  hint:"):
+            lines.append(styled(line, "cyan", sys.stderr))
+        else:
+            lines.append(line if line.startswith("  ") else styled(line, "red", sys.stderr))
+    return "\n".join(lines)
+
+
+def _users_traceback(error: BaseException) -> str:
+    """Format a traceback from the first frame that is not Tidegate's."""
+    import traceback
+
+    package = Path(__file__).parents[1]
+    frame = error.__traceback__
+    while frame and Path(frame.tb_frame.f_code.co_filename).is_relative_to(package):
+        frame = frame.tb_next
+    return "".join(traceback.format_exception(type(error), error, frame))

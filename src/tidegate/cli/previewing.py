@@ -1,0 +1,43 @@
+"""`preview`."""
+
+import sys
+from collections.abc import Sequence
+
+import polars as pl
+
+from tidegate.cli.table import TableWriter
+from tidegate.cli.terminal import counted, printable, styled
+from tidegate.plan.types import STRING, Schema
+from tidegate.project.preview import Preview, preview, type_name
+
+
+def show_preview(url: str, rows: int, times: Sequence[str]) -> None:
+    found = preview(url, rows, times)
+    columns = pl.DataFrame(
+        {
+            "column": found.schema.names,
+            "type": [type_name(field.type) for field in found.schema],
+        },
+        schema={"column": pl.String, "type": pl.String},
+    )
+    print(printable(_headline(found)))
+    if found.rejected:
+        warning = f"{found.rejected:,} would be rejected; the first is {found.first_cause}"
+        print(styled(printable(warning), "yellow", sys.stdout))
+    _print_table(columns, Schema.of((name, STRING) for name in columns.columns))
+    _print_table(found.rows, found.schema)
+    print("", *map(printable, found.declaration.split("\n")), sep="\n")
+
+
+def _headline(found: Preview) -> str:
+    size = f"{'' if found.whole else 'at least '}{counted(found.examined, 'row')}"
+    if found.time_column is None:
+        return f"{found.url}: {size}, with no evident time column (--time names one)"
+    return f"{found.url}: {size}, {'' if found.in_order else 'not '}in order of {found.time_column}"
+
+
+def _print_table(rows: pl.DataFrame, schema: Schema) -> None:
+    print()
+    table = TableWriter(schema, zone="UTC", limit=rows.height if sys.stdout.isatty() else None)
+    table.write(rows)
+    table.close()

@@ -1,0 +1,106 @@
+"""What standard error shows of a run: its progress, and its account at the end."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tidegate.cli.terminal import counted, printable, say, styled
+
+if TYPE_CHECKING:
+    from tidegate.runtime.report import Counts, Report
+    from tidegate.runtime.run import Run
+
+_BAR_WIDTH = 24
+_REASON_WIDTH = 300
+
+
+class Progress:
+    """One line that is redrawn on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self._redraws = sys.stderr.isatty()
+        self._period = 0.1 if self._redraws else 5.0
+        self._started = time.monotonic()
+        self._due = self._started + max(0.5, self._period)
+        self._shown = False
+
+    def update(self, run: Run) -> None:
+        now = time.monotonic()
+        if now < self._due:
+            return
+        self._due = now + self._period
+        report, share = run.report, run.share_read
+        parts = [] if share is None else [_bar(min(share, 1))]
+        if report.total.read:
+            parts.append(f"{counted(report.total.read, 'row')} read")
+        if report.sorted:
+            parts.append("sorting by time")
+        line = "  ".join([*parts, f"{now - self._started:.0f} s"])
+        if self._redraws:
+            self._shown = True
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+        else:
+            say(line)
+
+    def silence(self) -> None:
+        """Show nothing more: results are about to use the same terminal."""
+        self.clear()
+        self._due = math.inf
+
+    def clear(self) -> None:
+        if self._shown:
+            self._shown = False
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def summary(report: Report, written: dict[str, str], seconds: float) -> str:
+    """`written` says where the outputs that were written to files went."""
+    lines = []
+    for name, counts in report.inputs.items():
+        order = ", sorted by time" if name in report.sorted else ""
+        lines.append(f"{printable(name)}: {_account(counts)}{order}")
+        lines += _causes(report, {name})
+    if report.failed:
+        lines.append(_warning(f"{counted(report.failed, 'derived row')} rejected"))
+        lines += _causes(report, {cause.input for cause in report.causes} - report.inputs.keys())
+    for name, rows in report.outputs.items():
+        place = f" written to {written[name]}" if name in written else ""
+        lines.append(printable(f"{name}: {counted(rows, 'row')}{place}"))
+    for stream, count in (
+        ("rejected", report.total.rejected + report.failed),
+        ("late", report.total.late),
+    ):
+        if count and stream not in report.outputs:
+            lines.append(
+                styled(f"To list the {stream} rows, add --output {stream}=-", "dim", sys.stderr)
+            )
+    return "\n".join([*lines, styled(f"Took {seconds:.1f} s.", "dim", sys.stderr)])
+
+
+def _account(counts: Counts) -> str:
+    parts = [f"{counted(counts.read, 'row')} read", f"{counts.accepted:,} accepted"]
+    if counts.late:
+        parts[-1] += _warning(f" ({counts.late:,} late)")
+    if counts.rejected:
+        parts.append(_warning(f"{counts.rejected:,} rejected"))
+    parts += (f"{n:,} {kind}" for kind in ("filtered", "duplicate") if (n := getattr(counts, kind)))
+    return ", ".join(parts)
+
+
+def _causes(report: Report, inputs: set[str]) -> Iterator[str]:
+    for cause in report.causes:
+        if cause.input in inputs:
+            yield f"  {_warning(cause.stream)} {printable(str(cause)[:_REASON_WIDTH])}"
+
+
+def _warning(text: str) -> str:
+    return styled(text, "yellow", sys.stderr)
+
+
+def _bar(share: float) -> str:
+    filled = round(share * _BAR_WIDTH)
+    return f"[{'#' * filled}{'.' * (_BAR_WIDTH - filled)}] {share:4.0%}"

@@ -1,0 +1,1 @@
+"""Loads a folder, checks its bindings, and infers the columns that it does not declare."""

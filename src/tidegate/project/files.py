@@ -1,0 +1,107 @@
+"""Finding the files of a project."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
+
+SETTINGS_FILE = "tidegate.toml"
+_PROGRAM_SUFFIXES = (".sql", ".py")
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    sql: tuple[Path, ...]
+    python: tuple[Path, ...]
+    settings: Path | None
+
+
+def find_files(paths: Iterable[Path]) -> ProjectFiles:
+    """Return the files that `paths` name or hold, each once."""
+    mistakes = Mistakes()
+    found: dict[Path, Path] = {}
+    for path in paths:
+        with mistakes.gathered():
+            for file in _files_at(path):
+                found.setdefault(file.resolve(), file)
+    mistakes.raise_any()
+    sql, python, settings = (
+        tuple(file for file in found.values() if file.suffix.lower() == suffix)
+        for suffix in (*_PROGRAM_SUFFIXES, ".toml")
+    )
+    if len(settings) > 1:
+        raise mistake(
+            "several-projects",
+            f"there are two files of settings, {settings[0]} and {settings[1]}",
+            hint="run one project at a time",
+        )
+    return ProjectFiles(sql, python, next(iter(settings), None))
+
+
+def settings_in(folder: Path) -> Path | None:
+    path = folder / SETTINGS_FILE
+    return path if path.is_file() else None
+
+
+def read_source(path: Path) -> Source:
+    try:
+        return Source(str(path), path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise mistake("unreadable-file", f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise mistake(
+            "unreadable-file", f"{path} is not UTF-8 text", hint="save it as UTF-8"
+        ) from None
+
+
+def offset_of(source: Source, line: int, column: int = 1) -> int:
+    return sum(len(before) + 1 for before in source.text.split("\n")[: line - 1]) + column - 1
+
+
+def _files_at(path: Path) -> list[Path]:
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        raise mistake("no-such-file", f"there is no file or folder {path}", hint=_nearby(path))
+    if path.is_dir():
+        folder, files = path, list(_programs_under(path))
+        if not files and not settings_in(path):
+            raise mistake(
+                "empty-project",
+                f"{path} holds no program",
+                hint=f"a project is a folder of .sql and .py files, and perhaps a {SETTINGS_FILE}",
+            )
+    elif path.suffix.lower() in _PROGRAM_SUFFIXES or path.name == SETTINGS_FILE:
+        folder, files = path.parent, [path]
+    else:
+        raise mistake(
+            "not-a-program",
+            f"{path} is not a .sql or .py file",
+            hint=f"to look at data, use `tidegate preview {path}`",
+        )
+    settings = settings_in(folder)
+    return [*files, settings] if settings else files
+
+
+def _nearby(path: Path) -> str | None:
+    if " " in str(path):
+        return 'to run a query, use `tidegate sql "SELECT ..."`'
+    return did_you_mean(str(path), map(str, path.parent.glob("*")))
+
+
+def _programs_under(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if _belongs(Path(folder, name)))
+        for name in sorted(names):
+            if name.lower().endswith(_PROGRAM_SUFFIXES) and not name.startswith("."):
+                yield Path(folder, name)
+
+
+def _belongs(folder: Path) -> bool:
+    """Whether a subfolder is part of the project, and not a tool's or another project's."""
+    return not (
+        folder.name.startswith((".", "__"))
+        or folder.name == "node_modules"
+        or (folder / "pyvenv.cfg").exists()
+        or settings_in(folder)
+    )

@@ -1,0 +1,164 @@
+"""Binding a program's inputs: their sources, their columns and their time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+from tidegate.catalog import InputDeclaration, InputShape
+from tidegate.diagnostics import Mistakes, mistake
+from tidegate.formats.durations import parse_duration
+from tidegate.functions import FunctionRegistry
+from tidegate.functions.casts import common_type
+from tidegate.plan.expressions import Literal
+from tidegate.plan.types import STRING, Schema
+from tidegate.plan.windows import SECOND
+from tidegate.project.layers import Table, levels_for, stacked, with_clause
+from tidegate.project.options import Options
+from tidegate.project.program import Binding
+from tidegate.project.secrets import Secrets
+from tidegate.project.sources import InputSource
+from tidegate.project.time_column import TimeColumns, column_named
+from tidegate.project.where import bind_where
+
+DEFAULT_DELAY = 5 * SECOND
+"""The watermark's delay for rows that are taken as they arrive, where the program gives none."""
+
+
+@dataclass
+class Learnt:
+    """What outlasts one compilation: a pipe opens once, and inferred types only widen."""
+
+    sources: dict[str, list[InputSource]] = field(default_factory=dict)
+    schemas: dict[str, Schema] = field(default_factory=dict)
+
+    def widen(self, stream: str, schema: Schema) -> None:
+        self.schemas[stream] = _covering(self.schemas[stream], schema)
+
+
+class ProjectEnvironment:
+    """Answers the questions of one compilation, and gathers the bindings that it settles."""
+
+    def __init__(
+        self,
+        *,
+        functions: FunctionRegistry,
+        params: Mapping[str, Literal],
+        zone: str,
+        tables: Sequence[Table],
+        options: Options,
+        secrets: Secrets,
+        learnt: Learnt,
+    ) -> None:
+        self.functions, self.params, self.zone = functions, params, zone
+        self.bindings: list[Binding] = []
+        self.times = TimeColumns(options.times)
+        self.mistakes = Mistakes()
+        """Those that leave an input's columns known, so that its queries can still be checked."""
+        self._tables, self._order = tables, options.order
+        self._secrets, self._learnt = secrets, learnt
+
+    def bound_inputs(self) -> Sequence[str]:
+        names = {name.casefold(): name for table in self._tables for name in table}
+        return list(names.values())
+
+    def describe(self, declaration: InputDeclaration) -> InputShape:
+        sources: list[InputSource] = []
+        with self.mistakes.gathered(declaration.span):
+            sources = self._sources(declaration)
+        if not sources and declaration.schema is None:
+            self.mistakes.raise_any()
+        timed = next((source for source in sources if source.settings.time), None)
+        setting, span = (timed.settings.time, timed.place("time")) if timed else (None, None)
+        schema = declaration.schema or self._inferred(declaration, sources, setting)
+        shape = InputShape(schema, self.times.choose(declaration, schema, setting, span))
+        for number, source in enumerate(sources, 1):
+            feed = declaration.name if len(sources) == 1 else f"{declaration.name}#{number}"
+            with self.mistakes.gathered(declaration.span):
+                self.bindings.append(self._binding(feed, declaration, shape, source))
+        return shape
+
+    def _sources(self, declaration: InputDeclaration) -> list[InputSource]:
+        name = declaration.name
+        if name not in self._learnt.sources:
+            written = with_clause(declaration.settings, declaration.span)
+            mistakes, sources = Mistakes(), []
+            for stack in stacked(written, *levels_for(name, self._tables)):
+                with mistakes.gathered():
+                    sources.append(InputSource(name, stack, self.zone, self._secrets))
+            mistakes.raise_any()
+            self._learnt.sources[name] = sources
+        return self._learnt.sources[name]
+
+    def _inferred(
+        self, declaration: InputDeclaration, sources: list[InputSource], setting: str | None
+    ) -> Schema:
+        name = declaration.name
+        if not all(source.bound for source in sources):
+            raise mistake(
+                "unbound-input",
+                f"`{name}` has no declared columns, and no file to learn them from",
+                declaration.span,
+                f"list its columns, or give it a file with --input {name}=FILE",
+            )
+        if name not in self._learnt.schemas:
+            hints = self.times.candidates(declaration, setting)
+            schemas = (source.reader.infer(hints) for source in sources)
+            self._learnt.schemas[name] = reduce(_covering, schemas)
+        return self._learnt.schemas[name]
+
+    def _binding(
+        self, feed: str, declaration: InputDeclaration, shape: InputShape, source: InputSource
+    ) -> Binding:
+        complete = declaration.schema is None and not source.settings.fields
+        where, fields = bind_where(
+            source, shape.schema, self.functions, self.params, complete=complete
+        )
+        return Binding(
+            feed=feed,
+            stream=declaration.name,
+            source=source,
+            schema=shape.schema + fields,
+            declared=declaration.schema is not None,
+            time_column=shape.time_column,
+            delay=self._delay(declaration, source),
+            where=where,
+            not_null=declaration.not_null,
+            duplicate_key=_duplicate_key(declaration.name, shape, source),
+        )
+
+    def _delay(self, declaration: InputDeclaration, source: InputSource) -> int | None:
+        setting = source.settings.delay
+        delay = declaration.delay if setting is None else parse_duration(setting)
+        if self._order == "arrival":
+            return DEFAULT_DELAY if delay is None else delay
+        return None if self._order == "time" or source.stands_in_for_live else delay
+
+
+def fed_by_hand(binding: Binding) -> Binding:
+    """Rows that are handed in come once, as they do from a live input."""
+    delay = DEFAULT_DELAY if binding.delay is None else binding.delay
+    return replace(binding, feed=binding.stream, fed=True, declared=True, delay=delay)
+
+
+def _duplicate_key(stream: str, shape: InputShape, source: InputSource) -> tuple[str, ...] | None:
+    key, span = source.settings.drop_duplicates, source.place("drop_duplicates")
+    if not key:
+        return None
+    if shape.time_column is None:
+        raise mistake(
+            "bad-setting",
+            f"`drop_duplicates` needs a time column, and `{stream}` has none",
+            span,
+            "name one with `time`, or use SELECT DISTINCT",
+        )
+    names = shape.schema.names if key is True else key
+    return tuple(column_named(name, shape.schema, stream, span) for name in names)
+
+
+def _covering(first: Schema, second: Schema) -> Schema:
+    """Return the columns of both, each with a type that holds the values of either."""
+    types = dict(first.types)
+    for column in second:
+        known = first.find(column.name) or column
+        types[known.name] = common_type(known.type, column.type) or STRING
+    return Schema.of(types.items())

@@ -1,0 +1,103 @@
+"""Binding a program's outputs: its bare SELECTs, its sinks, and the streams that settings name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tidegate.catalog import Catalog
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.connectors import OutputSettings
+from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
+from tidegate.plan.nodes import Node
+from tidegate.project.layers import Layer, Table, levels_for, merged, stacked, with_clause
+from tidegate.project.names import spelling
+from tidegate.project.program import STANDARD_STREAM, Destination
+from tidegate.project.secrets import Secrets
+from tidegate.project.sources import base_of, without_overridden
+from tidegate.project.validation import place_in, validated
+
+
+def bind_outputs(
+    catalog: Catalog,
+    tables: Sequence[Table],
+    flags: Sequence[tuple[str | None, str]],
+    secrets: Secrets,
+    *,
+    whole_project: bool,
+) -> tuple[Destination, ...]:
+    """`whole_project` is false where `tables` may speak of files that were not loaded."""
+    queries = _named_queries(catalog)
+    sinks = {sink.name: sink for sink in catalog.sinks}
+    nodes = {**queries, **{name: sink.node for name, sink in sinks.items()}}
+    nodes |= {
+        n: node for n, node in {**catalog.streams, **BUILT_IN_STREAMS}.items() if n not in nodes
+    }
+    mistakes = Mistakes()
+    flagged: Table = {}
+    for name, url in flags:
+        with mistakes.gathered():
+            known = _known(name, nodes, None) if name else _only(queries, url)
+            flagged.setdefault(known, []).append(Layer({"url": url}))
+    for table in tables if whole_project else ():
+        for name, layers in table.items():
+            with mistakes.gathered():
+                _known(name, nodes, layers[0].place(()) if layers else None)
+    destinations: list[Destination] = []
+    for name, node in nodes.items():
+        levels = levels_for(name, [*tables, flagged])
+        if name in sinks:
+            levels.insert(0, with_clause(sinks[name].settings, sinks[name].span))
+        elif name in queries:
+            levels.insert(0, [Layer({"url": STANDARD_STREAM})])
+        if levels:
+            with mistakes.gathered(sinks[name].span if name in sinks else None):
+                destinations += _destinations(name, node, levels, secrets)
+    mistakes.raise_any()
+    if any(url == STANDARD_STREAM for _, url in flags):
+        return tuple(
+            replace(each, settings=None) if each.printed and each.name not in flagged else each
+            for each in destinations
+        )
+    return tuple(destinations)
+
+
+def _named_queries(catalog: Catalog) -> dict[str, Node]:
+    taken = [name.casefold() for name in (*catalog.streams, *(sink.name for sink in catalog.sinks))]
+    stem = "result"
+    while any(name.rstrip("0123456789") == stem for name in taken):
+        stem += "_"
+    if len(catalog.queries) == 1:
+        return {stem: catalog.queries[0]}
+    return {f"{stem}{number}": node for number, node in enumerate(catalog.queries, 1)}
+
+
+def _known(name: str, nodes: Mapping[str, Node], span: Span | None) -> str:
+    if (found := spelling(name, nodes)) is None:
+        hint = did_you_mean(name, nodes) or f"the outputs are {', '.join(nodes)}"
+        raise mistake("unknown-stream", f"there is no stream `{name}` to write", span, hint)
+    return found
+
+
+def _only(queries: Mapping[str, Node], url: str) -> str:
+    if len(queries) != 1:
+        raise mistake(
+            "bad-option",
+            f"--output {url} does not say what to write",
+            hint=f"use --output NAME={url}",
+        )
+    return next(iter(queries))
+
+
+def _destinations(
+    name: str, node: Node, levels: list[list[Layer]], secrets: Secrets
+) -> Iterator[Destination]:
+    for layers in stacked(*levels):
+        stack = without_overridden(layers, OutputSettings.model_fields)
+        settings = validated(OutputSettings, (Layer({"url": STANDARD_STREAM}), *stack), secrets)
+        if "url" not in merged(stack):
+            raise mistake(
+                "unbound-output",
+                f"`{name}` has nowhere to go",
+                stack[-1].place(()) if stack else None,
+                f"give it a `url`, or use --output {name}=FILE",
+            )
+        yield Destination(name, node, settings, base_of(stack), place_in(stack, "url"))

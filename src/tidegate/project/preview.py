@@ -1,0 +1,117 @@
+"""What an input holds, and a declaration that reads it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import polars as pl
+
+from tidegate.connectors import SchemaWidened
+from tidegate.lang.common.parser import RESERVED
+from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import NULL, STRING, ArrayType, DataType, Schema, StructType
+from tidegate.project.options import Options
+from tidegate.project.program import Binding
+from tidegate.project.project import Project
+
+ROWS_EXAMINED = 500_000
+"""Reading stops once this many rows have been seen."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    name: str
+    url: str
+    schema: Schema
+    time_column: str | None
+    rows: pl.DataFrame
+    examined: int
+    whole: bool
+    in_order: bool
+    rejected: int
+    first_cause: str | None
+
+    @property
+    def declaration(self) -> str:
+        """A WATERMARK is written only where it is known to make no row late."""
+        lines = [f"{_quoted(field.name)} {type_name(field.type)}" for field in self.schema]
+        settings, note = f"url = {_string(self.url)}", ""
+        if self.time_column and self.whole and self.in_order:
+            time = _quoted(self.time_column)
+            lines.append(f"WATERMARK FOR {time} AS {time} - INTERVAL '5' SECOND")
+        elif self.time_column:
+            settings += f", time = {_string(self.time_column)}"
+            note = "-- With no WATERMARK, the rows are taken as if sorted by time.\n"
+        columns = ",\n".join(f"  {line}" for line in lines)
+        return f"{note}CREATE STREAM {self.name} (\n{columns}\n) WITH ({settings});"
+
+
+def preview(url: str, rows: int, times: Sequence[str]) -> Preview:
+    name = _stream_name(url)
+    with closing(Project(Options(inputs=[(name, url)], times=times))) as project:
+        (binding,) = project.compile().bindings
+        if binding.source.reader.is_pipe:
+            binding.source.reader.spool()
+        while True:
+            try:
+                return _examined(binding, url, rows)
+            except SchemaWidened as widened:
+                project.widen(binding, widened.schema)
+                (binding,) = project.compile().bindings
+
+
+def type_name(type_: DataType) -> str:
+    """Spell a type for a declaration. A column that was only ever NULL is taken for text."""
+    match type_:
+        case ArrayType(element):
+            return f"ARRAY<{type_name(element)}>"
+        case StructType(fields):
+            return f"STRUCT<{', '.join(f'{_quoted(f.name)} {type_name(f.type)}' for f in fields)}>"
+        case _:
+            return str(STRING if type_ == NULL else type_)
+
+
+def _examined(binding: Binding, url: str, shown: int) -> Preview:
+    schema, time, reader = binding.schema, binding.time_column, binding.source.reader
+    sample = pl.DataFrame(schema=polars_schema(schema))
+    times: list[pl.Series] = []
+    examined = rejected = 0
+    first_cause, whole = None, False
+    with closing(reader.chunks(schema, schema.names, time, declared=False)) as chunks:
+        for chunk in chunks:
+            good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
+            examined += chunk.rows.height
+            rejected += chunk.rows.height - good.height
+            if rejected and first_cause is None and chunk.causes is not None:
+                index = chunk.causes.is_not_null().arg_true()[0]
+                first_cause = f"{chunk.origins([index])['position'][0]}: {chunk.causes[index]}"
+            sample = pl.concat([sample, good.select(schema.names)]).head(shown)
+            times += [good[time]] if time else []
+            if examined >= (shown if reader.is_pipe else ROWS_EXAMINED):
+                break
+        else:
+            whole = True
+    in_order = bool(times) and pl.concat(times).is_sorted()
+    return Preview(
+        binding.stream, url, schema, time, sample, examined, whole, in_order, rejected, first_cause
+    )
+
+
+def _stream_name(url: str) -> str:
+    name = "_".join(re.findall(r"[^\W_]+", PurePath(url).name.partition(".")[0])).lower()
+    usable = name.isidentifier() and name.upper() not in RESERVED
+    return name if usable and name not in ("rejected", "late") else "readings"
+
+
+def _quoted(name: str) -> str:
+    if name.isidentifier() and name.upper() not in RESERVED:
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _string(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,77 @@
+"""A checked program, with where each of its inputs comes from and each of its outputs goes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.catalog import Catalog
+from tidegate.connectors import OutputSettings
+from tidegate.diagnostics import Span
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes import Node
+from tidegate.plan.types import Schema
+from tidegate.project.sources import InputSource
+
+STANDARD_STREAM = "-"
+
+
+@dataclass(frozen=True)
+class Binding:
+    """One of the sources that feed a stream. Each has a watermark of its own."""
+
+    feed: str
+    stream: str
+    source: InputSource
+    schema: Schema
+    """The stream's columns, and any fields that only `where` reads."""
+    declared: bool
+    time_column: str | None
+    delay: int | None
+    """The watermark's, in microseconds. With None, rows are taken as if sorted by time."""
+    where: Expression | None
+    not_null: tuple[str, ...]
+    duplicate_key: tuple[str, ...] | None
+    fed: bool = False
+    """Whether the caller hands it its rows, in the place of its source."""
+
+    @property
+    def checked_columns(self) -> set[str]:
+        """The columns that it needs itself, whatever the queries read."""
+        time = [self.time_column] if self.time_column else []
+        tested = self.where.columns if self.where else ()
+        return {*time, *tested, *self.not_null, *(self.duplicate_key or ())}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a stream goes. A bare SELECT has no settings where another output took its place."""
+
+    name: str
+    node: Node
+    settings: OutputSettings | None
+    base: Path = Path()
+    span: Span | None = None
+
+    @property
+    def printed(self) -> bool:
+        return self.settings is not None and self.settings.url == STANDARD_STREAM
+
+    @property
+    def path(self) -> Path | None:
+        if self.settings is None or self.printed:
+            return None
+        return Path(os.path.normpath(self.base / self.settings.url))
+
+
+@dataclass(frozen=True)
+class Program:
+    catalog: Catalog
+    zone: str
+    bindings: tuple[Binding, ...]
+    destinations: tuple[Destination, ...]
+
+    @property
+    def derived_streams(self) -> Mapping[str, Node]:
+        streams = self.catalog.streams
+        return {name: node for name, node in streams.items() if name not in self.catalog.inputs}

@@ -1,0 +1,68 @@
+"""Checking a binding's settings against its model, with each mistake at its place."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
+from tidegate.project.layers import Stack, deciding, merged
+from tidegate.project.secrets import Secrets
+from tidegate.project.toml_places import KeyPath
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_OTHER_NAMES = {"path": "url", "file": "url", "connector": "url", "watermark": "delay"}
+"""What other tools call a setting."""
+
+
+def validated(model: type[Model], stack: Stack, secrets: Secrets) -> Model:
+    mistakes = Mistakes()
+    values = merged(stack)
+    for key, value in values.items():
+        with mistakes.gathered():
+            values[key] = secrets.filled(value, place_in(stack, key))
+    mistakes.raise_any()
+    try:
+        settings = model.model_validate(values)
+    except ValidationError as error:
+        problems = {problem["loc"][:2]: problem for problem in reversed(error.errors())}
+        for problem in problems.values():
+            mistakes.add(_diagnostic(model, stack, problem))
+    mistakes.raise_any()
+    return settings
+
+
+def place_in(stack: Stack, key: str, *deeper: str | int) -> Span | None:
+    layer = deciding(stack, key)
+    return layer.place((key, *deeper)) if layer else None
+
+
+def _diagnostic(model: type[BaseModel], stack: Stack, problem: Mapping[str, Any]) -> Diagnostic:
+    path: KeyPath = problem["loc"]
+    span = place_in(stack, str(path[0]), *path[1:])
+    name = ".".join(
+        key for key in path if isinstance(key, str) and key not in ("bool", "list[str]")
+    )
+    if problem["type"] == "extra_forbidden":
+        hint = _known_instead(model, path)
+        return Diagnostic("unknown-setting", f"there is no setting `{name}`", span, hint)
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if problem["type"] in ("model_type", "dict_type"):
+        reason = f"it should be a table, as in {name} = {{ name = value }}"
+    return Diagnostic("bad-setting", f"the setting `{name}` is not valid", span, reason)
+
+
+def _known_instead(model: Any, path: KeyPath) -> str:
+    for key in path[:-1]:
+        model = model.model_fields[key].annotation
+    known, typed = list(model.model_fields), str(path[-1])
+    nested = [
+        f"{name}.{inner}"
+        for name, setting in model.model_fields.items()
+        for inner in getattr(setting.annotation, "model_fields", ())
+    ]
+    return (
+        did_you_mean(_OTHER_NAMES.get(typed, typed), [*known, *nested])
+        or f"the settings here are {', '.join(known)}"
+    )

@@ -1,0 +1,1 @@
+"""The loop that takes rows from inputs, through the engine, to outputs."""

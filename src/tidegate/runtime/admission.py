@@ -1,0 +1,58 @@
+"""Which of an input's records reach the engine: its `where`, NOT NULL, and the clock."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from tidegate.connectors import Chunk
+from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.project.program import Binding
+from tidegate.runtime.arrivals import Arrival
+
+MAX_AHEAD = timedelta(hours=1)
+"""How far past the wall clock a row may be, where it would move the watermark of others."""
+
+
+class Admission:
+    def __init__(self, binding: Binding, zone: str) -> None:
+        self._binding = binding
+        self._where = Evaluator([("wanted", binding.where)], zone) if binding.where else None
+
+    def __call__(self, chunk: Chunk) -> Arrival:
+        arrival = self._wanted(chunk)
+        for name in self._binding.not_null:
+            if arrival.rows[name].has_nulls():
+                reason = f"`{name}` is NULL, but is declared NOT NULL"
+                arrival = _refusing(arrival, pl.col(name).is_null(), reason)
+        return self._not_ahead(arrival)
+
+    def _wanted(self, chunk: Chunk) -> Arrival:
+        """A record that `where` leaves out is filtered, whatever is wrong with its values."""
+        arrival = Arrival(chunk.rows, chunk.origins)
+        if self._where is None:
+            return arrival.refusing(chunk.causes)
+        answer, failures = self._where(chunk.rows)
+        unwanted, causes = ~answer["wanted"].fill_null(False), chunk.causes
+        if chunk.unreadable is not None:
+            unwanted &= ~chunk.unreadable
+        if failures is not None:
+            unwanted &= failures.is_null()
+            causes = failures if causes is None else causes.fill_null(failures)
+        arrival = replace(arrival.without(unwanted), filtered=int(unwanted.sum()))
+        return arrival.refusing(None if causes is None else causes.filter(~unwanted))
+
+    def _not_ahead(self, arrival: Arrival) -> Arrival:
+        time = self._binding.time_column
+        if time is None or self._binding.delay is None:
+            return arrival
+        limit = datetime.now(UTC) + MAX_AHEAD
+        ahead = arrival.rows[time] > limit
+        if not ahead.any():
+            return arrival
+        return _refusing(arrival, pl.lit(ahead), f"`{time}` is over an hour ahead of the clock")
+
+
+def _refusing(arrival: Arrival, condition: pl.Expr, reason: str) -> Arrival:
+    causes = arrival.rows.select(pl.when(condition).then(pl.lit(reason)))
+    return arrival.refusing(causes.to_series())

@@ -1,0 +1,30 @@
+"""Frames set aside on disk, so that memory stays flat."""
+
+import io
+import tempfile
+
+import polars as pl
+
+
+class FrameFile:
+    """A list of frames in a nameless temporary file, which even a crash does not leave behind."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="tidegate-")  # noqa: SIM115
+        self._offsets = [0]
+
+    def append(self, frame: pl.DataFrame) -> None:
+        encoded = frame.write_ipc_stream(None, compression="lz4")
+        self._file.seek(self._offsets[-1])
+        self._offsets.append(self._offsets[-1] + self._file.write(encoded.getbuffer()))
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> pl.DataFrame:
+        start, end = self._offsets[index : index + 2]
+        self._file.seek(start)
+        return pl.read_ipc_stream(io.BytesIO(self._file.read(end - start)))
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,77 @@
+"""The stages that a binding's records pass before they wait for the engine."""
+
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing
+from enum import Enum, auto
+
+from tidegate.connectors import Reader, SchemaWidened
+from tidegate.plan.types import Schema
+from tidegate.project.program import Binding
+from tidegate.runtime.admission import Admission
+from tidegate.runtime.arrivals import Arrival
+from tidegate.runtime.duplicates import Duplicates
+from tidegate.runtime.ordering import checked, in_time_order
+
+
+class Ordering(Enum):
+    AS_READ = auto()
+    UNTIL_LATE = auto()
+    """Assumed to be in time order, until a row comes out late."""
+    CHECKED = auto()
+    """Assumed to be in time order, until any row is not."""
+    SORTED = auto()
+
+
+class Widened(Exception):  # noqa: N818
+    """A binding's inferred columns proved too narrow."""
+
+    def __init__(self, binding: Binding, schema: Schema) -> None:
+        self.binding, self.schema = binding, schema
+
+
+class Intake:
+    def __init__(
+        self,
+        binding: Binding,
+        columns: Collection[str],
+        ordering: Ordering,
+        zone: str,
+        *,
+        can_fail: bool,
+    ) -> None:
+        """`can_fail` says whether the engine may reject a row, and so ask where it came from."""
+        self.binding = binding
+        self.ordering = ordering
+        self.bytes_read = 0
+        self._wanted = [
+            n for n in binding.schema.names if n in {*columns, *binding.checked_columns}
+        ]
+        self._can_fail = can_fail
+        self._admission = Admission(binding, zone)
+        self._duplicates = None
+        if binding.duplicate_key is not None and binding.time_column is not None:
+            key, delay = binding.duplicate_key, binding.delay or 0
+            self._duplicates = Duplicates(binding.time_column, key, delay)
+
+    def arrivals(self, reader: Reader) -> Generator[Arrival]:
+        time = self.binding.time_column
+        with closing(self.admitted(reader)) as admitted:
+            arrivals: Iterator[Arrival] = admitted
+            if time and self.ordering is Ordering.CHECKED:
+                arrivals = checked(arrivals, time, self.binding.feed)
+            elif time and self.ordering is Ordering.SORTED:
+                arrivals = in_time_order(arrivals, time, keep_origins=self._can_fail)
+            yield from map(self._duplicates, arrivals) if self._duplicates else arrivals
+
+    def admitted(self, reader: Reader) -> Generator[Arrival]:
+        binding = self.binding
+        chunks = reader.chunks(
+            binding.schema, self._wanted, binding.time_column, declared=binding.declared
+        )
+        try:
+            with closing(chunks):
+                for chunk in chunks:
+                    self.bytes_read = chunk.bytes_read
+                    yield self._admission(chunk)
+        except SchemaWidened as widened:
+            raise Widened(binding, widened.schema) from None

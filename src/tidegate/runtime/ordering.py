@@ -1,0 +1,52 @@
+"""The two ways in which a file comes to be in time order: it is, or it is sorted."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from tidegate.runtime.arrivals import Arrival, Indexes
+from tidegate.runtime.sorting import Sorter
+
+_ORIGIN = {"position": "\x1fposition", "raw": "\x1fraw"}
+
+
+class Disorder(Exception):  # noqa: N818
+    """An input that was assumed to be in time order is not."""
+
+    def __init__(self, feed: str) -> None:
+        self.feed = feed
+
+
+def checked(arrivals: Iterable[Arrival], time_column: str, feed: str) -> Iterator[Arrival]:
+    latest = None
+    for arrival in arrivals:
+        times = arrival.rows[time_column].to_physical()
+        if len(times):
+            if not times.is_sorted() or (latest is not None and times[0] < latest):
+                raise Disorder(feed)
+            latest = times[-1]
+        yield arrival
+
+
+def in_time_order(
+    arrivals: Iterable[Arrival], time_column: str, *, keep_origins: bool
+) -> Iterator[Arrival]:
+    """Yield what was set aside as it is read, and then the admitted rows, sorted."""
+    with closing(Sorter(time_column)) as sorter:
+        for arrival in arrivals:
+            rows = arrival.rows
+            if keep_origins:
+                origins = arrival.origins(arrival.records_of(np.arange(rows.height)))
+                rows = rows.with_columns(origins.rename(_ORIGIN))
+            sorter.add(rows)
+            yield replace(arrival, rows=arrival.rows.clear())
+        for rows in sorter.frames():
+            yield Arrival(rows.drop(_ORIGIN.values(), strict=False), partial(_origins, rows))
+
+
+def _origins(rows: pl.DataFrame, records: Indexes) -> pl.DataFrame:
+    return rows.select(**{name: pl.col(kept).gather(records) for name, kept in _ORIGIN.items()})

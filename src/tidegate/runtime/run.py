@@ -1,0 +1,206 @@
+"""A run of a project, from its first row to its committed outputs."""
+
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.plan.nodes import Plan
+from tidegate.project.inputs import fed_by_hand
+from tidegate.project.program import Binding, Program
+from tidegate.project.project import Project
+from tidegate.runtime.attempt import Attempt
+from tidegate.runtime.delivery import Delivery
+from tidegate.runtime.intake import Widened
+from tidegate.runtime.loop import Loop
+from tidegate.runtime.ordering import Disorder
+from tidegate.runtime.outputs import Output, scanned
+from tidegate.runtime.overwriting import refuse_overwriting
+from tidegate.runtime.partition import Partition
+from tidegate.runtime.report import Counts, Report
+from tidegate.runtime.set_aside import SetAsideRows
+
+MOST_SET_ASIDE = 0.9
+"""A run fails when more than this share of an input is rejected or late."""
+
+
+class Run:
+    """Iterate over `steps()` to run. It starts again whenever a guess about an input was wrong."""
+
+    def __init__(
+        self,
+        project: Project,
+        outputs: Callable[[Program], Sequence[Output]],
+        *,
+        fed: Collection[str] = (),
+        also_written: Path | None = None,
+    ) -> None:
+        """`fed` are the streams whose rows come from `feed`; `also_written`, the caller's file."""
+        self._also_written = also_written
+        self._project, self._choose_outputs, self._fed = project, outputs, fed
+        self._delivery = Delivery()
+        self._partitions: list[Partition] = []
+        self._set_aside = SetAsideRows((), project.secrets)
+        self._loop: Loop | None = None
+        self._disordered: set[str] = set()
+        self.streaming = False
+        """Whether results are given as rows come, so that it has no natural end."""
+        self.spooling = False
+        """Whether it gives no result until a pipe has ended."""
+
+    def steps(self) -> Generator[bool]:
+        """Yield after each batch: True, or False while all that is left is to wait for `feed`."""
+        with self._project.discreet():
+            try:
+                yield from self._until_done(self._project.compile())
+                yield from self._conclude()
+            except OSError as error:
+                if isinstance(error, BrokenPipeError):
+                    raise
+                raise RunError([Diagnostic("io-error", str(error))]) from None
+            except KeyboardInterrupt:
+                if self.streaming:
+                    yield from (True for _ in self._delivery.commit())
+                raise
+            finally:
+                self._delivery.abandon()
+                for partition in self._partitions:
+                    partition.close()
+                self._project.close()
+
+    def feed(self, stream: str, data: object) -> None:
+        """Give rows to a fed stream, while the steps are waiting."""
+        for partition in self._partitions:
+            if partition.binding.feed == stream:
+                partition.read_from(partition.binding.source.reader_of(data))
+
+    def end_feeding(self) -> None:
+        if self._loop is not None:
+            self._loop.awaited.clear()
+
+    @property
+    def report(self) -> Report:
+        inputs: dict[str, Counts] = {}
+        for partition in self._partitions:
+            stream = partition.binding.stream
+            inputs[stream] = inputs.get(stream, Counts()) + partition.counts
+        sorted_ = (p.binding.stream for p in self._partitions if p.binding.feed in self._disordered)
+        return Report(
+            inputs,
+            dict(self._delivery.rows),
+            self._set_aside.failed,
+            tuple(cause for causes in self._set_aside.causes.values() for cause in causes),
+            tuple(dict.fromkeys(sorted_)),
+        )
+
+    @property
+    def share_read(self) -> float | None:
+        """How much of its inputs this pass has read, where their size is known."""
+        sizes = [partition.binding.source.reader.size or 0 for partition in self._partitions]
+        if not sizes or not all(sizes):
+            return None
+        return sum(partition.intake.bytes_read for partition in self._partitions) / sum(sizes)
+
+    def _until_done(self, program: Program) -> Iterator[bool]:
+        resume = False
+        while True:
+            outputs = self._choose_outputs(program)
+            program = replace(program, bindings=self._with_fed(program.bindings))
+            attempt = Attempt(program, outputs, self._project.options, self._disordered)
+            try:
+                self._loop = loop = self._start(attempt, outputs, resume=resume)
+                while loop.unfinished:
+                    yield loop.step()
+                loop.finish()
+            except Disorder as disorder:
+                self._disordered.add(disorder.feed)
+            except Widened as widened:
+                self._project.widen(widened.binding, widened.schema)
+                program, resume = self._project.compile(), self._can_resume(attempt)
+            else:
+                return
+
+    def _with_fed(self, bindings: Sequence[Binding]) -> tuple[Binding, ...]:
+        fed = {each.stream: fed_by_hand(each) for each in bindings if each.stream in self._fed}
+        return (*(each for each in bindings if each.stream not in fed), *fed.values())
+
+    def _start(self, attempt: Attempt, outputs: Sequence[Output], *, resume: bool) -> Loop:
+        self.streaming = bool(attempt.streaming)
+        for partition in self._partitions:
+            partition.close()
+        self._delivery.start(outputs, hold=attempt.holds_back, resume=resume)
+        if self._loop is None:
+            self._prepare_sources(attempt)
+        if not resume:
+            self._set_aside = SetAsideRows(attempt.listened, self._project.secrets)
+        earlier = self._partitions
+        self._partitions = [Partition(intake, self._set_aside) for intake in attempt.intakes]
+        if resume:
+            self._partitions[0].counts = earlier[0].counts
+        for partition in self._partitions:
+            if not partition.binding.fed:
+                if self.streaming and partition.binding not in attempt.streaming:
+                    _settle_columns(partition)
+                partition.read_from(partition.binding.source.reader)
+        return Loop(
+            attempt.engine,
+            self._partitions,
+            self._set_aside,
+            self._delivery,
+            queried=attempt.queried,
+            copies=attempt.copies,
+            batch_rows=attempt.batch_rows,
+        )
+
+    def _prepare_sources(self, attempt: Attempt) -> None:
+        readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
+        read = [*self._project.files, *(path for each in readers.values() for path in each.paths)]
+        refuse_overwriting(self._delivery.outlets.values(), read, self._also_written)
+        replays = not (self._can_resume(attempt) or all(b.declared for b in attempt.streaming))
+        for feed, reader in readers.items():
+            streams = any(binding.feed == feed for binding in attempt.streaming)
+            if reader.is_pipe and (replays or not streams):
+                reader.spool()
+                self.spooling |= not streams
+
+    def _can_resume(self, attempt: Attempt) -> bool:
+        """A file's earlier rows would have the narrower types, so it is written again instead."""
+        outlets = self._delivery.outlets.values()
+        return attempt.can_resume and not any(outlet.writer.revocable for outlet in outlets)
+
+    def _conclude(self) -> Iterator[bool]:
+        problems = [problem for p in self._partitions if (problem := self._mostly_set_aside(p))]
+        for _ in self._delivery.commit(_explains_failure if problems else bool):
+            yield True
+        if problems:
+            raise RunError(problems)
+
+    def _mostly_set_aside(self, partition: Partition) -> Diagnostic | None:
+        counts, binding = partition.counts, partition.binding
+        if binding.fed or counts.rejected + counts.late <= MOST_SET_ASIDE * counts.read:
+            return None
+        stream = "late" if counts.late > counts.rejected else "rejected"
+        count = max(counts.late, counts.rejected)
+        hint = f"--output {stream}=- lists them"
+        if stream == "late":
+            hint = "--order time sorts the input first; or give its WATERMARK a longer delay"
+        return Diagnostic(
+            f"mostly-{stream}",
+            f"{count:,} of the {counts.read:,} rows of `{binding.stream}` were {stream}; "
+            f"the first is {self._set_aside.causes[stream, binding.feed][0]}",
+            hint=hint,
+        )
+
+
+def _explains_failure(output: Output) -> bool:
+    return not scanned(Plan({output.name: output.node})).isdisjoint(BUILT_IN_STREAMS)
+
+
+def _settle_columns(partition: Partition) -> None:
+    """Read a file through, so that its types cannot widen once a pipe beside it has begun."""
+    if not partition.binding.declared:
+        with closing(partition.intake.admitted(partition.binding.source.reader)) as arrivals:
+            for _ in arrivals:
+                pass

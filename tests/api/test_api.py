@@ -1,0 +1,114 @@
+from datetime import UTC, datetime
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import tidegate as tg
+from tests.commands import at
+
+PROGRAM = """
+CREATE STREAM r (ts TIMESTAMP, v INT, WATERMARK FOR ts AS ts) WITH (url = 'r.jsonl');
+CREATE TABLE factors (factor INT) WITH (url = 'factors.csv');
+CREATE STREAM totals AS
+SELECT SUM(v * factor) AS total FROM TUMBLE(r, ts, INTERVAL '1' MINUTE) CROSS JOIN factors
+GROUP BY window_start, window_end;
+CREATE SINK kept FROM totals WITH (url = 'totals.csv');
+"""
+
+
+@pytest.fixture
+def app(shell):
+    shell.write("p.sql", PROGRAM)
+    shell.write("r.jsonl", [{"ts": at(second), "v": 1} for second in (0, 1, 60)])
+    shell.write("factors.csv", "factor\n10\n")
+    return tg.load(shell.folder)
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame, pa.table])
+def test_frames_in_and_polars_out(kind):
+    data = {"ts": [datetime(2024, 1, 1, 0, minute) for minute in (5, 0)], "v": [1.5, 2.0]}
+    result = tg.sql("SELECT ts, v * k AS w FROM r", r=kind(data), params={"k": 2})
+    assert result.rows() == [
+        (datetime(2024, 1, 1, 0, 0, tzinfo=UTC), 4.0),
+        (datetime(2024, 1, 1, 0, 5, tzinfo=UTC), 3.0),
+    ]
+
+
+def test_paths_and_dicts_in(shell):
+    shell.write("a.csv", "id,v\nx,1\n")
+    joined = tg.sql(
+        "SELECT v, w FROM a JOIN b USING (id)", a=shell.folder / "a.csv", b=[{"id": "x", "w": 2}]
+    )
+    assert joined.rows() == [(1, 2)]
+
+
+def test_an_empty_result_has_its_columns():
+    result = tg.sql("SELECT v FROM r WHERE v > 5", r=[{"v": 1}])
+    assert (result.schema, result.height) == ({"v": pl.Int64}, 0)
+
+
+def test_rejected_rows_do_not_pass_silently():
+    with pytest.warns(tg.SetAsideWarning, match="1 row was rejected.*zero") as warned:
+        assert tg.sql("SELECT 4 / v FROM r", r=[{"v": 0}, {"v": 2}]).rows() == [(2.0,)]
+    assert warned[0].filename == __file__
+    with pytest.raises(tg.RunError, match="zero"):
+        tg.sql("SELECT 4 / v FROM r", r=[{"v": 0}])
+
+
+def test_a_mistake_is_data():
+    with pytest.raises(tg.ProgramError) as raised:
+        tg.sql("SELECT vv FROM r", r=[{"v": 1}])
+    (diagnostic,) = raised.value.diagnostics
+    assert (diagnostic.span.column, diagnostic.hint) == (8, "did you mean `v`?")
+
+
+def test_a_query_sees_the_callers_functions():
+    @tg.function
+    def triple(x: int) -> int:
+        return 3 * x
+
+    def halve(x: float) -> float:
+        return x / 2
+
+    assert triple(1) == 3
+    assert tg.sql("SELECT halve(triple(v)) FROM r", r=[{"v": 1}], functions=[halve]).item() == 1.5
+
+
+def test_run_returns_streams_and_writes_sinks(app, shell):
+    results = app.run()
+    assert results["Totals"]["total"].to_list() == [20, 10]
+    assert results.report.inputs["r"].accepted == 3
+    assert shell.read("totals.csv").split() == ["total", "20", "10"]
+    assert list(app.run("totals", r=[{"ts": at(0), "v": 7}])["totals"]["total"]) == [70]
+    assert list(app.run("totals")["totals"]["total"]) == [20, 10]
+
+
+def test_iterating_runs_an_app(app):
+    totals = pl.concat(rows for name, rows in app if name == "totals")
+    assert totals["total"].to_list() == [20, 10]
+    assert app.report.inputs["r"].read == 3
+
+
+def test_fed_rows_release_results_as_time_moves(app, shell):
+    def released():
+        return [(name, rows[0, 0]) for name, rows in app if name != "kept"]
+
+    with app:
+        app.feed("r", {"ts": at(0), "v": 2})
+        assert released() == []
+        app.feed("R", pl.DataFrame({"ts": [at(5), at(61)], "v": [3, 4]}))
+        assert released() == [("totals", 50)]
+        app.feed("r", [{"ts": at(6), "v": 1}, {"ts": at(62), "v": "x"}])
+        assert released() == [("late", "r"), ("rejected", "r")]
+        with pytest.raises(tg.ProgramError, match="fed="):
+            app.feed("factors", {"factor": 1})
+    assert released() == [("totals", 40)]
+    assert shell.read("totals.csv").split() == ["total", "50", "40"]
+    counts = app.report.inputs["r"]
+    assert (counts.read, counts.accepted, counts.rejected, counts.late) == (5, 4, 1, 1)
+
+
+def test_every_export_resolves():
+    assert all(getattr(tg, name).__name__ == name for name in tg.__all__)
