@@ -1,6 +1,6 @@
 import importlib.util
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Annotated
 
@@ -11,7 +11,7 @@ import pytest
 from tests.functions.evaluating import Fails, apply, column, literal, outcome, outcomes, utc
 from tidegate.diagnostics import ProgramError
 from tidegate.functions.python_scalar import python_scalar
-from tidegate.plan.types import BIGINT, INT
+from tidegate.plan.types import BIGINT, INT, TIMESTAMP
 
 
 @dataclass
@@ -90,6 +90,15 @@ def test_arguments_arrive_as_their_hints_say():
     reading = apply("named_struct", "value", 1, "tags", ["a"])
     described = python_scalar(describe).call([reading, literal(utc("2024-07-01 12:00"))])
     assert outcome(described, "Europe/Berlin") == "Reading(value=1.0, tags=['a']) 14"
+
+
+def test_a_time_that_python_cannot_hold_rejects_only_its_row():
+    def year(at: datetime) -> int:
+        return at.year
+
+    ts, rows = column(TIMESTAMP, [utc("2024-12-31"), utc("9999-12-31")])
+    next_year = python_scalar(year).call([apply("+", ts, timedelta(days=1))])
+    assert [2025, Fails("out of range")] == outcomes(next_year, rows)
 
 
 def test_a_function_over_columns_is_called_once_a_batch():

@@ -131,13 +131,25 @@ class _PythonFunction:
             column.name for column, slot in pairs if column.has_nulls() and not slot.takes_null
         ]
         present = rows.drop_nulls(strict) if strict else rows
-        call = self._over_columns if self.over_columns else self._for_each
-        values, causes = call(present, zone)
+        values, causes = self._halving(present, zone)
         outcome = pl.DataFrame({"value": values, "cause": causes})
         if strict:
             called = pl.all_horizontal(pl.col(strict).is_not_null())
             outcome = outcome[rows.select(pl.when(called).then(called.cum_sum() - 1)).to_series()]
         return outcome.to_struct()
+
+    def _halving(self, rows: pl.DataFrame, zone: str) -> _Outcome:
+        """Halve a batch that fails as a whole, so that only the rows at fault are rejected."""
+        if rows.is_empty():
+            return to_series([], self.type), pl.Series(dtype=pl.String)
+        try:
+            return (self._over_columns if self.over_columns else self._for_each)(rows, zone)
+        except Exception as error:
+            if rows.height == 1:
+                return to_series([None], self.type), pl.Series([self._cause(error)])
+        middle = rows.height // 2
+        first, second = (self._halving(half, zone) for half in (rows[:middle], rows[middle:]))
+        return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
 
     def _for_each(self, rows: pl.DataFrame, zone: str) -> _Outcome:
         readers = [argument_reader(slot.hint, zone) for slot in self.parameters[: rows.width]]
@@ -158,26 +170,13 @@ class _PythonFunction:
         return to_series(values, self.type), pl.Series(causes, dtype=pl.String)
 
     def _over_columns(self, rows: pl.DataFrame, zone: str) -> _Outcome:
-        """Halve a batch that fails, so that only the rows at fault are rejected."""
-        fine = pl.Series(dtype=pl.String).extend_constant(None, rows.height)
-        if rows.is_empty():
-            return to_series([], self.type), fine
-        try:
-            return self._checked(self.fn(*rows), rows.height, zone), fine
-        except Exception as error:
-            if rows.height == 1:
-                return to_series([None], self.type), pl.Series([self._cause(error)])
-        middle = rows.height // 2
-        first, second = (self._over_columns(half, zone) for half in (rows[:middle], rows[middle:]))
-        return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
-
-    def _checked(self, result: Any, height: int, zone: str) -> pl.Series:
-        if not hasattr(result, "__len__") or len(result) != height:
+        result = self.fn(*rows)
+        if not hasattr(result, "__len__") or len(result) != rows.height:
             raise WrongResultError("did not return a column with one value for each row")
-        column = pl.Series(result)
-        if column.dtype == polars_types.polars_type(self.type):
-            return column.alias("")
-        return to_series(list(map(result_checker(self.type, zone), column)), self.type)
+        column = pl.Series(result).alias("")
+        if column.dtype != polars_types.polars_type(self.type):
+            column = to_series(list(map(result_checker(self.type, zone), column)), self.type)
+        return column, pl.Series(dtype=pl.String).extend_constant(None, rows.height)
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, WrongResultError):
