@@ -31,7 +31,9 @@ class BareBatch:
         ends = self.block.find(lambda part: part == NEWLINE)
         starts = np.concatenate([[START], ends[:-1] + 1])
         undecodable = self.block.undecodable(starts)
-        text = self.block.strings(starts, np.where(undecodable, starts, ends)).str.strip_chars()
+        text = self.block.strings(
+            starts, np.where(undecodable, starts, ends), kept=True
+        ).str.strip_chars()
         filled = np.flatnonzero((text != "").to_numpy() | undecodable)
         text = text.gather(filled).str.replace(r'^"([^"\\]*)"$', "${1}").replace("null", None)
         is_alone = len(request.schema) == 1

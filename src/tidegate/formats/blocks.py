@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import nanoarrow as na
+import nanoarrow as na  # type: ignore[import-untyped]
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -25,12 +25,15 @@ Mask = NDArray[np.bool_]
 # Words are read at any position in the text, so it has room on both sides.
 _MARGIN = b" " * 16
 START = len(_MARGIN)
-_CACHED_BYTES = 256 << 10
-_VIEW = np.dtype("V16")
+_CACHED_BYTES = 1 << 20
 _INLINE = 12
 _VIEW_MASKS = np.array(
     [[255] * (4 + length) + [0] * (_INLINE - length) for length in range(_INLINE + 1)], np.uint8
-).view(_VIEW)[:, 0]
+).view(np.uint32)
+
+# Once glibc has freed a mapping this large, it keeps smaller ones for reuse. Otherwise each block's
+# arrays are faulted in afresh, which costs as much as decoding them.
+np.empty(16 << 20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Piece:
 
     data: bytes
     bytes_read: int
+    is_last: bool = False
 
 
 class Block:
@@ -61,32 +65,51 @@ class Block:
     def count(self, byte: int) -> int:
         return sum(int(np.count_nonzero(part == byte)) for _, part in self._parts())
 
+    @cached_property
+    def line_count(self) -> int:
+        return self.count(NEWLINE)
+
+    def split(self, marks: Indexes) -> tuple[Indexes, Indexes]:
+        """Of marks among which are the ends of records, return each record's first and count."""
+        each = len(marks) // self.line_count
+        if each * self.line_count == len(marks):
+            is_regular = (self.bytes.take(marks[each - 1 :: each]) == NEWLINE).all()
+            if is_regular:
+                return np.arange(0, len(marks), each), np.full(self.line_count, each)
+        last = np.flatnonzero(self.bytes.take(marks) == NEWLINE)
+        counts = np.diff(last, prepend=-1)
+        return last - counts + 1, counts
+
     def _parts(self) -> Generator[tuple[int, Bytes]]:
-        """Masks of this size stay in the cache; one for the whole block is several times slower."""
+        """Masks of this size stay in the cache; one for the whole block is slower."""
         for start in range(0, len(self.data), _CACHED_BYTES):
             yield start, self.bytes[start : start + _CACHED_BYTES]
 
-    def words(self, positions: Indexes) -> NDArray[np.uint64]:
-        """Return the 8 bytes at each position."""
-        words: NDArray[np.uint64] = np.ndarray(len(self.data) - 7, "<u8", self.data, strides=(1,))
-        return words[positions]
+    def words(self, positions: Indexes, count: int = 1) -> NDArray[np.uint64]:
+        """Return a row of 8-byte words from each position. At most 2 may pass the text's end."""
+        size = 8 * count
+        windows: NDArray[np.void] = np.ndarray(
+            len(self.data) - size + 1, f"V{size}", self.data, strides=(1,)
+        )
+        return windows[positions].view("<u8").reshape(-1, count)
 
-    def strings(self, starts: Indexes, ends: Indexes) -> pl.Series:
-        """Return spans as Arrow string views, which copy nothing. They must be valid UTF-8."""
+    def strings(self, starts: Indexes, ends: Indexes, *, kept: bool = False) -> pl.Series:
+        """Return spans of valid UTF-8 as Arrow string views.
+
+        Long strings point into the block, and hold all of it, unless they are to be `kept`.
+        """
         if not len(starts):
             return pl.Series(dtype=pl.String)
         lengths = ends - starts
-        windows: NDArray[np.void] = np.ndarray(len(self.data) - 15, _VIEW, self.data, strides=(1,))
-        views = windows[starts - 4].view(np.uint32).reshape(-1, 4)
-        long = lengths > _INLINE
-        if long.all():
+        views = self.words(starts - 4, 2).view(np.uint32)
+        if lengths.min() > _INLINE:
             views[:, 2], views[:, 3] = 0, starts
         else:
-            views &= _VIEW_MASKS.take(lengths, mode="clip").view(np.uint32).reshape(-1, 4)
-            rows = np.flatnonzero(long)
-            views[rows, 2], views[rows, 3] = 0, starts[rows]
+            views &= _VIEW_MASKS.take(lengths, axis=0, mode="clip")
+            long = np.flatnonzero(lengths > _INLINE)
+            views[long, 2], views[long, 3] = 0, starts[long]
         views[:, 0] = lengths
-        data = [self.data] if long.any() else []
+        data = [self.data] if lengths.max() > _INLINE else []
         sizes = np.array([len(buffer) for buffer in data], np.int64)
         array = na.c_array_from_buffers(
             na.string_view(),
@@ -94,7 +117,7 @@ class Block:
             [None, views.ravel(), *data, sizes],
             validation_level="none",
         )
-        return pl.Series(array)
+        return pl.Series(array) + "" if kept and data else pl.Series(array)
 
     @cached_property
     def is_utf8(self) -> bool:
@@ -134,7 +157,7 @@ class Block:
         starts, ends = starts[chosen], ends[chosen]
         numbers = pl.Series(self.line_numbers(starts) if lines is None else lines[chosen])
         if self.is_utf8:
-            raw = self.strings(starts, ends) + ""
+            raw = self.strings(starts, ends, kept=True)
         else:
             spans = zip(starts.tolist(), ends.tolist(), strict=True)
             texts = [self.data[a:b].decode(errors="backslashreplace") for a, b in spans]
@@ -157,11 +180,14 @@ def line_blocks(
     rest, bytes_read = b"", 0
     for piece in pieces:
         data, bytes_read = rest + piece.data, piece.bytes_read
+        if piece.is_last:
+            rest = data
+            break
         end = cut(data)
         rest = data[end:]
         if end:
             block = Block([memoryview(data)[:end]], name, first_line, bytes_read)
-            first_line += block.count(NEWLINE)
+            first_line += block.line_count
             yield block
         if len(rest) > MAX_RECORD_BYTES:
             raise record_too_long(name, first_line)
@@ -172,4 +198,4 @@ def line_blocks(
 def with_line_feeds(pieces: Iterable[Piece]) -> Generator[Piece]:
     """For text whose lines end in a carriage return alone."""
     for piece in pieces:
-        yield Piece(re.sub(rb"\r\n?", b"\n", piece.data), piece.bytes_read)
+        yield replace(piece, data=re.sub(rb"\r\n?", b"\n", piece.data))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import cast
 
 import polars as pl
 
@@ -19,8 +18,6 @@ from tidegate.formats.series import cause_where, first_cause, items_of
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
 from tidegate.plan.types import DataType, Field, Schema
-
-_INLINE_STRING_BYTES = 12
 
 
 class UndecidedDates(Exception):  # noqa: N818 - it asks for a call of `decide`
@@ -74,7 +71,7 @@ class Decoder:
             if field.name == self._time_column and values.has_nulls():
                 causes.append(cause_where(values.is_null(), f"the time `{field.name}` is missing"))
             if field.name in self._wanted:
-                columns.append(_detached(values).alias(field.name))
+                columns.append(values.alias(field.name))
         if not self._declared:
             self._check_schema(widened, records.discovered)
         return Chunk(
@@ -116,9 +113,11 @@ class Decoder:
         return pl.select(pl.concat_str(texts, separator=" ")).to_series()
 
     def _check_schema(self, widened: dict[str, DataType], discovered: Schema | None) -> None:
-        schema = Schema.of((f.name, widened.get(f.name, f.type)) for f in self._schema)
+        schema = self._schema
         if discovered:
-            schema = merge(schema, unreplaced(discovered, self._schema, self._settings))
+            schema = merge(schema, unreplaced(discovered, schema, self._settings))
+        if schema == self._schema:
+            schema = Schema.of((f.name, widened.get(f.name, f.type)) for f in schema)
         if schema != self._schema:
             raise SchemaWidened(schema)
 
@@ -129,11 +128,3 @@ def _leaves(raw: pl.Series) -> pl.Series:
     if raw.dtype == pl.Struct:
         return pl.concat([_leaves(field) for field in raw.struct.unnest()])
     return as_text(raw, "UTC")
-
-
-def _detached(values: pl.Series) -> pl.Series:
-    """Copy long strings, so that one kept in a step's state does not keep its whole block."""
-    if values.dtype != pl.String:
-        return values
-    longest = cast(int, values.str.len_bytes().max() or 0)
-    return values + "" if longest > _INLINE_STRING_BYTES else values

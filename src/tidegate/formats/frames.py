@@ -26,7 +26,7 @@ from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, Struct
 
 BATCH_ROWS = 1 << 17
 
-_TYPES: dict[type[pl.DataType], DataType] = {
+_TYPES: dict[pl.datatypes.DataTypeClass, DataType] = {
     pl.Null: types.NULL,
     pl.Boolean: types.BOOLEAN,
     pl.Int64: types.BIGINT,

@@ -5,9 +5,9 @@ import json
 import polars as pl
 
 from tidegate.formats.series import VALUE, evaluate, items_of, lists_of
+from tidegate.functions.instants import DAY, SECOND, wall_clock
+from tidegate.plan.polars_types import INSTANT
 
-_SECOND = 1_000_000
-_DAY = 86_400 * _SECOND
 _CONTROLS = {chr(code): json.dumps(chr(code))[1:-1] for code in range(32)}
 _ESCAPES = {'"': '\\"', "\\": "\\\\", **_CONTROLS}
 
@@ -23,14 +23,16 @@ def as_text(values: pl.Series, zone: str) -> pl.Series:
         case pl.Duration():
             micros = values.dt.total_microseconds()
             sign = pl.when(VALUE < 0).then(pl.lit("-")).otherwise(pl.lit(""))
-            seconds = pl.format("{}PT{}{}S", sign, VALUE.abs() // _SECOND, _fraction(micros.abs()))
+            seconds = pl.format("{}PT{}{}S", sign, VALUE.abs() // SECOND, _fraction(micros.abs()))
             return evaluate(micros, seconds)
         case pl.Binary():
             return values.bin.encode("base64")
         case pl.List() | pl.Array() | pl.Struct():
             return evaluate(_json(values, zone), pl.when(values.is_not_null()).then(VALUE))
         case pl.Object():
-            return pl.Series([None if value is None else str(value) for value in values], dtype=str)
+            return pl.Series(
+                [None if value is None else str(value) for value in values], dtype=pl.String
+            )
         case _:
             return values.cast(pl.String)
 
@@ -75,13 +77,13 @@ def _timestamps(values: pl.Series, zone: str) -> pl.Series:
     fraction = _fraction(micros)
     if getattr(values.dtype, "time_zone", None) is None:
         return evaluate(values.dt.to_string("%Y-%m-%dT%H:%M:%S"), VALUE + fraction)
-    local = values.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("us")
-    seconds = (local - micros) // _SECOND
+    local = evaluate(micros.cast(INSTANT), wall_clock(VALUE, zone)).to_physical()
+    seconds = (local - micros) // SECOND
     offsets = seconds.drop_nulls().unique()
     names = pl.Series([_offset(offset, zone) for offset in offsets], dtype=pl.String)
     ending = seconds.replace_strict(offsets, names, default=None, return_dtype=pl.String)
-    day = (VALUE // _DAY).cast(pl.Int32).cast(pl.Date).cast(pl.String)
-    return evaluate(local, pl.concat_str(day, pl.lit("T"), _clock(VALUE % _DAY), fraction, ending))
+    day = (VALUE // DAY).cast(pl.Int32).cast(pl.Date).cast(pl.String)
+    return evaluate(local, pl.concat_str(day, pl.lit("T"), _clock(VALUE % DAY), fraction, ending))
 
 
 def _offset(seconds: int, zone: str) -> str:
@@ -98,8 +100,8 @@ def _clock(micros: pl.Expr) -> pl.Expr:
 
 def _fraction(micros: pl.Series) -> pl.Expr:
     """Nothing, milliseconds or microseconds: the shortest that is exact."""
-    rest = micros % _SECOND
+    rest = micros % SECOND
     if not (rest != 0).any():
         return pl.lit("")
-    digits = "." + (rest + _SECOND).cast(pl.String).str.slice(1)
+    digits = "." + (rest + SECOND).cast(pl.String).str.slice(1)
     return pl.lit(digits.str.strip_suffix("000").str.strip_suffix(".000"))

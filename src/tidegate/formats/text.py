@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from tidegate.formats.bare import COLUMN, BareBatch
@@ -28,7 +29,7 @@ def text_batches(
     """`declared` has the names of the declared columns, which help to tell the format."""
     pieces = _as_utf8(source, name, settings.encoding)
     head = _head(pieces, Piece(b"", 0), lines=1)
-    head = Piece(head.data.removeprefix(codecs.BOM_UTF8), head.bytes_read)
+    head = replace(head, data=head.data.removeprefix(codecs.BOM_UTF8))
     if not head.data.strip():
         return
     _refuse_other_content(head.data, name)
@@ -61,7 +62,7 @@ def _as_utf8(pieces: Iterable[Piece], name: str, encoding: str) -> Iterator[Piec
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         for piece in pieces:
-            yield Piece(decoder.decode(piece.data).encode(), piece.bytes_read)
+            yield replace(piece, data=decoder.decode(piece.data, piece.is_last).encode())
         decoder.decode(b"", final=True)
     except UnicodeError as error:
         raise unreadable("bad-encoding", f"{name} is not valid {encoding}: {error}") from None
@@ -73,7 +74,7 @@ def _head(pieces: Iterator[Piece], head: Piece, lines: int) -> Piece:
         piece = next(pieces, None)
         if piece is None:
             break
-        head = Piece(head.data + piece.data, piece.bytes_read)
+        head = replace(piece, data=head.data + piece.data)
     return head
 
 

@@ -14,6 +14,7 @@ from tidegate.formats import parquet
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder
 from tidegate.formats.pipeline import Batches, Pipeline
+from tidegate.formats.records import Batch
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.settings import format_named_by
 from tidegate.formats.text import text_batches
@@ -41,7 +42,7 @@ class FileReader:
         """Sample the first files and the last one, which is the likeliest to have new columns."""
         filled = [name for name, size in self._sizes.items() if size]
         names = dict.fromkeys(filled[: _SAMPLED_FILES - 1] + filled[-1:])
-        sample = []
+        sample: list[Batch] = []
         for name in names:
             with closing(self._file_batches(name, 0, ())) as batches:
                 sample += islice(batches, _SAMPLED_BATCHES if len(names) == 1 else 1)

@@ -11,6 +11,8 @@ import polars as pl
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
+from tidegate.formats.series import VALUE, evaluate
+from tidegate.functions.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import Schema
@@ -92,7 +94,11 @@ class PathTemplate:
     def _text(self, values: pl.Series, pattern: str | None) -> pl.Series:
         if not pattern:
             return as_text(values, self._zone)
-        local = values.dt.convert_time_zone(self._zone) if values.dtype == pl.Datetime else values
+        local = (
+            evaluate(values, wall_clock(VALUE, self._zone))
+            if values.dtype == pl.Datetime
+            else values
+        )
         return local.dt.to_string(pattern)
 
     def _column(self, name: str, pattern: str | None, schema: Schema) -> str:

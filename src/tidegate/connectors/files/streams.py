@@ -40,7 +40,7 @@ def _unzipped(file: "BufferedReader[Any]") -> "BufferedReader[Any] | gzip.GzipFi
 def file_pieces(path: Path, name: str, bytes_before: int) -> Generator[Piece]:
     with reading(name), path.open("rb") as file, _unzipped(file) as content:
         while data := content.read(BLOCK_BYTES):
-            yield Piece(data, bytes_before + file.tell())
+            yield Piece(data, bytes_before + file.tell(), is_last=len(data) < BLOCK_BYTES)
 
 
 class Pipe:

@@ -25,6 +25,8 @@ from tidegate.formats.series import (
     nulls,
     structs_of,
 )
+from tidegate.functions.conversions import conversion
+from tidegate.functions.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
@@ -63,15 +65,13 @@ def read_text(text: pl.Series, type_: DataType, style: Style) -> pl.Series:
         case types.DOUBLE:
             return numbers.read_doubles(text, style.notation)
         case DecimalType():
-            return numbers.read_decimals(text, type_, style.notation)
+            return _cast(numbers.plain(text, style.notation), type_)
         case types.TIMESTAMP:
             return read_instants(text, style)
         case types.DATE:
-            local = read_instants(text, style).dt.convert_time_zone(style.zone)
-            return local.dt.date()
+            return evaluate(read_instants(text, style), wall_clock(VALUE, style.zone).dt.date())
         case types.TIME:
-            padded = text.str.strip_chars().str.replace(r"^([0-9]+:[0-9]+)$", "${1}:00")
-            return padded.str.to_time("%H:%M:%S%.f", strict=False)
+            return _cast(text, type_)
         case types.INTERVAL:
             distinct = text.drop_nulls().unique()
             lengths = pl.Series([_length(value) for value in distinct], dtype=pl.Int64)
@@ -80,6 +80,13 @@ def read_text(text: pl.Series, type_: DataType, style: Style) -> pl.Series:
             return text.str.decode("base64", strict=False)
         case _:
             return nulls(len(text), pl.Null)
+
+
+def _cast(text: pl.Series, type_: DataType) -> pl.Series:
+    """Read text as SQL's CAST does."""
+    how = conversion(types.STRING, type_)
+    assert how is not None
+    return evaluate(text, how.polars(VALUE, "UTC"))
 
 
 def _length(text: str) -> int | None:

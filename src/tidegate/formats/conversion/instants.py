@@ -1,33 +1,31 @@
 """Instants from text and from epoch numbers. What cannot be read comes back null."""
 
+import re
 from collections.abc import Callable
 from typing import cast
 
 import polars as pl
 
 from tidegate.diagnostics import mistake
-from tidegate.formats.conversion.dates import DATE, ZONE, day_numbers, offset_minutes
+from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS
+from tidegate.functions import instants as iso
+from tidegate.functions.instants import FIRST_INSTANT, LAST_INSTANT, SECOND
 from tidegate.plan.polars_types import INSTANT
 
-_SECOND = 1_000_000
-_MINUTE = 60 * _SECOND
-_DAY = 1440 * _MINUTE
-_YEAR_1000, _YEAR_10000 = -354_285 * _DAY, 2_932_897 * _DAY
-_YEAR_1 = -719_162 * _DAY
+_YEAR_1000 = -30_610_224_000 * SECOND
 
 # A number counts in the largest unit that puts it before the year 5138.
 _UNIT_BELOW = {10**11: 10**9, 10**14: 10**6, 10**17: 10**3}
 _COMPACT = r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-2][0-9](?:[0-5][0-9]){1,2})?$"
 _COMPACT_RANGES = [(19 * 10**digits, 21 * 10**digits) for digits in (6, 10, 12)]
 _WRITTEN = (
-    rf"(?i-u)^(?<date>{DATE})"
-    r"(?:(?:[t_]|,? +)?(?<hour>[0-9]{1,2})"
-    r"(?:[:.]?(?<minute>[0-9]{2})(?:[:.]?(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?)?"
-    rf" ?(?<half>[ap]m)? ?(?<zone>{ZONE})?(?: utc|\[[a-z_/]+\])?)?$"
+    rf"(?i-u)^(?<date>{EVERYDAY_DATE})(?:(?:[t_]|,? +)(?<hour>[0-9]{{1,2}})"
+    r"(?<rest>(?::[0-9]{2}){0,2}(?:[.,][0-9]+)?|(?:\.[0-9]{2}){2})"
+    r" ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|(?:utc|gmt)?[-+][0-9:]{2,5})?)?$"
 )
 
 Reading = Callable[[pl.Series, Style], pl.Series]
@@ -36,11 +34,11 @@ Reading = Callable[[pl.Series, Style], pl.Series]
 def read_instants(text: pl.Series, style: Style) -> pl.Series:
     """Try each reading, the cheap ones first, on the values that those before it left."""
     first = cast(str, text.first(ignore_nulls=True) or "")
-    readings: list[Reading] = [_standard, _whole_epoch, _fractional_epoch, _written]
-    if first[4:5] != "-":
-        readings = [*readings[1:3], _standard, _written]
+    readings: list[Reading] = [_whole_epoch, _fractional_epoch, _written, _iso]
+    if re.match(r"\d{4}-", first):
+        readings = [_standard, _whole_epoch, _fractional_epoch, _iso, _written]
     if style.time_format and style.time_format not in EPOCH_UNITS:
-        readings = [_formatted, _standard]
+        readings = [_formatted, _iso]
     micros = readings[0](text, style)
     for reading in readings[1:]:
         if micros.null_count() == text.null_count():
@@ -59,29 +57,16 @@ def instants_of_integers(numbers: pl.Series, style: Style) -> pl.Series:
 
 def within_calendar(micros: pl.Series) -> pl.Series:
     least, most = _extent(micros)
-    if least < _YEAR_1 or most >= _YEAR_10000:
-        micros = evaluate(micros, pl.when(VALUE.is_between(_YEAR_1, _YEAR_10000 - 1)).then(VALUE))
+    if least < FIRST_INSTANT or most > LAST_INSTANT:
+        return evaluate(micros, iso.from_micros(VALUE))
     return micros.cast(INSTANT)
 
 
 def localize(readings: pl.Series, zone: str) -> pl.Series:
-    """Return the microseconds since 1970 at which the zone's clocks showed these readings.
-
-    A reading that occurs twice is the first. One that is skipped has the offset from before.
-    """
+    """Return the microseconds since 1970 at which the zone's clocks showed these readings."""
     if zone == "UTC":
         return readings
-
-    def offset(clock: pl.Expr) -> pl.Expr:
-        placed = clock.cast(pl.Datetime("us")).dt.replace_time_zone(
-            zone, ambiguous="earliest", non_existent="null"
-        )
-        return clock - placed.to_physical()
-
-    offsets = evaluate(readings, offset(VALUE))
-    if offsets.null_count() > readings.null_count():
-        offsets = offsets.fill_null(evaluate(readings, offset(VALUE - _DAY)))
-    return readings - offsets
+    return evaluate(readings, iso.localize(VALUE.cast(pl.Datetime("us")), zone)).to_physical()
 
 
 def _extent(numbers: pl.Series) -> tuple[int, int]:
@@ -98,7 +83,7 @@ def _uniform_epoch(numbers: pl.Series, style: Style) -> pl.Series | None:
     """The quick way, for numbers that all count in one unit."""
     least, most = _extent(numbers)
     unit = _nanoseconds_in_unit(most, style)
-    if least < 0 or unit != _nanoseconds_in_unit(least, style) or most * unit > _YEAR_10000 * 1000:
+    if least < 0 or unit != _nanoseconds_in_unit(least, style) or most * unit > LAST_INSTANT * 1000:
         return None
     if any(least < high and most >= low for low, high in _COMPACT_RANGES):
         return None
@@ -111,8 +96,10 @@ def _whole_epoch(text: pl.Series, style: Style) -> pl.Series:
 
 
 def _fractional_epoch(text: pl.Series, style: Style) -> pl.Series:
-    if style.time_format not in EPOCH_UNITS:
-        text = evaluate(text, pl.when(~VALUE.str.contains(_COMPACT)).then(VALUE))
+    if style.time_format not in EPOCH_UNITS and (compact := text.str.contains(_COMPACT)).any():
+        dated = _iso(text.str.replace("^([0-9]{8})([0-9])", "${1}T${2}"), style)
+        others = evaluate(text, pl.when(~compact).then(VALUE))
+        return dated.zip_with(compact.fill_null(False), _fractional_epoch(others, style))
     billionths = plain(text, style.notation).cast(pl.Decimal(28, 9), strict=False).to_physical()
     unit = pl.lit(_nanoseconds_in_unit(10**18, style), pl.Int128)
     for bound in reversed(_UNIT_BELOW):
@@ -138,37 +125,43 @@ def _standard(text: pl.Series, style: Style) -> pl.Series:
     zones = ending.str.strip_chars_start(".0123456789")
     fractions = ending.str.strip_suffix(zones)
     if (fractions != "").any():
-        exact = (fractions.str.head(7).cast(pl.Float64, strict=False) * _SECOND).round()
+        exact = (fractions.str.head(7).cast(pl.Float64, strict=False) * SECOND).round()
         has_point = fractions.str.starts_with(".")
         micros = pl.when(fractions == "").then(0).when(has_point).then(exact.cast(pl.Int64))
         clock += pl.select(micros).to_series()
-    return _placed(clock, zones, style)
+    if (zones == "Z").all():
+        return clock
+    distinct = zones.unique()
+    distinct = distinct.filter(distinct.str.contains("^[-+Z]"))
+    shifts = _iso("1970-01-01T00:00:00" + distinct, style)
+    stated = clock + zones.replace_strict(distinct, shifts, default=None, return_dtype=pl.Int64)
+    zoneless = (zones == "").fill_null(False)
+    return localize(clock, style.zone).zip_with(zoneless, stated) if zoneless.any() else stated
+
+
+def _iso(text: pl.Series, style: Style) -> pl.Series:
+    return iso.read_instants(text, style.zone).to_physical()
 
 
 def _written(text: pl.Series, style: Style) -> pl.Series:
-    """The other ISO 8601 forms, and those of spreadsheets and logs."""
+    """The forms of spreadsheets and logs, respelt as ISO 8601."""
     parts = text.str.extract_groups(_WRITTEN).struct.unnest()
-    hour, minute, second = (
-        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second")
-    )
-    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    half = pl.col("half").str.to_lowercase()
+    hour, half = pl.col("hour").cast(pl.Int64).fill_null(0), pl.col("half").str.to_lowercase()
     hours = (
         pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + (half == "pm") * 12)
     )
-    time = (hours * 60 + minute) * _MINUTE + second * _SECOND + fraction
-    valid = (minute < 60) & (second <= 60) & (time <= _DAY)
-    times = parts.select(pl.when(valid).then(time)).to_series()
-    clock = day_numbers(parts["date"], style.day_first) * _DAY + times
-    return _placed(clock, parts["zone"].fill_null(""), style)
-
-
-def _placed(clock: pl.Series, zones: pl.Series, style: Style) -> pl.Series:
-    if (zones == "Z").all():
-        return clock
-    stated = clock - offset_minutes(zones) * _MINUTE
-    zoneless = (zones == "").fill_null(False)
-    return localize(clock, style.zone).zip_with(zoneless, stated) if zoneless.any() else stated
+    respelt = pl.concat_str(
+        pl.lit(iso_dates(parts["date"], style.day_first)),
+        pl.lit(" "),
+        hours.cast(pl.String).str.zfill(2),
+        pl.col("rest")
+        .str.replace(r"^\.([0-9]{2})(?:\.|$)", ":${1}:")
+        .str.strip_suffix(":")
+        .replace("", ":00")
+        .fill_null(":00"),
+        pl.col("zone").str.to_uppercase().fill_null(""),
+    )
+    return _iso(parts.select(respelt).to_series(), style)
 
 
 def _formatted(text: pl.Series, style: Style) -> pl.Series:

@@ -6,14 +6,12 @@ import polars as pl
 
 from tidegate.formats.conversion.style import Notation
 from tidegate.formats.series import VALUE, evaluate
-from tidegate.plan.types import MAX_DECIMAL_DIGITS, DecimalType
+from tidegate.functions.literals import BOOLEAN_WORDS
+from tidegate.plan.types import MAX_DECIMAL_DIGITS
 
 AMBIGUOUS = r"^\s*[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
 """A number whose one mark may be a decimal mark or a thousands separator."""
 
-_TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
-_FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
-_TRUTH = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _GUARD_DIGITS = 18
 
 
@@ -21,8 +19,8 @@ def read_booleans(text: pl.Series) -> pl.Series:
     true = text == "true"
     if (true | (text == "false")).all():
         return true
-    words = text.str.strip_chars().str.to_lowercase()
-    return words.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+    words = text.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    return words.replace_strict(BOOLEAN_WORDS, default=None, return_dtype=pl.Boolean)
 
 
 def read_doubles(text: pl.Series, notation: Notation) -> pl.Series:
@@ -43,16 +41,6 @@ def read_integers(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl
     )
     whole = pl.when(VALUE % 10**_GUARD_DIGITS == 0).then(VALUE // 10**_GUARD_DIGITS)
     return values.scatter(rest, evaluate(exact.to_physical(), whole).cast(dtype, strict=False))
-
-
-def read_decimals(text: pl.Series, type_: DecimalType, notation: Notation) -> pl.Series:
-    """Digits past the scale round half away from zero, as in SQL; Polars alone rounds to even."""
-    spare = min(_GUARD_DIGITS, MAX_DECIMAL_DIGITS - type_.precision)
-    exact = plain(text, notation).cast(
-        pl.Decimal(MAX_DECIMAL_DIGITS, type_.scale + spare), strict=False
-    )
-    rounded = exact.round(type_.scale, mode="half_away_from_zero")
-    return rounded.cast(pl.Decimal(type_.precision, type_.scale), strict=False)
 
 
 def plain(text: pl.Series, notation: Notation) -> pl.Series:

@@ -1,7 +1,7 @@
 """A block of delimited records."""
 
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -38,7 +38,7 @@ def csv_batches(
     if len(above) < dialect.header_lines:
         body = b""
     cut = partial(after_last_record, delimiter=dialect.delimiter)
-    first = Piece(body, head.bytes_read)
+    first = replace(head, data=body)
     is_empty = True
     for block in line_blocks(chain([first], pieces), name, dialect.header_lines + 1, cut):
         is_empty = False
@@ -58,17 +58,19 @@ class _Fields:
         self._pairs = pairs[: len(pairs) // 2 * 2]
         if len(self._pairs):
             self._marks = self._marks[np.searchsorted(self._pairs, self._marks) & 1 == 0]
-        last = np.flatnonzero(block.bytes.take(self._marks) == NEWLINE)
-        counts = np.diff(last, prepend=-1)
-        newlines = self._marks.take(last)
+        first, counts = block.split(self._marks)
+        newlines = self._marks.take(first + counts - 1)
         starts = np.concatenate([[START], newlines[:-1] + 1])
         ends = newlines - (block.bytes.take(newlines - 1) == ord("\r"))
         undecodable = block.undecodable(starts)
-        filled = np.flatnonzero(~self._are_empty(starts, ends, undecodable, dialect))
-        self._first = (last - counts + 1).take(filled)
-        self.counts, self.starts, self.ends, self.undecodable = (
-            values.take(filled) for values in (counts, starts, ends, undecodable)
+        empty = self._are_empty(starts, ends, undecodable, dialect)
+        filled = ~empty if empty.any() else slice(None)
+        self._first, self.counts, self.undecodable = (
+            first[filled],
+            counts[filled],
+            undecodable[filled],
         )
+        self.starts, self.ends = starts[filled], ends[filled]
 
     def _are_empty(
         self, starts: Indexes, ends: Indexes, undecodable: Mask, dialect: Dialect
@@ -165,7 +167,7 @@ class CsvBatch:
             starts, ends = starts + quoted, ends - quoted
             if source.type != types.STRING:
                 absent = starts == ends
-        text = block.strings(starts, ends)
+        text = block.strings(starts, ends, kept=source.type == types.STRING)
         if quoted.any() and b'""' in block.data:
             text = text.str.replace_all('""', '"', literal=True).zip_with(pl.Series(quoted), text)
         if dialect.missing:

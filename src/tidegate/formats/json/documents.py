@@ -111,7 +111,8 @@ def _is_mark(part: Bytes) -> Mask:
 
 def _carried(flags: Mask, values: Indexes) -> Indexes:
     """Return, for each place, the value at the latest flag, or 0 before the first."""
-    return np.append(0, values[flags]).take(np.cumsum(flags))
+    carried: Indexes = np.append(0, values[flags]).take(np.cumsum(flags))
+    return carried
 
 
 def _as_lines(block: Block, starts: Indexes, ends: Indexes, is_senml: bool) -> JsonBatch:

@@ -1,5 +1,6 @@
 """A block of JSON lines. Each line goes to the fastest reader that is sure of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,12 +56,11 @@ class JsonBatch:
 
     def records(self, request: Request) -> Records:
         lines = Lines(self.block)
-        parts = [] if self.is_senml else _read_together(lines, request)
-        unread = np.ones(len(lines), np.bool_)
-        for rows, _ in parts:
-            unread[rows] = False
+        parts, unread = (
+            ([], np.arange(len(lines))) if self.is_senml else _read_together(lines, request)
+        )
         labels = frozenset(senml.LONG_NAMES.keys() & {source.path for source in request.sources})
-        parsed = self._parse(lines, np.flatnonzero(unread), labels)
+        parsed = self._parse(lines, unread, labels)
         picked = pick(parsed.records, request)
         if parsed.lines or not parts:
             parts.append((np.array(parsed.lines, np.int64), picked.values))
@@ -70,14 +70,17 @@ class JsonBatch:
             rows = np.concatenate([rows for rows, _ in parts])
             order = np.argsort(rows, kind="stable")
             rows = rows[order]
-            values = {s: pl.concat([part[s] for _, part in parts]).gather(order) for s in values}
+            values = {s: _joined([part[s] for _, part in parts]).gather(order) for s in values}
             places = np.flatnonzero(order >= len(rows) - len(parsed.lines)).tolist()
             broken, misfits = (
                 causes_at(len(rows), {places[index]: cause for index, cause in causes.items()})
                 for causes in (parsed.broken, picked.misfits)
             )
-        numbers = None if self.line_numbers is None else self.line_numbers[rows]
-        origins = self.block.origins(lines.starts.take(rows), lines.ends.take(rows), numbers)
+        of_lines = self.block.origins(lines.starts, lines.ends, self.line_numbers)
+
+        def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+            return of_lines(rows[np.asarray(indexes, np.int64)])
+
         return Records(len(rows), values, origins, broken, misfits, picked.discovered)
 
     def _parse(self, lines: Lines, rows: Indexes, senml_labels: frozenset[str]) -> _Parsed:
@@ -108,24 +111,31 @@ def _not_object(value: object) -> str:
     return f"expected a JSON object, not {json_text(value)[:60]}"
 
 
-def _read_together(lines: Lines, request: Request) -> list[_Part]:
-    if len(lines) < FEWEST_LINES_TOGETHER:
-        return []
+def _joined(columns: list[pl.Series]) -> pl.Series:
+    is_mixed = len({column.dtype for column in columns}) > 1
+    return pl.concat([column.cast(pl.String) if is_mixed else column for column in columns])
+
+
+def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Indexes]:
+    """Return what the vectorised readers could read, and the lines that they left."""
     parts = _read_shapes(lines, request) if suits_shapes(request) else []
-    unread = ~lines.undecodable
+    if sum(len(rows) for rows, _ in parts) == len(lines):
+        return parts, np.empty(0, np.int64)
+    unread = np.ones(len(lines), np.bool_)
     for rows, _ in parts:
         unread[rows] = False
-    rows = np.flatnonzero(unread)
+    rows = np.flatnonzero(unread & ~lines.undecodable)
     if len(rows) >= FEWEST_LINES_TOGETHER:
         bulk = read_bulk(lines.block, lines.starts[rows], lines.ends[rows], request)
         if bulk:
             parts.append((rows[bulk[0]], bulk[1]))
-    return parts
+            unread[parts[-1][0]] = False
+    return parts, np.flatnonzero(unread)
 
 
 def _read_shapes(lines: Lines, request: Request) -> list[_Part]:
     parts: list[_Part] = []
-    untried = lines.without_escapes() & (lines.block.bytes.take(lines.starts) != ord("["))
+    untried = lines.without_escapes()
     misses = 0
     for _ in range(_MOST_SHAPES):
         rows = np.flatnonzero(untried)
@@ -133,10 +143,11 @@ def _read_shapes(lines: Lines, request: Request) -> list[_Part]:
             break
         # Samples from scattered places, so that one odd stretch of lines does not use up the tries.
         sample = int(rows[int(len(rows) * (0.618 * (misses + 1) % 1))])
-        untried[sample] = False
-        shape = shape_of(lines.text(sample), request)
+        shape = shape_of(lines.text(sample), request, loose=bool(parts))
         if shape:
             parts.append(shape.read(lines, rows))
+            if len(parts[-1][0]) == len(lines):
+                break
             untried[parts[-1][0]] = False
         if not shape or len(parts[-1][0]) < FEWEST_LINES_TOGETHER // 2:
             misses += 1

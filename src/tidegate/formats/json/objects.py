@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import polars as pl
 
@@ -37,7 +36,9 @@ def value_at(record: Record, source: Source) -> object:
     """A key that is spelt like the whole path, dots and all, comes before a nested field."""
     value = member(record, source.path)
     if value is None and source.steps != (source.path,):
-        return reduce(member, source.steps, record)
+        value = record
+        for step in source.steps:
+            value = member(value, step)
     return value
 
 

@@ -9,18 +9,29 @@ proved is left to the general readers, so a shape can make a line faster but nev
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Indexes, Mask
+from tidegate.formats.blocks import QUOTE, START, Block, Indexes, Mask
 from tidegate.formats.conversion.objects import Number, parse_json
 from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.records import Request, Source
 from tidegate.formats.series import VALUE, evaluate, nulls
-from tidegate.plan.types import ArrayType, StructType
+from tidegate.plan import types
+from tidegate.plan.types import ArrayType, DataType, StructType
 
 _MAX_SAMPLE_BYTES = 1 << 16
+_ZERO = ord("0")
+_SUITED: dict[DataType, pl.DataType] = {
+    types.BOOLEAN: pl.Boolean(),
+    types.BIGINT: pl.Int64(),
+    types.INT: pl.Int64(),
+    types.DOUBLE: pl.Int64(),
+    types.TIMESTAMP: pl.Int64(),
+}
 _MARK = re.compile(rb"[,\x00-\x1f]")
 _KEY_OR_VALUE = re.compile(rb'"[^"]*"\s*:|("[^"]*"|[^\s"\[\]{},]+)')
 _BARE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)$"
@@ -32,10 +43,8 @@ class Lines:
     def __init__(self, block: Block) -> None:
         self.block = block
         self.marks = block.find(lambda part: (part == ord(",")) | (part < ord(" ")))
-        last_marks = np.flatnonzero(block.bytes.take(self.marks) == NEWLINE)
-        self.mark_counts = np.diff(last_marks, prepend=-1)
-        self.first_marks = last_marks - self.mark_counts + 1
-        self.ends = self.marks.take(last_marks)
+        self.first_marks, self.mark_counts = block.split(self.marks)
+        self.ends = self.marks.take(self.first_marks + self.mark_counts - 1)
         self.starts = np.concatenate([[START], self.ends[:-1] + 1])
         self.undecodable = block.undecodable(self.starts)
 
@@ -62,6 +71,8 @@ class Lines:
 class Shape:
     literals: list[bytes]
     """The text before, between and after the values."""
+    strings: frozenset[int]
+    """The values that are strings, with their quotes in the literals. The others may be any."""
     slots: dict[Source, int | None]
     """Which value each source is, if the shape has it."""
 
@@ -71,61 +82,52 @@ class Shape:
         rows, edges = self._place(lines, rows)
         proved = np.ones(len(rows), np.bool_)
         quotes = np.full(len(rows), sum(literal.count(QUOTE) for literal in self.literals))
-        texts = {}
+        columns = {}
+        kept = {slot for source, slot in self.slots.items() if source.type == types.STRING}
         for slot, literal in enumerate(self.literals[:-1]):
-            starts, ends = edges[slot] + len(literal), edges[slot + 1]
-            quoted = block.bytes.take(starts) == QUOTE
-            if quoted.any():
-                quoted &= (block.bytes.take(ends - 1) == QUOTE) & (ends - starts > 1)
-                quotes += 2 * quoted
-                starts, ends = starts + quoted, ends - quoted
-            if quoted.all():
-                if slot in self.slots.values():
-                    texts[slot] = block.strings(starts, ends)
+            if slot in self.strings and slot not in self.slots.values():
                 continue
-            text = block.strings(starts, ends)
-            proved &= quoted | _are_bare_values(text, block, starts)
-            is_null = (text == "null").to_numpy() & ~quoted
-            if is_null.any():
-                text = evaluate(text, pl.when(pl.Series(~is_null)).then(VALUE))
-            texts[slot] = text
+            starts, ends = edges[slot] + len(literal), edges[slot + 1]
+            if slot in self.strings:
+                columns[slot] = block.strings(starts, ends, kept=slot in kept)
+            elif (typed := _uniform_values(block, starts, ends)) is not None:
+                columns[slot] = typed
+            else:
+                columns[slot], are_values, quoted = _any_values(block, starts, ends, slot in kept)
+                proved &= are_values
+                quotes += 2 * quoted
         # Each line has at least the quotes seen so far. If the total agrees, none has more.
         if len(rows) < len(lines) or quotes.sum() != block.count(QUOTE):
             proved &= quotes == lines.quote_counts[rows]
         if not proved.all():
             rows = rows[proved]
-            texts = {slot: text.filter(pl.Series(proved)) for slot, text in texts.items()}
+            columns = {slot: values.filter(pl.Series(proved)) for slot, values in columns.items()}
         return rows, {
-            source: nulls(len(rows)) if slot is None else texts[slot]
+            source: nulls(len(rows)) if slot is None else _suited(columns[slot], source)
             for source, slot in self.slots.items()
         }
 
     def _place(self, lines: Lines, rows: Indexes) -> tuple[Indexes, list[Indexes]]:
         """Return the rows that have every literal in its place, and where each literal starts."""
         counts = [len(_MARK.findall(literal)) for literal in self.literals]
-        rows = rows[lines.mark_counts.take(rows) == sum(counts)]
-        first_marks, line_starts = lines.first_marks.take(rows), lines.starts.take(rows)
-        edges = [line_starts]
+        if len(rows) == len(lines) and (lines.mark_counts == sum(counts)).all():
+            starts, marks = lines.starts, lines.marks.reshape(len(rows), -1)
+        else:
+            rows = rows[lines.mark_counts.take(rows) == sum(counts)]
+            starts = lines.starts.take(rows)
+            marks = lines.marks.take(lines.first_marks.take(rows)[:, None] + np.arange(sum(counts)))
+        edges = [starts]
         in_place = np.ones(len(rows), np.bool_)
-        marks_before = counts[0]
-        for before, literal, count in zip(
-            self.literals, self.literals[1:], counts[1:], strict=False
-        ):
-            offset = len(_MARK.split(literal)[0])
-            edge = lines.marks.take(first_marks + marks_before) - offset
-            in_place &= edge - edges[-1] > len(before)
-            edges.append(edge)
-            marks_before += count
-        in_place &= lines.ends.take(rows) - edges[-1] == len(self.literals[-1]) - 1
+        for slot, (before, literal) in enumerate(pairwise(self.literals)):
+            edges.append(marks[:, sum(counts[: slot + 1])] - len(_MARK.split(literal)[0]))
+            in_place &= edges[-1] - edges[-2] >= len(before)
+        in_place &= marks[:, -1] - edges[-1] == len(self.literals[-1]) - 1
         rows, edges = _kept(in_place, rows, edges)
         in_place = np.ones(len(rows), np.bool_)
         for literal, edge in zip(self.literals, edges, strict=True):
-            for offset in range(0, len(literal), 8):
-                part = literal[offset : offset + 8]
-                words = lines.block.words(edge + offset if offset else edge)
-                if len(part) < 8:
-                    words &= np.uint64((1 << 8 * len(part)) - 1)
-                in_place &= words == np.uint64(int.from_bytes(part, "little"))
+            words = lines.block.words(edge, -(-len(literal) // 8))
+            for index in range(words.shape[1]):
+                in_place &= _begin_with(words[:, index], literal[8 * index : 8 * index + 8])
         return _kept(in_place, rows, edges)
 
 
@@ -133,25 +135,60 @@ def _kept(keep: Mask, rows: Indexes, edges: list[Indexes]) -> tuple[Indexes, lis
     return (rows, edges) if keep.all() else (rows[keep], [edge[keep] for edge in edges])
 
 
-def _are_bare_values(text: pl.Series, block: Block, starts: Indexes) -> Mask:
-    """Columns of truth values and of counts, the commonest, are proved without the pattern."""
-    first = text[0]
-    if first in ("true", "false"):
-        proved = ((text == "true") | (text == "false")).to_numpy()
-    elif first.isdecimal():
-        has_no_prefix = (block.bytes.take(starts) > ord("0")) | (text == "0").to_numpy()
-        proved = text.cast(pl.Int64, strict=False).is_not_null().to_numpy() & has_no_prefix
-    else:
-        return text.str.contains(_BARE).to_numpy()
-    if not proved.all():
-        rest = np.flatnonzero(~proved)
-        proved = proved.copy()
-        proved[rest] = text.gather(rest).str.contains(_BARE).to_numpy()
-    return proved
+def _begin_with(words: NDArray[np.uint64], text: bytes) -> Mask:
+    beginnings = words if len(text) == 8 else words & np.uint64((1 << 8 * len(text)) - 1)
+    matches: Mask = beginnings == np.uint64(int.from_bytes(text, "little"))
+    return matches
 
 
-def shape_of(line: bytes, request: Request) -> Shape | None:
-    """Return the shape of a line that has no escapes, if it can serve the request."""
+def _uniform_values(block: Block, starts: Indexes, ends: Indexes) -> pl.Series | None:
+    """Return values that are all truth values or all counts, which need no pattern to prove."""
+    first = block.data[starts[0] : ends[0]] if len(starts) else b""
+    if first in (b"true", b"false"):
+        words = block.words(starts)[:, 0]
+        true = _begin_with(words, b"true")
+        if ((true | _begin_with(words, b"false")) & (ends - starts + true == 5)).all():
+            return pl.Series(true)
+    elif first.isdigit():
+        counts = block.strings(starts, ends).cast(pl.Int64, strict=False)
+        # The cast alone would allow a sign, and zeros in front.
+        if (
+            not counts.has_nulls()
+            and ((block.bytes.take(starts) > _ZERO) | (ends - starts == 1)).all()
+        ):
+            return counts
+    return None
+
+
+def _any_values(
+    block: Block, starts: Indexes, ends: Indexes, kept: bool
+) -> tuple[pl.Series, Mask, Mask]:
+    """Return the text of each value, whether it is one, and whether it is a string."""
+    quoted = block.bytes.take(starts) == QUOTE
+    if quoted.any():
+        quoted &= (block.bytes.take(ends - 1) == QUOTE) & (ends - starts > 1)
+        starts, ends = starts + quoted, ends - quoted
+    text = block.strings(starts, ends, kept=kept)
+    if quoted.all():
+        return text, quoted, quoted
+    are_values = quoted | text.str.contains(_BARE).to_numpy()
+    is_null = (text == "null").to_numpy() & ~quoted
+    if is_null.any():
+        text = evaluate(text, pl.when(pl.Series(~is_null)).then(VALUE))
+    return text, are_values, quoted
+
+
+def _suited(values: pl.Series, source: Source) -> pl.Series:
+    """Leave a value typed only where that is sure to convert as its text would."""
+    suits = _SUITED.get(source.type) == values.dtype
+    return values if suits else values.cast(pl.String)
+
+
+def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
+    """Return the shape of a line that has no escapes, if it can serve the request.
+
+    A loose shape is slower, but allows other values, such as null, in the place of a string.
+    """
     if len(line) > _MAX_SAMPLE_BYTES:
         return None
     values = [found for found in _KEY_OR_VALUE.finditer(line) if found[1]]
@@ -173,7 +210,11 @@ def shape_of(line: bytes, request: Request) -> Shape | None:
             return None
         slots[source] = None if slot is None else int(slot)
     literals[-1] += b"\n"
-    return Shape(literals, slots)
+    strings = [slot for slot, found in enumerate(values) if found[1][0] == QUOTE and not loose]
+    for slot in strings:
+        literals[slot] += b'"'
+        literals[slot + 1] = b'"' + literals[slot + 1]
+    return Shape(literals, frozenset(strings), slots)
 
 
 def suits_shapes(request: Request) -> bool:

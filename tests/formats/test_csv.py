@@ -1,0 +1,119 @@
+import csv
+import io
+import random
+
+import pytest
+
+from tidegate.diagnostics import ProgramError, RunError
+from tidegate.plan.types import BIGINT, DOUBLE, STRING
+
+COLUMNS = {"id": STRING, "v": DOUBLE}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,v\na,1.5\nb,2",
+        "\ufeffid,v\r\na,1.5\r\nb,2\r\n\r\n",
+        "id,v\ra,1.5\rb,2\r",
+        "id;v\na;1,5\nb;2\n",
+        "id\tv\na\t1.5\nb\t2\n",
+        "id|v\na|1.5\nb|2\n",
+        '"id","v"\n"a","1,5"\n"b","2"\n',
+        'id, v\n"a", 1.5\nb , "2"\n',
+        "sep=;\nid;v\na;1.5\nb;2\n",
+        "Boiler room\n\nid,v\na,1.5\nb,2\n",
+        "Boiler room,\n,\nid,v\na,1.5\n,\nb,2\n",
+        "# logger 7, hall, east\nid,v\na,1.5\nb,2\n",
+        "id,v\na,1.5,\nb,2,\n",
+        "V,other,ID\n1.5,x,a\n2,y,b\n",
+        "a,1.5\nb,2\n",
+    ],
+)
+def test_dialects_need_no_setting(read, text):
+    result = read("a.csv", text, COLUMNS)
+    assert (result.rows, result.rejected) == ([("a", 1.5), ("b", 2)], [])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_what_the_csv_module_writes_is_read_back(read, block_bytes, seed):
+    rng = random.Random(seed)
+    marks = ["a", "é", '"', ",", "\n", "\r\n", " ", "a much longer piece"]
+    rows = [(n, "x" + "".join(rng.choices(marks, k=rng.randrange(5))), "y") for n in range(200)]
+    text = io.StringIO()
+    quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+    csv.writer(text, quoting=quoting).writerows([("n", "s", "t"), *rows])
+    block_bytes(rng.choice([64, 500, 1 << 20]))
+    assert read("a.csv", text.getvalue(), {"n": BIGINT, "s": STRING, "t": STRING}).rows == rows
+
+
+def test_a_stray_quote_harms_only_its_own_line(read):
+    result = read("a.csv", 'id,v\n5" pipe,1\n"open,2\nb,3\n"c\nd",4\ne,"5\nf,x\ng,7\n', COLUMNS)
+    assert result.rows == [('5" pipe', 1), ("b", 3), ("c\nd", 4), ("g", 7)]
+    assert result.positions == ["a.csv:3", "a.csv:7", "a.csv:8"]
+    assert result.causes[0] == "a quote is not closed"
+
+
+def test_an_extra_field_is_not_dropped_in_silence(read):
+    result = read("a.csv", "id,v\na,1\nb,2,5\nc,3\n", COLUMNS)
+    assert result.rejected == [("a.csv:3", "b,2,5", "expected 2 fields, found 3")]
+
+
+def test_an_empty_field_is_null_and_an_empty_quoted_string_is_not(read):
+    assert read("a.csv", 'id,v\n,1\n"",2\na,""\n', COLUMNS).rows == [
+        (None, 1),
+        ("", 2),
+        ("a", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "expected"),
+    [
+        (["1.234,5", "1.234", "1,234"], {}, [1234.5, 1234, 1.234]),
+        (["1,234.5", "1,234", "1.234"], {}, [1234.5, 1234, 1.234]),
+        (["1 234,5", "2,5", "1,234"], {}, [1234.5, 2.5, 1.234]),
+        (["1,234", "1.234"], {"decimal": ","}, [1.234, 1234]),
+        (["1,234", "1.234"], {"thousands": ","}, [1234, 1.234]),
+    ],
+)
+def test_marks_in_numbers(read, values, settings, expected):
+    text = "id;v\n" + "".join(f"a;{value}\n" for value in values)
+    assert read("a.csv", text, COLUMNS, wanted=["v"], csv=settings).values == expected
+
+
+def test_an_ambiguous_number_names_the_setting(read):
+    assert "csv.decimal" in read("a.csv", 'id,v\na,"1,234"\nb,"2,500"\n').causes[0]
+
+
+def test_an_unnamed_missing_marker_names_the_setting(read):
+    assert "csv.missing" in read("a.csv", "id,v\na,1\nb,N/A\nc,3\n").causes[0]
+
+
+def test_a_declared_column_that_the_header_lacks(read):
+    with pytest.raises(
+        ProgramError, match=r"(?s)no column `temperature`.*did you mean `temprature`"
+    ):
+        read("a.csv", "id,temprature\n", {"id": STRING, "temperature": STRING}, wanted=["id"])
+
+
+def test_blank_and_repeated_titles_get_names(read):
+    assert read("a.csv", ",v,v\n1,2,3\n").schema.names == ("column1", "v", "v_3")
+
+
+def test_one_column_with_decimal_commas(read):
+    assert read("a.csv", "v\n1,5\n2,25\n").values == [1.5, 2.25]
+
+
+def test_other_encodings_are_named_by_a_setting(read):
+    text = "id,v\nZürich,1\n"
+    assert "encoding" in read("a.csv", text.encode("cp1252"), COLUMNS).causes[0]
+    with pytest.raises(RunError, match="utf-16"):
+        read("a.csv", text.encode("utf-16"))
+    for encoding in ("cp1252", "utf-16"):
+        assert read("a.csv", text.encode(encoding), encoding=encoding).rows == [("Zürich", 1)]
+
+
+def test_empty_files(read):
+    assert read("a.csv", "", COLUMNS).rows == []
+    assert read("a.csv", "id,v").schema.names == ("id", "v")

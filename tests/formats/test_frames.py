@@ -1,0 +1,66 @@
+from datetime import datetime
+from decimal import Decimal
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from tests.formats.reading import gather, read_url, utc
+from tidegate.diagnostics import ProgramError, RunError
+from tidegate.formats.frames import frame_chunks, frame_schema
+from tidegate.plan.types import BIGINT, DOUBLE, INT, STRING, TIMESTAMP, ArrayType, Schema
+
+ROWS = [
+    {"ts": datetime(2024, 7, 1, 12), "id": "a", "v": 1.5, "tags": [1, 2]},
+    {"ts": None, "id": "b", "v": None, "tags": []},
+]
+
+
+@pytest.mark.parametrize("make", [list, pl.DataFrame, pd.DataFrame, pa.Table.from_pylist])
+def test_every_kind_of_frame_reads_alike(make):
+    data = make(ROWS)
+    schema = frame_schema(data)
+    assert str(schema) == "ts TIMESTAMP, id STRING, v DOUBLE, tags ARRAY<BIGINT>"
+    result = gather(frame_chunks(data, schema, schema.names, "ts", zone="Europe/Berlin"), schema)
+    assert result.rows == [(utc("2024-07-01 10:00"), "a", 1.5, [1, 2])]
+    assert result.rejected == [
+        ("frame:2", '{"ts":null,"id":"b","v":null,"tags":[]}', "the time `ts` is missing")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "type_", "expected"),
+    [
+        ([21.0, 2.5], BIGINT, [21]),
+        ([1, 2**40], INT, [1]),
+        (["1.5", "x"], DOUBLE, [1.5]),
+        ([Decimal("3.00"), Decimal("3.50")], BIGINT, [3]),
+        ([1700000000.5, float("nan")], TIMESTAMP, [utc("2023-11-14 22:13:20.5")]),
+        ([b"a", b"\xff"], STRING, ["a"]),
+        ([[1.0, None], [1.5]], ArrayType(BIGINT), [[1, None]]),
+    ],
+)
+def test_typed_values_convert_without_loss_or_are_rejected(values, type_, expected):
+    schema = Schema.of([("v", type_)])
+    chunks = frame_chunks(pl.DataFrame({"V": values}), schema, ["v"], None, zone="UTC")
+    result = gather(chunks, schema)
+    assert (result.values, result.positions) == (expected, ["frame:2"])
+
+
+def test_what_is_not_a_frame_is_refused():
+    with pytest.raises(ProgramError, match="list of dicts"):
+        frame_schema(7)
+
+
+def test_parquet_is_read_in_slices_with_its_row_numbers(tmp_path):
+    values = pl.int_range(300_000, eager=True).scatter(299_998, 2**40)
+    pl.DataFrame({"n": values}).select(s=pl.struct("n")).write_parquet(tmp_path / "a.parquet")
+    result = read_url(tmp_path, "a.parquet", {"n": INT}, fields={"n": "s.n"})
+    assert (len(result.rows), result.values[-1]) == (299_999, 299_999)
+    assert result.rejected[0][:2] == ("a.parquet:299999", '{"s":{"n":1099511627776}}')
+
+
+def test_damaged_parquet_is_named(read):
+    with pytest.raises(RunError, match="cannot be read as Parquet"):
+        read("a.parquet", b"PAR1" + bytes(100))

@@ -1,0 +1,174 @@
+import json
+import random
+from decimal import Decimal
+
+import pytest
+
+from tidegate.diagnostics import RunError
+from tidegate.formats.json import lines as json_lines
+from tidegate.plan.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    STRING,
+    TIMESTAMP,
+    ArrayType,
+    DecimalType,
+    Schema,
+    StructType,
+)
+
+PAIR = StructType(Schema.of([("x", BIGINT), ("y", STRING)]))
+USUAL = {
+    BIGINT: ["0", "7", "-12", "9223372036854775807"],
+    DOUBLE: ["1.5", "-0.25", "3", "1e3", "2.5E-3"],
+    BOOLEAN: ["true", "false"],
+    STRING: ['"a"', '""', '"null"', '"é☃"', '"a long string, with: marks"', '"thirteen byte"'],
+    TIMESTAMP: ["1700000000123", '"2024-01-02T03:04:05.678+01:00"', "1700000000.25"],
+    DecimalType(30, 4): ["1.10", "12345678901234567.8912", "5"],
+    ArrayType(STRING): ["[]", '["a",null]', '["b","c]"]'],
+    ArrayType(DOUBLE): ["[]", "[1.5, 2]"],
+    PAIR: ['{"x":1,"y":"a"}', '{"y":"b"}', "{}"],
+    ArrayType(PAIR): ['[{"x":1},null]', '[{"y":"a","x":2}]'],
+}
+ODD = [
+    *("null", "1.0", "1.10", "-0", "-0.0", "007", "+1", "1.", ".5", "1e", "1e999", "tru", "truee"),
+    *("NaN", "nan", "9223372036854775808", "1" * 40, "1 2", "", '"', '"a"b"', r'"a\"b"', '"\t"'),
+    *(r'"\ud800"', r'"\ud83d\ude00"', r'"\x"', '"3"', "[1.0]", "[[1]]", '{"X":1.0}', '[{"x":1},2]'),
+    *('{"y":1.50}', '["a",1.0]', '"[1]"', "true", "5", '{"x":1,"x":2}', "123456789012345.678"),
+]
+
+
+def generated_lines(rng, columns):
+    gap, colon = rng.choice([(",", ":"), (", ", ": "), (" ,\t", " : ")])
+    oddness = rng.choice([0, 0.002, 0.05])
+    usual = {name: rng.sample(USUAL[type_], 2) for name, type_ in columns.items()}
+    is_irregular = rng.random() < 0.4
+    for _ in range(700):
+        members = [
+            (
+                name.upper() if rng.random() < oddness else name,
+                rng.choice(ODD if rng.random() < oddness else values),
+            )
+            for name, values in usual.items()
+        ]
+        if is_irregular:
+            members = rng.sample(members, rng.randint(1, len(members)))
+        if rng.random() < oddness:
+            members.append((members[0][0], "1"))
+        line = "{" + gap.join(f'"{key}"{colon}{value}' for key, value in members) + "}"
+        if rng.random() < oddness:
+            at = rng.randrange(len(line))
+            line = line[:at] + rng.choice(["", '"', ",", "}", "\\", "1"]) + line[at + 1 :]
+        yield line
+
+
+def is_json(line):
+    try:
+        json.dumps(json.loads(line), ensure_ascii=False).encode()
+    except ValueError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_the_fast_readers_agree_with_the_plain_one(read, monkeypatch, seed):
+    rng = random.Random(seed)
+    kinds = list(USUAL)[: rng.choice([6, 6, 10])]
+    columns = {f"key{n}" * rng.randint(1, 3): rng.choice(kinds) for n in range(rng.randint(1, 4))}
+    lines = list(generated_lines(rng, columns))
+    text = rng.choice(["\n", "\r\n"]).join(["{}", *lines])
+    declared = dict(rng.sample(list(columns.items()), rng.randint(1, len(columns))))
+    monkeypatch.setattr(json_lines, "FEWEST_LINES_TOGETHER", 20)
+    fast = read("a.jsonl", text, declared)
+    monkeypatch.setattr(json_lines, "FEWEST_LINES_TOGETHER", 10**9)
+    plain = read("a.jsonl", text, declared)
+    assert list(map(repr, fast.rows)) == list(map(repr, plain.rows))
+    assert fast.positions == plain.positions
+    invalid = [raw for _, raw, cause in fast.rejected if cause.startswith("not valid JSON")]
+    assert invalid == [line for line in lines if not is_json(line)]
+
+
+@pytest.mark.parametrize("is_regular", [True, False])
+def test_ordinary_lines_are_not_parsed_one_by_one(read, monkeypatch, is_regular):
+    rng = random.Random(0)
+    records = [
+        {"n": n, "v": rng.random(), "s": rng.choice(["a", None]), "at": {"on": n % 3 == 0}}
+        | ({} if is_regular else {"list": [1] * (n % 50), "text": "a\nb"})
+        for n in range(2000)
+    ]
+    monkeypatch.setattr(json_lines, "parse_json", lambda text: pytest.fail(text))
+    if is_regular:
+        monkeypatch.setattr(json_lines, "read_bulk", lambda *_: pytest.fail("no shape fitted"))
+    columns = {"n": BIGINT, "v": DOUBLE, "s": STRING, "on": BOOLEAN}
+    result = read("a.jsonl", "\n".join(map(json.dumps, records)), columns, fields={"on": "at.on"})
+    assert result.rows == [(r["n"], r["v"], r["s"], r["at"]["on"]) for r in records]
+
+
+def test_numbers_keep_their_digits(read):
+    columns = {"s": STRING, "d": DecimalType(30, 2)}
+    result = read("a.jsonl", '{"s":1.10,"d":12345678901234567890.125}', columns)
+    assert result.rows == [("1.10", Decimal("12345678901234567890.13"))]
+
+
+def test_a_declared_column_is_checked_though_nobody_wants_it(read):
+    result = read(
+        "a.jsonl", '{"a":1,"b":"x"}\n{"a":2,"b":3}', {"a": BIGINT, "b": BIGINT}, wanted=["a"]
+    )
+    assert (result.values, result.positions) == ([2], ["a.jsonl:1"])
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+def test_bytes_that_are_not_utf8_reject_their_line(read, copies):
+    result = read("a.jsonl", b'{"s":"a"}\n' * copies + b'\n{"s":"\xe9"}\n', {"s": STRING})
+    assert result.values == ["a"] * copies
+    assert result.rejected[0][:2] == (f"a.jsonl:{copies + 2}", '{"s":"\\xe9"}')
+
+
+def test_absurd_nesting_rejects_its_line(read):
+    deep = '{"n":' + "[" * 200_000 + "]" * 200_000 + "}\n"
+    result = read("a.jsonl", '{"n":1}\n' * 300 + deep * 2, {"n": BIGINT})
+    assert len(result.rows) == 300
+    assert "limit of 64 levels" in result.causes[0]
+
+
+def test_a_document_of_nothing_but_nesting_is_refused(read):
+    with pytest.raises(RunError, match="limit of 64 levels"):
+        read("a.json", "[" * 1_000_000)
+
+
+RECORDS = [{"n": n, "s": 'a,]}"\\' * (n % 3), "in": {"list": [{"x": n}]}} for n in range(300)]
+
+
+@pytest.mark.parametrize("size", [997, 1 << 20])
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(RECORDS),
+        json.dumps(RECORDS, indent=2),
+        json.dumps(RECORDS, indent=0),
+        json.dumps(RECORDS, indent="\t").replace("\n", "\r\n"),
+        "[\n" + ",\n".join(map(json.dumps, RECORDS)) + "\n]\n",
+        "[" + ",\n".join(map(json.dumps, RECORDS)) + "]",
+        "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    ],
+    ids=range(7),
+)
+def test_documents_give_a_row_for_each_record(read, block_bytes, text, size):
+    block_bytes(size)
+    result = read("a.json", text)
+    assert result.types == "n BIGINT, s STRING, in STRUCT<list ARRAY<STRUCT<x BIGINT>>>"
+    assert result.rows == [tuple(record.values()) for record in RECORDS]
+    assert not result.rejected
+
+
+def test_a_broken_element_does_not_take_its_neighbours(read):
+    result = read("a.json", '[\n {"n":1},\n {"n":[2,\n {"n":"3},\n {"n":4}\n]', {"n": BIGINT})
+    assert (result.values, result.positions) == ([1, 4], ["a.json:3", "a.json:4"])
+
+
+def test_an_array_that_is_cut_off_says_so(read):
+    result = read("a.json", '[{"n":1},{"n":2},{"n', {"n": BIGINT})
+    assert (result.values, result.rejected[0][1]) == ([1, 2], '{"n')
+    with pytest.raises(RunError, match="cut off"):
+        read("a.json", '[\n{"n":1},\n', {"n": BIGINT})

@@ -1,0 +1,99 @@
+import pytest
+
+from tests.formats.reading import utc
+from tidegate.diagnostics import ProgramError, RunError
+from tidegate.formats.durations import parse_duration
+from tidegate.plan.types import TIMESTAMP
+
+FORMS = {
+    "2024-03-01T10:20:30Z": "2024-03-01 10:20:30",
+    "2024-03-01 10:20:30.123456789": "2024-03-01 10:20:30.123456",
+    "2024-03-01T10:20:30.5-0330": "2024-03-01 13:50:30.5",
+    "2024-03-01T10:20:30,25+01": "2024-03-01 09:20:30.25",
+    "2024-03-01 10:20:30 UTC": "2024-03-01 10:20:30",
+    "2024-03-01T10:20": "2024-03-01 10:20",
+    "2024-03-01": "2024-03-01",
+    "20240301": "2024-03-01",
+    "20240301102030": "2024-03-01 10:20:30",
+    "20240301T102030Z": "2024-03-01 10:20:30",
+    "2024-W09-5T10:20": "2024-03-01 10:20",
+    "2024/3/1 9:05": "2024-03-01 09:05",
+    "01.03.2024 10:20": "2024-03-01 10:20",
+    "1 Mar 2024 12:20 AM": "2024-03-01 00:20",
+    "March 1, 2024 1:20:30 pm": "2024-03-01 13:20:30",
+    "Fri, 01 Mar 2024 10:20:30 GMT": "2024-03-01 10:20:30",
+    "1709288430": "2024-03-01 10:20:30",
+    "1709288430.123456": "2024-03-01 10:20:30.123456",
+    "1.70928843e9": "2024-03-01 10:20:30",
+    "1709288430123": "2024-03-01 10:20:30.123",
+    "1709288430123456": "2024-03-01 10:20:30.123456",
+    "1709288430123456789": "2024-03-01 10:20:30.123456",
+    "2024031": "1970-01-24 10:13:51",
+    "-1": "1969-12-31 23:59:59",
+}
+
+
+@pytest.fixture
+def times(read):
+    def read_times(values, **options):
+        text = "ts\n" + "".join(f'"{value}"\n' for value in values)
+        return read("a.csv", text, {"ts": TIMESTAMP}, **options)
+
+    return read_times
+
+
+@pytest.mark.parametrize("first", FORMS)
+def test_a_form_reads_the_same_alone_and_among_others(times, first):
+    assert times([first]).values == [utc(FORMS[first])]
+    assert times([first, *FORMS]).values[1:] == [utc(instant) for instant in FORMS.values()]
+
+
+def test_impossible_times_are_rejected(times):
+    bad = ["2024-02-30 10:00:00", "2024-03-01 25:00:00", "2024-03-01T10:00:00+99:00", "soon"]
+    bad += ["2024-03-01T10:00:001", "2024-03-01T10:00:00x", "24-03-01 10:00:00", "1e40", "NaN"]
+    assert times(bad).rows == []
+
+
+def test_times_without_a_zone_follow_daylight_saving(times):
+    local = ["2024-03-31 01:30", "2024-03-31 02:30", "2024-03-31 03:30:00", "2024-10-27 02:30:00"]
+    expected = ["2024-03-31 00:30", "2024-03-31 01:30", "2024-03-31 01:30", "2024-10-27 00:30"]
+    result = times([*local, "2024-07-01T12:00:00Z"], zone="Europe/Berlin")
+    assert result.values == [*map(utc, expected), utc("2024-07-01 12:00")]
+
+
+@pytest.mark.parametrize(
+    ("last", "first"), [("25/04/2024", "2024-04-03"), ("4/25/2024", "2024-03-04")]
+)
+def test_a_date_far_into_the_file_decides_the_order(times, block_bytes, last, first):
+    block_bytes(200)
+    result = times(["03/04/2024"] * 200 + [last])
+    assert result.values == [utc(first)] * 200 + [utc("2024-04-25")]
+
+
+def test_dates_that_stay_ambiguous_name_the_setting(times):
+    with pytest.raises(RunError, match=r"(?s)03/04/2024.*time_format"):
+        times(["03/04/2024 10:00", "04/04/2024 10:00"])
+
+
+@pytest.mark.parametrize(
+    ("time_format", "value", "expected"),
+    [
+        ("%d/%m/%Y %H:%M", "03/04/2024 10:00", "2024-04-03 08:00"),
+        ("%m/%d/%Y", "03/04/2024", "2024-03-03 23:00"),
+        ("%d|%m|%Y %H:%M:%S.%f %z", "03|04|2024 10:00:00.5 +0100", "2024-04-03 09:00:00.5"),
+        ("epoch_ms", "1500", "1970-01-01 00:00:01.5"),
+    ],
+)
+def test_time_format(times, time_format, value, expected):
+    assert times([value], time_format=time_format, zone="Europe/Berlin").values == [utc(expected)]
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("10 s", 10), ("1.5min", 90), ("1 hr 30 min", 5400)])
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds * 1_000_000
+
+
+@pytest.mark.parametrize("text", ["10", "5 mnutes", "-1 s", "", "9999999999 weeks"])
+def test_bad_durations(text):
+    with pytest.raises(ProgramError, match="bad-duration"):
+        parse_duration(text)
