@@ -45,7 +45,8 @@ def run(select, sizes, *, keyed=(), **inputs):
     """Return the rows and the late rows, having checked that batching changes neither."""
     declarations = "".join(
         f"CREATE STREAM {name} (ts TIMESTAMP, k STRING, v BIGINT, n BIGINT, "
-        f"{'PRIMARY KEY (k),' * (name in keyed)} WATERMARK FOR ts AS ts - INTERVAL '{delay}' SECOND);"
+        f"{'PRIMARY KEY (k),' * (name in keyed)} "
+        f"WATERMARK FOR ts AS ts - INTERVAL '{delay}' SECOND);"
         for name, (delay, _) in inputs.items()
     )
     tables = {

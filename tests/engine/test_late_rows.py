@@ -1,4 +1,4 @@
-"""Each stateful step against a loop that takes one row at a time, with rows behind the watermark."""
+"""Each stateful step against a loop that takes one row at a time, late ones included."""
 
 from collections import defaultdict
 from statistics import median

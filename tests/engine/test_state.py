@@ -35,7 +35,9 @@ def restored(part):
 
 
 def colliding(frame):
-    return (frame["number"].fill_null(0) % 2).to_numpy() << 40
+    """Give a third of the keys the least hash, a third the greatest, and the rest their own."""
+    thirds = frame["number"].fill_null(0).to_numpy() % 3
+    return np.choose(thirds, [-(2**63), 2**63 - 1, frame.hash_rows().to_numpy().view(np.int64)])
 
 
 @pytest.mark.parametrize("hashes", [groups.hash_keys, colliding])

@@ -1,4 +1,4 @@
-"""Brings rows with equal keys together, and puts rows in order."""
+"""Brings rows with equal keys together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, Mask, lengths, owners
-from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.batch import HIDDEN, with_arrays
+from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.plan.nodes import SortKey
+
+_HASH = HIDDEN + "hash"
 
 
 @dataclass(frozen=True)
@@ -79,31 +82,11 @@ def group_rows(keys: pl.DataFrame) -> Groups:
     collided = first[1:] & (hashes[1:] == hashes[:-1])
     if collided.any():
         mixed = np.flatnonzero(np.isin(hashes, hashes[1:][collided]))
-        order[mixed] = order[mixed][sort_order(keys[order[mixed]], ascending(keys.columns))]
+        rivals = with_arrays(keys[order[mixed]], {_HASH: hashes[mixed]})
+        order[mixed] = order[mixed][sort_order(rivals, ascending([_HASH, *keys.columns]))]
         first = changes(keys[order])
     starts = np.flatnonzero(first)
     return Groups(order, starts, keys[order[starts]])
-
-
-def ascending(names: Sequence[str]) -> list[SortKey]:
-    return [SortKey(name) for name in names]
-
-
-def sort_order(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
-    """Return the row numbers in sorted order. Rows that tie keep theirs."""
-    if not order or rows.height <= 1:
-        return np.arange(rows.height)
-    numbers = pl.arg_sort_by(
-        [key.column for key in order],
-        descending=[key.descending for key in order],
-        nulls_last=[not key.nulls_first for key in order],
-        maintain_order=True,
-    )
-    return rows.select(numbers).to_series().to_numpy().astype(np.int64)
-
-
-def sorted_rows(rows: pl.DataFrame, order: Sequence[SortKey]) -> pl.DataFrame:
-    return rows if rows.height <= 1 else rows[sort_order(rows, order)]
 
 
 def peer_starts(grouped: pl.DataFrame, groups: Groups, order: Sequence[SortKey]) -> Ints:

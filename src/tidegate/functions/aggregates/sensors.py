@@ -9,6 +9,7 @@ from tidegate.functions.aggregates.definition import AggregateFunction, Typed, c
 from tidegate.functions.aggregates.everyday import by_rank, check_ranked
 from tidegate.functions.aggregates.forms import Operands, Whole
 from tidegate.functions.casts import coerce
+from tidegate.functions.floats import divided
 from tidegate.functions.lazy import pl
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import DOUBLE
@@ -47,7 +48,7 @@ def _of_counter(of: Operands, *, per_second: bool) -> Whole:
     gain = of.column("gain")
     total = pl.when(gain.count() > 0).then(gain.sum())
     if per_second:
-        seconds = (of.column("time").max() - _since(of).min()) / SECOND
+        seconds = divided(of.column("time").max() - _since(of).min(), pl.lit(SECOND))
         total = pl.when(seconds > 0).then(total / seconds)
     counter = Counter(of.option("wraps_at"), of.option("max_rate"))
     return Whole(total, looks_back=True, follow=counter.with_gains)

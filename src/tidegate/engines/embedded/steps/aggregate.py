@@ -8,8 +8,8 @@ from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumula
 from tidegate.engines.embedded.arrays import integers
 from tidegate.engines.embedded.batch import HIDDEN, Batch, stacked, tracking_columns, with_arrays
 from tidegate.engines.embedded.grid import Grid
-from tidegate.engines.embedded.groups import ascending, sorted_rows
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
+from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.assigners import TIME, Assigner, Given, InSessions, OnGrid

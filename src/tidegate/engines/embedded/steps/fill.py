@@ -7,8 +7,9 @@ from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded.arrays import Ints, distinct, integers, owners, ranges
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch, stacked, with_arrays
 from tidegate.engines.embedded.grid import Grid, closing_time
-from tidegate.engines.embedded.groups import ascending, group_rows, key_frame, sorted_rows
+from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
+from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import KeyedStore, Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.window import with_window

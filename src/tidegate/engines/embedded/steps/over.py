@@ -5,15 +5,9 @@ import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, distinct, integers, offsets, ranges
 from tidegate.engines.embedded.batch import Batch
-from tidegate.engines.embedded.groups import (
-    Groups,
-    ascending,
-    group_rows,
-    key_frame,
-    sort_order,
-    sorted_rows,
-)
+from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.engines.embedded.progress import Progress
+from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
 from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE

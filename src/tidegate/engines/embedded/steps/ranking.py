@@ -6,14 +6,8 @@ import polars as pl
 from tidegate.engines.embedded.accumulator import POSITION
 from tidegate.engines.embedded.arrays import lengths, owners
 from tidegate.engines.embedded.batch import Batch, with_arrays
-from tidegate.engines.embedded.groups import (
-    ascending,
-    group_rows,
-    key_frame,
-    peer_starts,
-    sort_order,
-    sorted_rows,
-)
+from tidegate.engines.embedded.groups import group_rows, key_frame, peer_starts
+from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released

@@ -6,7 +6,7 @@ from tidegate.engines.embedded.accumulator import END, POSITION, START
 from tidegate.engines.embedded.arrays import Ints, integers
 from tidegate.engines.embedded.batch import Batch, with_arrays
 from tidegate.engines.embedded.grid import Grid, closing_time
-from tidegate.engines.embedded.groups import ascending, sorted_rows
+from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
