@@ -8,8 +8,6 @@ from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import AggregateCall, Column
 from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Node
 
-COUNTS = frozenset({"count", "count_if"})
-
 
 def aggregate(
     node: Node,
@@ -33,11 +31,15 @@ def aggregate(
     if fills is None:
         return select(groups, wanted, span=span)
     methods: tuple[tuple[str, FillMethod], ...] = tuple(
-        (name, "zero" if call.function.name in COUNTS else fills.get(name, "null"))
-        for name, call in calls
+        (name, "zero" if is_count(call) else fills.get(name, "null")) for name, call in calls
     )
     return select(Fill(groups, groups.series_keys, methods, span=span), wanted, span=span)
 
 
 def distinct(node: Node, *, span: Span | None = None) -> Node:
     return aggregate(node, columns_of(node), (), span=span)
+
+
+def is_count(call: AggregateCall) -> bool:
+    """Whether no rows give 0, not NULL."""
+    return getattr(call.function, "counts", False)

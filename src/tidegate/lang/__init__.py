@@ -1,0 +1,1 @@
+"""Front ends: from the text of a program to its catalog."""

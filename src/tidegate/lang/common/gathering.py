@@ -1,0 +1,53 @@
+"""Going on after a mistake, to find the others, without reporting what only follows from it."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError, Span
+from tidegate.lang.common.limits import is_limit
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def already_reported() -> ProgramError:
+    """Return the error for the use of something whose own mistake has been reported."""
+    return ProgramError([])
+
+
+def each(action: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Return the result for each item, or raise the mistakes of all. A limit stops it at once."""
+    results = []
+    errors = []
+    for item in items:
+        try:
+            results.append(action(item))
+        except ProgramError as error:
+            errors.append(error)
+            if is_limit(error):
+                break
+    if errors:
+        found: list[Diagnostic] = [d for error in errors for d in error.diagnostics]
+        raise ProgramError(dict.fromkeys(found))
+    return results
+
+
+class Attempts:
+    """Runs the parts of one job, and remembers whether any of them failed."""
+
+    def __init__(self, mistakes: Mistakes) -> None:
+        self.mistakes = mistakes
+        self.failed = False
+
+    def run(
+        self, span: Span | None, action: Callable[..., _Result], *arguments: object
+    ) -> _Result | None:
+        with self.mistakes.gathered(span):
+            return action(*arguments)
+        self.failed = True
+        return None
+
+    def fail(self, error: ProgramError) -> None:
+        self.failed = True
+        for diagnostic in error.diagnostics:
+            self.mistakes.add(diagnostic)

@@ -1,0 +1,94 @@
+"""Interval literals, in all their spellings."""
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
+from tidegate.plan.windows import DAY, HOUR, MILLISECOND, SECOND
+
+MAX_YEARS = 10_000
+
+
+class Length(NamedTuple):
+    """Months are kept apart, since they have no fixed length."""
+
+    months: int
+    microseconds: int
+
+
+_SPELLINGS = {
+    Length(12, 0): "year y yr",
+    Length(3, 0): "quarter",
+    Length(1, 0): "month mon",
+    Length(0, 7 * DAY): "week w",
+    Length(0, DAY): "day d",
+    Length(0, HOUR): "hour h hr",
+    Length(0, 60 * SECOND): "minute m min",
+    Length(0, SECOND): "second s sec",
+    Length(0, MILLISECOND): "millisecond ms msec",
+    Length(0, 1): "microsecond us usec",
+}
+_UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in names.split()}
+_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+_NUMBER = r"(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
+_PART = re.compile(
+    rf"\s*([+-]?)\s*(?:(\d{{1,20}}:\d\d?(?::{_NUMBER})?)|({_NUMBER})\s*([^\W\d]+))\s*,?", re.ASCII
+)
+
+
+def unit_length(name: str, span: Span) -> Length:
+    key = name.casefold()
+    if unit := _UNITS.get(key) or _UNITS.get(key.removesuffix("s")):
+        return unit
+    hint = did_you_mean(key, _UNITS) or "use SECOND, MINUTE, HOUR, DAY, WEEK, MONTH or YEAR"
+    raise mistake("bad-interval", f"there is no unit of time `{name}`", span, hint)
+
+
+def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span) -> Length:
+    """Read `'text'`, `'text' unit` or `'text' unit TO last_unit`."""
+    parts = _fields(text, unit, last_unit or unit, span) if unit else _spelt_out(text, span)
+    months = sum(amount * unit_length(name, span).months for amount, name in parts)
+    length = round(sum(amount * unit_length(name, span).microseconds for amount, name in parts))
+    if abs(months) > 12 * MAX_YEARS or abs(length) > 366 * DAY * MAX_YEARS:
+        message = f"this interval is too long; the limit is {MAX_YEARS:,} years"
+        raise mistake("limit", message, span, "use a shorter one")
+    if months != int(months):
+        raise mistake("bad-interval", "a month has no fractions", span, "count in days")
+    return Length(int(months), length)
+
+
+def _fields(text: str, first: str, last: str, span: Span) -> list[tuple[Fraction, str]]:
+    first, last = first.removesuffix("s"), last.removesuffix("s")
+    names: tuple[str, ...] = (first,)
+    if first != last:
+        in_order = first in _FIELDS and last in _FIELDS
+        names = _FIELDS[_FIELDS.index(first) : _FIELDS.index(last) + 1] if in_order else ()
+    text = text.strip()
+    sign = -1 if text.startswith("-") else 1
+    numbers = re.split(r"[-:\s]+", re.sub(r"^[+-]\s*", "", text))
+    if len(numbers) != len(names) or not all(re.fullmatch(_NUMBER, n, re.ASCII) for n in numbers):
+        raise _unreadable(span)
+    return [(sign * Fraction(number), name) for number, name in zip(numbers, names, strict=True)]
+
+
+def _spelt_out(text: str, span: Span) -> list[tuple[Fraction, str]]:
+    parts = []
+    text, position = text.strip(), 0
+    while not parts or position < len(text):
+        if (match := _PART.match(text, position)) is None:
+            raise _unreadable(span)
+        sign, clock, number, name = match.groups()
+        pairs = zip(clock.split(":"), _FIELDS[3:], strict=False) if clock else [(number, name)]
+        parts += [(Fraction(sign + amount), unit) for amount, unit in pairs]
+        position = match.end()
+    return parts
+
+
+def _unreadable(span: Span) -> ProgramError:
+    return mistake(
+        "bad-interval",
+        "this interval needs an amount and a unit of time",
+        span,
+        "write INTERVAL '10' MINUTE, INTERVAL '1 hour 30 minutes' or INTERVAL '1:30' HOUR TO MINUTE",
+    )

@@ -1,0 +1,31 @@
+"""How large and how deep a program may be."""
+
+import sys
+
+from tidegate.diagnostics import ProgramError, Span, mistake
+
+MAX_CHARACTERS = 4_000_000
+MAX_TOKENS = 250_000
+MAX_DEPTH = 256
+MAX_TERMS = 250_000
+"""Of one expression, with each use of a shared part counted."""
+
+_PYTHON_FRAMES = 64 * MAX_DEPTH
+
+
+def too_deep(span: Span | None) -> ProgramError:
+    return mistake(
+        "limit",
+        f"this is nested too deeply; the limit is {MAX_DEPTH} levels",
+        span,
+        "each bracket, operator and subquery adds to the depth: compute it in steps, with views",
+    )
+
+
+def is_limit(error: ProgramError) -> bool:
+    return any(diagnostic.code == "limit" for diagnostic in error.diagnostics)
+
+
+def allow_deepest_program() -> None:
+    """Let Python recurse through whatever these limits admit, at several frames to a level."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))

@@ -1,0 +1,113 @@
+"""The columns that names can refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.lang.common.syntax import Word
+from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.types import Schema
+
+_NAMES_IN_A_HINT = 12
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A column under the name that the user knows. It has no value if its definition is wrong.
+
+    A `hidden` one is left out of `*`, and is found only with its qualifier.
+    """
+
+    qualifier: str | None
+    name: str
+    value: Expression | None
+    hidden: bool = False
+
+    def belongs_to(self, qualifier: Word) -> bool:
+        return self.qualifier is not None and self.qualifier.casefold() == qualifier.key
+
+
+@dataclass(frozen=True)
+class Scope:
+    """It is `incomplete` where a mistake leaves some of its columns unknown."""
+
+    entries: tuple[Entry, ...] = ()
+    incomplete: bool = False
+
+    @classmethod
+    def of(cls, schema: Schema) -> Scope:
+        return cls(tuple(Entry(None, f.name, Column(f.name, f.type)) for f in schema))
+
+    def __add__(self, other: Scope) -> Scope:
+        return Scope(self.entries + other.entries, self.incomplete or other.incomplete)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            found.setdefault(entry.name.casefold(), []).append(entry)
+        return found
+
+    @cached_property
+    def qualifiers(self) -> dict[str, str]:
+        return {e.qualifier.casefold(): e.qualifier for e in self.entries if e.qualifier}
+
+    def visible(self, qualifier: Word | None = None) -> list[Entry]:
+        return [e for e in self.entries if (e.belongs_to(qualifier) if qualifier else not e.hidden)]
+
+    def find(self, name: Word, qualifier: Word | None = None) -> Entry | None:
+        found = [
+            entry
+            for entry in self._by_name.get(name.key, ())
+            if (entry.belongs_to(qualifier) if qualifier else not entry.hidden)
+        ]
+        if len({entry.qualifier for entry in found}) == 1:
+            found = [entry for entry in found if entry.name == name.text] or found
+        if len(found) > 1:
+            choices = [f"`{e.qualifier}.{e.name}`" for e in found if e.qualifier]
+            hint = " or ".join(choices) if len(choices) > 1 else "it after its table's alias"
+            message = f"`{name.text}` could mean more than one column"
+            raise mistake("ambiguous-column", message, name.span, f"write {hint}")
+        return next(iter(found), None)
+
+    def resolve(self, parts: Sequence[Word]) -> tuple[Entry, Sequence[Word]] | None:
+        """Return the column that a dotted name starts with, and the fields after it."""
+        if len(parts) > 1 and (entry := self.find(parts[1], parts[0])):
+            return entry, parts[2:]
+        entry = self.find(parts[0])
+        return (entry, parts[1:]) if entry else None
+
+    def unknown(self, parts: Sequence[Word], others: Sequence[str] = ()) -> ProgramError:
+        """Return the error for a name that is not here. `others` are names that it could mean."""
+        first = parts[0]
+        if len(parts) > 1 and first.key in self.qualifiers:
+            message = f"`{first.text}` has no column `{parts[1].text}`"
+            hint = _choices(parts[1].text, [entry.name for entry in self.visible(first)])
+            return mistake("unknown-column", message, parts[1].span, hint)
+        if len(parts) > 1:
+            return self.unknown_qualifier(first)
+        names = [*(entry.name for entry in self.visible()), *others]
+        hint = _choices(first.text, names)
+        if first.span.text.startswith('"'):
+            advice = f"double quotes make a name; for a string, write '{first.text}'"
+            hint = f"{hint} Also, {advice}" if did_you_mean(first.text, names) else advice
+        elif first.key in ("window_start", "window_end", "window_time"):
+            hint = "it comes from a window, as in FROM TUMBLE(stream, ts, INTERVAL '1' MINUTE)"
+        return mistake("unknown-column", f"there is no column `{first.text}`", first.span, hint)
+
+    def unknown_qualifier(self, name: Word) -> ProgramError:
+        tables = list(self.qualifiers.values())
+        hint = did_you_mean(name.text, [*tables, *(entry.name for entry in self.entries)])
+        hint = hint or (f"FROM has {', '.join(tables)}" if tables else "name it in FROM")
+        message = f"there is no table or column `{name.text}` here"
+        return mistake("unknown-column", message, name.span, hint)
+
+
+def _choices(name: str, known: Sequence[str]) -> str:
+    names = list(dict.fromkeys(known))
+    shown = ", ".join(names[:_NAMES_IN_A_HINT]) + (", ..." if names[_NAMES_IN_A_HINT:] else "")
+    listed = f"the columns are {shown}" if names else "no column can be read here"
+    return did_you_mean(name, names) or listed

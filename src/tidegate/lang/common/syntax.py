@@ -1,0 +1,147 @@
+"""The syntax tree of expressions and types. Nothing in it is resolved or checked yet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
+
+from tidegate.diagnostics import Span
+from tidegate.plan.expressions import Literal
+
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform()
+def syntax(cls: type[_Class]) -> type[_Class]:
+    """Make a dataclass with only a constructor: each further method adds to start-up time."""
+    return dataclass(eq=False, repr=False)(cls)
+
+
+@syntax
+class Syntax:
+    span: Span
+
+    def children(self) -> Iterator[Syntax]:
+        return _syntax_in(tuple(vars(self).values()))
+
+    def walk(self) -> Iterator[Syntax]:
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(list(node.children()))
+
+
+@syntax
+class Word(Syntax):
+    """A name or a string without its quotes, or keywords in capitals."""
+
+    text: str
+
+    @property
+    def key(self) -> str:
+        return self.text.casefold()
+
+
+@syntax
+class Constant(Syntax):
+    value: Literal
+
+
+@syntax
+class Reference(Syntax):
+    """A name, with whatever follows it after dots."""
+
+    parts: tuple[Word, ...]
+
+
+@syntax
+class Operation(Syntax):
+    """An operator, under the name of its built-in function, or `and`, `or` or `row`."""
+
+    name: str
+    operands: tuple[Syntax, ...]
+
+
+@syntax
+class Star(Syntax):
+    qualifier: Word | None = None
+    excluded: tuple[Word, ...] = ()
+
+
+@syntax
+class Named(Syntax):
+    name: Word
+    value: Syntax
+
+
+@syntax
+class FunctionCall(Syntax):
+    """`clauses` are those of aggregates: IGNORE NULLS, FILTER, OVER and so on."""
+
+    name: Word
+    arguments: tuple[Syntax, ...]
+    distinct: bool = False
+    clauses: tuple[Syntax, ...] = ()
+
+
+@syntax
+class CaseWhen(Syntax):
+    branches: tuple[tuple[Syntax, Syntax], ...]
+    otherwise: Syntax | None
+
+
+@syntax
+class TypeName(Syntax):
+    """A named type with its `sizes`, an array of `element`, or a structure of `fields`."""
+
+    name: str
+    sizes: tuple[Word, ...] = ()
+    element: TypeName | None = None
+    fields: tuple[tuple[Word, TypeName], ...] = ()
+
+
+@syntax
+class Cast(Syntax):
+    operand: Syntax
+    type: TypeName
+    safe: bool = False
+
+
+@syntax
+class Interval(Syntax):
+    amount: Syntax
+    unit: str | None
+    last_unit: str | None
+
+
+def _syntax_in(values: tuple[object, ...]) -> Iterator[Syntax]:
+    for value in values:
+        if isinstance(value, Syntax):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _syntax_in(value)
+
+
+def unwrapped(node: Syntax) -> Syntax:
+    """Return what is inside any parentheses."""
+    while isinstance(node, Operation) and node.name == "row" and len(node.operands) == 1:
+        node = node.operands[0]
+    return node
+
+
+def row_items(node: Syntax) -> tuple[Syntax, ...]:
+    """Return the values of `(a, b)` or `ROW(a, b)`, and any other expression alone."""
+    node = unwrapped(node)
+    is_row = isinstance(node, Operation) and node.name in ("row", "structure")
+    return node.operands if isinstance(node, Operation) and is_row else (node,)
+
+
+def bare_name(node: Syntax) -> Word | None:
+    node = unwrapped(node)
+    return node.parts[0] if isinstance(node, Reference) and len(node.parts) == 1 else None
+
+
+def whole_number(node: Syntax) -> int | None:
+    value = node.value.value if isinstance(node, Constant) else None
+    return value if type(value) is int else None

@@ -1,0 +1,55 @@
+"""Text to tokens. Whether a word is a keyword is left to the parser."""
+
+import re
+from typing import NamedTuple
+
+from tidegate.diagnostics import Source, Span, mistake
+from tidegate.lang.common.limits import MAX_CHARACTERS, MAX_TOKENS
+
+_TOKEN = re.compile(
+    r"""
+      (?P<SKIP>     [\s\ufeff]+ | --[^\n]* | /\*.*?\*/ )
+    | (?P<BLOB>     [xX]'(?:[0-9a-fA-F]{2})*+' )
+    | (?P<WORD>     [^\W\d][\w$]* )
+    | (?P<NUMBER>   (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)? )
+    | (?P<STRING>   '(?:[^']++|'')*+' )
+    | (?P<QUOTED>   "(?:[^"\n]++|"")*+" | `(?:[^`\n]++|``)*+` )
+    | (?P<UNCLOSED> /\*.* | ['"`][^\n;]* )
+    | (?P<SYMBOL>   <=> | ->> | -> | <= | >= | <> | != | == | => | :: | \|\| | . )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Lexeme(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> str:
+        """How a grammar would spell it."""
+        return self.text.upper() if self.kind in ("WORD", "SYMBOL") else ""
+
+
+def tokenize(source: Source) -> list[Lexeme]:
+    hint = "split the program into files, and keep long lists of values in a table"
+    if len(source.text) > MAX_CHARACTERS:
+        message = f"this program is too long; the limit is {MAX_CHARACTERS:,} characters"
+        raise mistake("limit", message, Span(source, 0, 1), hint)
+    lexemes: list[Lexeme] = []
+    for match in _TOKEN.finditer(source.text):
+        if match.lastgroup != "SKIP":
+            lexemes.append(Lexeme(str(match.lastgroup), match.group(), match.start()))
+            if len(lexemes) > MAX_TOKENS:
+                message = f"this program is too long; the limit is {MAX_TOKENS:,} words and symbols"
+                raise mistake("limit", message, Span(source, *match.span()), hint)
+    return lexemes
+
+
+def unquote(text: str) -> str:
+    return text[1:-1].replace(text[0] * 2, text[0])

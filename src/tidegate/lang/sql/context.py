@@ -1,0 +1,110 @@
+"""What a query is bound in, and what binding it gives."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.catalog import unknown_stream
+from tidegate.diagnostics import Mistakes, Span, mistake
+from tidegate.functions import FunctionRegistry
+from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.common.syntax import Word
+from tidegate.lang.sql.syntax import Query
+from tidegate.plan import builder
+from tidegate.plan.expressions import Column, Literal
+from tidegate.plan.nodes import Node
+
+MAX_PLAN_DEPTH = 1_000
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Rows, and the names of their columns.
+
+    After a mistake there is no node, but the scope still says what is known of the columns, so
+    that the queries that read it can be checked.
+    """
+
+    node: Node | None
+    scope: Scope
+
+    @classmethod
+    def of(cls, node: Node) -> Relation:
+        return cls(node, Scope.of(node.schema))
+
+    def named(self, names: Sequence[Word]) -> Relation:
+        """Give the first columns these names."""
+        entries = self.scope.entries
+        if not names or self.scope.incomplete:
+            return self
+        if len(names) > len(entries):
+            message = f"there are {len(names)} names here, for {len(entries)} columns"
+            raise mistake("column-count", message, names[-1].span, "give one name to each column")
+        renamed = [replace(e, name=name.text) for e, name in zip(entries, names, strict=False)]
+        return Relation(self.node, Scope((*renamed, *entries[len(names) :]))).settled(names[0].span)
+
+    def settled(self, span: Span) -> Relation:
+        """Make the node's columns those of the scope, under distinct names."""
+        taken = builder.Names()
+        columns = [(taken.fresh(entry.name), entry.value) for entry in self.scope.visible()]
+        known = [(name, value) for name, value in columns if value is not None]
+        if self.node is not None and len(known) == len(columns):
+            return Relation.of(builder.project(self.node, known, span=span))
+        entries = (Entry(None, name, value and Column(name, value.type)) for name, value in columns)
+        return Relation(None, Scope(tuple(entries), self.scope.incomplete))
+
+
+UNKNOWN = Relation(None, Scope(incomplete=True))
+
+
+@dataclass(frozen=True)
+class Context:
+    """`streams` holds each stream's spelling and rows, by its name in lower case."""
+
+    mistakes: Mistakes
+    functions: FunctionRegistry
+    params: Mapping[str, Literal]
+    binder_of_queries: Callable[[Query, Context], Relation]
+    streams: ChainMap[str, tuple[str, Relation]] = field(default_factory=ChainMap)
+    primary_keys: dict[Node, tuple[str, ...]] = field(default_factory=dict)
+    _depths: dict[Node, int] = field(default_factory=dict)
+
+    def nested(self) -> Context:
+        """Return a context whose own streams hide those of this one."""
+        return replace(self, streams=self.streams.new_child())
+
+    def define(self, name: str, relation: Relation) -> None:
+        self.streams[name.casefold()] = name, relation
+
+    def stream(self, name: Word) -> Relation:
+        if name.key in self.streams:
+            return self.streams[name.key][1]
+        if name.key in BUILT_IN_STREAMS:
+            return Relation.of(BUILT_IN_STREAMS[name.key])
+        raise unknown_stream(name.text, (known for known, _ in self.streams.values()), name.span)
+
+    def query(self, query: Query) -> Relation:
+        """Bind a query, and record its mistakes."""
+        with self.mistakes.gathered(query.span):
+            relation = self.binder_of_queries(query, self)
+            if relation.node and self._depth(relation.node) > MAX_PLAN_DEPTH:
+                raise mistake(
+                    "limit",
+                    f"this is built on too long a chain; the limit is {MAX_PLAN_DEPTH:,} steps",
+                    hint="merge some of the views, subqueries and joins below it",
+                )
+            return relation
+        return UNKNOWN
+
+    def _depth(self, root: Node) -> int:
+        stack = [root]
+        while stack:
+            if missing := [source for source in stack[-1].inputs if source not in self._depths]:
+                stack += missing
+            else:
+                node = stack.pop()
+                self._depths[node] = 1 + max(map(self._depths.__getitem__, node.inputs), default=0)
+        return self._depths[root]

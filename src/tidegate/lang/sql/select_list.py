@@ -1,0 +1,88 @@
+"""The select list: its columns, their names, and references to them by position or name."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tidegate.diagnostics import mistake
+from tidegate.lang.common.gathering import Attempts, already_reported
+from tidegate.lang.common.scope import Entry
+from tidegate.lang.common.syntax import Reference, Star, Syntax, Word, unwrapped, whole_number
+from tidegate.lang.sql.select_binder import SelectBinder
+from tidegate.lang.sql.syntax import Select, SelectItem
+from tidegate.plan.expressions import Expression
+from tidegate.plan.types import StructType
+
+
+class SelectList:
+    def __init__(self, select: Select, binder: SelectBinder, attempts: Attempts) -> None:
+        self.incomplete = False
+        """Whether a mistake leaves it unknown what a `*` stands for."""
+        self._select = select
+        self._binder = binder
+        self._attempts = attempts
+        self._entries: list[Entry] = []
+
+    def bind(self) -> list[Entry]:
+        for item in self._select.items:
+            if isinstance(item.value, Star):
+                found = self._attempts.run(item.span, list, self._expand(item.value))
+                self.incomplete |= found is None or self._binder.scope.incomplete
+                self._entries += found or ()
+            else:
+                value = self._attempts.run(item.span, self._binder.item, item)
+                self._entries.append(Entry(None, _name(item), value))
+        return self._entries
+
+    def at(self, position: Syntax, clause: str) -> Expression:
+        number, count = whole_number(position) or 0, len(self._entries)
+        if not self.incomplete and not 1 <= number <= count:
+            message = f"{clause} {number} names no column of the select list"
+            raise mistake("bad-position", message, position.span, f"use a number from 1 to {count}")
+        if self.incomplete or (value := self._entries[number - 1].value) is None:
+            raise already_reported()
+        return value
+
+    def named(self, name: Word) -> Expression | None:
+        """Return the selected column of this name, unless there are none or several."""
+        values = {entry.value for entry in self._entries if entry.name.casefold() == name.key}
+        if None in values:
+            raise already_reported()
+        return values.pop() if len(values) == 1 else None
+
+    def _expand(self, star: Star) -> Iterator[Entry]:
+        scope, qualifier = self._binder.scope, star.qualifier
+        entries = scope.visible(qualifier)
+        if qualifier and not entries:
+            entries = self._fields(star, qualifier)
+        if not entries and not scope.incomplete:
+            raise mistake("syntax", "`*` needs a table to read", hint="add FROM")
+        for name in star.excluded:
+            kept = [entry for entry in entries if entry.name.casefold() != name.key]
+            if len(kept) == len(entries) and not scope.incomplete:
+                raise replace(scope, entries=tuple(entries)).unknown([name])
+            if not (entries := kept) and not scope.incomplete:
+                raise mistake(
+                    "syntax", "this excludes every column", name.span, "keep at least one"
+                )
+        for entry in entries:
+            yield Entry(None, entry.name, entry.value and self._binder.column(entry, (), star.span))
+
+    def _fields(self, star: Star, name: Word) -> list[Entry]:
+        scope = self._binder.scope
+        entry = scope.find(name)
+        if (entry and entry.value is None) or (entry is None and scope.incomplete):
+            raise already_reported()
+        if not (entry and entry.value and isinstance(entry.value.type, StructType)):
+            raise scope.unknown_qualifier(name)
+        return [
+            Entry(None, field, self._binder.column(entry, [Word(star.span, field)], star.span))
+            for field in entry.value.type.fields.names
+        ]
+
+
+def _name(item: SelectItem) -> str:
+    if item.alias:
+        return item.alias.text
+    if isinstance(value := unwrapped(item.value), Reference):
+        return value.parts[-1].text
+    return " ".join(item.value.span.text.split())

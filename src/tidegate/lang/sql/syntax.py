@@ -1,0 +1,175 @@
+"""The syntax tree of statements and queries."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from tidegate.diagnostics import Diagnostic
+from tidegate.lang.common.syntax import FunctionCall, Named, Syntax, TypeName, Word, syntax
+
+
+@syntax
+class Clause(Syntax):
+    """Keywords and what follows them, such as FILTER, FILL, OVER, LIMIT or PRIMARY KEY."""
+
+    name: str
+    values: tuple[Syntax, ...]
+
+
+@syntax
+class OrderItem(Syntax):
+    value: Syntax
+    descending: bool
+    nulls_first: bool
+
+
+@syntax
+class Bound(Syntax):
+    """`side` is -1 for PRECEDING, 0 for CURRENT ROW and 1 for FOLLOWING. UNBOUNDED has no offset."""
+
+    side: int
+    offset: Syntax | None = None
+
+
+@syntax
+class WindowSpec(Syntax):
+    base: Word | None
+    partition: tuple[Syntax, ...] = ()
+    order: tuple[OrderItem, ...] = ()
+    frame: tuple[Word, Bound, Bound] | None = None
+
+
+@syntax
+class Subquery(Syntax):
+    """`operand <operator> ANY (query)` is the kind "any", which covers IN and ALL as well."""
+
+    kind: Literal["scalar", "exists", "any"]
+    query: Query
+    operand: Syntax | None = None
+    operator: str = "="
+
+
+@syntax
+class Table(Syntax):
+    source: Word | Query | FunctionCall
+    alias: Word | None = None
+    columns: tuple[Word, ...] = ()
+    as_of: Syntax | None = None
+    ordinality: bool = False
+
+    @property
+    def is_unnest(self) -> bool:
+        return isinstance(self.source, FunctionCall) and self.source.name.key == "unnest"
+
+
+@syntax
+class JoinClause(Syntax):
+    """`words` are the keywords before JOIN. A comma is a CROSS JOIN."""
+
+    left: Table | JoinClause
+    right: Table | JoinClause
+    words: tuple[str, ...]
+    on: Syntax | None = None
+    using: tuple[Word, ...] = ()
+
+
+@syntax
+class SelectItem(Syntax):
+    value: Syntax
+    alias: Word | None = None
+
+
+@syntax
+class GroupBy(Syntax):
+    """GROUP BY ALL has None for its items."""
+
+    items: tuple[Syntax, ...] | None
+    fill: Clause | None
+
+
+@syntax
+class Select(Syntax):
+    items: tuple[SelectItem, ...]
+    source: Table | JoinClause | None
+    distinct: bool = False
+    where: Syntax | None = None
+    group_by: GroupBy | None = None
+    having: Syntax | None = None
+    qualify: tuple[Syntax, ...] = ()
+    windows: tuple[Named, ...] = ()
+
+
+@syntax
+class SetOperation(Syntax):
+    """Each of `operators` stands between two of `operands`. They apply from the left."""
+
+    operands: tuple[Body, ...]
+    operators: tuple[Word, ...]
+
+
+@syntax
+class ValuesList(Syntax):
+    rows: tuple[Syntax, ...]
+
+
+@syntax
+class Query(Syntax):
+    body: Body
+    ctes: tuple[View, ...] = ()
+    order: tuple[OrderItem, ...] = ()
+    limit: Syntax | None = None
+    offset: Syntax | None = None
+
+
+Body = Select | SetOperation | ValuesList | Query
+
+
+@syntax
+class ColumnDefinition(Syntax):
+    name: Word
+    type: TypeName | None
+    constraints: tuple[str, ...] = ()
+    formula: Syntax | None = None
+
+
+@syntax
+class View(Syntax):
+    name: Word
+    columns: tuple[ColumnDefinition, ...]
+    query: Query
+
+
+@syntax
+class CreateInput(Syntax):
+    name: Word
+    kind: Literal["stream", "table"]
+    columns: tuple[ColumnDefinition, ...]
+    clauses: tuple[Clause, ...]
+    settings: dict[str, object]
+
+
+@syntax
+class CreateSink(Syntax):
+    name: Word
+    query: Query
+    settings: dict[str, object]
+
+
+@syntax
+class CreateFunction(Syntax):
+    name: Word
+    parameters: tuple[tuple[Word, TypeName | None], ...]
+    result: TypeName | None
+    body: Syntax
+
+
+@syntax
+class Unreadable(Syntax):
+    """A statement with a syntax mistake, and the stream or function that it was to define."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    streams: tuple[str, ...]
+    functions: tuple[str, ...]
+
+
+Statement = Query | View | CreateInput | CreateSink | CreateFunction | Unreadable

@@ -1,0 +1,149 @@
+"""One item of FROM: a stream, a subquery, a window function or an UNNEST."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tidegate.diagnostics import Span, mistake
+from tidegate.functions.calls import call
+from tidegate.functions.casts import coerce
+from tidegate.functions.literals import text
+from tidegate.lang.common.binder import ExpressionBinder
+from tidegate.lang.common.gathering import each
+from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
+from tidegate.lang.sql.context import UNKNOWN, Context, Relation
+from tidegate.lang.sql.syntax import Query, Table
+from tidegate.lang.sql.window_functions import WindowArguments, window_arguments, window_shape
+from tidegate.plan import builder
+from tidegate.plan.builder.time import WINDOW_NAMES
+from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.nodes import Node, Unnest, Values
+from tidegate.plan.types import BIGINT, DATE, INT, TIMESTAMP, ArrayType, Schema, StructType
+
+
+@dataclass(frozen=True)
+class Unnesting:
+    """An UNNEST, which needs the rows on its left to become a node."""
+
+    array: Expression
+    element: str
+    ordinality: str | None
+    span: Span
+
+    def applied_to(self, node: Node, *, outer: bool) -> Node:
+        return Unnest(node, self.array, self.element, self.ordinality, outer, span=self.span)
+
+
+def one_row(names: builder.Names, span: Span) -> Node:
+    """Return what a query with no FROM reads."""
+    return Values(Schema.of([(names.fresh("one"), INT)]), ((1,),), span=span)
+
+
+def bind_table(table: Table, context: Context, names: builder.Names) -> Relation:
+    """Return the rows of a table, in columns whose names are new to `names`."""
+    if table.ordinality:
+        raise mistake("syntax", "only UNNEST takes WITH ORDINALITY", table.span, "remove it")
+    source = table.source
+    if isinstance(source, FunctionCall):
+        arguments = window_arguments(source)
+        relation, source = _windowed(source, arguments, context), arguments.data
+    else:
+        relation = _rows(source, context)
+    relation = relation.named(table.columns)
+    alias = table.alias or (source if isinstance(source, Word) else None)
+    qualifier = alias.text if alias else None
+
+    def unused(name: str) -> str:
+        return names.fresh(f"{qualifier}.{name}" if qualifier and name in names else name)
+
+    entries = relation.scope.entries
+    columns = {entry.name: unused(entry.name) for entry in entries}
+    node = relation.node
+    if node is not None:
+        renamed = [(new, node.column(old)) for old, new in columns.items()]
+        node = builder.project(node, renamed, span=table.span)
+    qualified = (
+        Entry(qualifier, e.name, e.value and Column(columns[e.name], e.value.type)) for e in entries
+    )
+    return Relation(node, Scope(tuple(qualified), relation.scope.incomplete))
+
+
+def _rows(source: Word | Query, context: Context) -> Relation:
+    return context.stream(source) if isinstance(source, Word) else context.query(source)
+
+
+def _windowed(function: FunctionCall, arguments: WindowArguments, context: Context) -> Relation:
+    data = UNKNOWN
+    with context.mistakes.gathered():
+        data = _rows(arguments.data, context)
+    qualifier = arguments.data.text if isinstance(arguments.data, Word) else None
+    entries = tuple(replace(entry, qualifier=qualifier) for entry in data.scope.entries)
+    binder = ExpressionBinder(
+        Scope(entries, data.scope.incomplete), context.functions, context.params
+    )
+    # The columns of an earlier window give way to this one's.
+    taken = builder.Names(entry.name for entry in entries)
+    start, end, time = map(taken.fresh, WINDOW_NAMES)
+    kept = [entry for entry in entries if entry.name.casefold() not in WINDOW_NAMES]
+    added = map(Column, (start, end, time), [TIMESTAMP] * 3)
+    scope = Scope((*kept, *map(Entry, [None] * 3, WINDOW_NAMES, added)), data.scope.incomplete)
+
+    node, span = None, function.span
+    with context.mistakes.gathered(span):
+        shape_of = function.name.key, arguments.lengths, binder
+        (clock, *keys), _ = each(
+            lambda job: job(),
+            [
+                lambda: binder.bind_all([arguments.time, *arguments.partition]),
+                lambda: [window_shape(*shape_of)],
+            ],
+        )
+        if data.node is not None:
+            clock = coerce(clock, TIMESTAMP) if clock.type == DATE else clock
+            rows, (column, *key_names) = builder.as_columns(data.node, [clock, *keys], taken, span)
+            shape = window_shape(*shape_of, key_names)
+            with context.mistakes.gathered(arguments.time.span):
+                node = builder.window(rows, column, shape, (start, end, time), span=span)
+    return Relation(node, scope).settled(span)
+
+
+def bind_unnest(
+    table: Table, binder: ExpressionBinder, names: builder.Names
+) -> tuple[Unnesting, Scope]:
+    array = _array(table, binder)
+    assert isinstance(array.type, ArrayType)
+    qualifier = table.alias.text if table.alias else None
+    element = Column(names.fresh(qualifier or "unnest"), array.type.element)
+    given = table.columns
+    fields = element.type.fields if isinstance(element.type, StructType) else ()
+    spread = bool(fields) and (
+        not given or len(given) >= len(fields) + (len(fields) == 2 and table.ordinality)
+    )
+    columns: list[tuple[str, Expression]] = [(qualifier or "unnest", element)]
+    if spread:
+        columns = [(f.name, call("field", element, text(f.name), span=table.span)) for f in fields]
+    ordinality = names.fresh("ordinality") if table.ordinality else None
+    if ordinality:
+        columns.append(("ordinality", Column(ordinality, BIGINT)))
+    if len(given) > len(columns):
+        message = f"there are {len(given)} names here, for {len(columns)} columns"
+        raise mistake("column-count", message, given[-1].span, "give one name to each column")
+    labels = [word.text for word in given] + [name for name, _ in columns[len(given) :]]
+    entries = (
+        Entry(qualifier, label, value) for label, (_, value) in zip(labels, columns, strict=True)
+    )
+    return Unnesting(array, element.name, ordinality, table.span), Scope(tuple(entries))
+
+
+def _array(table: Table, binder: ExpressionBinder) -> Expression:
+    assert isinstance(table.source, FunctionCall)
+    arguments: Sequence[Syntax] = table.source.arguments
+    if len(arguments) > 1:
+        hint = "join one UNNEST for each array"
+        raise mistake("wrong-arguments", "UNNEST takes one array", arguments[1].span, hint)
+    array = binder.bind(arguments[0])
+    if not isinstance(array.type, ArrayType):
+        message = f"UNNEST needs an array, but this is {array.type}"
+        hint = "declare the column as ARRAY<...>, or make an array with split(text, ',')"
+        raise mistake("type-mismatch", message, arguments[0].span, hint)
+    return array

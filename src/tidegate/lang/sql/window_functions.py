@@ -1,0 +1,126 @@
+"""The arguments of TUMBLE, HOP, CUMULATE and SESSION, in FROM and in GROUP BY."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.lang.common.binder import ExpressionBinder
+from tidegate.lang.common.gathering import each
+from tidegate.lang.common.syntax import (
+    FunctionCall,
+    Named,
+    Syntax,
+    Word,
+    bare_name,
+    row_items,
+    unwrapped,
+)
+from tidegate.lang.sql.syntax import Clause, Query, Subquery
+from tidegate.plan.windows import Cumulate, Hop, Session, WindowShape
+
+LENGTHS = {
+    "tumble": ("size", "offset"),
+    "hop": ("slide", "size", "offset"),
+    "cumulate": ("step", "size", "offset"),
+    "session": ("gap",),
+}
+
+
+@dataclass(frozen=True)
+class WindowArguments:
+    data: Word | Query
+    partition: tuple[Syntax, ...]
+    time: Syntax
+    lengths: Mapping[str, Syntax]
+
+
+def window_arguments(call: FunctionCall) -> WindowArguments:
+    """Sort out the arguments of a window function in FROM."""
+    if call.name.key not in LENGTHS:
+        names = [name.upper() for name in (*LENGTHS, "unnest")]
+        hint = did_you_mean(call.name.text, names) or f"FROM can call {', '.join(names)}"
+        message = f"there is no table function `{call.name.text}`"
+        raise mistake("unknown-function", message, call.name.span, hint)
+    arguments = list(call.arguments)
+    more_keys = _take_more_keys(call, arguments)
+    given = _by_name(call, arguments, ("data", "timecol"))
+    data = given.pop("data")
+    keys: tuple[Syntax, ...] = ()
+    if isinstance(data, Clause):
+        if call.name.key != "session":
+            message = "only SESSION takes PARTITION BY"
+            raise mistake("bad-window", message, data.span, "put the keys in GROUP BY")
+        data, keys = data.values[0], (*row_items(data.values[1]), *more_keys)
+    time = given.pop("timecol")
+    if _is_descriptor(time) and isinstance(time, FunctionCall):
+        time = time.arguments[0]
+    data = unwrapped(data)
+    source = data.query if isinstance(data, Subquery) else bare_name(data)
+    if source is None:
+        raise _misused(call, "a window reads a stream or a subquery", data)
+    return WindowArguments(source, keys, time, given)
+
+
+def group_window_arguments(call: FunctionCall) -> tuple[Syntax, Mapping[str, Syntax]]:
+    """Return the time and the lengths of a window function in GROUP BY."""
+    given = _by_name(call, call.arguments, ("timecol",))
+    return given.pop("timecol"), given
+
+
+def window_shape(
+    function: str, lengths: Mapping[str, Syntax], binder: ExpressionBinder, keys: Sequence[str] = ()
+) -> WindowShape:
+    of = dict(zip(lengths, each(binder.length, lengths.values()), strict=True))
+    if function == "session":
+        return Session(of["gap"], tuple(keys))
+    if function == "cumulate":
+        return Cumulate(of["size"], of["step"], of.get("offset", 0))
+    return Hop(of["size"], of.get("slide", of["size"]), of.get("offset", 0))
+
+
+def _is_descriptor(argument: Syntax) -> bool:
+    return (
+        isinstance(argument, FunctionCall)
+        and argument.name.key == "descriptor"
+        and len(argument.arguments) == 1
+    )
+
+
+def _take_more_keys(call: FunctionCall, arguments: list[Syntax]) -> list[Syntax]:
+    """Remove the keys after the first of `PARTITION BY a, b`, which look like arguments."""
+    first = arguments[0].value if isinstance(arguments[0], Named) else arguments[0]
+    keys = []
+    while isinstance(first, Clause) and call.name.key == "session" and len(arguments) > 3:
+        if isinstance(arguments[1], Named) or _is_descriptor(arguments[1]):
+            break
+        keys.append(arguments.pop(1))
+    return keys
+
+
+def _by_name(
+    call: FunctionCall, arguments: Sequence[Syntax], first: tuple[str, ...]
+) -> dict[str, Syntax]:
+    names = first + LENGTHS[call.name.key]
+    given: dict[str, Syntax] = {}
+    for position, argument in enumerate(arguments):
+        if isinstance(argument, Named):
+            name, value = argument.name.key, argument.value
+        elif position < len(names):
+            name, value = names[position], argument
+        else:
+            raise _misused(call, "this argument is one too many", argument, first)
+        if name not in names or name in given:
+            problem = "is given twice" if name in given else "is not an argument of this window"
+            raise _misused(call, f"{name.upper()} {problem}", argument, first)
+        given[name] = value
+    if missing := [name for name in names if name not in given and name != "offset"]:
+        raise _misused(call, f"this window needs its {missing[-1].upper()}", call, first)
+    return given
+
+
+def _misused(
+    call: FunctionCall, message: str, place: Syntax, first: tuple[str, ...] = ("data", "timecol")
+) -> ProgramError:
+    names = ", ".join(first + LENGTHS[call.name.key]).replace(", offset", "[, offset]")
+    hint = f"write {call.name.key.upper()}({names}), with lengths like INTERVAL '10' MINUTE"
+    return mistake("bad-window", message, place.span, hint)
