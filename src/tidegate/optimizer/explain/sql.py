@@ -104,7 +104,7 @@ def _call(call: Call) -> tuple[str, int]:
     name = call.function.name
     words = name.upper().replace("_", " ")
     match call.arguments:
-        case (left, right) if name in _INFIX:
+        case (left, right) | (left, right, Literal(value="")) if name in _INFIX:
             binding = _INFIX[name]
             first = _within(left, max(binding, _SUM))
             return f"{first} {words} {_within(right, binding + 1)}", binding
@@ -122,7 +122,7 @@ def _call(call: Call) -> tuple[str, int]:
 
 
 def _aggregate(call: AggregateCall) -> str:
-    options = (f"{name} => {_constant(value)}" for name, value in call.options)
+    options = (f"{name} => {_constant(value)}" for name, value in call.options if value)
     name = call.function.name.upper()
     inside = ", ".join([*map(sql, call.arguments), *options]) or "*" * (name == "COUNT")
     where = "" if call.where is None else f" FILTER (WHERE {sql(call.where)})"

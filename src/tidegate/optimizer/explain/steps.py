@@ -54,10 +54,13 @@ class Step:
 def describe_steps(plan: Plan) -> dict[Node, Step]:
     """Describe every step, numbered in the order in which they run."""
     readers = count_readers(plan)
-    steps = {}
+    steps: dict[Node, Step] = {}
     for number, node in enumerate(plan.nodes, start=1):
         title, *details = filter(None, _describe(node))
-        place = node.span and f"{node.span.source.name}:{node.span.line}"
+        if isinstance(node, nodes.Join):
+            left, right = steps[node.left].number, steps[node.right].number
+            details.insert(0, f"left: step {left}, right: step {right}")
+        place = f"{node.span.source.name}:{node.span.line}" if node.span else None
         shared = readers[node] > 1
         steps[node] = Step(number, title, tuple(details), place, shared, node.unbounded_state)
     return steps
@@ -167,6 +170,8 @@ def _definitions(columns: Iterable[tuple[str, Computation]]) -> list[str]:
     for name, value in columns:
         if isinstance(value, Column) and value.name == name:
             kept.append(name)
+        elif name.casefold() == sql(value).casefold():
+            computed.append(sql(value))
         else:
             computed.append(f"{identifier(name)} = {sql(value)}")
     return [identifiers(kept), *computed] if kept else computed
