@@ -66,7 +66,7 @@ def test_a_line_of_a_gigabyte_is_refused(tmp_path, name, start):
 def piped(tmp_path, monkeypatch):
     """A reader of standard input, and the other end of its pipe."""
     read_end, write_end = os.pipe()
-    with open(read_end) as stdin, open(write_end, "wb", buffering=0) as sender:
+    with os.fdopen(read_end) as stdin, os.fdopen(write_end, "wb", buffering=0) as sender:
         monkeypatch.setattr("sys.stdin", stdin)
         with closing(open_input(InputSettings(url="-"), tmp_path, "UTC")) as reader:
             yield reader, sender

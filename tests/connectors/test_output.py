@@ -130,7 +130,7 @@ def test_a_file_is_untouched_until_close(tmp_path, name):
 
 def test_standard_output_shows_rows_at_once_and_ends_quietly(tmp_path, monkeypatch):
     read_end, write_end = os.pipe()
-    with open(write_end, "w") as stdout:
+    with os.fdopen(write_end, "w") as stdout:
         monkeypatch.setattr("sys.stdout", stdout)
         writer, frame = opened(tmp_path, "-", {"n": types.INT})
         writer.write(frame([(1,)]))

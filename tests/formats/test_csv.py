@@ -117,3 +117,16 @@ def test_other_encodings_are_named_by_a_setting(read):
 def test_empty_files(read):
     assert read("a.csv", "", COLUMNS).rows == []
     assert read("a.csv", "id,v").schema.names == ("id", "v")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("day,2023,2024\n2024-01-01,1,2\n", ("day", "2023", "2024")),
+        (",v\n0,1.5\n1,2.5\n", ("column1", "v")),
+        ("a,b,c,d\n1,,,\n2,,,\n", ("a", "b", "c", "d")),
+        ("s1,20\ns2,21\n", ("column1", "column2")),
+    ],
+)
+def test_the_header_is_told_from_the_data(read, text, names):
+    assert read("a.csv", text).schema.names == names

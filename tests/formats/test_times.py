@@ -82,6 +82,7 @@ def test_dates_that_stay_ambiguous_name_the_setting(times):
         ("%m/%d/%Y", "03/04/2024", "2024-03-03 23:00"),
         ("%d|%m|%Y %H:%M:%S.%f %z", "03|04|2024 10:00:00.5 +0100", "2024-04-03 09:00:00.5"),
         ("epoch_ms", "1500", "1970-01-01 00:00:01.5"),
+        ("excel", "45352.34375", "2024-03-01 07:15"),
     ],
 )
 def test_time_format(times, time_format, value, expected):
@@ -97,3 +98,8 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(ProgramError, match="bad-duration"):
         parse_duration(text)
+
+
+def test_spreadsheet_days_are_not_taken_for_seconds(read):
+    with pytest.raises(RunError, match="excel"):
+        read("a.csv", "ts,v\n45352.34375,1\n", time="ts")

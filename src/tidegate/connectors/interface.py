@@ -45,6 +45,10 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
+    @property
+    def revocable(self) -> bool:
+        """Whether `abort` can take back everything that was written."""
+
     def overwrites(self, path: Path) -> bool:
         """Whether this file may be among those that it writes."""
 

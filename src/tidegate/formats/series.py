@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import nanoarrow as na  # type: ignore[import-untyped]
+import numpy as np
 import polars as pl
 
 VALUE = pl.col("value")
@@ -39,14 +41,24 @@ def items_of(lists: pl.Series) -> pl.Series:
 
 def lists_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
     """Cut items into consecutive lists. A null length gives a null list."""
-    rows = pl.int_range(len(lengths), eager=True)
-    owners = items_of(rows.repeat_by(lengths.fill_null(0)))
-    filled = pl.DataFrame({"row": owners.set_sorted(), "value": items})
-    lists = filled.group_by("row", maintain_order=True).agg(VALUE)["value"]
-    empty = pl.Series([[]], dtype=lists.dtype)
-    places = pl.when(VALUE > 0).then((VALUE > 0).cum_sum()).when(VALUE == 0).then(0)
-    return pl.concat([empty, lists]).gather(evaluate(lengths, places))
+    offsets = np.append(0, np.cumsum(lengths.fill_null(0).to_numpy(), dtype=np.int64))
+    child = na.c_array(next(iter(na.c_array_stream(items.rechunk()))))
+    lists = pl.Series(
+        na.c_array_from_buffers(
+            na.large_list(child.schema),
+            len(lengths),
+            [None, offsets],
+            children=[child],
+            validation_level="none",
+        )
+    )
+    return only_where(lengths.is_not_null(), lists)
 
 
 def structs_of(fields: Sequence[pl.Series], present: pl.Series) -> pl.Series:
-    return pl.select(pl.when(present).then(pl.DataFrame(fields).to_struct())).to_series()
+    return only_where(present, pl.DataFrame(fields).to_struct())
+
+
+def only_where(present: pl.Series, values: pl.Series) -> pl.Series:
+    """Return the values, with nulls in the other places."""
+    return values if present.all() else evaluate(values, pl.when(present).then(VALUE))

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 EPOCH_UNITS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
 """The time formats that name a unit, with its length in nanoseconds."""
+SPREADSHEET_DAYS = "excel"
+"""The time format of days since 1900, as a spreadsheet holds them."""
 
 _FORMAT_BY_SUFFIX = {
     ".csv": "csv",
@@ -47,8 +49,9 @@ def _known_encoding(name: str) -> str:
 
 
 def _time_format(text: str) -> str:
-    if "%" not in text and text not in EPOCH_UNITS:
-        raise ValueError(f'write it like "%d/%m/%Y %H:%M", or as one of {", ".join(EPOCH_UNITS)}')
+    names = [*EPOCH_UNITS, SPREADSHEET_DAYS]
+    if "%" not in text and text not in names:
+        raise ValueError(f'write it like "%d/%m/%Y %H:%M", or as one of {", ".join(names)}')
     return text
 
 

@@ -56,6 +56,8 @@ def _writing(name: object) -> Iterator[None]:
 class StreamWriter:
     """Writes to a device or a named pipe, or with no path to standard output."""
 
+    revocable = False
+
     def __init__(
         self, path: Path | None, settings: OutputSettings, schema: Schema, zone: str
     ) -> None:
@@ -143,6 +145,8 @@ class _Draft:
 
 
 class FileWriter:
+    revocable = True
+
     def __init__(
         self, template: PathTemplate, settings: OutputSettings, schema: Schema, zone: str
     ) -> None:

@@ -25,6 +25,7 @@ from tidegate.formats.series import (
     nulls,
     structs_of,
 )
+from tidegate.formats.settings import EPOCH_UNITS
 from tidegate.functions.conversions import conversion
 from tidegate.functions.instants import wall_clock
 from tidegate.plan import types
@@ -101,7 +102,7 @@ def _typed(raw: pl.Series, type_: DataType, style: Style) -> pl.Series | None:
     """Convert a typed column directly, or return None where the way is through its text."""
     source, target = raw.dtype, polars_type(type_)
     if type_ == types.TIMESTAMP:
-        if source.is_integer() and "%" not in (style.time_format or ""):
+        if source.is_integer() and style.time_format in (None, *EPOCH_UNITS):
             return instants_of_integers(raw, style)
         if isinstance(source, pl.Datetime | pl.Date):
             zone = getattr(source, "time_zone", None)

@@ -8,15 +8,16 @@ import polars as pl
 
 from tidegate.diagnostics import mistake
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
-from tidegate.formats.conversion.numbers import plain
+from tidegate.formats.conversion.numbers import plain, read_doubles
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.series import VALUE, evaluate, nulls
-from tidegate.formats.settings import EPOCH_UNITS
+from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions import instants as iso
 from tidegate.functions.instants import FIRST_INSTANT, LAST_INSTANT, SECOND
 from tidegate.plan.polars_types import INSTANT
 
 _YEAR_1000 = -30_610_224_000 * SECOND
+_SERIAL_OF_1970 = 25_569
 
 # A number counts in the largest unit that puts it before the year 5138.
 _UNIT_BELOW = {10**11: 10**9, 10**14: 10**6, 10**17: 10**3}
@@ -38,7 +39,7 @@ def read_instants(text: pl.Series, style: Style) -> pl.Series:
     if re.match(r"\d{4}-", first):
         readings = [_standard, _whole_epoch, _fractional_epoch, _iso, _written]
     if style.time_format and style.time_format not in EPOCH_UNITS:
-        readings = [_formatted, _iso]
+        readings = [_serial if style.time_format == SPREADSHEET_DAYS else _formatted, _iso]
     micros = readings[0](text, style)
     for reading in readings[1:]:
         if micros.null_count() == text.null_count():
@@ -162,6 +163,13 @@ def _written(text: pl.Series, style: Style) -> pl.Series:
         pl.col("zone").str.to_uppercase().fill_null(""),
     )
     return _iso(parts.select(respelt).to_series(), style)
+
+
+def _serial(text: pl.Series, style: Style) -> pl.Series:
+    """Exports round the days to a few digits, so these round to the second."""
+    days = read_doubles(text, style.notation) - _SERIAL_OF_1970
+    seconds = evaluate(days, pl.when(VALUE.is_between(-25_000, 2_900_000)).then(VALUE * 86_400))
+    return localize(seconds.round().cast(pl.Int64) * SECOND, style.zone)
 
 
 def _formatted(text: pl.Series, style: Style) -> pl.Series:

@@ -13,8 +13,9 @@ from tidegate.formats.settings import CsvReading
 
 DELIMITERS = "\t;|,"
 _SAMPLE_BYTES = 1 << 18
-_SAMPLE_ROWS = 500
+_SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
+_ONE_COLUMN = 0.001
 _DATUM = re.compile(r"[-+]?[0-9.,]*[0-9](?:[eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+(?:[ T].*)?")
 _DECIMAL = re.compile(r"[-+]?(?:0|[0-9]{4,})([.,])[0-9]+|[-+]?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})+(?!\1)([.,])[0-9]+")
@@ -59,7 +60,7 @@ def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
     if settings.skip is None and settings.header is not False:
         rows = rows[_title_rows(rows) :]
     first = rows[0]
-    has_header = _is_header(first.fields) if settings.header is None else settings.header
+    has_header = _is_header(rows) if settings.header is None else settings.header
     if has_header and re.search("[\udc80-\udcff]", "".join(first.fields)):
         raise unreadable("bad-encoding", f"{name}:{first.first_line + 1}: {NOT_UTF8}")
     body = rows[has_header:]
@@ -100,42 +101,47 @@ def _usual_width(rows: Sequence[_Row]) -> int:
     return Counter(len(row.fields) for row in rows).most_common(1)[0][0]
 
 
-def _regularity(rows: Sequence[_Row], delimiter: str) -> tuple[bool, float]:
-    """A delimiter must split the header too: decimal commas split only the rows below it."""
+def _regularity(rows: Sequence[_Row], delimiter: str) -> float:
+    """Return the share of rows that the delimiter splits alike."""
     split = [row for row in rows if len(row.fields) > 1]
     if not split:
-        return (delimiter == ",", 0) if not rows else (False, 0.01 * (delimiter == ";"))
-    width = _usual_width(split)
-    share = sum(len(row.fields) == width for row in rows) / len(rows)
-    has_header = any(
-        len(row.fields) > 1 and _is_header(row.fields) for row in split[:_MOST_TITLE_ROWS]
+        # With no delimiter in sight, choose one that leaves decimal commas alone.
+        return _ONE_COLUMN if delimiter == ";" else 0
+    # Decimal commas split every row of one column, but not its header.
+    has_split_header = any(
+        _is_header(split[index:]) for index in range(len(split[:_MOST_TITLE_ROWS]))
     )
-    is_one_column = len(rows[0].fields) == 1 and _is_header(rows[0].fields) and not has_header
-    return False, 0 if is_one_column else share
+    if len(rows[0].fields) == 1 and _is_header(rows) and not has_split_header:
+        return 0
+    width = _usual_width(split)
+    return sum(len(row.fields) == width for row in rows) / len(rows)
 
 
-def _is_header(fields: Sequence[str]) -> bool:
-    """A row with numbers or dates is data, unless they are numbered columns after a name."""
-    data = [field for field in fields if _DATUM.fullmatch(field.strip())]
-    numbered = len(data) > 1 and all(field.isdecimal() for field in data) and fields[0] not in data
-    return not data or (numbered and len({int(f) - i for i, f in enumerate(data)}) == 1)
+def _is_datum(field: str) -> bool:
+    return bool(_DATUM.fullmatch(field.strip()))
+
+
+def _is_header(rows: Sequence[_Row]) -> bool:
+    """Whether the first row has titles: no data, or only numbers such as years beside a title."""
+    fields = rows[0].fields
+    data = [field for field in fields if _is_datum(field)]
+    if not data or len(rows) < 2:
+        return not data
+    titles_data = not _is_datum(fields[0]) and _is_datum(rows[1].fields[0])
+    return titles_data and all(re.fullmatch("[0-9]{1,4}", field) for field in data)
 
 
 def _title_rows(rows: Sequence[_Row]) -> int:
     """Count the rows above the header: comments, and rows far narrower than the table."""
     usual = Counter(row.filled for row in reversed(rows)).most_common(1)[0][0]
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        below = rows[index + 1 : index + 2]
+        below = rows[index + 1 :]
         if below and row.fields[0].startswith("#") and row.filled != usual:
             continue
-        is_wide = row.filled >= usual or row.filled == usual - 1 > 1
-        if is_wide or (
-            len(row.fields) >= usual
-            and below
-            and not _is_header(below[0].fields)
-            and row.filled > 1
-        ):
-            return index if _is_header(row.fields) or rows[0].filled == 1 else 0
+        is_above_data = bool(below) and not _is_header(below)
+        spans_table = len(row.fields) >= usual and is_above_data and (row.filled > 1 or index == 0)
+        if row.filled >= usual or row.filled == usual - 1 > 1 or spans_table:
+            return index if _is_header(rows[index:]) else 0
     return 0
 
 
@@ -144,7 +150,7 @@ def _has_row_names(header: _Row, body: Sequence[_Row]) -> bool:
     longer = [row for row in body if len(row.fields) == len(header.fields) + 1]
     labels = {row.fields[0] for row in longer}
     is_usual = 2 * len(longer) > len(body) and len(labels) == len(longer)
-    looks_like_label = all(label.isdecimal() or not _DATUM.fullmatch(label) for label in labels)
+    looks_like_label = all(label.isdecimal() or not _is_datum(label) for label in labels)
     return is_usual and looks_like_label and any(row.fields[-1].strip() for row in longer)
 
 

@@ -22,7 +22,7 @@ from tidegate.formats.blocks import (
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
-from tidegate.formats.series import VALUE, cause_where, evaluate, first_cause, nulls
+from tidegate.formats.series import VALUE, cause_where, evaluate, first_cause, nulls, only_where
 from tidegate.formats.settings import CsvReading
 from tidegate.plan import types
 from tidegate.plan.types import Schema
@@ -57,7 +57,9 @@ class _Fields:
         pairs = quote_pairs(block.data, dialect.delimiter, START)
         self._pairs = pairs[: len(pairs) // 2 * 2]
         if len(self._pairs):
-            self._marks = self._marks[np.searchsorted(self._pairs, self._marks) & 1 == 0]
+            is_quoted = np.zeros(len(block.data), np.bool_)
+            is_quoted[self._pairs] = True
+            self._marks = self._marks[~np.logical_xor.accumulate(is_quoted).take(self._marks)]
         first, counts = block.split(self._marks)
         newlines = self._marks.take(first + counts - 1)
         starts = np.concatenate([[START], newlines[:-1] + 1])
@@ -172,7 +174,7 @@ class CsvBatch:
             text = text.str.replace_all('""', '"', literal=True).zip_with(pl.Series(quoted), text)
         if dialect.missing:
             absent |= _is_marker(text, dialect, source)
-        return evaluate(text, pl.when(pl.Series(~absent)).then(VALUE)) if absent.any() else text
+        return only_where(pl.Series(~absent), text) if absent.any() else text
 
     def _broken(self, fields: _Fields) -> pl.Series | None:
         width, delimiter = len(self.dialect.names), self.dialect.delimiter

@@ -12,7 +12,7 @@ from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
 from tidegate.formats.json import senml
 from tidegate.formats.json.bulk import read_bulk
 from tidegate.formats.json.objects import Record, pick
-from tidegate.formats.json.shapes import Lines, shape_of, suits_shapes
+from tidegate.formats.json.shapes import Lines, shape_of
 from tidegate.formats.records import Records, Request, Source
 from tidegate.formats.series import causes_at
 from tidegate.plan.types import Schema
@@ -118,7 +118,7 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
 
 def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Indexes]:
     """Return what the vectorised readers could read, and the lines that they left."""
-    parts = _read_shapes(lines, request) if suits_shapes(request) else []
+    parts = _read_shapes(lines, request)
     if sum(len(rows) for rows, _ in parts) == len(lines):
         return parts, np.empty(0, np.int64)
     unread = np.ones(len(lines), np.bool_)

@@ -16,14 +16,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.formats.blocks import QUOTE, START, Block, Indexes, Mask
-from tidegate.formats.conversion.objects import Number, parse_json
+from tidegate.formats.conversion.objects import MisfitError, Number, member, parse_json, text_dtype
 from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.records import Request, Source
-from tidegate.formats.series import VALUE, evaluate, nulls
+from tidegate.formats.series import lists_of, nulls, only_where
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType
 
-_MAX_SAMPLE_BYTES = 1 << 16
+_MAX_SAMPLE_BYTES = 1 << 12
 _ZERO = ord("0")
 _SUITED: dict[DataType, pl.DataType] = {
     types.BOOLEAN: pl.Boolean(),
@@ -35,6 +35,10 @@ _SUITED: dict[DataType, pl.DataType] = {
 _MARK = re.compile(rb"[,\x00-\x1f]")
 _KEY_OR_VALUE = re.compile(rb'"[^"]*"\s*:|("[^"]*"|[^\s"\[\]{},]+)')
 _BARE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)$"
+
+
+Slots = int | list["Slots"] | None
+"""Which of a line's values a source is, or its elements or fields are. None where it is absent."""
 
 
 class Lines:
@@ -73,8 +77,7 @@ class Shape:
     """The text before, between and after the values."""
     strings: frozenset[int]
     """The values that are strings, with their quotes in the literals. The others may be any."""
-    slots: dict[Source, int | None]
-    """Which value each source is, if the shape has it."""
+    slots: dict[Source, Slots]
 
     def read(self, lines: Lines, rows: Indexes) -> tuple[Indexes, dict[Source, pl.Series]]:
         """Return those of the rows that have this shape, and their values."""
@@ -83,9 +86,15 @@ class Shape:
         proved = np.ones(len(rows), np.bool_)
         quotes = np.full(len(rows), sum(literal.count(QUOTE) for literal in self.literals))
         columns = {}
-        kept = {slot for source, slot in self.slots.items() if source.type == types.STRING}
+        used = {slot for slots in self.slots.values() for slot in _flattened(slots)}
+        kept = {
+            slot
+            for source, slots in self.slots.items()
+            for slot in _flattened(slots)
+            if not isinstance(slots, int) or source.type == types.STRING
+        }
         for slot, literal in enumerate(self.literals[:-1]):
-            if slot in self.strings and slot not in self.slots.values():
+            if slot in self.strings and slot not in used:
                 continue
             starts, ends = edges[slot] + len(literal), edges[slot + 1]
             if slot in self.strings:
@@ -103,8 +112,10 @@ class Shape:
             rows = rows[proved]
             columns = {slot: values.filter(pl.Series(proved)) for slot, values in columns.items()}
         return rows, {
-            source: nulls(len(rows)) if slot is None else _suited(columns[slot], source)
-            for source, slot in self.slots.items()
+            source: _suited(columns[slots], source)
+            if isinstance(slots, int)
+            else _assembled(slots, source.type, columns, len(rows))
+            for source, slots in self.slots.items()
         }
 
     def _place(self, lines: Lines, rows: Indexes) -> tuple[Indexes, list[Indexes]]:
@@ -174,7 +185,7 @@ def _any_values(
     are_values = quoted | text.str.contains(_BARE).to_numpy()
     is_null = (text == "null").to_numpy() & ~quoted
     if is_null.any():
-        text = evaluate(text, pl.when(pl.Series(~is_null)).then(VALUE))
+        text = only_where(pl.Series(~is_null), text)
     return text, are_values, quoted
 
 
@@ -203,12 +214,12 @@ def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
         return None
     if not values or not isinstance(record, dict) or is_surprise(record, request):
         return None
-    slots: dict[Source, int | None] = {}
-    for source in request.sources:
-        slot = value_at(record, source)
-        if not isinstance(slot, Number | None):
-            return None
-        slots[source] = None if slot is None else int(slot)
+    try:
+        slots = {
+            source: _slots(value_at(record, source), source.type) for source in request.sources
+        }
+    except MisfitError:
+        return None
     literals[-1] += b"\n"
     strings = [slot for slot, found in enumerate(values) if found[1][0] == QUOTE and not loose]
     for slot in strings:
@@ -217,5 +228,40 @@ def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
     return Shape(literals, frozenset(strings), slots)
 
 
-def suits_shapes(request: Request) -> bool:
-    return not any(isinstance(source.type, ArrayType | StructType) for source in request.sources)
+def _slots(numbered: object, type_: DataType) -> Slots:
+    match numbered, type_:
+        case None, _:
+            return None
+        case list(items), ArrayType(element):
+            return [_slots(item, element) for item in items]
+        case dict(), StructType(fields):
+            return [_slots(member(numbered, field.name), field.type) for field in fields]
+        case Number(slot), _ if not isinstance(type_, ArrayType | StructType):
+            return int(slot)
+    raise MisfitError
+
+
+def _flattened(slots: Slots) -> list[int]:
+    if isinstance(slots, list):
+        return [slot for part in slots for slot in _flattened(part)]
+    return [] if slots is None else [slots]
+
+
+def _assembled(
+    slots: Slots, type_: DataType, columns: dict[int, pl.Series], height: int
+) -> pl.Series:
+    match slots, type_:
+        case int(slot), _:
+            return columns[slot].cast(pl.String)
+        case list(parts), StructType(fields):
+            named = {
+                field.name: _assembled(part, field.type, columns, height)
+                for part, field in zip(parts, fields, strict=True)
+            }
+            return pl.DataFrame(named).to_struct()
+        case list(parts), ArrayType(element):
+            items = [_assembled(part, element, columns, height) for part in parts]
+            by_row = np.arange(height * len(parts)).reshape(len(parts), height).T.ravel()
+            joined = pl.concat([nulls(0, text_dtype(element)), *items]).gather(by_row)
+            return lists_of(joined, pl.repeat(len(parts), height, eager=True))
+    return nulls(height, text_dtype(type_))
