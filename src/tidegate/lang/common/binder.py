@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakKeyDictionary
@@ -12,7 +13,7 @@ from tidegate.functions import FunctionRegistry
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast, coerce, unify
 from tidegate.functions.literals import integer, text
-from tidegate.lang.common.gathering import already_reported, each
+from tidegate.lang.common.gathering import already_reported, both, each
 from tidegate.lang.common.intervals import Length, read_interval, unit_length
 from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, too_deep
 from tidegate.lang.common.scope import Entry, Scope
@@ -50,6 +51,7 @@ _TAKE_A_UNIT = frozenset(
     }
 )
 _CLOCKS = frozenset({"current_timestamp", "current_date", "current_time", "localtimestamp"})
+_level = ContextVar("level", default=0)
 _measures: WeakKeyDictionary[Expression, tuple[int, int]] = WeakKeyDictionary()
 
 
@@ -64,11 +66,17 @@ class ExpressionBinder:
         self.params = {name.casefold(): value for name, value in params.items()}
 
     def bind(self, node: Syntax) -> Expression:
+        # Functions, aliases and named windows nest deeper than the text does.
+        if (level := _level.get()) > 2 * MAX_DEPTH:
+            raise too_deep(node.span)
+        _level.set(level + 1)
         try:
             bound = self._bind(node)
         except ProgramError as error:
             placed = (d if d.span else replace(d, span=node.span) for d in error.diagnostics)
             raise ProgramError(placed) from None
+        finally:
+            _level.set(level)
         depth, terms = measure(bound)
         if depth > 2 * MAX_DEPTH:
             raise too_deep(node.span)
@@ -110,8 +118,8 @@ class ExpressionBinder:
             case CaseWhen():
                 return self._case(node)
             case Cast():
-                operand = self.bind(node.operand)
-                return cast(operand, resolve_type(node.type), safe=node.safe, span=node.span)
+                x, type_ = both(lambda: self.bind(node.operand), lambda: resolve_type(node.type))
+                return cast(x, type_, safe=node.safe, span=node.span)
             case Interval():
                 return self._interval(node)
             case Star():
@@ -162,9 +170,8 @@ class ExpressionBinder:
             arguments[0] = Constant(unit.span, Literal(unit.text, STRING, span=unit.span))
         if function is None:
             message = f"there is no function `{name.text}`"
-            error = mistake(
-                "unknown-function", message, name.span, self.functions.hint_for(name.text)
-            )
+            hint = self.functions.hint_for(name.text) or "define it with CREATE FUNCTION"
+            error = mistake("unknown-function", message, name.span, hint)
             raise self._with_mistakes_in(arguments, error)
         if node.distinct or node.clauses:
             message = f"`{name.text}` works on one row, so it takes no DISTINCT, FILTER or OVER"
@@ -210,13 +217,20 @@ class ExpressionBinder:
         return call("not", found, span=node.span) if node.name == "<>" else found
 
     def _case(self, node: CaseWhen) -> Expression:
-        tests = [(self.condition, test) for test, _ in node.branches]
-        results = [(self.bind, result) for _, result in node.branches]
-        results += [(self.bind, node.otherwise)] if node.otherwise else []
-        bound = each(lambda job: job[0](job[1]), tests + results)
+        tests, results = map(list, zip(*node.branches, strict=True))
+        results += [node.otherwise] if node.otherwise else []
+        conditions, values = both(
+            lambda: self._tests(node.subject, tests), lambda: self.bind_all(results)
+        )
         missing = [] if node.otherwise else [Literal(None, NULL)]
-        *values, otherwise = unify(bound[len(tests) :] + missing, node.span)
-        return Case(tuple(zip(bound, values, strict=False)), otherwise, span=node.span)
+        *values, otherwise = unify(values + missing, node.span)
+        return Case(tuple(zip(conditions, values, strict=True)), otherwise, span=node.span)
+
+    def _tests(self, subject: Syntax | None, tests: Sequence[Syntax]) -> list[Expression]:
+        if subject is None:
+            return each(self.condition, tests)
+        x, *values = self.bind_all([subject, *tests])
+        return each(lambda value: call("=", x, value, span=value.span), values)
 
     def _interval(self, node: Interval) -> Expression:
         if (length := self._literal_length(node)) is not None:

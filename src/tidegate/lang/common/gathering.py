@@ -1,10 +1,10 @@
 """Going on after a mistake, to find the others, without reporting what only follows from it."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError, Span
-from tidegate.lang.common.limits import is_limit
+from tidegate.lang.common.limits import MAX_MISTAKES, is_limit
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -24,12 +24,19 @@ def each(action: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Re
             results.append(action(item))
         except ProgramError as error:
             errors.append(error)
-            if is_limit(error):
+            if is_limit(error) or len(errors) == MAX_MISTAKES:
                 break
     if errors:
         found: list[Diagnostic] = [d for error in errors for d in error.diagnostics]
         raise ProgramError(dict.fromkeys(found))
     return results
+
+
+def both(first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+    """Return two results, or raise the mistakes of both."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    x, y = each(lambda job: job(), jobs)
+    return x, y
 
 
 class Attempts:

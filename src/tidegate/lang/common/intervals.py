@@ -50,7 +50,7 @@ def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span
     parts = _fields(text, unit, last_unit or unit, span) if unit else _spelt_out(text, span)
     months = sum(amount * unit_length(name, span).months for amount, name in parts)
     length = round(sum(amount * unit_length(name, span).microseconds for amount, name in parts))
-    if abs(months) > 12 * MAX_YEARS or abs(length) > 366 * DAY * MAX_YEARS:
+    if abs(int(months)) > 12 * MAX_YEARS or abs(length) > 366 * DAY * MAX_YEARS:
         message = f"this interval is too long; the limit is {MAX_YEARS:,} years"
         raise mistake("limit", message, span, "use a shorter one")
     if months != int(months):
@@ -73,7 +73,7 @@ def _fields(text: str, first: str, last: str, span: Span) -> list[tuple[Fraction
 
 
 def _spelt_out(text: str, span: Span) -> list[tuple[Fraction, str]]:
-    parts = []
+    parts: list[tuple[Fraction, str]] = []
     text, position = text.strip(), 0
     while not parts or position < len(text):
         if (match := _PART.match(text, position)) is None:
@@ -90,5 +90,5 @@ def _unreadable(span: Span) -> ProgramError:
         "bad-interval",
         "this interval needs an amount and a unit of time",
         span,
-        "write INTERVAL '10' MINUTE, INTERVAL '1 hour 30 minutes' or INTERVAL '1:30' HOUR TO MINUTE",
+        "write INTERVAL '10' MINUTE, INTERVAL '1 hour 30 min' or INTERVAL '1:30' HOUR TO MINUTE",
     )

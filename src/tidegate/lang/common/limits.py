@@ -9,6 +9,8 @@ MAX_TOKENS = 250_000
 MAX_DEPTH = 256
 MAX_TERMS = 250_000
 """Of one expression, with each use of a shared part counted."""
+MAX_MISTAKES = 100
+"""In one list or file, after which no more are looked for."""
 
 _PYTHON_FRAMES = 64 * MAX_DEPTH
 

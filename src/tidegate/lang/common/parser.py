@@ -159,7 +159,7 @@ class Parser:
 
 
 def _cache_file(grammar: str) -> str | bool:
-    """Return where Lark may keep its tables. It unpickles them, so only this user may write there."""
+    """Return where Lark may keep its tables. It unpickles them, so the folder is private."""
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidegate"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -122,9 +122,12 @@ class ExpressionReader:
     def typed_literal(self, span: Span, type_: Word, text: Word) -> Syntax:
         return Cast(span, self.string(text.span, text), TypeName(type_.span, type_.text.split()[0]))
 
-    def interval(self, span: Span, amount: Syntax, units: tuple[Word | None, ...] | None) -> Syntax:
-        first, _, last, _ = units or (None,) * 4
-        return Interval(span, amount, first.key if first else None, last.key if last else None)
+    def interval(self, span: Span, amount: Syntax, units: tuple[Any, ...]) -> Syntax:
+        first, _, last, _ = units
+        return Interval(span, amount, first.key, last.key if last else None)
+
+    def spelt_interval(self, span: Span, text: Word) -> Syntax:
+        return Interval(span, self.string(text.span, text), None, None)
 
     def reference(self, span: Span, name: Word) -> Syntax:
         return Reference(span, (name,))
@@ -155,6 +158,15 @@ class ExpressionReader:
         arguments = (second, first) if name.key == "trim" else (first, second)
         return FunctionCall(span, name, (*arguments, third) if third else arguments)
 
+    def returning(self, span: Span, name: Word, arguments: Items, type_: TypeName) -> Syntax:
+        return Cast(span, FunctionCall(span, name, arguments), type_)
+
+    def call_with_pairs(self, span: Span, name: Word, *pairs: tuple[Word, Syntax]) -> Syntax:
+        return FunctionCall(span, name, self._keys_and_values(pairs))
+
+    def _keys_and_values(self, pairs: tuple[tuple[Word, Syntax], ...]) -> Items:
+        return tuple(part for key, value in pairs for part in (self.string(key.span, key), value))
+
     def call_to(self, span: Span, name: Word, value: Syntax, unit: Word) -> Syntax:
         return FunctionCall(span, name, (value, self.string(unit.span, unit)))
 
@@ -184,16 +196,13 @@ class ExpressionReader:
         branches: tuple[tuple[Syntax, Syntax], ...],
         otherwise: Syntax | None,
     ) -> Syntax:
-        if subject:
-            branches = tuple((Operation(x.span, "=", (subject, x)), then) for x, then in branches)
-        return CaseWhen(span, branches, otherwise)
+        return CaseWhen(span, subject, branches, otherwise)
 
     def array(self, span: Span, elements: Items | None) -> Syntax:
         return Operation(span, "array", elements or ())
 
     def structure(self, span: Span, *entries: tuple[Word, Syntax]) -> Syntax:
-        parts = (part for name, value in entries for part in (self.string(name.span, name), value))
-        return Operation(span, "named_struct", tuple(parts))
+        return Operation(span, "named_struct", self._keys_and_values(entries))
 
     def parentheses(self, span: Span, items: Items) -> Syntax:
         return Operation(span, "row", items)

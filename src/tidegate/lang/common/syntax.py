@@ -87,6 +87,7 @@ class FunctionCall(Syntax):
 
 @syntax
 class CaseWhen(Syntax):
+    subject: Syntax | None
     branches: tuple[tuple[Syntax, Syntax], ...]
     otherwise: Syntax | None
 

@@ -13,7 +13,6 @@ _CONTINUATIONS = frozenset(
     "& | -> ->> DIV RLIKE AT ESCAPE IGNORE RESPECT PLACING".split()
 )
 _KINDS = {"<name>": "a name", "<number>": "a number", "<string>": "a string", "<end>": "the end"}
-_FIRST_SHOWN = (",", ")", "FROM", "WHERE", "AS", "<end>")
 _MOST_SHOWN = 6
 _LONGEST_QUOTED = 30
 _OTHER_LANGUAGES = {
@@ -62,20 +61,24 @@ class Impasse:
             if keyword := _misspelt(word, keywords):
                 return self.at(word, f"`{word.text}` is not expected here", keyword)
         shown = found.text.partition("\n")[0][:_LONGEST_QUOTED]
-        what = f"found `{shown}`" if found.text else "the text ends"
-        return self.at(found, f"expected {self._wanted()}, but {what}", self._hint())
+        if wanted := self._wanted():
+            message = f"expected {wanted}, but " + (
+                f"found `{shown}`" if shown else "the text ends"
+            )
+        else:
+            message = f"`{shown}` is not expected here" if shown else "the text ends too early"
+        return self.at(found, message, self._hint())
 
-    def _wanted(self) -> str:
+    def _wanted(self) -> str | None:
+        """Name what could come next, unless there is too much choice for that to help."""
         expected = self.expected
         if "CASE" in expected:
             return "an expression"
         if "BETWEEN" in expected and "LIKE" in expected:
             expected = (expected - _CONTINUATIONS - {"<name>"}) or expected
-        ordered = [text for text in _FIRST_SHOWN if text in expected]
-        ordered += sorted(expected.difference(_FIRST_SHOWN))
-        *first, last = (_KINDS.get(text, f"`{text}`") for text in ordered[:_MOST_SHOWN])
-        if len(ordered) > _MOST_SHOWN:
-            first, last = [*first, last], "the like"
+        if len(expected) > _MOST_SHOWN:
+            return None
+        *first, last = (_KINDS.get(text, f"`{text}`") for text in sorted(expected))
         return f"{', '.join(first)} or {last}" if first else last
 
     def _hint(self) -> str:

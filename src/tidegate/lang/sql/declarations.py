@@ -41,7 +41,8 @@ class Declaration:
         self._attempts = attempts = Attempts(context.mistakes)
         self._computed = {c.name.key: c for c in statement.columns if c.formula}
         self._stored = self._stored_columns()
-        self._time, delay = attempts.run(statement.span, self._watermark) or (None, None)
+        watermark = attempts.run(statement.span, self._watermark)
+        self._time, delay = watermark if watermark else (None, None)
         self._key = attempts.run(statement.span, self._primary_key) or ()
         self.input: Input | None = None
         if not attempts.failed:
@@ -60,7 +61,8 @@ class Declaration:
             seen.add(name.key)
             if column.formula is None:
                 type_ = self._attempts.run(column.span, _type_of, column)
-                entries[name.key] = Entry(None, name.text, type_ and Column(name.text, type_))
+                value = Column(name.text, type_) if type_ else None
+                entries[name.key] = Entry(None, name.text, value)
         return Scope(tuple(entries.values()), incomplete=not entries)
 
     def _spelling(self, name: Word) -> str:
@@ -74,10 +76,12 @@ class Declaration:
         raise self._stored.unknown([name])
 
     def _clause(self, name: str) -> Sequence[Syntax]:
-        first, *others = [c for c in self._statement.clauses if c.name == name] or [None]
-        for clause in filter(None, others):
-            raise mistake("syntax", f"an input has one {name.upper()}", clause.span, "remove this")
-        return first.values if first else ()
+        found = [clause for clause in self._statement.clauses if clause.name == name]
+        if len(found) > 1:
+            raise mistake(
+                "syntax", f"an input has one {name.upper()}", found[1].span, "remove this"
+            )
+        return found[0].values if found else ()
 
     def _watermark(self) -> tuple[str, int] | None:
         match self._clause("watermark"):
@@ -92,7 +96,8 @@ class Declaration:
             raise mistake("type-mismatch", message, name.span, hint)
         base, delay = unwrapped(formula), 0
         if isinstance(base, Operation) and base.name == "-":
-            base, delay = base.operands[0], self._binder(Scope()).length(base.operands[1])
+            delay = self._binder(Scope()).length(base.operands[1])
+            base = base.operands[0]
         if (found := bare_name(base)) is None or found.key != name.key or delay < 0:
             message = "a watermark is its own column, less a constant delay"
             hint = f"write WATERMARK FOR {column} AS {column} - INTERVAL '5' SECOND"

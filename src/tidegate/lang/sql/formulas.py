@@ -10,7 +10,7 @@ from tidegate.functions.casts import cast
 from tidegate.functions.forms import ANY, Many, Rewrite
 from tidegate.lang.common.binder import ExpressionBinder, measure
 from tidegate.lang.common.gathering import already_reported, each
-from tidegate.lang.common.limits import MAX_DEPTH, is_limit
+from tidegate.lang.common.limits import is_limit
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.syntax import CreateFunction
@@ -18,7 +18,6 @@ from tidegate.plan.expressions import Expression, Literal
 
 MAX_EXPANSION = 10_000
 """The terms that one call may expand to, with those of the functions that it calls."""
-MAX_CALL_DEPTH = MAX_DEPTH // 8
 
 
 def broken_function(name: str) -> ScalarFunction:
@@ -68,9 +67,6 @@ class Formulas:
     def _expand(self, statement: CreateFunction, size: int, *arguments: Expression) -> Expression:
         outermost = self._depth == 0
         self._spent = size + (0 if outermost else self._spent)
-        if self._depth >= MAX_CALL_DEPTH:
-            message = f"functions call each other too deeply; the limit is {MAX_CALL_DEPTH} levels"
-            raise mistake("limit", message, hint="merge some of them")
         if self._spent > MAX_EXPANSION:
             raise _too_large()
         names = (name.text for name, _ in statement.parameters)

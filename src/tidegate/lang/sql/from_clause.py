@@ -1,4 +1,4 @@
-"""FROM as a whole. Its joins are built only after WHERE is bound, which may hold their conditions."""
+"""FROM as a whole. Its joins are built after WHERE is bound, which may hold their conditions."""
 
 from __future__ import annotations
 
@@ -159,7 +159,8 @@ class FromClause:
                 taken = [
                     t for t in terms if t.columns <= known and builder.is_join_term(t, left, right)
                 ]
-                terms[:] = [term for term in terms if term not in taken]
+                gone = set(taken)
+                terms[:] = [term for term in terms if term not in gone]
                 conditions += taken
             if tree.as_of is None:
                 return builder.join(left, right, tree.kind, conditions, span=tree.span)

@@ -5,19 +5,25 @@ from collections.abc import Callable, Sequence
 from itertools import combinations, product
 from math import prod
 
-from tidegate.diagnostics import Span, mistake
+from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.functions.calls import call
 from tidegate.lang.common.gathering import each
 from tidegate.lang.common.syntax import FunctionCall, Syntax, row_items
 from tidegate.lang.sql.select_binder import GroupWindow, SelectBinder
 from tidegate.lang.sql.subqueries import linked_back
 from tidegate.lang.sql.syntax import Clause, GroupBy
-from tidegate.lang.sql.window_functions import LENGTHS, group_window_arguments, window_shape
+from tidegate.lang.sql.window_functions import (
+    LENGTHS,
+    for_each,
+    group_window_arguments,
+    window_shape,
+)
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.nodes import Node, Union
 from tidegate.plan.types import BIGINT, TIMESTAMP
+from tidegate.plan.windows import Session
 
 MAX_GROUPING_SETS = 256
 _MOST_GROUPING_ARGUMENTS = 63
@@ -36,12 +42,12 @@ def group_window(group_by: GroupBy, binder: SelectBinder) -> GroupWindow | None:
         raise mistake("bad-window", "a query has one window", calls[1].span, "remove this one")
     written, lengths = group_window_arguments(calls[0])
     time = binder.bind(written)
-    if not isinstance(time, Column):
+    if not isinstance(time, Column) or time.name in binder.subqueries:
         hint = "compute it in a subquery first"
         raise mistake("bad-window", "the time of this window must be a column", written.span, hint)
-    window_shape(calls[0].name.key, lengths, binder)
+    shape = window_shape(calls[0].name.key, lengths, binder)
     start, end, last = map(binder.names.fresh, WINDOW_NAMES)
-    return GroupWindow(calls[0], time, (start, end, last))
+    return GroupWindow(calls[0], time, shape, (start, end, last))
 
 
 def grouping_sets(items: Sequence[Syntax], key: Callable[[Syntax], Expression]) -> list[Keys]:
@@ -78,6 +84,16 @@ def _require_few(count: int, span: Span) -> None:
         raise mistake("limit", message, span, "list the ones that you need in GROUPING SETS")
 
 
+def _not_grouped(column: Column) -> ProgramError:
+    shown = column.span.text if column.span else column.name
+    if "*" in shown:
+        message = "`*` takes in columns that are neither in GROUP BY nor in an aggregate"
+        return mistake("not-grouped", message, column.span, "name the keys and the aggregates")
+    message = f"`{shown}` is neither in GROUP BY nor in an aggregate"
+    hint = f"add it to GROUP BY, or choose one value, as in MAX({shown})"
+    return mistake("not-grouped", message, column.span, hint)
+
+
 class Groups:
     """The groups of one query. A key that is a plain column keeps its name."""
 
@@ -90,6 +106,10 @@ class Groups:
         elif rows is not None:
             names = [key.name for key in common if isinstance(key, Column)]
             implied = [rows.column(name) for name in builder.implied_window_columns(rows, names)]
+        else:
+            entries = binder.scope.entries
+            of_window = (entry.value for entry in entries if entry.name in WINDOW_NAMES)
+            implied = [value for value in of_window if isinstance(value, Column)]
         self._common = common
         self._sets = [{*keys, *implied} for keys in sets]
         self.keys: dict[Expression, Column] = {
@@ -105,31 +125,17 @@ class Groups:
         if expression in self.keys:
             return self.keys[expression]
         if not isinstance(expression, Column):
-            done = dict(
-                zip(expression.operands, each(self.regroup, expression.operands), strict=True)
-            )
-            return expression.map_operands(done.__getitem__)
-        name = expression.name
+            regrouped = iter(each(self.regroup, expression.operands))
+            return expression.map_operands(lambda _: next(regrouped))
+        name, aggregates = expression.name, binder.aggregates
         if subquery := binder.subqueries.get(name):
             each(self.regroup, subquery.operands)
         elif name in binder.groupings:
             self._check_grouping(expression)
         elif not (
-            name in binder.aggregates.calls
-            or name in binder.aggregates.overs
-            or name in binder.outer_columns
+            name in aggregates.calls or name in aggregates.overs or name in binder.outer_columns
         ):
-            shown = (
-                expression.span.text
-                if expression.span and expression.span.text[-1] != "*"
-                else name
-            )
-            raise mistake(
-                "not-grouped",
-                f"`{shown}` is neither in GROUP BY nor in an aggregate",
-                expression.span,
-                f"add it to GROUP BY, or choose one value, as in MAX({shown})",
-            )
+            raise _not_grouped(expression)
         return expression
 
     def _check_grouping(self, column: Column) -> None:
@@ -167,10 +173,10 @@ class Groups:
     def _windowed(self, rows: Node) -> Node:
         if (window := self._binder.group_window) is None:
             return rows
-        function, span = window.call.name.key, window.call.span
-        partition = self._common if function == "session" else ()
+        span = window.call.span
+        partition = self._common if isinstance(window.shape, Session) else ()
         rows, keys = builder.as_columns(rows, partition, self._binder.names, span)
-        shape = window_shape(function, group_window_arguments(window.call)[1], self._binder, keys)
+        shape = for_each(window.shape, keys)
         return builder.window(rows, window.time.name, shape, window.names, span=span)
 
     def _with_empty_groups(self, groups: Node, domain: Node, span: Span) -> Node:

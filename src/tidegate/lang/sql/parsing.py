@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
+from tidegate.lang.common.limits import MAX_MISTAKES
 from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
@@ -13,17 +14,20 @@ from tidegate.lang.sql.syntax import Statement, Unreadable
 
 _PARSER = Parser("statement", EXPRESSION_GRAMMAR, Path(__file__).with_name("sql.lark"))
 
-_UNSUPPORTED = {
-    "MATCH_RECOGNIZE (": "compare neighbouring rows with LAG(x) OVER (...)",
+_INSTEAD = {
+    "MATCH_RECOGNIZE": "compare neighbouring rows with LAG(x) OVER (...)",
     "SERVICE INTERFACE": "wrap the call in a Python function",
     "DYNAMIC RELATION": "declare the input with CREATE STREAM",
     "STREAMING ON": "remove it: a query gives its rows as a stream",
+    "COLLAPSE": "use GROUP BY",
     "WITH RECURSIVE": "write each step as a query of its own",
     "INSERT INTO": "write CREATE SINK name WITH (url = '...') AS SELECT ...",
+    "SELECT TOP": "end the query with LIMIT",
     "DISTINCT ON": "use QUALIFY ROW_NUMBER() OVER (PARTITION BY ... ORDER BY ...) = 1",
     "LATERAL (": "put the subquery in SELECT or WHERE, or use UNNEST",
     "MAP <": "use STRUCT<name type, ...>, or a STRING with json_value",
 }
+_CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
 def parse_sql(source: Source) -> list[Statement]:
@@ -32,8 +36,15 @@ def parse_sql(source: Source) -> list[Statement]:
     One with a syntax mistake is `Unreadable`, so that `compile_program` can report it together
     with the mistakes of the others.
     """
-    runs = groupby(tokenize(source), key=lambda lexeme: lexeme.key == ";")
-    return [_statement(source, list(lexemes)) for is_separator, lexemes in runs if not is_separator]
+    statements: list[Statement] = []
+    mistakes: list[Diagnostic] = []
+    for is_separator, lexemes in groupby(tokenize(source), key=lambda lexeme: lexeme.key == ";"):
+        if not is_separator:
+            statements.append(statement := _statement(source, list(lexemes)))
+            mistakes += statement.diagnostics if isinstance(statement, Unreadable) else ()
+            if len(mistakes) >= MAX_MISTAKES:
+                raise ProgramError(mistakes)
+    return statements
 
 
 def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:
@@ -50,7 +61,8 @@ def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:
 
 def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Guess the streams and functions that an unreadable statement was meant to define."""
-    streams, functions = [], []
+    streams: list[str] = []
+    functions: list[str] = []
     for start, lexeme in enumerate(lexemes):
         if lexeme.key == "CREATE" or (start == 0 and lexeme.key not in ("SELECT", "WITH")):
             head = lexemes[start + 1 : start + 10]
@@ -64,24 +76,22 @@ def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[tuple[str, ...], tuple[st
 
 
 def _explain(impasse: Impasse) -> Diagnostic:
-    found, previous = impasse.found, impasse.previous
-    nearby = impasse.lexemes[max(0, impasse.index - 3) : impasse.index + 5]
-    for first, second in pairwise(nearby):
-        if hint := _UNSUPPORTED.get(phrase := f"{first.key} {second.key}"):
-            return impasse.at(
-                first, f"{phrase.rstrip(' (<')} is not supported", hint, "not-supported"
-            )
-    if any(each.key == "MATCH_RECOGNIZE" for each in impasse.lexemes[: impasse.index]):
-        first = next(each for each in impasse.lexemes if each.key == "MATCH_RECOGNIZE")
-        hint = _UNSUPPORTED["MATCH_RECOGNIZE ("]
-        return impasse.at(first, "MATCH_RECOGNIZE is not supported", hint, "not-supported")
-    if found.key == "[" and ("JOIN" in impasse.expected or previous.key == "AS"):
+    found, lexemes, index = impasse.found, impasse.lexemes, impasse.index
+    words = [lexeme.key for lexeme in lexemes]
+    for place, word in enumerate(words[: index + 3]):
+        nearby = place >= index - 2 or word == "MATCH_RECOGNIZE"
+        for phrase in (word, " ".join(words[place : place + 2])):
+            if nearby and phrase in _INSTEAD:
+                message = f"{phrase.rstrip(' (<')} is not supported"
+                return impasse.at(lexemes[place], message, _INSTEAD[phrase], "not-supported")
+    if found.key == "[" and ("JOIN" in impasse.expected or impasse.previous.key == "AS"):
         hint = "use TUMBLE, HOP or an OVER frame"
         return impasse.at(found, "bracket windows are not supported", hint, "not-supported")
-    for word in (found, previous):
-        if word.key == "COLLAPSE":
-            return impasse.at(word, "COLLAPSE is not supported", "use GROUP BY", "not-supported")
-    if found.key in ("CREATE", "SELECT") and "<end>" in impasse.expected:
+    if "<end>" in impasse.expected and found.key in ("CREATE", "SELECT"):
         message = f"the statement before this {found.key} has not ended"
         return impasse.at(found, message, "end each statement with `;`")
+    clause = next((each for each in _CLAUSES if each.split()[0] == found.key), None)
+    if clause and ("<end>" in impasse.expected or "UNION" in impasse.expected):
+        hint = f"each clause comes once, in the order {', '.join(_CLAUSES)}"
+        return impasse.at(found, f"{clause} cannot come here", hint)
     return impasse.diagnostic()

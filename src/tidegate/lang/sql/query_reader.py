@@ -48,7 +48,7 @@ class QueryReader(ExpressionReader):
     def query(
         self,
         span: Span,
-        ctes: tuple[View, ...],
+        ctes: tuple[View, ...] | None,
         body: Body,
         order: tuple[OrderItem, ...],
         limits: tuple[Clause, ...],
@@ -59,7 +59,7 @@ class QueryReader(ExpressionReader):
                 message = f"this query already has its {clause.name.upper()}"
                 raise mistake("syntax", message, clause.span, "remove one of them")
             counts[clause.name] = next(iter(clause.values), None)
-        return Query(span, body, ctes, order, counts.get("limit"), counts.get("offset"))
+        return Query(span, body, ctes or (), order, counts.get("limit"), counts.get("offset"))
 
     def cte(self, span: Span, name: Word, columns: tuple[Word, ...] | None, query: Query) -> View:
         definitions = tuple(ColumnDefinition(word.span, word, None) for word in columns or ())
@@ -228,7 +228,7 @@ def select_all(source: Word | Query) -> Select:
 
 
 def _crossed(left: Tables, right: Tables) -> JoinClause:
-    """Join with a comma. An UNNEST that starts the right side goes with the left, which it reads."""
+    """Join with a comma. An UNNEST that starts the right side reads the left, so goes there."""
     first = right
     while isinstance(first, JoinClause):
         first = first.left

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from tidegate.diagnostics import ProgramError, mistake
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported, each
-from tidegate.lang.common.limits import MAX_DEPTH, too_deep
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import FunctionCall, Reference, Syntax, Word
 from tidegate.lang.sql.aggregates import Aggregates
@@ -24,6 +23,7 @@ from tidegate.lang.sql.window_functions import LENGTHS
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column, Computation, Expression
 from tidegate.plan.types import BIGINT, TIMESTAMP
+from tidegate.plan.windows import WindowShape
 
 _GROUPING = ("grouping", "grouping_id", "group_id")
 _WINDOW_PARTS = {"start": 0, "end": 1, "rowtime": 2}
@@ -37,6 +37,7 @@ class GroupWindow:
 
     call: FunctionCall
     time: Column
+    shape: WindowShape
     names: tuple[str, str, str]
 
 
@@ -64,14 +65,13 @@ class SelectBinder(ExpressionBinder):
         self._bind_subquery = bind_subquery
         self._aliases = {item.alias.key: item for item in reversed(select.items) if item.alias}
         self._items: dict[SelectItem, Expression | None] = {}
+        self._subquery_columns: dict[Subquery, Column | None] = {}
         self._in_progress: list[SelectItem] = []
-        self._keys: frozenset[Expression] | None = None
+        self._keys: frozenset[str] | None = None
 
     def item(self, item: SelectItem) -> Expression:
         """Bind an item of the select list, once, however often its alias is used."""
         if item not in self._items:
-            if len(self._in_progress) > MAX_DEPTH // 8:
-                raise too_deep(item.span)
             self._in_progress.append(item)
             try:
                 with self.preferring_aliases(None):
@@ -90,8 +90,8 @@ class SelectBinder(ExpressionBinder):
         return None if item in self._in_progress else item
 
     @contextmanager
-    def preferring_aliases(self, keys: frozenset[Expression] | None) -> Iterator[None]:
-        """After grouping by `keys`, an alias hides any other column of its name. None: it never does."""
+    def preferring_aliases(self, keys: frozenset[str] | None) -> Iterator[None]:
+        """Let an alias hide a column of its name, unless that is among the `keys` of GROUP BY."""
         before, self._keys = self._keys, keys
         try:
             yield
@@ -106,10 +106,9 @@ class SelectBinder(ExpressionBinder):
     def reference(self, node: Reference) -> Expression:
         first, *fields = node.parts
         found = self.scope.resolve(node.parts)
-        if item := self.aliased(first):
-            hidden = found and self._keys is not None and found[0].value not in self._keys
-            if not found or (hidden and not fields):
-                return self.fields_of(self.item(item), fields, node.span)
+        item = self.aliased(first)
+        if item and (not found or (not fields and self._is_hidden(found[0].value))):
+            return self.fields_of(self.item(item), fields, node.span)
         is_ours = found or self.scope.incomplete or (fields and first.key in self.scope.qualifiers)
         if not is_ours and self._outer and self._outer.can_see(node):
             with self._outer.preferring_aliases(None):
@@ -117,6 +116,9 @@ class SelectBinder(ExpressionBinder):
             self.outer_columns |= {column.name: column for column in columns_in(value)}
             return value
         return super().reference(node)
+
+    def _is_hidden(self, column: Expression | None) -> bool:
+        return self._keys is not None and not (column and column.columns <= self._keys)
 
     def can_see(self, node: Reference) -> bool:
         scope = self.scope
@@ -136,9 +138,14 @@ class SelectBinder(ExpressionBinder):
     def extension(self, node: Syntax) -> Expression:
         if not isinstance(node, Subquery):
             return super().extension(node)
-        subquery = self._bind_subquery(node, self)
-        self.subqueries[subquery.column.name] = subquery
-        return subquery.column
+        if node not in self._subquery_columns:
+            self._subquery_columns[node] = None
+            subquery = self._bind_subquery(node, self)
+            self.subqueries[subquery.column.name] = subquery
+            self._subquery_columns[node] = subquery.column
+        if (column := self._subquery_columns[node]) is None:
+            raise already_reported()
+        return column
 
     def function_call(self, node: FunctionCall) -> Expression:
         name = node.name.key

@@ -1,6 +1,5 @@
 """The select list: its columns, their names, and references to them by position or name."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from tidegate.diagnostics import mistake
@@ -25,7 +24,7 @@ class SelectList:
     def bind(self) -> list[Entry]:
         for item in self._select.items:
             if isinstance(item.value, Star):
-                found = self._attempts.run(item.span, list, self._expand(item.value))
+                found = self._attempts.run(item.span, self._expand, item.value)
                 self.incomplete |= found is None or self._binder.scope.incomplete
                 self._entries += found or ()
             else:
@@ -49,7 +48,7 @@ class SelectList:
             raise already_reported()
         return values.pop() if len(values) == 1 else None
 
-    def _expand(self, star: Star) -> Iterator[Entry]:
+    def _expand(self, star: Star) -> list[Entry]:
         scope, qualifier = self._binder.scope, star.qualifier
         entries = scope.visible(qualifier)
         if qualifier and not entries:
@@ -64,8 +63,8 @@ class SelectList:
                 raise mistake(
                     "syntax", "this excludes every column", name.span, "keep at least one"
                 )
-        for entry in entries:
-            yield Entry(None, entry.name, entry.value and self._binder.column(entry, (), star.span))
+        column = self._binder.column
+        return [Entry(None, e.name, e.value and column(e, (), star.span)) for e in entries]
 
     def _fields(self, star: Star, name: Word) -> list[Entry]:
         scope = self._binder.scope

@@ -44,7 +44,9 @@ class Selection:
         self._list = SelectList(select, self.binder, self._attempts)
 
         terms = attempt(self.span, self._where) or ()
-        self._rows, self._terms = attempt(self.span, source.build, terms) or (None, [])
+        self.binder.aggregates.grouped = False
+        built = attempt(self.span, source.build, terms)
+        self._rows, self._terms = built if built else (None, [])
         if self._rows is not None:
             self.binder.aggregates.time = builder.event_time(self._rows)
         if select.group_by:
@@ -53,13 +55,14 @@ class Selection:
         sets = attempt(self.span, self._grouping_sets)
 
         grouped = bool(select.group_by or select.having or self.binder.aggregates.grouped)
-        keys = frozenset(key for keys in sets or () for key in keys) if grouped else None
-        with self.binder.preferring_aliases(keys):
+        keys = frozenset(n for keys in sets or () for key in keys for n in key.columns)
+        with self.binder.preferring_aliases(keys if grouped else None):
             self._having = attempt(self.span, self._having_terms) or []
             self._qualify = attempt(self.span, each, self.binder.condition, select.qualify) or []
             self._order = attempt(query.span, each, self._ordering, query.order) or []
         self._count = attempt(query.span, self._row_count, query.limit)
-        self._offset = attempt(query.span, self._row_count, query.offset) or 0
+        offset = attempt(query.span, self._row_count, query.offset)
+        self._offset = offset or 0
         self._groups: Groups | None = None
         if sets and (grouped or self.binder.aggregates.grouped or self.binder.groupings):
             self._groups = Groups(sets, self.binder, self._rows)
@@ -188,12 +191,12 @@ class Selection:
     def _split_terms(self) -> tuple[list[Expression], list[Expression]]:
         """Return the terms of WHERE that read the outer row, and the others."""
         binder = self.binder
-        links = [
-            term
-            for term in self._terms
-            if any(column.name in binder.outer_columns for column in binder.inputs_of(term))
-        ]
-        return links, [term for term in self._terms if term not in links]
+        links: list[Expression] = []
+        own: list[Expression] = []
+        for term in self._terms:
+            tied = any(column.name in binder.outer_columns for column in binder.inputs_of(term))
+            (links if tied else own).append(term)
+        return links, own
 
     def build(self, names: Sequence[str], domain: Node | None = None) -> Node:
         """Return the result under these names. With a `domain`: for each of its rows, after it."""
@@ -245,21 +248,30 @@ class Selection:
     def _finish(
         self, node: Node, columns: list[tuple[str, Expression]], outer: Sequence[str]
     ) -> Node:
-        span, order = self.span, self._order
+        """Select, then sort: a row on which the select list fails must not count for LIMIT."""
+        span, wanted = self.span, [name for name, _ in columns]
+        selected = {value: Column(name, value.type) for name, value in reversed(columns)}
+        order = [key for key in self._order if key.value.columns]
         if self._select.distinct:
             node = builder.distinct(builder.project(node, columns, span=span), span=span)
-            selected = {value: node.column(name) for name, value in reversed(columns)}
-            order = [replace(key, value=_from_selected(key.value, selected)) for key in order]
-            columns = [(name, node.column(name)) for name, _ in columns]
-        order = [key for key in order if key.value.columns]
+        else:
+            names = builder.Names(wanted)
+            for key in order:
+                if key.value not in selected:
+                    selected[key.value] = column = Column(names.fresh("key"), key.value.type)
+                    columns.append((column.name, key.value))
+            node = builder.project(node, columns, span=span)
+        order = [replace(key, value=_from_selected(key.value, selected)) for key in order]
         if not outer:
             node = builder.sort(node, order, self._count, self._offset, span=span)
         elif self._offset:
             message = "OFFSET is not supported in a subquery that reads the outer row"
             raise mistake("not-supported", message, hint="number the rows with ROW_NUMBER()")
+        elif self._count == 0:
+            node = builder.limit(node, 0, span=span)
         elif self._count is not None:
             node = builder.limit_each(node, outer, order, self._count, span=span)
-        return builder.project(node, columns, span=span)
+        return builder.select(node, wanted, span=span)
 
 
 def _from_selected(value: Expression, selected: dict[Expression, Column]) -> Expression:

@@ -84,11 +84,10 @@ class SubqueryJoiner:
 
     def where(self, node: Node, conditions: Iterable[Expression], span: Span) -> Node:
         terms = [term for condition in conditions for term in conjuncts(condition)]
-        plain = [term for term in terms if not self._missing(node, term)]
-        # A term that can fail waits for the others, since a false one hides its failure.
-        early = [term for term in plain if not term.can_fail]
-        late = [term for term in terms if term not in early] if len(plain) < len(terms) else []
-        node = builder.where(node, early if late else plain, span=span)
+        # A term that can fail waits for the subqueries, since a false one hides its failure.
+        waiting = any(self._missing(node, term) for term in terms)
+        late = dict.fromkeys(t for t in terms if waiting and (t.can_fail or self._missing(node, t)))
+        node = builder.where(node, [term for term in terms if term not in late], span=span)
         computed = []
         for term in late:
             negated = isinstance(term, Call) and term.function.name == "not"

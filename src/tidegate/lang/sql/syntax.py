@@ -25,7 +25,7 @@ class OrderItem(Syntax):
 
 @syntax
 class Bound(Syntax):
-    """`side` is -1 for PRECEDING, 0 for CURRENT ROW and 1 for FOLLOWING. UNBOUNDED has no offset."""
+    """`side` is -1 for PRECEDING, 0 for CURRENT ROW, 1 for FOLLOWING. UNBOUNDED has no offset."""
 
     side: int
     offset: Syntax | None = None

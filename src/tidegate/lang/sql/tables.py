@@ -8,12 +8,17 @@ from tidegate.functions.calls import call
 from tidegate.functions.casts import coerce
 from tidegate.functions.literals import text
 from tidegate.lang.common.binder import ExpressionBinder
-from tidegate.lang.common.gathering import each
+from tidegate.lang.common.gathering import both
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.syntax import Query, Table
-from tidegate.lang.sql.window_functions import WindowArguments, window_arguments, window_shape
+from tidegate.lang.sql.window_functions import (
+    WindowArguments,
+    for_each,
+    window_arguments,
+    window_shape,
+)
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression
@@ -90,18 +95,15 @@ def _windowed(function: FunctionCall, arguments: WindowArguments, context: Conte
 
     node, span = None, function.span
     with context.mistakes.gathered(span):
-        shape_of = function.name.key, arguments.lengths, binder
-        (clock, *keys), _ = each(
-            lambda job: job(),
-            [
-                lambda: binder.bind_all([arguments.time, *arguments.partition]),
-                lambda: [window_shape(*shape_of)],
-            ],
+        values, shape = both(
+            lambda: binder.bind_all([arguments.time, *arguments.partition]),
+            lambda: window_shape(function.name.key, arguments.lengths, binder),
         )
         if data.node is not None:
+            clock, *keys = values
             clock = coerce(clock, TIMESTAMP) if clock.type == DATE else clock
             rows, (column, *key_names) = builder.as_columns(data.node, [clock, *keys], taken, span)
-            shape = window_shape(*shape_of, key_names)
+            shape = for_each(shape, key_names)
             with context.mistakes.gathered(arguments.time.span):
                 node = builder.window(rows, column, shape, (start, end, time), span=span)
     return Relation(node, scope).settled(span)
@@ -116,9 +118,8 @@ def bind_unnest(
     element = Column(names.fresh(qualifier or "unnest"), array.type.element)
     given = table.columns
     fields = element.type.fields if isinstance(element.type, StructType) else ()
-    spread = bool(fields) and (
-        not given or len(given) >= len(fields) + (len(fields) == 2 and table.ordinality)
-    )
+    # One name, besides the counter's, is for the element as a whole.
+    spread = bool(fields) and (len(fields) == 1 or not 0 < len(given) <= 1 + table.ordinality)
     columns: list[tuple[str, Expression]] = [(qualifier or "unnest", element)]
     if spread:
         columns = [(f.name, call("field", element, text(f.name), span=table.span)) for f in fields]

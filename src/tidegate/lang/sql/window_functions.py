@@ -50,7 +50,8 @@ def window_arguments(call: FunctionCall) -> WindowArguments:
         if call.name.key != "session":
             message = "only SESSION takes PARTITION BY"
             raise mistake("bad-window", message, data.span, "put the keys in GROUP BY")
-        data, keys = data.values[0], (*row_items(data.values[1]), *more_keys)
+        keys = (*row_items(data.values[1]), *more_keys)
+        data = data.values[0]
     time = given.pop("timecol")
     if _is_descriptor(time) and isinstance(time, FunctionCall):
         time = time.arguments[0]
@@ -67,12 +68,17 @@ def group_window_arguments(call: FunctionCall) -> tuple[Syntax, Mapping[str, Syn
     return given.pop("timecol"), given
 
 
+def for_each(shape: WindowShape, keys: Sequence[str]) -> WindowShape:
+    """Give each key sessions of its own. Other windows are the same for every key."""
+    return Session(shape.gap, tuple(keys)) if isinstance(shape, Session) else shape
+
+
 def window_shape(
-    function: str, lengths: Mapping[str, Syntax], binder: ExpressionBinder, keys: Sequence[str] = ()
+    function: str, lengths: Mapping[str, Syntax], binder: ExpressionBinder
 ) -> WindowShape:
     of = dict(zip(lengths, each(binder.length, lengths.values()), strict=True))
     if function == "session":
-        return Session(of["gap"], tuple(keys))
+        return Session(of["gap"])
     if function == "cumulate":
         return Cumulate(of["size"], of["step"], of.get("offset", 0))
     return Hop(of["size"], of.get("slide", of["size"]), of.get("offset", 0))

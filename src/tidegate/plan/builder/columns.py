@@ -10,20 +10,20 @@ Named = tuple[str, Expression]
 
 
 class Names:
-    """Hands out column names that differ from all before them, even in another letter case."""
+    """Hands out column names that differ from all before them."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._suffixes = {name.casefold(): 0 for name in taken}
+        self._suffixes = dict.fromkeys(taken, 0)
 
     def __contains__(self, name: str) -> bool:
-        return name.casefold() in self._suffixes
+        return name in self._suffixes
 
     def fresh(self, wanted: str) -> str:
-        name, stem = wanted, wanted.casefold()
+        name = wanted
         while name in self:
-            self._suffixes[stem] += 1
-            name = f"{wanted}_{self._suffixes[stem]}"
-        self._suffixes[name.casefold()] = 0
+            self._suffixes[wanted] += 1
+            name = f"{wanted}_{self._suffixes[wanted]}"
+        self._suffixes[name] = 0
         return name
 
 

@@ -21,7 +21,7 @@ def where(node: Node, conditions: Iterable[Expression], *, span: Span | None = N
     """Keep the rows that meet every condition."""
     remaining = []
     for term in (term for condition in conditions for term in conjuncts(condition)):
-        if bound := _upper_bound(term):
+        if bound := upper_bound(term):
             column, count, says_no_more = bound
             if ranked := _keep_best(node, column, count):
                 node = ranked
@@ -32,7 +32,7 @@ def where(node: Node, conditions: Iterable[Expression], *, span: Span | None = N
     return node if condition is None else Filter(node, condition, span=span)
 
 
-def _upper_bound(term: Expression) -> tuple[str, int, bool] | None:
+def upper_bound(term: Expression) -> tuple[str, int, bool] | None:
     """Read `column <= n` from a term, and whether that is all that it says of a rank."""
     if not isinstance(term, Call) or (operator := term.function.name) not in MIRRORED:
         return None

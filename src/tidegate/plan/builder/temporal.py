@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from tidegate.diagnostics import Span, mistake
 from tidegate.plan.builder.columns import Names, as_columns, columns_of, project, select
 from tidegate.plan.builder.joins import Equality, equalities, join, joined_names, keyed
+from tidegate.plan.builder.ranking import upper_bound
 from tidegate.plan.builder.time import timed
 from tidegate.plan.expressions import (
     Call,
@@ -16,7 +17,7 @@ from tidegate.plan.expressions import (
     conjunction,
     conjuncts,
 )
-from tidegate.plan.nodes import Filter, JoinKind, Node, Project, TemporalJoin, TopN
+from tidegate.plan.nodes import Filter, JoinKind, Node, Over, Project, TemporalJoin, TopN
 from tidegate.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 
 PrimaryKeys = Mapping[Node, tuple[str, ...]]
@@ -31,6 +32,8 @@ class _Versions:
     time: str
     columns: Mapping[str, Expression]
     filters: tuple[Expression, ...] = ()
+    open_rank: str | None = None
+    """A row number that a filter has yet to hold to 1, before `key` is a key."""
 
 
 def temporal_join(
@@ -45,7 +48,7 @@ def temporal_join(
 ) -> Node:
     """Pair each left row with the right's version at `as_of`. A table with no time has just one."""
     versions = _versions(right, primary_keys)
-    if versions is None:
+    if versions is None or versions.open_rank:
         if right.times:
             raise mistake(
                 "bad-join",
@@ -92,8 +95,16 @@ def _versions(node: Node, primary_keys: PrimaryKeys) -> _Versions | None:
             columns = {name: value.substitute(below.columns) for name, value in node.columns}
             return replace(below, columns=columns)
         case Filter() if below := _versions(node.input, primary_keys):
-            condition = node.condition.substitute(below.columns)
-            return replace(below, filters=(*below.filters, condition))
+            for term in conjuncts(node.condition.substitute(below.columns)):
+                if upper_bound(term) == (below.open_rank, 1, True):
+                    rows = Filter(below.rows, term, span=node.span)
+                    below = replace(below, rows=rows, open_rank=None)
+                else:
+                    below = replace(below, filters=(*below.filters, term))
+            return below
+        case Over(calls=(rank,)) if node.follows_time and rank.call.function.name == "row_number":
+            time = node.order[0].column
+            return _Versions(node, node.keys, time, dict(columns_of(node)), open_rank=rank.name)
     return None
 
 
