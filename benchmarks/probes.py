@@ -51,6 +51,8 @@ def filled_engine(feature: Feature, folder: Path, keys: int) -> Filled:
             engine.step({name: batch})
         if name in tables:
             engine.end(name)
+    # Moves the watermark past the first rows, so that no step still has them waiting their turn.
+    engine.step({name: _stamped(first_rows[name][0], START_MS + 500) for name in streams})
     fill_seconds = perf_counter() - started
     if (held := sum(part.height for part in engine.snapshot().values())) < keys:
         raise ProgramError(f"the step holds {held:,} rows of state, so not {keys:,} keys")

@@ -48,11 +48,18 @@ def tidegate(
     query: Query, name: str = "tidegate", label: str = "Tidegate", *, watermark: bool = True
 ) -> Program:
     def command(files: Files, output: Path) -> Command:
-        program = output.with_name("program.sql")
-        program.write_text(query.tidegate_program(files, watermark=watermark))
+        program = _saved(query.tidegate_program(files, watermark=watermark), output)
         return [TIDEGATE, "run", program, "--output", f"result={output / 'result.jsonl'}"]
 
     return Program(name, label, command)
+
+
+def tidegate_python(query: Query) -> Program:
+    def command(files: Files, output: Path) -> Command:
+        program = _saved(query.tidegate_program(files), output)
+        return [sys.executable, DRIVERS / "tidegate_python.py", program, output / "result.jsonl"]
+
+    return Program("tidegate-python", "Tidegate, Python API", command)
 
 
 def flink(query: Query, parallelism: int) -> Program:
@@ -69,3 +76,9 @@ def flink(query: Query, parallelism: int) -> Program:
         return [*PRIVATE_NETWORK, "env", JVM_OPTIONS, *driver]
 
     return Program(f"flink-{parallelism}", f"Flink 2.3 SQL, parallelism {parallelism}", command)
+
+
+def _saved(program: str, output: Path) -> Path:
+    path = output.with_name("program.sql")
+    path.write_text(program)
+    return path

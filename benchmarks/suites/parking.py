@@ -29,7 +29,7 @@ GROUP BY lot, window_start, window_end
 
 
 def driver(name: str, label: str, python: Callable[[], Command], repeats: int = 1) -> Program:
-    script = DRIVERS / f"{name.replace('-', '_')}_parking.py"
+    script = DRIVERS / f"{name}_parking.py"
     return Program(
         name, label, lambda files, output: [*python(), script, files["parking"], output], repeats
     )
@@ -38,7 +38,7 @@ def driver(name: str, label: str, python: Callable[[], Command], repeats: int = 
 DUCKDB = driver("duckdb", "DuckDB, one batch query", lambda: [sys.executable], QUICK_REPEATS)
 OURS = (
     replace(programs.tidegate(QUERY, label="Tidegate, `tidegate run`"), repeats=QUICK_REPEATS),
-    driver("tidegate-python", "Tidegate, Python API", lambda: [sys.executable], QUICK_REPEATS),
+    replace(programs.tidegate_python(QUERY), repeats=QUICK_REPEATS),
 )
 STREAMING_PEERS = (
     programs.flink(QUERY, parallelism=1),
