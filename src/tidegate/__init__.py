@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tidegate.api.app import App
+    from tidegate.api.chain import Stream, stream, streams
     from tidegate.api.entry import load, sql
     from tidegate.api.results import Batch, Results, SetAsideWarning
     from tidegate.diagnostics import ProgramError, RunError, TidegateError, UserCodeError
@@ -19,6 +20,7 @@ __all__ = [
     "Results",
     "RunError",
     "SetAsideWarning",
+    "Stream",
     "TidegateError",
     "UserCodeError",
     "aggregate",
@@ -26,10 +28,13 @@ __all__ = [
     "load",
     "sql",
     "stateful",
+    "stream",
+    "streams",
 ]
 
 _HOMES = {
     "api.app": ("App",),
+    "api.chain": ("Stream", "stream", "streams"),
     "api.entry": ("load", "sql"),
     "api.results": ("Batch", "Results", "SetAsideWarning"),
     "diagnostics": ("ProgramError", "RunError", "TidegateError", "UserCodeError"),

@@ -101,7 +101,9 @@ def test_fed_rows_release_results_as_time_moves(app, shell):
         app.feed("R", pl.DataFrame({"ts": [at(5), at(61)], "v": [3, 4]}))
         assert released() == [("totals", 50)]
         app.feed("r", [{"ts": at(6), "v": 1}, {"ts": at(62), "v": "x"}])
-        assert released() == [("late", "r"), ("rejected", "r")]
+        assert sorted(released()) == [("late", "r"), ("rejected", "r")]
+        with pytest.raises(tg.ProgramError, match="type int"):
+            app.feed("r", 5)
         with pytest.raises(tg.ProgramError, match="fed="):
             app.feed("factors", {"factor": 1})
     assert released() == [("totals", 40)]

@@ -142,6 +142,19 @@ def test_the_declaration_from_preview_reads_every_row(shell, seconds):
     assert shell("sql", f"{declaration} {query}").column("before") == [None, 0, 12.5]
 
 
+def test_an_empty_input_is_named_as_the_cause(shell):
+    shell.write("r.jsonl", "")
+    assert shell("sql", "SELECT COUNT(*) AS n FROM r", "--input=r=r.jsonl").rows == [{"n": 0}]
+    assert "`r` is empty" in shell("sql", PER_MINUTE, "--input=r=r.jsonl").err
+
+
+def test_a_misspelt_input_is_not_ignored(shell):
+    shell.write("p.sql", "CREATE STREAM readings WITH (url = 'r.jsonl'); SELECT * FROM readings;")
+    done = shell("run", "p.sql", "--input=reading=other.jsonl")
+    assert done.status == 2
+    assert "did you mean `readings`" in done.err
+
+
 def test_version(shell):
     assert shell("--version").out.startswith("tidegate 0.")
 

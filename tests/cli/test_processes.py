@@ -41,7 +41,7 @@ def received(process):
 
 def test_a_pipe_with_no_watermark_is_taken_as_sorted(tmp_path):
     lines = "".join(json.dumps({"ts": at(s), "v": 1}) + "\n" for s in (130, 0, 70, 1))
-    done = spawned("sql", COUNTS, "--input=r=-", cwd=tmp_path, stdin=lines)
+    done = spawned("sql", f"-- By minute.\n{COUNTS}", "--input=r=-", cwd=tmp_path, stdin=lines)
     assert done.column("n") == [2, 1, 1]
 
 

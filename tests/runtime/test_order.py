@@ -23,7 +23,7 @@ def timed(seconds):
 @pytest.mark.parametrize("batch_rows", [7, None])
 def test_a_large_disordered_input_is_sorted_stably_on_disk(monkeypatch, batch_rows):
     monkeypatch.setattr(sorting, "RUN_BYTES", 2000)
-    monkeypatch.setattr(delivery, "HELD_IN_MEMORY", 100)
+    monkeypatch.setattr(delivery, "GATHERED_BYTES", 100)
     chance = random.Random(1)
     rows = timed([*range(200), *(chance.randrange(200) for _ in range(300))])
     query = "SELECT v, LAG(v) OVER (ORDER BY ts) AS before FROM r"

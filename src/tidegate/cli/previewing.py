@@ -17,8 +17,7 @@ def show_preview(url: str, rows: int, times: Sequence[str]) -> None:
         {
             "column": found.schema.names,
             "type": [type_name(field.type) for field in found.schema],
-        },
-        schema={"column": pl.String, "type": pl.String},
+        }
     )
     print(printable(_headline(found)))
     if found.rejected:

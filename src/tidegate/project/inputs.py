@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from tidegate.catalog import InputDeclaration, InputShape
-from tidegate.diagnostics import Mistakes, mistake
+from tidegate.diagnostics import Diagnostic, Mistakes, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.casts import common_type
@@ -132,6 +132,11 @@ class ProjectEnvironment:
         if self._order == "arrival":
             return DEFAULT_DELAY if delay is None else delay
         return None if self._order == "time" or source.stands_in_for_live else delay
+
+
+def empty_input(name: str) -> Diagnostic:
+    message = f"`{name}` is empty, so its columns cannot be inferred"
+    return Diagnostic("empty-input", message, hint="declare them with CREATE STREAM")
 
 
 def fed_by_hand(binding: Binding) -> Binding:

@@ -11,9 +11,11 @@ from pathlib import PurePath
 import polars as pl
 
 from tidegate.connectors import SchemaWidened
+from tidegate.diagnostics import RunError
 from tidegate.lang.common.parser import RESERVED
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import NULL, STRING, ArrayType, DataType, Schema, StructType
+from tidegate.project.inputs import empty_input
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.project import Project
@@ -54,6 +56,8 @@ def preview(url: str, rows: int, times: Sequence[str]) -> Preview:
     name = _stream_name(url)
     with closing(Project(Options(inputs=[(name, url)], times=times))) as project:
         (binding,) = project.compile().bindings
+        if not binding.schema:
+            raise RunError([empty_input(url)])
         if binding.source.reader.is_pipe:
             binding.source.reader.spool()
         while True:

@@ -23,7 +23,7 @@ from tidegate.functions.python_source import span_of
 from tidegate.lang.sql import compile_program, parse_sql
 from tidegate.plan.types import Schema
 from tidegate.project.files import find_files, read_source
-from tidegate.project.inputs import Learnt, ProjectEnvironment
+from tidegate.project.inputs import Learnt, ProjectEnvironment, empty_input
 from tidegate.project.layers import Layer, Table
 from tidegate.project.names import spelling
 from tidegate.project.options import Options
@@ -147,6 +147,9 @@ class Project:
             destinations = bind_outputs(
                 catalog, tables, self.options.outputs, self.secrets, whole_project=self._whole
             )
+        if mistakes.diagnostics:
+            for name in (name for name, schema in self._learnt.schemas.items() if not schema):
+                mistakes.add(empty_input(name))
         for name, layers in strays.items():
             mistakes.add(_stray_input(name, layers, self._learnt.sources))
         self._raise_with(mistakes)

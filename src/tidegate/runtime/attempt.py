@@ -9,6 +9,7 @@ from tidegate.plan.nodes import Plan
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
 from tidegate.runtime import traits
+from tidegate.runtime.delivery import Timing
 from tidegate.runtime.intake import Intake, Ordering
 from tidegate.runtime.outputs import Output, plan_for, scanned
 
@@ -52,21 +53,22 @@ class Attempt:
         return len(self.bindings) == len(self.streaming) == 1 and traits.is_stateless(self.plan)
 
     @property
-    def holds_back(self) -> bool:
-        """Whether printing waits for the end: the run may start again, or has other outputs."""
+    def timing(self) -> Timing:
+        """Printing waits for the end where the run may start again, or has other outputs."""
         if self.streaming:
-            return False
+            return Timing.AT_ONCE
         assumed = (Ordering.UNTIL_LATE, Ordering.CHECKED)
-        return sum(output.open is not None for output in self._outputs) > 1 or any(
+        waits = sum(output.open is not None for output in self._outputs) > 1 or any(
             intake.ordering in assumed or not intake.binding.declared for intake in self.intakes
         )
+        return Timing.AT_THE_END if waits else Timing.GATHERED
 
     def _streams(self, binding: Binding) -> bool:
         if binding.fed:
             return True
         if not binding.source.reader.is_pipe:
             return False
-        if binding.delay is not None or binding.time_column is None:
+        if binding.delay is not None:
             return True
         wants_order = self._order == "time" or binding.duplicate_key is not None
         return not (wants_order or self.engine.needs_time(binding.stream))

@@ -1,7 +1,7 @@
 """Handing results to their writers, so that a run can start again with nothing written twice."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from enum import Enum, auto
 
 import polars as pl
 
@@ -9,61 +9,68 @@ from tidegate.connectors import Writer
 from tidegate.runtime.frame_file import FrameFile
 from tidegate.runtime.outputs import Output
 
-HELD_IN_MEMORY = 4 << 20
-"""The bytes of one output that are held back in memory, before they go to disk."""
-_HELD_FRAMES = 256
+GATHERED_BYTES = 4 << 20
+"""How much of an output is gathered for one write: each has a cost, however small its rows."""
+_GATHERED_FRAMES = 256
 
 
-class Held:
-    """The rows of an output that cannot take back what it was given, until they are final."""
+class Timing(Enum):
+    """When a writer that cannot take rows back is given them."""
 
-    def __init__(self) -> None:
-        self._older = FrameFile()
-        self._newer: list[pl.DataFrame] = []
-        self._size = 0.0
-
-    def write(self, frame: pl.DataFrame) -> None:
-        self._newer.append(frame)
-        self._size += frame.estimated_size()
-        if self._size > HELD_IN_MEMORY or len(self._newer) > _HELD_FRAMES:
-            self._older.append(pl.concat(self._newer, rechunk=True))
-            self._newer, self._size = [], 0
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        yield from (self._older[index] for index in range(len(self._older)))
-        if self._newer:
-            yield pl.concat(self._newer)
-
-    def close(self) -> None:
-        self._older.close()
+    AT_ONCE = auto()
+    GATHERED = auto()
+    AT_THE_END = auto()
 
 
-@dataclass
 class Outlet:
-    output: Output
-    writer: Writer
-    held: Held | None = None
-    sent: int = 0
-    """The rows that were given to a writer that cannot take them back."""
+    def __init__(self, output: Output, writer: Writer, timing: Timing, sent: int = 0) -> None:
+        self.output, self.writer = output, writer
+        self.sent = sent
+        """The rows that this or an earlier attempt gave at once."""
+        self._timing = Timing.GATHERED if writer.revocable else timing
+        self._gathered: list[pl.DataFrame] = []
+        self._size = 0.0
+        self._held: FrameFile | None = None
 
-    def suits(self, output: Output) -> bool:
-        """Whether it should go on as the writer of the next attempt's output."""
+    def hand_over(self, output: Output) -> Writer | None:
+        """Give way to the next attempt, and return the writer if it can go on with `output`."""
+        self.forget()
         old, new = self.output.node.schema, output.node.schema
-        return not self.writer.revocable and (old.names == new.names if self.sent else old == new)
+        if not self.writer.revocable and (old.names == new.names if self.sent else old == new):
+            return self.writer
+        self.writer.abort()
+        return None
 
     def write(self, frame: pl.DataFrame, first_row: int) -> None:
-        if self.held is not None:
-            self.held.write(frame)
-        elif self.writer.revocable:
-            self.writer.write(frame)
+        if self._timing is not Timing.AT_ONCE:
+            self._gather(frame)
         elif first_row + frame.height > self.sent:
             self.writer.write(frame.slice(self.sent - first_row))
             self.sent = first_row + frame.height
 
-    def forget_held(self) -> None:
-        if self.held is not None:
-            self.held.close()
-            self.held = None
+    def commit(self) -> Iterator[None]:
+        for frame in self._held or ():
+            self.writer.write(frame)
+            yield
+        if self._gathered:
+            self.writer.write(pl.concat(self._gathered, rechunk=True))
+        self.writer.close()
+
+    def forget(self) -> None:
+        if self._held is not None:
+            self._held.close()
+
+    def _gather(self, frame: pl.DataFrame) -> None:
+        self._gathered.append(frame)
+        self._size += frame.estimated_size()
+        if self._size < GATHERED_BYTES and len(self._gathered) < _GATHERED_FRAMES:
+            return
+        rows, self._gathered, self._size = pl.concat(self._gathered, rechunk=True), [], 0
+        if self._timing is Timing.GATHERED:
+            self.writer.write(rows)
+        else:
+            self._held = self._held or FrameFile()
+            self._held.append(rows)
 
 
 class Delivery:
@@ -73,7 +80,7 @@ class Delivery:
         self.rows: dict[str, int] = {}
         self.outlets: dict[int, Outlet] = {}
 
-    def start(self, outputs: Sequence[Output], *, hold: bool, resume: bool) -> None:
+    def start(self, outputs: Sequence[Output], timing: Timing, *, resume: bool) -> None:
         """Begin an attempt. Unless it resumes the last, it gives the earlier rows again."""
         if not resume:
             self.rows = {output.name: 0 for output in outputs if output.open}
@@ -81,15 +88,9 @@ class Delivery:
             if output.open is None:
                 continue
             earlier = self.outlets.get(index)
-            if earlier is not None:
-                earlier.forget_held()
-            if earlier is None or not earlier.suits(output):
-                if earlier is not None:
-                    earlier.writer.abort()
-                writer = output.open(output.node.schema)
-                self.outlets[index] = Outlet(output, writer, sent=earlier.sent if earlier else 0)
-            if hold and not self.outlets[index].writer.revocable:
-                self.outlets[index].held = Held()
+            kept = earlier.hand_over(output) if earlier else None
+            writer = kept or output.open(output.node.schema)
+            self.outlets[index] = Outlet(output, writer, timing, earlier.sent if earlier else 0)
 
     def write(self, name: str, frame: pl.DataFrame) -> None:
         if name in self.rows:
@@ -103,15 +104,12 @@ class Delivery:
         for index in sorted(self.outlets, key=lambda i: not self.outlets[i].writer.revocable):
             outlet = self.outlets[index]
             if wanted(outlet.output):
-                for frame in outlet.held.frames() if outlet.held else ():
-                    outlet.writer.write(frame)
-                    yield
-                outlet.writer.close()
-                self.outlets.pop(index).forget_held()
+                yield from outlet.commit()
+                self.outlets.pop(index).forget()
 
     def abandon(self) -> None:
         """Drop whatever was not committed."""
         while self.outlets:
             _, outlet = self.outlets.popitem()
-            outlet.forget_held()
+            outlet.forget()
             outlet.writer.abort()

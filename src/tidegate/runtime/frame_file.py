@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -25,6 +26,9 @@ class FrameFile:
         start, end = self._offsets[index : index + 2]
         self._file.seek(start)
         return pl.read_ipc_stream(io.BytesIO(self._file.read(end - start)))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return map(self.__getitem__, range(len(self)))
 
     def close(self) -> None:
         self._file.close()

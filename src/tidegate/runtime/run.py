@@ -56,14 +56,12 @@ class Run:
             try:
                 yield from self._until_done(self._project.compile())
                 yield from self._conclude()
-            except OSError as error:
-                if isinstance(error, BrokenPipeError):
-                    raise
-                raise RunError([Diagnostic("io-error", str(error))]) from None
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, BrokenPipeError):
                 if self.streaming:
                     yield from (True for _ in self._delivery.commit())
                 raise
+            except OSError as error:
+                raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
             finally:
                 self._delivery.abandon()
                 for partition in self._partitions:
@@ -75,6 +73,8 @@ class Run:
         for partition in self._partitions:
             if partition.binding.feed == stream:
                 partition.read_from(partition.binding.source.reader_of(data))
+                # Data of the wrong kind raises here, where it does not end the run.
+                partition.pending(1)
 
     def end_feeding(self) -> None:
         if self._loop is not None:
@@ -130,7 +130,7 @@ class Run:
         self.streaming = bool(attempt.streaming)
         for partition in self._partitions:
             partition.close()
-        self._delivery.start(outputs, hold=attempt.holds_back, resume=resume)
+        self._delivery.start(outputs, attempt.timing, resume=resume)
         if self._loop is None:
             self._prepare_sources(attempt)
         if not resume:
