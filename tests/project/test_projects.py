@@ -52,6 +52,13 @@ def test_flags_beat_the_profile_which_beats_the_file_which_beats_with(shell):
     assert shell("run", "p", "--profile=x", "--input=r=flag.csv").column("place") == ["flag"]
 
 
+def test_a_query_in_the_folder_leaves_the_projects_outputs_alone(shell):
+    shell.write("tidegate.toml", "[outputs.rejected]\nurl = 'bad.jsonl'")
+    shell.write("bad.jsonl", "earlier")
+    assert shell("sql", "SELECT 1 AS one").rows == [{"one": 1}]
+    assert shell.read("bad.jsonl") == "earlier"
+
+
 def test_several_bindings_feed_one_stream(shell):
     shell.write("a.csv", f"when;reading\n{at(0)};1,5\n{at(20)};3\n")
     shell.write("b.jsonl", [{"ts": at(10), "data": {"v": 2}}])

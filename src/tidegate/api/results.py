@@ -11,6 +11,7 @@ import polars as pl
 
 from tidegate.diagnostics import did_you_mean
 from tidegate.project.names import spelling
+from tidegate.runtime.frame_file import detached
 from tidegate.runtime.report import Report
 
 
@@ -61,7 +62,7 @@ class Collector:
         return False
 
     def write(self, frame: pl.DataFrame) -> None:
-        self.take(Batch(self.name, frame))
+        self.take(Batch(self.name, detached(frame)))
 
     def close(self) -> None:
         """The caller has every row already."""

@@ -143,7 +143,8 @@ class Project:
                     )
             for unused in environment.times.unused():
                 mistakes.add(unused)
-            tables = [section.outputs for section in self._sections]
+            # A query typed in a project's folder must not replace the project's results.
+            tables = [section.outputs for section in self._sections if self.files]
             destinations = bind_outputs(
                 catalog, tables, self.options.outputs, self.secrets, whole_project=self._whole
             )

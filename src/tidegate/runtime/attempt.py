@@ -26,8 +26,8 @@ class Attempt:
         self.plan = plan_for(program, outputs)
         read = scanned(self.plan)
         self.queried = [name for name in BUILT_IN_STREAMS if name in read]
-        self.copies = [(output.name, output.built_in) for output in outputs if output.built_in]
-        self.listened = {*self.queried, *(stream for _, stream in self.copies)}
+        self.copies = {output.name: output.built_in for output in outputs if output.built_in}
+        self.listened = {*self.queried, *self.copies.values()}
         self.bindings = _bindings_to_read(program, read, all_bound=bool(self.listened))
         self.engine = _engine(self.plan, self.bindings, self.queried)
         self.batch_rows = min(self.engine.batch_rows, options.batch_rows or self.engine.batch_rows)

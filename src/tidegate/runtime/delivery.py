@@ -6,7 +6,7 @@ from enum import Enum, auto
 import polars as pl
 
 from tidegate.connectors import Writer
-from tidegate.runtime.frame_file import FrameFile
+from tidegate.runtime.frame_file import FrameFile, detached
 from tidegate.runtime.outputs import Output
 
 GATHERED_BYTES = 4 << 20
@@ -61,7 +61,7 @@ class Outlet:
             self._held.close()
 
     def _gather(self, frame: pl.DataFrame) -> None:
-        self._gathered.append(frame)
+        self._gathered.append(detached(frame))
         self._size += frame.estimated_size()
         if self._size < GATHERED_BYTES and len(self._gathered) < _GATHERED_FRAMES:
             return

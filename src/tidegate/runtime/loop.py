@@ -22,10 +22,10 @@ class Loop:
         delivery: Delivery,
         *,
         queried: Collection[str],
-        copies: Sequence[tuple[str, str]],
+        copies: Mapping[str, str],
         batch_rows: int,
     ) -> None:
-        """The plan reads the built-in streams in `queried`; `copies` pairs outputs with one."""
+        """The plan reads the built-in streams in `queried`; `copies` maps outputs to one."""
         self.partitions = partitions
         self.unfinished = list(partitions)
         self.awaited = {partition for partition in partitions if partition.binding.fed}
@@ -110,6 +110,6 @@ class Loop:
                 self._copy(self._set_aside.take())
 
     def _copy(self, rows: Mapping[str, pl.DataFrame]) -> None:
-        for output, stream in self._copies:
+        for output, stream in self._copies.items():
             if stream in rows:
                 self._delivery.write(output, rows[stream])

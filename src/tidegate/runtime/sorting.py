@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tidegate.runtime.frame_file import FrameFile
+from tidegate.runtime.frame_file import FrameFile, detached
 
 RUN_BYTES = 8 << 20
 """How much is sorted in memory at once."""
@@ -32,7 +32,7 @@ class Sorter:
         if rows.is_empty():
             return
         numbers = pl.int_range(self._count, self._count + rows.height)
-        self._gathered.append(rows.with_columns(numbers.alias(_SEQUENCE)))
+        self._gathered.append(detached(rows).with_columns(numbers.alias(_SEQUENCE)))
         self._count += rows.height
         self._gathered_bytes += self._gathered[-1].estimated_size()
         if self._gathered_bytes >= RUN_BYTES:
