@@ -20,7 +20,7 @@ def too_deep(span: Span | None) -> ProgramError:
         "limit",
         f"this is nested too deeply; the limit is {MAX_DEPTH} levels",
         span,
-        "each bracket, operator and subquery adds to the depth: compute it in steps, with views",
+        "brackets, operators, joins and subqueries add to it: compute it in steps, with views",
     )
 
 

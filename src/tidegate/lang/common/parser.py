@@ -51,7 +51,8 @@ class _ShallowTree(Tree[Token]):
     def __init__(self, data: str, children: list[Any]) -> None:
         super().__init__(data, children)
         below = () if data.startswith("_") else children
-        self.depth: int = 1 + max((getattr(child, "depth", 0) for child in below), default=0)
+        deepest = max((getattr(child, "depth", 0) for child in below), default=0)
+        self.depth: int = deepest + (data != "items")
         if self.depth > MAX_DEPTH:
             raise _TooDeepError
 

@@ -42,7 +42,8 @@ class Declaration:
         self._computed = {c.name.key: c for c in statement.columns if c.formula}
         self._stored = self._stored_columns()
         watermark = attempts.run(statement.span, self._watermark)
-        self._time, delay = watermark if watermark else (None, None)
+        self._time = watermark[0] if watermark else None
+        delay = watermark[1] if watermark else None
         self._key = attempts.run(statement.span, self._primary_key) or ()
         self.input: Input | None = None
         if not attempts.failed:

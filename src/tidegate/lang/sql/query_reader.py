@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.lang.common.limits import MAX_DEPTH, too_deep
 from tidegate.lang.common.reader import ExpressionReader, Items, not_if
 from tidegate.lang.common.syntax import (
     Constant,
@@ -136,6 +137,8 @@ class QueryReader(ExpressionReader):
         return Clause(span, "fill", (method,))
 
     def from_clause(self, span: Span, *tables: Tables) -> Tables | None:
+        if len(tables) > MAX_DEPTH:
+            raise too_deep(tables[MAX_DEPTH].span)
         joined = None
         for table in tables:
             joined = _crossed(joined, table) if joined else table

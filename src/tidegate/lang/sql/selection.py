@@ -46,7 +46,8 @@ class Selection:
         terms = attempt(self.span, self._where) or ()
         self.binder.aggregates.grouped = False
         built = attempt(self.span, source.build, terms)
-        self._rows, self._terms = built if built else (None, [])
+        self._rows = built[0] if built else None
+        self._terms = built[1] if built else []
         if self._rows is not None:
             self.binder.aggregates.time = builder.event_time(self._rows)
         if select.group_by:
