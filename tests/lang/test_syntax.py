@@ -14,7 +14,7 @@ from tidegate.plan.types import BIGINT, BOOLEAN, INT, Schema
 
 SOFT_KEYWORDS = (
     "value time count timestamp date key start end offset rank left right year interval order "
-    "group limit filter over window row rows range table position cast all first full watermark "
+    "group limit filter over window row rows range table position cast first full watermark "
     "primary fill exists array values with like current partition"
 )
 

@@ -23,8 +23,8 @@ from tidegate.lang.common.tokens import Lexeme
 
 EXPRESSION_GRAMMAR = Path(__file__).with_name("expressions.lark")
 RESERVED = frozenset(
-    "AND AS CASE CREATE DISTINCT ELSE FALSE FROM HAVING IN IS JOIN NOT NULL ON OR SELECT THEN TRUE "  # noqa: SIM905
-    "UNION WHEN WHERE".split()
+    "ALL AND AS CASE CREATE DISTINCT ELSE FALSE FROM HAVING IN IS JOIN NOT NULL ON OR SELECT THEN "  # noqa: SIM905
+    "TRUE UNION WHEN WHERE".split()
 )
 
 _END = "$END"
