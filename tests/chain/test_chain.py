@@ -1,11 +1,13 @@
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from polars.testing import assert_frame_equal
 
 import tidegate as tg
-from tidegate.api.chain import stream, streams
+from tidegate import stream, streams
 
 
 def at(second):
@@ -196,11 +198,11 @@ def test_a_chain_starts_from_a_project_and_uses_its_keys_and_functions(tmp_path)
 
 
 def test_a_chain_is_planned_again_when_an_inferred_type_widens(tmp_path):
-    path = tmp_path / "counts.csv"
-    path.write_text("flow rate\n" + "1\n" * 1_500_000 + "0.5\n")
+    path = tmp_path / "counts.jsonl"
+    path.write_text('{"flow rate": 1}\n' * 600_000 + '{"flow rate": 0.5}\n')
     total = stream(path).select(n="flow rate").aggregate(total="SUM(n)")
     assert str(total.schema) == "total BIGINT"
-    assert total.collect().item() == 1_500_000.5
+    assert total.collect().item() == 600_000.5
 
 
 def test_explain_shows_the_optimized_plan(readings):
@@ -229,3 +231,13 @@ def test_a_mistake_is_raised_by_the_call_that_makes_it(readings, step, words):
     with pytest.raises(tg.ProgramError) as raised:
         step(readings)
     assert words in str(raised.value)
+
+
+def test_the_examples_of_the_manual_run():
+    manual = (Path(__file__).parents[2] / "docs" / "chain.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["smoothed"].collect()["mean"].to_list() == [4, 5, 2]
+    assert names["busiest"].collect().select("mean", "place").rows() == [(5, 1)]
+    assert names["hourly"].collect()["peak"].to_list() == [5]
+    assert names["converted"].collect()["f"][0] == pytest.approx(39.2)

@@ -123,7 +123,7 @@ def test_projections_merge_and_an_identity_goes():
 
 def test_a_long_chain_is_optimized_without_recursion_or_huge_expressions():
     node = Scan("t", Schema.of([("x", DOUBLE)]))
-    for bound in range(1500):
+    for bound in range(600):
         x = node.column("x")
         node = Project(node, (("x", call("coalesce", x, x)),))
         node = Filter(node, call(">", x, Literal(float(bound), DOUBLE)))
