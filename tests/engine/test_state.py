@@ -156,7 +156,6 @@ def test_a_fold_keeps_the_timer_index_small():
     "series",
     [
         pl.Series([2**63 - 1, None, -(2**63)]),
-        pl.Series([2**100 + 1, None, -(2**100) - 1], dtype=pl.Int128),
         pl.Series([float("inf"), None, float("nan")]),
         pl.Series([True, None, False]),
         pl.Series(["é\0", None, ""]),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tidegate.runtime.frame_file import FrameFile, detached
+from tidegate.storage.frame_file import FrameFile, detached
 
 RUN_BYTES = 8 << 20
 """How much is sorted in memory at once."""

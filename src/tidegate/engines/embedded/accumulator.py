@@ -30,6 +30,10 @@ _SHARED = {
     "peer_index": PEER_INDEX,
 }
 _OTHER = HIDDEN + "other"
+_GROUP = HIDDEN + "group"
+
+Part = tuple[Fold, dict[str, pl.Expr]]
+"""A fold, and the columns of the state that it starts from for one row."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,7 @@ class Measure:
         }
 
     @cached_property
-    def states(self) -> list[tuple[Fold, dict[str, pl.Expr]]]:
-        """Each fold, with the state that it starts from for one row."""
+    def states(self) -> list[Part]:
         parts = self.form.parts if isinstance(self.form, Folded) else ()
         return [
             (fold, {self.column(f"{number}.{n}"): value for n, value in enumerate(values)})
@@ -95,16 +98,16 @@ class Accumulator:
         self._distinct = [measure for measure in measures if measure.call.distinct]
         self._kept_arguments = [name for measure in deferred for name in measure.arguments]
         self._lifts, self._deferred_lifts = _lifts(eager), _lifts(deferred)
-        self._merges = _merges(eager)
-        self._totals = _merges(measures) + [
+        self._eager_parts = [part for measure in eager for part in measure.states]
+        self._parts = [part for measure in measures for part in measure.states]
+        self._wholes = [
             measure.form.total.alias(measure.column("total"))
             for measure in measures
             if isinstance(measure.form, Whole)
         ]
         self._combinations = [
             value.alias(name)
-            for measure in eager
-            for fold, state in measure.states
+            for fold, state in self._eager_parts
             for name, value in zip(
                 state, fold.combine(_columns(state), _columns(state, _OTHER)), strict=True
             )
@@ -125,7 +128,7 @@ class Accumulator:
 
     def fold(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         # A DISTINCT argument is one more key, so each of its values is kept once.
-        return states.group_by(*keys, *self._kept_arguments).agg(self._merges)
+        return _merged(states, [*keys, *self._kept_arguments], self._eager_parts, [])
 
     def total(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         for measure in self._distinct:
@@ -135,7 +138,7 @@ class Accumulator:
             states = measure.keeping_only(states, first)
         if self._deferred_lifts:
             states = states.with_columns(**self._deferred_lifts)
-        return states.group_by(keys).agg(self._totals)
+        return _merged(states, keys, self._parts, self._wholes)
 
     def total_ranges(self, states: pl.DataFrame, lower: Ints, upper: Ints) -> pl.DataFrame:
         """Total `states[lower:upper]` for each pair of bounds, if all measures fold on arrival.
@@ -188,13 +191,30 @@ def _lifts(measures: Sequence[Measure]) -> dict[str, pl.Expr]:
     return {name: value for m in measures for _, state in m.states for name, value in state.items()}
 
 
-def _merges(measures: Sequence[Measure]) -> list[pl.Expr]:
-    return [
-        value.alias(name)
-        for measure in measures
-        for fold, state in measure.states
-        for name, value in zip(state, fold.merge(*_columns(state)), strict=True)
-    ]
+def _merged(
+    states: pl.DataFrame, keys: Sequence[str], parts: Sequence[Part], wholes: Sequence[pl.Expr]
+) -> pl.DataFrame:
+    """Return one row for each group: its keys, its parts merged, and its whole-group totals."""
+    groups = group_rows(key_frame(states, keys))
+    if len(groups.starts) == states.height and not wholes:
+        return states[[*keys, *(name for _, state in parts for name in state)]]
+    columns = [key.alias(name) for name, key in zip(keys, groups.keys, strict=True)]
+    in_polars = list(wholes)
+    for fold, state in parts:
+        column = states[next(iter(state))]
+        if fold.ufunc and column.dtype in (pl.Int64, pl.Float64) and not column.has_nulls():
+            with np.errstate(all="ignore"):
+                values = column.to_numpy().take(groups.order)
+                merged = getattr(np, fold.ufunc).reduceat(values, groups.starts)
+            columns.append(pl.Series(column.name, merged))
+        else:
+            in_polars += map(pl.Expr.alias, fold.merge(*_columns(state)), state)
+    if in_polars:
+        read = {name for total in in_polars for name in total.meta.root_names()}
+        numbers = pl.Series(_GROUP, groups.numbers).set_sorted()
+        grouped = states[list(read)][groups.order].hstack([numbers])
+        columns.extend(grouped.group_by(_GROUP, maintain_order=True).agg(in_polars).drop(_GROUP))
+    return pl.DataFrame(columns)
 
 
 def _finish(measure: Measure) -> pl.Expr:

@@ -37,7 +37,18 @@ def lengths(starts: Ints, total: int) -> Ints:
 def distinct(values: Ints) -> Ints:
     """Return the distinct values, ascending. Sorting is several times as fast as `np.unique`."""
     ordered = np.sort(values)
-    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
+    return ordered[runs(ordered)[0]]
+
+
+def runs(values: Ints) -> tuple[Ints, Ints]:
+    """Return where each run of equal values starts, and its length."""
+    starts = np.flatnonzero(np.diff(values, prepend=values[:1] - 1))
+    return starts, lengths(starts, len(values))
+
+
+def stable_order(numbers: Ints) -> Ints:
+    """Like a stable `argsort`, and several times as fast, for numbers from 0 to 2**31."""
+    return np.sort(numbers << 32 | np.arange(len(numbers))) & 0xFFFFFFFF
 
 
 def is_ascending(values: Ints) -> bool:

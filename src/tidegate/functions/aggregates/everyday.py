@@ -21,6 +21,10 @@ def _counted(x: pl.Expr) -> tuple[Fold, pl.Expr]:
     return folds.SUM, x.is_not_null().cast(pl.Int64)
 
 
+def _summed(x: pl.Expr) -> tuple[Fold, pl.Expr]:
+    return folds.SUM, x.fill_null(0)
+
+
 def count_of_rows(of: Operands, finish: Callable[[pl.Expr], pl.Expr]) -> Folded:
     return Folded([_counted(of.column("included"))], finish, counts_rows=True)
 
@@ -40,17 +44,19 @@ def _check_sum(x: Expression) -> Typed:
 
 
 def _sum(of: Operands) -> Folded:
-    def overflow(total: pl.Expr, _count: pl.Expr) -> pl.Expr:
-        too_large = total.is_not_null() & total.cast(pl.Int64, strict=False).is_null()
-        return pl.when(too_large).then(pl.format("the sum {} does not fit in a BIGINT", total))
+    def finish(total: pl.Expr, count: pl.Expr, *_: pl.Expr) -> pl.Expr:
+        return pl.when(count > 0).then(total)
 
-    result = BIGINT if of.call.type == types.INTERVAL else of.call.type
-    wide = pl.Int128 if of.call.fallible else polars_types.polars_type(result)
-    return Folded(
-        [(folds.SUM, of[0].cast(wide)), _counted(of[0])],
-        lambda total, count: pl.when(count > 0).then(total),
-        overflow if of.call.fallible else None,
-    )
+    def overflow(total: pl.Expr, _: pl.Expr, roughly: pl.Expr) -> pl.Expr:
+        wrapped = (roughly - total).abs() > 2.0**62
+        return pl.when(wrapped).then(pl.lit("the sum does not fit in a BIGINT"))
+
+    held_as = BIGINT if of.call.type == types.INTERVAL else of.call.type
+    parts = [_summed(of[0].cast(polars_types.polars_type(held_as))), _counted(of[0])]
+    if not of.call.fallible:
+        return Folded(parts, finish)
+    # A sum that wraps on the way is still right if the true one fits, which a rough one shows.
+    return Folded([*parts, _summed(of[0].cast(pl.Float64))], finish, overflow)
 
 
 def _check_average(x: Expression) -> Typed:
@@ -62,7 +68,7 @@ def of_doubles(x: Expression) -> Typed:
 
 
 def _average(of: Operands) -> Folded:
-    parts = [(folds.SUM, of[0].to_physical().cast(pl.Float64)), _counted(of[0])]
+    parts = [_summed(of[0].to_physical().cast(pl.Float64)), _counted(of[0])]
     return Folded(parts, lambda total, count: pl.when(count > 0).then(total / count))
 
 
@@ -212,7 +218,7 @@ FUNCTIONS = (
         "The number of rows where the condition is true.",
         (1, 1),
         lambda x: Typed([coerce(x, BOOLEAN)], BIGINT),
-        lambda of: Folded([(folds.SUM, of[0].cast(pl.Int64))], lambda count: count.fill_null(0)),
+        lambda of: Folded([_summed(of[0].cast(pl.Int64))], lambda count: count.fill_null(0)),
         counts=True,
     ),
     AggregateFunction(

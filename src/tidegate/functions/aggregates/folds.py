@@ -16,6 +16,8 @@ class Fold:
     """Folds all states of a group, given their columns."""
     combine: Callable[[Sequence[pl.Expr], Sequence[pl.Expr]], Sequence[pl.Expr]]
     """Folds two states, the earlier first, row by row."""
+    ufunc: str | None = None
+    """NumPy's name for it on plain numbers, with which it merges many groups faster."""
 
 
 def _either(takes_later: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[..., list[pl.Expr]]:
@@ -43,10 +45,10 @@ def _combine_moments(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> li
     return [count + other, mean, earlier[2].fill_null(0) + later[2].fill_null(0) + between]
 
 
-SUM = Fold(lambda x: [x.sum()], lambda a, b: [a[0].fill_null(0) + b[0].fill_null(0)])
-LEAST = Fold(lambda x: [x.min()], _either(lambda a, b: b < a))
-GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a))
-GREATEST_FLOAT = Fold(lambda x: [x.nan_max()], GREATEST.combine)
+SUM = Fold(lambda x: [x.sum()], lambda a, b: [a[0].fill_null(0) + b[0].fill_null(0)], "add")
+LEAST = Fold(lambda x: [x.min()], _either(lambda a, b: b < a), "fmin")
+GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a), "maximum")
+GREATEST_FLOAT = Fold(lambda x: [x.nan_max()], GREATEST.combine, "maximum")
 """NaN is greater than any number, as it is in comparisons."""
 
 FIRST = Fold(lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a))

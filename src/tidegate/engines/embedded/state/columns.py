@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from tidegate.engines.embedded.arrays import Ints
 
-_WORD = pl.Series([1 << 64], dtype=pl.Int128)
-
 
 class Columns:
     """NumPy arrays that are written and read as frames. The first write fixes names and types."""
@@ -27,8 +25,9 @@ class Columns:
 
     def reserve(self, capacity: int) -> None:
         if capacity > self.capacity:
-            kept = np.arange(self.capacity)
-            self.resize(max(capacity, 2 * self.capacity), kept, kept)
+            self.capacity = max(capacity, 2 * self.capacity)
+            for column in self._columns.values():
+                column.arrays = [grown(array, self.capacity) for array in column.arrays]
 
     def write(self, positions: Ints, rows: pl.DataFrame) -> None:
         for series in rows:
@@ -52,7 +51,7 @@ class Columns:
 
 
 class _Column:
-    """One array of values (two for 128-bit integers), then one that marks NULLs."""
+    """Values, and marks for NULLs. Those with no fixed width are Python objects."""
 
     def __init__(self, first: pl.Series, capacity: int) -> None:
         self._name, self._type = first.name, first.dtype
@@ -62,41 +61,30 @@ class _Column:
             or first.dtype.is_temporal()
             or first.dtype == pl.Boolean
         )
-        self._has_nulls = False
-        self.arrays = [np.zeros(capacity, part.dtype) for part in self._encode(first.clear())]
-        self.arrays.append(np.zeros(capacity, bool))
+        self.arrays = [np.zeros(capacity, self._encode(first.clear()).dtype)]
 
-    def _encode(self, series: pl.Series) -> list[NDArray[Any]]:
-        if self._type in (pl.String, pl.Binary):
-            return [series.to_numpy()]
+    def _encode(self, series: pl.Series) -> NDArray[Any]:
+        if self._type == pl.String:
+            return series.to_numpy()
         if self._boxed:
-            return [np.fromiter(series.to_list(), object, len(series))]
+            return np.fromiter(series.to_list(), object, len(series))
         values = series.to_physical()
-        if values.has_nulls():
-            values = values.fill_null(strategy="zero")
-        if self._type == pl.Int128:
-            return [
-                (values % _WORD).cast(pl.UInt64).to_numpy(),
-                (values // _WORD).cast(pl.Int64).to_numpy(),
-            ]
-        return [values.to_numpy()]
+        return (values.fill_null(strategy="zero") if values.has_nulls() else values).to_numpy()
 
     def write(self, positions: Ints, series: pl.Series) -> None:
-        for array, values in zip(self.arrays, self._encode(series), strict=False):
-            array[positions] = values
-        self._has_nulls |= series.has_nulls() and not self._boxed
-        if self._has_nulls:
-            self.arrays[-1][positions] = series.is_null().to_numpy()
+        self.arrays[0][positions] = self._encode(series)
+        if len(self.arrays) == 1 and series.has_nulls() and not self._boxed:
+            self.arrays.append(np.zeros(len(self.arrays[0]), bool))
+        for nulls in self.arrays[1:]:
+            nulls[positions] = series.is_null().to_numpy()
 
     def read(self, positions: Ints) -> pl.Series:
-        values = self.arrays[0][positions]
+        values = self.arrays[0].take(positions)
         if self._boxed:
             return pl.Series(self._name, values.tolist(), self._type)
         series = pl.Series(self._name, values).cast(self._type)
-        if self._type == pl.Int128:
-            series += pl.Series(self.arrays[1][positions]).cast(pl.Int128) * _WORD
-        if self._has_nulls:
-            series = series.scatter(np.flatnonzero(self.arrays[-1][positions]), None)
+        for nulls in self.arrays[1:]:
+            series = series.scatter(np.flatnonzero(nulls[positions]), None)
         return series
 
 

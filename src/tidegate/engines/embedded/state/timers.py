@@ -8,6 +8,7 @@ import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
 from tidegate.engines.embedded.batch import HIDDEN, stacked
+from tidegate.storage.frame_file import detached
 
 DUE = HIDDEN + "due"
 
@@ -50,7 +51,7 @@ class TimerIndex:
         if rows is None or not rows.height:
             return
         if self._fold and len(self) + rows.height >= max(4 * self._folded_size, _SMALLEST_FOLD):
-            rows = self._fold(_joined([*(run.rows for run in self._runs), rows]))
+            rows = detached(self._fold(_joined([*(run.rows for run in self._runs), rows])))
             self._runs, self._folded_size = [], rows.height
         if rows.height:
             self._runs.append(_Run.sorting(rows))
@@ -84,7 +85,8 @@ class TimerIndex:
         while self._runs and len(self._runs[-1].due) <= 2 * size:
             merging.append(self._runs.pop())
             size += len(merging[-1].due)
-        self._runs.append(_Run.sorting(_joined([run.rows for run in reversed(merging)])))
+        rows = _joined([detached(run.rows) for run in reversed(merging)])
+        self._runs.append(_Run.sorting(rows))
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -42,8 +42,8 @@ class AggregateStep(Step):
         self._columns = self.evaluator([*self._placing.items(), *self._accumulator.arguments])
         self._positions = self.keeps("positions", Number())
         self._answered = self.keeps("answered", Number())
-        fold = self._fold_waiting if self._accumulator.can_fold else None
-        self._timers = self.keeps("partials", TimerIndex(fold))
+        folds = self._accumulator.can_fold and self._assigner.gathers_partials
+        self._timers = self.keeps("partials", TimerIndex(self._fold_waiting if folds else None))
         self._readings = [
             Readings(self, measure, self._series)
             for measure in self._accumulator.measures
@@ -83,7 +83,7 @@ class AggregateStep(Step):
             held_as = next((key for key in self._series if keys[key] == column), HIDDEN + name)
             self._placing[held_as] = column
             partition.append(held_as)
-        self._fold_keys = list(dict.fromkeys([*self._series, *partition]))
+        self._fold_keys = [key for key in self._series if key not in partition]
         fold = self._fold if self._accumulator.can_fold else None
         return InSessions(Sessions(self, source.shape.gap, partition, TIME, fold))
 

@@ -27,6 +27,8 @@ _EXPANDED_ROWS = 2_000_000
 
 
 class Assigner:
+    gathers_partials = True
+    """Whether partial results wait long enough in the timer index to be worth folding there."""
     columns: Sequence[str] = ()
     """Besides `DUE`, the columns that partial results must agree on to be folded."""
 
@@ -54,7 +56,7 @@ class Given(Assigner):
 
 
 class InSessions(Assigner):
-    columns = (START, END)
+    gathers_partials = False
 
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
@@ -69,7 +71,7 @@ class OnGrid(Assigner):
 
     def __init__(self, step: Step, grid: Grid) -> None:
         self._step, self._grid = step, grid
-        self.columns = (_FIRST,) if grid.tumbles else (_FIRST, _LAST)
+        self.columns = () if grid.tumbles else (_FIRST, _LAST)
 
     def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
         if rows is None:
@@ -87,9 +89,10 @@ class OnGrid(Assigner):
         return untracked(rows)
 
     def close(self, due: pl.DataFrame, watermark: int, timers: TimerIndex) -> pl.DataFrame:
-        windows = integers(due[_FIRST])
-        if not self._grid.tumbles:
-            last = integers(due[_LAST])
+        if self._grid.tumbles:
+            windows, _ = self._grid.span(integers(due[DUE]))
+        else:
+            windows, last = integers(due[_FIRST]), integers(due[_LAST])
             until = self._first_left_open(windows, last, watermark)
             later = due.filter(last >= until)
             if later.height:

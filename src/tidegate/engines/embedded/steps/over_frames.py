@@ -192,7 +192,10 @@ class Frames:
                 return np.clip(parts.fresh + (int(offset) + past), first, last)
             if offset:
                 places = parts.states[PLACE].to_numpy()
-                return search(places, first, last, places[parts.fresh] + offset, past=past)
+                own = places[parts.fresh]
+                # No offset leads away from NULL: such a row's frame is the others like it.
+                targets = np.where(np.abs(own) == END_OF_TIME, own, own + offset)
+                return search(places, first, last, targets, past=past)
             return parts.fresh - integers(rows[PEER_INDEX]) + past * integers(rows[_PEERS])
 
         lower = first if frame.start is None else bound(frame.start, past=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tidegate.engines.embedded.arrays import Ints, Mask, search
+from tidegate.engines.embedded.arrays import Ints, Mask, search, stable_order
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.plan.windows import MILLISECOND
 
@@ -46,19 +46,19 @@ def merge(known: Spans, rows: Spans, met: Ints) -> Merged:
     came. The keys of such rows are replayed in a loop; all others are merged at once.
     """
     spans = known + rows
-    replayed = np.isin(spans.slots, _keys_at_risk(spans, rows, met))
-    labels = np.full(len(spans.slots), LATE)
+    count, at_risk = len(known.slots), _keys_at_risk(spans, rows, met)
+    if not len(at_risk):
+        sessions, labels = _merge_at_once(spans)
+        return Merged(sessions, np.zeros(len(sessions.slots), bool), labels[:count], labels[count:])
+    replayed = np.isin(spans.slots, at_risk)
+    labels = np.empty(len(replayed), np.int64)
     sessions, labels[~replayed] = _merge_at_once(spans[~replayed])
-    sealed = np.zeros(len(sessions.slots), bool)
-    if replayed.any():
-        count = len(known.slots)
-        more, more_sealed, more_labels = _replay(spans[replayed], met[replayed[count:]])
-        labels[replayed] = np.where(more_labels == LATE, LATE, more_labels + len(sealed))
-        sessions, sealed = sessions + more, np.append(sealed, more_sealed)
-        order = np.lexsort((sessions.starts, sessions.slots))
-        sessions, sealed = sessions[order], sealed[order]
-        labels[labels != LATE] = np.argsort(order)[labels[labels != LATE]]
-    return Merged(sessions, sealed, labels[: len(known.slots)], labels[len(known.slots) :])
+    more, sealed, more_labels = _replay(spans[replayed], met[replayed[count:]])
+    labels[replayed] = np.where(more_labels == LATE, LATE, more_labels + len(sessions.slots))
+    sessions, sealed = sessions + more, np.pad(sealed, (len(sessions.slots), 0))
+    order = np.lexsort((sessions.starts, sessions.slots))
+    labels[labels != LATE] = np.argsort(order)[labels[labels != LATE]]
+    return Merged(sessions[order], sealed[order], labels[:count], labels[count:])
 
 
 def _keys_at_risk(spans: Spans, rows: Spans, met: Ints) -> Ints:
@@ -78,19 +78,18 @@ def _keys_at_risk(spans: Spans, rows: Spans, met: Ints) -> Ints:
 def _merge_at_once(spans: Spans) -> tuple[Spans, Ints]:
     # With starts and ends each sorted on their own, a session ends wherever an end comes before
     # the next start: there, as many spans have ended as have started.
-    order = _by_slot(spans.slots, spans.starts)
-    slots, starts = spans.slots[order], spans.starts[order]
-    ends = spans.ends[_by_slot(spans.slots, spans.ends)]
+    order = stable_order(spans.slots)
+    grouped = spans[order]
+    slots, starts, ends = grouped.slots, grouped.starts, grouped.ends
+    same_key = slots[1:] == slots[:-1]
+    if (same_key & ((starts[1:] < starts[:-1]) | (ends[1:] < ends[:-1]))).any():
+        by_start = np.lexsort((starts, slots))
+        order, starts, ends = order[by_start], starts[by_start], ends[np.lexsort((ends, slots))]
     first = np.ones(len(order), bool)
-    first[1:] = (slots[1:] != slots[:-1]) | (starts[1:] > ends[:-1])
+    first[1:] = ~same_key | (starts[1:] > ends[:-1])
     labels = np.empty(len(order), np.int64)
     labels[order] = np.cumsum(first) - 1
     return Spans(slots[first], starts[first], ends[np.roll(first, -1)]), labels
-
-
-def _by_slot(slots: Ints, times: Ints) -> Ints:
-    by_time = np.argsort(times, kind="stable")
-    return by_time.take(np.sort(slots[by_time] << 32 | np.arange(len(slots))) & 0xFFFFFFFF)
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.accumulator import END, START
-from tidegate.engines.embedded.arrays import Ints, distinct, integers
+from tidegate.engines.embedded.arrays import Ints, distinct, integers, runs, stable_order
 from tidegate.engines.embedded.batch import HIDDEN, stacked, untracked, watermarks_met, with_arrays
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -59,7 +59,7 @@ class Sessions:
         merged = merge(known, Spans(row_slots, times, times + self._gap), met)
         fresh = None
         if rows is not None and rows.height:
-            fresh = with_arrays(rows, {_SESSION: merged.of_rows, _TIME: times})
+            fresh = with_arrays(rows.drop(self._keys), {_SESSION: merged.of_rows, _TIME: times})
             fresh = untracked(self._step.without_late(fresh, merged.of_rows == LATE))
         closed = self._settle(merged, known, sizes, fresh, watermark)
         self._store.remove(slots[self._spans.counts(slots) == 0])
@@ -92,7 +92,8 @@ class Sessions:
         sessions = integers(rows[_SESSION])
         ends = spans.ends[sessions]
         bounds = {START: spans.starts[sessions], END: ends, DUE: closing_time(ends)}
-        return with_arrays(rows.drop(_SESSION, _TIME), bounds)
+        keys = map(pl.Series.alias, self._store.keys(spans.slots[sessions]), self._keys)
+        return with_arrays(rows.drop(_SESSION, _TIME), bounds).hstack(list(keys))
 
     def _hold(self, rows: pl.DataFrame, spans: Spans) -> Ints:
         """Store rows of open sessions. Return the session of each row stored."""
@@ -103,18 +104,18 @@ class Sessions:
             times = pl.Series(self._time, spans.starts[integers(rows[_SESSION])])
             rows = rows.hstack([times, times.alias(_TIME)])
         sessions = integers(rows[_SESSION])
-        slots, counts = np.unique(spans.slots[sessions], return_counts=True)
-        grouped = rows[np.argsort(sessions, kind="stable")].drop(_SESSION)
-        self._rows.insert(slots, counts, grouped, _TIME)
+        order = stable_order(sessions)
+        slots = spans.slots[sessions[order]]
+        first, counts = runs(slots)
+        self._rows.insert(slots[first], counts, rows.drop(_SESSION)[order], _TIME)
         return sessions
 
     def _keep_open(self, spans: Spans, sizes: Ints, still_open: Ints) -> None:
         if not len(still_open):
             return
-        slots, first, counts = np.unique(
-            spans.slots[still_open], return_index=True, return_counts=True
-        )
-        ends = spans.ends[still_open]
-        kept = {START: spans.starts[still_open], END: ends, _SIZE: sizes[still_open]}
-        self._spans.append(slots, counts, pl.DataFrame(kept))
-        self._timers.push(pl.DataFrame({SLOT: slots, DUE: closing_time(ends[first])}))
+        spans = spans[still_open]
+        first, counts = runs(spans.slots)
+        kept = {START: spans.starts, END: spans.ends, _SIZE: sizes[still_open]}
+        self._spans.append(spans.slots[first], counts, pl.DataFrame(kept))
+        timers = {SLOT: spans.slots[first], DUE: closing_time(spans.ends[first])}
+        self._timers.push(pl.DataFrame(timers))
