@@ -36,7 +36,8 @@ def test_the_type_of_text(read, values, expected, rejected):
         ('{"v":null}', ['{"v":{"a":1}}'], "v STRUCT<a BIGINT>", 0),
         ('{"v":[]}', ['{"v":[1]}', '{"v":[1.5]}'], "v ARRAY<DOUBLE>", 0),
         ('{"v":{"a":1}}', ['{"v":{"a":0.5,"b":"x"}}'], "v STRUCT<a DOUBLE, b STRING>", 0),
-        ('{"v":"17"}', [], "v STRING", 0),
+        ('{"device_id":"17","v":"21"}', [], "device_id STRING, v BIGINT", 0),
+        ('{"sensor":"17","v":21}', [], "sensor STRING, v BIGINT", 0),
     ],
 )
 def test_later_lines_widen_the_sample(read, block_bytes, early, late, expected, rejected):

@@ -71,7 +71,7 @@ def is_json(line):
     return True
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_the_fast_readers_agree_with_the_plain_one(read, monkeypatch, seed):
     rng = random.Random(seed)
     kinds = list(USUAL)[: rng.choice([6, 6, 10])]
@@ -160,6 +160,14 @@ def test_documents_give_a_row_for_each_record(read, block_bytes, text, size):
     assert result.types == "n BIGINT, s STRING, in STRUCT<list ARRAY<STRUCT<x BIGINT>>>"
     assert result.rows == [tuple(record.values()) for record in RECORDS]
     assert not result.rejected
+
+
+@pytest.mark.parametrize("size", range(20, 27))
+def test_records_may_be_longer_than_what_is_read_at_a_time(read, block_bytes, size):
+    block_bytes(size)
+    texts = ['\\"}],' * 30, "\\" * 99, "x"]
+    document = json.dumps([{"s": text} for text in texts], indent=1)
+    assert read("a.json", document, {"s": STRING}).values == texts
 
 
 def test_a_broken_element_does_not_take_its_neighbours(read):

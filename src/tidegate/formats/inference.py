@@ -1,5 +1,6 @@
 """The narrowest type that holds a column's values, and how a type widens as more are seen."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -21,6 +22,8 @@ SAMPLE_ROWS = 1000
 _HUGE_INTEGER = DecimalType(types.MAX_DECIMAL_DIGITS, 0)
 _WHOLE = r"^[-+]?[0-9]+$"
 _IDENTIFIER = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{39,})\s*$"
+_KEY_NAME = re.compile(r"(?:(?<![a-z])(?i:id|key|code)|Id|Key|Code)$")
+_EPOCH_SIZED = 10**9
 _STRAY_SHARE = 0.1
 _STRAY_SPELLINGS = 2
 
@@ -106,10 +109,23 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
         for key, value in record.items():
             values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
     _check_width(len(values))
-    return Schema.of((name, _infer_values(found)) for name, found in values.values())
+    # Quoted digits, as in "sensor": "17", are a name unless all numbers are quoted.
+    has_bare = any(_is_bare_measure(value) for _, found in values.values() for value in found[:10])
+    return Schema.of(
+        (name, _infer_values(found, quotes_mean_text=has_bare or bool(_KEY_NAME.search(name))))
+        for name, found in values.values()
+    )
 
 
-def _infer_values(found: Sequence[object]) -> DataType:
+def _is_quoted(value: object) -> bool:
+    return isinstance(value, str) and not isinstance(value, Number)
+
+
+def _is_bare_measure(value: object) -> bool:
+    return type(value) in (Number, int, float) and abs(float(str(value))) < _EPOCH_SIZED
+
+
+def _infer_values(found: Sequence[object], quotes_mean_text: bool) -> DataType:
     values = [value for value in found if value is not None]
     objects = [value for value in values if isinstance(value, dict)]
     arrays = [value for value in values if isinstance(value, list | tuple)]
@@ -117,7 +133,9 @@ def _infer_values(found: Sequence[object]) -> DataType:
         fields = infer_objects(objects)
         return StructType(fields) if fields else types.STRING
     if 2 * len(arrays) > len(values):
-        return ArrayType(_infer_values([item for array in arrays for item in array]))
+        return ArrayType(
+            _infer_values([item for array in arrays for item in array], quotes_mean_text)
+        )
     if values and all(isinstance(value, bytes) for value in values):
         return types.BLOB
     text = pl.Series([scalar_text(value) for value in values], dtype=pl.String)
@@ -125,9 +143,8 @@ def _infer_values(found: Sequence[object]) -> DataType:
     if values and all(isinstance(value, Decimal) for value in values):
         scale = getattr(pl.Series(values).dtype, "scale", 0)
         return DecimalType(types.MAX_DECIMAL_DIGITS, scale)
-    all_quoted = all(isinstance(value, str) and not isinstance(value, Number) for value in values)
-    # Digits that are always in quotes are a name, as in "id": "1042".
-    return types.STRING if all_quoted and type_ in (types.BIGINT, _HUGE_INTEGER) else type_
+    is_name = quotes_mean_text and type_ in (types.BIGINT, _HUGE_INTEGER)
+    return types.STRING if is_name and all(map(_is_quoted, values)) else type_
 
 
 def merge(known: Schema, more: Schema) -> Schema:

@@ -39,6 +39,8 @@ def quote_pairs(data: bytes, delimiter: str, start: int = 0) -> Indexes:
 
 def after_last_record(data: bytes, delimiter: str) -> int:
     end = after_last_line(data)
+    if not end:
+        return 0
     pairs = quote_pairs(data, delimiter)
     if len(pairs) % 2 and len(data) - pairs[-1] > MAX_QUOTED_LINES_BYTES:
         pairs = pairs[:-1]

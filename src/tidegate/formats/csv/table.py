@@ -170,7 +170,7 @@ class CsvBatch:
             if source.type != types.STRING:
                 absent = starts == ends
         text = block.strings(starts, ends, kept=source.type == types.STRING)
-        if quoted.any() and b'""' in block.data:
+        if quoted.any() and text.str.contains('"', literal=True).any():
             text = text.str.replace_all('""', '"', literal=True).zip_with(pl.Series(quoted), text)
         if dialect.missing:
             absent |= _is_marker(text, dialect, source)

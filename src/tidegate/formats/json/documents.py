@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterable
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,22 @@ _FLATTEN = bytes.maketrans(b"\r\n\t", b"   ")
 _FIRST_RECORD = re.compile(rb"\s*(?:\[\s*)??^([ \t]*)\{(?:.*\}|.*\n\1[ \t])", re.MULTILINE)
 
 
+class _State(NamedTuple):
+    depth: int
+    open_string: bytes = b""
+    """A text that leaves a string, and an escape, open just as they are here."""
+
+
+class _Split(NamedTuple):
+    """The spans of the whole records in a block, and the place after the last of them."""
+
+    starts: Indexes
+    ends: Indexes
+    cut: int
+    depth_at_cut: int
+    at_end: _State
+
+
 def document_batches(
     head: Piece, pieces: Iterable[Piece], name: str, *, whole_arrays: bool, is_senml: bool
 ) -> Generator[JsonBatch]:
@@ -30,29 +47,35 @@ def document_batches(
     layout = None if whole_arrays else _FIRST_RECORD.match(head.data)
     fresh_start = b"\n" + layout[1] + b"{" if layout else None
     splits_array = head.data.lstrip().startswith(b"[") and not whole_arrays
+    level = int(splits_array)
     rest, line, depth, bytes_read = b"", 1, 0, 0
-    for piece in chain([head], pieces, [None]):
-        bytes_read = piece.bytes_read if piece else bytes_read
-        block = Block([rest, piece.data if piece else b""], name, line, bytes_read)
-        starts, ends, cut, depth = _split(block, depth, int(splits_array), fresh_start)
-        rest = block.data[cut:-START]
-        if piece is None and rest.strip():
-            starts = np.append(starts, cut + len(rest) - len(rest.lstrip()))
-            ends = np.append(ends, cut + len(rest))
-        if len(starts):
-            yield _as_lines(block, starts, ends, is_senml)
-        line += block.data.count(b"\n", 0, cut)
+    reached = _State(0)
+    for piece in chain([head], pieces):
+        bytes_read = piece.bytes_read
         if len(rest) > MAX_RECORD_BYTES:
             raise record_too_long(name, line)
-    if depth and not rest.strip():
+        if len(rest) > len(piece.data):
+            # Within a long record, look at the new text alone until the record ends in it.
+            new = Block([reached.open_string, piece.data], name, line, bytes_read)
+            found = _split(new, reached.depth, level, fresh_start)
+            if found.cut == START:
+                rest, reached = rest + piece.data, found.at_end
+                continue
+        block = Block([rest, piece.data], name, line, bytes_read)
+        found = _split(block, depth, level, fresh_start)
+        rest, depth, reached = block.data[found.cut : -START], found.depth_at_cut, found.at_end
+        if len(found.starts):
+            yield _as_lines(block, found.starts, found.ends, is_senml)
+        line += block.data.count(b"\n", 0, found.cut)
+    if last := rest.lstrip():
+        line += rest.count(b"\n", 0, len(rest) - len(last))
+        yield JsonBatch(Block([last.translate(_FLATTEN), b"\n"], name, line, bytes_read), is_senml)
+    elif depth:
         raise unreadable("cut-off", f"{name}:{line}: the JSON array is cut off before its `]`")
 
 
-def _split(
-    block: Block, depth: int, level: int, fresh_start: bytes | None
-) -> tuple[Indexes, Indexes, int, int]:
-    """Return the spans of the whole records at a level, and the place and depth after them."""
-    marks = _structure(block)
+def _split(block: Block, depth: int, level: int, fresh_start: bytes | None) -> _Split:
+    marks, open_string = _structure(block)
     kinds = block.bytes.take(marks)
     opens, closes = (kinds | 0x20) == ord("{"), (kinds | 0x20) == ord("}")
     after = depth + np.cumsum(opens.astype(np.int64) - closes)
@@ -63,7 +86,8 @@ def _split(
             found = np.flatnonzero(restarts)
             restarts[found] = block.bytes.take(marks[found] - back, mode="clip") == byte
         after -= _carried(restarts, after - level - 1)
-    if len(after) and after[-1] > MAX_NESTING * _FAR:
+    at_end = _State(int(after[-1]) if len(after) else depth, open_string)
+    if at_end.depth > MAX_NESTING * _FAR:
         raise unreadable("too-deep", f"{block.name}: {TOO_DEEP}")
     if level:
         gaps = (after == 1) & (opens | (kinds == ord(","))) | (after == 0) & closes
@@ -72,12 +96,14 @@ def _split(
         gaps = (after == 0) & closes
         ends = resumes = (marks + gaps)[gaps | restarts]
     if not len(ends):
-        return ends, ends, START, depth
+        return _Split(ends, ends, START, depth, at_end)
     last = np.flatnonzero(gaps | restarts)[-1]
     starts = np.concatenate([[START], resumes[:-1]])
     starts = _after_spaces(block, starts)
     filled = starts < ends
-    return starts[filled], ends[filled], int(resumes[-1]), int(after[last] - restarts[last])
+    return _Split(
+        starts[filled], ends[filled], int(resumes[-1]), int(after[last] - restarts[last]), at_end
+    )
 
 
 def _after_spaces(block: Block, positions: Indexes) -> Indexes:
@@ -87,8 +113,8 @@ def _after_spaces(block: Block, positions: Indexes) -> Indexes:
     return np.where(is_space[positions], following, positions)
 
 
-def _structure(block: Block) -> Indexes:
-    """Return the positions of the brackets and commas that are outside strings."""
+def _structure(block: Block) -> tuple[Indexes, bytes]:
+    """Return the positions of the brackets and commas outside strings, and the string left open."""
     unescaped = block
     if b"\\" in block.data:
         blanked = block.data[START:-START].replace(b"\\\\", b"__").replace(b'\\"', b"__")
@@ -99,7 +125,9 @@ def _structure(block: Block) -> Indexes:
     quotes = np.cumsum(is_quote)
     # No string spans lines, so a stray quote harms only its own.
     quoted = (quotes - _carried(is_newline, quotes)) & 1
-    return marks[(quoted == 0) & ~is_quote & ~is_newline]
+    outside: Mask = (quoted == 0) & ~is_quote & ~is_newline
+    escape = b"\\" if unescaped.data[-START - 1] == ord("\\") else b""
+    return marks[outside], b'"' + escape if quoted[-1:].any() else b""
 
 
 def _is_mark(part: Bytes) -> Mask:
