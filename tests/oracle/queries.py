@@ -187,20 +187,20 @@ class QueryWriter:
 
     def over(self, source):
         partition = self._pick(["PARTITION BY k", "", "PARTITION BY k, n % 2"])
-        # An input's own ties stay in order of arrival, which DuckDB must be told.
         order = self._pick(["ts", "ts", self._order()])
-        ties = "/*, id*/" if source == "a" else f", {_TIE_BREAK}"
+        # In order of time, an input's ties stay in order of arrival, which DuckDB must be told.
+        by_arrival = source == "a" and order == "ts" and self._pick([True, False])
+        ties = "/*, id*/" if by_arrival else f", {_TIE_BREAK}"
         rows = f"{partition} ORDER BY {order}{ties} {self._frame('ROWS', str)}"
-        window = self._pick(
-            [
-                rows,
-                f"{partition} ORDER BY ts {self._frame('RANGE', _seconds)}",
-                f"{partition} ORDER BY n {self._pick(['', 'DESC'])} NULLS LAST "
-                + self._frame("RANGE", str),
-                f"{partition} ORDER BY {order}",
-                partition,
-            ]
-        )
+        windows = [
+            rows,
+            f"{partition} ORDER BY ts {self._frame('RANGE', _seconds)}",
+            f"{partition} ORDER BY {order}",
+        ]
+        if not by_arrival:
+            by_value = f"ORDER BY n {self._pick(['', 'DESC'])} NULLS LAST"
+            windows += [f"{partition} {by_value} {self._frame('RANGE', str)}", partition]
+        window = self._pick(windows)
         total, peers = (f"OVER ({partition} ORDER BY {order}{rest})" for rest in (ties, ""))
         positional = self._pick(
             [
