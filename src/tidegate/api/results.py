@@ -11,7 +11,7 @@ import polars as pl
 
 from tidegate.diagnostics import did_you_mean
 from tidegate.project.names import spelling
-from tidegate.runtime.frame_file import detached
+from tidegate.storage.frame_file import detached
 from tidegate.runtime.report import Report
 
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints
 from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.functions.aggregates import AggregateFunction
-from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.aggregates.forms import Folded, Form, Operands, Whole
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
 from tidegate.plan.polars_types import polars_type
@@ -29,11 +29,6 @@ _SHARED = {
     "index": INDEX,
     "peer_index": PEER_INDEX,
 }
-_OTHER = HIDDEN + "other"
-_GROUP = HIDDEN + "group"
-
-Part = tuple[Fold, dict[str, pl.Expr]]
-"""A fold, and the columns of the state that it starts from for one row."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +61,10 @@ class Measure:
         }
 
     @cached_property
-    def states(self) -> list[Part]:
+    def strands(self) -> list[Strand]:
         parts = self.form.parts if isinstance(self.form, Folded) else ()
         return [
-            (fold, {self.column(f"{number}.{n}"): value for n, value in enumerate(values)})
+            Strand(fold, {self.column(f"{number}.{n}"): value for n, value in enumerate(values)})
             for number, (fold, *values) in enumerate(parts)
         ]
 
@@ -98,19 +93,12 @@ class Accumulator:
         self._distinct = [measure for measure in measures if measure.call.distinct]
         self._kept_arguments = [name for measure in deferred for name in measure.arguments]
         self._lifts, self._deferred_lifts = _lifts(eager), _lifts(deferred)
-        self._eager_parts = [part for measure in eager for part in measure.states]
-        self._parts = [part for measure in measures for part in measure.states]
+        self._eager_strands = [strand for measure in eager for strand in measure.strands]
+        self._strands = [strand for measure in measures for strand in measure.strands]
         self._wholes = [
             measure.form.total.alias(measure.column("total"))
             for measure in measures
             if isinstance(measure.form, Whole)
-        ]
-        self._combinations = [
-            value.alias(name)
-            for fold, state in self._eager_parts
-            for name, value in zip(
-                state, fold.combine(_columns(state), _columns(state, _OTHER)), strict=True
-            )
         ]
         self._finishes = [_finish(measure) for measure in measures]
         self._causes = {
@@ -124,11 +112,11 @@ class Accumulator:
 
     def lift(self, rows: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
         """Turn evaluated arguments into `state_columns`."""
-        return rows.with_columns(**self._lifts)[[*keep, *self.state_columns]]
+        return rows.with_columns_seq(**self._lifts)[[*keep, *self.state_columns]]
 
     def fold(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         # A DISTINCT argument is one more key, so each of its values is kept once.
-        return _merged(states, [*keys, *self._kept_arguments], self._eager_parts, [])
+        return fold_groups(states, [*keys, *self._kept_arguments], self._eager_strands)
 
     def total(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         for measure in self._distinct:
@@ -137,40 +125,22 @@ class Accumulator:
             first[repeats.order[repeats.starts]] = True
             states = measure.keeping_only(states, first)
         if self._deferred_lifts:
-            states = states.with_columns(**self._deferred_lifts)
-        return _merged(states, keys, self._parts, self._wholes)
+            states = states.with_columns_seq(**self._deferred_lifts)
+        return fold_groups(states, keys, self._strands, self._wholes)
 
     def total_ranges(self, states: pl.DataFrame, lower: Ints, upper: Ints) -> pl.DataFrame:
-        """Total `states[lower:upper]` for each pair of bounds, if all measures fold on arrival.
-
-        Each range is covered by pieces whose lengths are powers of two. Nothing is ever
-        subtracted, so one huge or infinite value does not spoil the frames after it.
-        """
-        nothing = states.height
-        pieces = pl.concat([states, states.clear(1)], rechunk=True)
-        totals = pieces[np.where(lower < upper, lower, nothing)]
-        at, remaining = lower + 1, np.maximum(upper - lower - 1, 0)
-        for bit in range(int(remaining.max(initial=0)).bit_length()):
-            if bit:
-                pieces = self._combined(pieces, pieces.shift(-(1 << bit - 1)))
-            if (taken := remaining & (1 << bit)).any():
-                totals = self._combined(totals, pieces[np.where(taken, at, nothing)])
-                at += taken
-        return totals
+        """Total `states[lower:upper]` for each pair of bounds, if all measures fold on arrival."""
+        return fold_ranges(states, self._strands, lower, upper)
 
     def finish(self, totals: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
         """Add each measure's column. Return the cause for each row where one fails."""
-        causes = totals.select(**self._causes).get_columns() if self._causes else []
+        causes = totals.select_seq(**self._causes).get_columns() if self._causes else []
         for measure in self.measures:
             if isinstance(measure.form, Whole) and measure.form.in_python:
                 values, failures = measure.form.in_python(totals[measure.column("total")])
                 totals = totals.with_columns(values.alias(measure.column("total")))
                 causes.append(failures)
-        return totals.with_columns(self._finishes), first_causes(causes)
-
-    def _combined(self, earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-        both = earlier.hstack([column.alias(column.name + _OTHER) for column in later])
-        return both.select(self._combinations)
+        return totals.with_columns_seq(self._finishes), first_causes(causes)
 
 
 def first_causes(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
@@ -179,42 +149,12 @@ def first_causes(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
     return reduce(pl.Series.fill_null, real) if real else None
 
 
-def _columns(state: dict[str, pl.Expr], suffix: str = "") -> list[pl.Expr]:
-    return [pl.col(name + suffix) for name in state]
-
-
 def _states_of(measure: Measure) -> list[pl.Expr]:
-    return [column for _, state in measure.states for column in _columns(state)]
+    return [column for strand in measure.strands for column in strand.columns()]
 
 
 def _lifts(measures: Sequence[Measure]) -> dict[str, pl.Expr]:
-    return {name: value for m in measures for _, state in m.states for name, value in state.items()}
-
-
-def _merged(
-    states: pl.DataFrame, keys: Sequence[str], parts: Sequence[Part], wholes: Sequence[pl.Expr]
-) -> pl.DataFrame:
-    """Return one row for each group: its keys, its parts merged, and its whole-group totals."""
-    groups = group_rows(key_frame(states, keys))
-    if len(groups.starts) == states.height and not wholes:
-        return states[[*keys, *(name for _, state in parts for name in state)]]
-    columns = [key.alias(name) for name, key in zip(keys, groups.keys, strict=True)]
-    in_polars = list(wholes)
-    for fold, state in parts:
-        column = states[next(iter(state))]
-        if fold.ufunc and column.dtype in (pl.Int64, pl.Float64) and not column.has_nulls():
-            with np.errstate(all="ignore"):
-                values = column.to_numpy().take(groups.order)
-                merged = getattr(np, fold.ufunc).reduceat(values, groups.starts)
-            columns.append(pl.Series(column.name, merged))
-        else:
-            in_polars += map(pl.Expr.alias, fold.merge(*_columns(state)), state)
-    if in_polars:
-        read = {name for total in in_polars for name in total.meta.root_names()}
-        numbers = pl.Series(_GROUP, groups.numbers).set_sorted()
-        grouped = states[list(read)][groups.order].hstack([numbers])
-        columns.extend(grouped.group_by(_GROUP, maintain_order=True).agg(in_polars).drop(_GROUP))
-    return pl.DataFrame(columns)
+    return dict(item for m in measures for strand in m.strands for item in strand.start.items())
 
 
 def _finish(measure: Measure) -> pl.Expr:

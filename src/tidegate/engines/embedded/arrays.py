@@ -12,7 +12,7 @@ Mask = NDArray[np.bool_]
 
 def integers(column: pl.Series) -> Ints:
     """View a column of 64-bit integers or instants that has no NULL."""
-    return column.to_physical().to_numpy()
+    return column.to_numpy().view(np.int64)
 
 
 def offsets(counts: Ints) -> Ints:
@@ -28,6 +28,23 @@ def ranges(starts: Ints, counts: Ints) -> Ints:
 def owners(counts: Ints) -> Ints:
     """Return, for each row of runs of these lengths, the number of its run."""
     return np.repeat(np.arange(len(counts)), counts)
+
+
+def merged_runs(first_counts: Ints, second_counts: Ints) -> tuple[Ints, Ints]:
+    """Plan to put each run of a second sequence after the same run of a first.
+
+    Returns where each row comes from, counting through both, and where the second's rows go.
+    """
+    starts = offsets(first_counts + second_counts)
+    places = ranges(starts, first_counts), ranges(starts + first_counts, second_counts)
+    return inverse(np.concatenate(places)), places[1]
+
+
+def inverse(order: Ints) -> Ints:
+    """Return where each row stands in `order`."""
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def lengths(starts: Ints, total: int) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
+from tidegate.engines.embedded.frames import stacked, taken, with_arrays, without
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 
 HIDDEN = "\x1f"
@@ -32,31 +33,25 @@ def tracking_columns(rows: pl.DataFrame) -> list[str]:
 
 
 def untracked(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop(tracking_columns(rows))
+    return without(rows, EVENT, MET)
 
 
 def watermarks_met(rows: pl.DataFrame) -> Ints:
     return integers(rows[MET]) if MET in rows.columns else np.full(rows.height, NO_WATERMARK)
 
 
-def with_arrays(rows: pl.DataFrame, columns: dict[str, Ints]) -> pl.DataFrame:
-    return rows.hstack([pl.Series(name, values) for name, values in columns.items()])
-
-
-def stacked(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
-    """Put frames with the same columns end to end. None stands for no rows."""
-    present = [frame for frame in frames if frame is not None and frame.height]
-    if len(present) <= 1:
-        return next(iter(present), None)
-    return pl.concat([frame[present[0].columns] for frame in present], rechunk=True)
-
-
 def interleaved(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
     """Merge the rows of several streams into the order of events."""
     present = [frame for frame in frames if frame is not None]
     if any(MET in frame.columns for frame in present):
-        present = [frame.with_columns(pl.Series(MET, watermarks_met(frame))) for frame in present]
+        present = [
+            with_arrays(without(frame, MET), {MET: watermarks_met(frame)}) for frame in present
+        ]
     rows = stacked(present)
-    if rows is None or is_ascending(events := integers(rows[EVENT])):
-        return rows
-    return rows[np.argsort(events, kind="stable")]
+    return rows if rows is None or len(present) == 1 else in_order_of(rows, EVENT)
+
+
+def in_order_of(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Sort rows that are mostly in order already. Those that tie keep theirs."""
+    values = integers(rows[column])
+    return rows if is_ascending(values) else taken(rows, np.argsort(values, kind="stable"))

@@ -7,11 +7,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask, lengths, owners
-from tidegate.engines.embedded.batch import HIDDEN, with_arrays
+from tidegate.engines.embedded.arrays import Ints, Mask, integers, lengths, owners
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.plan.nodes import SortKey
+from tidegate.plan.polars_types import INSTANT
 
+_ODD_MULTIPLIER = 0x5851F42D4C957F2D
 _HASH = HIDDEN + "hash"
 
 
@@ -52,15 +55,20 @@ def key_frame(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def hash_keys(keys: pl.DataFrame) -> Ints:
-    hashes = keys.to_series().hash() if keys.width == 1 else keys.hash_rows()
-    return hashes.to_numpy().view(np.int64)
+    hashes, *others = (integers(column.hash()) for column in keys)
+    for other in others:
+        hashes = hashes * _ODD_MULTIPLIER + other
+    return hashes
 
 
 def equal_rows(left: pl.DataFrame, right: pl.DataFrame) -> Mask:
     """Compare two frames row by row, as GROUP BY does: NULL equals NULL, and NaN equals NaN."""
     equal = np.ones(left.height, bool)
     for column, other in zip(left, right, strict=True):
-        equal &= column.eq_missing(other).to_numpy()
+        if column.dtype in (pl.Int64, INSTANT) and not (column.has_nulls() or other.has_nulls()):
+            equal &= integers(column) == integers(other)
+        else:
+            equal &= column.eq_missing(other).to_numpy()
     return equal
 
 
@@ -78,15 +86,15 @@ def group_rows(keys: pl.DataFrame) -> Groups:
     bits = keys.height.bit_length()
     packed = np.sort((hash_keys(keys) >> bits << bits) | np.arange(keys.height))
     order, hashes = packed & ((1 << bits) - 1), packed >> bits
-    first = changes(keys[order])
+    first = changes(taken(keys, order))
     collided = first[1:] & (hashes[1:] == hashes[:-1])
     if collided.any():
         mixed = np.flatnonzero(np.isin(hashes, hashes[1:][collided]))
-        rivals = with_arrays(keys[order[mixed]], {_HASH: hashes[mixed]})
+        rivals = with_arrays(taken(keys, order[mixed]), {_HASH: hashes[mixed]})
         order[mixed] = order[mixed][sort_order(rivals, ascending([_HASH, *keys.columns]))]
-        first = changes(keys[order])
+        first = changes(taken(keys, order))
     starts = np.flatnonzero(first)
-    return Groups(order, starts, keys[order[starts]])
+    return Groups(order, starts, taken(keys, order[starts]))
 
 
 def peer_starts(grouped: pl.DataFrame, groups: Groups, order: Sequence[SortKey]) -> Ints:

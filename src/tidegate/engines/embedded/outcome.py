@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, integers
-from tidegate.engines.embedded.batch import EVENT, HIDDEN, stacked
+from tidegate.engines.embedded.batch import EVENT, HIDDEN
+from tidegate.engines.embedded.frames import stacked
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def _counted(x: pl.Expr) -> tuple[Fold, pl.Expr]:
 
 
 def _summed(x: pl.Expr) -> tuple[Fold, pl.Expr]:
-    return folds.SUM, x.fill_null(0)
+    return folds.SUM, pl.when(x.is_not_null()).then(x).otherwise(0)
 
 
 def count_of_rows(of: Operands, finish: Callable[[pl.Expr], pl.Expr]) -> Folded:
@@ -95,7 +95,8 @@ def _greatest(of: Operands) -> Folded:
 
 def by_rank(fold: Fold, of: Operands) -> Folded:
     rank = pl.when(of[0].is_not_null()).then(of[1])
-    return Folded([(fold, rank, of.column("position"), of[0])], lambda *state: state[-1])
+    state = (fold, rank, of.column("position"), of[0])
+    return Folded([state], lambda best, _, x: pl.when(best.is_not_null()).then(x))
 
 
 def check_ranked(x: Expression, rank: Expression) -> Typed:

@@ -5,6 +5,8 @@ import polars as pl
 MAX_INLINE_DEPTH = 12
 """Polars walks an expression by recursion, so deeper ones are cut into hidden columns."""
 
+_WORTH_THREADS = 4096
+
 # Planning costs more than it saves here: the compiler has already shared and ordered the work.
 _AS_WRITTEN = pl.QueryOptFlags.none()
 
@@ -35,5 +37,6 @@ class Stages:
             return rows
         query = rows.lazy()
         for expressions in self._passes:
-            query = query.with_columns(expressions)
+            add = query.with_columns if rows.height >= _WORTH_THREADS else query.with_columns_seq
+            query = add(expressions)
         return query.collect(engine="in-memory", optimizations=_AS_WRITTEN)

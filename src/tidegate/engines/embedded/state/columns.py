@@ -61,6 +61,7 @@ class _Column:
             or first.dtype.is_temporal()
             or first.dtype == pl.Boolean
         )
+        self._held_as = pl.Int64() if first.dtype.is_temporal() else first.dtype
         self.arrays = [np.zeros(capacity, self._encode(first.clear()).dtype)]
 
     def _encode(self, series: pl.Series) -> NDArray[Any]:
@@ -68,7 +69,7 @@ class _Column:
             return series.to_numpy()
         if self._boxed:
             return np.fromiter(series.to_list(), object, len(series))
-        values = series.to_physical()
+        values = series.cast(self._held_as)
         return (values.fill_null(strategy="zero") if values.has_nulls() else values).to_numpy()
 
     def write(self, positions: Ints, series: pl.Series) -> None:

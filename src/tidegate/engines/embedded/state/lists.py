@@ -3,8 +3,16 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers, offsets, owners, ranges, search
-from tidegate.engines.embedded.batch import with_arrays
+from tidegate.engines.embedded.arrays import (
+    Ints,
+    integers,
+    inverse,
+    offsets,
+    owners,
+    ranges,
+    search,
+)
+from tidegate.engines.embedded.frames import end_to_end, taken, with_arrays
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.state.store import SLOT
 
@@ -73,14 +81,13 @@ class KeyedLists:
         displaced = self.read(cuts, cuts + later)
         if displaced is not None:
             self._ends[slots] = cuts
-            rows = pl.concat([displaced, rows[displaced.columns]])
+            rows = end_to_end([displaced, rows])
             values, lists = integers(rows[column]), np.concatenate([owners(later), lists])
         elif not ((np.diff(values) < 0) & (np.diff(lists) == 0)).any():
             return self.append(slots, counts, rows)
         order = np.lexsort((values, lists))
-        positions = np.empty(len(order), np.int64)
-        positions[order] = self.append(slots, counts + later, rows[order])
-        return positions[later.sum() :]
+        positions = self.append(slots, counts + later, taken(rows, order))
+        return positions[inverse(order)[later.sum() :]]
 
     def save(self) -> pl.DataFrame:
         rows = self.read(self._starts, self._ends)

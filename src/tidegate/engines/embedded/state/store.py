@@ -5,6 +5,7 @@ import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, Mask
 from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.frames import filtered, taken
 from tidegate.engines.embedded.groups import equal_rows, hash_keys
 from tidegate.engines.embedded.state.columns import Columns, grown
 
@@ -49,7 +50,7 @@ class KeyedStore:
         new = slots == ABSENT
         if count := int(new.sum()):
             slots[new] = self._allocate(count)
-            self._add(slots[new], keys.filter(new), hashes[new])
+            self._add(slots[new], filtered(keys, new), hashes[new])
         return slots, new
 
     def remove(self, slots: Ints) -> None:
@@ -87,7 +88,7 @@ class KeyedStore:
         rows, buckets = np.arange(keys.height), hashes & (len(self._table) - 1)
         while len(rows := rows[self._probe(hashes[rows], buckets, rows)]):
             candidates = self._table[buckets[rows]].astype(np.int64)
-            sought = keys if len(rows) == keys.height else keys[rows]
+            sought = keys if len(rows) == keys.height else taken(keys, rows)
             same = equal_rows(sought, self._keys.read(candidates))
             slots[rows[same]] = candidates[same]
             rows = rows[~same]

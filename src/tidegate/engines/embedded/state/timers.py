@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
-from tidegate.engines.embedded.batch import HIDDEN, stacked
+from tidegate.engines.embedded.arrays import Ints, integers
+from tidegate.engines.embedded.batch import HIDDEN, in_order_of
+from tidegate.engines.embedded.frames import end_to_end
 from tidegate.storage.frame_file import detached
 
 DUE = HIDDEN + "due"
@@ -23,11 +24,8 @@ class _Run:
 
     @classmethod
     def sorting(cls, rows: pl.DataFrame) -> "_Run":
-        due = integers(rows[DUE])
-        if is_ascending(due):
-            return cls(rows, due)
-        order = np.argsort(due, kind="stable")
-        return cls(rows[order], due[order])
+        rows = in_order_of(rows, DUE)
+        return cls(rows, integers(rows[DUE]))
 
 
 class TimerIndex:
@@ -51,7 +49,7 @@ class TimerIndex:
         if rows is None or not rows.height:
             return
         if self._fold and len(self) + rows.height >= max(4 * self._folded_size, _SMALLEST_FOLD):
-            rows = detached(self._fold(_joined([*(run.rows for run in self._runs), rows])))
+            rows = detached(self._fold(end_to_end([*(run.rows for run in self._runs), rows])))
             self._runs, self._folded_size = [], rows.height
         if rows.height:
             self._runs.append(_Run.sorting(rows))
@@ -62,18 +60,19 @@ class TimerIndex:
         """Take the rows that are due, in that order. Unless folded, ties keep theirs."""
         if not any(run.due[0] <= watermark for run in self._runs):
             return None
-        taken, left = [], []
+        due, left = [], []
         for run in self._runs:
             count = int(np.searchsorted(run.due, watermark, "right"))
-            taken.append(run.rows.head(count))
+            if count:
+                due.append(run.rows.head(count))
             if count < len(run.due):
                 left.append(_Run(run.rows.slice(count), run.due[count:]))
         self._runs = left
         self._folded_size = min(self._folded_size, len(self))
-        return _Run.sorting(_joined(taken)).rows
+        return in_order_of(end_to_end(due), DUE)
 
     def save(self) -> pl.DataFrame:
-        return _joined([run.rows for run in self._runs]) if self._runs else pl.DataFrame()
+        return end_to_end([run.rows for run in self._runs]) if self._runs else pl.DataFrame()
 
     def load(self, saved: pl.DataFrame) -> None:
         self._folded_size = saved.height
@@ -85,11 +84,5 @@ class TimerIndex:
         while self._runs and len(self._runs[-1].due) <= 2 * size:
             merging.append(self._runs.pop())
             size += len(merging[-1].due)
-        rows = _joined([detached(run.rows) for run in reversed(merging)])
+        rows = end_to_end([detached(run.rows) for run in reversed(merging)])
         self._runs.append(_Run.sorting(rows))
-
-
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    rows = stacked(frames)
-    assert rows is not None
-    return rows

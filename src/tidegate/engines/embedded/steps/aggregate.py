@@ -6,16 +6,17 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumulator, Measure
 from tidegate.engines.embedded.arrays import integers
-from tidegate.engines.embedded.batch import HIDDEN, Batch, stacked, tracking_columns, with_arrays
+from tidegate.engines.embedded.batch import HIDDEN, Batch, tracking_columns
+from tidegate.engines.embedded.frames import stacked, with_arrays
 from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.engines.embedded.steps.assigners import TIME, Assigner, Given, InSessions, OnGrid
+from tidegate.engines.embedded.steps.assigners import Assigner, Given, InSessions, OnGrid
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
 from tidegate.engines.embedded.steps.readings import Readings
-from tidegate.engines.embedded.steps.sessions import Sessions
+from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.engines.embedded.steps.window import with_window
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.forms import Whole
@@ -97,8 +98,6 @@ class AggregateStep(Step):
             return None
         if self._accumulator.needs_position:
             rows = with_arrays(rows, {POSITION: self._positions.take(rows.height)})
-        if TIME in self._placing:
-            rows = rows.with_columns(rows[TIME].to_physical())
         return self._accumulator.lift(rows, [*self._placing, *tracking_columns(rows)])
 
     def _fold(self, partials: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -11,16 +11,16 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import END, START
 from tidegate.engines.embedded.arrays import integers, portions
-from tidegate.engines.embedded.batch import HIDDEN, MET, untracked, with_arrays
+from tidegate.engines.embedded.batch import HIDDEN, MET, untracked
+from tidegate.engines.embedded.frames import filtered, taken, with_arrays, without
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.sessions import Sessions
+from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.plan.windows import MILLISECOND
 
-TIME = HIDDEN + "time"
 _FIRST = HIDDEN + "first"
 _LAST = HIDDEN + "last"
 _EXPANDED_ROWS = 2_000_000
@@ -62,8 +62,7 @@ class InSessions(Assigner):
         self._sessions = sessions
 
     def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
-        closed = self._sessions.advance(rows, watermark)
-        return None if closed is None else closed.drop(TIME)
+        return self._sessions.advance(rows, watermark)
 
 
 class OnGrid(Assigner):
@@ -83,9 +82,11 @@ class OnGrid(Assigner):
             first = self._grid.first_open(np.maximum(integers(rows[MET]), times - MILLISECOND))
             is_open = first <= last
         spans = dict(zip(self.columns, (first, last), strict=False))
-        rows = with_arrays(rows.drop(TIME), {**spans, DUE: closing_time(self._grid.ends(first))})
+        rows = with_arrays(
+            without(rows, TIME), {**spans, DUE: closing_time(self._grid.ends(first))}
+        )
         if not is_open.all():
-            rows = self._step.without_late(rows.filter(in_a_window), ~is_open[in_a_window])
+            rows = self._step.without_late(filtered(rows, in_a_window), ~is_open[in_a_window])
         return untracked(rows)
 
     def close(self, due: pl.DataFrame, watermark: int, timers: TimerIndex) -> pl.DataFrame:
@@ -94,16 +95,16 @@ class OnGrid(Assigner):
         else:
             windows, last = integers(due[_FIRST]), integers(due[_LAST])
             until = self._first_left_open(windows, last, watermark)
-            later = due.filter(last >= until)
+            later = filtered(due, last >= until)
             if later.height:
                 first = np.maximum(integers(later[_FIRST]), until)
                 waiting = {_FIRST: first, DUE: closing_time(self._grid.ends(first))}
-                timers.push(with_arrays(later.drop(*waiting), waiting))
+                timers.push(with_arrays(without(later, *waiting), waiting))
             copies, windows = self._grid.expand(windows, np.minimum(last, until - 1))
-            due = due[copies]
+            due = taken(without(due, DUE, _FIRST, _LAST), copies)
         ends = self._grid.ends(windows)
         bounds = {START: self._grid.starts(windows), END: ends, DUE: closing_time(ends)}
-        return with_arrays(due.drop(DUE, *self.columns), bounds)
+        return with_arrays(without(due, DUE), bounds)
 
     def _first_left_open(self, first: np.ndarray, last: np.ndarray, watermark: int) -> int:
         """Choose how far to close in one go, so that the copies of rows fit in memory."""

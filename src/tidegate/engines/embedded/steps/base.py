@@ -8,15 +8,9 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, Mask, integers
-from tidegate.engines.embedded.batch import (
-    EVENT,
-    MET,
-    Batch,
-    tracking_columns,
-    untracked,
-    with_arrays,
-)
+from tidegate.engines.embedded.batch import EVENT, MET, Batch, tracking_columns, untracked
 from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.engines.embedded.frames import filtered, with_arrays
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
@@ -80,7 +74,7 @@ class Step:
             return rows
         events = integers(rows[EVENT])
         self.context.set_aside.late(np.setdiff1d(events[late], events[~late]))
-        return rows.filter(~late)
+        return filtered(rows, ~late)
 
     def waiting(self, rows: pl.DataFrame, due: Ints) -> pl.DataFrame:
         """Ready rows for a timer index. Those that met their due time already are late."""

@@ -5,7 +5,8 @@ import polars as pl
 
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded.arrays import Ints, distinct, integers, owners, ranges
-from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch, stacked, with_arrays
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
+from tidegate.engines.embedded.frames import stacked, taken, with_arrays, without
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
@@ -53,8 +54,8 @@ class FillStep(Step):
         if known is None:
             return Batch(None, batch.progress)
         groups = group_rows(key_frame(known, self._node.keys))
-        known, last = known[groups.order], groups.starts + groups.counts - 1
-        self._last.values.write(self._last.insert(groups.keys)[0], known[last])
+        known, last = taken(known, groups.order), groups.starts + groups.counts - 1
+        self._last.values.write(self._last.insert(groups.keys)[0], taken(known, last))
         rows = stacked([fresh, self._gaps(known, last, since, batch.progress)])
         return emit(self._node, None if rows is None else self._finished(rows), batch.progress)
 
@@ -90,9 +91,9 @@ class FillStep(Step):
         counts = np.maximum(following - first, 0)
         self._require_within_limit(counts)
         before, windows = owners(counts), ranges(first, counts)
-        gaps = with_arrays(known[before].drop(_WINDOW, EVENT), {_WINDOW: windows})
+        gaps = with_arrays(taken(without(known, _WINDOW, EVENT), before), {_WINDOW: windows})
         if self._node.interpolated:
-            after = known[before + 1]
+            after = taken(known, before + 1)
             share = (windows - own[before]) / (following - own)[before]
             ahead = [after[name].alias(_NEXT + name) for name in self._node.interpolated]
             gaps = gaps.hstack([after[EVENT], pl.Series(_SHARE, share), *ahead])

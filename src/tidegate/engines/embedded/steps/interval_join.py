@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.accumulator import POSITION
-from tidegate.engines.embedded.arrays import Ints, Mask, distinct, integers, ranges
+from tidegate.engines.embedded.arrays import Ints, Mask, distinct, integers, inverse, ranges
 from tidegate.engines.embedded.batch import (
     EVENT,
     HIDDEN,
     Batch,
-    stacked,
+    in_order_of,
     untracked,
     watermarks_met,
-    with_arrays,
 )
+from tidegate.engines.embedded.frames import stacked, taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
@@ -81,7 +81,7 @@ class IntervalJoinStep(JoinStep):
         columns = [*self.node.schema.names, EVENT]
         rows = stacked(part[columns] for part in parts if part is not None)
         if rows is not None:
-            rows = rows[np.argsort(integers(rows[EVENT]), kind="stable")]
+            rows = in_order_of(rows, EVENT)
         # A window closes a millisecond before its end, and an expiry comes just after its time.
         hold = max(left.lifetime, right.lifetime) + 2 * MILLISECOND
         return emit(self.node, rows, progress.held_back(hold))
@@ -114,9 +114,8 @@ class IntervalJoinStep(JoinStep):
             POSITION: side.positions.take(rows.height),
             FATE: np.full(rows.height, UNMATCHED),
         }
-        stored = with_arrays(untracked(rows), extra)[groups.order]
-        positions = np.empty(rows.height, np.int64)
-        positions[groups.order] = side.rows.insert(slots, groups.counts, stored, _TIME)
+        stored = taken(with_arrays(untracked(rows), extra), groups.order)
+        positions = side.rows.insert(slots, groups.counts, stored, _TIME)[inverse(groups.order)]
         slots = groups.spread(slots)
         side.expiries.push(pl.DataFrame({SLOT: slots, DUE: times + (side.lifetime + 1)}))
         return _Arrived(rows, slots, positions, self.can_match(keys))
@@ -137,7 +136,7 @@ class IntervalJoinStep(JoinStep):
             lambda own, positions: partners.array(_ARRIVAL)[positions] < arrivals[own],
             partners.array(FATE),
         )
-        computed = untracked(rows).hstack([rows[EVENT] | 1])
+        computed = with_arrays(untracked(rows), {EVENT: integers(rows[EVENT]) | 1})
         pairs, fates = self.pairs(computed, candidates)
         np.maximum.at(side.rows.rows.array(FATE), arrived.positions, fates)
         return pairs

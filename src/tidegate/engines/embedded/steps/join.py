@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, Mask, integers, owners, portions, ranges
-from tidegate.engines.embedded.batch import HIDDEN, stacked, with_arrays
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.frames import (
+    blanks,
+    end_to_end,
+    filtered,
+    stacked,
+    taken,
+    with_arrays,
+)
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.plan.nodes import Join, Node
@@ -66,11 +74,11 @@ class JoinStep(Step):
         alone = self.gives_alone(fates, left=True)
         if not alone.any():
             return pairs
-        rows = self.padded(left.filter(alone), self.node.right)
+        rows = self.padded(filtered(left, alone), self.node.right)
         if pairs is None:
             return rows
-        order = np.argsort(np.append(integers(pairs[_ROW]), np.flatnonzero(alone)), kind="stable")
-        return pl.concat([pairs[rows.columns], rows], rechunk=True)[order]
+        order = np.argsort(np.append(np.flatnonzero(alone), integers(pairs[_ROW])), kind="stable")
+        return taken(end_to_end([rows, pairs]), order)
 
     def gives_alone(self, fates: Ints, *, left: bool) -> Mask:
         """Which rows come out without a partner's columns, once their fate is known."""
@@ -81,8 +89,7 @@ class JoinStep(Step):
         return np.asarray((fates == UNMATCHED) & kept)
 
     def padded(self, rows: pl.DataFrame, other: Node) -> pl.DataFrame:
-        blanks = pl.DataFrame(schema=polars_schema(other.schema)).clear(rows.height)
-        return rows.hstack(blanks.get_columns())
+        return rows.hstack(blanks(polars_schema(other.schema), rows.height).get_columns())
 
     def _matches(
         self, rows: pl.DataFrame, candidates: Candidates, fates: Ints
@@ -95,13 +102,13 @@ class JoinStep(Step):
                 own, other = own[admitted], other[admitted]
             if not len(own):
                 continue
-            pairs = rows[own].hstack(candidates.read(other).get_columns())
+            pairs = taken(rows, own).hstack(candidates.read(other).get_columns())
             verdicts = self._verdicts(pairs)
             np.maximum.at(fates, own, verdicts)
             if candidates.fates is not None:
                 np.maximum.at(candidates.fates, other, verdicts)
             if self.gives_pairs:
-                yield pairs.filter(verdicts == MATCHED) if self._condition else pairs
+                yield filtered(pairs, verdicts == MATCHED)
 
     def _verdicts(self, pairs: pl.DataFrame) -> Ints:
         if not self._condition:

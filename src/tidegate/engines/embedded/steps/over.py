@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, distinct, integers, offsets, ranges
-from tidegate.engines.embedded.batch import Batch
+from tidegate.engines.embedded.arrays import Ints, distinct, integers, inverse, merged_runs, offsets
+from tidegate.engines.embedded.batch import EVENT, Batch
+from tidegate.engines.embedded.frames import blanks, end_to_end, taken
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.engines.embedded.progress import Progress
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
@@ -60,13 +61,13 @@ class OverStep(Step):
 
     def _answer(self, due: pl.DataFrame) -> pl.DataFrame:
         order = self.order_of(due)
-        groups = group_rows(key_frame(due, self.node.keys)[order])
-        rows = due[order[groups.order]]
+        groups = group_rows(taken(key_frame(due, self.node.keys), order))
+        rows = taken(due, order[groups.order])
         rows = self.frames.numbered(rows, groups, self._positions.take(rows.height))
         rows, causes = self.computed(rows, groups)
-        back = np.empty(rows.height, np.int64)
-        back[groups.order] = np.arange(rows.height)
-        rows = self.passing(rows[back], None if causes is None else causes[back])
+        back = inverse(groups.order)
+        rows = taken(rows[[*self.node.schema.names, DUE, EVENT]], back)
+        rows = self.passing(rows, None if causes is None else causes[back])
         if (np.diff(integers(rows[DUE])) > 0).all():
             return rows
         return sorted_rows(rows, ascending([DUE, *self.node.keys]))
@@ -122,7 +123,7 @@ class RunningOverStep(OverStep):
         if not self.frames.stateful:
             return rows
         names = [measure.name for measure in self.frames.stateful]
-        unset = pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(int(new.sum()))
+        unset = blanks(dict.fromkeys(names, pl.String()), int(new.sum()))
         self._keys.values.write(slots[new], unset)
         rows, states = self.frames.with_stateful(rows, groups, self._keys.values.read(slots))
         self._keys.values.write(slots, states)
@@ -130,12 +131,8 @@ class RunningOverStep(OverStep):
 
     def _after_past(self, states: pl.DataFrame, groups: Groups, slots: Ints) -> Partitions:
         past, held = self._past.take(slots)
-        counts = held + groups.counts
-        starts = offsets(counts)
-        fresh = ranges(starts + held, groups.counts)
+        sources, fresh = merged_runs(held, groups.counts)
         if past is not None:
-            sources = np.empty(counts.sum(), np.int64)
-            sources[ranges(starts, held)] = np.arange(past.height)
-            sources[fresh] = np.arange(past.height, len(sources))
-            states = pl.concat([past, states], rechunk=True)[sources]
-        return Partitions(states, starts, counts, fresh, groups)
+            states = taken(end_to_end([past, states]), sources)
+        counts = held + groups.counts
+        return Partitions(states, offsets(counts), counts, fresh, groups)

@@ -26,7 +26,15 @@ from tidegate.engines.embedded.arrays import (
     ranges,
     search,
 )
-from tidegate.engines.embedded.batch import HIDDEN, with_arrays
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.frames import (
+    NO_ROW,
+    end_to_end,
+    taken,
+    taken_or_null,
+    with_arrays,
+    without,
+)
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
@@ -163,14 +171,14 @@ class Frames:
         firsts = cuts.copy()
         firsts[folded] -= 1
         counts = ends - firsts
-        kept = states[ranges(firsts, counts)]
+        kept = taken(states, ranges(firsts, counts))
         if len(folded):
-            picks = np.arange(kept.height)
-            picks[offsets(counts)[folded]] = kept.height + np.arange(len(folded))
+            picks = np.arange(kept.height) + len(folded)
+            picks[offsets(counts)[folded]] = np.arange(len(folded))
             for accumulator in growing:
                 own = accumulator.state_columns
-                totals = accumulator.total_ranges(states[own], starts[folded], cuts[folded])
-                kept = kept.with_columns(pl.concat([kept[own], totals])[picks])
+                totals = accumulator.total_ranges(states, starts[folded], cuts[folded])
+                kept = without(kept, *own).hstack(taken(end_to_end([totals, kept]), picks))
         return counts, kept
 
     def _places(self, rows: pl.DataFrame) -> NDArray[Any]:
@@ -217,11 +225,10 @@ def _total_copies(
     starts, sizes = lower[new], (upper - lower)[new]
     parts = []
     for part in portions(sizes, _COPIED_ROWS):
-        copies = states[ranges(starts[part], sizes[part])]
+        copies = taken(states, ranges(starts[part], sizes[part]))
         copies = with_arrays(copies, {_FRAME: part.start + owners(sizes[part])})
         parts.append(accumulator.total(copies, [_FRAME]))
-    totals = pl.concat([*parts, parts[0].clear(1)], rechunk=True)
-    of_frames = np.full(len(starts), totals.height - 1)
-    of_frames[integers(totals[_FRAME].head(-1))] = np.arange(totals.height - 1)
-    of_rows: Ints = of_frames[np.cumsum(new) - 1]
-    return totals.drop(_FRAME)[of_rows]
+    totals = end_to_end(parts)
+    of_frames = np.full(len(starts), NO_ROW)
+    of_frames[integers(totals[_FRAME])] = np.arange(totals.height)
+    return taken_or_null(without(totals, _FRAME), of_frames[np.cumsum(new) - 1])

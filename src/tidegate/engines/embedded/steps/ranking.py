@@ -5,7 +5,8 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import POSITION
 from tidegate.engines.embedded.arrays import lengths, owners
-from tidegate.engines.embedded.batch import Batch, with_arrays
+from tidegate.engines.embedded.batch import Batch
+from tidegate.engines.embedded.frames import taken, with_arrays, without
 from tidegate.engines.embedded.groups import group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
@@ -47,7 +48,7 @@ class SortStep(HoldingStep):
         self._order, self._limit = [*node.order, SortKey(POSITION)], node.limit
 
     def answer(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows[sort_order(rows, self._order)[: self._limit]]
+        return taken(rows, sort_order(rows, self._order)[: self._limit])
 
 
 class TopNStep(HoldingStep):
@@ -60,7 +61,7 @@ class TopNStep(HoldingStep):
         self._order = [*node.order, SortKey(POSITION, descending=keeps_last)]
 
     def contenders(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return self._ranked(rows).drop(self._node.rank)
+        return without(self._ranked(rows), self._node.rank)
 
     def answer(self, rows: pl.DataFrame) -> pl.DataFrame:
         order = ascending([DUE, *self._node.keys, self._node.rank, POSITION])
@@ -69,12 +70,12 @@ class TopNStep(HoldingStep):
     def _ranked(self, rows: pl.DataFrame) -> pl.DataFrame:
         node = self._node
         order = sort_order(rows, self._order)
-        groups = group_rows(key_frame(rows, node.keys)[order])
+        groups = group_rows(taken(key_frame(rows, node.keys), order))
         order, ranks = order[groups.order], groups.indexes
         if node.method != "row_number":
-            firsts = peer_starts(rows[order], groups, node.order)
+            firsts = peer_starts(taken(rows, order), groups, node.order)
             peers = owners(lengths(firsts, rows.height))
             dense = peers - peers[groups.starts][groups.numbers]
             ranks = ranks[firsts][peers] if node.method == "rank" else dense
         best = np.flatnonzero(ranks < node.count)
-        return with_arrays(rows[order[best]], {node.rank: ranks[best] + 1})
+        return with_arrays(taken(rows, order[best]), {node.rank: ranks[best] + 1})

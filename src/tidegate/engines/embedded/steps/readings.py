@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.accumulator import Measure
-from tidegate.engines.embedded.arrays import Ints, integers, offsets, ranges
+from tidegate.engines.embedded.arrays import Ints, integers, merged_runs, runs
+from tidegate.engines.embedded.frames import NO_ROW, taken, taken_or_null, with_arrays, without
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.timers import DUE
@@ -28,26 +29,27 @@ class Readings:
         present = np.flatnonzero(rows[value].is_not_null() & rows[time].is_not_null())
         by_time = np.lexsort((integers(rows[time][present]), integers(rows[DUE])[present]))
         present = present[by_time]
-        groups = group_rows(key_frame(rows, self._keys)[present])
+        groups = group_rows(taken(key_frame(rows, self._keys), present))
         present = present[groups.order]
-        fresh = pl.DataFrame({"value": rows[value], "time": rows[time].to_physical()})[present]
+        fresh = taken(
+            pl.DataFrame({"value": rows[value], "time": rows[time].cast(pl.Int64)}), present
+        )
 
         slots, new = self._last.insert(groups.keys)
-        counts = groups.counts + ~new
-        sources = np.empty(counts.sum(), np.int64)
-        sources[ranges(offsets(counts) + ~new, groups.counts)] = np.arange(fresh.height)
-        sources[offsets(counts)[~new]] = fresh.height + np.arange((~new).sum())
+        held = (~new).astype(np.int64)
+        sources, _ = merged_runs(held, groups.counts)
         if not new.all():
-            fresh = pl.concat([fresh, self._last.values.read(slots[~new])], how="diagonal")
-        readings = fresh[sources].with_columns(
-            key=pl.Series(np.repeat(slots, counts)), source=pl.Series(sources)
-        )
-        readings = self._linked(_without_stale(readings), len(present))
-        last = np.flatnonzero(np.diff(integers(readings["key"]), append=-1))
-        self._last.values.write(slots, readings[last].drop("key", "source"))
-        return self._attached(rows, readings, present)
+            fresh = pl.concat([self._last.values.read(slots[~new]), fresh], how="diagonal")
+        rows_of = np.append(np.full(held.sum(), NO_ROW), present)[sources]
+        keys = np.repeat(slots, held + groups.counts)
+        readings = with_arrays(taken(fresh, sources), {"key": keys, "row": rows_of})
+        readings = self._linked(_without_stale(readings))
+        added = without(readings, "key", "row")
+        first, counts = runs(integers(readings["key"]))
+        self._last.values.write(slots, taken(added, first + counts - 1))
+        return self._attached(rows, added, integers(readings["row"]))
 
-    def _linked(self, readings: pl.DataFrame, fresh_count: int) -> pl.DataFrame:
+    def _linked(self, readings: pl.DataFrame) -> pl.DataFrame:
         continues = pl.col("key") == pl.col("key").shift()
         readings = readings.with_columns(
             previous_value=pl.when(continues).then(pl.col("value").shift()),
@@ -55,15 +57,13 @@ class Readings:
         )
         if self._follow is None:
             return readings
-        return self._follow(readings, integers(readings["source"]) < fresh_count)
+        return self._follow(readings, integers(readings["row"]) != NO_ROW)
 
-    def _attached(self, rows: pl.DataFrame, readings: pl.DataFrame, present: Ints) -> pl.DataFrame:
-        sources = integers(readings["source"])
-        own = np.flatnonzero(sources < len(present))
-        of_rows = np.full(rows.height, readings.height)
-        of_rows[present[sources[own]]] = own
-        added = readings.drop("key", "source")
-        added = pl.concat([added, added.clear(1)], rechunk=True)[of_rows]
+    def _attached(self, rows: pl.DataFrame, readings: pl.DataFrame, rows_of: Ints) -> pl.DataFrame:
+        own = np.flatnonzero(rows_of != NO_ROW)
+        of_rows = np.full(rows.height, NO_ROW)
+        of_rows[rows_of[own]] = own
+        added = taken_or_null(readings, of_rows)
         return rows.hstack([column.alias(self._measure.column(column.name)) for column in added])
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved, with_arrays
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved
+from tidegate.engines.embedded.frames import filtered, with_arrays, without
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
@@ -44,7 +45,7 @@ class FilterStep(RowStep):
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         tested = self.evaluate(self._condition, rows, keep=self._node.schema.names)
-        return tested.filter(tested[_VALUE])
+        return filtered(without(tested, _VALUE), tested[_VALUE])
 
 
 class UnnestStep(RowStep):
@@ -72,7 +73,7 @@ class LimitStep(RowStep):
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         numbers = self._seen.take(rows.height)
-        return rows.filter((numbers >= self._first) & (numbers < self._last))
+        return filtered(rows, (numbers >= self._first) & (numbers < self._last))
 
 
 class RetimeStep(RowStep):
@@ -85,7 +86,7 @@ class RetimeStep(RowStep):
         return Batch(batch.rows, batch.progress.only_at_end())
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.drop(MET, strict=False)
+        rows = without(rows, MET)
         if not rows[self._time].has_nulls():
             return rows
         cause = pl.when(pl.col(self._time).is_null()).then(pl.lit("the row's time is NULL"))

@@ -7,7 +7,8 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import END, START
 from tidegate.engines.embedded.arrays import Ints, distinct, integers, runs, stable_order
-from tidegate.engines.embedded.batch import HIDDEN, stacked, untracked, watermarks_met, with_arrays
+from tidegate.engines.embedded.batch import HIDDEN, untracked, watermarks_met
+from tidegate.engines.embedded.frames import filtered, stacked, taken, with_arrays, without
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
@@ -18,7 +19,7 @@ from tidegate.engines.embedded.steps.session_merge import LATE, Merged, Spans, m
 
 _SIZE = HIDDEN + "size"
 _SESSION = HIDDEN + "session"
-_TIME = HIDDEN + "row time"
+TIME = HIDDEN + "time"
 
 Fold = Callable[[pl.DataFrame, Sequence[str]], pl.DataFrame]
 
@@ -59,7 +60,9 @@ class Sessions:
         merged = merge(known, Spans(row_slots, times, times + self._gap), met)
         fresh = None
         if rows is not None and rows.height:
-            fresh = with_arrays(rows.drop(self._keys), {_SESSION: merged.of_rows, _TIME: times})
+            fresh = with_arrays(
+                without(rows, TIME, *self._keys), {_SESSION: merged.of_rows, TIME: times}
+            )
             fresh = untracked(self._step.without_late(fresh, merged.of_rows == LATE))
         closed = self._settle(merged, known, sizes, fresh, watermark)
         self._store.remove(slots[self._spans.counts(slots) == 0])
@@ -83,8 +86,10 @@ class Sessions:
         closed = None
         if rows is not None:
             leaving = closes[integers(rows[_SESSION])]
-            closed = self._labelled(rows.filter(leaving), spans)
-            counts += np.bincount(self._hold(rows.filter(~leaving), spans), minlength=len(counts))
+            closed = self._labelled(filtered(rows, leaving), spans)
+            counts += np.bincount(
+                self._hold(filtered(rows, ~leaving), spans), minlength=len(counts)
+            )
         self._keep_open(spans, counts, np.flatnonzero(~closes))
         return closed
 
@@ -93,7 +98,7 @@ class Sessions:
         ends = spans.ends[sessions]
         bounds = {START: spans.starts[sessions], END: ends, DUE: closing_time(ends)}
         keys = map(pl.Series.alias, self._store.keys(spans.slots[sessions]), self._keys)
-        return with_arrays(rows.drop(_SESSION, _TIME), bounds).hstack(list(keys))
+        return with_arrays(without(rows, _SESSION, TIME), bounds).hstack(list(keys))
 
     def _hold(self, rows: pl.DataFrame, spans: Spans) -> Ints:
         """Store rows of open sessions. Return the session of each row stored."""
@@ -101,13 +106,12 @@ class Sessions:
             return np.zeros(0, np.int64)
         if self._fold is not None:
             rows = self._fold(rows, [_SESSION])
-            times = pl.Series(self._time, spans.starts[integers(rows[_SESSION])])
-            rows = rows.hstack([times, times.alias(_TIME)])
+            rows = with_arrays(rows, {TIME: spans.starts[integers(rows[_SESSION])]})
         sessions = integers(rows[_SESSION])
         order = stable_order(sessions)
         slots = spans.slots[sessions[order]]
         first, counts = runs(slots)
-        self._rows.insert(slots[first], counts, rows.drop(_SESSION)[order], _TIME)
+        self._rows.insert(slots[first], counts, taken(without(rows, _SESSION), order), TIME)
         return sessions
 
     def _keep_open(self, spans: Spans, sizes: Ints, still_open: Ints) -> None:

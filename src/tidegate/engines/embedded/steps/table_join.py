@@ -7,7 +7,8 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import POSITION
 from tidegate.engines.embedded.arrays import integers
-from tidegate.engines.embedded.batch import Batch, interleaved, untracked, with_arrays
+from tidegate.engines.embedded.batch import Batch, interleaved, untracked
+from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
@@ -43,7 +44,7 @@ class TableJoinStep(JoinStep):
     def _add_to_table(self, rows: pl.DataFrame) -> None:
         groups = group_rows(self.keys(rows, left=False))
         extra = {POSITION: self._positions.take(rows.height), FATE: np.full(rows.height, UNMATCHED)}
-        rows = with_arrays(untracked(rows), extra)[groups.order]
+        rows = taken(with_arrays(untracked(rows), extra), groups.order)
         self._table.append(self._keys.insert(groups.keys)[0], groups.counts, rows)
 
     def _answers(

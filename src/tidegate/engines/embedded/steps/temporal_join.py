@@ -4,14 +4,8 @@ import numpy as np
 import polars as pl
 
 from tidegate.engines.embedded.arrays import Ints, distinct, integers
-from tidegate.engines.embedded.batch import (
-    EVENT,
-    HIDDEN,
-    Batch,
-    untracked,
-    watermarks_met,
-    with_arrays,
-)
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch, untracked, watermarks_met
+from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
@@ -59,7 +53,7 @@ class TemporalJoinStep(JoinStep):
         groups = group_rows(self.keys(rows, left=False))
         slots, _ = self._keys.insert(groups.keys)
         rows = with_arrays(untracked(rows), {_VALID_FROM: times, _KNOWN_FROM: known})
-        self._versions.insert(slots, groups.counts, rows[groups.order], _VALID_FROM)
+        self._versions.insert(slots, groups.counts, taken(rows, groups.order), _VALID_FROM)
         self._successions.push(pl.DataFrame({SLOT: groups.spread(slots), DUE: known}))
 
     def _answers(self, probes: pl.DataFrame) -> pl.DataFrame | None:

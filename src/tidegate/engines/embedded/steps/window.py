@@ -4,7 +4,8 @@ import polars as pl
 
 from tidegate.engines.embedded.accumulator import END, POSITION, START
 from tidegate.engines.embedded.arrays import Ints, integers
-from tidegate.engines.embedded.batch import Batch, with_arrays
+from tidegate.engines.embedded.batch import Batch
+from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
@@ -41,7 +42,7 @@ class GridStep(RowStep):
         windows, last = self._grid.span(integers(rows[self._time]))
         if not self._grid.tumbles:
             copies, windows = self._grid.expand(windows, last)
-            rows = rows[copies]
+            rows = taken(rows, copies)
         starts, ends = self._grid.starts(windows), self._grid.ends(windows)
         return with_window(rows, self._node.window, starts, ends)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import integers
-from tidegate.engines.embedded.batch import Batch, stacked
+from tidegate.engines.embedded.batch import Batch, in_order_of
+from tidegate.engines.embedded.frames import end_to_end, stacked, taken, without
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import TimerIndex
@@ -44,22 +44,22 @@ class WindowJoinStep(JoinStep):
         )
         rows = stacked(self._answers(left, right, progress))
         if rows is not None and self.node.keeps_unmatched_right:
-            rows = rows[np.argsort(integers(rows[DUE]), kind="stable")]
+            rows = in_order_of(rows, DUE)
         return emit(self.node, rows, progress)
 
     def _answers(
         self, left: pl.DataFrame, right: pl.DataFrame, progress: Progress
     ) -> Iterator[pl.DataFrame | None]:
         left_keys = self.keys(left, left=True)
-        groups = group_rows(pl.concat([self.keys(right, left=False), left_keys], rechunk=True))
+        groups = group_rows(end_to_end([self.keys(right, left=False), left_keys]))
         right_counts = np.add.reduceat((groups.order < right.height).astype(int), groups.starts)
         of_left = groups.spread(np.arange(len(groups.starts)))[right.height :]
         fates = np.full(len(groups.order), UNMATCHED)
-        values = right.drop(DUE)
+        values = without(right, DUE)
         candidates = Candidates(
             groups.starts[of_left],
             right_counts[of_left] * self.can_match(left_keys),
-            lambda positions: values[groups.order[positions]],
+            lambda positions: taken(values, groups.order[positions]),
             fates=fates,
         )
         left = released(left, progress)
@@ -68,4 +68,4 @@ class WindowJoinStep(JoinStep):
         yield None if answers is None else answers[columns]
         alone = groups.order[self.gives_alone(fates, left=False)]
         if len(alone := np.sort(alone[alone < right.height])):
-            yield self.padded(released(right[alone], progress), self.node.left)[columns]
+            yield self.padded(released(taken(right, alone), progress), self.node.left)[columns]

@@ -1,0 +1,142 @@
+"""Folds columns of states: by group, and over ranges of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tidegate.engines.embedded.arrays import Ints, Mask
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.frames import NO_ROW, taken, taken_or_null, without
+from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.functions.aggregates.folds import Fold
+
+_LATER = HIDDEN + "later"
+_GROUP = HIDDEN + "group"
+
+Table = TypeVar("Table", pl.DataFrame, NDArray[Any])
+
+
+@dataclass(frozen=True)
+class Strand:
+    """A fold, and the columns of the state that one row starts it from."""
+
+    fold: Fold
+    start: dict[str, pl.Expr]
+
+    def columns(self, suffix: str = "") -> list[pl.Expr]:
+        return [pl.col(name + suffix) for name in self.start]
+
+    @cached_property
+    def merges(self) -> list[pl.Expr]:
+        return list(map(pl.Expr.alias, self.fold.merge(*self.columns()), self.start))
+
+    @cached_property
+    def combinations(self) -> list[pl.Expr]:
+        combined = self.fold.combine(self.columns(), self.columns(_LATER))
+        return list(map(pl.Expr.alias, combined, self.start))
+
+    def plain_numbers(self, states: pl.DataFrame) -> pl.Series | None:
+        """Return its column, if NumPy can fold it."""
+        column = states[next(iter(self.start))]
+        fits = self.fold.ufunc and column.dtype in (pl.Int64, pl.Float64)
+        return column if fits and not column.has_nulls() else None
+
+    @property
+    def ufunc(self) -> np.ufunc:
+        found: np.ufunc = getattr(np, self.fold.ufunc or "")
+        return found
+
+
+@np.errstate(all="ignore")
+def fold_groups(
+    states: pl.DataFrame,
+    keys: Sequence[str],
+    strands: Sequence[Strand],
+    wholes: Sequence[pl.Expr] = (),
+) -> pl.DataFrame:
+    """Return one row for each group: its keys, its strands folded, and its `wholes`."""
+    groups = group_rows(key_frame(states, keys))
+    if len(groups.starts) == states.height and not wholes:
+        return states[[*keys, *(name for strand in strands for name in strand.start)]]
+    columns = list(map(pl.Series.alias, groups.keys, keys))
+    in_polars = list(wholes)
+    for strand in strands:
+        if (column := strand.plain_numbers(states)) is None:
+            in_polars += strand.merges
+        else:
+            values = column.to_numpy().take(groups.order)
+            columns.append(pl.Series(column.name, strand.ufunc.reduceat(values, groups.starts)))
+    if in_polars:
+        read = {name for total in in_polars for name in total.meta.root_names()}
+        numbers = pl.Series(_GROUP, groups.numbers).set_sorted()
+        grouped = taken(states[list(read)], groups.order).hstack([numbers])
+        totals = grouped.group_by(_GROUP, maintain_order=True).agg(in_polars)
+        columns.extend(without(totals, _GROUP))
+    return pl.DataFrame(columns)
+
+
+@np.errstate(all="ignore")
+def fold_ranges(
+    states: pl.DataFrame, strands: Sequence[Strand], lower: Ints, upper: Ints
+) -> pl.DataFrame:
+    """Fold `states[lower:upper]` for each pair of bounds.
+
+    Each range is covered by pieces whose lengths are powers of two. Nothing is ever subtracted,
+    so one huge or infinite value does not spoil the ranges after it.
+    """
+    columns: list[pl.Series] = []
+    in_polars = []
+    for strand in strands:
+        if (column := strand.plain_numbers(states)) is None:
+            in_polars.append(strand)
+        else:
+            columns.append(_ranges_in_numpy(column, strand.ufunc, lower, upper))
+    if in_polars:
+        columns.extend(_ranges_in_polars(states, in_polars, lower, upper))
+    return pl.DataFrame(columns)
+
+
+def _ranges_in_numpy(column: pl.Series, ufunc: np.ufunc, lower: Ints, upper: Ints) -> pl.Series:
+    values = column.to_numpy()
+    totals = values.take(lower, mode="clip")
+    for pieces, at, wanted in _pieces(values, ufunc, lower, upper):
+        totals = np.where(wanted, ufunc(totals, pieces.take(at, mode="clip")), totals)
+    folded = pl.Series(column.name, totals)
+    empty = np.flatnonzero(lower == upper)
+    return folded.scatter(empty, None) if len(empty) else folded
+
+
+def _ranges_in_polars(
+    states: pl.DataFrame, strands: Sequence[Strand], lower: Ints, upper: Ints
+) -> pl.DataFrame:
+    def combine(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+        both = earlier.hstack([column.alias(column.name + _LATER) for column in later])
+        return both.select_seq(value for strand in strands for value in strand.combinations)
+
+    states = states[[name for strand in strands for name in strand.start]]
+    totals = taken_or_null(states, np.where(lower < upper, lower, NO_ROW))
+    for pieces, at, wanted in _pieces(states, combine, lower, upper):
+        totals = combine(totals, taken_or_null(pieces, np.where(wanted, at, NO_ROW)))
+    return totals
+
+
+def _pieces(
+    table: Table, combine: Callable[[Table, Table], Table], lower: Ints, upper: Ints
+) -> Iterator[tuple[Table, Ints, Mask]]:
+    """Cover each range after its first row, from left to right.
+
+    Yields the totals of all pieces of one length, where each range's starts, and which have one.
+    """
+    at, remaining = lower + 1, np.maximum(upper - lower - 1, 0)
+    for bit in range(int(remaining.max(initial=0)).bit_length()):
+        if half := (1 << bit) // 2:
+            table = combine(table[:-half], table[half:])
+        length = remaining & (1 << bit)
+        if (wanted := length > 0).any():
+            yield table, at, wanted
+            at = at + length

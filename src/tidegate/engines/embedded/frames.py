@@ -1,0 +1,66 @@
+"""Plain operations on frames, done column by column.
+
+A frame's own methods plan a query and hand it to Polars' thread pool. That costs more than the work
+on a small batch, and on a large one competes with the threads that decode the next.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.engines.embedded.arrays import Ints, Mask
+
+NO_ROW = -1
+
+
+def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
+    return _gathered(rows, pl.Series(numbers.astype(np.uint32)))
+
+
+def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
+    """Like `taken`, with a row of NULLs for each `NO_ROW`."""
+    return _gathered(rows, pl.Series(numbers).cast(pl.UInt32, strict=False))
+
+
+def filtered(rows: pl.DataFrame, wanted: Mask | pl.Series) -> pl.DataFrame:
+    mask = wanted if isinstance(wanted, pl.Series) else pl.Series(wanted)
+    return rows if mask.all(ignore_nulls=False) else pl.DataFrame([c.filter(mask) for c in rows])
+
+
+def without(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
+    kept = [column for column in rows if column.name not in names]
+    return pl.DataFrame(kept) if kept else pl.DataFrame(height=rows.height)
+
+
+def with_arrays(rows: pl.DataFrame, columns: Mapping[str, Ints]) -> pl.DataFrame:
+    return rows.hstack([pl.Series(name, values) for name, values in columns.items()])
+
+
+def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
+    nulls = (
+        pl.Series(name, [None], dtype).new_from_index(0, height) for name, dtype in schema.items()
+    )
+    return pl.DataFrame(list(nulls))
+
+
+def end_to_end(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Join frames that have the columns of the first, in any order."""
+    first, *others = frames
+    columns = [column.clone() for column in first]
+    for column in columns:
+        for other in others:
+            column.append(other[column.name])
+    return pl.DataFrame([column.rechunk() for column in columns]) if others else first
+
+
+def stacked(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
+    """Like `end_to_end`, where None stands for no rows."""
+    present = [frame for frame in frames if frame is not None and frame.height]
+    return end_to_end(present) if present else None
+
+
+def _gathered(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
+    if not rows.width:
+        return pl.DataFrame(height=len(numbers))
+    return pl.DataFrame([column[numbers] for column in rows])
