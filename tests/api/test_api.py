@@ -133,3 +133,15 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
 
 def test_every_export_resolves():
     assert all(getattr(tg, name).__name__ == name for name in tg.__all__)
+
+
+def test_a_pandas_column_of_mixed_values():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"v": [21, "21.5", None, 3.0, "ERR"]})
+    with pytest.warns(tg.SetAsideWarning, match="ERR"):
+        assert tg.sql("SELECT v FROM r", r=frame)["v"].to_list() == [21, 21.5, None, 3]
+
+
+def test_columns_of_unequal_length_are_a_mistake():
+    with pytest.raises(tg.ProgramError, match="bad-input"):
+        tg.sql("SELECT * FROM r", r={"a": [1, 2], "b": [1]})

@@ -101,6 +101,32 @@ def test_a_pipe_goes_on_or_starts_over_after_widening(piped, spooled, expected):
     assert gather(reader.chunks(schema, ["n"], None, declared=False), schema).values == expected
 
 
+def test_a_pipe_past_its_limit_keeps_its_types_and_no_more_bytes(piped):
+    reader, sender = piped
+    reader.spool(4)
+    sender.write(b'{"n":1}\n')
+    chunks = reader.chunks(NUMBERS, ["n"], None, declared=False)
+    next(chunks)
+    sender.write(b'{"n":2.5}\n{"n":3}\n')
+    sender.close()
+    result = gather(chunks, NUMBERS)
+    assert (result.values, result.positions) == ([3], ["stdin:2"])
+    with pytest.raises(RunError, match="too long to read again"):
+        next(reader.chunks(NUMBERS, ["n"], None, declared=False))
+
+
+def test_a_pipe_keeps_its_order_of_day_and_month_when_it_widens(piped):
+    reader, sender = piped
+    sender.write(b'{"day":"03/25/2024","n":1}\n')
+    chunks = reader.chunks(reader.infer(), ["day"], None, declared=False)
+    next(chunks)
+    sender.write(b'{"day":"04/01/2024","n":2.5}\n')
+    with pytest.raises(SchemaWidened) as widened:
+        next(chunks)
+    chunks = reader.chunks(widened.value.schema, ["day"], None, declared=False)
+    assert str(next(chunks).rows.item()) == "2024-04-01"
+
+
 def test_gzip_on_a_pipe(piped):
     reader, sender = piped
     sender.write(gzip.compress(b'{"n":1}\n'))

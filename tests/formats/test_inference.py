@@ -38,6 +38,7 @@ def test_the_type_of_text(read, values, expected, rejected):
         ('{"v":{"a":1}}', ['{"v":{"a":0.5,"b":"x"}}'], "v STRUCT<a DOUBLE, b STRING>", 0),
         ('{"device_id":"17","v":"21"}', [], "device_id STRING, v BIGINT", 0),
         ('{"sensor":"17","v":21}', [], "sensor STRING, v BIGINT", 0),
+        ('{"n":3,"v":"21"}', ['{"n":3,"v":21.5}'], "n BIGINT, v DOUBLE", 0),
     ],
 )
 def test_later_lines_widen_the_sample(read, block_bytes, early, late, expected, rejected):

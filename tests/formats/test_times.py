@@ -100,6 +100,14 @@ def test_bad_durations(text):
         parse_duration(text)
 
 
-def test_spreadsheet_days_are_not_taken_for_seconds(read):
+@pytest.mark.parametrize("columns", [None, {"ts": TIMESTAMP}])
+@pytest.mark.parametrize("days", ["45352.34375", "45352", "45352,5"])
+def test_spreadsheet_days_are_not_taken_for_seconds(read, columns, days):
     with pytest.raises(RunError, match="excel"):
-        read("a.csv", "ts,v\n45352.34375,1\n", time="ts")
+        read("a.csv", f"ts;v\n{days};1\n", columns, time="ts")
+
+
+def test_seconds_may_count_up_through_the_spreadsheet_days(read, block_bytes):
+    block_bytes(16)
+    result = read("a.csv", "ts\n1\n2\n" + "45352.5\n" * 9, {"ts": TIMESTAMP}, time="ts")
+    assert result.values[-1] == utc("1970-01-01 12:35:52.5")

@@ -38,8 +38,11 @@ class Reader(Protocol):
         Raises `SchemaWidened` when the schema was not declared and proves too narrow.
         """
 
-    def spool(self) -> None:
-        """Keep what a pipe delivers, so that `chunks` can start over. Call it before `chunks`."""
+    def spool(self, limit: int | None = None) -> None:
+        """Keep what a pipe delivers, so that `chunks` can start over. Call it before `chunks`.
+
+        Past `limit` bytes it keeps no more, and its columns count as declared.
+        """
 
     def close(self) -> None: ...
 

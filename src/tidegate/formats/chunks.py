@@ -28,6 +28,8 @@ class Chunk:
     """Gives the `position` and the `raw` text of the rows at some indexes."""
     bytes_read: int
     """How much of the input's `size` has been read, up to the end of this chunk."""
+    shown_twice: Sequence[int] = ()
+    """The rows whose time has no offset and lies in a repeated hour. It is read as the earlier."""
 
 
 class SchemaWidened(Exception):  # noqa: N818 - it is news, not an error

@@ -1,6 +1,7 @@
 """Turns the batches of any format into typed, checked chunks."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from tidegate.formats.chunks import Chunk, SchemaWidened
 from tidegate.formats.conversion.columns import convert
 from tidegate.formats.conversion.dates import DayOrderUnknown, day_first_in
+from tidegate.formats.conversion.instants import refuse_spreadsheet_days, repeated_hour
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.inference import merge, widen
 from tidegate.formats.limits import unreadable
@@ -18,6 +20,8 @@ from tidegate.formats.series import cause_where, first_cause, items_of
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
 from tidegate.plan.types import DataType, Field, Schema
+
+_NO_REAL_ZONE = "+00:01"
 
 
 class UndecidedDates(Exception):  # noqa: N818 - it asks for a call of `decide`
@@ -38,28 +42,41 @@ class Decoder:
         time_column: str | None,
         *,
         declared: bool,
+        day_first: dict[str, bool] | None = None,
     ) -> None:
+        """`day_first` holds the order of each column's dates, where it outlasts the decoder."""
         self._settings = settings
         self._style = Style(zone, settings.time_format)
         self._schema = schema
         self._wanted = set(wanted)
         self._time_column = time_column
         self._declared = declared
-        self._day_first: dict[str, bool] = {}
+        self._day_first = {} if day_first is None else day_first
+        self._first: Batch | None = None
         self._sources = {field.name: sources_of(field, settings) for field in schema}
         self._read = [f for f in schema if f.name in self._wanted or f.type != types.STRING]
         read = dict.fromkeys(source for f in self._read for source in self._sources[f.name])
         unread = [s for sources in self._sources.values() for s in sources if s not in read]
         self._request = Request(schema, declared, tuple(read), tuple(unread))
 
+    def from_the_start(self, batches: Generator[Batch]) -> Generator[Batch]:
+        """Pass on the batches of a whole input, noting which is its first."""
+        with closing(batches):
+            for batch in batches:
+                self._first = self._first or batch
+                yield batch
+
     def decode(self, batch: Batch) -> Chunk:
         """Raises `SchemaWidened`, or `UndecidedDates` until `decide` has been called."""
         records = batch.records(self._request)
         columns, causes, widened = [], [records.broken, records.misfits], {}
+        shown_twice: Sequence[int] = ()
         for field in self._read:
             raw = self._raw(field, records)
             day_first = self._day_first.get(field.name)
             style = replace(self._style, notation=records.notation, day_first=day_first)
+            if batch is self._first and field.type == types.TIMESTAMP:
+                refuse_spreadsheet_days(field.name, raw, style)
             try:
                 values, failures = convert(raw, field.type, style)
             except DayOrderUnknown as unknown:
@@ -70,6 +87,8 @@ class Decoder:
                 causes.append(f"`{field.name}`: " + failures)
             if field.name == self._time_column and values.has_nulls():
                 causes.append(cause_where(values.is_null(), f"the time `{field.name}` is missing"))
+            if field.name == self._time_column and style.zone != "UTC":
+                shown_twice = _shown_twice(raw, values, style)
             if field.name in self._wanted:
                 columns.append(values.alias(field.name))
         if not self._declared:
@@ -80,6 +99,7 @@ class Decoder:
             None if records.broken is None else records.broken.is_not_null(),
             records.origins,
             batch.bytes_read,
+            shown_twice,
         )
 
     def decide(self, dates: UndecidedDates, batches: Iterable[Batch], guess: bool = False) -> None:
@@ -99,8 +119,8 @@ class Decoder:
         separator = "/" if "/" in dates.example else "-"
         raise unreadable(
             "ambiguous-dates",
-            f"no date in `{column.name}` shows whether {dates.example} puts the day or the month "
-            "first",
+            f"no date read from `{column.name}` shows whether {dates.example} puts the day or the "
+            "month first",
             hint=f'set time_format, as in "%d{separator}%m{separator}%Y %H:%M" for the day first '
             f'or "%m{separator}%d{separator}%Y %H:%M" for the month first',
         )
@@ -120,6 +140,15 @@ class Decoder:
             schema = Schema.of((f.name, widened.get(f.name, f.type)) for f in schema)
         if schema != self._schema:
             raise SchemaWidened(schema)
+
+
+def _shown_twice(raw: pl.Series, times: pl.Series, style: Style) -> Sequence[int]:
+    """A time has no offset if another zone would make it another instant."""
+    rows = repeated_hour(times, style.zone)
+    if rows.is_empty():
+        return ()
+    elsewhere, _ = convert(raw.gather(rows), types.TIMESTAMP, replace(style, zone=_NO_REAL_ZONE))
+    return rows.filter(elsewhere != times.gather(rows)).to_list()
 
 
 def _leaves(raw: pl.Series) -> pl.Series:

@@ -62,7 +62,8 @@ def frame_chunks(
 ) -> Generator[Chunk]:
     decoder = Decoder(settings or Reading(), zone, schema, wanted, time_column, declared=declared)
     batches = _batches(data, name)
-    for batch in batches:
+    # Declared rows may be one of many feeds, whose first value says nothing of the input's start.
+    for batch in batches if declared else decoder.from_the_start(each for each in batches):
         chunk = decode_deciding(decoder, batch, lambda: batches)
         if chunk.rows.height:
             yield chunk
@@ -145,30 +146,46 @@ def _origins(
 
 
 def _batches(data: object, name: str) -> list[Batch]:
+    data = _as_frame_or_dicts(data)
     if isinstance(data, list | tuple):
         starts = range(0, len(data), BATCH_ROWS)
         return [_DictBatch(name, start, data[start : start + BATCH_ROWS]) for start in starts]
-    frame = _as_polars(data)
-    starts = range(0, frame.height or 1, BATCH_ROWS)
-    return [_in_memory(name, start, frame.slice(start, BATCH_ROWS)) for start in starts]
+    starts = range(0, data.height or 1, BATCH_ROWS)
+    return [_in_memory(name, start, data.slice(start, BATCH_ROWS)) for start in starts]
 
 
 def _in_memory(name: str, first_row: int, rows: pl.DataFrame) -> FrameBatch:
     return FrameBatch(name, first_row, rows.height, rows.schema, lambda _: rows)
 
 
-def _as_polars(data: Any) -> pl.DataFrame:
+def _as_frame_or_dicts(data: Any) -> pl.DataFrame | list[Any] | tuple[Any, ...]:
+    if isinstance(data, list | tuple):
+        return data
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
-    if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
-        return pl.from_pandas(data, include_index=any(data.index.names))
-    if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
-        return pl.DataFrame(data)
+    problem = ""
+    try:
+        if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+            return _from_pandas(data.reset_index(drop=not any(data.index.names)))
+        if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
+            return pl.DataFrame(data)
+    except (ValueError, TypeError, NotImplementedError, pl.exceptions.PolarsError) as error:
+        problem = f": {error}"
     raise mistake(
         "bad-input",
-        f"rows cannot be read from a value of type {type(data).__name__}",
+        f"rows cannot be read from a value of type {type(data).__name__}{problem}",
         hint="give a Polars, pandas or Arrow frame, or a list of dicts",
     )
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame | list[Any]:
+    """A column of mixed values, as spreadsheets give, has no Arrow type, so dicts carry it."""
+    try:
+        return pl.from_pandas(frame)
+    except (ValueError, TypeError):
+        if not frame.columns.is_unique:
+            raise
+        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def _column_type(dtype: pl.DataType | pl.datatypes.DataTypeClass) -> DataType:

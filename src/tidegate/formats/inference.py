@@ -22,8 +22,8 @@ SAMPLE_ROWS = 1000
 _HUGE_INTEGER = DecimalType(types.MAX_DECIMAL_DIGITS, 0)
 _WHOLE = r"^[-+]?[0-9]+$"
 _IDENTIFIER = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{39,})\s*$"
-_KEY_NAME = re.compile(r"(?:(?<![a-z])(?i:id|key|code)|Id|Key|Code)$")
-_EPOCH_SIZED = 10**9
+_LABEL_WORDS = "id|key|code|name|label|tag|serial|sensor|device|machine|station|site|room|lot|user"
+_LABEL_NAME = re.compile(rf"(?:(?<![a-z])(?i:{_LABEL_WORDS})|{_LABEL_WORDS.title()})$")
 _STRAY_SHARE = 0.1
 _STRAY_SPELLINGS = 2
 
@@ -109,20 +109,14 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
         for key, value in record.items():
             values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
     _check_width(len(values))
-    # Quoted digits, as in "sensor": "17", are a name unless all numbers are quoted.
-    has_bare = any(_is_bare_measure(value) for _, found in values.values() for value in found[:10])
     return Schema.of(
-        (name, _infer_values(found, quotes_mean_text=has_bare or bool(_KEY_NAME.search(name))))
+        (name, _infer_values(found, quotes_mean_text=bool(_LABEL_NAME.search(name))))
         for name, found in values.values()
     )
 
 
 def _is_quoted(value: object) -> bool:
     return isinstance(value, str) and not isinstance(value, Number)
-
-
-def _is_bare_measure(value: object) -> bool:
-    return type(value) in (Number, int, float) and abs(float(str(value))) < _EPOCH_SIZED
 
 
 def _infer_values(found: Sequence[object], quotes_mean_text: bool) -> DataType:

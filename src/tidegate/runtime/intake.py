@@ -11,6 +11,7 @@ from tidegate.runtime.admission import Admission
 from tidegate.runtime.arrivals import Arrival
 from tidegate.runtime.duplicates import Duplicates
 from tidegate.runtime.ordering import checked, in_time_order
+from tidegate.runtime.repeated_hour import RepeatedHour
 
 
 class Ordering(Enum):
@@ -48,10 +49,12 @@ class Intake:
         ]
         self._can_fail = can_fail
         self._admission = Admission(binding, zone)
+        time = binding.time_column
+        self._repeated_hour = RepeatedHour(time) if time and zone != "UTC" else None
         self._duplicates = None
-        if binding.duplicate_key is not None and binding.time_column is not None:
+        if binding.duplicate_key is not None and time:
             key, delay = binding.duplicate_key, binding.delay or 0
-            self._duplicates = Duplicates(binding.time_column, key, delay)
+            self._duplicates = Duplicates(time, key, delay)
 
     def arrivals(self, reader: Reader) -> Generator[Arrival]:
         time = self.binding.time_column
@@ -72,6 +75,7 @@ class Intake:
             with closing(chunks):
                 for chunk in chunks:
                     self.bytes_read = chunk.bytes_read
-                    yield self._admission(chunk)
+                    placed = self._repeated_hour(chunk) if self._repeated_hour else chunk
+                    yield self._admission(placed)
         except SchemaWidened as widened:
             raise Widened(binding, widened.schema) from None

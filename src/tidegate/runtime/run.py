@@ -24,6 +24,8 @@ from tidegate.runtime.set_aside import SetAsideRows
 
 MOST_SET_ASIDE = 0.9
 """A run fails when more than this share of an input is rejected or late."""
+MAX_REPLAYED_BYTES = 256 << 20
+"""How much of an endless pipe is kept, in case its inferred types prove too narrow."""
 
 
 class Run:
@@ -162,7 +164,7 @@ class Run:
         for feed, reader in readers.items():
             streams = any(binding.feed == feed for binding in attempt.streaming)
             if reader.is_pipe and (replays or not streams):
-                reader.spool()
+                reader.spool(MAX_REPLAYED_BYTES if streams else None)
                 self.spooling |= not streams
 
     def _can_resume(self, attempt: Attempt) -> bool:

@@ -13,6 +13,8 @@ from tidegate.diagnostics import mistake
 from tidegate.formats import parquet
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder
+from tidegate.formats.gathering import gathered
+from tidegate.formats.limits import unreadable
 from tidegate.formats.pipeline import Batches, Pipeline
 from tidegate.formats.records import Batch
 from tidegate.formats.sampling import infer_schema
@@ -55,11 +57,11 @@ class FileReader:
             self._settings, self._zone, schema, wanted, time_column, declared=declared
         )
         batches = partial(self._batches, schema.names if declared else ())
-        with closing(Pipeline(batches(), again=batches)) as pipeline:
+        with closing(Pipeline(decoder.from_the_start(batches()), again=batches)) as pipeline:
             self._pipelines.append(pipeline)
-            yield from pipeline.chunks(decoder)
+            yield from gathered(pipeline.chunks(decoder))
 
-    def spool(self) -> None:
+    def spool(self, limit: int | None = None) -> None:
         """Files can be read again as they are."""
 
     def close(self) -> None:
@@ -103,6 +105,8 @@ class PipeReader:
         self._settings = settings
         self._zone = zone
         self._is_spooled = False
+        self._limit: int | None = None
+        self._day_first: dict[str, bool] = {}
         self._pipeline: Pipeline | None = None
 
     def infer(self, time_hints: Sequence[str] = ()) -> Schema:
@@ -112,26 +116,47 @@ class PipeReader:
     def chunks(
         self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
     ) -> Generator[Chunk]:
-        decoder = Decoder(
-            self._settings, self._zone, schema, wanted, time_column, declared=declared
+        decoder_if = partial(
+            Decoder,
+            self._settings,
+            self._zone,
+            schema,
+            wanted,
+            time_column,
+            day_first=self._day_first,
         )
+        decoder = decoder_if(declared=declared)
         batches = partial(self._batches, schema.names if declared else ())
-        self._pipe.keeps = self._is_spooled
         if self._pipeline and self._is_spooled:
-            self._pipeline.close()
-            self._pipeline = None
+            self._rewind(self._pipeline)
+        self._pipe.keeps = self._is_spooled
         self._pipeline = self._pipeline or Pipeline(
-            batches(), batches if self._is_spooled else tuple
+            decoder.from_the_start(batches()), lambda: batches() if self._pipe.keeps else ()
         )
-        yield from self._pipeline.chunks(decoder)
+        for chunk in self._pipeline.chunks(decoder):
+            yield chunk
+            if self._limit is not None and chunk.bytes_read > self._limit:
+                self._pipe.keeps = False
+                yield from self._pipeline.chunks(decoder_if(declared=True))
+                return
 
-    def spool(self) -> None:
-        self._is_spooled = True
+    def spool(self, limit: int | None = None) -> None:
+        self._is_spooled, self._limit = True, limit
 
     def close(self) -> None:
         self._pipe.close()
         if self._pipeline:
             self._pipeline.close()
+
+    def _rewind(self, pipeline: Pipeline) -> None:
+        if not self._pipe.keeps:
+            raise unreadable(
+                "pipe-too-long",
+                f"another input's columns have changed, and {self._name} is too long to read again",
+                hint="declare the columns of every pipe with CREATE STREAM",
+            )
+        pipeline.close()
+        self._pipeline = None
 
     def _batches(self, declared: Sequence[str]) -> Batches:
         return text_batches(self._pipe.pieces(), self._name, self._settings, declared)

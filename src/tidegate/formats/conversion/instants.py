@@ -10,14 +10,16 @@ from tidegate.diagnostics import mistake
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain, read_doubles
 from tidegate.formats.conversion.style import Style
+from tidegate.formats.limits import unreadable
 from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions import instants as iso
-from tidegate.functions.instants import FIRST_INSTANT, LAST_INSTANT, SECOND
+from tidegate.functions.instants import FIRST_INSTANT, HOUR, LAST_INSTANT, SECOND
 from tidegate.plan.polars_types import INSTANT
 
 _YEAR_1000 = -30_610_224_000 * SECOND
 _SERIAL_OF_1970 = 25_569
+_SERIALS_OF_2000_TO_2035 = (36_526, 49_674)
 
 # A number counts in the largest unit that puts it before the year 5138.
 _UNIT_BELOW = {10**11: 10**9, 10**14: 10**6, 10**17: 10**3}
@@ -68,6 +70,25 @@ def localize(readings: pl.Series, zone: str) -> pl.Series:
     if zone == "UTC":
         return readings
     return evaluate(readings, iso.localize(VALUE.cast(pl.Datetime("us")), zone)).to_physical()
+
+
+def repeated_hour(instants: pl.Series, zone: str) -> pl.Series:
+    """Return the indexes of the instants whose reading the zone's clocks show again in an hour."""
+    again = (iso.micros(VALUE) + HOUR).cast(INSTANT)
+    return evaluate(instants, iso.wall_clock(VALUE, zone) == iso.wall_clock(again, zone)).arg_true()
+
+
+def refuse_spreadsheet_days(column: str, raw: pl.Series, style: Style) -> None:
+    """As epoch seconds, a spreadsheet's days are hours of 1970-01-01. The first value tells."""
+    if style.time_format or not (raw.dtype == pl.String or raw.dtype.is_numeric()):
+        return
+    first = raw.drop_nulls().head(1).cast(pl.String)
+    if read_doubles(first, style.notation).is_between(*_SERIALS_OF_2000_TO_2035).any():
+        raise unreadable(
+            "ambiguous-times",
+            f"{first[0]} in `{column}` may be a spreadsheet's count of days, or seconds",
+            hint='set time_format to "excel" or to "epoch_s"',
+        )
 
 
 def _extent(numbers: pl.Series) -> tuple[int, int]:
