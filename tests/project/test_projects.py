@@ -203,3 +203,59 @@ def test_python_that_fails_to_import_shows_only_its_own_traceback(shell):
 def test_python_with_a_syntax_error_has_a_place(shell):
     shell.write("functions.py", "import tidegate as tg\n\ndef f(:\n")
     assert shell("check", ".").err.startswith("functions.py:3:7: ")
+
+
+LIVE = """
+[inputs.r]
+url = "mqtt://localhost/r"
+password = "${UNSET_}"
+fields = { v = "uplink.payload.v" }
+where = "uplink.port = 2"
+
+[profiles.march.inputs.r]
+url = "march.csv"
+"""
+
+
+@pytest.mark.parametrize("declaration", ["", "CREATE STREAM r (v INT);"])
+@pytest.mark.parametrize("export", ["v,w\n7,0\n", "uplink.payload.v,uplink.port\n7,2\n8,1\n"])
+def test_a_table_stands_in_for_messages(shell, declaration, export):
+    shell.write("tidegate.toml", LIVE)
+    shell.write("p.sql", f"{declaration} SELECT v FROM r")
+    shell.write("march.csv", export)
+    assert shell("run", ".", "--profile=march").column("v") == [7]
+
+
+def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
+    shell.write("p.sql", "CREATE STREAM r (v INT); SELECT v FROM r")
+    shell.write("tidegate.toml", LIVE)
+    checked, ran = shell("check", "."), shell("run", ".")
+    assert (checked.status, "give `r` a file" in checked.err) == (0, True)
+    assert (ran.status, "not supported" in ran.err) == (2, True)
+    shell.write("tidegate.toml", "[inputs.r]\nurl = 'mqqt://localhost/r'")
+    checked = shell("check", ".")
+    assert (checked.status, "did you mean `mqtt`" in checked.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["run p.sql --state=s", "run p.sql --dry-run", "run p.sql --engine spark", "serve .", "run ."],
+)
+def test_what_is_not_supported_says_so(shell, call):
+    shell.write("p.sql", "SELECT 1")
+    shell.write("design.tide", "")
+    done = shell(*call.split())
+    assert (done.status, "not supported in this version" in done.err) == (2, True)
+
+
+def test_a_misspelt_parameter_does_not_leave_the_default(shell):
+    shell.write("tidegate.toml", "[params]\nmost = 1")
+    shell.write("p.sql", "SELECT most")
+    done = shell("run", ".", "--set=mots=2")
+    assert (done.status, "did you mean `most`" in done.err) == (2, True)
+
+
+def test_an_empty_input_is_the_only_mistake_named(shell):
+    shell.write("r.csv", "")
+    done = shell("sql", "SELECT *, v FROM r", "--input=r=r.csv")
+    assert (done.err.count("error["), "`r` is empty" in done.err) == (1, True)

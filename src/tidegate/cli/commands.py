@@ -7,8 +7,10 @@ from typer import Argument, Exit, Option, Typer
 
 from tidegate.cli import flags
 from tidegate.cli.exits import exit_statuses
+from tidegate.cli.unsupported import RefusingUnsupported
 
 app = Typer(
+    cls=RefusingUnsupported,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,

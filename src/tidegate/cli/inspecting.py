@@ -4,7 +4,8 @@ import sys
 from contextlib import closing
 
 from tidegate.cli.flags import Picture
-from tidegate.cli.terminal import counted, styled
+from tidegate.cli.terminal import counted, say, styled
+from tidegate.connectors.registry import is_supported, scheme_of
 from tidegate.project.project import Project
 
 
@@ -17,6 +18,11 @@ def check_project(project: Project) -> None:
         counted(len(program.destinations), "output"),
     )
     print(f"{styled('OK', 'green', sys.stdout)}: {', '.join(parts)}")
+    urls = [(each.stream, each.source.settings.url) for each in program.bindings]
+    urls += [(each.name, each.settings.url) for each in program.destinations if each.settings]
+    for name, url in urls:
+        if not is_supported(url):
+            say(f"To run it, give `{name}` a file: this version has no `{scheme_of(url)}://`.")
 
 
 def explain_project(project: Project, picture: Picture) -> None:

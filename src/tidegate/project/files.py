@@ -9,6 +9,7 @@ from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 
 SETTINGS_FILE = "tidegate.toml"
 _PROGRAM_SUFFIXES = (".sql", ".py")
+_UNSUPPORTED_SUFFIXES = (".tide", ".flow.json")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _files_at(path: Path) -> list[Path]:
                 f"{path} holds no program",
                 hint=f"a project is a folder of .sql and .py files, and perhaps a {SETTINGS_FILE}",
             )
-    elif path.suffix.lower() in _PROGRAM_SUFFIXES or path.name == SETTINGS_FILE:
+    elif _is_program(path.name) or path.name == SETTINGS_FILE:
         folder, files = path.parent, [path]
     else:
         raise mistake(
@@ -79,8 +80,19 @@ def _files_at(path: Path) -> list[Path]:
             f"{path} is not a .sql or .py file",
             hint=f"to look at data, use `tidegate preview {path}`",
         )
+    for file in files:
+        if file.name.lower().endswith(_UNSUPPORTED_SUFFIXES):
+            raise mistake(
+                "unsupported",
+                f"{file}: designs and flows are not supported in this version",
+                hint="name the .sql and .py files to run",
+            )
     settings = settings_in(folder)
     return [*files, settings] if settings else files
+
+
+def _is_program(name: str) -> bool:
+    return name.lower().endswith(_PROGRAM_SUFFIXES + _UNSUPPORTED_SUFFIXES)
 
 
 def _nearby(path: Path) -> str | None:
@@ -93,7 +105,7 @@ def _programs_under(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(name for name in subfolders if _belongs(Path(folder, name)))
         for name in sorted(names):
-            if name.lower().endswith(_PROGRAM_SUFFIXES) and not name.startswith("."):
+            if _is_program(name) and not name.startswith("."):
                 yield Path(folder, name)
 
 

@@ -109,7 +109,7 @@ class ProjectEnvironment:
     def _binding(
         self, feed: str, declaration: InputDeclaration, shape: InputShape, source: InputSource
     ) -> Binding:
-        complete = declaration.schema is None and not source.settings.fields
+        complete = not (declaration.schema or source.settings.fields or source.stands_in_for_live)
         where, fields = bind_where(
             source, shape.schema, self.functions, self.params, complete=complete
         )

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from tidegate.diagnostics import (
     Diagnostic,
     Mistakes,
+    ProgramError,
     Source,
     TidegateError,
     did_you_mean,
@@ -148,9 +149,11 @@ class Project:
             destinations = bind_outputs(
                 catalog, tables, self.options.outputs, self.secrets, whole_project=self._whole
             )
-        if mistakes.diagnostics:
-            for name in (name for name, schema in self._learnt.schemas.items() if not schema):
-                mistakes.add(empty_input(name))
+        empty = [name for name, schema in self._learnt.schemas.items() if not schema]
+        if mistakes.diagnostics and empty:
+            raise ProgramError(map(empty_input, empty))
+        for unused in self._unused_params(environment.bindings):
+            mistakes.add(unused)
         for name, layers in strays.items():
             mistakes.add(_stray_input(name, layers, self._learnt.sources))
         self._raise_with(mistakes)
@@ -204,8 +207,19 @@ class Project:
             tables.append(used)
         return tables, strays
 
-    def _mentions(self, name: str) -> bool:
-        return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._text, re.IGNORECASE) is not None
+    def _unused_params(self, bindings: Sequence[Binding]) -> Iterator[Diagnostic]:
+        """A misspelt name would leave a default of the settings in force."""
+        defaults = [name for section in self._sections for name in section.params]
+        others = " ".join([*defaults, *(each.source.settings.where or "" for each in bindings)])
+        for name in self.options.params if defaults else ():
+            if not self._mentions(name, others):
+                hint = did_you_mean(name, defaults) or f"its parameters are {', '.join(defaults)}"
+                message = f"the program has no parameter `{name}`"
+                yield Diagnostic("unknown-parameter", message, hint=hint)
+
+    def _mentions(self, name: str, more_text: str = "") -> bool:
+        text = f"{self._text} {more_text}"
+        return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None
 
     def _time_zone(self) -> str:
         layers = [section.timezone for section in self._sections if section.timezone]

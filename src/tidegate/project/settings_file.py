@@ -15,6 +15,7 @@ from tidegate.project.names import spelling
 from tidegate.project.toml_places import KeyPath, place_of_key
 
 _KEYS = ("timezone", "params", "inputs", "outputs")
+_UNSUPPORTED_KEYS = ("devices", "actions")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,10 @@ class _SettingsFile:
     def section(self, at: KeyPath, keys: tuple[str, ...]) -> Section:
         values = self.table(*at)
         for key in values:
-            if key not in keys:
+            if key in _UNSUPPORTED_KEYS:
+                message = f"[{key}] is not supported in this version"
+                self._report("unsupported", message, (*at, key), "remove it")
+            elif key not in keys:
                 hint = did_you_mean(key, keys) or f"the settings here are {', '.join(keys)}"
                 self._report("unknown-setting", f"there is no setting `{key}`", (*at, key), hint)
         return Section(

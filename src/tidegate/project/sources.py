@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from tidegate.connectors import Chunk, InputSettings, Reader, open_input
+from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Mistakes, Span
 from tidegate.formats.settings import format_named_by
 from tidegate.plan.types import Schema
@@ -16,7 +18,6 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.validation import place_in, validated
 
 _UNBOUND = "unbound:"
-_LIVE_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,28 @@ class InputSource:
         placeholder = () if self.bound and not self._memory else (Layer({"url": _UNBOUND}),)
         self.settings = validated(InputSettings, self._stack + placeholder, secrets)
         self._reader: Reader | None = None
+        own = {
+            name: paths
+            for name, paths in self.settings.fields.items()
+            if not self.is_about_messages("fields", paths)
+        }
+        self.settings = self.settings.model_copy(update={"fields": own})
+
+    def is_about_messages(self, key: str, paths: Collection[str]) -> bool:
+        """Whether a setting names fields of a live input that the table in its place lacks."""
+        given, url = deciding(self._stack, key), deciding(self._stack, "url")
+        is_table = format_named_by(self.settings.url) in ("csv", "parquet")
+        if not (self.stands_in_for_live and is_table and given and url and paths):
+            return False
+        inherited = self._stack.index(given) < self._stack.index(url)
+        names = (name for path in paths for name in (path, path.partition(".")[0]))
+        return inherited and not any(map(self._table_columns.find, names))
+
+    @cached_property
+    def _table_columns(self) -> Schema:
+        unmapped = self.settings.model_copy(update={"fields": {}})
+        with closing(open_input(unmapped, base_of(self._stack), self._zone)) as reader:
+            return reader.infer()
 
     def place(self, key: str, *deeper: str) -> Span | None:
         return place_in(self._stack, key, *deeper)
@@ -100,7 +123,7 @@ def without_overridden(stack: Stack, known: Collection[str]) -> Stack:
 
 
 def _is_live(url: object) -> bool:
-    return isinstance(url, str) and _LIVE_URL.match(url) is not None
+    return isinstance(url, str) and scheme_of(url) != "file"
 
 
 @dataclass(frozen=True)
@@ -134,7 +157,7 @@ class _MemoryReader:
             settings=self.settings,
         )
 
-    def spool(self) -> None:
+    def spool(self, limit: int | None = None) -> None:
         """Memory can always be read again."""
 
     def close(self) -> None:

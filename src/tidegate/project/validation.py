@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from tidegate.connectors.registry import is_supported
 from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
 from tidegate.project.layers import Stack, deciding, merged
 from tidegate.project.secrets import Secrets
@@ -19,6 +20,10 @@ _OTHER_NAMES = {"path": "url", "file": "url", "connector": "url", "watermark": "
 def validated(model: type[Model], stack: Stack, secrets: Secrets) -> Model:
     mistakes = Mistakes()
     values = merged(stack)
+    with mistakes.gathered(place_in(stack, "url")):
+        if not is_supported(str(values["url"])):
+            # The others, such as a password, are for its connector to judge.
+            values = {key: value for key, value in values.items() if key in model.model_fields}
     for key, value in values.items():
         with mistakes.gathered():
             values[key] = secrets.filled(value, place_in(stack, key))

@@ -40,13 +40,16 @@ def bind_where(
             if not schema.find(first.text) and first.key not in params:
                 path = ".".join(part.text for part in reference.parts)
                 reference.parts = (Word(reference.span, path),)
-                fields[path] = type_ or fields.get(path, STRING)
+                if not schema.find(path):
+                    fields[path] = type_ or fields.get(path, STRING)
         extra = Schema.of(fields.items())
         condition = ExpressionBinder(Scope.of(schema + extra), functions, params).bind(tree)
         require_condition(condition)
     except ProgramError as error:
         key = source.place("where")
         raise ProgramError(_placed(each, text, key) for each in error.diagnostics) from None
+    if source.is_about_messages("where", fields):
+        return None, Schema(())
     source.read_too(fields)
     return condition, extra
 
