@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from enum import Enum, auto
 
-from tidegate.connectors import Reader, SchemaWidened
+from tidegate.connectors import Chunk, Reader, SchemaWidened
 from tidegate.plan.types import Schema
 from tidegate.project.program import Binding
 from tidegate.runtime.admission import Admission
@@ -73,9 +73,10 @@ class Intake:
         )
         try:
             with closing(chunks):
-                for chunk in chunks:
-                    self.bytes_read = chunk.bytes_read
-                    placed = self._repeated_hour(chunk) if self._repeated_hour else chunk
-                    yield self._admission(placed)
+                yield from map(self._admit, chunks)
         except SchemaWidened as widened:
             raise Widened(binding, widened.schema) from None
+
+    def _admit(self, chunk: Chunk) -> Arrival:
+        self.bytes_read = chunk.bytes_read
+        return self._admission(self._repeated_hour(chunk) if self._repeated_hour else chunk)

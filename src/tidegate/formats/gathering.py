@@ -1,0 +1,68 @@
+"""Joins a file's chunks: small ones decode within the cache, and large ones spare the engine."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tidegate.formats.chunks import Chunk
+
+_ENOUGH_ROWS = 180_000
+_MOST_CHUNKS = 4
+"""Each holds on to its block of text, for the raw form of a row that is set aside."""
+
+
+def gathered(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Hold no chunk that has been given: its blocks are most of a run's memory."""
+    return map(_joined, iter(partial(_next_few, chunks), []))
+
+
+def _next_few(chunks: Iterator[Chunk]) -> list[Chunk]:
+    few = []
+    for chunk in islice(chunks, _MOST_CHUNKS):
+        few.append(chunk)
+        if sum(each.rows.height for each in few) >= _ENOUGH_ROWS:
+            break
+    return few
+
+
+def _joined(chunks: Sequence[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    heights = [chunk.rows.height for chunk in chunks]
+    starts = [0, *accumulate(heights[:-1])]
+    return Chunk(
+        pl.concat([chunk.rows for chunk in chunks], rechunk=True),
+        _joined_marks([chunk.causes for chunk in chunks], heights, None),
+        _joined_marks([chunk.unreadable for chunk in chunks], heights, False),
+        partial(_origins, chunks, np.array(starts)),
+        chunks[-1].bytes_read,
+        [start + row for start, c in zip(starts, chunks, strict=True) for row in c.shown_twice],
+    )
+
+
+def _joined_marks(
+    marks: Sequence[pl.Series | None], heights: Sequence[int], unmarked: bool | None
+) -> pl.Series | None:
+    dtype = next((each.dtype for each in marks if each is not None), None)
+    if dtype is None:
+        return None
+    return pl.concat(
+        pl.repeat(unmarked, height, dtype=dtype, eager=True) if each is None else each
+        for each, height in zip(marks, heights, strict=True)
+    )
+
+
+def _origins(
+    chunks: Sequence[Chunk], starts: NDArray[np.int64], indexes: NDArray[np.int64] | Sequence[int]
+) -> pl.DataFrame:
+    wanted = np.asarray(indexes, np.int64)
+    owners = np.searchsorted(starts, wanted, "right") - 1
+    parts = [
+        chunks[owner].origins(wanted[owners == owner] - starts[owner])
+        for owner in np.unique(owners).tolist() or [0]
+    ]
+    return pl.concat(parts)[np.argsort(np.argsort(owners, kind="stable"))]
