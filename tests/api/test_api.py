@@ -145,3 +145,8 @@ def test_a_pandas_column_of_mixed_values():
 def test_columns_of_unequal_length_are_a_mistake():
     with pytest.raises(tg.ProgramError, match="bad-input"):
         tg.sql("SELECT * FROM r", r={"a": [1, 2], "b": [1]})
+
+
+def test_spreadsheet_days_in_a_declared_frame_are_not_taken_for_seconds():
+    with pytest.raises(tg.RunError, match="excel"):
+        tg.sql("CREATE STREAM r (ts TIMESTAMP); SELECT * FROM r", r=[{"ts": 45292.5}])

@@ -142,10 +142,22 @@ def test_the_declaration_from_preview_reads_every_row(shell, seconds):
     assert shell("sql", f"{declaration} {query}").column("before") == [None, 0, 12.5]
 
 
+def test_preview_joins_a_date_and_a_time(shell):
+    shell.write("air.csv", "Date;Time;CO\n10/03/2004;18.00.00;2,6\n13/03/2004;19.30.00;2\n")
+    declaration = "CREATE" + shell("preview", "air.csv").out.partition("CREATE")[2]
+    times = shell("sql", f"{declaration} SELECT ts FROM air").column("ts")
+    assert times == ["2004-03-10T18:00:00Z", "2004-03-13T19:30:00Z"]
+
+
+def test_the_report_can_be_printed(shell):
+    assert '"inputs"' in shell("sql", "SELECT 1", "--report=-").out
+
+
 def test_an_empty_input_is_named_as_the_cause(shell):
     shell.write("r.jsonl", "")
     assert shell("sql", "SELECT COUNT(*) AS n FROM r", "--input=r=r.jsonl").rows == [{"n": 0}]
-    assert "`r` is empty" in shell("sql", PER_MINUTE, "--input=r=r.jsonl").err
+    said = shell("sql", PER_MINUTE, "--input=r=r.jsonl").err
+    assert ("`r` is empty" in said, said.count("error[")) == (True, 1)
 
 
 def test_a_misspelt_input_is_not_ignored(shell):

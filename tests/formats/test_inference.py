@@ -15,6 +15,7 @@ from tests.formats.reading import utc
         ("True false", "BOOLEAN", 0),
         ("2024-01-02 2024-01-03", "DATE", 0),
         ("2024-01-02T10:00 2024-01-03 never", "TIMESTAMP", 1),
+        ("1700000000 1700000000123 2024-01-02T10:00Z", "TIMESTAMP", 0),
         ("1.2.3 10.0.0.1", "STRING", 0),
         ("192.168.100.200 192.168.100.201", "STRING", 0),
     ],
@@ -45,6 +46,11 @@ def test_later_lines_widen_the_sample(read, block_bytes, early, late, expected, 
     block_bytes(6000)
     result = read("a.jsonl", "\n".join([early] * 3000 + late + [early] * 500))
     assert (result.types, len(result.rejected)) == (expected, rejected)
+
+
+@pytest.mark.parametrize(("odd", "expected"), [("A1", "room STRING"), ("n/a", "room BIGINT")])
+def test_a_name_among_numbered_ones_is_no_stray(read, odd, expected):
+    assert read("a.csv", f"room\n101\n102\n{odd}\n").types == expected
 
 
 def test_a_hinted_column_of_numbers_is_a_time(read):

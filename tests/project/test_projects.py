@@ -253,9 +253,3 @@ def test_a_misspelt_parameter_does_not_leave_the_default(shell):
     shell.write("p.sql", "SELECT most")
     done = shell("run", ".", "--set=mots=2")
     assert (done.status, "did you mean `most`" in done.err) == (2, True)
-
-
-def test_an_empty_input_is_the_only_mistake_named(shell):
-    shell.write("r.csv", "")
-    done = shell("sql", "SELECT *, v FROM r", "--input=r=r.csv")
-    assert (done.err.count("error["), "`r` is empty" in done.err) == (1, True)

@@ -30,6 +30,8 @@ def show_preview(url: str, rows: int, times: Sequence[str]) -> None:
 
 def _headline(found: Preview) -> str:
     size = f"{'' if found.whole else 'at least '}{counted(found.examined, 'row')}"
+    if parts := found.date_and_time:
+        return f"{found.url}: {size}, with the time in {' and '.join(parts)}"
     if found.time_column is None:
         return f"{found.url}: {size}, with no evident time column (--time names one)"
     return f"{found.url}: {size}, {'' if found.in_order else 'not '}in order of {found.time_column}"

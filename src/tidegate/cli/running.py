@@ -15,7 +15,7 @@ from tidegate.cli.terminal import say
 from tidegate.connectors import Writer
 from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
-from tidegate.project.program import Destination, Program
+from tidegate.project.program import STANDARD_STREAM, Destination, Program
 from tidegate.project.project import Project
 from tidegate.runtime.outputs import Output, output_to
 from tidegate.runtime.run import Run
@@ -113,6 +113,9 @@ class _Session:
         if self._report_file is None:
             return
         text = json.dumps(self._run.report.to_dict(), indent=2) + "\n"
+        if str(self._report_file) == STANDARD_STREAM:
+            sys.stdout.write(text)
+            return
         try:
             self._report_file.parent.mkdir(parents=True, exist_ok=True)
             self._report_file.write_text(text, encoding="utf-8")

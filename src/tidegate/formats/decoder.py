@@ -82,7 +82,7 @@ class Decoder:
             except DayOrderUnknown as unknown:
                 raise UndecidedDates(field, unknown.example) from None
             if not self._declared and field.name != self._time_column:
-                widened[field.name] = widen(field.type, raw, failures is not None, style)
+                widened[field.name] = widen(field, raw, failures is not None, style)
             if failures is not None:
                 causes.append(f"`{field.name}`: " + failures)
             if field.name == self._time_column and values.has_nulls():

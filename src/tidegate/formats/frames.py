@@ -59,11 +59,12 @@ def frame_chunks(
     name: str = "frame",
     declared: bool = True,
     settings: Reading | None = None,
+    whole: bool = True,
 ) -> Generator[Chunk]:
+    """`whole` is false for rows that are one of many feeds."""
     decoder = Decoder(settings or Reading(), zone, schema, wanted, time_column, declared=declared)
     batches = _batches(data, name)
-    # Declared rows may be one of many feeds, whose first value says nothing of the input's start.
-    for batch in batches if declared else decoder.from_the_start(each for each in batches):
+    for batch in decoder.from_the_start(each for each in batches) if whole else batches:
         chunk = decode_deciding(decoder, batch, lambda: batches)
         if chunk.rows.height:
             yield chunk

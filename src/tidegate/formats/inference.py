@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from tidegate.formats.conversion.columns import field_of, read_text
+from tidegate.formats.conversion.columns import MISSING_MARKER, field_of, read_text
 from tidegate.formats.conversion.dates import EVERYDAY_DATE
 from tidegate.formats.conversion.numbers import plain
 from tidegate.formats.conversion.objects import Number, scalar_text
@@ -24,6 +24,7 @@ _WHOLE = r"^[-+]?[0-9]+$"
 _IDENTIFIER = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{39,})\s*$"
 _LABEL_WORDS = "id|key|code|name|label|tag|serial|sensor|device|machine|station|site|room|lot|user"
 _LABEL_NAME = re.compile(rf"(?:(?<![a-z])(?i:{_LABEL_WORDS})|{_LABEL_WORDS.title()})$")
+_EPOCH_SIZED = 10**9
 _STRAY_SHARE = 0.1
 _STRAY_SPELLINGS = 2
 
@@ -54,7 +55,10 @@ def _are_times(text: pl.Series, style: Style) -> pl.Series:
     read = one.is_not_null() | other.is_not_null()
     if "%" in (style.time_format or "") and style.time_format != "%s":
         return read
-    return read & text.cast(pl.Float64, strict=False).is_null()
+    numbers = text.cast(pl.Float64, strict=False)
+    return read & (
+        numbers.is_null() if style.time_format else (numbers >= _EPOCH_SIZED).fill_null(True)
+    )
 
 
 def _prevails(fits: pl.Series, text: pl.Series) -> bool:
@@ -72,13 +76,14 @@ def _number_type(numbers: pl.Series) -> DataType:
     return _HUGE_INTEGER if numbers.cast(pl.Int64, strict=False).has_nulls() else types.BIGINT
 
 
-def widen(type_: DataType, raw: pl.Series, failed: bool, style: Style) -> DataType:
+def widen(column: Field, raw: pl.Series, failed: bool, style: Style) -> DataType:
     """Return the type that an inferred column needs, now that it has met these values."""
+    type_ = column.type
     if isinstance(type_, ArrayType) and raw.dtype == pl.List:
-        return ArrayType(widen(type_.element, items_of(raw), failed, style))
+        return ArrayType(widen(replace(column, type=type_.element), items_of(raw), failed, style))
     if isinstance(type_, StructType) and raw.dtype == pl.Struct:
         widened = (
-            (field.name, widen(field.type, field_of(raw, field.name), failed, style))
+            (field.name, widen(field, field_of(raw, field.name), failed, style))
             for field in type_.fields
         )
         return StructType(Schema.of(widened))
@@ -99,6 +104,9 @@ def widen(type_: DataType, raw: pl.Series, failed: bool, style: Style) -> DataTy
         numbers = written.filter(written.cast(pl.Float64, strict=False).is_not_null())
         if len(numbers):
             return _number_type(numbers)
+        # Sensor A1 among 101 and 102 is one more sensor, and no stray.
+        if _LABEL_NAME.search(column.name) and not misfits.str.contains(MISSING_MARKER).all():
+            return types.STRING
     return type_ if _are_strays(misfits, max(len(raw), SAMPLE_ROWS)) else types.STRING
 
 

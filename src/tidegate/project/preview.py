@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePath
 
 import polars as pl
@@ -14,7 +15,7 @@ from tidegate.connectors import SchemaWidened
 from tidegate.diagnostics import RunError
 from tidegate.lang.common.parser import RESERVED
 from tidegate.plan.polars_types import polars_schema
-from tidegate.plan.types import NULL, STRING, ArrayType, DataType, Schema, StructType
+from tidegate.plan.types import DATE, NULL, STRING, ArrayType, DataType, Schema, StructType
 from tidegate.project.inputs import empty_input
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
@@ -22,6 +23,9 @@ from tidegate.project.project import Project
 
 ROWS_EXAMINED = 500_000
 """Reading stops once this many rows have been seen."""
+_TIME_OF_DAY = (
+    r"(?i)^[0-2]?[0-9](?::[0-5][0-9]|[:.][0-5][0-9][:.][0-6][0-9])(?:[.,][0-9]+)? ?(?:[ap]m)?$"
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,17 @@ class Preview:
     first_cause: str | None
 
     @property
+    def date_and_time(self) -> tuple[str, str] | None:
+        """The two columns that hold its time between them, if no one column does."""
+        if self.time_column or self.schema.find("ts") or self.rows.is_empty():
+            return None
+        for date, clock in pairwise(self.schema):
+            is_pair = (date.type, clock.type) == (DATE, STRING)
+            if is_pair and self.rows[clock.name].str.contains(_TIME_OF_DAY).any():
+                return date.name, clock.name
+        return None
+
+    @property
     def declaration(self) -> str:
         """A WATERMARK is written only where it is known to make no row late."""
         lines = [f"{_quoted(field.name)} {type_name(field.type)}" for field in self.schema]
@@ -48,6 +63,9 @@ class Preview:
         elif self.time_column:
             settings += f", time = {_string(self.time_column)}"
             note = "-- With no WATERMARK, the rows are taken as if sorted by time.\n"
+        elif parts := self.date_and_time:
+            lines.append("ts TIMESTAMP")
+            settings += f", fields = {{ts = [{', '.join(map(_string, parts))}]}}"
         columns = ",\n".join(f"  {line}" for line in lines)
         return f"{note}CREATE STREAM {self.name} (\n{columns}\n) WITH ({settings});"
 

@@ -76,7 +76,7 @@ class InputSource:
     @property
     def reader(self) -> Reader:
         if self._reader is None and self._memory is not None:
-            self._reader = self.reader_of(self._memory.data)
+            self._reader = self.reader_of(self._memory.data, whole=True)
         if self._reader is None:
             mistakes = Mistakes()
             with mistakes.gathered(self.place("url")):
@@ -85,8 +85,8 @@ class InputSource:
         assert self._reader is not None
         return self._reader
 
-    def reader_of(self, data: object) -> Reader:
-        return _MemoryReader(data, self._name, self.settings, self._zone)
+    def reader_of(self, data: object, *, whole: bool = False) -> Reader:
+        return _MemoryReader(data, self._name, self.settings, self._zone, whole)
 
     def close(self) -> None:
         if self._reader is not None:
@@ -132,6 +132,7 @@ class _MemoryReader:
     name: str
     settings: InputSettings
     zone: str
+    whole: bool
     is_pipe: bool = False
     size: int | None = None
     paths: Sequence[Path] = ()
@@ -155,6 +156,7 @@ class _MemoryReader:
             name=self.name,
             declared=declared,
             settings=self.settings,
+            whole=self.whole,
         )
 
     def spool(self, limit: int | None = None) -> None:

@@ -35,7 +35,7 @@ from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 Converted = tuple[pl.Series, pl.Series | None]
 
 _SHOWN_CHARACTERS = 60
-_MARKER = r"(?i)^\s*(?:n/?a|#n/a|null|none|nil|\\n|\?|-+)\s*$"
+MISSING_MARKER = r"(?i)^\s*(?:n/?a|#n/a|null|none|nil|\\n|\?|-+)\s*$"
 
 
 def convert(raw: pl.Series, type_: DataType, style: Style) -> Converted:
@@ -166,7 +166,7 @@ def _causes(text: pl.Series, type_: DataType, style: Style) -> pl.Series:
         advice = pl.lit(" in base64")
     if style.notation.localized:
         advice = (
-            pl.when(VALUE.str.contains(_MARKER))
+            pl.when(VALUE.str.contains(MISSING_MARKER))
             .then(pl.lit("; if it marks a missing value, list it in `csv.missing`"))
             .when(VALUE.str.contains(numbers.AMBIGUOUS) & types.is_numeric(type_))
             .then(pl.lit("; `csv.decimal` and `csv.thousands` say what its mark means"))
