@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from tidegate.functions import decimals
 from tidegate.functions.instants import localize, parse_instant, wall_clock
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import BOOLEAN_WORDS, INTEGER_DECIMALS, whole_digits
+from tidegate.functions.spelling import as_text
 from tidegate.plan.types import (
     BIGINT,
     BLOB,
@@ -115,7 +115,15 @@ def _from_text(target: DataType) -> Conversion | None:
         return _plain(BLOB)
     if isinstance(target, ArrayType | StructType) or target in (NULL, INTERVAL):
         return None
-    return Conversion(lambda x, zone: _read(x.str.strip_chars(), target, zone), can_fail=True)
+
+    def read(x: pl.Expr, zone: str) -> pl.Expr:
+        if not is_integer(target):
+            return _read(x.str.strip_chars(), target, zone)
+        bare = _cast(x, target)
+        rest = pl.when(bare.is_null()).then(x).str.strip_chars().str.replace(r"\.0*$", "")
+        return bare.fill_null(_cast(rest, target))
+
+    return Conversion(read, can_fail=True)
 
 
 def _read(text: pl.Expr, target: DataType, zone: str) -> pl.Expr:
@@ -128,8 +136,6 @@ def _read(text: pl.Expr, target: DataType, zone: str) -> pl.Expr:
     if target == BOOLEAN:
         words = text.str.to_lowercase()
         return words.replace_strict(BOOLEAN_WORDS, default=None, return_dtype=pl.Boolean)
-    if is_integer(target):
-        text = text.str.replace(r"\.0*$", "")
     if isinstance(target, DecimalType):
         # Polars rounds ties to even, so a deciding 5 becomes a 6.
         text = text.str.replace(rf"(\.[0-9]{{{target.scale}}})5[0-9]*$", "${1}6")
@@ -142,45 +148,14 @@ def _to_text(source: DataType) -> Conversion:
             lambda x, _: pl.when(x.bin.encode("hex").str.contains(_UTF_8)).then(x).cast(pl.String),
             can_fail=True,
         )
-    return Conversion(lambda x, zone: as_text(x, source, zone))
+    return Conversion(lambda x, zone: as_sql_text(x, source, zone))
 
 
-def as_text(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
-    """Spell a value as CAST does, but a BLOB in hexadecimal."""
+def as_sql_text(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
+    """Spell a value as outputs do, but a timestamp as SQL writes it."""
     if type_ == TIMESTAMP:
         return wall_clock(x, zone).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-    if type_ == TIME:
-        return x.dt.to_string("%H:%M:%S%.f")
-    if type_ == INTERVAL:
-        return x.dt.to_string("iso")
-    if type_ == BLOB:
-        return x.bin.encode("hex")
-    if isinstance(type_, ArrayType | StructType):
-        return as_json(x, type_, zone)
-    return x.cast(pl.String)
-
-
-def as_json(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
-    """Spell a value as JSON. NULL stays NULL, but is `null` inside an array or a structure."""
-    if isinstance(type_, ArrayType):
-        items = x.list.eval(as_json(pl.element(), type_.element, zone).fill_null("null"))
-        return "[" + items.list.join(",") + "]"
-    if isinstance(type_, StructType):
-        members = [
-            f"{json.dumps(field.name, ensure_ascii=False)}:"
-            + as_json(x.struct.field(field.name), field.type, zone).fill_null("null")
-            for field in type_.fields
-        ]
-        return pl.when(x.is_not_null()).then("{" + pl.concat_str(members, separator=",") + "}")
-    if type_ == DOUBLE:
-        return pl.when(x.is_finite()).then(x.cast(pl.String))
-    if is_numeric(type_) or type_ in (BOOLEAN, NULL):
-        return x.cast(pl.String)
-    if type_ == TIMESTAMP:
-        zoned = x.dt.convert_time_zone(zone).dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
-        return '"' + zoned.str.replace("+00:00", "Z", literal=True) + '"'
-    member = pl.struct(v=as_text(x, type_, zone)).struct.json_encode()
-    return pl.when(x.is_not_null()).then(member.str.strip_prefix('{"v":').str.strip_suffix("}"))
+    return as_text(x, polars_types.polars_type(type_), zone)
 
 
 def _between_arrays(source: ArrayType, target: ArrayType) -> Conversion | None:

@@ -62,8 +62,8 @@ class Site:
 
     call: Call
     zone: str
-    share: Callable[[pl.Expr], pl.Expr]
-    """Computes an expression once, however often what it returns is used."""
+    share: Callable[..., pl.Expr]
+    """Computes an expression once, however often it is used. A `key` shares it between calls."""
     result: pl.Expr
 
     @property

@@ -9,6 +9,7 @@ import polars as pl
 from tidegate.engines.embedded.arrays import Ints, integers
 from tidegate.engines.embedded.batch import EVENT, HIDDEN
 from tidegate.engines.embedded.frames import stacked
+from tidegate.functions.spelling import rows_as_json
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,8 @@ class SetAside:
         self._rejected.append(causes.filter(~computed))
         if computed.any():
             values = rows.filter(computed).select(~pl.selectors.starts_with(HIDDEN))
-            self._failed.append(
-                causes.filter(computed).with_columns(input=pl.lit(stream), raw=_as_json(values))
-            )
+            raw = rows_as_json(values, "UTC") if values.width else pl.lit("{}")
+            self._failed.append(causes.filter(computed).with_columns(input=pl.lit(stream), raw=raw))
 
     def outcome(self, outputs: dict[str, pl.DataFrame], events: Mapping[str, Ints]) -> Outcome:
         """Trace the rows set aside to their feeds, whose rows had these events, and start anew."""
@@ -66,10 +66,3 @@ class SetAside:
         if failed is not None:
             failed = failed.sort(EVENT, maintain_order=True).select("input", "reason", "raw")
         return Outcome(outputs, late, rejected, failed)
-
-
-def _as_json(rows: pl.DataFrame) -> pl.Series | pl.Expr:
-    if not rows.width:
-        return pl.lit("{}")
-    printable = rows.with_columns(pl.selectors.binary().bin.encode("base64"))
-    return printable.to_struct().struct.json_encode()

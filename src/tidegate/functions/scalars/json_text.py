@@ -2,77 +2,84 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
 from tidegate.diagnostics import mistake
-from tidegate.functions.conversions import as_json
 from tidegate.functions.definition import define
 from tidegate.functions.forms import ANY, Constant, Default, Failure, Form, Many, Site, constant
-from tidegate.functions.lazy import pl
+from tidegate.functions.json_paths import Path, is_plain, parsed_at, read_path, scalar_of, scan
+from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Call, Expression
 from tidegate.plan.types import BIGINT, BOOLEAN, STRING, DataType
 
-_STEP = re.compile(
-    r"""\.?"([^"]*)"|\.([^.\[\]"*\s]+)|\[\s*(?:(\d{1,9})|'([^']*)'|"([^"]*)")\s*\]"""
-)
+_OPENING = r"^[\[{]"
+_NULL = r"((?:^|[:,\[])\s*)null\b"
 _GIVE_JSON = {"json_object", "json_array", "to_json", "json_query"}
 
 
-def _path(written: Expression) -> str:
-    """Return a path in the one spelling that Polars is given."""
-    path = f"[{constant(written)}]" if written.type == BIGINT else constant(written)
-    path = re.sub(r"^(?i:lax|strict)\s+", "", path.strip())
-    rest = path[1:] if path.startswith("$") else path if path.startswith("[") else f".{path}"
-    steps = ["$"]
-    while rest:
-        if (step := _STEP.match(rest)) is None:
-            hint = (
-                "write keys and indexes, as in '$.a.b[0]' or '$[\"a b\"]'; there are no wildcards"
-            )
-            raise mistake("bad-path", f"the JSON path is not valid at `{rest}`", written.span, hint)
-        key = step[step.lastindex or 0]
-        steps.append(f"[{key}]" if step[3] else f'["{key}"]' if "'" in key else f"['{key}']")
-        rest = rest[step.end() :]
-    return "".join(steps)
-
-
 def _is_json(text: pl.Expr) -> pl.Expr:
-    return text.str.json_path_match("$").is_not_null() | (text.str.strip_chars() == "null")
+    return parsed_at(text, []).is_not_null() | (text.str.strip_chars() == "null")
 
 
-def _extract(site: Site, text: pl.Expr) -> pl.Expr:
-    return text.str.json_path_match(_path(site.call.arguments[1]))
-
-
-def _only(site: Site, text: pl.Expr, *, containers: bool) -> pl.Expr:
+def _parsed_only(site: Site, text: pl.Expr, path: Path, *, containers: bool) -> pl.Expr:
     """Polars gives a string without its quotes, so one that starts with a bracket is read again."""
-    found = site.share(_extract(site, text))
-    doubtful = pl.when(found.str.contains(r"^[\[{]")).then(text)
-    again = _extract(site, doubtful.str.replace_many(['"[', '"{'], ['"_', '"_']))
-    return pl.when(again.str.contains(r"^[\[{]").fill_null(False) == containers).then(found)
+    text = site.share(text)
+    found = site.share(parsed_at(text, path))
+    doubtful = pl.when(found.str.contains(_OPENING)).then(text)
+    again = parsed_at(doubtful.str.replace_many(['"[', '"{'], ['"_', '"_']), path)
+    return pl.when(again.str.contains(_OPENING).fill_null(False) == containers).then(found)
 
 
-def _exists(site: Site, text: pl.Expr) -> pl.Expr:
-    without_nulls = text.str.replace_all(r"((?:^|[:,\[])\s*)null\b", "${1}0")
-    return pl.when(text.is_not_null()).then(_extract(site, without_nulls).is_not_null())
+def _value(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
+    parsed = _parsed_only(site, pl.when(~scanned).then(text), path, containers=False)
+    return pl.coalesce(scalar_of(site, token), parsed)
 
 
-def _reader(result: DataType, read: Callable[[Site, pl.Expr], pl.Expr]) -> list[Form]:
+def _query(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
+    container = parsed_at(pl.when(token.str.contains(_OPENING)).then(text), path)
+    parsed = _parsed_only(site, pl.when(~scanned).then(text), path, containers=True)
+    return pl.coalesce(container, parsed)
+
+
+def _extract(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
+    unread = pl.when(~scanned | token.str.contains(_OPENING)).then(text)
+    return pl.coalesce(scalar_of(site, token), parsed_at(unread, path))
+
+
+def _exists(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
+    without_nulls = pl.when(~scanned).then(text).str.replace_all(_NULL, "${1}0")
+    found = token.is_not_null() | parsed_at(without_nulls, path).is_not_null()
+    return pl.when(text.is_not_null()).then(found)
+
+
+def _length(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
+    """Counts the commas of an array that lie outside its strings and elements."""
+    array = site.share(_query(site, text, path, scanned, token))
+    marks = array.str.replace_all(r'"(?:[^"\\]|\\.)*"', "").str.extract_all(r"[\[\]{},]")
+    change = pl.element().replace_strict({"[": 1, "{": 1, "]": -1, "}": -1, ",": 0})
+    commas = marks.list.eval((change.cum_sum() == 1) & (pl.element() == ",")).list.sum()
+    return pl.when(array.str.starts_with("[")).then(commas.cast(pl.Int64) + (array != "[]"))
+
+
+def _reader(result: DataType, read: Callable[..., pl.Expr]) -> list[Form]:
+    def polars(site: Site, text: pl.Expr, _: pl.Expr) -> pl.Expr:
+        path = read_path(site.call.arguments[1])
+        return read(site, text, path, *scan(site, text, path))
+
     def malformed(site: Site, text: pl.Expr, _: pl.Expr) -> pl.Expr:
         nothing_found = ~site.result if result == BOOLEAN else site.result.is_null()
-        return ~_is_json(pl.when(nothing_found).then(text))
+        return ~_is_json(pl.when(nothing_found & ~is_plain(site, text)).then(text))
 
+    failure = Failure("the text is not JSON", malformed)
     return [
-        Form(
-            [STRING, path],
-            result,
-            lambda site, text, _: read(site, text),
-            [Failure("the text is not JSON", malformed)],
-            lambda _, written: _path(written),
-        )
+        Form([STRING, path], result, polars, [failure], lambda _, written: read_path(written))
         for path in (Default(Constant(STRING), "$"), Constant(BIGINT))
     ]
+
+
+def _to_json(site: Site, value: pl.Expr, index: int = 0) -> pl.Expr:
+    return as_json(value, polars_types.polars_type(site.type_of(index)), site.zone)
 
 
 def _member(site: Site, index: int, value: pl.Expr) -> pl.Expr:
@@ -80,7 +87,7 @@ def _member(site: Site, index: int, value: pl.Expr) -> pl.Expr:
     argument = site.call.arguments[index]
     if isinstance(argument, Call) and argument.function.name in _GIVE_JSON:
         return value.fill_null("null")
-    return as_json(value, argument.type, site.zone).fill_null("null")
+    return _to_json(site, value, index).fill_null("null")
 
 
 def _array(site: Site, *values: pl.Expr) -> pl.Expr:
@@ -89,7 +96,7 @@ def _array(site: Site, *values: pl.Expr) -> pl.Expr:
 
 def _object(site: Site, *operands: pl.Expr) -> pl.Expr:
     members = [
-        as_json(operands[at], STRING, site.zone) + ":" + _member(site, at + 1, operands[at + 1])
+        _to_json(site, operands[at], at) + ":" + _member(site, at + 1, operands[at + 1])
         for at in range(0, len(operands), 2)
     ]
     return _enclosed("{}", members)
@@ -115,12 +122,12 @@ FUNCTIONS = (
     define(
         "json_value(json, path)",
         "The string, number or boolean at a path such as `'$.a.b[0]'`, as text. Otherwise NULL.",
-        *_reader(STRING, lambda site, text: _only(site, text, containers=False)),
+        *_reader(STRING, _value),
     ),
     define(
         "json_query(json, path)",
         "The object or array at a path, as JSON. Otherwise NULL.",
-        *_reader(STRING, lambda site, text: _only(site, text, containers=True)),
+        *_reader(STRING, _query),
     ),
     define(
         "json_extract(json, path)",
@@ -134,8 +141,13 @@ FUNCTIONS = (
         *_reader(BOOLEAN, _exists),
     ),
     define(
+        "json_array_length(json[, path])",
+        "The number of elements of the array at a path. Otherwise NULL.",
+        *_reader(BIGINT, _length),
+    ),
+    define(
         "is_json(s)",
-        "Whether a text is JSON. The four above fail on one that is not.",
+        "Whether a text is JSON. The five above fail on one that is not.",
         Form([STRING], BOOLEAN, lambda _, text: _is_json(text)),
         also="json_valid",
     ),
@@ -154,7 +166,7 @@ FUNCTIONS = (
     define(
         "to_json(x)",
         "Any value as JSON. NaN and the infinities have no JSON form, and are written as NULL is.",
-        Form([ANY], STRING, lambda site, x: as_json(x, site.type_of(0), site.zone)),
+        Form([ANY], STRING, _to_json),
         also="json_string",
     ),
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast, unify
-from tidegate.functions.conversions import as_text
+from tidegate.functions.conversions import as_sql_text
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import (
     ANY,
@@ -99,7 +99,9 @@ def _slice(site: Site, array: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr
 
 
 def _joined(site: Site, array: pl.Expr, separator: pl.Expr) -> pl.Expr:
-    texts = array.list.eval(as_text(pl.element(), _element_type(site.call.arguments[0]), site.zone))
+    texts = array.list.eval(
+        as_sql_text(pl.element(), _element_type(site.call.arguments[0]), site.zone)
+    )
     return texts.list.join(separator, ignore_nulls=True)
 
 

@@ -8,10 +8,10 @@ import polars as pl
 from tidegate.engines.embedded.expressions.choices import first_true
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.expressions.values import Check, Values
-from tidegate.functions.conversions import as_text
+from tidegate.functions.conversions import as_sql_text
 from tidegate.functions.definition import form_of
 from tidegate.plan.expressions import And, Call, Case, Connective, Expression
-from tidegate.plan.types import STRING
+from tidegate.plan.types import BLOB, STRING
 
 MAX_QUOTED_CHARACTERS = 60
 _NONE = pl.lit(None, pl.UInt32)
@@ -106,7 +106,9 @@ class Causes:
 
     def _quoted(self, check: Check, index: int) -> pl.Expr:
         type_ = check.call.arguments[index].type
-        text = as_text(check.operands[index], type_, self._zone)
+        value = check.operands[index]
+        text = value.bin.encode("hex") if type_ == BLOB else as_sql_text(value, type_, self._zone)
         long = text.str.len_chars() > MAX_QUOTED_CHARACTERS
         text = pl.when(long).then(text.str.head(MAX_QUOTED_CHARACTERS) + "...").otherwise(text)
-        return ("'" + text + "'" if type_ == STRING else text).fill_null("NULL")
+        opening = {STRING: "'", BLOB: "X'"}.get(type_)
+        return (opening + text + "'" if opening else text).fill_null("NULL")

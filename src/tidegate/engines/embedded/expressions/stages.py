@@ -1,5 +1,7 @@
 """Hidden columns, each computed once, in as few passes as their dependencies allow."""
 
+from collections.abc import Hashable
+
 import polars as pl
 
 MAX_INLINE_DEPTH = 12
@@ -16,9 +18,14 @@ class Stages:
         self._prefix = f"\x1f{prefix}"
         self._passes: list[list[pl.Expr]] = []
         self._pass_of: dict[str, int] = {}
+        self._by_key: dict[Hashable, pl.Expr] = {}
 
-    def column(self, expression: pl.Expr) -> pl.Expr:
-        """Return a column that holds the expression."""
+    def column(self, expression: pl.Expr, key: Hashable = None) -> pl.Expr:
+        """Return a column that holds the expression, or an earlier one with the same key."""
+        if key is not None:
+            if key not in self._by_key:
+                self._by_key[key] = self.column(expression)
+            return self._by_key[key]
         if expression.meta.is_column():
             return expression
         number = 1 + max(
