@@ -3,10 +3,11 @@
 from decimal import Decimal
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidegate.engines.embedded.sorting import sort_order
+from tidegate.engines.embedded import sorting
 from tidegate.plan.nodes import SortKey
 
 COLUMNS = {
@@ -32,4 +33,6 @@ def test_rows_sort_as_in_polars(rows, order):
         nulls_last=[not key.nulls_first for key in order],
         maintain_order=True,
     )
-    assert sort_order(frame, order).tolist() == expected["index"].to_list()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sorting, "FEWEST_FOR_RADIX", 0)
+        assert sorting.sort_order(frame, order).tolist() == expected["index"].to_list()

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tidegate.columnar.frames import detached
 from tidegate.diagnostics import did_you_mean
 from tidegate.project.names import spelling
-from tidegate.storage.frame_file import detached
 from tidegate.runtime.report import Report
 
 

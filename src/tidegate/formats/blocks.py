@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tidegate.formats.chunks import Origins
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 NEWLINE = ord("\n")
 QUOTE = ord('"')
 NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp1252"'
@@ -21,12 +21,15 @@ NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp125
 Bytes = NDArray[np.uint8]
 Indexes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Heads = NDArray[np.uint32]
+"""For each span, the 4 bytes before it and its first 12: the layout of an Arrow string view."""
 
 # Words are read at any position in the text, so it has room on both sides.
-_MARGIN = b" " * 16
+_MARGIN = b" " * 24
 START = len(_MARGIN)
-_CACHED_BYTES = 1 << 20
+_CACHED_BYTES = 1 << 19
 _INLINE = 12
+_STRING_VIEW = na.c_schema(na.string_view())
 _VIEW_MASKS = np.array(
     [[255] * (4 + length) + [0] * (_INLINE - length) for length in range(_INLINE + 1)], np.uint8
 ).view(np.uint32)
@@ -59,11 +62,21 @@ class Block:
 
     def find(self, test: Callable[[Bytes], Mask]) -> Indexes:
         """Return the positions of the bytes that pass a test."""
-        found = [np.flatnonzero(test(part)) + start for start, part in self._parts()]
-        return np.concatenate(found)
+        bits = np.concatenate(
+            [np.packbits(test(part), bitorder="little") for part in self._parts()]
+        )
+        octets = np.flatnonzero(bits != 0)
+        found = bits.take(octets)
+        below = found - 1
+        if (found & below).any():
+            return np.flatnonzero(np.unpackbits(bits, bitorder="little").view(np.bool_))
+        # No two are among the same eight bytes, so an eighth of the search was enough.
+        octets <<= 3
+        octets += np.bitwise_count(below)
+        return octets
 
     def count(self, byte: int) -> int:
-        return sum(int(np.count_nonzero(part == byte)) for _, part in self._parts())
+        return sum(int(np.count_nonzero(part == byte)) for part in self._parts())
 
     @cached_property
     def line_count(self) -> int:
@@ -80,28 +93,41 @@ class Block:
         counts = np.diff(last, prepend=-1)
         return last - counts + 1, counts
 
-    def _parts(self) -> Generator[tuple[int, Bytes]]:
+    def _parts(self) -> Generator[Bytes]:
         """Masks of this size stay in the cache; one for the whole block is slower."""
         for start in range(0, len(self.data), _CACHED_BYTES):
-            yield start, self.bytes[start : start + _CACHED_BYTES]
+            yield self.bytes[start : start + _CACHED_BYTES]
 
     def words(self, positions: Indexes, count: int = 1) -> NDArray[np.uint64]:
-        """Return a row of 8-byte words from each position. At most 2 may pass the text's end."""
+        """Return a row of 8-byte words from each position. At most 3 may pass the text's end."""
         size = 8 * count
         windows: NDArray[np.void] = np.ndarray(
             len(self.data) - size + 1, f"V{size}", self.data, strides=(1,)
         )
         return windows[positions].view("<u8").reshape(-1, count)
 
-    def strings(self, starts: Indexes, ends: Indexes, *, kept: bool = False) -> pl.Series:
-        """Return spans of valid UTF-8 as Arrow string views.
+    def heads(self, starts: Indexes) -> Heads:
+        return self.words(starts - 4, 2).view(np.uint32)
+
+    def words_and_heads(self, starts: Indexes, length: int) -> tuple[NDArray[np.uint64], Heads]:
+        """Fetch `length` bytes and the heads of what follows them, for the price of one."""
+        words = self.words(starts, -(-(length + _INLINE) // 8))
+        if length < 4 or not len(starts):
+            return words, self.heads(starts + length)
+        heads = np.ndarray(len(starts), "V16", words, length - 4, words.strides[:1])
+        return words, heads.copy().view(np.uint32).reshape(-1, 4)
+
+    def strings(
+        self, starts: Indexes, ends: Indexes, heads: Heads | None = None, *, kept: bool = False
+    ) -> pl.Series:
+        """Return spans of valid UTF-8 as Arrow string views, made in place from their heads.
 
         Long strings point into the block, and hold all of it, unless they are to be `kept`.
         """
         if not len(starts):
             return pl.Series(dtype=pl.String)
         lengths = ends - starts
-        views = self.words(starts - 4, 2).view(np.uint32)
+        views = self.heads(starts) if heads is None else heads
         if lengths.min() > _INLINE:
             views[:, 2], views[:, 3] = 0, starts
         else:
@@ -112,7 +138,7 @@ class Block:
         data = [self.data] if lengths.max() > _INLINE else []
         sizes = np.array([len(buffer) for buffer in data], np.int64)
         array = na.c_array_from_buffers(
-            na.string_view(),
+            _STRING_VIEW,
             len(starts),
             [None, views.ravel(), *data, sizes],
             validation_level="none",
@@ -122,7 +148,7 @@ class Block:
     @cached_property
     def is_utf8(self) -> bool:
         try:
-            return self.data.isascii() or bool(self.data.decode())
+            return self.bytes.max() < 0x80 or bool(self.data.decode())
         except UnicodeDecodeError:
             return False
 
@@ -166,29 +192,27 @@ class Block:
         return pl.DataFrame({"position": position, "raw": raw.str.strip_chars_end("\r")})
 
 
-def after_last_line(data: bytes) -> int:
-    return data.rfind(b"\n") + 1
-
-
 def line_blocks(
     pieces: Iterable[Piece],
     name: str,
     first_line: int = 1,
-    cut: Callable[[bytes], int] = after_last_line,
+    cut: Callable[[bytes], int] | None = None,
 ) -> Generator[Block]:
-    """Yield each piece's whole records at once. `cut` says where the last of them ends."""
+    """Yield each piece's whole records at once. `cut` finds their end, if they span lines."""
     rest, bytes_read = b"", 0
     for piece in pieces:
-        data, bytes_read = rest + piece.data, piece.bytes_read
+        data, bytes_read = piece.data, piece.bytes_read
         if piece.is_last:
-            rest = data
+            rest += data
             break
-        end = cut(data)
-        rest = data[end:]
-        if end:
-            block = Block([memoryview(data)[:end]], name, first_line, bytes_read)
+        end = data.rfind(b"\n") + 1 if cut is None else cut(rest + data) - len(rest)
+        if end > 0:
+            block = Block([rest, memoryview(data)[:end]], name, first_line, bytes_read)
             first_line += block.line_count
+            rest = data[end:]
             yield block
+        else:
+            rest += data
         if len(rest) > MAX_RECORD_BYTES:
             raise record_too_long(name, first_line)
     if rest:

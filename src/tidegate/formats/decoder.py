@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tidegate.columnar.frames import first_cause
 from tidegate.formats.chunks import Chunk, SchemaWidened
 from tidegate.formats.conversion.columns import convert
 from tidegate.formats.conversion.dates import DayOrderUnknown, day_first_in
@@ -16,7 +17,7 @@ from tidegate.formats.limits import unreadable
 from tidegate.formats.mappings import sources_of, unreplaced
 from tidegate.formats.records import Batch, Records, Request
 from tidegate.formats.rendering import as_text
-from tidegate.formats.series import cause_where, first_cause, items_of
+from tidegate.formats.series import cause_where, items_of
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
 from tidegate.plan.types import DataType, Field, Schema

@@ -6,8 +6,9 @@ from itertools import accumulate, islice
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tidegate.columnar.arrays import Ints, distinct, inverse, stable_order
+from tidegate.columnar.frames import end_to_end, taken
 from tidegate.formats.chunks import Chunk
 
 _ENOUGH_ROWS = 180_000
@@ -35,7 +36,7 @@ def _joined(chunks: Sequence[Chunk]) -> Chunk:
     heights = [chunk.rows.height for chunk in chunks]
     starts = [0, *accumulate(heights[:-1])]
     return Chunk(
-        pl.concat([chunk.rows for chunk in chunks], rechunk=True),
+        end_to_end([chunk.rows for chunk in chunks]),
         _joined_marks([chunk.causes for chunk in chunks], heights, None),
         _joined_marks([chunk.unreadable for chunk in chunks], heights, False),
         partial(_origins, chunks, np.array(starts)),
@@ -56,13 +57,11 @@ def _joined_marks(
     )
 
 
-def _origins(
-    chunks: Sequence[Chunk], starts: NDArray[np.int64], indexes: NDArray[np.int64] | Sequence[int]
-) -> pl.DataFrame:
+def _origins(chunks: Sequence[Chunk], starts: Ints, indexes: Ints | Sequence[int]) -> pl.DataFrame:
     wanted = np.asarray(indexes, np.int64)
     owners = np.searchsorted(starts, wanted, "right") - 1
     parts = [
         chunks[owner].origins(wanted[owners == owner] - starts[owner])
-        for owner in np.unique(owners).tolist() or [0]
+        for owner in distinct(owners).tolist() or [0]
     ]
-    return pl.concat(parts)[np.argsort(np.argsort(owners, kind="stable"))]
+    return taken(end_to_end(parts), inverse(stable_order(owners)))

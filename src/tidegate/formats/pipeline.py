@@ -14,6 +14,8 @@ from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.records import Batch
 
 _WORKERS = min(4, os.cpu_count() or 1)
+_READ_AHEAD = 3
+"""Enough blocks to keep the workers busy while the engine takes a step."""
 
 Batches = Generator[Batch]
 
@@ -31,7 +33,7 @@ class Pipeline:
     def __init__(self, batches: Batches, again: Callable[[], Iterable[Batch]]) -> None:
         self._batches = batches
         self._again = again
-        self._jobs: Queue[_Job | Exception | None] = Queue(_WORKERS)
+        self._jobs: Queue[_Job | Exception | None] = Queue(_READ_AHEAD)
         self._undelivered: list[_Job | Exception | None] = []
         self._workers = ThreadPoolExecutor(_WORKERS, "tidegate-decode")
         self._feeder = Thread(target=self._feed, name="tidegate-read", daemon=True)

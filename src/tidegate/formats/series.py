@@ -1,6 +1,6 @@
 """Builds columns of causes, where None stands for a column of nulls, and nested columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import nanoarrow as na  # type: ignore[import-untyped]
 import numpy as np
@@ -11,13 +11,6 @@ VALUE = pl.col("value")
 
 def nulls(height: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
     return pl.Series(dtype=dtype).clear(height)
-
-
-def first_cause(causes: Iterable[pl.Series | None]) -> pl.Series | None:
-    present = [cause for cause in causes if cause is not None]
-    if len(present) < 2:
-        return next(iter(present), None)
-    return pl.select(pl.coalesce(present)).to_series()
 
 
 def cause_where(mask: pl.Series, cause: str) -> pl.Series | None:

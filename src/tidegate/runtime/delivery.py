@@ -5,9 +5,10 @@ from enum import Enum, auto
 
 import polars as pl
 
+from tidegate.columnar.frames import detached
 from tidegate.connectors import Writer
 from tidegate.runtime.outputs import Output
-from tidegate.storage.frame_file import FrameFile, detached
+from tidegate.storage.frame_file import FrameFile
 
 GATHERED_BYTES = 4 << 20
 """How much of an output is gathered for one write: each has a cost, however small its rows."""

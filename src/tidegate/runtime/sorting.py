@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tidegate.storage.frame_file import FrameFile, detached
+from tidegate.columnar.frames import detached
+from tidegate.storage.frame_file import FrameFile
 
 RUN_BYTES = 8 << 20
 """How much is sorted in memory at once."""

@@ -6,15 +6,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-_FEW_BYTES = 1 << 19
-
-
-def detached(frame: pl.DataFrame) -> pl.DataFrame:
-    """Copy a few rows that are to be kept: their strings pin the whole of their batch."""
-    if frame.estimated_size() > _FEW_BYTES or not frame.width:
-        return frame
-    return pl.read_ipc_stream(frame.write_ipc_stream(None).getvalue())
-
 
 class FrameFile:
     """A list of frames in a nameless temporary file, which even a crash does not leave behind."""

@@ -1,13 +1,14 @@
 """Computes a set of aggregate calls, for groups and for frames alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints
+from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import first_cause
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -140,13 +141,7 @@ class Accumulator:
                 values, failures = measure.form.in_python(totals[measure.column("total")])
                 totals = totals.with_columns(values.alias(measure.column("total")))
                 causes.append(failures)
-        return totals.with_columns_seq(self._finishes), first_causes(causes)
-
-
-def first_causes(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
-    """Return each row's first cause of failure, or None if no row has any."""
-    real = [causes for causes in all_causes if causes is not None and causes.count()]
-    return reduce(pl.Series.fill_null, real) if real else None
+        return totals.with_columns_seq(self._finishes), first_cause(causes)
 
 
 def _states_of(measure: Measure) -> list[pl.Expr]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
-from tidegate.engines.embedded.frames import stacked, taken, with_arrays, without
+from tidegate.columnar.arrays import Ints, integers, is_ascending
+from tidegate.columnar.frames import stacked, taken, with_arrays, without
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 
 HIDDEN = "\x1f"

@@ -17,7 +17,7 @@ from tidegate.plan.nodes import (
 )
 from tidegate.plan.windows import Regular, Session
 
-_BATCH_ROWS = 131_072
+_BATCH_ROWS = 262_144
 _EXPANDED_ROWS = 4_000_000
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import polars as pl
 
+from tidegate.columnar.arrays import Ints
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded import demands
-from tidegate.engines.embedded.arrays import Ints
 from tidegate.engines.embedded.batch import Batch, interleaved, tracking_columns
 from tidegate.engines.embedded.feeds import Feed, FeedClock, turns
 from tidegate.engines.embedded.outcome import Outcome, SetAside

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers, is_ascending
+from tidegate.columnar.arrays import Ints, integers, is_ascending
+from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch
-from tidegate.engines.embedded.frames import with_arrays
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Number
 from tidegate.plan.windows import MILLISECOND

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.engines.embedded.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, without
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.frames import NO_ROW, taken, taken_or_null, without
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.functions.aggregates.folds import Fold
 

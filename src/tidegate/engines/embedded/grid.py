@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers, owners, ranges
+from tidegate.columnar.arrays import Ints, integers, owners, ranges
 from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Regular
 
 Times = TypeVar("Times", int, Ints)

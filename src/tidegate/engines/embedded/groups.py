@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask, integers, lengths, owners
+from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners
+from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.plan.nodes import SortKey
-from tidegate.plan.polars_types import INSTANT
 
 _ODD_MULTIPLIER = 0x5851F42D4C957F2D
 _HASH = HIDDEN + "hash"
@@ -65,10 +64,8 @@ def equal_rows(left: pl.DataFrame, right: pl.DataFrame) -> Mask:
     """Compare two frames row by row, as GROUP BY does: NULL equals NULL, and NaN equals NaN."""
     equal = np.ones(left.height, bool)
     for column, other in zip(left, right, strict=True):
-        if column.dtype in (pl.Int64, INSTANT) and not (column.has_nulls() or other.has_nulls()):
-            equal &= integers(column) == integers(other)
-        else:
-            equal &= column.eq_missing(other).to_numpy()
+        plain = not (column.has_nulls() or other.has_nulls() or column.dtype.is_nested())
+        equal &= (column == other if plain else column.eq_missing(other)).to_numpy()
     return equal
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers
+from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded.batch import EVENT, HIDDEN
-from tidegate.engines.embedded.frames import stacked
 from tidegate.functions.spelling import rows_as_json
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tidegate.engines.embedded.arrays import Ints
+from tidegate.columnar.arrays import Ints
 
 NO_WATERMARK = -(2**62)
 END_OF_TIME = 2**62

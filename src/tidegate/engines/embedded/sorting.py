@@ -1,7 +1,7 @@
 """A stable sort of rows by several columns.
 
-It is a radix sort whose passes are NumPy's vectorised sort of a digit and a row number in one word.
-Polars compares rows instead, which takes five times as long for a window's million string keys.
+Polars compares rows, which for a window's million string keys takes five times as long as a radix
+sort. Each pass of that is NumPy's vectorised sort of a digit and a row number in one word.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.engines.embedded.arrays import Ints
-from tidegate.engines.embedded.frames import taken
+from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import taken
 from tidegate.plan.nodes import SortKey
 
 Words = NDArray[np.uint64]
 
+FEWEST_FOR_RADIX = 2000
 _SIGN = np.int64(-(2**63))
 _LONGEST_SPELT_OUT = 64
 
@@ -32,8 +33,10 @@ def sorted_rows(rows: pl.DataFrame, order: Sequence[SortKey]) -> pl.DataFrame:
 def sort_order(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
     """Return the row numbers in sorted order. Rows that tie keep theirs."""
     numbers = np.arange(rows.height)
-    if rows.height <= 1:
+    if rows.height <= 1 or not order:
         return numbers
+    if rows.height < FEWEST_FOR_RADIX:
+        return _compared(rows, order)
     bits, places = rows.height.bit_length(), np.arange(rows.height, dtype=np.uint64)
     for words in reversed([words for key in order for words in _words(rows[key.column], key)]):
         words = words - words.min()
@@ -44,6 +47,17 @@ def sort_order(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
                 packed.sort()
                 numbers = numbers.take(packed.view(np.int64) & ((1 << bits) - 1))
     return numbers
+
+
+def _compared(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
+    numbers = pl.arg_sort_by(
+        [key.column for key in order],
+        descending=[key.descending for key in order],
+        nulls_last=[not key.nulls_first for key in order],
+        maintain_order=True,
+        multithreaded=False,
+    )
+    return rows.select_seq(numbers).to_series().to_numpy().astype(np.int64)
 
 
 def _words(column: pl.Series, key: SortKey) -> Iterator[Words]:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tidegate.columnar.frames import first_cause
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.conversion import numbers
 from tidegate.formats.conversion.instants import (
@@ -19,7 +20,6 @@ from tidegate.formats.series import (
     VALUE,
     causes_at,
     evaluate,
-    first_cause,
     items_of,
     lists_of,
     nulls,

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tidegate.formats.blocks import NEWLINE, QUOTE, Indexes, after_last_line
+from tidegate.formats.blocks import NEWLINE, QUOTE, Indexes
 
 MAX_QUOTED_LINES_BYTES = 1 << 20
 """A quote that stays open over more text than this, and over a line's end, is a stray one."""
@@ -38,7 +38,7 @@ def quote_pairs(data: bytes, delimiter: str, start: int = 0) -> Indexes:
 
 
 def after_last_record(data: bytes, delimiter: str) -> int:
-    end = after_last_line(data)
+    end = data.rfind(b"\n") + 1
     if not end:
         return 0
     pairs = quote_pairs(data, delimiter)

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import first_cause
 from tidegate.formats.blocks import (
     NEWLINE,
     NOT_UTF8,
@@ -22,7 +23,7 @@ from tidegate.formats.blocks import (
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
-from tidegate.formats.series import VALUE, cause_where, evaluate, first_cause, nulls, only_where
+from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_where
 from tidegate.formats.settings import CsvReading
 from tidegate.plan import types
 from tidegate.plan.types import Schema

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.formats.blocks import QUOTE, START, Block, Indexes, Mask
+from tidegate.formats.blocks import QUOTE, START, Block, Bytes, Heads, Indexes, Mask
 from tidegate.formats.conversion.objects import MisfitError, Number, member, parse_json, text_dtype
 from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.records import Request, Source
@@ -41,12 +41,17 @@ Slots = int | list["Slots"] | None
 """Which of a line's values a source is, or its elements or fields are. None where it is absent."""
 
 
+def _is_mark(text: Bytes) -> Mask:
+    # This flip keeps control characters below a space and makes a comma one, for a single test.
+    return text ^ (ord(",") ^ ord(" ")) <= ord(" ")
+
+
 class Lines:
     """The lines of a block, and their marks: commas and control characters."""
 
     def __init__(self, block: Block) -> None:
         self.block = block
-        self.marks = block.find(lambda part: (part == ord(",")) | (part < ord(" ")))
+        self.marks = block.find(_is_mark)
         self.first_marks, self.mark_counts = block.split(self.marks)
         self.ends = self.marks.take(self.first_marks + self.mark_counts - 1)
         self.starts = np.concatenate([[START], self.ends[:-1] + 1])
@@ -82,24 +87,21 @@ class Shape:
     def read(self, lines: Lines, rows: Indexes) -> tuple[Indexes, dict[Source, pl.Series]]:
         """Return those of the rows that have this shape, and their values."""
         block = lines.block
-        rows, edges = self._place(lines, rows)
+        rows, edges, heads = self._check_literals(block, *self._place(lines, rows))
         proved = np.ones(len(rows), np.bool_)
         quotes = np.full(len(rows), sum(literal.count(QUOTE) for literal in self.literals))
         columns = {}
-        used = {slot for slots in self.slots.values() for slot in _flattened(slots)}
         kept = {
             slot
             for source, slots in self.slots.items()
             for slot in _flattened(slots)
             if not isinstance(slots, int) or source.type == types.STRING
         }
-        for slot, literal in enumerate(self.literals[:-1]):
-            if slot in self.strings and slot not in used:
-                continue
-            starts, ends = edges[slot] + len(literal), edges[slot + 1]
+        for slot, head in heads.items():
+            starts, ends = edges[slot] + len(self.literals[slot]), edges[slot + 1]
             if slot in self.strings:
-                columns[slot] = block.strings(starts, ends, kept=slot in kept)
-            elif (typed := _uniform_values(block, starts, ends)) is not None:
+                columns[slot] = block.strings(starts, ends, head, kept=slot in kept)
+            elif (typed := _uniform_values(block, starts, ends, head)) is not None:
                 columns[slot] = typed
             else:
                 columns[slot], are_values, quoted = _any_values(block, starts, ends, slot in kept)
@@ -119,7 +121,7 @@ class Shape:
         }
 
     def _place(self, lines: Lines, rows: Indexes) -> tuple[Indexes, list[Indexes]]:
-        """Return the rows that have every literal in its place, and where each literal starts."""
+        """Return the rows whose marks leave room for every literal, and where each would start."""
         counts = [len(_MARK.findall(literal)) for literal in self.literals]
         if len(rows) == len(lines) and (lines.mark_counts == sum(counts)).all():
             starts, marks = lines.starts, lines.marks.reshape(len(rows), -1)
@@ -133,13 +135,27 @@ class Shape:
             edges.append(marks[:, sum(counts[: slot + 1])] - len(_MARK.split(literal)[0]))
             in_place &= edges[-1] - edges[-2] >= len(before)
         in_place &= marks[:, -1] - edges[-1] == len(self.literals[-1]) - 1
-        rows, edges = _kept(in_place, rows, edges)
-        in_place = np.ones(len(rows), np.bool_)
-        for literal, edge in zip(self.literals, edges, strict=True):
-            words = lines.block.words(edge, -(-len(literal) // 8))
-            for index in range(words.shape[1]):
-                in_place &= _begin_with(words[:, index], literal[8 * index : 8 * index + 8])
         return _kept(in_place, rows, edges)
+
+    def _check_literals(
+        self, block: Block, rows: Indexes, edges: list[Indexes]
+    ) -> tuple[Indexes, list[Indexes], dict[int, Heads]]:
+        """Keep the rows that have every literal. Return the heads of the values to be read."""
+        used = {slot for slots in self.slots.values() for slot in _flattened(slots)}
+        in_place = np.ones(len(rows), np.bool_)
+        heads = {}
+        for slot, literal in enumerate(self.literals[:-1]):
+            if slot in self.strings and slot not in used:
+                words = block.words(edges[slot], -(-len(literal) // 8))
+            else:
+                words, heads[slot] = block.words_and_heads(edges[slot], len(literal))
+            for start in range(0, len(literal), 8):
+                in_place &= _begin_with(words[:, start // 8], literal[start : start + 8])
+        for offset, byte in enumerate(self.literals[-1].removesuffix(b"\n")):
+            in_place &= block.bytes[offset:].take(edges[-1]) == byte
+        if not in_place.all():
+            heads = {slot: head[in_place] for slot, head in heads.items()}
+        return *_kept(in_place, rows, edges), heads
 
 
 def _kept(keep: Mask, rows: Indexes, edges: list[Indexes]) -> tuple[Indexes, list[Indexes]]:
@@ -152,22 +168,18 @@ def _begin_with(words: NDArray[np.uint64], text: bytes) -> Mask:
     return matches
 
 
-def _uniform_values(block: Block, starts: Indexes, ends: Indexes) -> pl.Series | None:
+def _uniform_values(block: Block, starts: Indexes, ends: Indexes, heads: Heads) -> pl.Series | None:
     """Return values that are all truth values or all counts, which need no pattern to prove."""
     first = block.data[starts[0] : ends[0]] if len(starts) else b""
     if first in (b"true", b"false"):
-        words = block.words(starts)[:, 0]
+        words = np.ndarray(len(heads), np.uint64, heads, 4, heads.strides[:1]).copy()
         true = _begin_with(words, b"true")
         if ((true | _begin_with(words, b"false")) & (ends - starts + true == 5)).all():
             return pl.Series(true)
-    elif first.isdigit():
-        counts = block.strings(starts, ends).cast(pl.Int64, strict=False)
-        # The cast alone would allow a sign, and zeros in front.
-        if (
-            not counts.has_nulls()
-            and ((block.bytes.take(starts) > _ZERO) | (ends - starts == 1)).all()
-        ):
-            return counts
+    # The cast alone would allow a sign, and zeros in front.
+    elif first.isdigit() and ((heads.view(np.uint8)[:, 4] > _ZERO) | (ends - starts == 1)).all():
+        counts = block.strings(starts, ends, heads).cast(pl.Int64, strict=False)
+        return None if counts.has_nulls() else counts
     return None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.engines.embedded.arrays import Ints
+from tidegate.columnar.arrays import Ints
 
 
 class Columns:

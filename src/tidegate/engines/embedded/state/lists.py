@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import (
+from tidegate.columnar.arrays import (
     Ints,
     integers,
     inverse,
@@ -12,7 +12,7 @@ from tidegate.engines.embedded.arrays import (
     ranges,
     search,
 )
-from tidegate.engines.embedded.frames import end_to_end, taken, with_arrays
+from tidegate.columnar.frames import end_to_end, taken, with_arrays
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.state.store import SLOT
 

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints
+from tidegate.columnar.arrays import Ints
 
 
 class Part(Protocol):

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.frames import filtered, taken
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.frames import filtered, taken
 from tidegate.engines.embedded.groups import equal_rows, hash_keys
 from tidegate.engines.embedded.state.columns import Columns, grown
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, integers
+from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.frames import detached, end_to_end
 from tidegate.engines.embedded.batch import HIDDEN, in_order_of
-from tidegate.engines.embedded.frames import end_to_end
-from tidegate.storage.frame_file import detached
 
 DUE = HIDDEN + "due"
 

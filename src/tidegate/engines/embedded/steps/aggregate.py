@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from tidegate.columnar.arrays import integers
+from tidegate.columnar.frames import stacked, with_arrays
 from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumulator, Measure
-from tidegate.engines.embedded.arrays import integers
 from tidegate.engines.embedded.batch import HIDDEN, Batch, tracking_columns
-from tidegate.engines.embedded.frames import stacked, with_arrays
 from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.sorting import ascending, sorted_rows

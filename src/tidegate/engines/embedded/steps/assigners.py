@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import integers, portions
+from tidegate.columnar.frames import filtered, taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import END, START
-from tidegate.engines.embedded.arrays import integers, portions
 from tidegate.engines.embedded.batch import HIDDEN, MET, untracked
-from tidegate.engines.embedded.frames import filtered, taken, with_arrays, without
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex

@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask, integers
+from tidegate.columnar.arrays import Ints, Mask, integers
+from tidegate.columnar.frames import filtered, with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch, tracking_columns, untracked
 from tidegate.engines.embedded.expressions import Evaluator
-from tidegate.engines.embedded.frames import filtered, with_arrays
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints, distinct, integers, owners, ranges
+from tidegate.columnar.frames import stacked, taken, with_arrays, without
 from tidegate.diagnostics import Diagnostic, RunError
-from tidegate.engines.embedded.arrays import Ints, distinct, integers, owners, ranges
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
-from tidegate.engines.embedded.frames import stacked, taken, with_arrays, without
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints, Mask, distinct, integers, inverse, ranges
+from tidegate.columnar.frames import stacked, taken, with_arrays
 from tidegate.engines.embedded.accumulator import POSITION
-from tidegate.engines.embedded.arrays import Ints, Mask, distinct, integers, inverse, ranges
 from tidegate.engines.embedded.batch import (
     EVENT,
     HIDDEN,
@@ -15,7 +16,6 @@ from tidegate.engines.embedded.batch import (
     untracked,
     watermarks_met,
 )
-from tidegate.engines.embedded.frames import stacked, taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask, integers, owners, portions, ranges
-from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.frames import (
+from tidegate.columnar.arrays import Ints, Mask, integers, owners, portions, ranges
+from tidegate.columnar.frames import (
     blanks,
     end_to_end,
     filtered,
@@ -16,6 +15,7 @@ from tidegate.engines.embedded.frames import (
     taken,
     with_arrays,
 )
+from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.plan.nodes import Join, Node

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, distinct, integers, inverse, merged_runs, offsets
+from tidegate.columnar.arrays import Ints, distinct, integers, inverse, merged_runs, offsets
+from tidegate.columnar.frames import blanks, end_to_end, taken
 from tidegate.engines.embedded.batch import EVENT, Batch
-from tidegate.engines.embedded.frames import blanks, end_to_end, taken
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.engines.embedded.progress import Progress
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows

@@ -8,15 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.engines.embedded.accumulator import (
-    INDEX,
-    PEER_INDEX,
-    POSITION,
-    Accumulator,
-    Measure,
-    first_causes,
-)
-from tidegate.engines.embedded.arrays import (
+from tidegate.columnar.arrays import (
     Ints,
     integers,
     lengths,
@@ -26,15 +18,17 @@ from tidegate.engines.embedded.arrays import (
     ranges,
     search,
 )
-from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.frames import (
+from tidegate.columnar.frames import (
     NO_ROW,
     end_to_end,
+    first_cause,
     taken,
     taken_or_null,
     with_arrays,
     without,
 )
+from tidegate.engines.embedded.accumulator import INDEX, PEER_INDEX, POSITION, Accumulator, Measure
+from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
@@ -147,7 +141,7 @@ class Frames:
             finished, causes = accumulator.finish(rows.hstack(totals.get_columns()))
             rows = rows.hstack([finished[measure.name] for measure in accumulator.measures])
             all_causes.append(causes)
-        return rows, first_causes(all_causes)
+        return rows, first_cause(all_causes)
 
     def worth_keeping(self, partitions: Partitions) -> tuple[Ints, pl.DataFrame]:
         """Return the states that later rows can need, and how many there are for each key.

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import lengths, owners
+from tidegate.columnar.frames import taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import POSITION
-from tidegate.engines.embedded.arrays import lengths, owners
 from tidegate.engines.embedded.batch import Batch
-from tidegate.engines.embedded.frames import taken, with_arrays, without
 from tidegate.engines.embedded.groups import group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex

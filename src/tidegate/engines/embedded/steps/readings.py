@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints, integers, merged_runs, runs
+from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, with_arrays, without
 from tidegate.engines.embedded.accumulator import Measure
-from tidegate.engines.embedded.arrays import Ints, integers, merged_runs, runs
-from tidegate.engines.embedded.frames import NO_ROW, taken, taken_or_null, with_arrays, without
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.timers import DUE

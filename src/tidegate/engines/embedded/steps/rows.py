@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import filtered, with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved
-from tidegate.engines.embedded.frames import filtered, with_arrays, without
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit

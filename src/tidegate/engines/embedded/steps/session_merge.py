@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tidegate.engines.embedded.arrays import Ints, Mask, search, stable_order
+from tidegate.columnar.arrays import Ints, Mask, search, stable_order
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.plan.windows import MILLISECOND
 

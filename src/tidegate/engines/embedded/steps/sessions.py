@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints, distinct, integers, runs, stable_order
+from tidegate.columnar.frames import filtered, stacked, taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import END, START
-from tidegate.engines.embedded.arrays import Ints, distinct, integers, runs, stable_order
 from tidegate.engines.embedded.batch import HIDDEN, untracked, watermarks_met
-from tidegate.engines.embedded.frames import filtered, stacked, taken, with_arrays, without
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import integers
+from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.accumulator import POSITION
-from tidegate.engines.embedded.arrays import integers
 from tidegate.engines.embedded.batch import Batch, interleaved, untracked
-from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex

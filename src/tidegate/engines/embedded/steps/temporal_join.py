@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, distinct, integers
+from tidegate.columnar.arrays import Ints, distinct, integers
+from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch, untracked, watermarks_met
-from tidegate.engines.embedded.frames import taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex

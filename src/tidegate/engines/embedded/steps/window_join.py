@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import end_to_end, stacked, taken, without
 from tidegate.engines.embedded.batch import Batch, in_order_of
-from tidegate.engines.embedded.frames import end_to_end, stacked, taken, without
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import TimerIndex

@@ -5,13 +5,15 @@ on a small batch, and on a large one competes with the threads that decode the n
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints, Mask
 
 NO_ROW = -1
+_FEW_BYTES = 1 << 19
 
 
 def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
@@ -58,6 +60,19 @@ def stacked(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
     """Like `end_to_end`, where None stands for no rows."""
     present = [frame for frame in frames if frame is not None and frame.height]
     return end_to_end(present) if present else None
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """Copy a few rows that are to be kept: their strings pin the whole of their batch."""
+    if frame.estimated_size() > _FEW_BYTES or not frame.width:
+        return frame
+    return pl.read_ipc_stream(frame.write_ipc_stream(None).getvalue())
+
+
+def first_cause(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
+    """Return each row's first cause of failure, or None if no row has any."""
+    real = [causes for causes in all_causes if causes is not None and causes.count()]
+    return reduce(pl.Series.fill_null, real) if real else None
 
 
 def _gathered(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:

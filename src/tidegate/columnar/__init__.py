@@ -1,0 +1,1 @@
+"""Operations on whole arrays and frames that readers, engines and the runtime share."""
