@@ -194,6 +194,10 @@ TEXT = [
     ("regexp_replace", "aA", "a", "$", "i", "$A"),
     ("regexp_count", "a1b2", r"\d", 2),
     ("regexp_split", "a, b;c", "[,;] ?", ["a", "b", "c"]),
+    ("printf", "%-3s|%05d|%+6.1f%%", "a", -12, 2.25, "a  |-0012|  +2.3%"),
+    ("printf", "%.2f", NAN, "NaN"),
+    ("format", "{{{}}} {:.2f}", True, 3, "{true} 3.00"),
+    ("format", "%s", None, None),
     ("hex", 255, "FF"),
     ("hex", -1, "F" * 16),
     ("hex", "é", "C3A9"),
@@ -358,6 +362,8 @@ TAKE_A_NAME_FIRST = {
     "timestampdiff",
     "date_diff",
     "named_struct",
+    "format",
+    "printf",
 }
 
 

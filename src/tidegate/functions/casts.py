@@ -34,6 +34,7 @@ _EXAMPLES: dict[DataType, str] = {
     TIMESTAMP: "'2024-03-31 14:30:00'",
     DATE: "'2024-03-31'",
     TIME: "'14:30:00'",
+    INTERVAL: "'1 hour 30 min'",
     BOOLEAN: "TRUE or FALSE",
 }
 
@@ -45,6 +46,10 @@ def cast(
     source, span = expression.type, span or expression.span
     if source == type:
         return expression
+    if type == INTERVAL and isinstance(expression, Literal) and is_text_literal(expression):
+        if (length := literals.converted_value(expression, type)) is None:
+            raise _unreadable(expression, type)
+        return Literal(length, type, span=span)
     if (how := conversion(source, type)) is None:
         raise mistake("bad-cast", f"{source} cannot be cast to {type}", span, _advice(source, type))
     can_fail = how.can_fail and not safe

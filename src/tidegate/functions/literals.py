@@ -3,11 +3,13 @@
 import math
 import operator
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from tidegate.diagnostics import ProgramError
 from tidegate.functions.instants import is_instant
+from tidegate.functions.intervals import read_interval
 from tidegate.plan.expressions import Call, Expression, Literal
 from tidegate.plan.types import (
     BIGINT,
@@ -15,6 +17,7 @@ from tidegate.plan.types import (
     DATE,
     DOUBLE,
     INT,
+    INTERVAL,
     MAX_DECIMAL_DIGITS,
     NULL,
     STRING,
@@ -124,7 +127,9 @@ def _read(literal: Literal, type_: DataType) -> Any:
     if is_numeric(type_):
         number = as_number(literal)
         return number and converted_value(number, type_)
-    with suppress(ValueError):
+    with suppress(ValueError, ProgramError):
+        if type_ == INTERVAL and not (length := read_interval(spelling, None, None, None)).months:
+            return timedelta(microseconds=length.microseconds)
         if type_ == DATE:
             return date.fromisoformat(spelling)
         if type_ == TIME and (clock := time.fromisoformat(spelling)).tzinfo is None:

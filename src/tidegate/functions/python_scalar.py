@@ -11,11 +11,13 @@ from tidegate.diagnostics import Mistakes, mistake
 from tidegate.functions.definition import ScalarFunction
 from tidegate.functions.forms import ANY, Failure, Form, Rewrite, Site
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.python_source import describe_exception, place_of, source_identity, span_of
+from tidegate.functions.python_source import source_identity, span_of
 from tidegate.functions.python_types import hints_of, is_optional, type_of_hint, without_none
 from tidegate.functions.python_values import (
     WrongResultError,
-    argument_reader,
+    answers,
+    argument_rows,
+    cause_of,
     result_checker,
     to_series,
 )
@@ -146,28 +148,16 @@ class _PythonFunction:
             return (self._over_columns if self.over_columns else self._for_each)(rows, zone)
         except Exception as error:
             if rows.height == 1:
-                return to_series([None], self.type), pl.Series([self._cause(error)])
+                return to_series([None], self.type), pl.Series(
+                    [cause_of(self.name, self.fn, error)]
+                )
         middle = rows.height // 2
         first, second = (self._halving(half, zone) for half in (rows[:middle], rows[middle:]))
         return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
 
     def _for_each(self, rows: pl.DataFrame, zone: str) -> _Outcome:
-        readers = [argument_reader(slot.hint, zone) for slot in self.parameters[: rows.width]]
-        fn, check = self.fn, result_checker(self.type, zone)
-        if any(readers) or not readers:
-
-            def fn(*row: Any) -> Any:
-                pairs = zip(readers, row, strict=False)
-                return self.fn(*(read(value) if read else value for read, value in pairs))
-
-        values: list[Any] = [None] * rows.height
-        causes: list[str | None] = [None] * rows.height
-        for index, row in enumerate(zip(*(column.to_list() for column in rows), strict=True)):
-            try:
-                values[index] = check(fn(*row))
-            except Exception as error:
-                causes[index] = self._cause(error)
-        return to_series(values, self.type), pl.Series(causes, dtype=pl.String)
+        calls = argument_rows([slot.hint for slot in self.parameters], rows.get_columns(), zone)
+        return answers(self.name, self.fn, calls, self.type, zone)
 
     def _over_columns(self, rows: pl.DataFrame, zone: str) -> _Outcome:
         result = self.fn(*rows)
@@ -177,8 +167,3 @@ class _PythonFunction:
         if column.dtype != polars_types.polars_type(self.type):
             column = to_series(list(map(result_checker(self.type, zone), column)), self.type)
         return column, pl.Series(dtype=pl.String).extend_constant(None, rows.height)
-
-    def _cause(self, error: Exception) -> str:
-        if isinstance(error, WrongResultError):
-            return f"{self.name} {error} ({place_of(self.fn)})"
-        return describe_exception(self.name, self.fn, error)

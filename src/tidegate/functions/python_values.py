@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import INTEGER_RANGES
+from tidegate.functions.python_source import describe_exception, place_of
 from tidegate.functions.python_types import hints_of, type_of_hint, without_none
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
@@ -29,6 +30,45 @@ _CLASSES: dict[DataType, type] = {
 
 class WrongResultError(Exception):
     """A value is not of the declared type. The message goes after the function's name."""
+
+
+def cause_of(name: str, fn: Callable[..., Any], error: Exception) -> str:
+    """Say why a call of a user's function gave no value."""
+    if isinstance(error, WrongResultError):
+        return f"{name} {error} ({place_of(fn)})"
+    return describe_exception(name, fn, error)
+
+
+def answers(
+    name: str,
+    fn: Callable[..., Any],
+    calls: Iterable[Sequence[Any] | None],
+    type_: DataType,
+    zone: str,
+) -> tuple[pl.Series, pl.Series]:
+    """Return each call's result and cause of failure. None is a call not made, and gives NULL."""
+    check = result_checker(type_, zone)
+    values, causes = [], {}
+    for index, arguments in enumerate(calls):
+        try:
+            values.append(None if arguments is None else check(fn(*arguments)))
+        except Exception as error:
+            values.append(None)
+            causes[index] = cause_of(name, fn, error)
+    return to_series(values, type_), pl.Series(
+        list(map(causes.get, range(len(values)))), dtype=pl.String
+    )
+
+
+def argument_rows(
+    hints: Iterable[Any], columns: Sequence[pl.Series], zone: str
+) -> Iterable[tuple[Any, ...]]:
+    """Return each row as the hinted values. With no hint, a column only says how many there are."""
+    values = [
+        map(read, column.to_list()) if (read := argument_reader(hint, zone)) else column.to_list()
+        for hint, column in zip(hints, columns, strict=False)
+    ]
+    return zip(*values, strict=True) if values else [()] * len(columns[0])
 
 
 def argument_reader(hint: Any, zone: str) -> Callable[[Any], Any] | None:

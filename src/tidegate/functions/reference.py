@@ -30,7 +30,7 @@ path or zone that is wrong is a mistake in the program, which `tidegate check` r
 | case | rule |
 |---|---|
 | without a `CAST` | INT widens to BIGINT, DECIMAL and DOUBLE, in that order; DATE widens to TIMESTAMP |
-| string literals | read as the number, time or boolean that they meet: `ts > '2024-03-01'` |
+| string literals | read as the number, time, interval or boolean that they meet: `ts > '2024-03-01'` |
 | integer arithmetic | gives BIGINT, and never wraps |
 | DECIMAL `+`, `-`, `*`, `%` | exact, to 38 digits; a number literal that meets a DECIMAL is one |
 | DOUBLE `+`, `-`, `*`, `/` | IEEE 754, so overflow gives an infinity; division by zero fails |

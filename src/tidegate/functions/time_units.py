@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.functions.forms import constant
 from tidegate.functions.instants import DAY, HOUR, MINUTE, SECOND
 from tidegate.plan.expressions import Expression
@@ -21,7 +21,9 @@ FIXED_LENGTHS = MICROSECONDS_IN | {unit: days * DAY for unit, days in DAYS_IN.it
 
 _SYNONYMS = {
     "us": "microsecond",
+    "usec": "microsecond",
     "ms": "millisecond",
+    "msec": "millisecond",
     "s": "second",
     "sec": "second",
     "min": "minute",
@@ -30,8 +32,11 @@ _SYNONYMS = {
     "d": "day",
     "dd": "day",
     "dayofmonth": "day",
+    "w": "week",
     "weekofyear": "week",
     "mon": "month",
+    "y": "year",
+    "yr": "year",
     "yyyy": "year",
     "dayofyear": "doy",
 }
@@ -39,9 +44,13 @@ _SYNONYMS = {
 
 def unit_named(written: Expression, known: Collection[str] = UNITS) -> str:
     """Return the one of `known` that a string literal names, in any case, singular or plural."""
-    name = constant(written).strip().lower()
+    return unit_spelt(constant(written), written.span, known)
+
+
+def unit_spelt(text: str, span: Span | None, known: Collection[str] = UNITS) -> str:
+    name = text.strip().lower()
     for spelling in (name, name.removesuffix("s")):
         if (unit := _SYNONYMS.get(spelling, spelling)) in known:
             return unit
     hint = did_you_mean(name, known) or f"use one of {', '.join(known)}"
-    raise mistake("bad-unit", f"`{name}` is not a unit of time that fits here", written.span, hint)
+    raise mistake("bad-unit", f"`{name}` is not a unit of time that fits here", span, hint)

@@ -43,7 +43,7 @@ class AggregateFunction:
     aliases: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     where_used: Literal["anywhere", "groups", "over"] = "anywhere"
-    distinct: Literal["matters", "changes nothing", "refused"] = "refused"
+    distinct: Literal["always", "matters", "changes nothing", "refused"] = "refused"
     uses_time: bool = False
     depends_on_order: bool = False
     can_ignore_nulls: bool = False
@@ -144,7 +144,7 @@ class AggregateFunction:
             self,
             tuple(typed.arguments),
             typed.type,
-            distinct and self.distinct == "matters",
+            self.distinct == "always" or (distinct and self.distinct == "matters"),
             where,
             tuple(sorted(typed.options.items())),
             typed.fallible,

@@ -1,4 +1,4 @@
-"""The aggregates of standard SQL, and their common extensions."""
+"""Extremes, spreads, percentiles and lists."""
 
 from __future__ import annotations
 
@@ -10,66 +10,12 @@ from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.aggregates.forms import Folded, Operands, Whole
+from tidegate.functions.aggregates.sums import counted, of_doubles
 from tidegate.functions.casts import cast, coerce
-from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.lazy import pl
 from tidegate.plan import types
 from tidegate.plan.expressions import Expression
-from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, DecimalType, StructType
-
-
-def _counted(x: pl.Expr) -> tuple[Fold, pl.Expr]:
-    return folds.SUM, x.is_not_null().cast(pl.Int64)
-
-
-def _summed(x: pl.Expr) -> tuple[Fold, pl.Expr]:
-    return folds.SUM, pl.when(x.is_not_null()).then(x).otherwise(0)
-
-
-def count_of_rows(of: Operands, finish: Callable[[pl.Expr], pl.Expr]) -> Folded:
-    return Folded([_counted(of.column("included"))], finish, counts_rows=True)
-
-
-def _count(of: Operands) -> Folded:
-    if not of.call.arguments:
-        return count_of_rows(of, lambda count: count.fill_null(0))
-    return Folded([_counted(of[0])], lambda count: count.fill_null(0))
-
-
-def _check_sum(x: Expression) -> Typed:
-    if isinstance(x.type, DecimalType):
-        return Typed([x], DecimalType(types.MAX_DECIMAL_DIGITS, x.type.scale))
-    if types.is_integer(x.type):
-        return Typed([x], BIGINT, fallible=x.type == BIGINT)
-    return Typed([x], x.type) if x.type == types.INTERVAL else Typed([coerce(x, DOUBLE)], DOUBLE)
-
-
-def _sum(of: Operands) -> Folded:
-    def finish(total: pl.Expr, count: pl.Expr, *_: pl.Expr) -> pl.Expr:
-        return pl.when(count > 0).then(total)
-
-    def overflow(total: pl.Expr, _: pl.Expr, roughly: pl.Expr) -> pl.Expr:
-        wrapped = (roughly - total).abs() > 2.0**62
-        return pl.when(wrapped).then(pl.lit("the sum does not fit in a BIGINT"))
-
-    held_as = BIGINT if of.call.type == types.INTERVAL else of.call.type
-    parts = [_summed(of[0].cast(polars_types.polars_type(held_as))), _counted(of[0])]
-    if not of.call.fallible:
-        return Folded(parts, finish)
-    # A sum that wraps on the way is still right if the true one fits, which a rough one shows.
-    return Folded([*parts, _summed(of[0].cast(pl.Float64))], finish, overflow)
-
-
-def _check_average(x: Expression) -> Typed:
-    return Typed([x], x.type) if x.type == types.INTERVAL else of_doubles(x)
-
-
-def of_doubles(x: Expression) -> Typed:
-    return Typed([coerce(x, DOUBLE)], DOUBLE)
-
-
-def _average(of: Operands) -> Folded:
-    parts = [_summed(of[0].to_physical().cast(pl.Float64)), _counted(of[0])]
-    return Folded(parts, lambda total, count: pl.when(count > 0).then(total / count))
+from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, StructType
 
 
 def _ordered(x: Expression) -> Expression:
@@ -79,7 +25,7 @@ def _ordered(x: Expression) -> Expression:
     return cast(x, BIGINT) if x.type == types.NULL else x
 
 
-def _check_extreme(x: Expression) -> Typed:
+def check_extreme(x: Expression) -> Typed:
     x = _ordered(x)
     return Typed([x], x.type)
 
@@ -114,7 +60,7 @@ def _spread(*, sample: bool, root: bool) -> Callable[[Operands], Folded]:
         variance = pl.when(count > int(sample)).then(squares / (count - int(sample)))
         return variance.sqrt() if root else variance
 
-    return lambda of: Folded([(folds.MOMENTS, _counted(of[0])[1], of[0], of[0] * 0)], finish)
+    return lambda of: Folded([(folds.MOMENTS, counted(of[0])[1], of[0], of[0] * 0)], finish)
 
 
 def _check_percentile(x: Expression, fraction: Expression, *, exact: bool = False) -> Typed:
@@ -143,8 +89,8 @@ def unless_empty(values: pl.Expr) -> pl.Expr:
 
 
 def _check_listagg(x: Expression, separator: Expression | None = None) -> Typed:
-    text = "," if separator is None else constant(separator, str, lambda _: True, "a string")
-    return Typed([cast(x, STRING)], STRING, {"separator": text})
+    between = "," if separator is None else constant(separator, str, lambda _: True, "a string")
+    return Typed([cast(x, STRING)], STRING, {"separator": between})
 
 
 def _listagg(of: Operands) -> Whole:
@@ -153,7 +99,7 @@ def _listagg(of: Operands) -> Whole:
 
 
 _MIN = AggregateFunction(
-    "min", "min(x)", "The least value.", (1, 1), _check_extreme, _least, distinct="changes nothing"
+    "min", "min(x)", "The least value.", (1, 1), check_extreme, _least, distinct="changes nothing"
 )
 _STDDEV = AggregateFunction(
     "stddev",
@@ -203,44 +149,6 @@ def _check_condition(x: Expression) -> Typed:
 
 
 FUNCTIONS = (
-    AggregateFunction(
-        "count",
-        "count(*), count(x)",
-        "The number of rows, or of values that are not NULL.",
-        (0, 1),
-        lambda *x: Typed(x, BIGINT),
-        _count,
-        distinct="matters",
-        counts=True,
-    ),
-    AggregateFunction(
-        "count_if",
-        "count_if(condition)",
-        "The number of rows where the condition is true.",
-        (1, 1),
-        lambda x: Typed([coerce(x, BOOLEAN)], BIGINT),
-        lambda of: Folded([_summed(of[0].cast(pl.Int64))], lambda count: count.fill_null(0)),
-        counts=True,
-    ),
-    AggregateFunction(
-        "sum",
-        "sum(x)",
-        "The sum; NULL with no values.",
-        (1, 1),
-        _check_sum,
-        _sum,
-        distinct="matters",
-    ),
-    AggregateFunction(
-        "avg",
-        "avg(x)",
-        "The mean, as a DOUBLE or an INTERVAL.",
-        (1, 1),
-        _check_average,
-        _average,
-        aliases=("mean",),
-        distinct="matters",
-    ),
     _MIN,
     _MIN.renamed("max", "max(x)", "The greatest value.", form=_greatest),
     _MIN.renamed(
@@ -318,7 +226,7 @@ FUNCTIONS = (
         lambda of: Whole(
             in_order(of, of[0], of.column("included")), unless_empty, counts_rows=True
         ),
-        aliases=("collect_list",),
+        aliases=("collect_list", "list"),
         distinct="matters",
         depends_on_order=True,
     ),

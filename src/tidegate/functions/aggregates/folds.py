@@ -18,6 +18,8 @@ class Fold:
     """Folds two states, the earlier first, row by row."""
     ufunc: str | None = None
     """NumPy's name for it on plain numbers, with which it merges many groups faster."""
+    picks: bool = False
+    """Whether it keeps one state whole: the one that `ufunc` ranks first, column by column."""
 
 
 def _either(takes_later: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[..., list[pl.Expr]]:
@@ -51,17 +53,21 @@ GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a), "maximum")
 GREATEST_FLOAT = Fold(lambda x: [x.nan_max()], GREATEST.combine, "maximum")
 """NaN is greater than any number, as it is in comparisons."""
 
-FIRST = Fold(lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a))
+FIRST = Fold(lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a), "fmin", picks=True)
 """The value at the least position. A NULL position is passed over."""
-LAST = Fold(lambda at, x: [at.max(), x.max_by(at)], _either(lambda a, b: b > a))
+LAST = Fold(lambda at, x: [at.max(), x.max_by(at)], _either(lambda a, b: b > a), "maximum", picks=True)
 AT_LEAST = Fold(
     lambda rank, at, x: [rank.min(), *FIRST.merge(pl.when(rank == rank.min()).then(at), x)],
-    _either(lambda a, b: b < a),
+    FIRST.combine,
+    "fmin",
+    picks=True,
 )
 """The value with the least rank, and of those that tie the one at the least position."""
 AT_GREATEST = Fold(
     lambda rank, at, x: [rank.max(), *LAST.merge(pl.when(rank == rank.max()).then(at), x)],
     _either(lambda a, b: b >= a),
+    "maximum",
+    picks=True,
 )
 MOMENTS = Fold(_merge_moments, _combine_moments)
 """A count, a mean, and the sum of squared distances from it."""

@@ -51,6 +51,10 @@ class Folded:
     """Gives the result from the columns of all the parts."""
     failure: Callable[..., pl.Expr] | None = None
     counts_rows: bool = False
+    looks_back: bool = False
+    """Its arguments are a value and a time, and it reads each key's reading before the group."""
+    follow: Callable[[pl.DataFrame, NDArray[np.bool_]], pl.DataFrame] | None = None
+    """Adds columns of its own to each key's readings, given which of them are new."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,6 @@ class Whole:
     finish: Callable[[pl.Expr], pl.Expr] | None = None
     in_python: Callable[[pl.Series], Answers] | None = None
     counts_rows: bool = False
-    looks_back: bool = False
-    """Its arguments are a value and a time, and it reads each key's reading before the group."""
-    follow: Callable[[pl.DataFrame, NDArray[np.bool_]], pl.DataFrame] | None = None
-    """Adds columns of its own to each key's readings, given which of them are new."""
 
 
 @dataclass(frozen=True)

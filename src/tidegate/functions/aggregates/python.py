@@ -17,13 +17,11 @@ from tidegate.functions.aggregates.forms import Answers, Form, Operands, Statefu
 from tidegate.functions.aggregates.ranks import SO_FAR
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
-from tidegate.functions.python_source import describe_exception, place_of, source_identity, span_of
+from tidegate.functions.python_source import source_identity, span_of
 from tidegate.functions.python_types import hints_of, is_optional, type_of_hint
 from tidegate.functions.python_values import (
-    WrongResultError,
-    argument_reader,
-    result_checker,
-    to_series,
+    answers,
+    argument_rows,
 )
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import ArrayType, DataType
@@ -122,28 +120,10 @@ class _UserFunction:
         return self.answers(zone, (row if row[0] else None for row in self.rows(zone, lists)))
 
     def rows(self, zone: str, columns: Sequence[pl.Series]) -> Iterable[tuple[Any, ...]]:
-        readers = [argument_reader(hint, zone) for hint in self.hints.values()]
-        values = [
-            map(read, column.to_list()) if read else column.to_list()
-            for read, column in zip(readers, columns, strict=False)
-        ]
-        return zip(*values, strict=True) if values else [()] * len(columns[0])
+        return argument_rows(self.hints.values(), columns, zone)
 
     def answers(self, zone: str, calls: Iterable[tuple[Any, ...] | None]) -> Answers:
-        """Make each call. None stands for one that is not made, and gives NULL."""
-        check = result_checker(self.result, zone)
-        values, causes = [], []
-        for arguments in calls:
-            value = cause = None
-            try:
-                value = None if arguments is None else check(self.fn(*arguments))
-            except WrongResultError as error:
-                cause = f"{self.name} {error} ({place_of(self.fn)})"
-            except Exception as error:
-                cause = describe_exception(self.name, self.fn, error)
-            values.append(value)
-            causes.append(cause)
-        return to_series(values, self.result), pl.Series(causes, dtype=pl.String)
+        return answers(self.name, self.fn, calls, self.result, zone)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
 from tidegate.functions.aggregates.everyday import by_rank, check_ranked
-from tidegate.functions.aggregates.forms import Operands, Whole
+from tidegate.functions.aggregates.forms import Folded, Operands
 from tidegate.functions.casts import coerce
 from tidegate.functions.floats import divided
 from tidegate.functions.lazy import pl
@@ -29,29 +29,34 @@ def _since(of: Operands) -> pl.Expr:
     return pl.coalesce(of.column("previous_time"), of.column("time"))
 
 
-def _time_weighted_average(of: Operands) -> Whole:
+def _time_weighted_average(of: Operands) -> Folded:
+    def finish(
+        area: pl.Expr, start: pl.Expr, end: pl.Expr, last_time: pl.Expr, _: pl.Expr, last: pl.Expr
+    ) -> pl.Expr:
+        end = pl.coalesce(end, last_time)
+        average = (area + last * (end - last_time)) / (end - start)
+        return pl.when(end > start).then(average).otherwise(last)
+
     time = of.column("time")
-    since = pl.max_horizontal(_since(of), of.column("start"))
-    held_since = pl.when(time.is_not_null()).then(since)
-    # Of readings that share a time, the one that stands is the one that came last.
-    last = of.column("value").max_by(pl.when(time == time.max()).then(of.column("position")))
-    end = pl.coalesce(of.column("end").first(), time.max())
-    area = (of.column("previous_value") * (time - held_since)).filter(time > held_since).sum()
-    length = end - held_since.min()
-    average = (area + last * (end - time.max())) / length
-    return Whole(pl.when(length > 0).then(average).otherwise(last), looks_back=True)
+    since = pl.when(time.is_not_null()).then(pl.max_horizontal(_since(of), of.column("start")))
+    area = pl.when(time > since).then(of.column("previous_value") * (time - since)).otherwise(0)
+    last = (folds.AT_GREATEST, time, of.column("position"), of.column("value"))
+    parts = [(folds.SUM, area), (folds.LEAST, since), (folds.GREATEST, of.column("end")), last]
+    return Folded(parts, finish, looks_back=True)
 
 
-def _of_counter(of: Operands, *, per_second: bool) -> Whole:
+def _of_counter(of: Operands, *, per_second: bool) -> Folded:
     from tidegate.functions.aggregates.counters import Counter
 
-    gain = of.column("gain")
-    total = pl.when(gain.count() > 0).then(gain.sum())
-    if per_second:
-        seconds = divided(of.column("time").max() - _since(of).min(), pl.lit(SECOND))
-        total = pl.when(seconds > 0).then(total / seconds)
+    def finish(gain: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr:
+        if per_second:
+            return pl.when(last > first).then(gain / divided(last - first, pl.lit(SECOND)))
+        return pl.when(last.is_not_null()).then(gain)
+
+    gain = (folds.SUM, of.column("gain").fill_null(0))
+    parts = [gain, (folds.LEAST, _since(of)), (folds.GREATEST, of.column("time"))]
     counter = Counter(of.option("wraps_at"), of.option("max_rate"))
-    return Whole(total, looks_back=True, follow=counter.with_gains)
+    return Folded(parts, finish, looks_back=True, follow=counter.with_gains)
 
 
 _LATEST = AggregateFunction(

@@ -75,7 +75,8 @@ def _ceil(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
     unit = unit_named(site.call.arguments[1])
     floor = site.share(_floor(site, time, unit))
     following = site.share(_moved(site, floor, pl.lit(1, pl.Int64), unit))
-    return pl.when(floor == time).then(time).otherwise(_floor(site, following, unit))
+    ceiling = pl.when(floor == time).then(time).otherwise(_floor(site, following, unit))
+    return from_micros(site.share(micros(ceiling)))
 
 
 def _moved(site: Site, time: pl.Expr, count: pl.Expr, unit: str) -> pl.Expr:
@@ -136,7 +137,9 @@ def _time_bucket(site: Site, _: pl.Expr, time: pl.Expr, *origin: pl.Expr) -> pl.
 
 
 FLOOR_TIME = Rewrite([TIMESTAMP, _UNIT], lambda time, unit: _DATE_TRUNC.call([unit, time]))
-CEIL_TIME = Form([TIMESTAMP, _UNIT], TIMESTAMP, _ceil, check=lambda _, unit: unit_named(unit))
+CEIL_TIME = Form(
+    [TIMESTAMP, _UNIT], TIMESTAMP, _ceil, [OUT_OF_TIME], lambda _, unit: unit_named(unit)
+)
 _DATE_TRUNC: ScalarFunction = define(
     "date_trunc('unit', ts)",
     "The start of the microsecond, millisecond, second, minute, hour, day, week (a Monday), month, "

@@ -12,9 +12,9 @@ from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast, coerce, unify
+from tidegate.functions.intervals import Length, read_interval, unit_length
 from tidegate.functions.literals import integer, text
 from tidegate.lang.common.gathering import already_reported, both, each
-from tidegate.lang.common.intervals import Length, read_interval, unit_length
 from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, too_deep
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import (
@@ -191,6 +191,9 @@ class ExpressionBinder:
             return self.bind(operands[0])
         if name in ("and", "or"):
             return (And if name == "and" else Or)(tuple(each(self.condition, operands)), span=span)
+        match name, operands:
+            case "=", (sought, FunctionCall(name=Word(key="any" | "some"), arguments=(array,))):
+                return call("array_contains", *self.bind_all([array, sought]), span=span)
         if name in ("=", "<>", "in") and len(row_items(operands[0])) > 1:
             return self._compare_rows(node)
         if name in ("+", "-") and (shifted := self._shift_by_months(node)):

@@ -26,6 +26,7 @@ from tidegate.plan import types
 from tidegate.plan.expressions import Literal
 
 Items = tuple[Syntax, ...]
+Fallback = tuple[Syntax, Word]
 
 _OPERATORS = {"==": "=", "!=": "<>", "<=>": "is_not_distinct_from"}
 _TRIMS = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
@@ -70,6 +71,9 @@ class ExpressionReader:
         if truth.key in ("null", "unknown"):
             return Operation(span, "is_not_null" if negated else "is_null", (operand,))
         return not_if(negated, Operation(span, f"is_{truth.key}", (operand,)))
+
+    def null_test(self, span: Span, operand: Syntax, word: Word) -> Syntax:
+        return Operation(span, "is_null" if word.key == "isnull" else "is_not_null", (operand,))
 
     def distinct_test(self, span: Span, x: Syntax, negated: Word | None, y: Syntax) -> Syntax:
         return Operation(span, "is_not_distinct_from" if negated else "is_distinct_from", (x, y))
@@ -158,8 +162,28 @@ class ExpressionReader:
         arguments = (second, first) if name.key == "trim" else (first, second)
         return FunctionCall(span, name, (*arguments, third) if third else arguments)
 
-    def returning(self, span: Span, name: Word, arguments: Items, type_: TypeName) -> Syntax:
-        return Cast(span, FunctionCall(span, name, arguments), type_)
+    def returning(
+        self, span: Span, name: Word, arguments: Items, type_: TypeName | None, *given: Fallback
+    ) -> Syntax:
+        """Read `JSON_VALUE(json, path RETURNING type DEFAULT x ON EMPTY NULL ON ERROR)`."""
+        found = FunctionCall(span, name, arguments)
+        fallbacks = {event.key: value for value, event in given}
+        on_empty, on_error = fallbacks.get("empty"), fallbacks.get("error")
+        value: Syntax = Cast(span, found, type_, safe=bool(on_error)) if type_ else found
+        if not (arguments and (on_empty or on_error)):
+            return value
+        null = Constant(span, Literal(None, types.NULL))
+        branches: list[tuple[Syntax, Syntax]] = [
+            (Operation(span, "is_null", (found,)), on_empty or null)
+        ]
+        if on_error:
+            malformed = Operation(span, "not", (Operation(span, "is_json", arguments[:1]),))
+            branches = [(malformed, on_error), *branches]
+            value = Operation(span, "coalesce", (value, on_error))
+        return CaseWhen(span, None, tuple(branches), value)
+
+    def falling_back(self, span: Span, name: Word, arguments: Items, *given: Fallback) -> Syntax:
+        return self.returning(span, name, arguments, None, *given)
 
     def call_with_pairs(self, span: Span, name: Word, *pairs: tuple[Word, Syntax]) -> Syntax:
         return FunctionCall(span, name, self._keys_and_values(pairs))
@@ -222,6 +246,7 @@ def not_if(negated: Word | None, test: Syntax) -> Syntax:
 
 
 def _number(span: Span, text: str) -> Constant:
+    text = str(int(text, 16)) if "x" in text.lower() else text.replace("_", "")
     if not math.isfinite(float(text)):
         raise mistake("bad-number", "this number is too large", span, "a DOUBLE ends at 1.8e308")
     value: float | Decimal

@@ -10,7 +10,7 @@ from tidegate.lang.common.tokens import Lexeme
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "CASE": "END"}
 _CONTINUATIONS = frozenset(
     "= == <> != < <= > >= <=> + - * / % || :: . [ ( => AND OR NOT IS IN BETWEEN LIKE ILIKE SIMILAR "  # noqa: SIM905
-    "& | -> ->> DIV RLIKE AT ESCAPE IGNORE RESPECT PLACING".split()
+    "& | -> ->> DIV RLIKE AT ESCAPE IGNORE RESPECT PLACING ISNULL NOTNULL".split()
 )
 _KINDS = {"<name>": "a name", "<number>": "a number", "<string>": "a string", "<end>": "the end"}
 _MOST_SHOWN = 6
@@ -20,6 +20,7 @@ _OTHER_LANGUAGES = {
     "|": "write OR",
     "!": "write NOT",
     "^": "write power(x, y)",
+    "~": "write regexp_like(s, pattern), or bitnot(x)",
     "#": "a comment starts with --",
     **dict.fromkeys("\u2018\u2019\u201c\u201d", "use straight quotes: 'text' or \"name\""),
 }

@@ -25,7 +25,15 @@ _INSTEAD = {
     "SELECT TOP": "end the query with LIMIT",
     "DISTINCT ON": "use QUALIFY ROW_NUMBER() OVER (PARTITION BY ... ORDER BY ...) = 1",
     "LATERAL (": "put the subquery in SELECT or WHERE, or use UNNEST",
+    "MAP [": "write a structure, as in {a: 1}, or use json_object",
     "MAP <": "use STRUCT<name type, ...>, or a STRING with json_value",
+}
+_OTHER_STATEMENTS = {
+    "SET": "put settings in tidegate.toml, and give a parameter with --set",
+    "EXPLAIN": "run `tidegate explain`",
+    **dict.fromkeys(["SHOW", "DESCRIBE"], "run `tidegate preview` on an input"),
+    **dict.fromkeys(["FROM", "TABLE"], "start the query with SELECT * FROM"),
+    **dict.fromkeys(["DROP", "ALTER", "USE"], "remove it: a program's files are its whole catalog"),
 }
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
@@ -77,12 +85,17 @@ def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[tuple[str, ...], tuple[st
 
 def _explain(impasse: Impasse) -> Diagnostic:
     found, lexemes, index = impasse.found, impasse.lexemes, impasse.index
+    if index == 0 and found.key in _OTHER_STATEMENTS:
+        message = f"a statement cannot start with {found.key}"
+        return impasse.at(found, message, _OTHER_STATEMENTS[found.key], "not-supported")
     words = [lexeme.key for lexeme in lexemes]
     for place, word in enumerate(words[: index + 3]):
-        nearby = place >= index - 2 or word == "MATCH_RECOGNIZE"
+        nearby = (
+            place >= index - (3 if word in ("LATERAL", "MAP") else 2) or word == "MATCH_RECOGNIZE"
+        )
         for phrase in (word, " ".join(words[place : place + 2])):
             if nearby and phrase in _INSTEAD:
-                message = f"{phrase.rstrip(' (<')} is not supported"
+                message = f"{phrase.rstrip(' (<[')} is not supported"
                 return impasse.at(lexemes[place], message, _INSTEAD[phrase], "not-supported")
     if found.key == "[" and ("JOIN" in impasse.expected or impasse.previous.key == "AS"):
         hint = "use TUMBLE, HOP or an OVER frame"

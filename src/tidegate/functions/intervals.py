@@ -4,8 +4,9 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
-from tidegate.plan.windows import DAY, HOUR, MILLISECOND, SECOND
+from tidegate.diagnostics import ProgramError, Span, mistake
+from tidegate.functions.instants import DAY
+from tidegate.functions.time_units import FIXED_LENGTHS, MONTHS_IN, unit_spelt
 
 MAX_YEARS = 10_000
 
@@ -17,19 +18,6 @@ class Length(NamedTuple):
     microseconds: int
 
 
-_SPELLINGS = {
-    Length(12, 0): "year y yr",
-    Length(3, 0): "quarter",
-    Length(1, 0): "month mon",
-    Length(0, 7 * DAY): "week w",
-    Length(0, DAY): "day d",
-    Length(0, HOUR): "hour h hr",
-    Length(0, 60 * SECOND): "minute m min",
-    Length(0, SECOND): "second s sec",
-    Length(0, MILLISECOND): "millisecond ms msec",
-    Length(0, 1): "microsecond us usec",
-}
-_UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in names.split()}
 _FIELDS = ("year", "month", "day", "hour", "minute", "second")
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
 _PART = re.compile(
@@ -37,15 +25,13 @@ _PART = re.compile(
 )
 
 
-def unit_length(name: str, span: Span) -> Length:
-    key = name.casefold()
-    if unit := _UNITS.get(key) or _UNITS.get(key.removesuffix("s")):
-        return unit
-    hint = did_you_mean(key, _UNITS) or "use SECOND, MINUTE, HOUR, DAY, WEEK, MONTH or YEAR"
-    raise mistake("bad-interval", f"there is no unit of time `{name}`", span, hint)
+def unit_length(name: str, span: Span | None) -> Length:
+    # Alone, as the unit of a function, `m` could as well be a month.
+    unit = "minute" if name.lower() == "m" else unit_spelt(name, span)
+    return Length(MONTHS_IN.get(unit, 0), FIXED_LENGTHS.get(unit, 0))
 
 
-def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span) -> Length:
+def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span | None) -> Length:
     """Read `'text'`, `'text' unit` or `'text' unit TO last_unit`."""
     parts = _fields(text, unit, last_unit or unit, span) if unit else _spelt_out(text, span)
     months = sum(amount * unit_length(name, span).months for amount, name in parts)
@@ -58,7 +44,7 @@ def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span
     return Length(int(months), length)
 
 
-def _fields(text: str, first: str, last: str, span: Span) -> list[tuple[Fraction, str]]:
+def _fields(text: str, first: str, last: str, span: Span | None) -> list[tuple[Fraction, str]]:
     first, last = first.removesuffix("s"), last.removesuffix("s")
     names: tuple[str, ...] = (first,)
     if first != last:
@@ -72,7 +58,7 @@ def _fields(text: str, first: str, last: str, span: Span) -> list[tuple[Fraction
     return [(sign * Fraction(number), name) for number, name in zip(numbers, names, strict=True)]
 
 
-def _spelt_out(text: str, span: Span) -> list[tuple[Fraction, str]]:
+def _spelt_out(text: str, span: Span | None) -> list[tuple[Fraction, str]]:
     parts: list[tuple[Fraction, str]] = []
     text, position = text.strip(), 0
     while not parts or position < len(text):
@@ -85,7 +71,7 @@ def _spelt_out(text: str, span: Span) -> list[tuple[Fraction, str]]:
     return parts
 
 
-def _unreadable(span: Span) -> ProgramError:
+def _unreadable(span: Span | None) -> ProgramError:
     return mistake(
         "bad-interval",
         "this interval needs an amount and a unit of time",
