@@ -13,6 +13,8 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Polars' allocator would keep freed memory apart for each thread.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     from tidegate.cli.commands import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):

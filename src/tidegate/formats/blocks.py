@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tidegate.formats.chunks import Origins
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 3 << 20
 NEWLINE = ord("\n")
 QUOTE = ord('"')
 NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp1252"'

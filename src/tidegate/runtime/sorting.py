@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from tidegate.columnar.frames import detached
+from tidegate.columnar.frames import detached, end_to_end, filtered, without
+from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.storage.frame_file import FrameFile
 
-RUN_BYTES = 8 << 20
+RUN_BYTES = 4 << 20
 """How much is sorted in memory at once."""
 FAN_IN = 64
 """The most runs that are merged at once, and the blocks that fit in the memory of one."""
@@ -45,7 +46,7 @@ class Sorter:
         if self._spilled is not None:
             self._spilled.add(last)
         for rows in last if self._spilled is None else self._spilled.frames():
-            yield rows.drop(_SEQUENCE)
+            yield without(rows, _SEQUENCE)
 
     def close(self) -> None:
         if self._spilled is not None:
@@ -53,8 +54,8 @@ class Sorter:
 
     def _sorted_run(self) -> Iterator[pl.DataFrame]:
         if self._gathered:
-            rows, self._gathered, self._gathered_bytes = pl.concat(self._gathered), [], 0
-            yield rows.sort(self._column, maintain_order=True)
+            rows, self._gathered, self._gathered_bytes = end_to_end(self._gathered), [], 0
+            yield sorted_rows(rows, ascending([self._column]))
 
 
 class _Runs:
@@ -101,11 +102,12 @@ class _Runs:
         carried: list[pl.DataFrame] = []
         for start in range(0, len(queue), FAN_IN // 2):
             end = start + FAN_IN // 2
-            rows = pl.concat([*carried, *(self._blocks[index] for index in queue[start:end])])
+            rows = end_to_end([*carried, *(self._blocks[index] for index in queue[start:end])])
             if end < len(queue):
                 key, sequence = self._first_rows[queue[end]]
                 final = (value < key) | ((value == key) & (pl.col(_SEQUENCE) < sequence))
-                rows, carried = rows.filter(final), [rows.filter(~final)]
-            yield rows.sort(self._column, _SEQUENCE)
+                is_final = rows.select(final).to_series()
+                rows, carried = filtered(rows, is_final), [filtered(rows, ~is_final)]
+            yield sorted_rows(rows, ascending([self._column, _SEQUENCE]))
         self._blocks.close()
         self._blocks, self._first_rows, self._count = FrameFile(), [], 0

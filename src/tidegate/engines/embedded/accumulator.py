@@ -71,7 +71,12 @@ class Measure:
 
     @property
     def folds_on_arrival(self) -> bool:
-        return isinstance(self.form, Folded) and not self.call.distinct
+        return self.folds_early and not self.call.distinct
+
+    @property
+    def folds_early(self) -> bool:
+        """Whether its states can be folded before their window closes."""
+        return isinstance(self.form, Folded) and not self.form.looks_back
 
     def keeping_only(self, rows: pl.DataFrame, kept: np.ndarray) -> pl.DataFrame:
         keep = pl.Series(kept)
@@ -87,7 +92,7 @@ class Accumulator:
     def __init__(self, measures: Sequence[Measure]) -> None:
         self.measures = measures
         self.arguments = [item for measure in measures for item in measure.arguments.items()]
-        self.can_fold = all(isinstance(measure.form, Folded) for measure in measures)
+        self.can_fold = all(measure.folds_early for measure in measures)
         self.needs_position = any(AggregateFunction.of(m.call).depends_on_order for m in measures)
         eager = [measure for measure in measures if measure.folds_on_arrival]
         deferred = [measure for measure in measures if not measure.folds_on_arrival]

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints, Mask, integers, offsets
 from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, without
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.functions.aggregates.folds import Fold
+from tidegate.plan.polars_types import INSTANT
 
 _LATER = HIDDEN + "later"
 _GROUP = HIDDEN + "group"
@@ -43,8 +44,15 @@ class Strand:
     def plain_numbers(self, states: pl.DataFrame) -> pl.Series | None:
         """Return its column, if NumPy can fold it."""
         column = states[next(iter(self.start))]
-        fits = self.fold.ufunc and column.dtype in (pl.Int64, pl.Float64)
+        fits = self.fold.ufunc and not self.fold.picks and column.dtype in (pl.Int64, pl.Float64)
         return column if fits and not column.has_nulls() else None
+
+    def whole_ranks(self, states: pl.DataFrame) -> list[pl.Series]:
+        """Return the columns by which it picks a state, if NumPy can compare them."""
+        ranks = [states[name] for name in self.start][:-1]
+        return (
+            ranks if self.fold.picks and all(r.dtype in (pl.Int64, INSTANT) for r in ranks) else []
+        )
 
     @property
     def ufunc(self) -> np.ufunc:
@@ -66,11 +74,13 @@ def fold_groups(
     columns = list(map(pl.Series.alias, groups.keys, keys))
     in_polars = list(wholes)
     for strand in strands:
-        if (column := strand.plain_numbers(states)) is None:
-            in_polars += strand.merges
-        else:
+        if (column := strand.plain_numbers(states)) is not None:
             values = column.to_numpy().take(groups.order)
             columns.append(pl.Series(column.name, strand.ufunc.reduceat(values, groups.starts)))
+        elif ranks := strand.whole_ranks(states):
+            columns.extend(taken(states[list(strand.start)], _picked(ranks, strand.ufunc, groups)))
+        else:
+            in_polars += strand.merges
     if in_polars:
         read = {name for total in in_polars for name in total.meta.root_names()}
         numbers = pl.Series(_GROUP, groups.numbers).set_sorted()
@@ -78,6 +88,19 @@ def fold_groups(
         totals = grouped.group_by(_GROUP, maintain_order=True).agg(in_polars)
         columns.extend(without(totals, _GROUP))
     return pl.DataFrame(columns)
+
+
+def _picked(ranks: Sequence[pl.Series], best_of: np.ufunc, groups: Groups) -> Ints:
+    """Return the row of each group that ranks first. A NULL ranks last."""
+    rows, starts, counts = groups.order, groups.starts, groups.counts
+    limits = np.iinfo(np.int64)
+    worst = limits.min if best_of is np.maximum else limits.max
+    for rank in ranks:
+        values = integers(rank.cast(pl.Int64).fill_null(worst) if rank.has_nulls() else rank)[rows]
+        best = values == np.repeat(best_of.reduceat(values, starts), counts)
+        rows, counts = rows[best], np.add.reduceat(best, starts, dtype=np.int64)
+        starts = offsets(counts)
+    return rows[starts]
 
 
 @np.errstate(all="ignore")

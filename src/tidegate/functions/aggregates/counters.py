@@ -40,9 +40,10 @@ class Counter:
         seconds = readings["time"].to_numpy() / SECOND
         continues = readings["previous_time"].is_not_null().to_numpy()
         rise = (readings["value"] - readings["previous_value"]).fill_null(0).to_numpy()
-        after = np.column_stack([rise, value, np.full((len(value), 2), nan)])
+        after = np.full((len(value), len(_After._fields)), nan, order="F")
+        after[:, 0], after[:, 1] = rise, value
         if not fresh.all():
-            after[~fresh] = readings.select(_After._fields).to_numpy()[~fresh]
+            after[~fresh] = readings.select(_After._fields).filter(~fresh).to_numpy()
         unsettled = ~fresh & ((after[:, 1] != value) | ~np.isnan(after[:, 2]))
         unusual = np.roll(unsettled, 1) | ~(rise >= 0)
         if self.max_rate is not None:

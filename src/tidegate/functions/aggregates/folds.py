@@ -53,9 +53,13 @@ GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a), "maximum")
 GREATEST_FLOAT = Fold(lambda x: [x.nan_max()], GREATEST.combine, "maximum")
 """NaN is greater than any number, as it is in comparisons."""
 
-FIRST = Fold(lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a), "fmin", picks=True)
+FIRST = Fold(
+    lambda at, x: [at.min(), x.min_by(at)], _either(lambda a, b: b < a), "fmin", picks=True
+)
 """The value at the least position. A NULL position is passed over."""
-LAST = Fold(lambda at, x: [at.max(), x.max_by(at)], _either(lambda a, b: b > a), "maximum", picks=True)
+LAST = Fold(
+    lambda at, x: [at.max(), x.max_by(at)], _either(lambda a, b: b > a), "maximum", picks=True
+)
 AT_LEAST = Fold(
     lambda rank, at, x: [rank.min(), *FIRST.merge(pl.when(rank == rank.min()).then(at), x)],
     FIRST.combine,

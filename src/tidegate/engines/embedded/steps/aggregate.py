@@ -19,7 +19,7 @@ from tidegate.engines.embedded.steps.readings import Readings
 from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.engines.embedded.steps.window import with_window
 from tidegate.functions.aggregates import AggregateFunction
-from tidegate.functions.aggregates.forms import Whole
+from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Aggregate, Window
 from tidegate.plan.polars_types import polars_schema
@@ -48,7 +48,7 @@ class AggregateStep(Step):
         self._readings = [
             Readings(self, measure, self._series)
             for measure in self._accumulator.measures
-            if isinstance(measure.form, Whole) and measure.form.looks_back
+            if isinstance(measure.form, Folded) and measure.form.looks_back
         ]
         self._unread = self.keeps("unread", TimerIndex()) if self._readings else self._timers
 

@@ -12,15 +12,18 @@ from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.functions.aggregates.forms import Whole
+from tidegate.functions.aggregates.forms import Folded
 
 
 class Readings:
     """Keeps each key's last reading for one measure, whose arguments are a value and its time."""
 
     def __init__(self, step: Step, measure: Measure, keys: Sequence[str]) -> None:
-        assert isinstance(measure.form, Whole)
+        assert isinstance(measure.form, Folded)
         self._measure, self._keys, self._follow = measure, keys, measure.form.follow
+        starts = (value for strand in measure.strands for value in strand.start.values())
+        read = {name for value in starts for name in value.meta.root_names()}
+        self._read = sorted(name for name in read if name.startswith(measure.column("")))
         self._last = step.keeps(f"last reading of {measure.name}", KeyedStore())
 
     def with_previous(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -63,8 +66,8 @@ class Readings:
         own = np.flatnonzero(rows_of != NO_ROW)
         of_rows = np.full(rows.height, NO_ROW)
         of_rows[rows_of[own]] = own
-        added = taken_or_null(readings, of_rows)
-        return rows.hstack([column.alias(self._measure.column(column.name)) for column in added])
+        named = readings.rename(self._measure.column)
+        return rows.hstack(taken_or_null(named[self._read], of_rows))
 
 
 def _without_stale(readings: pl.DataFrame) -> pl.DataFrame:
