@@ -113,3 +113,8 @@ LONG_BUT_FLAT = {
 @pytest.mark.parametrize("name", LONG_BUT_FLAT)
 def test_long_programs_are_within_the_limits(name):
     assert len(node_of(LONG_BUT_FLAT[name]).schema) == 1
+
+
+def test_a_value_nested_too_deeply_is_refused_with_the_limit():
+    (found,) = mistakes_in(f"SELECT {'[' * 65}1{']' * 65}")
+    assert "64 levels" in found.message

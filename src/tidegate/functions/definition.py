@@ -77,7 +77,8 @@ class ScalarFunction:
             given = list(dict.fromkeys(given))
             hint = "give the values one type with CAST(x AS type)"
         else:
-            takes = " or ".join(f"({', '.join(_spell(p) for p, _ in each)})" for each in bound)
+            near = [each for each in bound if _convert(each[:1], read_text=False)] or bound
+            takes = " or ".join(f"({', '.join(_spell(p) for p, _ in each)})" for each in near)
             hint = f"it takes {takes}; convert a value with CAST(x AS type)"
         message = f"`{self.name}` cannot be applied to {' and '.join(given)}"
         return mistake("type-mismatch", message, hint=hint)

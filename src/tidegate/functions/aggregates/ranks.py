@@ -33,7 +33,7 @@ def _check_neighbour(
     if distance is not None and ignore_nulls:
         constant(distance, int, lambda n: n == 1, "1 with IGNORE NULLS")
     elif distance is not None:
-        rows = constant(distance, int, lambda n: 0 <= n <= _FARTHEST, "a number of rows")
+        rows = constant(distance, int, lambda n: abs(n) <= _FARTHEST, "a number of rows")
     offset = direction * rows
     frame = Frame("rows", offset, offset)
     if ignore_nulls:

@@ -41,8 +41,8 @@ def _time_weighted_average(of: Operands) -> Folded:
     since = pl.when(time.is_not_null()).then(pl.max_horizontal(_since(of), of.column("start")))
     area = pl.when(time > since).then(of.column("previous_value") * (time - since)).otherwise(0)
     last = (folds.AT_GREATEST, time, of.column("position"), of.column("value"))
-    parts = [(folds.SUM, area), (folds.LEAST, since), (folds.GREATEST, of.column("end")), last]
-    return Folded(parts, finish, looks_back=True)
+    bounds = (folds.LEAST, since), (folds.GREATEST, of.column("end"))
+    return Folded([(folds.SUM, area), *bounds, last], finish, looks_back=True)
 
 
 def _of_counter(of: Operands, *, per_second: bool) -> Folded:

@@ -15,7 +15,7 @@ from tidegate.functions.casts import cast, coerce, unify
 from tidegate.functions.intervals import Length, read_interval, unit_length
 from tidegate.functions.literals import integer, text
 from tidegate.lang.common.gathering import already_reported, both, each
-from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, too_deep
+from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, MAX_TYPE_DEPTH, too_deep
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import (
     CaseWhen,
@@ -36,7 +36,16 @@ from tidegate.lang.common.syntax import (
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.plan import builder
 from tidegate.plan.expressions import And, Case, Column, Expression, Literal, Or, require_condition
-from tidegate.plan.types import BOOLEAN, INTERVAL, NULL, STRING, is_numeric
+from tidegate.plan.types import (
+    BOOLEAN,
+    INTERVAL,
+    NULL,
+    STRING,
+    ArrayType,
+    DataType,
+    StructType,
+    is_numeric,
+)
 
 _TAKE_A_UNIT = frozenset(
     {
@@ -83,6 +92,9 @@ class ExpressionBinder:
         if terms > MAX_TERMS:
             message = f"this expression expands too far; the limit is {MAX_TERMS:,} terms"
             raise mistake("limit", message, node.span, "compute it in steps, with views")
+        if _levels(bound.type) > MAX_TYPE_DEPTH:
+            message = f"this value is nested too deeply; the limit is {MAX_TYPE_DEPTH} levels"
+            raise mistake("limit", message, node.span, "use fewer arrays and structures")
         return bound
 
     def bind_all(self, nodes: Sequence[Syntax]) -> list[Expression]:
@@ -279,6 +291,12 @@ def measure(expression: Expression) -> tuple[int, int]:
         known = 1 + max(depth for depth, _ in below), 1 + sum(terms for _, terms in below)
         _measures[expression] = known
     return known
+
+
+def _levels(type_: DataType) -> int:
+    if isinstance(type_, StructType):
+        return 1 + max((_levels(field.type) for field in type_.fields), default=0)
+    return 1 + _levels(type_.element) if isinstance(type_, ArrayType) else 0
 
 
 def _fixed(length: Length, span: Span) -> Literal:

@@ -7,6 +7,7 @@ from tidegate.diagnostics import ProgramError, Span, mistake
 MAX_CHARACTERS = 4_000_000
 MAX_TOKENS = 250_000
 MAX_DEPTH = 256
+MAX_TYPE_DEPTH = 64
 MAX_TERMS = 250_000
 """Of one expression, with each use of a shared part counted."""
 MAX_MISTAKES = 100

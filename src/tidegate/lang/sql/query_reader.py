@@ -160,8 +160,8 @@ class QueryReader(ExpressionReader):
     def named_table(self, span: Span, name: Word, as_of: Syntax | None, alias: Any) -> Syntax:
         return replace(Table(span, name, *alias), as_of=as_of)
 
-    def derived_table(self, span: Span, query: Query, alias: Any) -> Syntax:
-        return Table(span, query, *alias)
+    def derived_table(self, span: Span, query: Query, as_of: Syntax | None, alias: Any) -> Syntax:
+        return replace(Table(span, query, *alias), as_of=as_of)
 
     def called_table(
         self, span: Span, function: FunctionCall, ordinality: Word | None, alias: Any

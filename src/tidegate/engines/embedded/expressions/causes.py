@@ -110,5 +110,6 @@ class Causes:
         text = value.bin.encode("hex") if type_ == BLOB else as_sql_text(value, type_, self._zone)
         long = text.str.len_chars() > MAX_QUOTED_CHARACTERS
         text = pl.when(long).then(text.str.head(MAX_QUOTED_CHARACTERS) + "...").otherwise(text)
-        opening = {STRING: "'", BLOB: "X'"}.get(type_)
-        return (opening + text + "'" if opening else text).fill_null("NULL")
+        if type_ in (STRING, BLOB):
+            text = ("X'" if type_ == BLOB else "'") + text + "'"
+        return text.fill_null("NULL")
