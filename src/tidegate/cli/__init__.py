@@ -5,12 +5,10 @@ import io
 import os
 import sys
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
 
 def main() -> None:
     # Imports make many objects and no garbage, and nothing here calls the BLAS that NumPy starts.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Polars' allocator would keep freed memory apart for each thread.

@@ -1,5 +1,6 @@
 """`run` and `sql`."""
 
+import gc
 import json
 import sys
 import threading
@@ -31,6 +32,8 @@ _PIPE_NOTICE = (
 
 def run_project(project: Project, printing: Format | None, report_file: Path | None) -> None:
     stop_on_signals()  # Importing Polars replaced the handler.
+    gc.freeze()
+    gc.enable()
     _Session(project, printing, report_file).run()
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tidegate.formats.chunks import Origins
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
 
-BLOCK_BYTES = 3 << 20
+BLOCK_BYTES = 4 << 20
 NEWLINE = ord("\n")
 QUOTE = ord('"')
 NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp1252"'
@@ -27,7 +27,7 @@ Heads = NDArray[np.uint32]
 # Words are read at any position in the text, so it has room on both sides.
 _MARGIN = b" " * 24
 START = len(_MARGIN)
-_CACHED_BYTES = 1 << 19
+_CACHED_BYTES = 1 << 20
 _INLINE = 12
 _STRING_VIEW = na.c_schema(na.string_view())
 _VIEW_MASKS = np.array(

@@ -57,7 +57,8 @@ class FileReader:
             self._settings, self._zone, schema, wanted, time_column, declared=declared
         )
         batches = partial(self._batches, schema.names if declared else ())
-        with closing(Pipeline(decoder.from_the_start(batches()), again=batches)) as pipeline:
+        pipeline = Pipeline(decoder.from_the_start(batches()), again=batches, may_block=False)
+        with closing(pipeline):
             self._pipelines.append(pipeline)
             yield from gathered(pipeline.chunks(decoder))
 
@@ -131,7 +132,9 @@ class PipeReader:
             self._rewind(self._pipeline)
         self._pipe.keeps = self._is_spooled
         self._pipeline = self._pipeline or Pipeline(
-            decoder.from_the_start(batches()), lambda: batches() if self._pipe.keeps else ()
+            decoder.from_the_start(batches()),
+            lambda: batches() if self._pipe.keeps else (),
+            may_block=True,
         )
         for chunk in self._pipeline.chunks(decoder):
             yield chunk

@@ -15,11 +15,15 @@ from tidegate.columnar.frames import (
     taken,
     with_arrays,
 )
+from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.plan.nodes import Join, Node
 from tidegate.plan.polars_types import polars_schema
+
+MAX_PAIRS = 100_000_000
+"""For one round of input, all of whose results are in memory together."""
 
 FATE = HIDDEN + "fate"
 UNMATCHED, FAILED, MATCHED = range(3)
@@ -66,7 +70,14 @@ class JoinStep(Step):
         if not (self.gives_pairs or self._condition or candidates.admits):
             return None, MATCHED * (candidates.counts > 0)
         numbered = with_arrays(rows, {_ROW: np.arange(rows.height)})
-        return stacked(self._matches(numbered, candidates, fates)), fates
+        found: list[pl.DataFrame] = []
+        for pairs in self._matches(numbered, candidates, fates):
+            found.append(pairs)
+            if sum(map(len, found)) > MAX_PAIRS:
+                message = f"this join gives more pairs at once than the limit of {MAX_PAIRS:,}"
+                hint = "join on a key, or narrow its condition"
+                raise RunError([Diagnostic("limit", message, self.node.span, hint)])
+        return stacked(found), fates
 
     def joined(self, left: pl.DataFrame, candidates: Candidates) -> pl.DataFrame | None:
         """Give left rows their final answer, in their own order."""
