@@ -11,7 +11,6 @@ from pathlib import PurePath
 
 import polars as pl
 
-from tidegate.columnar.frames import first_cause
 from tidegate.connectors import SchemaWidened
 from tidegate.diagnostics import RunError
 from tidegate.lang.common.parser import RESERVED

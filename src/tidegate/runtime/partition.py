@@ -86,6 +86,7 @@ class Partition:
 
 
 def _lateness(rows: pl.DataFrame, binding: Binding) -> pl.Series:
-    assert binding.time_column is not None
+    if binding.time_column is None:
+        return pl.repeat("its computed time is behind the watermark", rows.height, eager=True)
     time = rows[binding.time_column].dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
     return "its time, " + time + ", is behind the watermark"

@@ -43,11 +43,11 @@ class Declaration:
         self._stored = self._stored_columns()
         watermark = attempts.run(statement.span, self._watermark)
         self._time = watermark[0] if watermark else None
-        delay = watermark[1] if watermark else None
+        self._delay = watermark[1] if watermark else None
         self._key = attempts.run(statement.span, self._primary_key) or ()
         self.input: Input | None = None
         if not attempts.failed:
-            declaration = self._declaration(delay, time_hints)
+            declaration = self._declaration(time_hints)
             self.input = attempts.run(statement.name.span, describe, declaration, environment)
         self.relation = attempts.run(statement.span, self._relation) or UNKNOWN
 
@@ -113,7 +113,7 @@ class Declaration:
             raise mistake("syntax", "an input has one PRIMARY KEY", inline[-1].span, hint)
         return [replace(name, text=self._spelling(name)) for name in inline + listed]
 
-    def _declaration(self, delay: int | None, time_hints: Sequence[str]) -> InputDeclaration:
+    def _declaration(self, time_hints: Sequence[str]) -> InputDeclaration:
         statement = self._statement
         columns = [(e.name, e.value.type) for e in self._stored.entries if e.value]
         time = self._time
@@ -126,7 +126,7 @@ class Declaration:
             statement.kind,
             Schema.of(columns) if columns else None,
             time,
-            delay if time else None,
+            self._delay if time else None,
             tuple(name.text for name in self._key if name.key not in self._computed),
             statement.settings,
             statement.span,
@@ -153,7 +153,7 @@ class Declaration:
         columns = [(entry.name, entry.value) for entry in scope.entries if entry.value]
         node = builder.project(self.input.scan, columns, span=span)
         if self._time and self._time.casefold() in self._computed:
-            node = builder.timed(node, self._time, span=span)
+            node = builder.timed(node, self._time, self._delay, span=span)
         key = []
         for name in self._key:
             if (entry := scope.find(name)) is None:

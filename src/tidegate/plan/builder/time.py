@@ -25,9 +25,9 @@ from tidegate.plan.windows import Hop, Session, WindowShape
 WINDOW_NAMES = ("window_start", "window_end", "window_time")
 
 
-def timed(node: Node, column: str, *, span: Span | None = None) -> Node:
+def timed(node: Node, column: str, delay: int | None = None, *, span: Span | None = None) -> Node:
     """Return the node with `column` among its times, which any timestamp of a file can be."""
-    return node if column in node.times else Retime(node, column, span=span)
+    return node if column in node.times else Retime(node, column, delay, span=span)
 
 
 def window(

@@ -75,13 +75,14 @@ class Filter(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Retime(Unary):
-    """Makes any timestamp of a bounded input its time. The watermark moves only at the end."""
+    """Makes any timestamp the time. With no `delay`, the watermark moves only at the end."""
 
     time_column: str
+    delay: int | None = None
 
     def check(self) -> None:
         _require_timestamp(self.input, self.time_column)
-        if not self.input.bounded:
+        if self.delay is None and not self.input.bounded:
             self.input.require_time(self.time_column)
 
     @cached_property
@@ -94,7 +95,8 @@ class Retime(Unary):
 
     @property
     def unbounded_state(self) -> str | None:
-        return "the steps after it keep their rows until the input ends"
+        held = "the steps after it keep their rows until the input ends"
+        return held if self.delay is None else None
 
 
 @dataclass(frozen=True, eq=False)

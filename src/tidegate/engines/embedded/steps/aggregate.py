@@ -23,6 +23,7 @@ from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Aggregate, Window
 from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import DATE, TIMESTAMP
 from tidegate.plan.windows import MILLISECOND, Session
 
 
@@ -45,8 +46,10 @@ class AggregateStep(Step):
         self._answered = self.keeps("answered", Number())
         folds = self._accumulator.can_fold and self._assigner.gathers_partials
         self._timers = self.keeps("partials", TimerIndex(self._fold_waiting if folds else None))
+        # A key such as date_trunc('day', ts) cuts one series of readings into periods.
+        sensor = [key for key in self._series if keys[key].type not in (TIMESTAMP, DATE)]
         self._readings = [
-            Readings(self, measure, self._series)
+            Readings(self, measure, sensor)
             for measure in self._accumulator.measures
             if isinstance(measure.form, Folded) and measure.form.looks_back
         ]

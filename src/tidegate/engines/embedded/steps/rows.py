@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import filtered, with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved
+from tidegate.engines.embedded.feeds import FeedClock
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
@@ -80,10 +82,18 @@ class RetimeStep(RowStep):
     def __init__(self, node: Retime, context: Context) -> None:
         super().__init__(node, context)
         self._time = node.time_column
+        self._clock = None if node.delay is None else FeedClock(node.delay, node.time_column)
+        if self._clock:
+            self.keeps("watermark", self._clock.watermark)
 
     def process(self, *batches: Batch) -> Batch:
         batch = super().process(*batches)
-        return Batch(batch.rows, batch.progress.only_at_end())
+        if self._clock is None or batch.progress.ended:
+            return Batch(batch.rows, batch.progress.only_at_end())
+        if (rows := batch.rows) is None:
+            return Batch(None, Progress(self._clock.watermark.value))
+        watermarks = self._clock.watermarks(rows)
+        return self._clock.advance(without(rows, EVENT), watermarks, integers(rows[EVENT]))
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = without(rows, MET)
