@@ -1,6 +1,7 @@
 """Frames as the bytes of each output format."""
 
 from abc import ABC, abstractmethod
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -38,7 +39,8 @@ class JsonLines(Encoder):
         if any(dtype.is_nested() or dtype.is_decimal() for dtype in rows.dtypes) or not rows.width:
             file.write(_joined(json_objects(rows, self._zone), "\n") + b"\n")
         else:
-            file.write(_flat(rows, self._zone).write_ndjson().encode())
+            _flat(rows, self._zone).write_ndjson(text := BytesIO())
+            file.write(text.getbuffer())
 
 
 class JsonArray(Encoder):

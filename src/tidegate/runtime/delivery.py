@@ -1,6 +1,7 @@
 """Handing results to their writers, so that a run can start again with nothing written twice."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum, auto
 
 import polars as pl
@@ -32,6 +33,8 @@ class Outlet:
         self._gathered: list[pl.DataFrame] = []
         self._size = 0.0
         self._held: FrameFile | None = None
+        self._behind = ThreadPoolExecutor(1, "tidegate-write")
+        self._writing: Future[None] | None = None
 
     def hand_over(self, output: Output) -> Writer | None:
         """Give way to the next attempt, and return the writer if it can go on with `output`."""
@@ -50,6 +53,7 @@ class Outlet:
             self.sent = first_row + frame.height
 
     def commit(self) -> Iterator[None]:
+        self._catch_up()
         for frame in self._held or ():
             self.writer.write(frame)
             yield
@@ -58,8 +62,13 @@ class Outlet:
         self.writer.close()
 
     def forget(self) -> None:
+        self._behind.shutdown()
         if self._held is not None:
             self._held.close()
+
+    def _catch_up(self) -> None:
+        if self._writing is not None:
+            self._writing.result()
 
     def _gather(self, frame: pl.DataFrame) -> None:
         self._gathered.append(detached(frame))
@@ -67,7 +76,11 @@ class Outlet:
         if self._size < GATHERED_BYTES and len(self._gathered) < _GATHERED_FRAMES:
             return
         rows, self._gathered, self._size = pl.concat(self._gathered, rechunk=True), [], 0
-        if self._timing is Timing.GATHERED:
+        if self.writer.revocable:
+            # A file is written while the next rows are computed. A pipe could block for ever.
+            self._catch_up()
+            self._writing = self._behind.submit(self.writer.write, rows)
+        elif self._timing is Timing.GATHERED:
             self.writer.write(rows)
         else:
             self._held = self._held or FrameFile()

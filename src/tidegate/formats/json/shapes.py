@@ -66,8 +66,7 @@ class Lines:
     def without_escapes(self) -> Mask:
         plain = ~self.undecodable
         if b"\\" in self.block.data:
-            backslashes = self.block.find(lambda part: part == ord("\\"))
-            plain[np.searchsorted(self.ends, backslashes)] = False
+            plain &= ~np.logical_or.reduceat(self.block.bytes == ord("\\"), self.starts)
         return plain
 
     @cached_property
