@@ -1,6 +1,8 @@
 """Tidegate turns sensor streams into decisions and actions."""
 
+import gc
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -47,8 +49,19 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without Polars."""
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f"tidegate.{module}"), name)
+            return getattr(_imported(module), name)
     raise AttributeError(f"module 'tidegate' has no attribute {name!r}")
+
+
+def _imported(module: str) -> ModuleType:
+    # Imports make many objects and no garbage, so a collection would only cost time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(f"tidegate.{module}")
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

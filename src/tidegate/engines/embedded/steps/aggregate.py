@@ -84,7 +84,8 @@ class AggregateStep(Step):
         partition = []
         for name in source.shape.keys:
             column = source.input.column(name)
-            held_as = next((key for key in self._series if keys[key] == column), HIDDEN + name)
+            grouped = (key for key in self._series if keys[key] == column)
+            held_as = next(grouped, f"{HIDDEN}partition {name}")
             self._placing[held_as] = column
             partition.append(held_as)
         self._fold_keys = [key for key in self._series if key not in partition]
