@@ -22,7 +22,7 @@ bench: $(READY)
 
 # Needs uv. Nothing else here does.
 lock:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --quiet --output-file requirements.lock
 
 $(READY): requirements.lock pyproject.toml

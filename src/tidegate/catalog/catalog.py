@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.design import Design
 from tidegate.catalog.inputs import Input
+from tidegate.catalog.rules import Rule
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
 from tidegate.plan.nodes import Node
 
@@ -34,6 +36,10 @@ class Catalog:
     sinks: tuple[Sink, ...]
     queries: tuple[Node, ...]
     functions: FunctionRegistry
+    design: Design = field(default_factory=Design)
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    requests: Node | None = None
+    """What all rules and controllers ask of devices, in `plan.requests.ADDRESSED_SCHEMA`."""
 
     def stream(self, name: str, span: Span | None = None) -> Node:
         """Return the stream that a user means by `name`, built-in ones included."""

@@ -26,6 +26,8 @@ class Progress:
 
     watermark: int
     reached: Callable[[Ints], Ints] = np.ones_like
+    unheard: tuple[int, int] | None = None
+    """Until a live input's first row: when it connected, and that plus the silence since."""
 
     @property
     def ended(self) -> bool:

@@ -1,0 +1,76 @@
+"""Contexts, which compute, and controllers, which command."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tidegate.catalog.design_types import DesignType, Member
+from tidegate.diagnostics import Span
+from tidegate.plan.expressions import Expression
+
+Delivery = Literal["provided", "periodic", "required"]
+Publishing = Literal["always", "maybe", "no"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is read: a source of the device `name`, or with no `source` a context or a stream."""
+
+    name: str
+    source: str | None
+    type: DesignType
+    """Of one reading or publication. A stream's is a structure of its columns."""
+    indexes: tuple[Member, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`grouped by`. `key` reads a device's rows, or the rows of a context's stream."""
+
+    key: Expression
+    type: DesignType
+    name: str | None
+    """The attribute or field, unless the key is computed."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """`do action on device`."""
+
+    action: str
+    device: str
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Contract:
+    """One `when`. Lengths of time are in microseconds. `when required` has no origin."""
+
+    delivery: Delivery
+    origin: Origin | None = None
+    period: int | None = None
+    max_age: int | None = None
+    grouping: Grouping | None = None
+    every: int | None = None
+    map_key: DesignType | None = None
+    map_value: DesignType | None = None
+    reduced: DesignType | None = None
+    sampled: tuple[Origin, ...] = ()
+    """A `get` before `grouped by`: read at each reading of the origin, and grouped with it."""
+    pulled: tuple[Origin, ...] = ()
+    publishing: Publishing = "no"
+    commands: tuple[Command, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Component:
+    """A context, or with no `type` a controller."""
+
+    name: str
+    type: DesignType | None
+    contracts: tuple[Contract, ...]
+    indexes: tuple[Member, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)

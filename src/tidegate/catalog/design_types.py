@@ -1,0 +1,55 @@
+"""The types of a design. They have names, which the types of columns do not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tidegate.diagnostics import Span
+from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
+
+
+@dataclass(frozen=True)
+class Member:
+    """A field, an attribute, an index or a parameter."""
+
+    name: str
+    type: DesignType
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    name: str
+    values: tuple[str, ...]
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str
+    members: tuple[Member, ...]
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ListOf:
+    element: DesignType
+
+
+DesignType = DataType | Enumeration | Structure | ListOf
+
+
+def column_type(type_: DesignType) -> DataType:
+    match type_:
+        case Enumeration():
+            return STRING
+        case Structure():
+            return StructType(schema_of(type_.members))
+        case ListOf():
+            return ArrayType(column_type(type_.element))
+    return type_
+
+
+def schema_of(members: Iterable[Member]) -> Schema:
+    return Schema.of((member.name, column_type(member.type)) for member in members)

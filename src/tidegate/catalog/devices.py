@@ -1,0 +1,56 @@
+"""Devices: what senses and what can be commanded. `device` and `component` both declare one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tidegate.catalog.design_types import DesignType, Member
+from tidegate.diagnostics import Span
+from tidegate.plan.nodes import Node
+
+ID = "id"
+TIME = "ts"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A value that a device reports. In its rows, NULL says that a message did not have it."""
+
+    name: str
+    type: DesignType
+    indexes: tuple[Member, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Method:
+    """One command of the action named `action`. An action with only fields is its one method."""
+
+    name: str
+    action: str
+    parameters: tuple[Member, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    streams: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Device:
+    """Its attributes, sources and methods include those that it inherits."""
+
+    name: str
+    parent: str | None = None
+    attributes: tuple[Member, ...] = ()
+    sources: tuple[Source, ...] = ()
+    methods: tuple[Method, ...] = ()
+    endpoints: tuple[Endpoint, ...] = ()
+    rows: Node | None = None
+    """`ts`, `id`, attributes, sources and indexes, with the rows of the devices that extend it."""
+    declared: Node | None = None
+    """The `id` and attributes of the instances that `[devices]` lists, as a table."""
+    span: Span | None = field(default=None, compare=False, repr=False)

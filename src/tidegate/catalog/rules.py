@@ -1,0 +1,20 @@
+"""Policies and alarms, as the rest of a program sees them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tidegate.catalog.components import Command
+from tidegate.diagnostics import Span
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    kind: Literal["policy", "alarm"]
+    stream: str
+    commands: tuple[Command, ...]
+    version: str
+    """A digest of its definition, with the values of its parameters."""
+    span: Span | None = None

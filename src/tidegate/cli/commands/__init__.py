@@ -1,0 +1,39 @@
+"""The commands and their options. Each imports its work only when it is called."""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from tidegate.cli.commands import design, history, inspect, operate, run, trials
+from tidegate.cli.unsupported import RefusingUnsupported
+
+app = Typer(
+    cls=RefusingUnsupported,
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog='Try: tidegate sql "SELECT COUNT(*) FROM r" --input r=readings.csv',
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tidegate {version('tidegate')}")
+        raise Exit
+
+
+@app.callback()
+def tidegate(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn sensor streams into decisions and actions."""
+
+
+for group in (run, inspect, design, trials, history, operate):
+    app.add_typer(group.app)

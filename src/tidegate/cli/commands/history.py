@@ -1,0 +1,5 @@
+"""The commands that look into the past."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,63 @@
+"""The commands that look at data or a program, and run nothing."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tidegate.cli import flags
+from tidegate.cli.exits import exit_statuses
+
+app = Typer()
+
+
+@app.command()
+def preview(
+    url: Annotated[str, Argument(metavar="URL", help="A file, a glob, or - for standard input.")],
+    rows: Annotated[int, Option("--rows", "-n", min=0, help="How many rows to show.")] = 5,
+    times: flags.Times = None,
+) -> None:
+    """Show a file's inferred columns, its first rows, and a declaration to paste."""
+    with exit_statuses():
+        from tidegate.cli.previewing import show_preview
+
+        show_preview(url, rows, times or ())
+
+
+@app.command()
+def check(
+    paths: flags.Paths,
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    times: flags.Times = None,
+    profile: flags.Profile = None,
+    params: flags.Params = None,
+) -> None:
+    """Report every mistake in a project, with its file, line, column and a hint."""
+    with exit_statuses():
+        from tidegate.cli.inspecting import check_project
+        from tidegate.cli.options import options_from
+        from tidegate.project.project import Project
+
+        check_project(Project.load(paths, options_from(inputs, outputs, times, params, profile)))
+
+
+@app.command()
+def explain(
+    paths: flags.Paths,
+    picture: Annotated[
+        flags.Picture, Option("--format", help="Text, or a picture to redirect to a file.")
+    ] = "text",
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    times: flags.Times = None,
+    profile: flags.Profile = None,
+    params: flags.Params = None,
+) -> None:
+    """Show the plan of a project, and the steps whose state has no bound."""
+    with exit_statuses():
+        from tidegate.cli.inspecting import explain_project
+        from tidegate.cli.options import options_from
+        from tidegate.project.project import Project
+
+        options = options_from(inputs, outputs, times, params, profile)
+        explain_project(Project.load(paths, options), picture)

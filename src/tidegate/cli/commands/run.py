@@ -1,0 +1,60 @@
+"""The commands that run a program."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Typer
+
+from tidegate.cli import flags
+from tidegate.cli.exits import exit_statuses
+
+app = Typer()
+
+
+@app.command()
+def run(
+    paths: flags.Paths,
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    times: flags.Times = None,
+    printing: flags.Printing = None,
+    report: flags.ReportFile = None,
+    profile: flags.Profile = None,
+    params: flags.Params = None,
+    order: flags.Ordering = None,
+    engine: flags.EngineName = "embedded",
+) -> None:
+    """Run a project: print its bare SELECTs and write its sinks."""
+    with exit_statuses():
+        from tidegate.cli.options import options_from
+        from tidegate.cli.running import run_project
+        from tidegate.project.project import Project
+
+        options = options_from(inputs, outputs, times, params, profile, order)
+        run_project(Project.load(paths, options), printing, report)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, Argument(metavar="QUERY", help="One or more SQL statements.")],
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    times: flags.Times = None,
+    printing: flags.Printing = None,
+    report: flags.ReportFile = None,
+    profile: flags.Profile = None,
+    params: flags.Params = None,
+    order: flags.Ordering = None,
+    engine: flags.EngineName = "embedded",
+) -> None:
+    """Run one query. Columns are inferred from the inputs."""
+    with exit_statuses():
+        from tidegate.cli.options import options_from
+        from tidegate.cli.running import run_project
+        from tidegate.project.files import settings_in
+        from tidegate.project.project import Project
+
+        options = options_from(inputs, outputs, times, params, profile, order)
+        run_project(
+            Project.of_query(query, options, settings=settings_in(Path())), printing, report
+        )

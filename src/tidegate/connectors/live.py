@@ -1,0 +1,105 @@
+"""What a connector to a broker, a server or a growing file provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from tidegate.connectors.messages import Messages, Parcel
+from tidegate.connectors.settings import InputSettings, OutputSettings
+from tidegate.plan.types import Schema
+
+
+class UnavailableError(Exception):
+    """The other side cannot take a parcel now. It is sent again later."""
+
+
+class RefusedError(Exception):
+    """The other side will never take some rows of a parcel. It has taken all the others."""
+
+    def __init__(self, reasons: Mapping[int, str]) -> None:
+        """`reasons` are by the index of the row."""
+        super().__init__(next(iter(reasons.values())))
+        self.reasons = reasons
+
+
+@dataclass(frozen=True)
+class Site:
+    """The surroundings of one input or output."""
+
+    name: str
+    base: Path = Path()
+    """The folder that a relative path starts from."""
+    zone: str = "UTC"
+    identity: str = ""
+    """The same in every run on one state folder. Empty for a look that must leave no session."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """What the journal knows of an input."""
+
+    cursors: Mapping[str, str] = field(default_factory=dict)
+    """The last one of each partition."""
+    tail: Sequence[Messages] = ()
+    """The last messages, which a crash may have left unacknowledged."""
+
+
+class Inlet(Protocol):
+    """Where a source puts what it receives. No call blocks, and any thread may make one."""
+
+    def put(self, messages: Messages, stored: Callable[[], None] | None = None) -> None:
+        """`stored` is called once they are safe, in order, from another thread. It must be quick."""
+
+    def has_room(self, wait: float = 0) -> bool:
+        """Wait up to some seconds for room. Without it, stop reading but stay connected."""
+        ...
+
+    def connected(self, partitions: Collection[str] = ("",)) -> None: ...
+
+    def backlog(self, partition: str, waiting: bool) -> None:
+        """Say whether the other side holds more. While it does, silence moves no time."""
+
+    def disconnected(self, error: str) -> None:
+        """Report a failure that the source goes on trying to mend."""
+
+    def failed(self, error: Exception) -> None:
+        """End the run, for what trying again cannot mend."""
+
+
+class Source(Protocol):
+    def start(self, inlet: Inlet, resume: Resume) -> None:
+        """Return at once, and receive on a thread of its own."""
+
+    def close(self) -> None:
+        """Send the acknowledgements that are due, and stop."""
+
+
+class Sink(Protocol):
+    """Opening one connects to nothing. One thread at a time calls it."""
+
+    def send(self, parcel: Parcel) -> None:
+        """Return when the other side has the rows, or raise one of this module's errors."""
+
+    def close(self) -> None: ...
+
+
+Promise = Literal["exactly once", "at least once", "at most once"]
+
+
+@dataclass(frozen=True)
+class LiveConnector:
+    """The `CONNECTOR` of a connector's package, which imports its client only to open."""
+
+    input_settings: type[InputSettings] | None = None
+    open_source: Callable[[Any, Site], Source] | None = None
+    route_columns: Callable[[Any, str], Mapping[str, str]] | None = None
+    """Given the settings and a message's route, the values of the `{name}`s in the URL."""
+    input_promise: Promise | None = None
+    output_settings: type[OutputSettings] | None = None
+    open_sink: Callable[[Any, Schema, Site], Sink] | None = None
+    sends_messages: bool = True
+    """Whether its sink takes `Parcel.payloads`, and not only rows."""
+    output_promise: Promise | None = None

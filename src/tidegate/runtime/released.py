@@ -1,0 +1,22 @@
+"""What one round of a live run gives to the world."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Released:
+    end: int
+    """The journal position after the round."""
+    arrived: int
+    """When its entries arrived, in microseconds. A command's expiry counts from this."""
+    outputs: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """By the name of each destination, built-in streams included."""
+    requests: pl.DataFrame | None = None
+    """In `plan.requests.ADDRESSED_SCHEMA`."""
+    witnessed: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """The new rows of each stream that a `confirm` reads, but for retained ones."""
+    live: bool = True
+    """False for a round of files, history or a rebuild, whose actions are only recorded."""
