@@ -1,7 +1,7 @@
 """An engine's state as one file: a ZIP archive of Arrow tables, whose entries carry checksums."""
 
 import json
-import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -9,22 +9,20 @@ from zipfile import BadZipFile, ZipFile
 import polars as pl
 
 from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.storage import disk
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
+_UNREADABLE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError, zlib.error)
+"""No checksum covers an archive's directory, and damage there can raise any of these."""
 
 
 def write_snapshot(path: Path, snapshot: Mapping[str, pl.DataFrame]) -> None:
     """Replace the file at `path` whole, or not at all."""
-    draft = path.with_name(path.name + ".draft")
-    with draft.open("wb") as file:
-        with ZipFile(file, "w") as archive:
-            archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "parts": list(snapshot)}))
-            for number, frame in enumerate(snapshot.values()):
-                archive.writestr(f"{number}.arrow", frame.write_ipc(None).getvalue())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    with disk.replacing(path) as draft, ZipFile(draft, "w") as archive:
+        archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "parts": list(snapshot)}))
+        for number, frame in enumerate(snapshot.values()):
+            archive.writestr(f"{number}.arrow", frame.write_ipc(None).getvalue())
 
 
 def read_snapshot(path: Path) -> dict[str, pl.DataFrame]:
@@ -38,5 +36,5 @@ def read_snapshot(path: Path) -> dict[str, pl.DataFrame]:
                 name: pl.read_ipc(archive.read(f"{number}.arrow"))
                 for number, name in enumerate(manifest["parts"])
             }
-    except (BadZipFile, KeyError) as error:
-        raise RunError([Diagnostic("bad-state", f"{path} is damaged: {error}")]) from error
+    except _UNREADABLE as error:
+        raise disk.damage(path, str(error)) from error
