@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from tidegate.connectors.messages import Messages, Parcel
 from tidegate.connectors.settings import InputSettings, OutputSettings
+from tidegate.diagnostics import mistake
 from tidegate.plan.types import Schema
+
+TAIL_MESSAGES = 30_000
+"""How many of an input's last messages `Resume.tail` holds, at least."""
 
 
 class UnavailableError(Exception):
@@ -51,7 +56,10 @@ class Inlet(Protocol):
     """Where a source puts what it receives. No call blocks, and any thread may make one."""
 
     def put(self, messages: Messages, stored: Callable[[], None] | None = None) -> None:
-        """`stored` is called once they are safe, in order, from another thread. It must be quick."""
+        """`stored` is called once they are safe, in order, from another thread. It must be quick.
+
+        There may be no messages, and only a cursor to keep.
+        """
 
     def has_room(self, wait: float = 0) -> bool:
         """Wait up to some seconds for room. Without it, stop reading but stay connected."""
@@ -97,9 +105,25 @@ class LiveConnector:
     open_source: Callable[[Any, Site], Source] | None = None
     route_columns: Callable[[Any, str], Mapping[str, str]] | None = None
     """Given the settings and a message's route, the values of the `{name}`s in the URL."""
+    route_names: Callable[[Any], Sequence[str]] | None = None
+    needs_tail: bool = False
+    """Whether its source reads `Resume.tail`."""
     input_promise: Promise | None = None
     output_settings: type[OutputSettings] | None = None
     open_sink: Callable[[Any, Schema, Site], Sink] | None = None
     sends_messages: bool = True
     """Whether its sink takes `Parcel.payloads`, and not only rows."""
     output_promise: Promise | None = None
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Wrap the import of a client, so that a missing one is named with the way to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise mistake(
+            "missing-extra",
+            f"this connector needs the module `{error.name}`, which is not installed",
+            hint=f"install it: pip install 'tidegate[{name}]'",
+        ) from None

@@ -1,66 +1,134 @@
 """Finds the connector for a URL."""
 
 import re
+from collections.abc import Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
 from tidegate.connectors.interface import Connector, Reader, Writer
+from tidegate.connectors.live import LiveConnector
 from tidegate.connectors.settings import InputSettings, OutputSettings
-from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.diagnostics import ProgramError, did_you_mean, mistake
 from tidegate.plan.types import Schema
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
 ENTRY_POINT_GROUP = "tidegate.connectors"
-_BUILT_IN = {"file": "tidegate.connectors.files"}
-_LIVE_SCHEMES = (
-    *("mqtt", "mqtts", "kafka", "amqp", "amqps", "http", "https", "tcp"),
-    *("postgresql", "sqlite", "influxdb", "modbus", "opc.tcp", "notify", "sim"),
-)
+_PACKAGES = {
+    "file": "files",
+    "mqtts": "mqtt",
+    "amqps": "amqp",
+    "https": "http",
+    "opc.tcp": "opcua",
+    **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
+    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp")},
+}
+_USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profile"
 
 
 def open_input(settings: InputSettings, base: Path, zone: str) -> Reader:
     """`base` is the folder that a relative path starts from."""
-    return _connector(settings.url).open_input(settings, base, zone)
+    return _bounded(settings.url).open_input(settings, base, zone)
 
 
 def open_output(settings: OutputSettings, base: Path, schema: Schema, zone: str) -> Writer:
-    return _connector(settings.url).open_output(settings, base, schema, zone)
+    return _bounded(settings.url).open_output(settings, base, schema, zone)
 
 
 def scheme_of(url: str) -> str:
-    prefix = re.match(r"([a-z][a-z0-9+.-]+)://", url, re.IGNORECASE)
-    return prefix[1].lower() if prefix else "file"
+    prefix = re.match(r"notify(?=:)|[a-z][a-z0-9+.-]+(?=://)", url, re.IGNORECASE)
+    return prefix[0].lower() if prefix else "file"
 
 
 def is_supported(url: str) -> bool:
-    """False for a broker or a database that needs a file in its place. Raises for other schemes."""
+    """False for a scheme that needs a file in its place. Raises for an unknown one."""
     scheme = scheme_of(url)
-    if scheme in _BUILT_IN or scheme in _installed().names:
+    if _built_in(_PACKAGES.get(scheme)) or scheme in _installed().names:
         return True
-    if scheme in _LIVE_SCHEMES:
+    if scheme in _PACKAGES:
         return False
-    known = [*_BUILT_IN, *_LIVE_SCHEMES, *_installed().names]
     raise mistake(
         "unknown-scheme",
         f"there is no connector for `{scheme}://`",
-        hint=did_you_mean(scheme, known) or "give a file, a glob, or `-` for a pipe",
+        hint=did_you_mean(scheme, [*_PACKAGES, *_installed().names])
+        or "give a file, a glob, or `-` for a pipe",
     )
 
 
-def _connector(url: str) -> Connector:
+def live_connector(url: str, follow: bool = False) -> LiveConnector | None:
+    """Return None for what is read to its end or written whole, as plain files are."""
+    if scheme_of(url) != "file":
+        module = _module(url)
+    elif not follow:
+        return None
+    elif name := _built_in("follow"):
+        module = import_module(name)
+    else:
+        raise _unsupported("`follow`")
+    return cast(LiveConnector | None, getattr(module, "CONNECTOR", None))
+
+
+def source_connector(settings: InputSettings) -> LiveConnector | None:
+    return live_connector(settings.url, getattr(settings, "follow", False))
+
+
+def input_model(values: Mapping[str, object]) -> type[InputSettings]:
+    """Return the class that checks an input's merged settings."""
+    connector = _named_in(values, follow="follow" in values)
+    if connector is None:
+        return InputSettings
+    if connector.input_settings is None:
+        raise _one_way(values, "an output")
+    return connector.input_settings
+
+
+def output_model(values: Mapping[str, object]) -> type[OutputSettings]:
+    """Return the class that checks an output's merged settings."""
+    connector = _named_in(values, follow=False)
+    if connector is None:
+        return OutputSettings
+    if connector.output_settings is None:
+        raise _one_way(values, "an input")
+    return connector.output_settings
+
+
+def _named_in(values: Mapping[str, object], follow: bool) -> LiveConnector | None:
+    url = values.get("url")
+    return live_connector(url, follow) if isinstance(url, str) and is_supported(url) else None
+
+
+def _one_way(values: Mapping[str, object], role: str) -> ProgramError:
+    scheme = scheme_of(str(values["url"]))
+    return mistake("unsupported", f"`{scheme}://` can only be {role}", hint=_USE_A_FILE)
+
+
+def _unsupported(what: str) -> ProgramError:
+    return mistake("unsupported", f"{what} is not supported in this version", hint=_USE_A_FILE)
+
+
+def _bounded(url: str) -> Connector:
+    if live_connector(url):
+        message = f"`{scheme_of(url)}://` is live, and a file is needed here"
+        raise mistake("unsupported", message, hint=_USE_A_FILE)
+    return cast(Connector, _module(url))
+
+
+def _module(url: str) -> ModuleType:
     scheme = scheme_of(url)
     if not is_supported(url):
-        raise mistake(
-            "unsupported",
-            f"`{scheme}://` is not supported in this version",
-            hint="put a file or `-` in its place, with --input, --output or a profile",
-        )
-    if scheme in _BUILT_IN:
-        return cast(Connector, import_module(_BUILT_IN[scheme]))
-    return cast(Connector, _installed()[scheme].load())
+        raise _unsupported(f"`{scheme}://`")
+    if name := _built_in(_PACKAGES.get(scheme)):
+        return import_module(name)
+    return cast(ModuleType, _installed()[scheme].load())
+
+
+def _built_in(package: str | None) -> str | None:
+    spec = find_spec(f"{__package__}.{package}") if package else None
+    return spec.name if spec and spec.origin else None
 
 
 def _installed() -> "EntryPoints":

@@ -1,12 +1,13 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, ValidationInfo
 
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.settings import Reading, Writing
+from tidegate.formats.settings import Reading, Settings, Writing
+from tidegate.plan.windows import SECOND
 
 
 def _duration(text: str) -> str:
@@ -18,7 +19,24 @@ def _duration(text: str) -> str:
     return text
 
 
+def seconds(duration: str) -> float:
+    return parse_duration(duration) / SECOND
+
+
+def _at_least_a_second(duration: str) -> str:
+    if seconds(duration) < 1:
+        raise ValueError("it must be at least 1 s")
+    return duration
+
+
+def _lower(name: object) -> object:
+    return name.lower() if isinstance(name, str) else name
+
+
 Duration = Annotated[str, AfterValidator(_duration)]
+Seconds = Annotated[Duration, AfterValidator(_at_least_a_second)]
+AnyCase = BeforeValidator(_lower)
+Secret = SecretStr
 Url = Annotated[str, Field(min_length=1)]
 
 
@@ -32,3 +50,43 @@ class InputSettings(Reading):
 
 class OutputSettings(Writing):
     url: Url
+
+
+class MessageOutput(OutputSettings):
+    """An output that sends each row as one message."""
+
+    format: Annotated[Literal["json", "jsonl", "csv", "senml", "bare"] | None, AnyCase] = None  # type: ignore[assignment]
+    payload: JsonValue = Field(
+        None, description="A template for the message. Without one it is the row, as JSON."
+    )
+    timeout: Seconds = Field(
+        "10 s", description="How long to wait for an answer before trying again."
+    )
+
+
+class Credentials(Settings):
+    username: str | None = Field(None, description="The user to sign in as.")
+    password: Secret | None = Field(None, description="That user's password.")
+
+
+class Tls(Settings):
+    ca_file: str | None = Field(
+        None, description="The authority to trust, as a PEM file, in place of the system's."
+    )
+    cert_file: str | None = Field(None, description="The client's certificate, as a PEM file.")
+    key_file: str | None = Field(
+        None, description="The certificate's private key, if it is in a file of its own."
+    )
+    key_password: Secret | None = Field(None, description="The password of that key.")
+
+    def certificate_files(self) -> dict[str, str]:
+        """Return the paths that are given, by the names of their settings."""
+        paths = {"ca_file": self.ca_file, "cert_file": self.cert_file, "key_file": self.key_file}
+        return {name: path for name, path in paths.items() if path}
+
+
+def needs_tls(path: str | None, info: ValidationInfo, secure_scheme: str) -> str | None:
+    """Someone who names a certificate must not be left to talk in the clear."""
+    if path and not info.data.get("url", secure_scheme).lower().startswith(secure_scheme):
+        raise ValueError(f"this URL has no TLS; start it with {secure_scheme}")
+    return path

@@ -1,0 +1,30 @@
+"""MQTT 5 and 3.1.1, in and out."""
+
+from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
+from tidegate.connectors.mqtt.settings import MqttInput, MqttOutput
+from tidegate.plan.types import Schema
+
+
+def _open_source(settings: MqttInput, site: Site) -> Source:
+    with extra("mqtt"):
+        from tidegate.connectors.mqtt.source import MqttSource
+    return MqttSource(settings, site)
+
+
+def _open_sink(settings: MqttOutput, schema: Schema, site: Site) -> Sink:
+    with extra("mqtt"):
+        from tidegate.connectors.mqtt.sink import MqttSink
+    return MqttSink(settings, schema, site)
+
+
+CONNECTOR = LiveConnector(
+    input_settings=MqttInput,
+    open_source=_open_source,
+    route_columns=lambda settings, topic: settings.route.match(topic) or {},
+    route_names=lambda settings: settings.route.names,
+    needs_tail=True,
+    input_promise="exactly once",
+    output_settings=MqttOutput,
+    open_sink=_open_sink,
+    output_promise="at least once",
+)

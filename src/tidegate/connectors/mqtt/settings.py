@@ -1,0 +1,95 @@
+"""The settings of `mqtt://` and `mqtts://`."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from tidegate.connectors.address import Address
+from tidegate.connectors.live import TAIL_MESSAGES
+from tidegate.connectors.routes import Route
+from tidegate.connectors.settings import (
+    Credentials,
+    InputSettings,
+    MessageOutput,
+    Seconds,
+    Tls,
+    Url,
+    needs_tls,
+)
+
+_SHARE = re.compile(r"\$share/[^/]+/")
+
+
+class Mqtt(Tls, Credentials):
+    url: Url
+    version: Annotated[Literal["auto", "5", "3.1.1"], BeforeValidator(str)] = Field(
+        "auto", description="`auto` tries MQTT 5, and then 3.1.1."
+    )
+    qos: int = Field(1, ge=0, le=1, description="1, or 0 if messages may be lost.")
+    client_id: str | None = Field(
+        None,
+        min_length=1,
+        max_length=256,
+        description="For a broker that dictates it. No two inputs or outputs may share one.",
+    )
+    keep_alive: Seconds = Field(
+        "30 s", description="How long a silent connection is taken to be alive."
+    )
+
+    @field_validator("ca_file", "cert_file", "key_file")
+    @classmethod
+    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
+        return needs_tls(path, info, "mqtts://")
+
+    @cached_property
+    def address(self) -> Address:
+        return Address.parse(self.url)
+
+    @cached_property
+    def route(self) -> Route:
+        """The topics, without the group of a shared subscription."""
+        path = self.address.path
+        return Route(path[share.end() :] if (share := _SHARE.match(path)) else path)
+
+
+class MqttInput(Mqtt, InputSettings):
+    session_expiry: Seconds = Field(
+        "7 days", description="How long an MQTT 5 broker keeps messages while Tidegate is away."
+    )
+    in_flight: int = Field(
+        10_000,
+        ge=1,
+        le=TAIL_MESSAGES,
+        description="How many unacknowledged messages an MQTT 5 broker may send.",
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_filter(cls, url: str) -> str:
+        _ = _topic_of(url).filter
+        return url
+
+    @property
+    def filter(self) -> str:
+        return _topic_of(self.url).filter
+
+
+class MqttOutput(Mqtt, MessageOutput):
+    retain: bool = Field(
+        False, description="Have the broker keep each topic's last row. Commands are never kept."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_topic(cls, url: str) -> str:
+        _topic_of(url).require_no_wildcards()
+        return url
+
+
+def _topic_of(url: str) -> Route:
+    topic = Address.parse(url).path
+    if not topic:
+        raise ValueError("it needs a topic, as in mqtt://localhost/plant/{sensor}/temperature")
+    return Route(topic)

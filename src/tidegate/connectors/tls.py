@@ -1,0 +1,38 @@
+"""TLS for clients. The server's certificate and its name are always checked."""
+
+import ssl
+from pathlib import Path
+
+from tidegate.connectors.settings import Tls
+from tidegate.diagnostics import mistake
+
+
+def certificate_paths(settings: Tls, base: Path) -> dict[str, Path]:
+    """Return the files that the settings name, which all exist."""
+    paths = {
+        name: base / Path(path).expanduser() for name, path in settings.certificate_files().items()
+    }
+    for name, path in paths.items():
+        if not path.is_file():
+            hint = "a relative path starts from the project's folder"
+            raise mistake("bad-setting", f"`{name}` names {path}, which is no file", hint=hint)
+    if "key_file" in paths and "cert_file" not in paths:
+        raise mistake("bad-setting", "`key_file` is set without `cert_file`", hint="set both")
+    return paths
+
+
+def client_context(settings: Tls, base: Path) -> ssl.SSLContext:
+    paths = certificate_paths(settings, base)
+    # With None for a password, OpenSSL would ask for one on the terminal.
+    password = settings.key_password.get_secret_value() if settings.key_password else ""
+    try:
+        context = ssl.create_default_context(cafile=paths.get("ca_file"))
+        if "cert_file" in paths:
+            context.load_cert_chain(paths["cert_file"], paths.get("key_file"), password)
+    except OSError as error:
+        raise mistake(
+            "bad-setting",
+            f"the files of {', '.join(f'`{name}`' for name in paths)} cannot be loaded: {error}",
+            hint="each must be in PEM form, and a locked key needs `key_password`",
+        ) from None
+    return context
