@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from tidegate.diagnostics import Span
+from tidegate.diagnostics import Diagnostic, Span
 from tidegate.plan.expressions import Literal
 
 _Class = TypeVar("_Class")
@@ -114,6 +114,15 @@ class Interval(Syntax):
     amount: Syntax
     unit: str | None
     last_unit: str | None
+
+
+@syntax
+class Unreadable(Syntax):
+    """A statement with a syntax mistake, and the functions or other names that it was to define."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    names: tuple[str, ...]
+    functions: tuple[str, ...]
 
 
 def _syntax_in(values: tuple[object, ...]) -> Iterator[Syntax]:

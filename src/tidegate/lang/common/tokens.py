@@ -6,8 +6,7 @@ from typing import NamedTuple
 from tidegate.diagnostics import Source, Span, mistake
 from tidegate.lang.common.limits import MAX_CHARACTERS, MAX_TOKENS
 
-_TOKEN = re.compile(
-    r"""
+_TOKENS = r"""
       (?P<SKIP>     [\s\ufeff]+ | --[^\n]* | /\*.*?\*/ )
     | (?P<BLOB>     [xX]'(?:[0-9a-fA-F]{2})*+' )
     | (?P<WORD>     [^\W\d][\w$]* )
@@ -17,9 +16,7 @@ _TOKEN = re.compile(
     | (?P<QUOTED>   "(?:[^"\n]++|"")*+" | `(?:[^`\n]++|``)*+` )
     | (?P<UNCLOSED> /\*.* | ['"`][^\n;]* )
     | (?P<SYMBOL>   <=> | ->> | -> | <= | >= | <> | != | == | => | :: | \|\| | . )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 
 
 class Lexeme(NamedTuple):
@@ -37,14 +34,15 @@ class Lexeme(NamedTuple):
         return self.text.upper() if self.kind in ("WORD", "SYMBOL") else ""
 
 
-def tokenize(source: Source) -> list[Lexeme]:
+def tokenize(source: Source, own_tokens: str = "") -> list[Lexeme]:
+    """`own_tokens` are a language's alternatives, tried first. One with no name is skipped."""
     hint = "split the program into files, and keep long lists of values in a table"
     if len(source.text) > MAX_CHARACTERS:
         message = f"this program is too long; the limit is {MAX_CHARACTERS:,} characters"
         raise mistake("limit", message, Span(source, 0, 1), hint)
     lexemes: list[Lexeme] = []
-    for match in _TOKEN.finditer(source.text):
-        if match.lastgroup != "SKIP":
+    for match in re.finditer(own_tokens + _TOKENS, source.text, re.VERBOSE | re.DOTALL):
+        if match.lastgroup not in ("SKIP", None):
             lexemes.append(Lexeme(str(match.lastgroup), match.group(), match.start()))
             if len(lexemes) > MAX_TOKENS:
                 message = f"this program is too long; the limit is {MAX_TOKENS:,} words and symbols"

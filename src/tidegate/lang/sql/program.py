@@ -62,7 +62,7 @@ def compile_program(statements: Iterable[Statement], environment: Environment) -
 def _stand_in_for(statement: Unreadable, context: Context) -> None:
     for diagnostic in statement.diagnostics:
         context.mistakes.add(diagnostic)
-    for name in statement.streams:
+    for name in statement.names:
         context.define(name, UNKNOWN)
     for name in statement.functions:
         context.functions.add(broken_function(name))

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from typing import Literal
 
-from tidegate.diagnostics import Diagnostic
-from tidegate.lang.common.syntax import FunctionCall, Named, Syntax, TypeName, Word, syntax
+from tidegate.lang.common.syntax import (
+    FunctionCall,
+    Named,
+    Syntax,
+    TypeName,
+    Unreadable,
+    Word,
+    syntax,
+)
 
 
 @syntax
@@ -161,15 +168,6 @@ class CreateFunction(Syntax):
     parameters: tuple[tuple[Word, TypeName | None], ...]
     result: TypeName | None
     body: Syntax
-
-
-@syntax
-class Unreadable(Syntax):
-    """A statement with a syntax mistake, and the stream or function that it was to define."""
-
-    diagnostics: tuple[Diagnostic, ...]
-    streams: tuple[str, ...]
-    functions: tuple[str, ...]
 
 
 Statement = Query | View | CreateInput | CreateSink | CreateFunction | Unreadable

@@ -1,0 +1,1 @@
+"""Designs: devices, contexts, controllers, streams and rules, from `.tide` files."""

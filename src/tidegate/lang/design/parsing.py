@@ -1,0 +1,149 @@
+"""From the text of a design to its definitions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
+from tidegate.lang.common.limits import MAX_MISTAKES
+from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
+from tidegate.lang.common.syntax import Syntax, Unreadable
+from tidegate.lang.common.syntax_errors import Impasse
+from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
+from tidegate.lang.design.reader import DesignReader
+
+_PARSER = Parser("definitions", EXPRESSION_GRAMMAR, Path(__file__).with_name("design.lark"))
+
+# As in DiaSwarm, `^` before a word makes it a name.
+_OWN_TOKENS = r"//[^\n]* | \^(?=[^\W\d]) | (?<=\^)(?P<NAME>[^\W\d]\w*) |"
+_AFTER_THE_NAME = {
+    **dict.fromkeys(["STRUCTURE", "ENUMERATION", "ACTION", "STREAM"], ("{",)),
+    **dict.fromkeys(["DEVICE", "COMPONENT"], ("{", "EXTENDS")),
+    "CONTEXT": ("AS",),
+    **dict.fromkeys(["CONTROLLER", "POLICY", "ALARM"], ("{",)),
+    "PARAM": ("=",),
+}
+_LINES_NOT_SUPPORTED = {
+    "WITH": ("with latest", "join the two streams in SQL, and read the result here"),
+    "DURING": ("during", "test the time in `when`, as in hour(t.ts) BETWEEN 7 AND 21"),
+    "AT": ("at", "fire on the rows of a stream, with `from` and `when`"),
+    "MIN": ("min on` or `min off", "slow changes down with `for`, `until` and `cooldown`"),
+    "REPEAT": ("repeat every", "a policy with a `cooldown` executes again while its rows match"),
+    "AFTER": ("after", "add a second alarm with a longer `for`"),
+    "ACKNOWLEDGED": ("acknowledged by", "acknowledge an alarm with `tidegate ack`"),
+}
+_LENGTH_HINT = "a length of time is a number and a unit, as in 10 min, 30 s or <24 hr>"
+
+
+def parse_design(source: Source) -> list[Syntax]:
+    """Return the definitions of a file. One with a syntax mistake is `Unreadable`."""
+    definitions: list[Syntax] = []
+    mistakes: list[Diagnostic] = []
+    for lexemes in _pieces(source, tokenize(source, _OWN_TOKENS)):
+        try:
+            definitions += DesignReader(source).read(_PARSER.parse(source, lexemes))
+        except ProgramError as error:
+            found = (
+                (_explain(error.impasse),)
+                if isinstance(error, UnreadableError)
+                else error.diagnostics
+            )
+            span = Span(source, lexemes[0].start, lexemes[-1].end)
+            definitions.append(Unreadable(span, found, _defined_names(lexemes), ()))
+            mistakes += found
+            if len(mistakes) >= MAX_MISTAKES:
+                raise ProgramError(mistakes) from None
+    return definitions
+
+
+def _pieces(source: Source, lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexeme]]:
+    """Cut a file between definitions, so that a mistake in one does not hide those in others."""
+    start = depth = 0
+    closed = False
+    for index, lexeme in enumerate(lexemes):
+        starts_line = "\n" in source.text[lexemes[index - 1].end : lexeme.start]
+        heading = _is_heading(lexemes[index : index + 3]) and (starts_line or not depth)
+        if index and (heading or (closed and lexeme.key != ";")):
+            yield lexemes[start:index]
+            start, depth, closed = index, 0, False
+        depth += (lexeme.key == "{") - (lexeme.key == "}")
+        closed = closed or (lexeme.key == "}" and depth <= 0)
+    if lexemes:
+        yield lexemes[start:]
+
+
+def _is_heading(lexemes: Sequence[Lexeme]) -> bool:
+    match lexemes:
+        case [Lexeme(key="INCLUDE"), Lexeme(kind="STRING" | "QUOTED"), *_]:
+            return True
+        case [keyword, name, after] if name.kind != "SYMBOL":
+            return after.key in _AFTER_THE_NAME.get(keyword.key, ())
+    return False
+
+
+def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[str, ...]:
+    """Guess what an unreadable definition was meant to define."""
+    return tuple(unquote(x.text) if x.kind == "QUOTED" else x.text for x in lexemes[1:2])
+
+
+def _explain(impasse: Impasse) -> Diagnostic:
+    found, lexemes, index = impasse.found, impasse.lexemes, impasse.index
+    if refusal := _line_not_supported(impasse):
+        return refusal
+    if found.key == "#":
+        return impasse.at(found, "`#` is not expected here", "a comment starts with //")
+    if index == 0 and found.key in ("CREATE", "SELECT"):
+        return impasse.at(found, "a design cannot hold SQL", "move it to a .sql file beside this")
+    if lexemes[0].key == "CONTEXT" and index == 2 and found.key == "{":
+        hint = f"write context {lexemes[1].text} as Float, or as a structure"
+        return impasse.at(found, "a context needs the type of what it publishes", hint)
+    if found.key == "EXECUTE" and lexemes[0].key in ("CONTEXT", "STREAM"):
+        message = f"a {lexemes[0].key.lower()} cannot act"
+        return impasse.at(found, message, "only controllers and rules do; add one that reads it")
+    if "HR" in impasse.expected:
+        what = f"`{found.text}` is not" if found.kind == "WORD" else "this needs"
+        return impasse.at(found, f"{what} a unit of time", _LENGTH_HINT)
+    if {"<number>", "INTERVAL"} <= impasse.expected and "CASE" not in impasse.expected:
+        return impasse.at(found, "a length of time is needed here", _LENGTH_HINT)
+    return _in_lower_case(_with_choices(impasse), impasse)
+
+
+def _line_not_supported(impasse: Impasse) -> Diagnostic | None:
+    if impasse.lexemes[0].key not in ("POLICY", "ALARM"):
+        return None
+    # `at` may have been taken for the start of AT TIME ZONE.
+    is_cron = impasse.previous.key == "AT" and impasse.found.kind in ("STRING", "QUOTED")
+    word = impasse.previous if is_cron else impasse.found
+    if word.key not in _LINES_NOT_SUPPORTED or not (is_cron or "COOLDOWN" in impasse.expected):
+        return None
+    line, instead = _LINES_NOT_SUPPORTED[word.key]
+    return impasse.at(word, f"this version has no `{line}` in rules", instead, "not-supported")
+
+
+def _with_choices(impasse: Impasse) -> Diagnostic:
+    """Where a line or a definition should start, say which can."""
+    diagnostic = impasse.diagnostic()
+    if impasse.found.kind != "WORD" or "did you mean" in (diagnostic.hint or ""):
+        return diagnostic
+    for sign, choices in (
+        ("DEVICE", f"a definition starts with {', '.join(_AFTER_THE_NAME).lower()} or include"),
+        ("COOLDOWN", "a rule's lines are from, per, when, until, cooldown, execute and on clear"),
+        ("GROUPED", "a contract takes max age, grouped by, every, with, get, publish and do"),
+        ("WINDOW", "a processing stream's lines are from, where, create and window"),
+    ):
+        if sign in impasse.expected:
+            return replace(diagnostic, hint=choices)
+    return diagnostic
+
+
+def _in_lower_case(diagnostic: Diagnostic, impasse: Impasse) -> Diagnostic:
+    """Spell keywords as designs do."""
+    keywords = (impasse.expected | impasse.instead) - {impasse.found.text}
+
+    def lowered(text: str) -> str:
+        return re.sub(r"`(\w+)`", lambda m: m[0].lower() if m[1] in keywords else m[0], text)
+
+    return replace(
+        diagnostic, message=lowered(diagnostic.message), hint=lowered(diagnostic.hint or "")
+    )

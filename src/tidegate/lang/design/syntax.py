@@ -1,0 +1,177 @@
+"""The syntax tree of a design. A length of time is an `Interval`, or the name of a `param`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from tidegate.catalog.components import Delivery, Publishing
+from tidegate.lang.common.syntax import Syntax, TypeName, Word, syntax
+
+
+@syntax
+class Include(Syntax):
+    path: Word
+
+
+@syntax
+class Definition(Syntax):
+    name: Word
+
+
+@syntax
+class ParamDefinition(Definition):
+    value: Syntax
+
+
+@syntax
+class Variable(Syntax):
+    """A field, an attribute, an index or a parameter."""
+
+    name: Word
+    type: TypeName
+
+
+@syntax
+class StructureDefinition(Definition):
+    fields: tuple[Variable, ...]
+
+
+@syntax
+class EnumerationDefinition(Definition):
+    values: tuple[Word, ...]
+
+
+@syntax
+class MethodDefinition(Syntax):
+    name: Word
+    parameters: tuple[Variable, ...]
+
+
+@syntax
+class ActionDefinition(Definition):
+    methods: tuple[MethodDefinition, ...]
+
+
+@syntax
+class SourceDefinition(Syntax):
+    name: Word
+    type: TypeName
+    indexes: tuple[Variable, ...]
+
+
+@syntax
+class EndpointDefinition(Syntax):
+    path: Word | None
+    streams: tuple[Word, ...]
+    actions: tuple[Word, ...]
+
+
+@syntax
+class DeviceDefinition(Definition):
+    """A `device` or a `component`. A stream or an action in its body is in an unnamed endpoint."""
+
+    parent: Word | None
+    attributes: tuple[Variable, ...]
+    sources: tuple[SourceDefinition, ...]
+    endpoints: tuple[EndpointDefinition, ...]
+
+
+@syntax
+class StreamDefinition(Definition):
+    fields: tuple[Variable, ...]
+
+
+@syntax
+class StreamUse(Syntax):
+    """`from Stream as s`, or `from Component stream Stream as s`."""
+
+    component: Word | None
+    stream: Word
+    alias: Word | None
+
+
+@syntax
+class ProcessingStream(Definition):
+    source: StreamUse
+    condition: Syntax | None
+    target: Word
+    values: tuple[Syntax, ...]
+    window: Syntax | None
+    every: Syntax | None
+
+
+@syntax
+class OriginName(Syntax):
+    """`source from Device`, or a context or a stream."""
+
+    name: Word
+    source: Word | None
+
+
+@syntax
+class CommandName(Syntax):
+    action: Word
+    device: Word
+
+
+@syntax
+class ContractDefinition(Syntax):
+    """One `when`. `sampled` is a `get` before `grouped`, and `pulled` any other."""
+
+    delivery: Delivery
+    origin: OriginName | None = None
+    period: Syntax | None = None
+    max_age: Syntax | None = None
+    key: Syntax | None = None
+    every: Syntax | None = None
+    map_key: TypeName | None = None
+    map_value: TypeName | None = None
+    reduced: TypeName | None = None
+    sampled: tuple[OriginName, ...] = ()
+    pulled: tuple[OriginName, ...] = ()
+    publishing: Publishing | None = None
+    commands: tuple[CommandName, ...] = ()
+
+
+@syntax
+class ComponentDefinition(Definition):
+    """A context, or with no `type` a controller."""
+
+    type: TypeName | None
+    indexes: tuple[Variable, ...]
+    contracts: tuple[ContractDefinition, ...]
+
+
+@syntax
+class Condition(Syntax):
+    """`test`, or `test for lasting`."""
+
+    test: Syntax
+    lasting: Syntax | None
+
+
+@syntax
+class Silence(Syntax):
+    lasting: Syntax
+
+
+@syntax
+class Execute(Syntax):
+    """`Device[attribute = value, ...].method(arguments)`. An argument may be `Named`."""
+
+    device: Word
+    selector: tuple[tuple[Word, Syntax], ...]
+    method: Word
+    arguments: tuple[Syntax, ...]
+
+
+@syntax
+class RuleDefinition(Definition):
+    kind: Literal["policy", "alarm"]
+    source: StreamUse
+    when: Condition | Silence
+    per: tuple[Syntax, ...] = ()
+    until: Condition | None = None
+    cooldown: Syntax | None = None
+    actions: tuple[Execute, ...] = ()
+    on_clear: tuple[Execute, ...] = ()
