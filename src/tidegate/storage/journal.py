@@ -1,4 +1,4 @@
-"""The log of all that a live run has taken in. What is appended is on disk when the call returns."""
+"""The log of all that a live run has taken in. An append is on disk when the call returns."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
