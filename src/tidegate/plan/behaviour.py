@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,32 +11,48 @@ if TYPE_CHECKING:
 
 KEY = "key"
 VALUE = "value"
+ACTIVATION = "activation"
+
+Pull = Callable[[int], "pl.DataFrame"]
+"""Gives what one activation sees, by its index. Ask in order, and only while reacting.
+
+It does its work only when asked, and gives the same frame object for as long as nothing changes.
+"""
+
+
+def sampled_field(place: int) -> str:
+    """Name the field of a snapshot that holds one `get` before `grouped by`."""
+    return f"sampled{place}"
 
 
 @dataclass(frozen=True)
-class Activation:
-    """One call of a contract's method. Its frames hold column values, not the user's objects.
+class Activations:
+    """Calls of one contract's method, in order. Frames hold column values, not the user's objects.
 
     A reading of a device is a row of `ts`, `id`, its attributes and indexes, and `value`. A
-    publication is a row of `time`, the context's indexes, and `value`, which may be a list.
+    publication is a row of `time`, the context's indexes, and `value`, which may be a list. A row
+    of a stream is `time`, and its columns as a structure in `value`.
     """
 
     contract: int
-    time: int
+    times: Sequence[int]
     rows: pl.DataFrame
-    """Readings or publications. Grouped, they are `key` and `value`, after map and reduce."""
-    pulled: Sequence[pl.DataFrame] = ()
-    """For each `get`: the latest reading of each instance, or the last publication of each index."""
-    instances: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """All belong to the one activation, or else there is one for each.
+
+    Grouped, they are `key` and `value` after map and reduce, by key. `when required` has none.
+    """
+    pulled: Sequence[Pull] = ()
+    """For each `get`: the latest reading of each instance, or publication of each index."""
+    instances: Mapping[str, Pull] = field(default_factory=dict)
     """For each device that it may command: the `id` and attributes of those known by now."""
 
 
 @dataclass(frozen=True)
 class Reactions:
-    """What some activations gave. Each frame has a column `activation`, an index among them."""
+    """What some activations gave, in order. Each frame has their indexes in `activation`."""
 
     published: pl.DataFrame | None = None
-    """The context's indexes and `value`: one row for each publication."""
+    """The context's indexes and `value`: one row for each publication, or for each answer."""
     commands: pl.DataFrame | None = None
     """`device`, `action`, `selector` and `args`, as in `plan.requests`."""
 
@@ -52,7 +68,7 @@ class Behaviour(Protocol):
         """Turn all the pairs of some keys into the pairs that an activation gets."""
         ...
 
-    def react(self, activations: Sequence[Activation]) -> Reactions: ...
+    def react(self, activations: Activations) -> Reactions: ...
 
     def save(self) -> str:
         """Return what it remembers between activations, as JSON."""

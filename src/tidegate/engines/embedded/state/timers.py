@@ -44,6 +44,10 @@ class TimerIndex:
     def __len__(self) -> int:
         return sum(len(run.due) for run in self._runs)
 
+    @property
+    def earliest(self) -> int | None:
+        return min((int(run.due[0]) for run in self._runs), default=None)
+
     def push(self, rows: pl.DataFrame | None) -> None:
         if rows is None or not rows.height:
             return

@@ -1,0 +1,3 @@
+"""The steps of policies and alarms."""
+
+STEPS: dict = {}
