@@ -35,7 +35,7 @@ class BareBatch:
             starts, np.where(undecodable, starts, ends), kept=True
         ).str.strip_chars()
         filled = np.flatnonzero((text != "").to_numpy() | undecodable)
-        text = text.gather(filled).str.replace(r'^"([^"\\]*)"$', "${1}").replace("null", None)
+        text = unquoted(text.gather(filled))
         is_alone = len(request.schema) == 1
         values = {
             source: text if is_alone or source.path.casefold() == COLUMN else nulls(len(text))
@@ -45,3 +45,7 @@ class BareBatch:
         return Records(
             len(text), values, origins, cause_where(pl.Series(undecodable[filled]), NOT_UTF8)
         )
+
+
+def unquoted(text: pl.Series) -> pl.Series:
+    return text.str.replace(r'^"([^"\\]*)"$', "${1}").replace("null", None)

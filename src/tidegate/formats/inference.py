@@ -123,6 +123,20 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
     )
 
 
+def for_any_future(column: Field) -> DataType:
+    """Return a type that can stay fixed, where only a few values have shown this one."""
+    match column.type:
+        case types.BIGINT if not _LABEL_NAME.search(column.name):
+            return types.DOUBLE
+        case types.NULL:
+            return types.STRING
+        case ArrayType(element):
+            return ArrayType(for_any_future(replace(column, type=element)))
+        case StructType(fields):
+            return StructType(Schema.of((field.name, for_any_future(field)) for field in fields))
+    return column.type
+
+
 def _is_quoted(value: object) -> bool:
     return isinstance(value, str) and not isinstance(value, Number)
 

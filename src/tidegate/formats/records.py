@@ -9,6 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
+from tidegate.formats.blocks import Indexes
 from tidegate.formats.chunks import Origins
 from tidegate.formats.conversion.style import Notation
 from tidegate.plan.types import DataType, Schema
@@ -60,6 +61,8 @@ class Records:
     discovered: Schema | None = None
     """Columns that an inferred schema may lack."""
     notation: Notation = field(default_factory=Notation)
+    starts: Indexes | None = None
+    """Where in its block the line of each record starts, in a format of lines."""
 
 
 class Batch(Protocol):

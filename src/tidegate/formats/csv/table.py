@@ -150,6 +150,7 @@ class CsvBatch:
             self._broken(fields),
             discovered=self.columns(),
             notation=self.dialect.notation,
+            starts=fields.starts,
         )
 
     def _names(self, request: Request) -> tuple[str, ...]:

@@ -44,6 +44,8 @@ class JsonBatch:
     is_senml: bool = False
     line_numbers: Indexes | None = None
     """Where its lines were in the file, if they were cut out of a document."""
+    arrivals: Indexes | None = None
+    """When each line arrived, if that is known."""
 
     @property
     def bytes_read(self) -> int:
@@ -81,7 +83,12 @@ class JsonBatch:
         def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
             return of_lines(rows[np.asarray(indexes, np.int64)])
 
-        return Records(len(rows), values, origins, broken, misfits, picked.discovered)
+        starts = (
+            lines.starts if len(rows) == len(lines) and not parsed.lines else lines.starts[rows]
+        )
+        return Records(
+            len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
+        )
 
     def _parse(self, lines: Lines, rows: Indexes, senml_labels: frozenset[str]) -> _Parsed:
         parsed = _Parsed()
@@ -99,7 +106,8 @@ class JsonBatch:
                 continue
             items = value if isinstance(value, list) else [value]
             if self.is_senml or (items is value and senml.is_pack(items)):
-                records = senml.resolve(items, senml_labels)
+                now = None if self.arrivals is None else int(self.arrivals[row])
+                records = senml.resolve(items, senml_labels, now)
             else:
                 records = [item if isinstance(item, dict) else _not_object(item) for item in items]
             for record in records:

@@ -30,10 +30,12 @@ def is_pack(items: list[object]) -> bool:
     return first.keys() <= {*LONG_NAMES, *_BASES, "bver", "ut"}
 
 
-def resolve(pack: list[object], short_labels: frozenset[str]) -> list[Record | str]:
+def resolve(
+    pack: list[object], short_labels: frozenset[str], now: int | None
+) -> list[Record | str]:
     """Return a record, or what is wrong, for each entry that has a value.
 
-    Those of `short_labels` are kept beside their long names.
+    Those of `short_labels` are kept beside their long names. `now` is when the pack arrived.
     """
     bases: Record = {}
     resolved: list[Record | str] = []
@@ -44,7 +46,7 @@ def resolve(pack: list[object], short_labels: frozenset[str]) -> list[Record | s
         bases |= {label: entry[label] for label in _BASES if label in entry}
         if entry.keys() - {*_BASES, "bver"}:
             try:
-                labelled = _labelled(entry, bases)
+                labelled = _labelled(entry, bases, now)
             except (ArithmeticError, ValueError):
                 resolved.append("a SenML time or value is not a usable number")
                 continue
@@ -53,7 +55,7 @@ def resolve(pack: list[object], short_labels: frozenset[str]) -> list[Record | s
     return resolved
 
 
-def _labelled(entry: Record, bases: Record) -> Record:
+def _labelled(entry: Record, bases: Record, now: int | None) -> Record:
     record = {
         "n": f"{bases.get('bn', '')}{entry.get('n', '')}",
         "t": None,
@@ -64,6 +66,8 @@ def _labelled(entry: Record, bases: Record) -> Record:
     # A smaller time is relative to the moment of sending, which a file does not record.
     if seconds >= _FIRST_ABSOLUTE_TIME:
         record["t"] = _EPOCH + timedelta(microseconds=float(seconds * 1_000_000))
+    elif now is not None:
+        record["t"] = _EPOCH + timedelta(microseconds=now + int(seconds * 1_000_000))
     for label in ("v", "s"):
         if entry.get(label) is not None:
             total = Decimal(str(entry[label])) + Decimal(str(bases.get(f"b{label}", 0)))

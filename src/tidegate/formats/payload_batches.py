@@ -1,0 +1,111 @@
+"""The payloads of several messages as one batch. A bad one never takes its neighbours with it."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidegate.formats.blocks import NOT_UTF8, START, Block, Indexes, Mask
+from tidegate.formats.csv.dialect import Dialect, sniff
+from tidegate.formats.csv.table import CsvBatch
+from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.limits import MAX_RECORD_BYTES
+from tidegate.formats.records import Records, Request
+from tidegate.formats.settings import Reading
+from tidegate.plan.types import Schema
+
+_ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_NOTHING = b"{}"
+_TOO_LONG = f"the message is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+
+
+class Payloads:
+    """Each is JSON if it starts like JSON and is otherwise one value, unless `format` decides."""
+
+    def __init__(
+        self, payloads: Sequence[bytes], arrivals: Indexes, settings: Reading, header: bytes | None
+    ) -> None:
+        self.broken: dict[int, str] = {}
+        """Why a message cannot be read, by its index."""
+        self.bare: dict[int, str] = {}
+        """The text of those that are one value."""
+        self._settings, self._header, self._arrivals = settings, header, arrivals
+        self._is_csv = settings.format == "csv" or header is not None
+        self._lines = payloads
+        self._text = b"\n".join(payloads)
+        if not self._are_plain_objects():
+            self._lines = [self._line(index, payload) for index, payload in enumerate(payloads)]
+            self._text = b"\n".join(self._lines)
+        self._block = Block([self._text, b"\n"], "the message", 1, 0)
+
+    def columns(self) -> Schema:
+        return self._batch.columns()
+
+    def records(self, request: Request) -> tuple[Records, Indexes]:
+        """Return the records, and the index of the message of each. A message may have none."""
+        records = self._batch.records(request)
+        assert records.starts is not None
+        return records, self._starts.searchsorted(records.starts, "right") - 1
+
+    def mention(self, names: Sequence[str], indexes: Indexes) -> Mask:
+        """Mark which of some messages have one of these keys, whatever its value."""
+        if self._is_csv:
+            return np.ones(len(indexes), np.bool_)
+        texts = pl.Series([self._lines[index].decode(errors="replace") for index in indexes])
+        quoted = [f'"{name}"' for name in names]
+        return texts.str.contains_any(quoted, ascii_case_insensitive=True).to_numpy()
+
+    @cached_property
+    def _starts(self) -> Indexes:
+        lengths = np.fromiter(map(len, self._lines), np.int64, len(self._lines)) + 1
+        return np.cumsum(lengths) - lengths + START
+
+    @cached_property
+    def _batch(self) -> JsonBatch | CsvBatch:
+        if self._is_csv:
+            return CsvBatch(self._block, self._dialect())
+        return JsonBatch(self._block, self._settings.format == "senml", arrivals=self._arrivals)
+
+    def _dialect(self) -> Dialect:
+        csv = self._settings.csv.model_copy(update={"header": self._header is not None, "skip": 0})
+        if self._header is None:
+            return replace(sniff(self._text + b"\n", "the message", csv), has_header=False)
+        header = self._header.decode(self._settings.encoding, "replace").removeprefix("\ufeff")
+        return sniff(b"%b\n%b\n" % (header.rstrip().encode(), self._text), "the message", csv)
+
+    def _are_plain_objects(self) -> bool:
+        breaks = len(self._lines) - 1
+        return (
+            not self._is_csv
+            and self._settings.format != "bare"
+            and self._settings.encoding == "utf-8"
+            and len(self._text) <= MAX_RECORD_BYTES
+            and self._text.startswith(b"{")
+            and self._text.count(b"\n") == self._text.count(b"\n{") == breaks
+        )
+
+    def _line(self, index: int, payload: bytes) -> bytes:
+        placeholder = b"" if self._is_csv else _NOTHING
+        if len(payload) > MAX_RECORD_BYTES:
+            self.broken[index] = _TOO_LONG
+            return placeholder
+        encoding, format_ = self._settings.encoding, self._settings.format
+        try:
+            text = payload.removeprefix(codecs.BOM_UTF8).decode(encoding).strip()
+        except UnicodeError:
+            self.broken[index] = NOT_UTF8 if encoding == "utf-8" else f"it is not valid {encoding}"
+            return placeholder
+        if self._is_csv:
+            if text.count('"') % 2 == 0:
+                return text.encode()
+            self.broken[index] = "a quote is not closed"
+        elif format_ != "bare" and (format_ or text.startswith(("{", "["))):
+            return text.encode().translate(_ON_ONE_LINE)
+        elif text:
+            self.bare[index] = text
+        else:
+            self.broken[index] = "the message is empty"
+        return placeholder
