@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from tidegate.cli.terminal import printable, say, styled
 from tidegate.diagnostics import ProgramError, TidegateError, UserCodeError
@@ -27,7 +26,9 @@ def exit_statuses() -> Iterator[None]:
         sys.exit(FAILED)
     except TidegateError as error:
         if isinstance(error, UserCodeError) and error.__cause__:
-            say(_users_traceback(error.__cause__))
+            from tidegate.framework.failures import users_traceback
+
+            say(users_traceback(error.__cause__))
         say(_highlighted(str(error)))
         sys.exit(WRONG if isinstance(error, ProgramError) else FAILED)
 
@@ -46,14 +47,3 @@ def _highlighted(text: str) -> str:
         else:
             lines.append(line if line.startswith("  ") else styled(line, "red", sys.stderr))
     return "\n".join(lines)
-
-
-def _users_traceback(error: BaseException) -> str:
-    """Format a traceback from the first frame that is not Tidegate's."""
-    import traceback
-
-    package = Path(__file__).parents[1]
-    frame = error.__traceback__
-    while frame and Path(frame.tb_frame.f_code.co_filename).is_relative_to(package):
-        frame = frame.tb_next
-    return "".join(traceback.format_exception(type(error), error, frame))

@@ -1,0 +1,13 @@
+"""The first lines of a generated module, by which it is known."""
+
+MODULE = "generated"
+HEADING = "# Written by `tidegate generate`, which replaces it. Edit the design, and not this file."
+GENERATE_AGAIN = "run `tidegate generate` on the project"
+
+
+def stamp(digest: str) -> str:
+    return f"{HEADING}\n# Design: {digest}\n"
+
+
+def is_generated(text: str) -> bool:
+    return text.startswith(HEADING)
