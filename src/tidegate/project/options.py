@@ -1,8 +1,14 @@
 """What a call adds to a project: the flags of the command line, or their Python keywords."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from tidegate.project.sources import Listener
 
 Order = Literal["time", "arrival"]
 
@@ -21,3 +27,17 @@ class Options:
     timezone: str | None = None
     batch_rows: int | None = None
     """The most rows in one step. Results never depend on it."""
+    actions: Mapping[str, object] = field(default_factory=dict)
+    """By `Device` or `Device.Method`, a function or a URL."""
+    dry_run: bool = False
+    """Whether a live run only records its actions."""
+    actuate: bool = False
+    """Whether actions are delivered although files or the simulator caused them."""
+    state: Path | None = None
+    """The state folder. With None, a live run keeps nothing."""
+    state_chosen: bool = False
+    """Whether the caller named that folder. A simulation stays out of the default one."""
+    virtual: bool = False
+    """Whether every stream is live and is given its rows by hand, whatever its binding."""
+    listener: Listener | None = None
+    """Gives the first messages of a live input whose columns are not declared."""

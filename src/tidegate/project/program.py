@@ -1,17 +1,24 @@
 """A checked program, with where each of its inputs comes from and each of its outputs goes."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tidegate.catalog import Catalog
+from tidegate.catalog import Catalog, InputDeclaration
 from tidegate.connectors import OutputSettings
 from tidegate.diagnostics import Span
-from tidegate.plan.expressions import Expression
+from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import Schema
+from tidegate.project.retention import Retention
 from tidegate.project.sources import InputSource
+
+if TYPE_CHECKING:
+    from tidegate.project.action_binding import ActionBinding
 
 STANDARD_STREAM = "-"
 
@@ -34,6 +41,9 @@ class Binding:
     duplicate_key: tuple[str, ...] | None
     fed: bool = False
     """Whether the caller hands it its rows, in the place of its source."""
+    declaration: InputDeclaration | None = field(default=None, compare=False)
+    timed_by_arrival: bool = False
+    """Whether its time column is no field of a message, but the instant at which it came."""
 
     @property
     def checked_columns(self) -> set[str]:
@@ -70,6 +80,13 @@ class Program:
     zone: str
     bindings: tuple[Binding, ...]
     destinations: tuple[Destination, ...]
+    actions: tuple[ActionBinding, ...] = ()
+    retention: Retention = field(default_factory=Retention)
+    params: Mapping[str, Literal] = field(default_factory=dict)
+
+    @property
+    def live(self) -> bool:
+        return any(binding.source.live for binding in self.bindings)
 
     @property
     def derived_streams(self) -> Mapping[str, Node]:

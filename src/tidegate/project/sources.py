@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from tidegate.connectors import Chunk, InputSettings, Reader, open_input
-from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Mistakes, Span
+from tidegate.connectors.live import LiveConnector
+from tidegate.connectors.messages import Messages
+from tidegate.connectors.registry import input_model, is_supported, scheme_of, source_connector
+from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.formats.settings import format_named_by
 from tidegate.plan.types import Schema
 from tidegate.project.layers import Layer, Stack, deciding, merged
@@ -18,6 +21,8 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.validation import place_in, validated
 
 _UNBOUND = "unbound:"
+
+Listener: TypeAlias = Callable[["InputSource"], Sequence[Messages]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +32,30 @@ class InMemory:
     data: object
 
 
+@dataclass(frozen=True, eq=False)
+class ByHand:
+    """In the place of a URL: a live input to which a test gives its messages."""
+
+    replaced: Stack
+
+
 class InputSource:
     """Settings are checked at once. Nothing is opened until rows or their columns are needed."""
 
     def __init__(self, name: str, stack: Stack, zone: str, secrets: Secrets) -> None:
-        self._name, self._zone = name, zone
+        self.name, self._zone, self._secrets = name, zone, secrets
         url = merged(stack).get("url")
         self.bound = url is not None
-        self.stands_in_for_live = not _is_live(url) and any(
-            _is_live(layer.values.get("url")) for layer in stack
-        )
         self._memory = url if isinstance(url, InMemory) else None
-        self._stack = without_overridden(stack, InputSettings.model_fields)
-        placeholder = () if self.bound and not self._memory else (Layer({"url": _UNBOUND}),)
-        self.settings = validated(InputSettings, self._stack + placeholder, secrets)
+        self._by_hand = url if isinstance(url, ByHand) else None
+        model = _model_of(stack, secrets)
+        self._stack = without_overridden(stack, model.model_fields)
+        placeholder = () if isinstance(url, str) else (Layer({"url": _UNBOUND}),)
+        self.settings = validated(model, self._stack + placeholder, secrets)
+        self.live = (
+            bool(self._by_hand) or not is_supported(self.settings.url) or bool(self.connector)
+        )
+        self.stands_in_for_live = not self.live and any(_is_live(each.values) for each in stack)
         self._reader: Reader | None = None
         own = {
             name: paths
@@ -48,6 +63,39 @@ class InputSource:
             if not self.is_about_messages("fields", paths)
         }
         self.settings = self.settings.model_copy(update={"fields": own})
+
+    @property
+    def base(self) -> Path:
+        return base_of(self._stack)
+
+    @property
+    def connector(self) -> LiveConnector | None:
+        """None for what is read to its end. Raises for a scheme that this version lacks."""
+        return source_connector(self.settings)
+
+    @property
+    def route_columns(self) -> Callable[[str], Mapping[str, str]] | None:
+        connector = self.connector if is_supported(self.settings.url) else None
+        read = connector and connector.route_columns
+        return partial(read, self.settings) if read else None
+
+    def infer(self, time_hints: Sequence[str], listener: Listener | None) -> Schema:
+        if self._by_hand and "url" in merged(self._by_hand.replaced):
+            source = InputSource(self.name, self._by_hand.replaced, self._zone, self._secrets)
+            with closing(source):
+                return source.infer(time_hints, listener)
+        if not self.live:
+            return self.reader.infer(time_hints)
+        if self.connector is None or listener is None:
+            raise mistake(
+                "undeclared-columns",
+                f"`{self.name}` is live, so its columns are unknown until it runs",
+                self.place("url"),
+                "list them in CREATE STREAM; `tidegate preview URL` writes that for you",
+            )
+        from tidegate.connectors.decoding import infer_columns
+
+        return infer_columns(self.settings, listener(self), self.route_columns, time_hints)
 
     def is_about_messages(self, key: str, paths: Collection[str]) -> bool:
         """Whether a setting names fields of a live input that the table in its place lacks."""
@@ -86,7 +134,7 @@ class InputSource:
         return self._reader
 
     def reader_of(self, data: object, *, whole: bool = False) -> Reader:
-        return _MemoryReader(data, self._name, self.settings, self._zone, whole)
+        return _MemoryReader(data, self.name, self.settings, self._zone, whole)
 
     def close(self) -> None:
         if self._reader is not None:
@@ -108,8 +156,8 @@ def without_overridden(stack: Stack, known: Collection[str]) -> Stack:
     if top is None:
         return stack
     at = stack.index(top)
-    was_live = any(_is_live(layer.values.get("url")) for layer in stack[:at])
     had_url = any("url" in layer.values for layer in stack[:at])
+    was_live = had_url and any(_is_live(layer.values) for layer in stack[:at])
     names_format = had_url and format_named_by(str(top.values["url"])) is not None
 
     def stays(key: str) -> bool:
@@ -122,8 +170,18 @@ def without_overridden(stack: Stack, known: Collection[str]) -> Stack:
     return (*below, *stack[at:])
 
 
-def _is_live(url: object) -> bool:
-    return isinstance(url, str) and scheme_of(url) != "file"
+def _model_of(stack: Stack, secrets: Secrets) -> type[InputSettings]:
+    """A file that replaces a followed one is read to its end."""
+    values, mistakes = merged(without_overridden(stack, ())), Mistakes()
+    with mistakes.gathered(place := place_in(stack, "url")):
+        model = input_model(values | {"url": secrets.filled(values.get("url"), place)})
+    mistakes.raise_any()
+    return model
+
+
+def _is_live(values: Mapping[str, Any]) -> bool:
+    url = values.get("url")
+    return bool(values.get("follow")) or (isinstance(url, str) and scheme_of(url) != "file")
 
 
 @dataclass(frozen=True)

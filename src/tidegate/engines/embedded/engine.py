@@ -1,6 +1,7 @@
 """Runs a plan, one round of input at a time."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -14,6 +15,7 @@ from tidegate.engines.embedded.outcome import Outcome, SetAside
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
+from tidegate.engines.embedded.steps.base import Round, Step
 from tidegate.plan.nodes import Node, Plan, Scan
 
 
@@ -30,7 +32,8 @@ class Engine:
         }
         self._events = Number(1)
         self._set_aside = SetAside()
-        self._steps = build_steps(plan, self._set_aside)
+        self._in_hand = Round()
+        self._steps = self._built(plan)
 
     def columns(self, stream: str) -> tuple[str, ...]:
         """Return the columns of a stream that the plan reads."""
@@ -85,6 +88,12 @@ class Engine:
                 raise RunError([Diagnostic("bad-state", message)])
             part.load(snapshot[name])
 
+    def _built(self, plan: Plan) -> dict[Node, Step]:
+        steps = build_steps(plan, self._set_aside)
+        for step in steps.values():
+            step.context = replace(step.context, round=self._in_hand)
+        return steps
+
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield "events", self._events
         for name, clock in self._clocks.items():
@@ -95,8 +104,7 @@ class Engine:
 
     def _round(self, arrived: Mapping[str, Batch], events: Mapping[str, Ints]) -> Outcome:
         batches: dict[Node, Batch] = {scan: self._scan(scan, arrived) for scan in self._scans}
-        for node, step in self._steps.items():
-            batches[node] = step.process(*(batches[source] for source in step.sources))
+        self._process(batches)
         outputs = {
             name: rows[list(node.schema.names)]
             for name, node in self._plan.outputs.items()
@@ -104,12 +112,19 @@ class Engine:
         }
         return self._set_aside.outcome(outputs, events)
 
-    def _scan(self, scan: Scan, arrived: Mapping[str, Batch]) -> Batch:
-        batches = [
+    def _process(self, batches: dict[Node, Batch]) -> None:
+        for node, step in self._steps.items():
+            batches[node] = step.process(*(batches[source] for source in step.sources))
+
+    def _batches_of(self, stream: str, arrived: Mapping[str, Batch]) -> list[Batch]:
+        return [
             arrived.get(name) or Batch(None, Progress(self.watermark(name)))
             for name, feed in self._feeds.items()
-            if feed.stream == scan.name
+            if feed.stream == stream
         ]
+
+    def _scan(self, scan: Scan, arrived: Mapping[str, Batch]) -> Batch:
+        batches = self._batches_of(scan.name, arrived)
         rows = interleaved(
             batch.rows[[*scan.schema.names, *tracking_columns(batch.rows)]]
             for batch in batches

@@ -11,15 +11,21 @@ from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Number
-from tidegate.plan.windows import MILLISECOND
+from tidegate.plan.windows import HOUR, MILLISECOND
 
 SORTED_DELAY = 2 * MILLISECOND
 """The least delay under which a row in time order never finds its window or session closed."""
+MAX_AHEAD = HOUR
+"""How far past the clock a row may be, where it would move the watermark of others."""
+
+
+def too_far_ahead(time_column: str) -> str:
+    return f"`{time_column}` is over an hour ahead of the clock"
 
 
 @dataclass(frozen=True)
 class Feed:
-    """One partition of a stream, whose watermark is its greatest time less `delay` microseconds."""
+    """One source of a stream, whose watermark is its greatest time less `delay` microseconds."""
 
     stream: str
     delay: int = 0
@@ -30,10 +36,10 @@ class FeedClock:
 
     def __init__(self, delay: int, time_column: str | None) -> None:
         self.watermark = Number(NO_WATERMARK)
-        self._delay = delay
+        self.delay = delay
         self._time_column = time_column
 
-    def watermarks(self, rows: pl.DataFrame) -> Ints:
+    def watermarks(self, rows: pl.DataFrame, arrived: int | None = None) -> Ints:
         """Return the watermark that each of these rows would meet, then the one they leave."""
         marks = np.empty(rows.height + 1, np.int64)
         marks[0] = self.watermark.value
@@ -41,25 +47,34 @@ class FeedClock:
             marks[1:] = marks[0]
             return marks
         times = integers(rows[self._time_column])
-        np.subtract(times, self._delay, out=marks[1:])
-        if not self._delay:
-            # A window closes a millisecond early, which must not shut out finer times in order.
-            marks[1:] -= (times % MILLISECOND > 0) * MILLISECOND
+        marks_left(times if arrived is None else np.minimum(times, arrived), self.delay, marks[1:])
         return marks if is_ascending(marks) else np.maximum.accumulate(marks)
 
     def advance(self, rows: pl.DataFrame, watermarks: Ints, events: Ints) -> Batch:
-        added = {EVENT: events}
-        if self._time_column is not None:
-            met = watermarks[:-1]
-            if (integers(rows[self._time_column]) - MILLISECOND <= met).any():
-                added[MET] = met
         self.watermark.value = int(watermarks[-1])
-        return Batch(with_arrays(rows, added), moved(watermarks, events))
+        rows = tracked(rows, self._time_column, watermarks[:-1], events)
+        return Batch(rows, moved(watermarks, events))
 
     def end(self, event: int) -> Batch:
         watermarks = np.array([self.watermark.value, END_OF_TIME])
         self.watermark.value = END_OF_TIME
         return Batch(None, moved(watermarks, np.array([event])))
+
+
+def marks_left(times: Ints, delay: int, out: Ints | None = None) -> Ints:
+    """Return the watermark that each row would leave if it were the latest."""
+    marks = np.subtract(times, delay, out=out)
+    if not delay:
+        # A window closes a millisecond early, which must not shut out finer times in order.
+        marks -= (times % MILLISECOND > 0) * MILLISECOND
+    return marks
+
+
+def tracked(rows: pl.DataFrame, time_column: str | None, met: Ints, events: Ints) -> pl.DataFrame:
+    """Add each row's event, and the watermark that it met if any of them could be late."""
+    if time_column is not None and (integers(rows[time_column]) - MILLISECOND <= met).any():
+        return with_arrays(rows, {EVENT: events, MET: met})
+    return with_arrays(rows, {EVENT: events})
 
 
 def turns(watermarks: Sequence[Ints]) -> list[Ints]:

@@ -27,13 +27,23 @@ class Progress:
     watermark: int
     reached: Callable[[Ints], Ints] = np.ones_like
     unheard: tuple[int, int] | None = None
-    """Until a live input's first row: when it connected, and that plus the silence since."""
+    """Until a live input's first row: when it connected, and that plus the silence since.
+
+    `reached` then speaks of that second clock.
+    """
 
     @property
     def ended(self) -> bool:
         return self.watermark == END_OF_TIME
 
+    @property
+    def clock(self) -> int:
+        """The time that silence moves."""
+        return self.unheard[1] if self.unheard else self.watermark
+
     def held_back(self, length: int) -> "Progress":
+        if self.unheard:
+            return self
         moves = self.watermark not in (NO_WATERMARK, END_OF_TIME)
         return Progress(
             self.watermark - length * moves,
@@ -60,7 +70,10 @@ def moved(watermarks: Ints, events: Ints) -> Progress:
 def least(progresses: Sequence[Progress]) -> Progress:
     if len(progresses) == 1:
         return progresses[0]
+    starts = [progress.unheard[0] for progress in progresses if progress.unheard]
+    clock = min(progress.clock for progress in progresses) if starts else NO_WATERMARK
     return Progress(
         min(progress.watermark for progress in progresses),
         lambda times: np.maximum.reduce([progress.reached(times) for progress in progresses]),
+        None if clock == NO_WATERMARK else (max(starts), clock),
     )

@@ -1,7 +1,7 @@
 """What all steps share: their state, and the ways in which they leave a row out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -14,12 +14,25 @@ from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
-from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.state import Part, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node
 
 AnyPart = TypeVar("AnyPart", bound=Part)
+
+
+@dataclass
+class Round:
+    """What steps may know of the round in hand. Only a live run fills it in."""
+
+    retained: bool = False
+    """Whether its rows are a broker's retained messages, which set values and fire no rule."""
+    arrived: int | None = None
+    silence: Mapping[str, int] = field(default_factory=dict)
+    """By stream, the microseconds by which silence moved its time."""
+    event: int = 0
+    """That of the last tick."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Context:
     stream: str
     """The input under whose name a computed row is reported."""
     set_aside: SetAside
+    round: Round = field(default_factory=Round)
 
 
 class Step:
@@ -40,6 +54,15 @@ class Step:
 
     def process(self, *batches: Batch) -> Batch:
         raise NotImplementedError
+
+    def due(self) -> int | None:
+        """Return the least watermark of its inputs at which it has something to release."""
+        timers = (part.earliest for part in self.state.values() if isinstance(part, TimerIndex))
+        return min((due for due in timers if due is not None), default=None)
+
+    def replace_table(self, source: Node) -> bool:
+        """Forget a source whose tables were read again, and return True to be given its rows."""
+        return False
 
     def keeps(self, name: str, part: AnyPart) -> AnyPart:
         """Have a part saved and restored with the step."""

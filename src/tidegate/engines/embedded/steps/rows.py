@@ -6,8 +6,8 @@ import polars as pl
 from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import filtered, with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleaved
-from tidegate.engines.embedded.feeds import FeedClock
-from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
+from tidegate.engines.embedded.feeds import MAX_AHEAD, FeedClock, too_far_ahead
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, least, moved
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.plan.nodes import Filter, Limit, Project, Retime, Unary, Unnest, Values
@@ -91,16 +91,36 @@ class RetimeStep(RowStep):
         if self._clock is None or batch.progress.ended:
             return Batch(batch.rows, batch.progress.only_at_end())
         if (rows := batch.rows) is None:
-            return Batch(None, Progress(self._clock.watermark.value))
-        watermarks = self._clock.watermarks(rows)
+            return Batch(None, self._after_silence(self._clock, batch.progress))
+        if self.context.round.retained:
+            return Batch(rows, Progress(self._clock.watermark.value))
+        watermarks = self._clock.watermarks(rows, self.context.round.arrived)
         return self._clock.advance(without(rows, EVENT), watermarks, integers(rows[EVENT]))
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = without(rows, MET)
-        if not rows[self._time].has_nulls():
-            return rows
-        cause = pl.when(pl.col(self._time).is_null()).then(pl.lit("the row's time is NULL"))
-        return self.passing(rows, rows.select(cause).to_series())
+        rows, time = without(rows, MET), pl.col(self._time)
+        if rows[self._time].has_nulls():
+            cause = pl.when(time.is_null()).then(pl.lit("the row's time is NULL"))
+            rows = self.passing(rows, rows.select(cause).to_series())
+        arrived = self.context.round.arrived
+        if (
+            arrived is not None
+            and (ahead := integers(rows[self._time]) > arrived + MAX_AHEAD).any()
+        ):
+            cause = pl.when(pl.Series(ahead)).then(pl.lit(too_far_ahead(self._time)))
+            rows = self.passing(rows, rows.select(cause).to_series())
+        return rows
+
+    def _after_silence(self, clock: FeedClock, source: Progress) -> Progress:
+        """In a plan with this step, each tick is a round of its own."""
+        now, watermark = self.context.round, clock.watermark
+        if watermark.value == NO_WATERMARK:
+            return source if source.unheard else Progress(NO_WATERMARK)
+        if now.arrived is None or not (silence := now.silence.get(self.context.stream)):
+            return Progress(watermark.value)
+        before = watermark.value
+        watermark.value = max(before, min(before + silence, now.arrived - clock.delay))
+        return moved(np.array([before, watermark.value]), np.array([now.event]))
 
 
 class UnionStep(Step):

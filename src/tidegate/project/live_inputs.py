@@ -1,0 +1,75 @@
+"""What is different about an input that has no end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidegate.catalog import InputDeclaration, InputShape
+from tidegate.connectors.registry import scheme_of
+from tidegate.diagnostics import mistake
+from tidegate.formats.durations import parse_duration
+from tidegate.plan.types import TIMESTAMP, Schema
+from tidegate.plan.windows import MILLISECOND, SECOND
+from tidegate.project.layers import Layer, Stack
+from tidegate.project.options import Options
+from tidegate.project.program import Binding
+from tidegate.project.sources import ByHand, InputSource
+
+DEFAULT_DELAY = 5 * SECOND
+"""The watermark's delay for rows that are taken as they arrive, where the program gives none."""
+_ARRIVAL_DELAY = 2 * MILLISECOND
+"""Arrivals are never out of order, and a window closes a millisecond before its end."""
+_ARRIVAL_NAMES = ("ts", "arrived", "arrived_at")
+_SETTINGS_OF_TIME = ("time", "delay", "drop_duplicates")
+
+
+def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Options) -> list[Stack]:
+    """In a virtual run, replace a stream's bindings by one that is given its messages."""
+    if not options.virtual or declaration.kind == "table":
+        return stacks
+    timing = (
+        replace(
+            layer,
+            values={key: layer.values[key] for key in _SETTINGS_OF_TIME if key in layer.values},
+        )
+        for layer in stacks[0]
+    )
+    return [(*timing, Layer({"url": ByHand(stacks[0])}))]
+
+
+def live_shape(
+    declaration: InputDeclaration, shape: InputShape, sources: Sequence[InputSource]
+) -> InputShape:
+    """Give a live stream with no time column one that holds each message's arrival."""
+    live = next((source for source in sources if source.live), None)
+    if live and declaration.kind == "table":
+        raise mistake(
+            "live-table",
+            f"the table `{declaration.name}` cannot be read from "
+            f"`{scheme_of(live.settings.url)}://`, which has no end",
+            live.place("url"),
+            "give it a file, or make it a stream with a PRIMARY KEY and join FOR SYSTEM_TIME AS OF",
+        )
+    shape = replace(shape, live=live is not None)
+    name = next((name for name in _ARRIVAL_NAMES if not shape.schema.find(name)), None)
+    if shape.time_column or name is None or not (live or _recorded_arrivals(name, sources)):
+        return shape
+    timed = shape.schema + Schema.of([(name, TIMESTAMP)])
+    return replace(shape, schema=timed, time_column=name, timed_by_arrival=True)
+
+
+def made_live(binding: Binding, declaration: InputDeclaration, shape: InputShape) -> Binding:
+    binding = replace(binding, declaration=declaration)
+    if not binding.source.live:
+        return binding
+    setting = binding.source.settings.delay
+    delay = declaration.delay if setting is None else parse_duration(setting)
+    if delay is None:
+        delay = _ARRIVAL_DELAY if shape.timed_by_arrival else DEFAULT_DELAY
+    return replace(binding, declared=True, delay=delay, timed_by_arrival=shape.timed_by_arrival)
+
+
+def _recorded_arrivals(name: str, sources: Sequence[InputSource]) -> bool:
+    """Whether the files that stand in for a live input have the column that it would add."""
+    return bool(sources) and all(
+        source.stands_in_for_live and source.reader.infer([name]).find(name) for source in sources
+    )
