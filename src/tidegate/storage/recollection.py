@@ -6,25 +6,23 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
-from tidegate.connectors.live import Resume
+from tidegate.connectors.live import TAIL_MESSAGES, Resume
 from tidegate.storage import records
 from tidegate.storage.entries import Mark, Received, Round
 
-_MOST_MESSAGES = 65_535
-"""As many as MQTT can have unacknowledged."""
-_MOST_BYTES = 16 << 20
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 256
+_MOST_BYTES = 32 << 20
+_FEWEST_ROUNDS = 4
 
 
 class _Tail:
-    """A feed's last rounds. Each is acknowledged once synced, so a crash catches only a few."""
+    """A feed's last rounds, which a crash may have left unacknowledged."""
 
     def __init__(self) -> None:
         self.rounds: deque[tuple[list[Received], int, int]] = deque()
         self._messages = self._bytes = 0
 
     def add(self, batches: list[Received]) -> None:
-        count = sum(len(batch.messages) for batch in batches)
+        count = sum(len(batch.messages) for batch in batches) or 1
         size = sum(sum(map(len, batch.messages.payloads)) for batch in batches)
         self.rounds.append((batches, count, size))
         self._messages += count
@@ -36,11 +34,7 @@ class _Tail:
 
     def _can_spare_oldest(self) -> bool:
         _, count, size = self.rounds[0]
-        return (
-            len(self.rounds) > _MOST_ROUNDS
-            or self._messages - count >= _MOST_MESSAGES
-            or self._bytes - size >= _MOST_BYTES
-        )
+        return self._messages - count >= TAIL_MESSAGES or self._bytes - size >= _MOST_BYTES
 
 
 class Recollection:
@@ -57,7 +51,7 @@ class Recollection:
                 case Received(_, feed, messages):
                     if messages.cursor is not None:
                         self._cursors[feed][messages.partition] = messages.cursor
-                    if len(messages) and not messages.duplicate:
+                    if not messages.duplicate and (messages.offsets is not None or not messages):
                         fresh.setdefault(feed, []).append(content)
                 case Mark(kind, details):
                     self.marks[kind] = details

@@ -1,0 +1,1 @@
+"""Sealed segments of the journal, as Parquet files by stream and day."""
