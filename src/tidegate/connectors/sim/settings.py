@@ -1,0 +1,88 @@
+"""What can be said of simulated devices. All of it is optional."""
+
+from datetime import datetime, time
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from tidegate.connectors.settings import Duration, InputSettings, OutputSettings, seconds
+from tidegate.formats.settings import Reading, Settings
+
+MAX_INSTANCES = 1_000_000
+_ABOUT_REAL_MESSAGES = (*Reading.model_fields, "where")
+
+
+def _not_zero(duration: str) -> str:
+    if seconds(duration) < 0.001:
+        raise ValueError("it must be at least 1 ms")
+    return duration
+
+
+Length = Annotated[Duration, AfterValidator(_not_zero)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Choices = Annotated[list[JsonValue], Field(min_length=1)]
+
+
+class Signal(Settings):
+    """How one value moves. For a Boolean, `low` and `high` are the chance that it is true."""
+
+    low: Finite | None = None
+    high: Finite | None = None
+    peak: time | None = None
+    noise: Annotated[Finite, Field(ge=0)] | None = None
+    hold: Length | None = None
+    chance: Share = 1
+    values: Choices | None = None
+    ahead: Duration | None = None
+    counter: bool | None = None
+
+
+class Faults(Settings):
+    silence: Share = 0
+    late: Share = 0
+    garbage: Share = 0
+    clock: Share = 0
+    outage: Length | None = None
+
+
+class SimInput(InputSettings):
+    instances: Annotated[int, Field(ge=1, le=MAX_INSTANCES)] | None = Field(
+        None, description="How many devices there are. The default is those declared, or 10."
+    )
+    every: Length | None = Field(None, description="How often each one reports.")
+    attributes: dict[str, Choices | Annotated[int, Field(ge=1, le=MAX_INSTANCES)]] = Field(
+        default_factory=dict, description="For an attribute, its values or how many it has."
+    )
+    signals: dict[str, Signal] = Field(
+        default_factory=dict, description="For a source or a field, how its value moves."
+    )
+    faults: Faults = Field(default_factory=Faults, description="What goes wrong, and how often.")
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = Field(
+        None, description="Equal seeds give equal readings. The default is 0."
+    )
+    speed: Annotated[Finite, Field(gt=0)] | Literal["max"] | None = Field(
+        None, description="How many times faster than real time. The default is 1."
+    )
+    start: datetime | None = Field(None, description="When it starts.")
+    duration: Length | None = Field(None, description="How long it lasts, on its own clock.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_query(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """It may stand in for a real input, whose settings describe other messages."""
+        values = {key: value for key, value in values.items() if key not in _ABOUT_REAL_MESSAGES}
+        for key, value in parse_qsl(urlsplit(str(values.get("url"))).query):
+            if key in Faults.model_fields and isinstance(faults := values.get("faults", {}), dict):
+                values["faults"] = faults | {key: value}
+            else:
+                values[key] = value
+        return values
+
+
+class SimOutput(OutputSettings):
+    effects: dict[str, dict[str, JsonValue]] = Field(
+        default_factory=dict, description="For each method, what it does to which readings."
+    )
+    payload: JsonValue = Field(None, description="Ignored, so that it can stand in for any output.")
