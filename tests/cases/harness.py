@@ -11,7 +11,8 @@ from tidegate.catalog import InputShape
 from tidegate.diagnostics import Source
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.functions import FunctionRegistry
-from tidegate.lang.sql import compile_program, parse_sql
+from tidegate.lang.program import compile_program
+from tidegate.lang.sql import parse_sql
 from tidegate.plan.nodes import Plan
 from tidegate.plan.polars_types import polars_schema
 from tidegate.storage.snapshots import read_snapshot, write_snapshot

@@ -7,7 +7,8 @@ import pytest
 from tidegate.catalog import InputShape
 from tidegate.diagnostics import ProgramError, Source
 from tidegate.functions import FunctionRegistry
-from tidegate.lang.sql import compile_program, parse_sql
+from tidegate.lang.program import compile_program
+from tidegate.lang.sql import parse_sql
 from tidegate.plan.nodes import Plan, Project, Scan
 
 STREAMS = """

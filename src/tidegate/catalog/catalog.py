@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
-from tidegate.catalog.design import Design
+from tidegate.catalog.design import Design, Unimplemented
 from tidegate.catalog.inputs import Input
 from tidegate.catalog.rules import Rule
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
-from tidegate.plan.nodes import Node
+from tidegate.plan.nodes import Node, Plan
 
 if TYPE_CHECKING:
     from tidegate.functions import FunctionRegistry
@@ -40,6 +40,19 @@ class Catalog:
     rules: Mapping[str, Rule] = field(default_factory=dict)
     requests: Node | None = None
     """What all rules and controllers ask of devices, in `plan.requests.ADDRESSED_SCHEMA`."""
+    unimplemented: tuple[str, ...] = ()
+    """The contexts and controllers that have no code yet."""
+
+    def require_code(self, nodes: Iterable[Node]) -> None:
+        """Raise a mistake for each component with no code that these nodes would run."""
+        if not self.unimplemented:
+            return
+        from tidegate.plan.nodes.contexts import Activate
+
+        steps = Plan({node.id: node for node in nodes}).nodes
+        code = (a.implementation for s in steps if isinstance(s, Activate) for a in s.actors)
+        if missing := [each.mistake for each in code if isinstance(each, Unimplemented)]:
+            raise ProgramError(dict.fromkeys(missing))
 
     def stream(self, name: str, span: Span | None = None) -> Node:
         """Return the stream that a user means by `name`, built-in ones included."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tidegate.catalog.design_types import DesignType, Member
+from tidegate.catalog.design_types import DesignType, ListOf, Member, Structure
 from tidegate.diagnostics import Span
 from tidegate.plan.expressions import Expression
 
@@ -74,3 +74,22 @@ class Component:
     contracts: tuple[Contract, ...]
     indexes: tuple[Member, ...] = ()
     span: Span | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def element(self) -> DesignType | None:
+        """What one row of its stream holds."""
+        return self.type.element if isinstance(self.type, ListOf) else self.type
+
+    @property
+    def is_structured(self) -> bool:
+        return isinstance(self.element, Structure)
+
+    @property
+    def columns(self) -> tuple[Member, ...]:
+        """Those of a context's stream, but for its time."""
+        element = self.element
+        if element is None:
+            return ()
+        fields = element.members if isinstance(element, Structure) else (Member("value", element),)
+        indexes = {index.name.casefold() for index in self.indexes}
+        return (*self.indexes, *(each for each in fields if each.name.casefold() not in indexes))

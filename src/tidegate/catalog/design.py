@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from tidegate.catalog.components import Component
 from tidegate.catalog.design_types import Enumeration, Structure
 from tidegate.catalog.devices import Device
+from tidegate.diagnostics import Diagnostic, ProgramError
 
 
 @dataclass(frozen=True)
@@ -19,3 +21,26 @@ class Design:
     components: Mapping[str, Component] = field(default_factory=dict)
     in_sql: frozenset[str] = frozenset()
     """The contexts that a SQL stream of the same name implements."""
+
+
+@dataclass(frozen=True)
+class Unimplemented:
+    """Stands for the code of a component that has none yet, which can be checked but not run."""
+
+    component: Component
+
+    @property
+    def identity(self) -> str:
+        return f"{self.component.name}, unimplemented"
+
+    @property
+    def mistake(self) -> Diagnostic:
+        name, is_context = self.component.name, self.component.type is not None
+        hint = f"run `tidegate generate`, and write a subclass of Abstract{name} in a .py file"
+        if is_context:
+            hint += f"; or write it in SQL, as CREATE STREAM {name} AS SELECT ..."
+        message = f"the {'context' if is_context else 'controller'} `{name}` has no code yet"
+        return Diagnostic("not-implemented", message, self.component.span, hint)
+
+    def start(self, zone: str) -> NoReturn:
+        raise ProgramError([self.mistake])

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from tidegate.diagnostics import Span
 from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
 
+_SPELLINGS = {"BIGINT": "Integer", "DOUBLE": "Float", "BLOB": "Binary"}
+
 
 @dataclass(frozen=True)
 class Member:
@@ -53,3 +55,22 @@ def column_type(type_: DesignType) -> DataType:
 
 def schema_of(members: Iterable[Member]) -> Schema:
     return Schema.of((member.name, column_type(member.type)) for member in members)
+
+
+def has_enumeration(type_: DesignType) -> bool:
+    match type_:
+        case Structure():
+            return any(has_enumeration(member.type) for member in type_.members)
+        case ListOf():
+            return has_enumeration(type_.element)
+    return isinstance(type_, Enumeration)
+
+
+def spelt(type_: DesignType) -> str:
+    """Return a type as a design writes it."""
+    match type_:
+        case Enumeration() | Structure():
+            return type_.name
+        case ListOf():
+            return f"{spelt(type_.element)}[]"
+    return _SPELLINGS.get(str(type_), str(type_).capitalize())

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from tidegate.catalog.design_types import DesignType, Member
 from tidegate.diagnostics import Span
 from tidegate.plan.nodes import Node
+from tidegate.plan.types import STRING, TIMESTAMP
 
 ID = "id"
 TIME = "ts"
+COMPONENT = "component"
+"""The column that says which of the components that have a stream sent a row."""
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,18 @@ class Device:
     declared: Node | None = None
     """The `id` and attributes of the instances that `[devices]` lists, as a table."""
     span: Span | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def columns(self) -> tuple[Member, ...]:
+        values = (Member(each.name, each.type, each.span) for each in self.sources)
+        indexes = dict.fromkeys(index for each in self.sources for index in each.indexes)
+        return (Member(TIME, TIMESTAMP), Member(ID, STRING), *self.attributes, *values, *indexes)
+
+    @property
+    def streams(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for each in self.endpoints for name in each.streams))
+
+
+def instances_input(device: str) -> str:
+    """Return the name of the table that lists a device's instances."""
+    return f"{device}.instances"

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from tidegate.catalog.design_types import DesignType
 from tidegate.diagnostics import Span
 from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Scan
@@ -34,6 +35,21 @@ class InputDeclaration:
     span: Span | None = None
     time_hints: tuple[str, ...] = ()
     not_null: tuple[str, ...] = ()
+    computes_time: bool = False
+    """Whether its WATERMARK is on a computed column."""
+    optional: bool = False
+    """Whether a design declares it. It then needs no binding, and a record needs no time."""
+    sparse: tuple[str, ...] = ()
+    """The columns that a file may lack."""
+    readings: tuple[str, ...] = ()
+    """The columns that it is there for: a file must have at least one of them."""
+    enumerations: Mapping[str, DesignType] = field(default_factory=dict)
+    """The columns that hold an enumeration, perhaps inside a structure or an array."""
+
+    @property
+    def value_column(self) -> str | None:
+        """What a message that is only a value, such as `21.5`, fills."""
+        return self.readings[0] if len(self.readings) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,7 @@ class InputShape:
     schema: Schema
     time_column: str | None = None
     live: bool = False
+    timed_by_arrival: bool = False
 
 
 @dataclass(frozen=True)

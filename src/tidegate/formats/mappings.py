@@ -9,7 +9,8 @@ from tidegate.plan.types import ArrayType, DataType, Field, Schema, StructType
 def sources_of(column: Field, settings: Reading) -> tuple[Source, ...]:
     mapped = spelling(column.name, settings.fields)
     if mapped is None:
-        return (Source(column.name, column.type),)
+        optional = spelling(column.name, settings.optional) is not None
+        return (Source(column.name, column.type, optional=optional),)
     paths = settings.fields[mapped]
     type_ = column.type if len(paths) == 1 else types.STRING
     return tuple(Source(path, type_, mapped=True) for path in paths)

@@ -25,6 +25,7 @@ class Source:
     type: DataType
     mapped: bool = False
     """Whether it comes from `fields`, where dots and indexes lead into nested values."""
+    optional: bool = False
 
     @cached_property
     def steps(self) -> tuple[str, ...]:
@@ -96,7 +97,7 @@ def check_columns(
             hint=did_you_mean(source.path, present) or f"its columns are: {listed}",
         )
         for source in request.sources + request.unread
-        if (request.declared or source.mapped) and not has(source)
+        if (request.declared or source.mapped) and not (source.optional or has(source))
     ]
     if mistakes:
         raise ProgramError(mistakes)

@@ -97,6 +97,8 @@ class Reading(Settings):
     ] = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    optional: Texts = ()
+    """The declared columns that a table may lack. They are NULL then."""
     csv: CsvReading = Field(default_factory=CsvReading)
     time_format: Annotated[str, AfterValidator(_time_format)] | None = None
 

@@ -8,13 +8,15 @@ from pathlib import Path
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 
 SETTINGS_FILE = "tidegate.toml"
-_PROGRAM_SUFFIXES = (".sql", ".py")
-_UNSUPPORTED_SUFFIXES = (".tide", ".flow.json")
+DESIGN_SUFFIX = ".tide"
+_PROGRAM_SUFFIXES = (DESIGN_SUFFIX, ".sql", ".py")
+_UNSUPPORTED_SUFFIXES = (".flow.json",)
 
 
 @dataclass(frozen=True)
 class ProjectFiles:
-    sql: tuple[Path, ...]
+    texts: tuple[Path, ...]
+    """Its designs and its SQL."""
     python: tuple[Path, ...]
     settings: Path | None
 
@@ -28,7 +30,7 @@ def find_files(paths: Iterable[Path]) -> ProjectFiles:
             for file in _files_at(path):
                 found.setdefault(file.resolve(), file)
     mistakes.raise_any()
-    sql, python, settings = (
+    designs, sql, python, settings = (
         tuple(file for file in found.values() if file.suffix.lower() == suffix)
         for suffix in (*_PROGRAM_SUFFIXES, ".toml")
     )
@@ -38,7 +40,7 @@ def find_files(paths: Iterable[Path]) -> ProjectFiles:
             f"there are two files of settings, {settings[0]} and {settings[1]}",
             hint="run one project at a time",
         )
-    return ProjectFiles(sql, python, next(iter(settings), None))
+    return ProjectFiles(designs + sql, python, next(iter(settings), None))
 
 
 def settings_in(folder: Path) -> Path | None:
@@ -70,22 +72,22 @@ def _files_at(path: Path) -> list[Path]:
             raise mistake(
                 "empty-project",
                 f"{path} holds no program",
-                hint=f"a project is a folder of .sql and .py files, and perhaps a {SETTINGS_FILE}",
+                hint=f"a project is a folder of .tide, .sql and .py files, and perhaps a {SETTINGS_FILE}",
             )
     elif _is_program(path.name) or path.name == SETTINGS_FILE:
         folder, files = path.parent, [path]
     else:
         raise mistake(
             "not-a-program",
-            f"{path} is not a .sql or .py file",
+            f"{path} is not a .tide, .sql or .py file",
             hint=f"to look at data, use `tidegate preview {path}`",
         )
     for file in files:
         if file.name.lower().endswith(_UNSUPPORTED_SUFFIXES):
             raise mistake(
                 "unsupported",
-                f"{file}: designs and flows are not supported in this version",
-                hint="name the .sql and .py files to run",
+                f"{file}: flows are not supported in this version",
+                hint="name the .tide, .sql and .py files to run",
             )
     settings = settings_in(folder)
     return [*files, settings] if settings else files

@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from tidegate.catalog import InputDeclaration, InputShape
+from tidegate.catalog import Catalog, InputDeclaration, InputShape
 from tidegate.diagnostics import Diagnostic, Mistakes, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.casts import common_type
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import STRING, Schema
-from tidegate.plan.windows import SECOND
-from tidegate.project.layers import Table, levels_for, stacked, with_clause
+from tidegate.project.device_files import DesignSource
+from tidegate.project.input_tables import stray_input
+from tidegate.project.layers import Layer, Table, levels_for, stacked, with_clause
+from tidegate.project.live_inputs import DEFAULT_DELAY, live_shape, made_live, stacks_for
+from tidegate.project.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InputSource
 from tidegate.project.time_column import TimeColumns, column_named
 from tidegate.project.where import bind_where
-
-DEFAULT_DELAY = 5 * SECOND
-"""The watermark's delay for rows that are taken as they arrive, where the program gives none."""
 
 
 @dataclass
@@ -48,13 +48,14 @@ class ProjectEnvironment:
         options: Options,
         secrets: Secrets,
         learnt: Learnt,
+        mistakes: Mistakes,
     ) -> None:
         self.functions, self.params, self.zone = functions, params, zone
         self.bindings: list[Binding] = []
         self.times = TimeColumns(options.times)
-        self.mistakes = Mistakes()
+        self.mistakes = mistakes
         """Those that leave an input's columns known, so that its queries can still be checked."""
-        self._tables, self._order = tables, options.order
+        self._tables, self._options = tables, options
         self._secrets, self._learnt = secrets, learnt
 
     def bound_inputs(self) -> Sequence[str]:
@@ -71,23 +72,54 @@ class ProjectEnvironment:
         setting, span = (timed.settings.time, timed.place("time")) if timed else (None, None)
         schema = declaration.schema or self._inferred(declaration, sources, setting)
         shape = InputShape(schema, self.times.choose(declaration, schema, setting, span))
+        shape = live_shape(declaration, shape, sources)
         for number, source in enumerate(sources, 1):
             feed = declaration.name if len(sources) == 1 else f"{declaration.name}#{number}"
             with self.mistakes.gathered(declaration.span):
-                self.bindings.append(self._binding(feed, declaration, shape, source))
+                binding = self._binding(feed, declaration, shape, source)
+                if isinstance(source, DesignSource) and declaration.time_column:
+                    self._find_time(source)
+                self.bindings.append(made_live(binding, declaration, shape))
         return shape
+
+    def check_use(self, catalog: Catalog) -> None:
+        """Record the mistake of each binding and each `--time` that the program has no use for."""
+        for name in self.bound_inputs():
+            if not spelling(name, catalog.inputs):
+                layers = levels_for(name, self._tables)[0]
+                self.mistakes.add(_not_an_input(name, layers, catalog))
+        for unused in self.times.unused():
+            self.mistakes.add(unused)
 
     def _sources(self, declaration: InputDeclaration) -> list[InputSource]:
         name = declaration.name
         if name not in self._learnt.sources:
             written = with_clause(declaration.settings, declaration.span)
             mistakes, sources = Mistakes(), []
-            for stack in stacked(written, *levels_for(name, self._tables)):
+            stacks = stacked(written, *levels_for(name, self._tables))
+            for stack in stacks_for(declaration, stacks, self._options):
                 with mistakes.gathered():
-                    sources.append(InputSource(name, stack, self.zone, self._secrets))
+                    sources.append(
+                        DesignSource(declaration, stack, self.zone, self._secrets)
+                        if declaration.optional
+                        else InputSource(name, stack, self.zone, self._secrets)
+                    )
             mistakes.raise_any()
             self._learnt.sources[name] = sources
         return self._learnt.sources[name]
+
+    def _find_time(self, source: DesignSource) -> None:
+        """Say which field holds the time of a design's input. Rows given by hand use its own."""
+        if self._options.virtual or not source.bound:
+            return
+        if named := self.times.named(source.name):
+            source.read_time_from(named)
+        elif self.times.bare and source.live:
+            source.read_time_from(self.times.take(self.times.bare[-1]))
+        elif self.times.bare and (flagged := self.times.among(source.reader.infer())):
+            source.time_field = flagged
+        elif source.settings.time:
+            source.read_time_from(source.settings.time)
 
     def _inferred(
         self, declaration: InputDeclaration, sources: list[InputSource], setting: str | None
@@ -102,7 +134,7 @@ class ProjectEnvironment:
             )
         if name not in self._learnt.schemas:
             hints = self.times.candidates(declaration, setting)
-            schemas = (source.reader.infer(hints) for source in sources)
+            schemas = (source.infer(hints, self._options.listener) for source in sources)
             self._learnt.schemas[name] = reduce(_covering, schemas)
         return self._learnt.schemas[name]
 
@@ -129,9 +161,16 @@ class ProjectEnvironment:
     def _delay(self, declaration: InputDeclaration, source: InputSource) -> int | None:
         setting = source.settings.delay
         delay = declaration.delay if setting is None else parse_duration(setting)
-        if self._order == "arrival":
+        if self._options.order == "arrival":
             return DEFAULT_DELAY if delay is None else delay
-        return None if self._order == "time" or source.stands_in_for_live else delay
+        return None if self._options.order == "time" or source.stands_in_for_live else delay
+
+
+def _not_an_input(name: str, layers: Sequence[Layer], catalog: Catalog) -> Diagnostic:
+    if not spelling(name, catalog.streams):
+        return stray_input(name, layers, catalog.inputs)
+    message = f"`{name}` is computed by the program, so it cannot be given an input"
+    return Diagnostic("not-an-input", message, hint=f"to write it, use --output {name}=FILE")
 
 
 def empty_input(name: str) -> Diagnostic:

@@ -2,20 +2,23 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
+from tidegate.catalog.devices import ID, instances_input
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span, did_you_mean, mistake
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.layers import Layer, Table
 from tidegate.project.names import spelling
+from tidegate.project.secrets import Secrets
+from tidegate.project.sources import InMemory
 from tidegate.project.toml_places import KeyPath, place_of_key
 
-_KEYS = ("timezone", "params", "inputs", "outputs")
-_UNSUPPORTED_KEYS = ("devices", "actions")
+_KEYS = ("timezone", "params", "inputs", "outputs", "devices", "actions", "retain")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,10 @@ class Section:
     timezone: Layer | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     inputs: Table = field(default_factory=dict)
+    """With the tables of declared instances."""
     outputs: Table = field(default_factory=dict)
+    actions: Table = field(default_factory=dict)
+    retain: Layer | None = None
 
 
 def read_sections(path: Path | None, profile: str | None, mistakes: Mistakes) -> list[Section]:
@@ -52,6 +58,21 @@ def read_sections(path: Path | None, profile: str | None, mistakes: Mistakes) ->
     return [*sections, profiles[name]]
 
 
+def time_zone(sections: Sequence[Section], given: str | None, secrets: Secrets) -> str:
+    layers = [section.timezone for section in sections if section.timezone]
+    if given:
+        layers.append(Layer({"timezone": given}))
+    if not layers:
+        return "UTC"
+    span = layers[-1].place(("timezone",))
+    name = str(secrets.filled(layers[-1].values["timezone"], span))
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        hint = did_you_mean(name, available_timezones()) or 'use a name such as "Europe/London"'
+        raise mistake("bad-setting", f"there is no time zone `{name}`", span, hint) from None
+
+
 class _SettingsFile:
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self.base = path.parent
@@ -61,18 +82,14 @@ class _SettingsFile:
 
     def section(self, at: KeyPath, keys: tuple[str, ...]) -> Section:
         values = self.table(*at)
-        for key in values:
-            if key in _UNSUPPORTED_KEYS:
-                message = f"[{key}] is not supported in this version"
-                self._report("unsupported", message, (*at, key), "remove it")
-            elif key not in keys:
-                hint = did_you_mean(key, keys) or f"the settings here are {', '.join(keys)}"
-                self._report("unknown-setting", f"there is no setting `{key}`", (*at, key), hint)
+        self._check_keys(at, keys)
         return Section(
             self._layer(at) if "timezone" in values else None,
             self.table(*at, "params"),
-            self._bindings((*at, "inputs")),
+            self._bindings((*at, "inputs")) | self._instances((*at, "devices")),
             self._bindings((*at, "outputs")),
+            {name: [self._layer((*at, "actions", name))] for name in self.table(*at, "actions")},
+            self._layer(at) if "retain" in values else None,
         )
 
     def table(self, *at: str | int) -> dict[str, Any]:
@@ -91,6 +108,33 @@ class _SettingsFile:
             else [self._layer((*at, name))]
             for name, value in self.table(*at).items()
         }
+
+    def _instances(self, at: KeyPath) -> Table:
+        tables: Table = {}
+        for device in self.table(*at):
+            self._check_keys((*at, device), ("instances",))
+            if "instances" in self.table(*at, device):
+                tables[instances_input(device)] = self._listed((*at, device, "instances"))
+        return tables
+
+    def _listed(self, at: KeyPath) -> list[Layer]:
+        """Instances are a file, that file's settings, or a list of ids or of tables."""
+        value, place = self._value(at), place_of_key(self.source, at)
+        if isinstance(value, dict):
+            return [self._layer(at)]
+        if isinstance(value, list):
+            value = InMemory([each if isinstance(each, dict) else {ID: each} for each in value])
+        elif not isinstance(value, str):
+            hint = 'write instances = "sensors.csv", ["a", "b"] or [{ id = "a", room = "hall" }]'
+            self._report("bad-setting", "`instances` must be a file or a list", at, hint)
+            return []
+        return [Layer({"url": value}, self.base, lambda _: place)]
+
+    def _check_keys(self, at: KeyPath, keys: tuple[str, ...]) -> None:
+        for key in self.table(*at):
+            if key not in keys:
+                hint = did_you_mean(key, keys) or f"the settings here are {', '.join(keys)}"
+                self._report("unknown-setting", f"there is no setting `{key}`", (*at, key), hint)
 
     def _layer(self, at: KeyPath) -> Layer:
         return Layer(self.table(*at), self.base, partial(self._place, at))

@@ -25,26 +25,44 @@ class TimeColumns:
 
     def candidates(self, declaration: InputDeclaration, setting: str | None) -> list[str]:
         """Return the columns to infer as timestamps, even if they hold numbers."""
-        named = declaration.time_column or self._named(declaration.name)[1] or setting
+        named = declaration.time_column or self.named(declaration.name) or setting
         if named:
             return [named, *declaration.time_hints]
         return [*(self._flags if declaration.kind == "stream" else ()), *declaration.time_hints]
+
+    @property
+    def bare(self) -> list[str]:
+        """The flags that name no stream."""
+        return [flag for flag in self._flags if "." not in flag]
+
+    def take(self, flag: str) -> str:
+        self._unused.pop(flag, None)
+        return flag
+
+    def named(self, stream: str) -> str | None:
+        """Return the column that a flag names for this stream."""
+        prefix = f"{stream}.".casefold()
+        flag = next((f for f in reversed(self._flags) if f.casefold().startswith(prefix)), "")
+        return self.take(flag)[len(prefix) :] or None
+
+    def among(self, schema: Schema) -> str | None:
+        """Return the last of these columns that a flag names alone."""
+        self._seen += schema.names
+        found = [(self.take(flag), field) for flag in self._flags if (field := schema.find(flag))]
+        return found[-1][1].name if found else None
 
     def choose(
         self, declaration: InputDeclaration, schema: Schema, setting: str | None, span: Span | None
     ) -> str | None:
         name = declaration.name
-        flag, named = self._named(name)
-        bare = {each: found.name for each in self._flags if (found := schema.find(each))}
-        for used in (flag, *bare):
-            self._unused.pop(used, None)
-        self._seen += (*schema.names, *(f"{name}.{column}" for column in schema.names))
+        named, bare = self.named(name), self.among(schema)
+        self._seen += (f"{name}.{column}" for column in schema.names)
         if declaration.time_column:
             return column_named(declaration.time_column, schema, name, declaration.span)
         if named:
             return column_named(named, schema, name, None)
         if bare and declaration.kind == "stream":
-            return list(bare.values())[-1]
+            return bare
         if setting:
             return column_named(setting, schema, name, span)
         return _evident(declaration, schema)
@@ -58,13 +76,6 @@ class TimeColumns:
             )
             for flag in self._unused
         ]
-
-    def _named(self, stream: str) -> tuple[str, str | None]:
-        for flag in reversed(self._flags):
-            name, _, column = flag.partition(".")
-            if column and name.casefold() == stream.casefold():
-                return flag, column
-        return "", None
 
 
 def _evident(declaration: InputDeclaration, schema: Schema) -> str | None:

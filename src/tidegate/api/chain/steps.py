@@ -10,10 +10,11 @@ from tidegate.catalog import Catalog
 from tidegate.diagnostics import Mistakes, Source, mistake
 from tidegate.functions import FunctionRegistry, ScalarFunction
 from tidegate.functions.aggregates import AggregateFunction
+from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.context import Context, Relation
 from tidegate.lang.sql.queries import bind_query
-from tidegate.lang.sql.syntax import Query, Unreadable
+from tidegate.lang.sql.syntax import Query
 from tidegate.plan.nodes import Node
 
 Functions = tuple[ScalarFunction | AggregateFunction, ...]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
@@ -131,6 +131,10 @@ def _syntax_in(values: tuple[object, ...]) -> Iterator[Syntax]:
             yield value
         elif isinstance(value, tuple):
             yield from _syntax_in(value)
+
+
+def only(kind: type[_Class], nodes: Iterable[object]) -> tuple[_Class, ...]:
+    return tuple(node for node in nodes if isinstance(node, kind))
 
 
 def unwrapped(node: Syntax) -> Syntax:

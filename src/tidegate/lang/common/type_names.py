@@ -23,6 +23,10 @@ _DECIMALS = ("DECIMAL", "NUMERIC", "DEC")
 _PLAIN_DECIMAL = DecimalType(18, 3)
 
 
+def is_type_name(name: str) -> bool:
+    return name.upper() in (*_PRIMITIVES, *_DECIMALS)
+
+
 def resolve_type(written: TypeName) -> DataType:
     name = written.name.upper()
     if written.element:

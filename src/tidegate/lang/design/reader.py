@@ -1,11 +1,11 @@
 """From Lark's tree to the syntax tree: one method for each rule of the design grammar."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tidegate.catalog.components import Delivery
 from tidegate.diagnostics import Span, mistake
 from tidegate.lang.common.reader import ExpressionReader, Items
-from tidegate.lang.common.syntax import Interval, Syntax, TypeName, Word
+from tidegate.lang.common.syntax import Interval, Syntax, TypeName, Word, only
 from tidegate.lang.design.lines import Line, Lines, line
 from tidegate.lang.design.syntax import (
     ActionDefinition,
@@ -31,7 +31,6 @@ from tidegate.lang.design.syntax import (
     Variable,
 )
 
-_Kind = TypeVar("_Kind")
 Variables = tuple[Variable, ...]
 Contracts = tuple[ContractDefinition, ...]
 
@@ -82,7 +81,7 @@ class DesignReader(ExpressionReader):
         return MethodDefinition(span, name, parameters or ())
 
     def action(self, span: Span, name: Word, lines: Items) -> Syntax:
-        methods, fields = _only(MethodDefinition, lines), _only(Variable, lines)
+        methods, fields = only(MethodDefinition, lines), only(Variable, lines)
         if methods and fields:
             message = f"`{name.text}` has methods, so it cannot have fields too"
             hint = f"make it a parameter, as in {methods[0].name.text}({fields[0].span.text})"
@@ -98,8 +97,8 @@ class DesignReader(ExpressionReader):
         return EndpointDefinition(span, path, lines.listed("stream"), lines.listed("action"))
 
     def device(self, span: Span, name: Word, parent: Word | None, lines: Items) -> Syntax:
-        endpoints = (self.endpoint(span, None, lines), *_only(EndpointDefinition, lines))
-        attributes, sources = _only(Variable, lines), _only(SourceDefinition, lines)
+        endpoints = (self.endpoint(span, None, lines), *only(EndpointDefinition, lines))
+        attributes, sources = only(Variable, lines), only(SourceDefinition, lines)
         return DeviceDefinition(span, name, parent, attributes, sources, endpoints)
 
     def context(
@@ -179,7 +178,3 @@ def _contract(
         publishing.key if publishing else None,
         tuple(command for each in lines.all("do") for command in each.values),
     )
-
-
-def _only(kind: type[_Kind], lines: Items) -> tuple[_Kind, ...]:
-    return tuple(each for each in lines if isinstance(each, kind))

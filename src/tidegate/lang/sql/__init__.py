@@ -1,7 +1,5 @@
-"""SQL: from the text of a program to its catalog."""
+"""SQL: its statements, and how they are bound."""
 
 from tidegate.lang.sql.parsing import parse_sql
-from tidegate.lang.sql.program import compile_program
-from tidegate.lang.sql.syntax import Statement
 
-__all__ = ["Statement", "compile_program", "parse_sql"]
+__all__ = ["parse_sql"]

@@ -70,6 +70,8 @@ class Context:
     binder_of_queries: Callable[[Query, Context], Relation]
     streams: ChainMap[str, tuple[str, Relation]] = field(default_factory=ChainMap)
     primary_keys: dict[Node, tuple[str, ...]] = field(default_factory=dict)
+    rowless: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The names that are no stream: what each is, and what to read in its place."""
     _depths: dict[Node, int] = field(default_factory=dict)
 
     def nested(self) -> Context:
@@ -79,12 +81,24 @@ class Context:
     def define(self, name: str, relation: Relation) -> None:
         self.streams[name.casefold()] = name, relation
 
+    def has(self, name: Word) -> bool:
+        return any(name.key in names for names in (self.streams, self.rowless, BUILT_IN_STREAMS))
+
+    def spelling(self, name: Word) -> str:
+        return self.streams[name.key][0] if name.key in self.streams else name.key
+
     def stream(self, name: Word) -> Relation:
-        if name.key in self.streams:
-            return self.streams[name.key][1]
-        if name.key in BUILT_IN_STREAMS:
-            return Relation.of(BUILT_IN_STREAMS[name.key])
-        raise unknown_stream(name.text, (known for known, _ in self.streams.values()), name.span)
+        if name.key in self.rowless and name.key not in self.streams:
+            what, hint = self.rowless[name.key]
+            message = f"`{name.text}` is {what}, so it has no rows to read"
+            raise mistake("not-a-stream", message, name.span, hint)
+        if not self.has(name):
+            raise unknown_stream(name.text, (each for each, _ in self.streams.values()), name.span)
+        return self.known_stream(name.text)
+
+    def known_stream(self, name: str) -> Relation:
+        key = name.casefold()
+        return self.streams[key][1] if key in self.streams else Relation.of(BUILT_IN_STREAMS[key])
 
     def query(self, query: Query) -> Relation:
         """Bind a query, and record its mistakes."""

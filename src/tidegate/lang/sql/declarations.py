@@ -132,6 +132,7 @@ class Declaration:
             statement.span,
             tuple(hint for hint in time_hints if hint.casefold() not in self._computed),
             tuple(c.name.text for c in statement.columns if "not null" in c.constraints),
+            computes_time=bool(self._time and not time),
         )
 
     def _relation(self) -> Relation:

@@ -7,10 +7,11 @@ from pathlib import Path
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
 from tidegate.lang.common.limits import MAX_MISTAKES
 from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
+from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.sql.statement_reader import StatementReader
-from tidegate.lang.sql.syntax import Statement, Unreadable
+from tidegate.lang.sql.syntax import Statement
 
 _PARSER = Parser("statement", EXPRESSION_GRAMMAR, Path(__file__).with_name("sql.lark"))
 

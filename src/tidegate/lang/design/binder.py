@@ -1,0 +1,161 @@
+"""The designs of a program, bound beside its SQL."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from tidegate.catalog import Catalog, Environment
+from tidegate.catalog.built_in import ALARMS
+from tidegate.catalog.design import Design
+from tidegate.diagnostics import Diagnostic
+from tidegate.lang.common.gathering import already_reported
+from tidegate.lang.common.ordering import HasName, by_name, defined_twice, refuse_built_in_name
+from tidegate.lang.common.syntax import Reference, Syntax, Word, only
+from tidegate.lang.design.context import DesignContext, Provenance
+from tidegate.lang.design.device_rows import add_rows
+from tidegate.lang.design.devices import Devices
+from tidegate.lang.design.inputs import DesignInputs
+from tidegate.lang.design.names import undeclared_stream
+from tidegate.lang.design.orchestration import Orchestration
+from tidegate.lang.design.processing import bind_created, bind_processing
+from tidegate.lang.design.rulebook import Rulebook
+from tidegate.lang.design.rules import address_requests
+from tidegate.lang.design.streams import Streams
+from tidegate.lang.design.syntax import (
+    ComponentDefinition,
+    DeviceDefinition,
+    ProcessingStream,
+    RuleDefinition,
+    StreamDefinition,
+)
+from tidegate.lang.design.vocabulary import Vocabulary
+from tidegate.lang.sql.context import UNKNOWN, Context
+from tidegate.lang.sql.definitions import Derivation
+from tidegate.lang.sql.syntax import CreateInput, View
+from tidegate.plan.behaviour import Implementation
+
+_Part = (
+    DeviceDefinition | StreamDefinition | ProcessingStream | ComponentDefinition | RuleDefinition
+)
+"""These share their names with SQL's streams. Types, actions and params each have their own."""
+_Kind = TypeVar("_Kind", bound=HasName)
+
+
+class DesignBinder:
+    """Types, devices and declared streams are bound at once; the rest waits for what it reads."""
+
+    def __init__(
+        self,
+        statements: Sequence[Syntax],
+        sql_streams: Mapping[str, View | CreateInput],
+        sql: Context,
+        environment: Environment,
+        implementations: Mapping[str, Implementation],
+    ) -> None:
+        self._mistakes = mistakes = sql.mistakes
+        self._implementations = implementations
+        self._unreadable = unreadable = {key for key in sql.streams if key not in sql_streams}
+        self._parts = by_name([each for each in statements if isinstance(each, _Part)], mistakes)
+        self._check_names(sql_streams)
+        self._vocabulary = vocabulary = Vocabulary(statements, unreadable, mistakes)
+        declared, inputs = self._all(StreamDefinition), DesignInputs(environment)
+        devices = Devices(self._all(DeviceDefinition), declared, vocabulary, unreadable, mistakes)
+        self._creators: dict[str, list[Word]] = {}
+        for each in self._all(ProcessingStream).values():
+            self._creators.setdefault(each.target.key, []).append(each.name)
+        self._streams = Streams(declared, self._creators, devices.all, vocabulary, inputs, mistakes)
+        add_rows(devices, self._streams, self._keys(), inputs, mistakes)
+        self.inputs = inputs.declared
+        self._context = context = DesignContext(sql, devices, environment.zone, implementations)
+        self._define_inputs()
+        self._orchestration = Orchestration(self._all(ComponentDefinition), vocabulary, context)
+        self._rulebook = Rulebook(self._all(RuleDefinition), context)
+
+    def derivations(self, views: Mapping[str, Derivation]) -> dict[str, Derivation]:
+        """Return those of the whole program."""
+        processing = {
+            key: Derivation(each.name, [each.source.stream], partial(self._process, each))
+            for key, each in self._all(ProcessingStream).items()
+        }
+        created = {
+            key: Derivation(
+                self._parts[key].name,
+                creators,
+                partial(bind_created, self._streams.all[key], creators, self._context),
+            )
+            for key, creators in self._creators.items()
+            if key in self._streams.all
+        }
+        components = self._orchestration.derivations(views)
+        return {**views, **processing, **created, **components, **self._rulebook.derivations()}
+
+    def around_alarms(self, ordered: Sequence[Derivation]) -> Iterator[Derivation]:
+        return self._rulebook.around_alarms(ordered)
+
+    def completed(self, catalog: Catalog) -> Catalog:
+        context, rules = self._context, self._rulebook.rules
+        design = Design(
+            self._vocabulary.types,
+            context.devices,
+            context.components,
+            frozenset(context.in_sql),
+        )
+        contracts = (c for component in context.components.values() for c in component.contracts)
+        commands = [command for each in (*contracts, *rules.values()) for command in each.commands]
+        parts = [*self._orchestration.requests, *self._rulebook.requests]
+        requests = address_requests(parts, commands, context) if parts else None
+        coded = {*context.in_sql, *self._implementations}
+        missing = tuple(name for name in context.components if name not in coded)
+        return replace(
+            catalog, design=design, rules=rules, requests=requests, unimplemented=missing
+        )
+
+    def _all(self, kind: type[_Kind]) -> dict[str, _Kind]:
+        return {each.name.key: each for each in only(kind, self._parts.values())}
+
+    def _keys(self) -> dict[str, set[str]]:
+        """Return the names that `grouped by` reads of each origin."""
+        keys: dict[str, set[str]] = {}
+        for component in self._all(ComponentDefinition).values():
+            for each in component.contracts:
+                if each.origin and each.key:
+                    names = {name.parts[0].key for name in only(Reference, each.key.walk())}
+                    for origin in (each.origin, *each.sampled):
+                        keys.setdefault(origin.name.key, set()).update(names)
+        return keys
+
+    def _check_names(self, sql_streams: Mapping[str, View | CreateInput]) -> None:
+        for key, part in list(self._parts.items()):
+            refuse_built_in_name(part.name, self._mistakes)
+            other = sql_streams.get(key)
+            is_context = isinstance(part, ComponentDefinition) and part.type
+            if other and not (is_context and isinstance(other, View)):
+                self._mistakes.add(defined_twice(part.name, other.name))
+        own = sql_streams.get(ALARMS) or self._parts.get(ALARMS)
+        if own and any(rule.kind == "alarm" for rule in self._all(RuleDefinition).values()):
+            message = f"`{own.name.text}` is the built-in stream of this program's alarms"
+            self._mistakes.add(
+                Diagnostic("duplicate-name", message, own.name.span, "choose another name")
+            )
+
+    def _define_inputs(self) -> None:
+        context = self._context
+        for part in self._parts.values():
+            if isinstance(part, DeviceDefinition | StreamDefinition | ProcessingStream):
+                context.sql.define(part.name.text, UNKNOWN)
+        for name, device in context.devices.items():
+            if device.rows:
+                context.define(name, device.rows, Provenance(device.columns, (name,)))
+        for key, stream in self._streams.all.items():
+            if stream.received and key not in self._creators:
+                provenance = Provenance(stream.fields, stream.senders)
+                context.define(stream.name, stream.received, provenance)
+
+    def _process(self, written: ProcessingStream) -> None:
+        name = written.target
+        if name.key in self._unreadable:
+            raise already_reported()
+        if name.key not in self._streams.all:
+            raise undeclared_stream(name, [stream.name for stream in self._streams.all.values()])
+        bind_processing(written, self._streams.all[name.key], self._context)

@@ -1,0 +1,109 @@
+"""The rows of devices, and the tables of their declared instances."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from tidegate.catalog.design_types import Member, schema_of
+from tidegate.catalog.devices import ID, TIME, Device, instances_input
+from tidegate.diagnostics import Mistakes
+from tidegate.functions.calls import call
+from tidegate.functions.casts import cast
+from tidegate.lang.design.devices import Devices
+from tidegate.lang.design.inputs import DesignInputs, merged, replacing
+from tidegate.lang.design.streams import Streams
+from tidegate.plan import builder
+from tidegate.plan.nodes import Filter, Node
+from tidegate.plan.types import STRING
+
+
+def add_rows(
+    devices: Devices,
+    streams: Streams,
+    keys: Mapping[str, Collection[str]],
+    inputs: DesignInputs,
+    mistakes: Mistakes,
+) -> None:
+    """Give each device its `rows` and `declared`, with those of the devices that extend it.
+
+    `keys` has the names that `grouped by` reads, for each device, all in lower case.
+    """
+    own: dict[str, list[Node]] = {}
+    tables: dict[str, Node] = {}
+    for name, device in devices.all.items():
+        with mistakes.gathered(device.span):
+            parts = [_sightings(device, rows) for rows in streams.sent_by(device)]
+            if inputs.is_bound(instances_input(name)):
+                tables[name] = _instances(device, inputs)
+            if device.sources or not device.streams:
+                needed = () if name in tables else keys.get(name.casefold(), ())
+                parts.append(_traffic(device, needed, inputs))
+            schema = schema_of(device.columns)
+            own[name] = [
+                _completed(merged([part], schema, device.span), device, tables.get(name))
+                for part in parts
+            ]
+    for name, device in list(devices.all.items()):
+        family = [each.name for each in devices.family(device)]
+        parts = [part for each in family for part in own.get(each, ())]
+        listed = [tables[each] for each in family if each in tables]
+        devices.all[name] = replace(
+            device,
+            rows=merged(parts, schema_of(device.columns), device.span) if parts else None,
+            declared=merged(listed, schema_of(_instance(device)), device.span) if listed else None,
+        )
+
+
+def _traffic(device: Device, needed: Collection[str], inputs: DesignInputs) -> Node:
+    return inputs.declare(
+        device.name,
+        device.columns,
+        device.span,
+        time_column=TIME,
+        sparse=tuple(each.name for each in device.columns if each.name.casefold() not in needed),
+        readings=tuple(each.name for each in device.sources or _instance(device)),
+    )
+
+
+def _instances(device: Device, inputs: DesignInputs) -> Node:
+    return inputs.declare(
+        instances_input(device.name),
+        _instance(device),
+        device.span,
+        kind="table",
+        not_null=(ID,),
+        sparse=tuple(each.name for each in device.attributes),
+    )
+
+
+def _instance(device: Device) -> tuple[Member, ...]:
+    return (Member(ID, STRING), *device.attributes)
+
+
+def _sightings(component: Device, rows: Node) -> Node:
+    """Return what the rows of one of a component's streams say of its instances."""
+    assert rows.time is not None
+    columns = [(TIME, rows.column(rows.time))]
+    for wanted in schema_of(_instance(component)):
+        found = rows.schema.find(wanted.name)
+        if found and (found.type == wanted.type or wanted.name == ID):
+            columns.append((wanted.name, cast(rows.column(found.name), wanted.type)))
+    node = builder.project(rows, columns, span=component.span)
+    return Filter(node, call("is_not_null", node.column(ID)), span=component.span)
+
+
+def _completed(rows: Node, device: Device, instances: Node | None) -> Node:
+    """Take the attributes that a row lacks from the declaration of its instance."""
+    if instances is None or not device.attributes:
+        return rows
+    span, names = device.span, builder.Names(rows.schema.names)
+    declared = {name: names.fresh(name) for name in instances.schema.names}
+    # An instance that is listed twice must not double its readings.
+    table = builder.limit_each(instances, [ID], [], 1, span=span)
+    table = builder.project(table, [(new, table.column(old)) for old, new in declared.items()])
+    same = call("=", rows.column(ID), table.column(declared[ID]))
+    joined = builder.join(rows, table, "left", [same], span=span)
+    attributes = {
+        each.name: call("coalesce", joined.column(each.name), joined.column(declared[each.name]))
+        for each in device.attributes
+    }
+    return builder.select(replacing(joined, attributes, span), rows.schema.names, span=span)

@@ -1,0 +1,60 @@
+"""Which of the bindings in the settings and the flags a program uses."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+
+from tidegate.diagnostics import Diagnostic, did_you_mean
+from tidegate.project.layers import Layer, Table
+from tidegate.project.names import spelling
+from tidegate.project.options import Options
+from tidegate.project.settings_file import Section
+from tidegate.project.sources import InMemory
+
+
+def input_tables(
+    sections: Sequence[Section],
+    options: Options,
+    mentions: Callable[[str], bool],
+    *,
+    whole_project: bool,
+    from_files: bool,
+) -> tuple[list[Table], Table]:
+    """Return the levels of input bindings, and those that should be in use but are not.
+
+    A lone file or query leaves alone the inputs of the rest of its project.
+    """
+    flagged = _flagged(options.inputs)
+    written = [name or "" for name, _ in options.outputs]
+    written += (name for section in sections for name in section.outputs)
+
+    def is_used(name: str) -> bool:
+        return mentions(name.partition(".")[0]) or spelling(name, written) is not None
+
+    tables: list[Table] = []
+    strays: Table = {}
+    for table in (*(section.inputs for section in sections), flagged):
+        used = {name: layers for name, layers in table.items() if is_used(name)}
+        if table is flagged and not from_files:
+            used = table
+        if table is flagged or whole_project:
+            strays |= {name: table[name] for name in table if name not in used}
+        tables.append(used)
+    return tables, strays
+
+
+def stray_input(name: str, layers: Sequence[Layer], known: Collection[str]) -> Diagnostic:
+    span = layers[0].place(()) if layers else None
+    device, _, part = name.partition(".")
+    if part == "instances":
+        hint = did_you_mean(device, known) or "declare it in a .tide file, or remove this"
+        return Diagnostic("unknown-device", f"the program has no device `{device}`", span, hint)
+    hint = did_you_mean(name, known) or f"its inputs are {', '.join(known) or 'none'}"
+    return Diagnostic("unknown-stream", f"the program has no input `{name}`", span, hint)
+
+
+def _flagged(inputs: Sequence[tuple[str, object]]) -> Table:
+    table: Table = {}
+    for name, given in inputs:
+        url = os.fspath(given) if isinstance(given, str | os.PathLike) else InMemory(given)
+        table.setdefault(spelling(name, table) or name, []).append(Layer({"url": url}))
+    return table

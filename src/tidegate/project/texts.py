@@ -1,0 +1,57 @@
+"""The SQL and the designs of a project, read and parsed, with the files that they include."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
+from tidegate.lang.common.syntax import Syntax, Word, only
+from tidegate.lang.sql import parse_sql
+from tidegate.project.files import DESIGN_SUFFIX, read_source
+
+
+@dataclass(frozen=True)
+class Texts:
+    sources: Sequence[Source]
+    statements: Sequence[Syntax]
+    params: Sequence[str]
+    """The names of the `param`s."""
+
+
+def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
+    """Each file counts once, however often it is included, so includes may form a cycle."""
+    sources, statements, params = list(given), [], []
+    seen = {Path(source.name).resolve() for source in sources}
+    for source in sources:
+        with mistakes.gathered():
+            if Path(source.name).suffix.lower() in ("", ".sql"):
+                statements += parse_sql(source)
+                continue
+            from tidegate.lang.design.parsing import parse_design
+            from tidegate.lang.design.syntax import Include, ParamDefinition
+
+            statements += (design := parse_design(source))
+            params += (param.name.text for param in only(ParamDefinition, design))
+            sources += _included([each.path for each in only(Include, design)], seen, mistakes)
+    return Texts(sources, statements, params)
+
+
+def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Iterator[Source]:
+    for name in names:
+        with mistakes.gathered(name.span):
+            path = _file_named(name)
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                yield read_source(path)
+
+
+def _file_named(name: Word) -> Path:
+    written = name.text if Path(name.text).suffix else name.text + DESIGN_SUFFIX
+    path = Path(name.span.source.name).parent / written
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+        return path
+    beside = path.parent.glob(f"*{DESIGN_SUFFIX}") if os.path.isdir(path.parent) else ()  # noqa: PTH112
+    hint = did_you_mean(path.name, (each.name for each in beside))
+    hint = hint or "the path is relative to the file that includes it"
+    raise mistake("no-such-file", f"there is no file {path} to include", hint=hint)
