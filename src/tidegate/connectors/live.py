@@ -40,6 +40,8 @@ class Site:
     zone: str = "UTC"
     identity: str = ""
     """The same in every run on one state folder. Empty for a look that must leave no session."""
+    simulation: Any = None
+    """The run's one simulation, for `sim://`."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,11 @@
 import ssl
 from pathlib import Path
 
+from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import Tls
 from tidegate.diagnostics import mistake
+
+TRUST_HINT = "name its authority with `ca_file`, and use the host name that the certificate has"
 
 
 def certificate_paths(settings: Tls, base: Path) -> dict[str, Path]:
@@ -36,3 +39,15 @@ def client_context(settings: Tls, base: Path) -> ssl.SSLContext:
             hint="each must be in PEM form, and a locked key needs `key_password`",
         ) from None
     return context
+
+
+def denial(error: BaseException, place: str) -> DeniedError | None:
+    """Return what a failure of TLS means, if trying again cannot mend it."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        message = f"the certificate of {place} is not trusted: {error.verify_message}"
+        return DeniedError(message, TRUST_HINT)
+    reason = getattr(error, "reason", None) if isinstance(error, ssl.SSLError) else None
+    if reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason):
+        message = f"{place} refused the client certificate ({reason.lower()})"
+        return DeniedError(message, "name one that it trusts, with `cert_file` and `key_file`")
+    return None

@@ -1,0 +1,105 @@
+"""The settings of `amqp://` and `amqps://`: `amqp://HOST/EXCHANGE/ROUTING.KEY`."""
+
+import re
+from functools import cached_property
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from tidegate.connectors.address import Address
+from tidegate.connectors.routes import Route
+from tidegate.connectors.settings import (
+    Credentials,
+    InputSettings,
+    MessageOutput,
+    Seconds,
+    Tls,
+    Url,
+    needs_tls,
+)
+
+_WORD = r"^[^.*#{}]+$"
+
+
+def routing(template: str) -> Route:
+    return Route(template, separator=".", one="*", many="#")
+
+
+class Amqp(Tls, Credentials):
+    url: Url
+    vhost: str = Field("/", min_length=1, description="The virtual host.")
+    queue: str | None = Field(
+        None,
+        min_length=1,
+        max_length=255,
+        description="A queue to use, made durable if it is absent. An input otherwise has its own.",
+    )
+    component: str | None = Field(
+        None, pattern=_WORD, description="Without a routing key: the one component to keep to."
+    )
+    stream: str | None = Field(
+        None, pattern=_WORD, description="Without a routing key: the stream's name on the broker."
+    )
+    keep_alive: Seconds = Field("30 s", description="The heartbeat to ask for.")
+
+    @field_validator("ca_file", "cert_file", "key_file")
+    @classmethod
+    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
+        return needs_tls(path, info, "amqps://")
+
+    @field_validator("component", "stream")
+    @classmethod
+    def _has_no_key(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if "url" in info.data and _key_of(info.data["url"]):
+            raise ValueError("the URL has a routing key, which decides; remove one of the two")
+        return name
+
+    @cached_property
+    def address(self) -> Address:
+        return Address.parse(self.url)
+
+    @cached_property
+    def route(self) -> Route | None:
+        """None where messages are routed by component and stream."""
+        return _key_of(self.url)
+
+    @property
+    def exchange(self) -> str:
+        """Empty where messages go straight to or from `queue`."""
+        return self.address.path.partition("/")[0] or ("" if self.queue else "amq.topic")
+
+    def component_and_stream(self, binding: str) -> tuple[str | None, str]:
+        """`binding` is such as `Metrics`, `Gateway.Metrics` or, for a second feed, `Metrics#2`."""
+        component, _, stream = binding.partition("#")[0].rpartition(".")
+        return self.component or component or None, self.stream or stream
+
+
+class AmqpInput(Amqp, InputSettings):
+    in_flight: int = Field(
+        2000, ge=1, le=65_535, description="How many unacknowledged messages the broker may send."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_binding(cls, url: str) -> str:
+        if key := _key_of(url):
+            _ = key.filter
+        return url
+
+
+class AmqpOutput(Amqp, MessageOutput):
+    @field_validator("url")
+    @classmethod
+    def _is_a_key(cls, url: str) -> str:
+        if key := _key_of(url):
+            key.require_no_wildcards()
+        return url
+
+
+def _key_of(url: str) -> Route | None:
+    exchange, _, key = Address.parse(url).path.partition("/")
+    if not re.fullmatch(r"[\w.:-]{0,255}", exchange, re.ASCII) or len(key.encode()) > 255:
+        raise ValueError(
+            "write it as amqp://HOST/EXCHANGE/ROUTING.KEY, with at most 255 bytes in each; "
+            "a virtual host goes in the setting `vhost`"
+        )
+    return routing(key) if key else None

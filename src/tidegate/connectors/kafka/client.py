@@ -1,0 +1,84 @@
+"""librdkafka's configuration, and the meaning of its errors."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from tidegate.connectors.kafka.settings import Kafka
+from tidegate.connectors.receiving import DeniedError
+from tidegate.connectors.tls import TRUST_HINT, certificate_paths
+from tidegate.diagnostics import mistake
+
+Client = TypeVar("Client")
+
+_FILES = {
+    "ca_file": "ssl.ca.location",
+    "cert_file": "ssl.certificate.location",
+    "key_file": "ssl.key.location",
+}
+
+
+class Clients:
+    """Makes clients, and hears what goes wrong with their connections."""
+
+    def __init__(self, settings: Kafka, base: Path) -> None:
+        self._place, self._options = settings.address.place, settings.options
+        self._user, password = settings.address.login(settings)
+        paths = certificate_paths(settings, base)
+        transport = "ssl" if settings.tls or paths else "plaintext"
+        self._config: dict[str, Any] = {
+            "bootstrap.servers": self._place,
+            "client.id": "tidegate",
+            "security.protocol": f"sasl_{transport}" if self._user else transport,
+            "socket.nagle.disable": True,
+            "socket.keepalive.enable": True,
+            "enable.metrics.push": False,
+            "log_level": 0,
+            **{_FILES[name]: str(path) for name, path in paths.items()},
+        }
+        if settings.key_password:
+            self._config["ssl.key.password"] = settings.key_password.get_secret_value()
+        if self._user:
+            self._config["sasl.mechanism"] = settings.sasl.upper()
+            self._config |= {"sasl.username": self._user, "sasl.password": password or ""}
+        self.trouble: list[KafkaError] = []
+        """What the newest client has reported while it was polled."""
+
+    def check(self) -> None:
+        """Raise for bad options now, with a client that has nowhere to connect to."""
+        self.make(Producer, {"bootstrap.servers": ""})
+
+    def make(self, kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]) -> Client:
+        options = {name: value.get_secret_value() for name, value in self._options.items()}
+        self.trouble = []
+        try:
+            return kind({**self._config, **config, **options, "error_cb": self.trouble.append})
+        except KafkaException as error:
+            message = f"the Kafka client cannot start: {error.args[0].str()}"
+            raise mistake(
+                "bad-setting", message, hint="check `options` and the files of TLS"
+            ) from None
+
+    def raise_if_cut_off(self) -> None:
+        """One broker of several may fail, and the client then mends that by itself."""
+        reported = self.trouble[:]
+        self.trouble.clear()
+        for error in reported:
+            if denial := self.denial(error):
+                raise denial
+        if any(error.code() == KafkaError._ALL_BROKERS_DOWN or error.fatal() for error in reported):
+            raise ConnectionError(reported[0].str())
+
+    def denial(self, error: KafkaError, topic: str = "") -> DeniedError | None:
+        code, text = error.code(), error.str()
+        if code in (KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED):
+            message = f"the broker at {self._place} refused the user `{self._user}`: {text}"
+            return DeniedError(message, "check `username`, `password` and `sasl`")
+        if code == KafkaError._SSL and "certificate" in text:
+            return DeniedError(f"TLS with {self._place} failed: {text}", TRUST_HINT)
+        if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            message = f"the broker at {self._place} refused the topic `{topic}`: {text}"
+            return DeniedError(message, "check what this user may read and write")
+        return None

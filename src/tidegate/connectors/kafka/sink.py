@@ -1,0 +1,97 @@
+"""Produces rows to Kafka. Keys land in the partitions that Java's clients choose."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from tidegate.connectors.kafka.client import Clients
+from tidegate.connectors.kafka.settings import TOPIC, TOPIC_RULE, KafkaOutput, template
+from tidegate.connectors.live import Site
+from tidegate.connectors.messages import Parcel
+from tidegate.connectors.sending import ConnectedSink, seconds_left
+from tidegate.connectors.settings import seconds
+from tidegate.plan.types import Schema
+
+_NEVER_TAKEN = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.TOPIC_EXCEPTION,
+)
+_TURN = 0.1
+
+
+@dataclass(frozen=True)
+class _Link:
+    producer: Producer
+    clients: Clients
+
+    def tend(self) -> None:
+        """What went wrong while it was idle says nothing of the next parcel."""
+        self.producer.poll(0)
+        self.clients.trouble.clear()
+
+    def close(self) -> None:
+        self.producer.purge()
+        self.producer.flush(_TURN)
+
+
+class KafkaSink(ConnectedSink[_Link]):
+    def __init__(self, settings: KafkaOutput, schema: Schema, site: Site) -> None:
+        super().__init__(site, settings.address.place)
+        self._timeout = seconds(settings.timeout)
+        self._topics = template(settings.address.path).bound(schema, "the topic")
+        self._keys = settings.key_route and settings.key_route.bound(schema, "`key`")
+        self._clients = Clients(settings, site.base)
+        self._clients.check()
+
+    def _connect(self) -> _Link:
+        config = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "queue.buffering.max.messages": 0,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+        }
+        return _Link(self._clients.make(Producer, config), self._clients)
+
+    def _publish(self, link: _Link, parcel: Parcel) -> dict[int, str]:
+        refused: dict[int, str] = {}
+        failures: dict[int, KafkaError] = {}
+
+        def report(row: int, error: KafkaError | None, _message: object) -> None:
+            if error is not None:
+                failures[row] = error
+
+        topics, produce = self._topics(parcel.rows), link.producer.produce
+        valid = {topic for topic in set(topics) if topic and TOPIC.fullmatch(topic)}
+        keys = self._keys(parcel.rows) if self._keys else [None] * len(topics)
+        expiry = [("expires", str(parcel.expires // 1000))] if parcel.expires else []
+        rows = zip(topics, keys, parcel.payloads, parcel.ids.to_list(), strict=True)
+        for row, (topic, key, payload, identity) in enumerate(rows):
+            if topic is None or topic not in valid:
+                refused[row] = self._topics.null_reason if topic is None else TOPIC_RULE
+                continue
+            headers = [("id", identity), *expiry]
+            try:
+                produce(topic, payload, key, on_delivery=partial(report, row), headers=headers)
+            except KafkaException as error:
+                failures[row] = error.args[0]
+        self._flush(link.producer, seconds_left(parcel))
+        for row, failure in failures.items():
+            if failure.code() not in _NEVER_TAKEN:
+                denial = self._clients.denial(failure, topics[row] or "")
+                raise denial or ConnectionError(f"the topic `{topics[row]}`: {failure.str()}")
+            refused[row] = f"the broker refused the message: {failure.str()}"
+        return refused
+
+    def _flush(self, producer: Producer, expires_in: float | None) -> None:
+        """Giving up purges the client's queue, so a command does not go out after its expiry."""
+        patience = self._timeout if expires_in is None else min(self._timeout, expires_in)
+        deadline, waiting = time.monotonic() + patience, len(producer)
+        while left := producer.flush(_TURN):
+            self._clients.raise_if_cut_off()
+            if left < waiting and expires_in is None:
+                deadline, waiting = time.monotonic() + patience, left
+            elif time.monotonic() >= deadline:
+                raise TimeoutError("the broker does not acknowledge; does the topic exist?")

@@ -1,0 +1,152 @@
+"""Reads every partition of a Kafka topic, from the offsets that the journal holds."""
+
+import json
+import time
+from contextlib import closing
+from itertools import groupby
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from tidegate.connectors.kafka.client import Clients
+from tidegate.connectors.kafka.settings import KafkaInput
+from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.messages import Messages
+from tidegate.connectors.receiving import DeniedError, ReconnectingSource, saved_in
+from tidegate.connectors.settings import seconds
+from tidegate.diagnostics import Diagnostic, RunError
+
+_BATCH = 10_000
+_TURN = 0.1
+_PATIENCE = (0.25, 0.5, 1, 2, 4, 4)
+"""Errors are heard only between requests, so the first ones are short."""
+
+
+class KafkaSource(ReconnectingSource):
+    def __init__(self, settings: KafkaInput, site: Site) -> None:
+        super().__init__(site, settings.address.place)
+        self._settings, self._topic = settings, settings.address.path
+        self._clients = Clients(settings, site.base)
+        self._next: dict[int, int] = {}
+        """The offset to read next, by partition."""
+        self._behind: dict[int, bool] = {}
+        """Whether each assigned partition has a backlog."""
+
+    def _restore(self, resume: Resume) -> None:
+        for partition, cursor in resume.cursors.items():
+            if (saved := saved_in(cursor)).get("topic") == self._topic:
+                self._next[int(partition)] = saved["next"]
+
+    def _receive(self) -> None:
+        config = {
+            "group.id": self._settings.group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "earliest" if self._settings.skip_expired else "error",
+            "enable.partition.eof": True,
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,
+            "queued.max.messages.kbytes": 16_384,
+        }
+        self._behind, next_look = {}, 0.0
+        with closing(self._clients.make(Consumer, config)) as consumer:
+            while not self._closing.is_set():
+                if self._clients.trouble or time.monotonic() >= next_look:
+                    self._discover(consumer)
+                    next_look = time.monotonic() + seconds(self._settings.discover_every)
+                if self._inlet.has_room(_TURN):
+                    self._read(consumer, _TURN)
+
+    def _discover(self, consumer: Consumer) -> None:
+        """Asking for the partitions also tells whether the cluster is there."""
+        self._clients.trouble.clear()
+        for patience in _PATIENCE:
+            try:
+                found = consumer.list_topics(self._topic, patience).topics[self._topic]
+                if found.error:
+                    raise self._topic_error(found.error)
+                self._assign(consumer, sorted(found.partitions.keys() - self._behind.keys()))
+            except KafkaException:
+                self._read(consumer, 0)
+                self._clients.raise_if_cut_off()
+                if not self._closing.is_set():
+                    continue
+            return
+        raise TimeoutError("the broker does not answer")
+
+    def _topic_error(self, error: KafkaError) -> DeniedError | OSError:
+        """A topic that is missing may yet be made by its first producer."""
+        denial = self._clients.denial(error, self._topic)
+        return denial or ConnectionError(f"the topic `{self._topic}`: {error.str()}")
+
+    def _assign(self, consumer: Consumer, partitions: list[int]) -> None:
+        if not partitions:
+            return
+        at_end = self._settings.start == "latest" and not self._next
+        starts = {
+            each: consumer.get_watermark_offsets(TopicPartition(self._topic, each), 10)[at_end]
+            for each in partitions
+            if each not in self._next
+        }
+        for partition, offset in starts.items():
+            self._inlet.put(
+                Messages((), partition=str(partition), cursor=self._move(partition, offset))
+            )
+        consumer.incremental_assign(
+            [TopicPartition(self._topic, each, self._next[each]) for each in partitions]
+        )
+        for partition in partitions:
+            self._note_backlog(partition, True)
+        self._was_admitted = True
+        self._inlet.connected([str(partition) for partition in sorted(self._behind)])
+
+    def _read(self, consumer: Consumer, wait: float) -> None:
+        # `consume` alone would wait for a whole batch.
+        if (first := consumer.poll(wait)) is None:
+            return
+        arrived: list[Any] = [first, *consumer.consume(_BATCH, 0)]
+        arrived.sort(key=Message.partition)  # type: ignore[arg-type]
+        for partition, group in groupby(arrived, lambda message: message.partition()):
+            events = list(group)
+            if records := [message for message in events if message.error() is None]:
+                self._put(partition, records)
+            if len(records) < len(events):
+                for error in filter(None, map(Message.error, events)):
+                    self._raise_unless_at_end(partition, error)
+            place = TopicPartition(self._topic, partition)
+            has_more = events[-1].error() is None and (
+                consumer.get_watermark_offsets(place, cached=True)[1] > self._next[partition]
+            )
+            self._note_backlog(partition, has_more)
+
+    def _put(self, partition: int, records: list[Any]) -> None:
+        offsets = [record.offset() for record in records]
+        if self._settings.key:
+            routes = [(record.key() or b"").decode(errors="replace") for record in records]
+        else:
+            routes = [self._topic] * len(records)
+        payloads = [record.value() or b"" for record in records]
+        cursor = self._move(partition, offsets[-1] + 1)
+        self._inlet.put(Messages(payloads, routes, offsets, str(partition), cursor=cursor))
+
+    def _move(self, partition: int, offset: int) -> str:
+        self._next[partition] = offset
+        return json.dumps({"topic": self._topic, "next": offset})
+
+    def _note_backlog(self, partition: int, waiting: bool) -> None:
+        if self._behind.get(partition) != waiting:
+            self._behind[partition] = waiting
+            self._inlet.backlog(str(partition), waiting)
+
+    def _raise_unless_at_end(self, partition: int, error: KafkaError) -> None:
+        if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
+            message = (
+                f"input `{self._site.name}`: the saved offset {self._next[partition]} of "
+                f"`{self._topic}`, partition {partition}, has expired or does not exist"
+            )
+            hint = (
+                "messages may have been lost; to go on from the oldest, set `skip_expired = true`"
+            )
+            raise RunError([Diagnostic("expired-offset", message, hint=hint)])
+        if error.code() != KafkaError._PARTITION_EOF:
+            raise self._topic_error(error)

@@ -1,0 +1,195 @@
+"""Receives from an MQTT broker, and acknowledges only what is safe."""
+
+import json
+import secrets
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
+from functools import lru_cache, partial
+from itertools import groupby
+
+import mqtt5
+
+from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.messages import Messages
+from tidegate.connectors.mqtt.dialling import Connection, Dialler
+from tidegate.connectors.mqtt.packets import Packet, in_words
+from tidegate.connectors.mqtt.resends import Resends
+from tidegate.connectors.mqtt.settings import MqttInput
+from tidegate.connectors.mqtt.wire import Wire
+from tidegate.connectors.receiving import (
+    CatchUp,
+    DeniedError,
+    ReconnectingSource,
+    lasting_name,
+    saved_in,
+)
+from tidegate.connectors.settings import seconds
+
+_GATHERING = 0.001
+"""While earlier messages wait for their sync, later ones gather for this long in the socket."""
+_PAUSE = 0.05
+_IDLE = 3600.0
+
+
+class _Replies:
+    """What one connection owes the broker once the journal has caught up, in order."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._due: deque[Sequence[Packet]] = deque()
+        self.owed = 0
+
+    def promise(self, packets: Sequence[Packet]) -> partial[None]:
+        self.owed += 1
+        return partial(self._release, packets)
+
+    def send_due(self) -> None:
+        if count := len(self._due):
+            self.owed -= count
+            self._wire.send([packet for _ in range(count) for packet in self._due.popleft()])
+
+    def _release(self, packets: Sequence[Packet]) -> None:
+        self._due.append(packets)
+        if len(self._due) == 1:
+            self._wire.wake()
+
+
+class MqttSource(ReconnectingSource):
+    """Its cursor names the broker's session, and every filter that the session may have."""
+
+    def __init__(self, settings: MqttInput, site: Site) -> None:
+        super().__init__(site, settings.address.place)
+        self._settings, self._filter = settings, settings.filter
+        self._dialler = Dialler(settings, site.base)
+        self._fits = lru_cache(2**16)(lambda topic: settings.route.match(topic) is not None)
+        self._client_id = _client_id(settings, site)
+        self._session, self._filters, self._cursor = "", list[str](), ""
+        self._resends = Resends()
+        self._wire: Wire | None = None
+        self._announced = False
+
+    def _restore(self, resume: Resume) -> None:
+        saved = saved_in(resume.cursors.get(""))
+        if saved.get("client") != self._client_id:
+            return
+        self._set_cursor(saved["session"], saved["filters"])
+        session_of = lru_cache(lambda cursor: saved_in(cursor).get("session"))
+        for messages in resume.tail:
+            if messages and not messages.duplicate and session_of(messages.cursor) == self._session:
+                self._resends.remember(messages)
+
+    def _wake(self) -> None:
+        if wire := self._wire:
+            wire.wake()
+
+    def _receive(self) -> None:
+        expiry = min(int(seconds(self._settings.session_expiry)), 2**32 - 1)
+        connection = self._dialler.connect(
+            self._client_id, expiry if self._site.identity else 0, self._settings.in_flight
+        )
+        with closing(connection):
+            wire = self._wire = connection.wire
+            replies, packets = _Replies(wire), connection.early
+            self._join_session(connection, replies)
+            catch_up = CatchUp(self._inlet)
+            while not self._closing.is_set():
+                self._take(packets, replies)
+                replies.send_due()
+                if packets and replies.owed:
+                    wire.receive(_GATHERING, reading=False)
+                    replies.send_due()
+                room = self._inlet.has_room()
+                catch_up.note(busy=bool(packets or replies.owed) or not (room and self._announced))
+                wait = _IDLE if room and catch_up.is_over else _PAUSE
+                packets = [] if self._closing.is_set() else wire.receive(wait, reading=room)
+            replies.send_due()
+
+    def _join_session(self, connection: Connection, replies: _Replies) -> None:
+        """The cursor is stored before the broker hears of a filter, so none is ever forgotten."""
+        self._announced = False
+        if not (connection.terms.session_present and self._session):
+            if self._session and self._site.identity:
+                self._inlet.disconnected(f"{self._place}: the broker has lost the session")
+            self._session, self._filters, self._resends = secrets.token_hex(4), [], Resends()
+        self._resends.expect()
+        stale = [each for each in self._filters if each != self._filter]
+        self._set_cursor(self._session, [*stale, self._filter])
+        subscription = mqtt5.TopicFilter(
+            self._filter,
+            max_qos=mqtt5.QoS(self._settings.qos),
+            retain_as_published=False,
+            retain_handling=mqtt5.RetainHandling.SEND_IF_SUBSCRIPTION_NOT_EXISTS,
+        )
+        requests: list[Packet] = [mqtt5.SubscribePacket(1, [subscription])]
+        if stale:
+            requests.append(mqtt5.UnsubscribePacket(2, stale))
+        self._inlet.put(Messages((), cursor=self._cursor), replies.promise(requests))
+
+    def _take(self, packets: list[Packet], replies: _Replies) -> None:
+        arrived = [packet for packet in packets if type(packet) is mqtt5.PublishPacket]
+        if len(arrived) < len(packets):
+            for packet in packets:
+                if isinstance(packet, mqtt5.SubAckPacket):
+                    self._subscribed(packet)
+                elif isinstance(packet, mqtt5.UnsubAckPacket):
+                    self._set_cursor(self._session, [self._filter])
+        if not arrived:
+            return
+        self._announce()
+        receipts = [mqtt5.PubAckPacket(number) for each in arrived if (number := each.packet_id)]
+        batches = self._batches(arrived) or [Messages((), cursor=self._cursor)]
+        for batch in batches[:-1]:
+            self._inlet.put(batch)
+        self._inlet.put(batches[-1], replies.promise(receipts))
+
+    def _batches(self, arrived: list[mqtt5.PublishPacket]) -> list[Messages]:
+        """A topic may not fit if it was queued under an old filter, or fits only its `+`."""
+        fits, resends = self._fits, self._resends
+        wanted = [packet for packet in arrived if fits(packet.topic)]
+        if not (resends.are_expected or any(packet.retain for packet in wanted)):
+            return [self._batch(wanted, retained=False, duplicate=False)] if wanted else []
+        runs = groupby(wanted, lambda packet: (packet.retain, resends.recognises(packet)))
+        return [self._batch(list(run), *kind) for kind, run in runs]
+
+    def _batch(self, run: list[mqtt5.PublishPacket], retained: bool, duplicate: bool) -> Messages:
+        messages = Messages(
+            [packet.payload for packet in run],
+            [packet.topic for packet in run],
+            [packet.packet_id or 0 for packet in run],
+            retained=retained,
+            duplicate=duplicate,
+            cursor=self._cursor,
+        )
+        if not duplicate:
+            self._resends.remember(messages)
+        return messages
+
+    def _subscribed(self, answer: mqtt5.SubAckPacket) -> None:
+        (code,) = answer.reason_codes
+        refusal = f"the broker at {self._place} refused the subscription to `{self._filter}`"
+        if code > mqtt5.SubAckReasonCode.GRANTED_QOS_EXACTLY_ONCE:
+            why = in_words(code, answer.reason_str)
+            raise DeniedError(f"{refusal}: {why}", "check the topic, and what this user may read")
+        if code < self._settings.qos:
+            raise DeniedError(f"{refusal} at QoS 1", "set `qos = 0`, if messages may be lost")
+        self._was_admitted = True
+        self._announce()
+
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            self._inlet.connected()
+
+    def _set_cursor(self, session: str, filters: list[str]) -> None:
+        self._session, self._filters = session, filters
+        self._cursor = json.dumps(
+            {"client": self._client_id, "session": session, "filters": filters}
+        )
+
+
+def _client_id(settings: MqttInput, site: Site) -> str:
+    """A look must not take the session of a run. Every broker allows 23 letters and digits."""
+    if not site.identity:
+        return f"{settings.client_id or 'tidegate'}{secrets.token_hex(7)}"
+    return settings.client_id or f"tidegate{lasting_name(site)}"

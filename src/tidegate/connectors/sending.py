@@ -1,0 +1,94 @@
+"""What the sinks of brokers share: one connection, made on demand and kept alive when idle."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from typing import Generic, Protocol, TypeVar
+
+from tidegate.connectors.live import RefusedError, Site, UnavailableError
+from tidegate.connectors.messages import Parcel
+from tidegate.connectors.receiving import DeniedError, describe
+from tidegate.plan.windows import SECOND
+
+
+class Link(Protocol):
+    def tend(self) -> None:
+        """Answer and send heartbeats without waiting. Raise OSError if the other side is gone."""
+
+    def close(self) -> None: ...
+
+
+LinkT = TypeVar("LinkT", bound=Link)
+_TENDING = 0.25
+"""A quarter of the shortest keep-alive."""
+
+
+def seconds_left(parcel: Parcel) -> float | None:
+    """Return how long a command may still be delivered."""
+    return None if parcel.expires is None else parcel.expires / SECOND - time.time()
+
+
+class ConnectedSink(ABC, Generic[LinkT]):
+    def __init__(self, site: Site, place: str) -> None:
+        self._site, self._place = site, place
+        self._link: LinkT | None = None
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._keeper: threading.Thread | None = None
+
+    @abstractmethod
+    def _connect(self) -> LinkT: ...
+
+    @abstractmethod
+    def _publish(self, link: LinkT, parcel: Parcel) -> dict[int, str]:
+        """Return once each row is taken or refused, with the reasons of the refused."""
+
+    def send(self, parcel: Parcel) -> None:
+        with self._lock:
+            try:
+                link = self._live_link()
+                if (left := seconds_left(parcel)) is not None and left <= 0:
+                    refused = dict.fromkeys(range(len(parcel.ids)), "expired before it was sent")
+                else:
+                    refused = self._publish(link, parcel)
+            except DeniedError as denial:
+                self._hang_up()
+                raise UnavailableError(f"{denial}; {denial.hint}") from None
+            except OSError as error:
+                self._hang_up()
+                raise UnavailableError(describe(error, self._place)) from None
+        if refused:
+            raise RefusedError(refused)
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._keeper:
+            self._keeper.join()
+        with self._lock:
+            self._hang_up()
+
+    def _live_link(self) -> LinkT:
+        self._tend()
+        if self._link is None:
+            self._link = self._connect()
+        if self._keeper is None:
+            name = f"output {self._site.name}"
+            self._keeper = threading.Thread(target=self._keep_alive, name=name, daemon=True)
+            self._keeper.start()
+        return self._link
+
+    def _keep_alive(self) -> None:
+        while not self._closing.wait(_TENDING):
+            with self._lock:
+                self._tend()
+
+    def _tend(self) -> None:
+        try:
+            if self._link:
+                self._link.tend()
+        except (OSError, DeniedError):
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            link.close()
