@@ -51,7 +51,8 @@ def live_shape(
         )
     shape = replace(shape, live=live is not None)
     name = next((name for name in _ARRIVAL_NAMES if not shape.schema.find(name)), None)
-    if shape.time_column or name is None or not (live or _recorded_arrivals(name, sources)):
+    is_timed = shape.time_column or declaration.computes_time or declaration.kind == "table"
+    if is_timed or name is None or not (live or _recorded_arrivals(name, sources)):
         return shape
     timed = shape.schema + Schema.of([(name, TIMESTAMP)])
     return replace(shape, schema=timed, time_column=name, timed_by_arrival=True)

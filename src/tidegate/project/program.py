@@ -50,7 +50,8 @@ class Binding:
         """The columns that it needs itself, whatever the queries read."""
         time = [self.time_column] if self.time_column else []
         tested = self.where.columns if self.where else ()
-        return {*time, *tested, *self.not_null, *(self.duplicate_key or ())}
+        enumerated = self.declaration.enumerations if self.declaration else ()
+        return {*time, *tested, *enumerated, *self.not_null, *(self.duplicate_key or ())}
 
 
 @dataclass(frozen=True)

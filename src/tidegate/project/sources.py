@@ -43,7 +43,7 @@ class InputSource:
     """Settings are checked at once. Nothing is opened until rows or their columns are needed."""
 
     def __init__(self, name: str, stack: Stack, zone: str, secrets: Secrets) -> None:
-        self.name, self._zone, self._secrets = name, zone, secrets
+        self.name, self.zone, self._secrets = name, zone, secrets
         url = merged(stack).get("url")
         self.bound = url is not None
         self._memory = url if isinstance(url, InMemory) else None
@@ -81,7 +81,7 @@ class InputSource:
 
     def infer(self, time_hints: Sequence[str], listener: Listener | None) -> Schema:
         if self._by_hand and "url" in merged(self._by_hand.replaced):
-            source = InputSource(self.name, self._by_hand.replaced, self._zone, self._secrets)
+            source = InputSource(self.name, self._by_hand.replaced, self.zone, self._secrets)
             with closing(source):
                 return source.infer(time_hints, listener)
         if not self.live:
@@ -110,7 +110,7 @@ class InputSource:
     @cached_property
     def _table_columns(self) -> Schema:
         unmapped = self.settings.model_copy(update={"fields": {}})
-        with closing(open_input(unmapped, base_of(self._stack), self._zone)) as reader:
+        with closing(open_input(unmapped, base_of(self._stack), self.zone)) as reader:
             return reader.infer()
 
     def place(self, key: str, *deeper: str) -> Span | None:
@@ -128,13 +128,13 @@ class InputSource:
         if self._reader is None:
             mistakes = Mistakes()
             with mistakes.gathered(self.place("url")):
-                self._reader = open_input(self.settings, base_of(self._stack), self._zone)
+                self._reader = open_input(self.settings, base_of(self._stack), self.zone)
             mistakes.raise_any()
         assert self._reader is not None
         return self._reader
 
     def reader_of(self, data: object, *, whole: bool = False) -> Reader:
-        return _MemoryReader(data, self.name, self.settings, self._zone, whole)
+        return _MemoryReader(data, self.name, self.settings, self.zone, whole)
 
     def close(self) -> None:
         if self._reader is not None:

@@ -1,17 +1,17 @@
 """Which of an input's records reach the engine: its `where`, NOT NULL, and the clock."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints
 from tidegate.connectors import Chunk
 from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.engines.embedded.feeds import MAX_AHEAD, too_far_ahead
 from tidegate.project.program import Binding
 from tidegate.runtime.arrivals import Arrival
-
-MAX_AHEAD = timedelta(hours=1)
-"""How far past the wall clock a row may be, where it would move the watermark of others."""
+from tidegate.runtime.enumerations import enumerated
 
 
 class Admission:
@@ -19,13 +19,16 @@ class Admission:
         self._binding = binding
         self._where = Evaluator([("wanted", binding.where)], zone) if binding.where else None
 
-    def __call__(self, chunk: Chunk) -> Arrival:
+    def __call__(self, chunk: Chunk, arrived: int | Ints) -> Arrival:
+        """`arrived` is when all the records came, or each of them."""
+        if declaration := self._binding.declaration:
+            chunk = enumerated(chunk, declaration.enumerations)
         arrival = self._wanted(chunk)
         for name in self._binding.not_null:
             if arrival.rows[name].has_nulls():
                 reason = f"`{name}` is NULL, but is declared NOT NULL"
                 arrival = _refusing(arrival, pl.col(name).is_null(), reason)
-        return self._not_ahead(arrival)
+        return self._not_ahead(arrival, arrived)
 
     def _wanted(self, chunk: Chunk) -> Arrival:
         """A record that `where` leaves out is filtered, whatever is wrong with its values."""
@@ -42,15 +45,16 @@ class Admission:
         arrival = replace(arrival.without(unwanted), filtered=int(unwanted.sum()))
         return arrival.refusing(None if causes is None else causes.filter(~unwanted))
 
-    def _not_ahead(self, arrival: Arrival) -> Arrival:
+    def _not_ahead(self, arrival: Arrival, arrived: int | Ints) -> Arrival:
         time = self._binding.time_column
         if time is None or self._binding.delay is None:
             return arrival
-        limit = datetime.now(UTC) + MAX_AHEAD
-        ahead = arrival.rows[time] > limit
+        if isinstance(arrived, np.ndarray) and arrival.records is not None:
+            arrived = arrived[arrival.records]
+        ahead = arrival.rows[time].to_physical().to_numpy() > arrived + MAX_AHEAD
         if not ahead.any():
             return arrival
-        return _refusing(arrival, pl.lit(ahead), f"`{time}` is over an hour ahead of the clock")
+        return _refusing(arrival, pl.lit(pl.Series(ahead)), too_far_ahead(time))
 
 
 def _refusing(arrival: Arrival, condition: pl.Expr, reason: str) -> Arrival:

@@ -9,7 +9,8 @@ from tidegate.plan.types import Schema
 from tidegate.project.program import Binding
 from tidegate.runtime.admission import Admission
 from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.duplicates import Duplicates
+from tidegate.runtime.clock import Clock, WallClock
+from tidegate.runtime.duplicates import duplicates_for
 from tidegate.runtime.ordering import checked, in_time_order
 from tidegate.runtime.repeated_hour import RepeatedHour
 
@@ -39,6 +40,7 @@ class Intake:
         zone: str,
         *,
         can_fail: bool,
+        clock: Clock | None = None,
     ) -> None:
         """`can_fail` says whether the engine may reject a row, and so ask where it came from."""
         self.binding = binding
@@ -51,10 +53,8 @@ class Intake:
         self._admission = Admission(binding, zone)
         time = binding.time_column
         self._repeated_hour = RepeatedHour(time) if time and zone != "UTC" else None
-        self._duplicates = None
-        if binding.duplicate_key is not None and time:
-            key, delay = binding.duplicate_key, binding.delay or 0
-            self._duplicates = Duplicates(time, key, delay)
+        self._duplicates = duplicates_for(binding)
+        self._clock = clock or WallClock()
 
     def arrivals(self, reader: Reader) -> Generator[Arrival]:
         time = self.binding.time_column
@@ -79,4 +79,5 @@ class Intake:
 
     def _admit(self, chunk: Chunk) -> Arrival:
         self.bytes_read = chunk.bytes_read
-        return self._admission(self._repeated_hour(chunk) if self._repeated_hour else chunk)
+        chunk = self._repeated_hour(chunk) if self._repeated_hour else chunk
+        return self._admission(chunk, self._clock.now())

@@ -30,18 +30,18 @@ class SetAsideRows:
         if reasons.height:
             origins = arrival.origins(reasons["record"].to_numpy())
             rows = origins.with_columns(reasons["reason"], input=pl.lit(binding.stream))
-            self._keep(stream, binding.feed, rows)
+            self.keep(stream, binding.feed, rows)
 
     def add_failed(self, rows: pl.DataFrame) -> None:
         """Take derived rows on which an expression failed. They have no place in any input."""
         self.failed += rows.height
-        self._keep("rejected", "", rows.with_columns(position=pl.lit(None, pl.String)))
+        self.keep("rejected", "", rows.with_columns(position=pl.lit(None, pl.String)))
 
     def take(self) -> dict[str, pl.DataFrame]:
         waiting, self._waiting = self._waiting, defaultdict(list)
         return {stream: pl.concat(frames) for stream, frames in waiting.items()}
 
-    def _keep(self, stream: str, feed: str, rows: pl.DataFrame) -> None:
+    def keep(self, stream: str, feed: str, rows: pl.DataFrame) -> None:
         rows = rows.select(SET_ASIDE_SCHEMA.names)
         if references := self._secrets.references:
             rows = rows.with_columns(pl.col("position", "reason").str.replace_many(references))

@@ -33,7 +33,7 @@ class Engine:
         self._events = Number(1)
         self._set_aside = SetAside()
         self._in_hand = Round()
-        self._steps = self._built(plan)
+        self.steps = self._built(plan)
 
     def columns(self, stream: str) -> tuple[str, ...]:
         """Return the columns of a stream that the plan reads."""
@@ -98,7 +98,7 @@ class Engine:
         yield "events", self._events
         for name, clock in self._clocks.items():
             yield f"feeds/{name}", clock.watermark
-        for node, step in self._steps.items():
+        for node, step in self.steps.items():
             for name, part in step.state.items():
                 yield f"steps/{node.id}/{name}", part
 
@@ -113,7 +113,7 @@ class Engine:
         return self._set_aside.outcome(outputs, events)
 
     def _process(self, batches: dict[Node, Batch]) -> None:
-        for node, step in self._steps.items():
+        for node, step in self.steps.items():
             batches[node] = step.process(*(batches[source] for source in step.sources))
 
     def _batches_of(self, stream: str, arrived: Mapping[str, Batch]) -> list[Batch]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
-from tidegate.engines.embedded.batch import Batch
+from tidegate.engines.embedded.batch import Batch, interleaved
 from tidegate.engines.embedded.engine import Engine
 from tidegate.engines.embedded.feeds import Feed, marks_left, tracked
 from tidegate.engines.embedded.lineage import Lineage, waits_for_time
@@ -21,8 +21,10 @@ from tidegate.plan.nodes import Node, Plan
 
 @dataclass
 class _Offer:
-    """One feed's rows for the round in hand, and what those taken so far were given."""
+    """Rows of one partition for the round in hand, and what those taken so far were given."""
 
+    feed: str
+    partition: str
     rows: pl.DataFrame
     marks: Ints
     taken: int = 0
@@ -57,15 +59,20 @@ class LiveEngine(Engine):
         self._reloading = False
         self._last: Mapping[Node, Batch] = {}
 
-    def offer(self, feed: str, rows: pl.DataFrame, arrivals: Ints) -> None:
-        """No row moves the watermark past its own arrival."""
+    def offer(
+        self, name: str, feed: str, partition: str, rows: pl.DataFrame, arrivals: Ints
+    ) -> None:
+        """The outcome speaks of them by `name`. None moves the watermark past its own arrival."""
         time = self._times.get(self._live[feed].stream)
         times = arrivals if time is None else np.minimum(integers(rows[time]), arrivals)
-        self._offers[feed] = _Offer(rows, marks_left(times, self._live[feed].delay))
+        self._offers[name] = _Offer(
+            feed, partition, rows, marks_left(times, self._live[feed].delay)
+        )
 
-    def take(self, feed: str, partition: str, count: int, arrived: int, *, retained: bool) -> None:
+    def take(self, name: str, count: int, arrived: int, *, retained: bool) -> None:
         """Take the next of the rows on offer. Retained ones are old news, and move no time."""
-        offer, timeline = self._offers[feed], self.timelines[self._live[feed].stream]
+        offer = self._offers[name]
+        timeline = self.timelines[self._live[offer.feed].stream]
         events = 2 * self._events.take(count)
         marks = offer.marks[offer.taken : offer.taken + count]
         offer.taken += count
@@ -73,7 +80,7 @@ class LiveEngine(Engine):
         if retained:
             offer.met.append(np.full(count, timeline.watermark))
         else:
-            offer.met.append(timeline.take(feed, partition, marks, events, arrived))
+            offer.met.append(timeline.take(offer.feed, offer.partition, marks, events, arrived))
 
     def tick(self, silence: int, instant: int) -> None:
         event = self._in_hand.event = 2 * self._events.take(1).item()
@@ -86,15 +93,15 @@ class LiveEngine(Engine):
             timeline.follow(lead, instant, event)
 
     def play(self, arrived: int, *, retained: bool) -> Outcome:
-        batches, events = {}, {}
-        for feed, offer in self._offers.items():
-            events[feed] = np.concatenate(offer.events)
-            time = self._times.get(self._live[feed].stream)
-            batches[feed] = tracked(offer.rows, time, np.concatenate(offer.met), events[feed])
-        progress = {stream: timeline.end_round() for stream, timeline in self.timelines.items()}
+        frames, events = defaultdict(list), {}
+        for name, offer in self._offers.items():
+            stream, events[name] = self._live[offer.feed].stream, np.concatenate(offer.events)
+            if stream in self._times:
+                met = np.concatenate(offer.met)
+                frames[stream].append(tracked(offer.rows, self._times[stream], met, events[name]))
         arrivals = {
-            name: Batch(batches.get(name), progress[feed.stream])
-            for name, feed in self._live.items()
+            stream: Batch(interleaved(frames[stream]), timeline.end_round())
+            for stream, timeline in self.timelines.items()
         }
         hand = self._in_hand
         hand.retained, hand.arrived, hand.silence = retained, arrived, self._silence
@@ -107,9 +114,9 @@ class LiveEngine(Engine):
         """Take every table whole. From the second time on, they replace what was known."""
         self._reloading = any(self.watermark(name) == END_OF_TIME for name in tables)
         if self._reloading:
-            tabular = (node for node in self._steps if node in self.lineage.tabular)
+            tabular = (node for node in self.steps if node in self.lineage.tabular)
             fresh = self._built(Plan({node.id: node for node in tabular}, self._plan.zone))
-            self._steps |= fresh
+            self.steps |= fresh
         batches, events = {}, {}
         for name, rows in tables.items():
             own = 2 * self._events.take(rows.height + 1)
@@ -132,7 +139,7 @@ class LiveEngine(Engine):
         for timeline, _ in self._laggards():
             if (wait := timeline.until_idle()) is not None:
                 waits.append(max(wait, LEAST_SILENCE))
-        for step in self._steps.values() if self._last else ():
+        for step in self.steps.values() if self._last else ():
             if (due := step.due()) is not None and due < END_OF_TIME:
                 clock = min(self._last[source].progress.clock for source in step.sources)
                 if NO_WATERMARK < clock < due:
@@ -155,9 +162,8 @@ class LiveEngine(Engine):
 
     def _batches_of(self, stream: str, arrived: Mapping[str, Batch]) -> list[Batch]:
         batches = super()._batches_of(stream, arrived)
-        for name, feed in self._live.items():
-            if feed.stream == stream:
-                batches.append(arrived.get(name) or Batch(None, self.timelines[stream].standing()))
+        if timeline := self.timelines.get(stream):
+            batches.append(arrived.get(stream) or Batch(None, timeline.standing()))
         return batches
 
     def _process(self, batches: dict[Node, Batch]) -> None:
@@ -166,7 +172,7 @@ class LiveEngine(Engine):
             super()._process(batches)
             return
         tabular = self.lineage.tabular
-        for node, step in self._steps.items():
+        for node, step in self.steps.items():
             given = []
             for source in step.sources:
                 if self._reloading:

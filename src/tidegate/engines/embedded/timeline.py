@@ -188,5 +188,5 @@ def _silence_of(partition: _Partition, offered: int, instant: int) -> int:
         partition.quiet += offered
         return offered
     counted = partition.quiet if partition.quiet >= LEAST_SILENCE else 0
-    partition.quiet += min(offered, instant - partition.spoke)
+    partition.quiet += min(offered, max(instant - partition.spoke, 0))
     return partition.quiet - counted if partition.quiet >= LEAST_SILENCE else 0

@@ -1,0 +1,166 @@
+"""Tables and other files beside live inputs. They enter the journal as rows."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import polars as pl
+
+from tidegate.columnar.frames import stacked
+from tidegate.diagnostics import Diagnostic, RunError, TidegateError
+from tidegate.plan.polars_types import polars_schema
+from tidegate.project.program import Binding, Program
+from tidegate.project.project import Project
+from tidegate.project.secrets import Secrets
+from tidegate.runtime.clock import Clock
+from tidegate.runtime.intake import Intake, Ordering, Widened
+from tidegate.runtime.live import marks
+from tidegate.runtime.live.core import Core
+from tidegate.runtime.live.wiring import is_table
+from tidegate.runtime.partition import Partition
+from tidegate.runtime.report import Counts
+from tidegate.runtime.run import MOST_SET_ASIDE
+from tidegate.runtime.set_aside import SetAsideRows
+from tidegate.storage.entries import Content, Rows
+
+log = logging.getLogger("tidegate")
+
+_ROWS_IN_A_ROUND = 65_536
+
+
+class Reading:
+    """One pass over a binding's rows, which admits them as a run on files would."""
+
+    def __init__(self, binding: Binding, zone: str, secrets: Secrets, clock: Clock) -> None:
+        self._binding = binding
+        self._set_aside = SetAsideRows(("rejected",), secrets)
+        as_if_sorted = binding.delay is None and not is_table(binding)
+        ordering = Ordering.SORTED if as_if_sorted else Ordering.AS_READ
+        declared, names = replace(binding, declared=True), binding.schema.names
+        intake = Intake(declared, names, ordering, zone, can_fail=False, clock=clock)
+        self._partition = Partition(intake, self._set_aside)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        with closing(self._partition) as partition:
+            partition.read_from(self._binding.source.reader)
+            while (rows := partition.pending(_ROWS_IN_A_ROUND)) is not None:
+                partition.settle(rows.height, None)
+                if rows.height:
+                    yield rows
+
+    def whole(self) -> pl.DataFrame:
+        rows = stacked(self.frames())
+        return pl.DataFrame(schema=polars_schema(self._binding.schema)) if rows is None else rows
+
+    def left_out(self) -> list[Content]:
+        """Return what the journal is to know of the records that gave no row."""
+        counts = self._partition.counts
+        mark = marks.read(
+            self._binding.feed, replace(counts, read=counts.read - counts.accepted, accepted=0)
+        )
+        return [mark, *(Rows(*each) for each in self._set_aside.take().items())]
+
+    def require_mostly_sound(self) -> None:
+        counts, binding = self._partition.counts, self._binding
+        if counts.rejected > MOST_SET_ASIDE * counts.read:
+            message = (
+                f"{counts.rejected:,} of the {counts.read:,} rows of `{binding.stream}` were "
+                f"rejected; the first is {self._set_aside.causes['rejected', binding.feed][0]}"
+            )
+            raise RunError([Diagnostic("mostly-rejected", message)])
+
+
+class Files:
+    def __init__(self, core: Core, zone: str, secrets: Secrets, clock: Clock) -> None:
+        self._core, self._zone, self._secrets, self._clock = core, zone, secrets, clock
+        bindings = (gate.binding for gate in core.gates.values())
+        self._bindings = [each for each in bindings if each.source.bound and not each.source.live]
+        self._read: dict[str, object] = {}
+        self._seen: dict[str, object] = {}
+
+    def rounds(self) -> Iterator[list[Content]]:
+        """Yield what the journal lacks: all tables in one round, and then the other files."""
+        contents = []
+        for name in self._core.tables:
+            self._read[name] = self._seen[name] = self._looks(name)
+            contents += self._table(name)
+        if contents:
+            yield contents
+        for binding in self._bindings:
+            if not is_table(binding) and not self._core.has_ended(binding.feed):
+                yield from self._stream(binding)
+
+    def changes(self) -> list[Content]:
+        """Read again each table whose files have changed, and then stayed so since the last call."""
+        contents = []
+        for name in self._core.tables:
+            before, self._seen[name] = self._seen[name], self._looks(name)
+            if self._seen[name] == before != self._read[name]:
+                self._read[name] = before
+                try:
+                    contents += self._table(name)
+                    log.info("%s: read again", name)
+                except TidegateError as error:
+                    reason = self._secrets.hidden(error.diagnostics[0].message)
+                    log.warning("%s: keeping the rows that it had: %s", name, reason)
+        return contents
+
+    def _table(self, name: str) -> list[Content]:
+        contents, frames = [], []
+        for binding in self._bindings_of(name):
+            reading = Reading(binding, self._zone, self._secrets, self._clock)
+            frames.append(reading.whole())
+            reading.require_mostly_sound()
+            contents += reading.left_out()
+        rows, known = pl.concat(frames, how="diagonal_relaxed"), self._core.tables[name]
+        if self._core.has_ended(name) and known.gate.conformed(rows).equals(known.rows):
+            return []
+        return [*contents, Rows(name, rows)]
+
+    def _stream(self, binding: Binding) -> Iterator[list[Content]]:
+        reading = Reading(binding, self._zone, self._secrets, self._clock)
+        journalled = self._core.gates[binding.feed].counts.read
+        for rows in reading.frames():
+            if journalled < rows.height:
+                fresh = rows.slice(max(journalled, 0))
+                yield [marks.read(binding.feed, Counts()), Rows(binding.stream, fresh)]
+            journalled -= rows.height
+        reading.require_mostly_sound()
+        yield [*reading.left_out(), marks.ended(binding.feed)]
+
+    def _bindings_of(self, name: str) -> Sequence[Binding]:
+        return [each for each in self._bindings if each.stream == name]
+
+    def _looks(self, name: str) -> object:
+        """Return what changes when a table's files do. A pattern is matched afresh."""
+        looks = []
+        try:
+            for source in (each.source for each in self._bindings_of(name)):
+                if not source.reader.is_pipe:
+                    source.close()
+                    looks += [
+                        (p, p.stat().st_mtime_ns, p.stat().st_size) for p in source.reader.paths
+                    ]
+        except (TidegateError, OSError):
+            return None
+        return looks
+
+
+def with_settled_columns(project: Project, program: Program) -> Program:
+    """Read undeclared files through, since their types cannot widen once a live run has begun."""
+    for binding in program.bindings:
+        if binding.source.bound and not binding.declared:
+            reader = binding.source.reader
+            reader.spool()
+            intake = Intake(
+                binding, binding.schema.names, Ordering.AS_READ, program.zone, can_fail=False
+            )
+            try:
+                with closing(intake.admitted(reader)) as arrivals:
+                    for _ in arrivals:
+                        pass
+            except Widened as widened:
+                project.widen(binding, widened.schema)
+                return with_settled_columns(project, project.compile())
+    return program

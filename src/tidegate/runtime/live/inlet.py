@@ -1,0 +1,137 @@
+"""Where sources leave what they receive, until the loop takes it."""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from tidegate.connectors.messages import Messages
+from tidegate.runtime.live import marks
+from tidegate.storage.entries import Content, Received
+
+MOST_MESSAGES = 65_536
+MOST_BYTES = 32 << 20
+"""Past either of these, sources stop reading."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    feed: str
+    connected: bool
+    error: str | None = None
+
+
+@dataclass
+class Haul:
+    """All that sources have put in the inlet since it was last emptied."""
+
+    contents: list[Content] = field(default_factory=list)
+    stored: dict[int, Callable[[], None]] = field(default_factory=dict)
+    """What acknowledges the messages, by the `id` of their content."""
+    connections: list[Connection] = field(default_factory=list)
+    messages: int = 0
+    size: int = 0
+    first_put: float = 0
+    last_put: float = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.messages >= MOST_MESSAGES or self.size >= MOST_BYTES
+
+
+class Inlet:
+    def __init__(self) -> None:
+        self.haul = Haul()
+        self.failure: Exception | None = None
+        self._lock = threading.Lock()
+        self._room = threading.Condition(self._lock)
+        self._news = threading.Event()
+
+    def wait(self, seconds: float) -> None:
+        """Return when something is put in, or at a `wake`."""
+        self._news.wait(seconds)
+        self._news.clear()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def take(self) -> Haul:
+        with self._lock:
+            haul, self.haul = self.haul, Haul()
+            if haul.is_full:
+                self._room.notify_all()
+        return haul
+
+    def take_cursor(self) -> tuple[Received, Callable[[], None] | None] | None:
+        """Take out a cursor that came by itself, before any message of its feed."""
+        with self._lock:
+            heard: set[str] = set()
+            for index, content in enumerate(self.haul.contents):
+                if not isinstance(content, Received) or content.feed in heard:
+                    continue
+                heard.add(content.feed)
+                if not len(content.messages):
+                    del self.haul.contents[index]
+                    return content, self.haul.stored.pop(id(content), None)
+        return None
+
+    def put(self, received: Received, stored: Callable[[], None] | None) -> None:
+        size, now = sum(map(len, received.messages.payloads)), time.monotonic()
+        with self._lock:
+            haul = self.haul
+            is_first = not haul.contents
+            haul.contents.append(received)
+            if stored:
+                haul.stored[id(received)] = stored
+            haul.messages += len(received.messages)
+            haul.size += size
+            haul.first_put, haul.last_put = haul.first_put or now, now
+        if is_first:
+            self.wake()
+
+    def note(self, content: Content, connection: Connection | None = None) -> None:
+        with self._lock:
+            self.haul.contents.append(content)
+            if connection:
+                self.haul.connections.append(connection)
+        self.wake()
+
+    def has_room(self, wait: float) -> bool:
+        if not self.haul.is_full:
+            return True
+        with self._room:
+            return self._room.wait_for(lambda: not self.haul.is_full, wait)
+
+
+class Port:
+    """The inlet as one feed's source sees it. It passes on only the changes of its state."""
+
+    def __init__(self, inlet: Inlet, stream: str, feed: str) -> None:
+        self._inlet, self._stream, self._feed = inlet, stream, feed
+        self._connection: Connection | None = None
+        self._backlogs: set[str] = set()
+
+    def put(self, messages: Messages, stored: Callable[[], None] | None = None) -> None:
+        self._inlet.put(Received(self._stream, self._feed, messages), stored)
+
+    def has_room(self, wait: float = 0) -> bool:
+        return self._inlet.has_room(wait)
+
+    def connected(self, partitions: Collection[str] = ("",)) -> None:
+        self._connection = Connection(self._feed, connected=True)
+        self._inlet.note(marks.connected(self._feed, partitions), self._connection)
+
+    def backlog(self, partition: str, waiting: bool) -> None:
+        if waiting != (partition in self._backlogs):
+            self._backlogs ^= {partition}
+            self._inlet.note(marks.backlog(self._feed, partition, waiting))
+
+    def disconnected(self, error: str) -> None:
+        connection = Connection(self._feed, connected=False, error=error)
+        if connection != self._connection or self._backlogs:
+            self._connection, self._backlogs = connection, set()
+            self._inlet.note(marks.disconnected(self._feed), connection)
+
+    def failed(self, error: Exception) -> None:
+        self._inlet.failure = self._inlet.failure or error
+        self._inlet.wake()

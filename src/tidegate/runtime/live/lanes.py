@@ -1,0 +1,99 @@
+"""The rows that one engine round takes from each partition, and how they came to be admitted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import blanks, end_to_end, taken
+from tidegate.connectors.decoding import joined
+from tidegate.connectors.messages import Messages
+from tidegate.functions.spelling import rows_as_json
+from tidegate.plan.polars_types import polars_schema
+from tidegate.project.program import Binding
+from tidegate.runtime.account import Account
+from tidegate.runtime.admission import Admission
+from tidegate.runtime.arrivals import Arrival
+from tidegate.runtime.duplicates import duplicates_for
+from tidegate.runtime.live.decoding import FeedDecoder
+from tidegate.runtime.set_aside import SetAsideRows
+
+
+class Gate(Account):
+    """Decodes and admits the messages of one binding, and keeps its account."""
+
+    def __init__(
+        self, binding: Binding, columns: Collection[str], zone: str, set_aside: SetAsideRows
+    ) -> None:
+        super().__init__(binding, set_aside)
+        self.duplicates = duplicates_for(binding) if binding.source.live else None
+        self._admission = Admission(binding, zone)
+        self._zone = zone
+        read = (name for name in binding.schema.names if name in (*columns, binding.time_column))
+        self.schema = binding.schema.select(read)
+        """The columns that the engine is given."""
+
+    @cached_property
+    def _decoder(self) -> FeedDecoder:
+        wanted = {*self.schema.names, *self.binding.checked_columns}
+        return FeedDecoder(self.binding, self._zone, wanted)
+
+    def conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Fit journalled rows to the columns, which an edit may have changed since."""
+        columns = [
+            rows[name].cast(dtype, strict=False)
+            if name in rows
+            else blanks({name: dtype}, rows.height)[name]
+            for name, dtype in polars_schema(self.schema).items()
+        ]
+        return pl.DataFrame(columns, height=rows.height)
+
+    def admit(self, messages: Messages, arrived: Ints) -> tuple[Arrival, Ints]:
+        """Return what is admitted, and for each of its rows the index of its message."""
+        chunk, owners = self._decoder.decode(messages, arrived)
+        arrival = self._admission(chunk, arrived[owners])
+        if self.duplicates:
+            arrival = self.duplicates(arrival, arrived[_admitted(owners, arrival)])
+        return arrival, _admitted(owners, arrival)
+
+
+@dataclass
+class Lane:
+    """Entries of one partition that can be decoded together, or else rows that need no decoding."""
+
+    name: str
+    feed: str
+    partition: str
+    gate: Gate | None
+    """None for a built-in stream."""
+    messages: list[Messages] = field(default_factory=list)
+    frames: list[pl.DataFrame] = field(default_factory=list)
+    arrived: list[int] = field(default_factory=list)
+
+    def admit(self) -> tuple[Arrival, Ints, list[int]]:
+        """Return the rows, when each arrived, and how many of them each entry brought."""
+        sizes = [len(each) for each in self.messages or self.frames]
+        arrived = np.repeat(self.arrived, sizes)
+        if self.gate is None or not self.messages:
+            return already_admitted(end_to_end(self.frames)), arrived, sizes
+        arrival, owners = self.gate.admit(joined(self.messages), arrived)
+        counts = [len(owners)]
+        if len(sizes) > 1:
+            counts = np.diff(np.searchsorted(owners, np.cumsum(sizes)), prepend=0).tolist()
+        return arrival, arrived[owners], counts
+
+
+def already_admitted(rows: pl.DataFrame) -> Arrival:
+    return Arrival(rows, partial(_origins, rows))
+
+
+def _origins(rows: pl.DataFrame, records: Ints) -> pl.DataFrame:
+    raw = pl.DataFrame({"raw": rows_as_json(taken(rows, records), "UTC")})
+    return raw.with_columns(position=pl.lit(None, pl.String))
+
+
+def _admitted(owners: Ints, arrival: Arrival) -> Ints:
+    return owners if arrival.records is None else owners[arrival.records]

@@ -1,0 +1,105 @@
+"""One turn of a live run: what has arrived, what time brings, and what outputs have to say."""
+
+from collections import deque
+
+from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
+from tidegate.plan.windows import MILLISECOND
+from tidegate.runtime.clock import Clock
+from tidegate.runtime.live.commit import Committer
+from tidegate.runtime.live.inlet import Haul
+from tidegate.runtime.live.status import Health, Status
+from tidegate.runtime.live.ticker import Ticker
+from tidegate.storage.entries import Content, Received, Rows
+
+_COMPANY = 50 * MILLISECOND
+"""For how long records of actions and alarms wait for a round that they can share."""
+_LOOK_AROUND = 200 * MILLISECOND
+
+
+class Loop:
+    """Whoever drives it calls `turn` when something has arrived, and at `due`."""
+
+    def __init__(self, committer: Committer, status: Status, clock: Clock, *, real: bool) -> None:
+        """On a clock that is not `real`, no time is lost to a stall and nothing waits for company."""
+        self.committer, self.status, self._clock, self._real = committer, status, clock, real
+        self.health = Health(running=True)
+        self.own_rounds: deque[list[Content]] = deque()
+        """Contents that share their round with no message, as those of files must not."""
+        self._told = self._looked = clock.now()
+        self._ticker = Ticker(self._told, can_stall=real)
+        self._records: list[Content] = []
+        self._owing_since: int | None = None
+        self.look_around(self._told)
+
+    def due(self) -> int:
+        """Return when a turn is needed although nothing arrives."""
+        patience = self.committer.core.patience
+        instants = [
+            self._ticker.due(patience),
+            None if self._owing_since is None else self._owing_since + _COMPANY * self._real,
+            self.status.next_due,
+            None if self._real else self.committer.dispatch.next_due,
+        ]
+        return min(instant for instant in instants if instant is not None)
+
+    def turn(self, haul: Haul, *, listening: bool = True, final: bool = False) -> bool:
+        """Commit a round if there is reason to, and return whether there was."""
+        now, ticker = self._clock.now(), self._ticker
+        ticker.observe(now, listening=listening and not haul.is_full)
+        self.status.note_connections(haul.connections, now)
+        self._gather_records(now, final=final)
+        contents = haul.contents
+        if (
+            not contents
+            and not final
+            and now < self.due()
+            and (self._real or not ticker.is_stale())
+        ):
+            return self._commit_own_rounds(now)
+        patience = None if contents else self.committer.core.patience
+        timer = not contents and now >= ticker.due(patience)
+        takes_a_position = (
+            self._records or haul.messages or not all(isinstance(c, Received) for c in contents)
+        )
+        if timer or ticker.is_stale() or not takes_a_position:
+            tick = ticker.tick(patience if timer else None)
+            # A simulation hands over at once the messages of all the time that it has skipped.
+            contents = [tick, *contents] if self._real else [*contents, tick]
+            self._told = now
+        records, self._records, self._owing_since = self._records, [], None
+        self.committer.commit([*contents, *records], now, haul.stored.values())
+        self._commit_own_rounds(now)
+        self._gather_records(now, final=final)
+        return True
+
+    @property
+    def owes(self) -> bool:
+        return self._owing_since is not None
+
+    def _commit_own_rounds(self, now: int) -> bool:
+        any_round = bool(self.own_rounds)
+        while self.own_rounds:
+            self.committer.commit(self.own_rounds.popleft(), now)
+        return any_round
+
+    def _gather_records(self, now: int, *, final: bool) -> None:
+        if (changes := self.committer.dispatch.changes()) is not None:
+            self._records.append(Rows(ACTIONS, changes))
+        periodic = self.status.next_due is not None and now >= self.status.next_due
+        if final or periodic or abs(now - self._looked) >= _LOOK_AROUND:
+            self.look_around(now)
+        if (rows := self.status.take()) is not None:
+            self._records.append(rows)
+        if self._owing_since is None and (self._records or self.committer.owes_alarms):
+            self._owing_since = now
+
+    def look_around(self, now: int) -> None:
+        self._looked, dispatch = now, self.committer.dispatch
+        outputs = dispatch.health()
+        self.status.note_outputs(outputs, self._told, now)
+        # The outbox forgets those that it has given at the next call, so they must be safe by then.
+        unsafe = any(isinstance(c, Rows) and c.stream == ACKNOWLEDGEMENTS for c in self._records)
+        if not unsafe and (rows := dispatch.acknowledgements()) is not None:
+            self._records.append(Rows(ACKNOWLEDGEMENTS, rows))
+        inputs = self.status.inputs(self._told, now)
+        self.health = Health(inputs, outputs, self.committer.journal.end, running=True)

@@ -1,0 +1,169 @@
+"""A live run's sources and its state folder. Learning an input's columns may need both first."""
+
+import base64
+import json
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from tidegate.connectors.live import Resume, Site, Source
+from tidegate.connectors.messages import Messages
+from tidegate.connectors.registry import scheme_of
+from tidegate.diagnostics import Mistakes, mistake
+from tidegate.project.project import Project
+from tidegate.project.sources import InputSource
+from tidegate.runtime.clock import WallClock
+from tidegate.runtime.live import marks
+from tidegate.runtime.live.inlet import Inlet, Port
+from tidegate.runtime.live.state import State
+from tidegate.storage import disk
+from tidegate.storage.entries import Received
+
+log = logging.getLogger("tidegate")
+
+_SAMPLED_MESSAGES = 200
+_SAMPLED_SECONDS = 0.5
+"""For how long after an input's first message the next are awaited, to learn its columns."""
+_SAMPLES = "first_messages.json"
+
+
+class Reception:
+    def __init__(self, project: Project) -> None:
+        self.inlet = Inlet()
+        self.state: State | None = None
+        self.stopping = False
+        self._project = project
+        self._opened: dict[str, tuple[Source, InputSource]] = {}
+        self._started: set[str] = set()
+        self._samples: dict[str, list[dict[str, Any]]] = {}
+        self._closing = ExitStack()
+
+    def claim_state(self) -> None:
+        if self.state is None and (path := self._project.options.state):
+            self.state = State(path)
+
+    def open(self, feed: str, source: InputSource, simulation: object = None) -> None:
+        """Check a binding's settings against its connector. Nothing is connected yet."""
+        if feed in self._opened:
+            return
+        mistakes = Mistakes()
+        with mistakes.gathered(source.place("url")):
+            connector = source.connector
+            assert connector is not None
+            assert connector.open_source is not None
+            identity = self.state.folder.identity if self.state else ""
+            site = Site(feed, source.base, source.zone, identity, simulation=simulation)
+            self._opened[feed] = connector.open_source(source.settings, site), source
+        mistakes.raise_any()
+
+    def start(self) -> None:
+        for feed, (opened, source) in self._opened.items():
+            if feed not in self._started:
+                self._started.add(feed)
+                self._closing.callback(opened.close)
+                resume = self.state.journal.resume(feed) if self.state else Resume()
+                opened.start(Port(self.inlet, source.name, feed), resume)
+
+    def close_sources(self) -> None:
+        self._closing.close()
+
+    def close(self) -> None:
+        self.close_sources()
+        if self.state:
+            self.state.close()
+
+    def first_messages(self, source: InputSource) -> Sequence[Messages]:
+        """Return those of the first run on this state folder, waiting for them if this is it.
+
+        They stay in the inlet, unacknowledged, and are the first that the program is given.
+        """
+        name = source.name
+        if name in self._opened or scheme_of(source.settings.url) == "sim":
+            raise mistake(
+                "undeclared-columns",
+                f"the columns of `{name}` cannot be learnt from its messages",
+                source.place("url"),
+                "list them in CREATE STREAM",
+            )
+        self.claim_state()
+        if saved := self._saved_samples().get(name):
+            return [_messages_of(each) for each in saved]
+        self.open(name, source)
+        self.start()
+        log.info("%s: waiting for a message, to learn its columns", name)
+        samples = self._listen(name)
+        self._samples[name] = [_saved_form(each) for each in samples]
+        return samples
+
+    def keep_samples(self) -> None:
+        """Call it once they have proved to fit the program."""
+        if self.state and self._samples:
+            text = json.dumps(self._saved_samples() | self._samples)
+            disk.replace_file(self.state.folder.path / _SAMPLES, text.encode())
+
+    def _saved_samples(self) -> dict[str, list[dict[str, Any]]]:
+        path = self.state and self.state.folder.path / _SAMPLES
+        if path is None or not path.exists():
+            return {}
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except ValueError as error:
+            raise disk.damage(path, str(error)) from None
+
+    def _listen(self, feed: str) -> list[Messages]:
+        first_heard, reported = None, 0
+        while True:
+            self.inlet.wait(0.05)
+            if self.stopping:
+                raise KeyboardInterrupt
+            if self.inlet.failure:
+                raise self.inlet.failure
+            self._store_cursors()
+            haul = self.inlet.haul
+            connections = haul.connections[reported:]
+            reported += len(connections)
+            for each in connections:
+                if each.error:
+                    log.warning(
+                        "%s: not connected: %s", each.feed, self._project.secrets.hidden(each.error)
+                    )
+            received = [each for each in haul.contents[:] if isinstance(each, Received)]
+            heard = [each.messages for each in received if each.feed == feed and len(each.messages)]
+            if heard or haul.is_full:
+                first_heard = first_heard or time.monotonic()
+                enough = haul.is_full or sum(map(len, heard)) >= _SAMPLED_MESSAGES
+                if enough or time.monotonic() - first_heard >= _SAMPLED_SECONDS:
+                    return _first(heard, _SAMPLED_MESSAGES)
+
+    def _store_cursors(self) -> None:
+        """A source may wait for its session's name to be stored before it subscribes."""
+        while (cursor := self.inlet.take_cursor()) is not None:
+            received, stored = cursor
+            if self.state:
+                self.state.journal.append([received, marks.tick(0)], WallClock().now())
+            if stored:
+                stored()
+
+
+def _first(batches: Sequence[Messages], count: int) -> list[Messages]:
+    kept = []
+    for batch in batches:
+        if count > 0:
+            routes = batch.routes and batch.routes[:count]
+            kept.append(Messages(batch.payloads[:count], routes, header=batch.header))
+        count -= len(batch)
+    return kept
+
+
+def _saved_form(messages: Messages) -> dict[str, Any]:
+    texts = [
+        base64.b64encode(each).decode() for each in (messages.header or b"", *messages.payloads)
+    ]
+    return {"header": texts[0], "payloads": texts[1:], "routes": messages.routes}
+
+
+def _messages_of(saved: dict[str, Any]) -> Messages:
+    payloads = [base64.b64decode(text) for text in saved["payloads"]]
+    return Messages(payloads, saved["routes"], header=base64.b64decode(saved["header"]) or None)

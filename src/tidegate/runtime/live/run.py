@@ -1,0 +1,222 @@
+"""A live run, from claiming its state to its last checkpoint."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.plan.windows import SECOND
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.runtime.clock import Clock, WallClock
+from tidegate.runtime.dispatch import Dispatch, witnessed_streams
+from tidegate.runtime.live.commit import Committer
+from tidegate.runtime.live.core import Core
+from tidegate.runtime.live.files import Files, with_settled_columns
+from tidegate.runtime.live.inlet import Haul
+from tidegate.runtime.live.loop import Loop
+from tidegate.runtime.live.pacing import Pacer
+from tidegate.runtime.live.reception import Reception
+from tidegate.runtime.live.recovery import recover
+from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
+from tidegate.runtime.live.status import Health, Status
+from tidegate.runtime.outputs import Output
+from tidegate.runtime.report import Report
+from tidegate.storage.disk import DiskError
+from tidegate.storage.entries import Rows
+
+if TYPE_CHECKING:
+    from tidegate.connectors.sim.simulation import Simulation
+
+log = logging.getLogger("tidegate")
+
+_LONGEST_TURN = 0.2
+_TABLE_POLL_SECONDS = 1.0
+_DISK_RETRY_SECONDS = 0.5
+_DRAIN_SECONDS = 5.0
+
+
+class LiveRun:
+    """Iterate over `steps()` to run. `stop`, `health` and `replace_table` suit any thread."""
+
+    streaming = True
+
+    def __init__(
+        self,
+        project: Project,
+        program: Program,
+        outputs: Callable[[Program], Sequence[Output]],
+        reception: Reception | None = None,
+    ) -> None:
+        self._project, self._program, self._choose_outputs = project, program, outputs
+        self._reception = reception or Reception(project)
+        self._clock: Clock = WallClock()
+        self._committer: Committer | None = None
+        self._loop: Loop | None = None
+        self._trouble: str | None = None
+        self._running = False
+
+    def stop(self) -> None:
+        """Have `steps` end cleanly. A signal handler may call it."""
+        self._reception.stopping = True
+
+    def health(self) -> Health:
+        health = self._loop.health if self._loop else Health()
+        return replace(health, trouble=self._trouble, running=self._running)
+
+    def replace_table(self, name: str, rows: pl.DataFrame) -> None:
+        assert self._loop is not None
+        self._loop.own_rounds.append([Rows(name, rows)])
+        self._reception.inlet.wake()
+
+    @property
+    def report(self) -> Report:
+        if self._committer is None:
+            return Report()
+        outputs = (each for each in self.health().outputs if each.kind == "output")
+        return self._committer.report({each.name: each.delivered for each in outputs})
+
+    def steps(self) -> Generator[bool]:
+        """Yield after each turn, and at least five times a second, whether it did anything."""
+        with self._project.discreet(), ExitStack() as opened:
+            opened.callback(self._project.close)
+            opened.callback(self._reception.close)
+            try:
+                yield from self._run(opened)
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
+            finally:
+                self._running = False
+
+    def _run(self, opened: ExitStack) -> Iterator[bool]:
+        project, reception = self._project, self._reception
+        program = with_settled_columns(project, self._program)
+        committer, simulation = self._prepare(program, opened)
+        if state := reception.state:
+            for _ in recover(committer, state):
+                if reception.stopping:
+                    return
+                yield True
+        files = Files(committer.core, program.zone, project.secrets, self._clock)
+        driver = simulation if simulation and simulation.drives else None
+        self._deploy(committer, program, opened)
+        committer.dispatch.start()
+        for contents in files.rounds():
+            committer.commit(contents, self._clock.now())
+            if reception.stopping:
+                break
+            yield True
+        status = Status(committer.core, project.secrets, self._clock.now())
+        self._loop = loop = Loop(committer, status, self._clock, real=driver is None)
+        if not reception.stopping:
+            reception.start()
+        self._running = True
+        yield from self._simulate(loop, driver) if driver else self._listen(loop, files)
+        self._finish(loop)
+        if reception.inlet.failure:
+            raise reception.inlet.failure
+
+    def _prepare(self, program: Program, opened: ExitStack) -> tuple[Committer, Simulation | None]:
+        """Find every mistake before any message is taken."""
+        project, reception, options = self._project, self._reception, self._project.options
+        outputs = self._choose_outputs(program)
+        nodes = {output.name: output.node for output in outputs}
+        core = Core(program, nodes, witnessed=witnessed_streams(program), secrets=project.secrets)
+        simulated = is_simulated(program)
+        if options.state_chosen or not simulated:
+            reception.claim_state()
+        state = reception.state
+        after = state.journal.arrived if state else 0
+        simulation = simulation_for(program, project.secrets, after or None)
+        if simulation and simulation.drives:
+            self._clock = simulation
+        for binding in program.bindings:
+            if binding.source.live:
+                reception.open(binding.feed, binding.source, simulation)
+        reception.keep_samples()
+        dispatch = Dispatch(
+            program,
+            outputs,
+            clock=self._clock,
+            secrets=project.secrets,
+            folder=state.folder.path if state else None,
+            identity=state.folder.identity if state else "",
+            simulation=simulation,
+            dry_run=options.dry_run or (simulated and not options.actuate and is_real),
+            fallback="sim://" if simulated else None,
+            threads=not simulated,
+            wake=reception.inlet.wake,
+        )
+        opened.enter_context(closing(dispatch))
+        self._committer = Committer(
+            core, dispatch, state, actuate=options.actuate, wait_for_disk=self._wait_for_disk
+        )
+        return self._committer, simulation
+
+    def _deploy(self, committer: Committer, program: Program, opened: ExitStack) -> None:
+        if state := self._reception.state:
+            from tidegate.runtime.history.archivist import Archivist
+
+            archivist = opened.enter_context(
+                Archivist(state.folder, state.journal, self._clock.now)
+            )
+            archivist.deploy(self._project, program)
+        committer.deploy(self._clock.now())
+
+    def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
+        reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
+        inlet, polled = reception.inlet, time.monotonic()
+        while not (reception.stopping or inlet.failure):
+            # With a full outbox the inlet fills too, and then sources stop reading.
+            has_room = dispatch.has_room
+            if not (has_room and inlet.haul.contents):
+                inlet.wait(min((loop.due() - self._clock.now()) / SECOND, _LONGEST_TURN))
+            if has_room and inlet.haul.messages:
+                pacer.let_gather(inlet)
+            if time.monotonic() - polled >= _TABLE_POLL_SECONDS:
+                polled = time.monotonic()
+                loop.own_rounds.extend(filter(None, [files.changes()]))
+            with pacer.charged():
+                busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
+            self._note_trouble(None if has_room else "the outbox is full, so input waits")
+            yield busy
+
+    def _simulate(self, loop: Loop, simulation: Simulation) -> Iterator[bool]:
+        reception = self._reception
+        while not (reception.stopping or reception.inlet.failure) and simulation.advance():
+            yield loop.turn(reception.inlet.take())
+
+    def _finish(self, loop: Loop) -> None:
+        """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
+        loop.turn(self._reception.inlet.take(), final=True)
+        self._reception.close_sources()
+        loop.committer.dispatch.drain(_DRAIN_SECONDS)
+        loop.turn(Haul(), listening=False, final=True)
+        loop.committer.dispatch.drain(_LONGEST_TURN)
+        loop.look_around(self._clock.now())
+        loop.committer.checkpoint(self._clock.now())
+
+    def _wait_for_disk(self, error: DiskError) -> None:
+        if self._reception.stopping:
+            raise error
+        self._note_trouble(error.reason)
+        time.sleep(_DISK_RETRY_SECONDS)
+
+    def _note_trouble(self, reason: str | None) -> None:
+        if reason != self._trouble:
+            self._trouble = reason
+            if reason:
+                log.error("no input is being acknowledged: %s", reason)
+            else:
+                log.info("there is room again, and input goes on")
+            if self._loop:
+                self._loop.status.note_trouble(reason, self._clock.now())

@@ -1,0 +1,41 @@
+"""What a live run keeps: a state folder, or nothing."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from tidegate.connectors.live import Resume
+from tidegate.storage import records
+from tidegate.storage.checkpoints import Checkpoints
+from tidegate.storage.entries import Content, Round
+from tidegate.storage.folder import StateFolder
+from tidegate.storage.journal import Journal
+
+
+class Forgetful:
+    """The journal of a run that keeps nothing. It only gives entries their positions."""
+
+    def __init__(self) -> None:
+        self.end = self.arrived = 0
+
+    def append(self, contents: Sequence[Content], arrived: int) -> Round:
+        round_ = records.numbered(contents, self.end, arrived)
+        self.end, self.arrived = round_[-1].end, arrived
+        return round_
+
+    def resume(self, feed: str) -> Resume:
+        return Resume()
+
+    def last_mark(self, kind: str) -> Mapping[str, object] | None:
+        return None
+
+
+class State:
+    """A state folder that this process has claimed."""
+
+    def __init__(self, path: Path) -> None:
+        with ExitStack() as opened:
+            self.folder = opened.enter_context(StateFolder.claim(path))
+            self.journal = opened.enter_context(Journal(self.folder))
+            self.checkpoints = Checkpoints(self.folder)
+            self.close = opened.pop_all().close

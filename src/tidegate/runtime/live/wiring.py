@@ -1,0 +1,105 @@
+"""What a live run computes, which inputs it reads, and the engine for that."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+
+from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS
+from tidegate.diagnostics import Mistakes, mistake
+from tidegate.engines.embedded import SORTED_DELAY, Feed
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.live import LiveEngine
+from tidegate.formats.settings import Reading
+from tidegate.plan.nodes import Node, Plan, TableJoin
+from tidegate.plan.windows import SECOND
+from tidegate.project.program import Binding, Program
+from tidegate.runtime.outputs import Output, built_ins_read, plan_for, scanned
+
+REQUESTS = HIDDEN + "requests"
+WITNESSED = HIDDEN + "witnessed "
+_CLOCK_DELAY = SECOND
+"""The watermark's delay in built-in streams, whose rows are journalled soon after their time."""
+
+
+class Wiring:
+    def __init__(
+        self, program: Program, outputs: Mapping[str, Node], witnessed: Mapping[str, Node]
+    ) -> None:
+        catalog = program.catalog
+        nodes = {**outputs, **{WITNESSED + name: node for name, node in witnessed.items()}}
+        self.has_alarms = any(rule.kind == "alarm" for rule in catalog.rules.values())
+        if self.has_alarms:
+            nodes[ALARMS] = catalog.stream(ALARMS)
+        if catalog.requests is not None:
+            nodes[REQUESTS] = catalog.requests
+        wanted = [Output(name, node) for name, node in nodes.items()]
+        self.plan = plan_for(program, wanted)
+        catalog.require_code(self.plan.nodes)
+        self.copies = {output.name: output.built_in for output in wanted if output.built_in}
+        """The outputs that are just a built-in stream. Their rows do not pass the engine."""
+        self.queried = built_ins_read(program, self.plan)
+        _require_an_end(self.plan, set(self.queried))
+        self.bindings = _bindings_to_read(program, scanned(self.plan))
+        self.tables = sorted(
+            {each.stream for each in self.bindings if is_table(each) and each.source.bound}
+        )
+
+    def engine(self) -> LiveEngine:
+        live = {name: Feed(name, _CLOCK_DELAY) for name in self.queried}
+        bounded = {name: Feed(name) for name in self.tables}
+        for each in self.bindings:
+            if each.stream not in self.tables:
+                feed = Feed(each.stream, SORTED_DELAY if each.delay is None else each.delay)
+                (live if each.source.live else bounded)[each.feed] = feed
+        return LiveEngine(self.plan, bounded, live, tables=self.tables, on_the_clock=self.queried)
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of all that decides what a journal gives. No address or secret is in it."""
+        reading = {*Reading.model_fields, "where"}
+        described = [
+            self.plan.zone,
+            sorted(node.id for node in self.plan.nodes),
+            *(
+                (
+                    *(each.feed, each.source.live, each.source.bound, str(each.schema), each.delay),
+                    *(each.not_null, each.duplicate_key, each.where and each.where.id),
+                    each.source.settings.model_dump_json(include=reading),
+                )
+                for each in self.bindings
+            ),
+        ]
+        return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+
+
+def is_table(binding: Binding) -> bool:
+    return binding.declaration is not None and binding.declaration.kind == "table"
+
+
+def _bindings_to_read(program: Program, read: set[str]) -> list[Binding]:
+    """Every live input is journalled, whether or not this run's outputs read it."""
+    mistakes = Mistakes()
+    for binding in program.bindings:
+        declaration = program.catalog.inputs[binding.stream].declaration
+        with mistakes.gathered(declaration.span):
+            if binding.stream in read and not (binding.source.bound or declaration.optional):
+                name = binding.stream
+                hint = f"give it one with --input {name}=URL, or a `url` in its settings"
+                raise mistake("unbound-input", f"`{name}` has nowhere to read from", hint=hint)
+    mistakes.raise_any()
+    return [each for each in program.bindings if each.stream in read or each.source.live]
+
+
+def _require_an_end(plan: Plan, endless: set[str]) -> None:
+    """The plan takes built-in streams for bounded, as they are in a run on files."""
+    for node in plan.nodes:
+        waited_for = node.right if isinstance(node, TableJoin) else node
+        if isinstance(node, TableJoin) or node.needs_all_input:
+            names = scanned(Plan({"": waited_for})) & endless & BUILT_IN_STREAMS.keys()
+            if names:
+                raise mistake(
+                    "never-final",
+                    f"this needs all of `{min(names)}`, which has no end in a live run",
+                    node.span,
+                    "group it by a window, or query it with `tidegate history`",
+                )
