@@ -5,7 +5,7 @@ import pytest
 
 from tests.cases.harness import compile_sql
 from tidegate.optimizer import optimize
-from tidegate.optimizer.explain import explain_dot, explain_mermaid, explain_svg, explain_text
+from tidegate.optimizer.explain import draw_dot, draw_mermaid, draw_svg, explain_text, plan_cards
 from tidegate.optimizer.explain.sql import sql
 from tidegate.plan.nodes import Plan
 
@@ -36,7 +36,7 @@ def test_text_shows_steps_columns_sharing_and_unbounded_state(plan):
 
 
 def test_the_picture_has_a_box_for_each_step_and_none_overlap(plan):
-    picture = ElementTree.fromstring(explain_svg(plan))
+    picture = ElementTree.fromstring(draw_svg(plan_cards(plan)))
     boxes = [
         [float(box.get(name)) for name in ("x", "y", "width", "height")]
         for box in picture.findall("{*}rect[@x]")
@@ -49,9 +49,13 @@ def test_the_picture_has_a_box_for_each_step_and_none_overlap(plan):
 
 def test_diagram_sources_have_every_edge_and_escape_their_labels(plan):
     edges = sum(len(node.inputs) for node in plan.nodes) + len(plan.outputs)
-    assert explain_dot(plan).count(" -> ") == explain_mermaid(plan).count(" --> ") == edges
-    assert r"""'<a & \"b\">'""" in explain_dot(plan)
-    assert "'#60;a #38; #34;b#34;#62;'" in explain_mermaid(plan)
+    assert (
+        draw_dot(plan_cards(plan)).count(" -> ")
+        == draw_mermaid(plan_cards(plan)).count(" --> ")
+        == edges
+    )
+    assert r"""'<a & \"b\">'""" in draw_dot(plan_cards(plan))
+    assert "'#60;a #38; #34;b#34;#62;'" in draw_mermaid(plan_cards(plan))
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from tidegate.catalog.components import Component
 from tidegate.catalog.design_types import Enumeration, Structure
 from tidegate.catalog.devices import Device
 from tidegate.diagnostics import Diagnostic, ProgramError
+
+
+@dataclass(frozen=True)
+class Flow:
+    """How a stream is computed from others. Only a processing stream has more than `reads`."""
+
+    kind: Literal["SQL stream", "processing stream", "stream"]
+    reads: tuple[str, ...]
+    component: str | None = None
+    window: int | None = None
+    every: int | None = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,11 @@ class Design:
     components: Mapping[str, Component] = field(default_factory=dict)
     in_sql: frozenset[str] = frozenset()
     """The contexts that a SQL stream of the same name implements."""
+    flows: Mapping[str, Flow] = field(default_factory=dict)
+    """The streams between those, SQL ones included. A program with no design has none."""
+
+    def __bool__(self) -> bool:
+        return bool(self.types or self.devices or self.components or self.flows)
 
 
 @dataclass(frozen=True)

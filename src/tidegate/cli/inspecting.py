@@ -1,23 +1,27 @@
 """`check` and `explain`, which read no data where the columns are declared."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 
+from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Picture
 from tidegate.cli.terminal import counted, say, styled
 from tidegate.connectors.registry import is_supported, scheme_of
+from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.project.program import Program
 from tidegate.project.project import Project
 
 
 def check_project(project: Project) -> None:
     with closing(project), project.discreet():
         program = project.compile()
-    parts = (
-        counted(len(program.catalog.inputs), "input"),
-        counted(len(program.derived_streams), "derived stream"),
-        counted(len(program.destinations), "output"),
-    )
-    print(f"{styled('OK', 'green', sys.stdout)}: {', '.join(parts)}")
+    print(f"{styled('OK', 'green', sys.stdout)}: {', '.join(_counts(program))}")
+    if missing := program.catalog.unimplemented:
+        say(
+            f"Not implemented yet: {', '.join(missing)}. Run `tidegate generate` and subclass "
+            "what it writes, or give a context a SQL stream of the same name."
+        )
     urls = [(each.stream, each.source.settings.url) for each in program.bindings]
     urls += [(each.name, each.settings.url) for each in program.destinations if each.settings]
     for name, url in urls:
@@ -25,18 +29,51 @@ def check_project(project: Project) -> None:
             say(f"To run it, give `{name}` a file: this version has no `{scheme_of(url)}://`.")
 
 
-def explain_project(project: Project, picture: Picture) -> None:
+def _counts(program: Program) -> Iterator[str]:
+    catalog, design = program.catalog, program.catalog.design
+    if not (design or catalog.rules):
+        yield counted(len(catalog.inputs), "input")
+        yield counted(len(program.derived_streams), "derived stream")
+        yield counted(len(program.destinations), "output")
+        return
+    contexts = sum(each.type is not None for each in design.components.values())
+    alarms = sum(rule.kind == "alarm" for rule in catalog.rules.values())
+    streams = set(catalog.streams) - {*design.devices, *design.components, ALARMS}
+    counts = {
+        "device": len(design.devices),
+        "stream": len(streams),
+        "context": contexts,
+        "controller": len(design.components) - contexts,
+        "policy": len(catalog.rules) - alarms,
+        "alarm": alarms,
+    }
+    parts = [counted(count, noun).replace("ys", "ies") for noun, count in counts.items() if count]
+    yield from parts or [counted(len(design.types), "type")]
+
+
+def explain_project(project: Project, picture: Picture, *, only_plan: bool = False) -> None:
     from tidegate.optimizer import explain, optimize
-    from tidegate.plan.nodes import Plan
 
     with closing(project), project.discreet():
         program = project.compile()
-    outputs = {each.name: each.node for each in program.destinations}
-    plan = Plan(outputs or program.derived_streams or program.catalog.streams, program.zone)
-    draw = {
-        "text": explain.explain_text,
-        "svg": explain.explain_svg,
-        "dot": explain.explain_dot,
-        "mermaid": explain.explain_mermaid,
-    }[picture]
-    print(draw(optimize(plan)).rstrip("\n"))
+    catalog = program.catalog
+    has_design = bool(catalog.design or catalog.rules) and not only_plan
+    design = explain.design_cards(catalog) if has_design else []
+    plan = optimize(Plan(_results(program, named=bool(project.options.outputs)), program.zone))
+    if picture == "text":
+        print("\n\n".join(filter(None, [explain.design_text(design), explain.explain_text(plan)])))
+        return
+    draw = {"svg": explain.draw_svg, "dot": explain.draw_dot, "mermaid": explain.draw_mermaid}
+    print(draw[picture](design or explain.plan_cards(plan)))
+
+
+def _results(program: Program, *, named: bool) -> dict[str, Node]:
+    """Return the outputs that are `named` by flags, or else all that a run would compute."""
+    catalog = program.catalog
+    results = {each.name: each.node for each in program.destinations}
+    if not named and (catalog.design or not results):
+        results = {**(program.derived_streams or catalog.streams), **results}
+    if catalog.requests and (not named or ACTIONS in results):
+        results = {name: node for name, node in results.items() if not isinstance(node, Scan)}
+        results["commands"] = catalog.requests
+    return results

@@ -72,7 +72,7 @@ def _files_at(path: Path) -> list[Path]:
             raise mistake(
                 "empty-project",
                 f"{path} holds no program",
-                hint=f"a project is a folder of .tide, .sql and .py files, and perhaps a {SETTINGS_FILE}",
+                hint=f"a project is a folder of .tide, .sql and .py files, and its {SETTINGS_FILE}",
             )
     elif _is_program(path.name) or path.name == SETTINGS_FILE:
         folder, files = path.parent, [path]

@@ -47,17 +47,20 @@ def explain(
     picture: Annotated[
         flags.Picture, Option("--format", help="Text, or a picture to redirect to a file.")
     ] = "text",
+    plan: Annotated[
+        bool, Option("--plan", help="Show the plan's steps, and not the design's graph.")
+    ] = False,
     inputs: flags.Inputs = None,
     outputs: flags.Outputs = None,
     times: flags.Times = None,
     profile: flags.Profile = None,
     params: flags.Params = None,
 ) -> None:
-    """Show the plan of a project, and the steps whose state has no bound."""
+    """Show a project's design and its plan, with the steps whose state has no bound."""
     with exit_statuses():
         from tidegate.cli.inspecting import explain_project
         from tidegate.cli.options import options_from
         from tidegate.project.project import Project
 
         options = options_from(inputs, outputs, times, params, profile)
-        explain_project(Project.load(paths, options), picture)
+        explain_project(Project.load(paths, options), picture, only_plan=plan)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tidegate.catalog import Catalog, Environment
 from tidegate.catalog.built_in import ALARMS
-from tidegate.catalog.design import Design
+from tidegate.catalog.design import Design, Flow
 from tidegate.diagnostics import Diagnostic
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.ordering import HasName, by_name, defined_twice, refuse_built_in_name
@@ -55,6 +55,7 @@ class DesignBinder:
     ) -> None:
         self._mistakes = mistakes = sql.mistakes
         self._implementations = implementations
+        self._views: Mapping[str, Derivation] = {}
         self._unreadable = unreadable = {key for key in sql.streams if key not in sql_streams}
         self._parts = by_name([each for each in statements if isinstance(each, _Part)], mistakes)
         self._check_names(sql_streams)
@@ -87,6 +88,7 @@ class DesignBinder:
             for key, creators in self._creators.items()
             if key in self._streams.all
         }
+        self._views = views
         components = self._orchestration.derivations(views)
         return {**views, **processing, **created, **components, **self._rulebook.derivations()}
 
@@ -100,6 +102,7 @@ class DesignBinder:
             context.devices,
             context.components,
             frozenset(context.in_sql),
+            dict(self._flows()),
         )
         contracts = (c for component in context.components.values() for c in component.contracts)
         commands = [command for each in (*contracts, *rules.values()) for command in each.commands]
@@ -110,6 +113,20 @@ class DesignBinder:
         return replace(
             catalog, design=design, rules=rules, requests=requests, unimplemented=missing
         )
+
+    def _flows(self) -> Iterator[tuple[str, Flow]]:
+        context, spelling = self._context, self._context.sql.spelling
+        for view in self._views.values():
+            reads = tuple(dict.fromkeys(map(spelling, view.reads)))
+            yield spelling(view.name), Flow("SQL stream", reads)
+        for key, creators in self._creators.items():
+            yield self._streams.all[key].name, Flow("stream", tuple(map(spelling, creators)))
+        for each in self._all(ProcessingStream).values():
+            use = each.source
+            component = context.device(use.component).name if use.component else None
+            window, every = (context.length(x) if x else None for x in (each.window, each.every))
+            read = (spelling(use.stream),)
+            yield each.name.text, Flow("processing stream", read, component, window, every)
 
     def _all(self, kind: type[_Kind]) -> dict[str, _Kind]:
         return {each.name.key: each for each in only(kind, self._parts.values())}

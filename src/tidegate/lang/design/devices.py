@@ -83,7 +83,7 @@ class Devices:
     def _readable(
         self, definition: DeviceDefinition, inherited: Device
     ) -> tuple[tuple[Member, ...], tuple[Source, ...]]:
-        """Return attributes and sources. They are columns of one row, so their names must differ."""
+        """Return attributes and sources, whose names must differ, as those of columns."""
         attributes, sources = list(inherited.attributes), list(inherited.sources)
         columns = {each.name.casefold(): each for each in inherited.columns}
 

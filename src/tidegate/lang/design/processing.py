@@ -37,14 +37,14 @@ def bind_processing(written: ProcessingStream, target: Stream, context: DesignCo
         for name in (ID, COMPONENT)
         if (found := rows.schema.find(name)) and (name == ID or source.senders)
     ]
-    passed = [*kept, *(WINDOW_NAMES if written.window else [time])]
+    passed = [*(WINDOW_NAMES if written.window else [time]), *kept]
     result = _selected(written, rows, passed, [value for _, value in values], context)
     columns = [result.column(name) for name in result.schema.names]
     of_source = dict(zip(passed, columns, strict=False))
     fields = each(_converted, zip(values, columns[len(passed) :], strict=True))
     own_time = target.time or next(f.name for f in target.fields if f.type == TIMESTAMP)
     given = {name.casefold() for name, _ in fields}
-    added = [(own_time, of_source[time]), *((name, of_source[name]) for name in kept)]
+    added = [(own_time, of_source[time]), *((n, of_source[n]) for n in passed if n != time)]
     node = builder.project(
         result, [*(c for c in added if c[0].casefold() not in given), *fields], span=written.span
     )

@@ -18,13 +18,16 @@ class Box:
 
     width: float
     height: float
+    row: int
     inputs: list[Box] = field(default_factory=list)
+    dashed: bool = False
+    """Whether the edge that passes through it is."""
     x: float = 0
     y: float = 0
 
 
-def arrange(boxes: Sequence[Box]) -> list[Box]:
-    """Place boxes that are listed after their inputs. Return them with the crossings added."""
+def arrange(boxes: Sequence[Box], left_margin: float) -> list[Box]:
+    """Place boxes, each in a row below its inputs. Return them with the crossings added."""
     rows = _rows(boxes)
     placed = [box for row in rows for box in row]
     readers: dict[Box, list[Box]] = defaultdict(list)
@@ -43,7 +46,7 @@ def arrange(boxes: Sequence[Box]) -> list[Box]:
     for row in rows:
         height = max(box.height for box in row)
         for box in row:
-            box.x, box.y = box.x - left + MARGIN, top
+            box.x, box.y = box.x - left + left_margin, top
             box.height = box.height or height
         top += height + ROW_GAP
     return placed
@@ -51,15 +54,13 @@ def arrange(boxes: Sequence[Box]) -> list[Box]:
 
 def _rows(boxes: Sequence[Box]) -> list[list[Box]]:
     rows: dict[int, list[Box]] = defaultdict(list)
-    depths: dict[Box, int] = {}
     for box in boxes:
-        depth = depths[box] = max((depths[source] + 1 for source in box.inputs), default=0)
-        rows[depth].append(box)
+        rows[box.row].append(box)
         for index, source in enumerate(box.inputs):
-            for between in range(depths[source] + 1, depth):
-                box.inputs[index] = Box(0, 0, [box.inputs[index]])
+            for between in range(source.row + 1, box.row):
+                box.inputs[index] = Box(0, 0, between, [box.inputs[index]], box.dashed)
                 rows[between].append(box.inputs[index])
-    return [rows[depth] for depth in sorted(rows)]
+    return [rows[number] for number in sorted(rows)]
 
 
 def _pack(row: Sequence[Box], neighbours: Sequence[Sequence[Box]]) -> None:

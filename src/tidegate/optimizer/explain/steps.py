@@ -123,7 +123,7 @@ def _ordered(node: Node) -> list[str]:
         case nodes.Limit():
             limit = "" if node.count is None else f"first {node.count}"
             return ["Limit", limit, f"after {node.offset}" if node.offset else ""]
-    return [type(node).__name__]
+    return getattr(node, "description", [type(node).__name__])
 
 
 def _partitions(node: nodes.Over | nodes.TopN) -> list[str]:
