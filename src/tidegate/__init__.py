@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from tidegate.diagnostics import ProgramError, RunError, TidegateError, UserCodeError
     from tidegate.project.user_functions import aggregate, function, stateful
     from tidegate.runtime.report import Report
+    from tidegate.tools.testing.bench import Bench
 
 __all__ = [
     "App",
     "Batch",
+    "Bench",
     "ProgramError",
     "Report",
     "Results",
@@ -42,6 +44,7 @@ _HOMES = {
     "diagnostics": ("ProgramError", "RunError", "TidegateError", "UserCodeError"),
     "project.user_functions": ("aggregate", "function", "stateful"),
     "runtime.report": ("Report",),
+    "tools.testing.bench": ("Bench",),
 }
 
 

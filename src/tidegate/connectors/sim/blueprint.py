@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tidegate.catalog import Catalog
-from tidegate.catalog.design_types import DesignType, Enumeration, ListOf
+from tidegate.catalog.design_types import DesignType, ListOf
 from tidegate.catalog.devices import ID
 from tidegate.connectors.sim.settings import SimInput
 from tidegate.connectors.sim.signals import members_of
@@ -38,7 +38,7 @@ class Blueprint:
     def of(cls, stream: str, settings: SimInput, catalog: Catalog) -> Blueprint:
         shape, declaration = catalog.inputs[stream].shape, catalog.inputs[stream].declaration
         columns: dict[str, DesignType] = {
-            name: Enumeration(name, known) if (known := declaration.enumerations.get(name)) else of
+            name: declaration.enumerations.get(name, of)
             for name, of in shape.schema.types.items()
             if name != shape.time_column
         }

@@ -16,7 +16,7 @@ _USUAL_INSTANCES = 10
 _COMPONENT = "component"
 
 Pools = dict[str, pl.Series]
-"""The values of each attribute, by its name in lower case. Devices share them, so that they meet."""
+"""The values of each attribute, by its name in lower case. All devices draw on them."""
 
 
 def stated_pools(settings: SimInput, declared: pl.DataFrame | None) -> Pools:

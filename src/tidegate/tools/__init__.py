@@ -1,0 +1,1 @@
+"""What is built on runs: history, backtests, explanations and tests."""

@@ -1,0 +1,3 @@
+"""Given these rows, expect these results and actions, on a virtual clock."""
+
+SUFFIX = ".test.toml"
