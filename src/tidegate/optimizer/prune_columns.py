@@ -29,6 +29,7 @@ from tidegate.plan.nodes import (
 )
 from tidegate.plan.nodes.joins import TimedJoin
 from tidegate.plan.nodes.rows import copies
+from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.windows import Session
 
 
@@ -94,6 +95,8 @@ def _needed(node: Node, wanted: Set[str]) -> Set[str]:
             return _read_by(value for _, value in node.columns)
         case Aggregate():
             return _read_by(term for _, term in (*node.keys, *node.calls))
+        case Rules():
+            return node.columns
     return wanted | _own_needs(node)
 
 

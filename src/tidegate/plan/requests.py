@@ -1,6 +1,6 @@
 """The rows in which actions leave a plan. Only the runtime acts on them."""
 
-from tidegate.plan.types import STRING, TIMESTAMP, Schema
+from tidegate.plan.types import BOOLEAN, STRING, TIMESTAMP, Schema
 
 REQUEST_SCHEMA = Schema.of(
     [
@@ -18,6 +18,9 @@ REQUEST_SCHEMA = Schema.of(
         ("suppressed", STRING),  # Why the rule itself holds it back, or NULL.
     ]
 )
+
+FIRING_SCHEMA = REQUEST_SCHEMA + Schema.of([("is_request", BOOLEAN)])
+"""Requests, among changes of alarms. The `kind` of a change is the alarm's new state."""
 
 ADDRESSED_SCHEMA = REQUEST_SCHEMA + Schema.of(
     [
