@@ -57,7 +57,7 @@ class Progress:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def summary(report: Report, written: dict[str, str], seconds: float) -> str:
+def summary(report: Report, written: dict[str, str], seconds: float, *, live: bool = False) -> str:
     """`written` says where the outputs that were written to files went."""
     lines = []
     for name, counts in report.inputs.items():
@@ -67,9 +67,19 @@ def summary(report: Report, written: dict[str, str], seconds: float) -> str:
     if report.failed:
         lines.append(_warning(f"{counted(report.failed, 'derived row')} rejected"))
         lines += _causes(report, {cause.input for cause in report.causes} - report.inputs.keys())
+    lines += (f"{printable(name)}: no input is bound to it" for name in report.unbound)
+    decided = {"alarms": report.alarms, "actions": report.actions}
     for name, rows in report.outputs.items():
+        if decided.get(name) and name not in written:
+            continue
         place = f" written to {written[name]}" if name in written else ""
         lines.append(printable(f"{name}: {counted(rows, 'row')}{place}"))
+    for name, by_status in decided.items():
+        if by_status:
+            lines.append(f"{name}: {', '.join(map(_status, by_status.items()))}")
+    lines += (f"  {printable(failure[:_REASON_WIDTH])}" for failure in report.failures)
+    if "dry-run" in report.actions and not live:
+        lines.append(styled("To deliver actions from files, add --actuate", "dim", sys.stderr))
     for stream, count in (
         ("rejected", report.total.rejected + report.failed),
         ("late", report.total.late),
@@ -89,6 +99,12 @@ def _account(counts: Counts) -> str:
         parts.append(_warning(f"{counts.rejected:,} rejected"))
     parts += (f"{n:,} {kind}" for kind in ("filtered", "duplicate") if (n := getattr(counts, kind)))
     return ", ".join(parts)
+
+
+def _status(counted_status: tuple[str, int]) -> str:
+    status, count = counted_status
+    text = f"{count:,} {status}"
+    return _warning(text) if status in ("failed", "expired") else text
 
 
 def _causes(report: Report, inputs: set[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.formats.rendering import as_text
-from tidegate.plan.types import STRING, ArrayType, Schema, StructType, is_numeric
+from tidegate.plan.types import JSON, STRING, ArrayType, Schema, StructType, is_numeric
 
 if TYPE_CHECKING:
     import polars as pl
@@ -103,7 +103,7 @@ class TableWriter:
         wordy = [
             index
             for index, field in enumerate(self._schema)
-            if field.type == STRING or isinstance(field.type, ArrayType | StructType)
+            if field.type in (STRING, JSON) or isinstance(field.type, ArrayType | StructType)
         ]
         for index in wordy:
             self._widths[index] = min(self._widths[index], max(room, _NARROWEST))

@@ -4,6 +4,7 @@ import polars as pl
 
 from tidegate.formats.series import VALUE, evaluate
 from tidegate.functions import spelling
+from tidegate.plan.types import JSON, Schema
 
 
 def as_text(values: pl.Series, zone: str) -> pl.Series:
@@ -19,7 +20,8 @@ def as_text(values: pl.Series, zone: str) -> pl.Series:
             return evaluate(values, spelling.as_text(VALUE, dtype, zone)).alias(values.name)
 
 
-def json_objects(rows: pl.DataFrame, zone: str) -> pl.Series:
-    """Return each row as a JSON object."""
+def json_objects(rows: pl.DataFrame, zone: str, schema: Schema | None = None) -> pl.Series:
+    """Return each row as a JSON object. `schema` tells which columns hold JSON already."""
     objects = [as_text(c, zone).alias(c.name) for c in rows if c.dtype == pl.Object]
-    return spelling.rows_as_json(rows.with_columns(objects) if objects else rows, zone)
+    verbatim = [field.name for field in schema or () if field.type == JSON]
+    return spelling.rows_as_json(rows.with_columns(objects) if objects else rows, zone, verbatim)

@@ -12,7 +12,7 @@ from tidegate.formats.rendering import as_text, json_objects
 from tidegate.formats.series import VALUE, evaluate
 from tidegate.formats.settings import CsvWriting
 from tidegate.plan.polars_types import polars_schema
-from tidegate.plan.types import Schema
+from tidegate.plan.types import JSON, Schema
 
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[-+][0-9]*\.?[0-9]+$"
@@ -32,25 +32,27 @@ class Encoder(ABC):
 
 
 class JsonLines(Encoder):
-    def __init__(self, zone: str) -> None:
-        self._zone = zone
+    def __init__(self, schema: Schema, zone: str) -> None:
+        self._schema, self._zone = schema, zone
+        self._holds_json = JSON in schema.types.values()
 
     def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
-        if any(dtype.is_nested() or dtype.is_decimal() for dtype in rows.dtypes) or not rows.width:
-            file.write(_joined(json_objects(rows, self._zone), "\n") + b"\n")
+        is_flat = not any(dtype.is_nested() or dtype.is_decimal() for dtype in rows.dtypes)
+        if self._holds_json or not is_flat or not rows.width:
+            file.write(_joined(json_objects(rows, self._zone, self._schema), "\n") + b"\n")
         else:
             _flat(rows, self._zone).write_ndjson(text := BytesIO())
             file.write(text.getbuffer())
 
 
 class JsonArray(Encoder):
-    def __init__(self, zone: str) -> None:
-        self._zone = zone
+    def __init__(self, schema: Schema, zone: str) -> None:
+        self._schema, self._zone = schema, zone
         self._is_empty = True
 
     def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
         file.write(b"[\n" if self._is_empty else b",\n")
-        file.write(_joined(json_objects(rows, self._zone), ",\n"))
+        file.write(_joined(json_objects(rows, self._zone, self._schema), ",\n"))
         self._is_empty = False
 
     def finish(self, file: IO[bytes]) -> None:

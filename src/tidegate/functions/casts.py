@@ -17,6 +17,7 @@ from tidegate.plan.types import (
     DATE,
     DOUBLE,
     INTERVAL,
+    JSON,
     NULL,
     STRING,
     TIME,
@@ -115,6 +116,8 @@ def common_type(a: DataType, b: DataType) -> DataType | None:
         fields = [(f.name, common_type(f.type, b.fields.types[f.name])) for f in a.fields]
         known = [(name, type_) for name, type_ in fields if type_]
         return StructType(Schema.of(known)) if len(known) == len(fields) else None
+    if {a, b} == {JSON, STRING}:
+        return STRING
     return TIMESTAMP if {a, b} == {DATE, TIMESTAMP} else None
 
 

@@ -18,6 +18,7 @@ from tidegate.plan.types import (
     DOUBLE,
     INT,
     INTERVAL,
+    JSON,
     NULL,
     STRING,
     TIME,
@@ -47,13 +48,13 @@ class Conversion:
 
 
 def conversion(source: DataType, target: DataType) -> Conversion | None:
-    if source == target:
+    if source == target or {source, target} == {JSON, STRING}:
         return Conversion(lambda x, _: x)
     if source == NULL:
         return _plain(target)
     if target == STRING:
         return _to_text(source)
-    if source == STRING:
+    if source in (STRING, JSON):
         return _from_text(target)
     if is_numeric(source) and is_numeric(target):
         return _between_numbers(source, target)

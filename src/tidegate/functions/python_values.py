@@ -21,6 +21,7 @@ from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 _CLASSES: dict[DataType, type] = {
     types.BOOLEAN: bool,
     types.STRING: str,
+    types.JSON: str,
     types.BLOB: bytes,
     types.DATE: date,
     types.TIME: time,

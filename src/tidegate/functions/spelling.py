@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from functools import cache, partial
 from typing import cast
 
@@ -59,18 +60,26 @@ def as_json(x: pl.Expr, dtype: pl.DataType, zone: str) -> pl.Expr:
     return '"' + (text if dtype.is_temporal() else text.str.replace_many(_ESCAPES)) + '"'
 
 
-def rows_as_json(rows: pl.DataFrame, zone: str) -> pl.Series:
+def rows_as_json(rows: pl.DataFrame, zone: str, verbatim: Collection[str] = ()) -> pl.Series:
+    """The columns in `verbatim` hold JSON already."""
     if not rows.width:
         return pl.repeat("{}", rows.height, eager=True)
-    columns = [pl.nth(index) for index in range(rows.width)]
-    return rows.select(_object(columns, rows.schema, zone)).to_series()
+    return rows.select(as_object(rows.schema, zone, verbatim)).to_series()
 
 
-def _object(values: list[pl.Expr], schema: pl.Schema, zone: str) -> pl.Expr:
+def as_object(schema: pl.Schema, zone: str, verbatim: Collection[str] = ()) -> pl.Expr:
+    """Return the JSON object of each row of a frame with just these columns."""
+    return _object([pl.nth(index) for index in range(len(schema))], schema, zone, verbatim)
+
+
+def _object(
+    values: list[pl.Expr], schema: pl.Schema, zone: str, verbatim: Collection[str] = ()
+) -> pl.Expr:
     pieces = [pl.lit("{")]
     for index, (value, (name, dtype)) in enumerate(zip(values, schema.items(), strict=True)):
         key = f"{',' if index else ''}{json.dumps(name, ensure_ascii=False)}:"
-        pieces += [pl.lit(key), as_json(value, dtype, zone).fill_null("null")]
+        member = value if name in verbatim else as_json(value, dtype, zone)
+        pieces += [pl.lit(key), member.fill_null("null")]
     return pl.concat_str(*pieces, pl.lit("}"))
 
 

@@ -14,6 +14,7 @@ _PRIMITIVES: dict[DataType, pl.DataType] = {
     types.BIGINT: pl.Int64(),
     types.DOUBLE: pl.Float64(),
     types.STRING: pl.String(),
+    types.JSON: pl.String(),
     types.BLOB: pl.Binary(),
     types.TIMESTAMP: INSTANT,
     types.DATE: pl.Date(),

@@ -61,6 +61,8 @@ INT = Primitive("INT")
 BIGINT = Primitive("BIGINT")
 DOUBLE = Primitive("DOUBLE")
 STRING = Primitive("STRING")
+JSON = Primitive("JSON")
+"""A STRING that is known to hold JSON. Written as JSON, it is nested and not quoted."""
 BLOB = Primitive("BLOB")
 TIMESTAMP = Primitive("TIMESTAMP")
 """An instant, to the microsecond."""

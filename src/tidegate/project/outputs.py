@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tidegate.catalog import Catalog
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS
 from tidegate.connectors import OutputSettings
+from tidegate.connectors.registry import output_model
+from tidegate.connectors.settings import MessageOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
+from tidegate.formats.payloads import Payloads
 from tidegate.plan.nodes import Node
 from tidegate.project.layers import Layer, Table, levels_for, merged, stacked, with_clause
 from tidegate.project.names import spelling
@@ -28,9 +31,8 @@ def bind_outputs(
     queries = _named_queries(catalog)
     sinks = {sink.name: sink for sink in catalog.sinks}
     nodes = {**queries, **{name: sink.node for name, sink in sinks.items()}}
-    nodes |= {
-        n: node for n, node in {**catalog.streams, **BUILT_IN_STREAMS}.items() if n not in nodes
-    }
+    nodes |= {name: node for name, node in catalog.streams.items() if name not in nodes}
+    nodes |= {name: catalog.stream(name) for name in BUILT_IN_STREAMS if not spelling(name, nodes)}
     mistakes = Mistakes()
     flagged: Table = {}
     for name, url in flags:
@@ -52,12 +54,23 @@ def bind_outputs(
             with mistakes.gathered(sinks[name].span if name in sinks else None):
                 destinations += _destinations(name, node, levels, secrets)
     mistakes.raise_any()
+    if not destinations:
+        printed = OutputSettings(url=STANDARD_STREAM)
+        return tuple(Destination(name, catalog.stream(name), printed) for name in _decided(catalog))
     if any(url == STANDARD_STREAM for _, url in flags):
         return tuple(
             replace(each, settings=None) if each.printed and each.name not in flagged else each
             for each in destinations
         )
     return tuple(destinations)
+
+
+def _decided(catalog: Catalog) -> Iterator[str]:
+    """Yield the built-in streams that a program's rules and controllers fill."""
+    if any(rule.kind == "alarm" for rule in catalog.rules.values()):
+        yield ALARMS
+    if catalog.requests is not None:
+        yield ACTIONS
 
 
 def _named_queries(catalog: Catalog) -> dict[str, Node]:
@@ -91,8 +104,12 @@ def _destinations(
     name: str, node: Node, levels: list[list[Layer]], secrets: Secrets
 ) -> Iterator[Destination]:
     for layers in stacked(*levels):
-        stack = without_overridden(layers, OutputSettings.model_fields)
-        settings = validated(OutputSettings, (Layer({"url": STANDARD_STREAM}), *stack), secrets)
+        mistakes = Mistakes()
+        with mistakes.gathered(span := place_in(layers, "url")):
+            model = output_model({"url": secrets.filled(merged(layers).get("url"), span)})
+        mistakes.raise_any()
+        stack = without_overridden(layers, model.model_fields)
+        settings = validated(model, (Layer({"url": STANDARD_STREAM}), *stack), secrets)
         if "url" not in merged(stack):
             raise mistake(
                 "unbound-output",
@@ -100,4 +117,8 @@ def _destinations(
                 stack[-1].place(()) if stack else None,
                 f"give it a `url`, or use --output {name}=FILE",
             )
+        if isinstance(settings, MessageOutput):
+            with mistakes.gathered(place_in(stack, "payload") or place_in(stack, "format")):
+                Payloads(settings.payload, node.schema, "UTC", settings.format)
+            mistakes.raise_any()
         yield Destination(name, node, settings, base_of(stack), place_in(stack, "url"))

@@ -1,7 +1,7 @@
 """Checking a binding's settings against its model, with each mistake at its place."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,7 +17,10 @@ _OTHER_NAMES = {"path": "url", "file": "url", "connector": "url", "watermark": "
 """What other tools call a setting."""
 
 
-def validated(model: type[Model], stack: Stack, secrets: Secrets) -> Model:
+def validated(
+    model: type[Model], stack: Stack, secrets: Secrets, also: Sequence[str] = ()
+) -> Model:
+    """`also` are settings that someone else takes from the same table, for the hints."""
     mistakes = Mistakes()
     values = merged(stack)
     with mistakes.gathered(place_in(stack, "url")):
@@ -33,7 +36,7 @@ def validated(model: type[Model], stack: Stack, secrets: Secrets) -> Model:
     except ValidationError as error:
         problems = {problem["loc"][:2]: problem for problem in reversed(error.errors())}
         for problem in problems.values():
-            mistakes.add(_diagnostic(model, stack, problem))
+            mistakes.add(_diagnostic(model, stack, problem, also))
     mistakes.raise_any()
     return settings
 
@@ -43,14 +46,16 @@ def place_in(stack: Stack, key: str, *deeper: str | int) -> Span | None:
     return layer.place((key, *deeper)) if layer else None
 
 
-def _diagnostic(model: type[BaseModel], stack: Stack, problem: Mapping[str, Any]) -> Diagnostic:
+def _diagnostic(
+    model: type[BaseModel], stack: Stack, problem: Mapping[str, Any], also: Sequence[str]
+) -> Diagnostic:
     path: KeyPath = problem["loc"]
     span = place_in(stack, str(path[0]), *path[1:])
     name = ".".join(
         key for key in path if isinstance(key, str) and key not in ("bool", "list[str]")
     )
     if problem["type"] == "extra_forbidden":
-        hint = _known_instead(model, path)
+        hint = _known_instead(model, path, also)
         return Diagnostic("unknown-setting", f"there is no setting `{name}`", span, hint)
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if problem["type"] in ("model_type", "dict_type"):
@@ -58,10 +63,12 @@ def _diagnostic(model: type[BaseModel], stack: Stack, problem: Mapping[str, Any]
     return Diagnostic("bad-setting", f"the setting `{name}` is not valid", span, reason)
 
 
-def _known_instead(model: Any, path: KeyPath) -> str:
+def _known_instead(model: Any, path: KeyPath, also: Sequence[str]) -> str:
     for key in path[:-1]:
-        model = model.model_fields[key].annotation
-    known, typed = list(model.model_fields), str(path[-1])
+        annotation = model.model_fields[key].annotation
+        model, also = next(iter(get_args(annotation)), annotation), ()
+    names = (setting.alias or name for name, setting in model.model_fields.items())
+    known, typed = list(dict.fromkeys([*names, *also])), str(path[-1])
     nested = [
         f"{name}.{inner}"
         for name, setting in model.model_fields.items()

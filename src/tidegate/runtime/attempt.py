@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.plan.nodes import Plan
@@ -11,7 +11,7 @@ from tidegate.project.program import Binding, Program
 from tidegate.runtime import traits
 from tidegate.runtime.delivery import Timing
 from tidegate.runtime.intake import Intake, Ordering
-from tidegate.runtime.outputs import Output, plan_for, scanned
+from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, plan_for, scanned
 
 
 class Attempt:
@@ -21,15 +21,25 @@ class Attempt:
         outputs: Sequence[Output],
         options: Options,
         disordered: Collection[str],
+        *,
+        rules: bool,
     ) -> None:
         """`disordered` are the feeds that an earlier attempt found out of time order."""
-        self.plan = plan_for(program, outputs)
-        read = scanned(self.plan)
-        self.queried = [name for name in BUILT_IN_STREAMS if name in read]
+        self.program = program
+        self.plan = plan_for(program, outputs, rules=rules)
+        read, built_in = scanned(self.plan), built_ins_read(program, self.plan)
+        self.acts = REQUESTS in self.plan.outputs
+        self.reads_actions = self.acts and ACTIONS in built_in
+        self.queried = [name for name in built_in if name in SET_ASIDE_STREAMS]
         self.copies = {output.name: output.built_in for output in outputs if output.built_in}
-        self.listened = {*self.queried, *self.copies.values()}
+        self.listened = {*self.queried, *self.copies.values()} & {*SET_ASIDE_STREAMS}
         self.bindings = _bindings_to_read(program, read, all_bound=bool(self.listened))
-        self.engine = _engine(self.plan, self.bindings, self.queried)
+        self.unbound = sorted(read - {*built_in, *(each.stream for each in self.bindings)})
+        _require_an_input(program, self.unbound, self.bindings)
+        fed = {*self.queried, *([ACTIONS] if self.reads_actions else ())}
+        self.silent = [name for name in (*built_in, *self.unbound) if name not in fed]
+        """The streams that will have no rows, and so must hold back no watermark."""
+        self.engine = _engine(self.plan, self.bindings, [*built_in, *self.unbound])
         self.batch_rows = min(self.engine.batch_rows, options.batch_rows or self.engine.batch_rows)
         self._order, self._disordered = options.order, disordered
         self._outputs = outputs
@@ -50,7 +60,8 @@ class Attempt:
     @property
     def can_resume(self) -> bool:
         """Whether a wider plan could take over in the middle of a pipe."""
-        return len(self.bindings) == len(self.streaming) == 1 and traits.is_stateless(self.plan)
+        is_lone = len(self.bindings) == len(self.streaming) == 1
+        return is_lone and not self.acts and traits.is_stateless(self.plan)
 
     @property
     def timing(self) -> Timing:
@@ -88,19 +99,30 @@ def _bindings_to_read(program: Program, read: set[str], *, all_bound: bool) -> l
     mistakes, chosen = Mistakes(), []
     for binding in program.bindings:
         name, has_rows = binding.stream, binding.source.bound or binding.fed
-        with mistakes.gathered(program.catalog.inputs[name].declaration.span):
-            if name in read and not has_rows:
+        declaration = program.catalog.inputs[name].declaration
+        with mistakes.gathered(declaration.span):
+            if name in read and not (has_rows or declaration.optional):
                 hint = f"give it a file with --input {name}=FILE, or a `url` in WITH (...)"
                 raise mistake("unbound-input", f"`{name}` has nowhere to read from", hint=hint)
-            if name in read or (all_bound and has_rows):
+            if has_rows and (name in read or all_bound):
                 chosen.append(binding)
     mistakes.raise_any()
     return sorted(chosen, key=lambda each: (each.time_column is not None, each.stream))
 
 
-def _engine(plan: Plan, bindings: Sequence[Binding], built_in: Sequence[str]) -> Engine:
+def _require_an_input(program: Program, unbound: Sequence[str], bound: Sequence[Binding]) -> None:
+    """A design's device needs no binding, but a run with no traffic at all is a mistake."""
+    inputs = program.catalog.inputs
+    if unbound and all(inputs[each.stream].declaration.kind == "table" for each in bound):
+        name = max(unbound, key=lambda each: bool(inputs[each].declaration.readings))
+        hint = f"give it a file with --input {name}=FILE, or [inputs.{name}] in tidegate.toml"
+        span = inputs[name].declaration.span
+        raise mistake("unbound-input", f"`{name}` has nowhere to read from", span, hint)
+
+
+def _engine(plan: Plan, bindings: Sequence[Binding], others: Sequence[str]) -> Engine:
     feeds = {
         each.feed: Feed(each.stream, SORTED_DELAY if each.delay is None else each.delay)
         for each in bindings
     }
-    return Engine(plan, feeds | {name: Feed(name) for name in built_in})
+    return Engine(plan, feeds | {name: Feed(name) for name in others})

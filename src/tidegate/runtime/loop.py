@@ -1,14 +1,27 @@
 """One pass over the inputs, in the one order of events."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from tidegate.engines.embedded import Engine, Outcome
+from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA
+from tidegate.engines.embedded import Outcome
+from tidegate.engines.embedded.outcome import Failures
+from tidegate.formats.rendering import json_objects
+from tidegate.runtime.attempt import Attempt
+from tidegate.runtime.decisions import Decisions
 from tidegate.runtime.delivery import Delivery
+from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS
 from tidegate.runtime.partition import Partition
+from tidegate.runtime.report import Tally
 from tidegate.runtime.set_aside import SetAsideRows
+
+if TYPE_CHECKING:
+    from tidegate.runtime.acting import Acting
 
 
 class Loop:
@@ -16,22 +29,27 @@ class Loop:
 
     def __init__(
         self,
-        engine: Engine,
+        attempt: Attempt,
         partitions: Sequence[Partition],
         set_aside: SetAsideRows,
         delivery: Delivery,
-        *,
-        queried: Collection[str],
-        copies: Mapping[str, str],
-        batch_rows: int,
+        acting: Acting | None,
     ) -> None:
-        """The plan reads the built-in streams in `queried`; `copies` maps outputs to one."""
         self.partitions = partitions
         self.unfinished = list(partitions)
         self.awaited = {partition for partition in partitions if partition.binding.fed}
         """Those that are fed by hand, and so do not end when they have no rows."""
-        self._engine, self._set_aside, self._delivery = engine, set_aside, delivery
-        self._queried, self._copies, self._batch_rows = queried, copies, batch_rows
+        self._engine, self._set_aside, self._delivery = attempt.engine, set_aside, delivery
+        self._queried, self._copies = attempt.queried, attempt.copies
+        self._attempt, self._batch_rows = attempt, attempt.batch_rows
+        self.tally = Tally()
+        self._decisions = acting and Decisions(acting, attempt, self.tally, self._copy)
+
+    def begin(self) -> None:
+        if self._decisions:
+            self._decisions.begin()
+        for stream in self._attempt.silent:
+            self._deliver(self._engine.end(stream))
 
     def step(self) -> bool:
         """Move on by one batch. Return False if there was nothing to do."""
@@ -48,13 +66,26 @@ class Loop:
         else:
             self._advance(ready)
         self._pass_on_set_aside(self._queried)
+        if self._attempt.streaming:
+            self._pass_on_actions()
         return True
 
-    def finish(self) -> None:
+    def finish(self, *, sound: bool) -> None:
+        """A run that is about to fail is not `sound`, and delivers no more actions."""
         for stream in self._queried:
             self._deliver(self._engine.end(stream))
         self._deliver(self._engine.finish())
+        if self._decisions:
+            self._decisions.settle(sound=sound)
+            if self._attempt.reads_actions:
+                self._pass_on_actions()
+                self._deliver(self._engine.end(ACTIONS))
+                self._decisions.settle(sound=sound)
         self._pass_on_set_aside(())
+
+    def close(self) -> None:
+        if self._decisions:
+            self._decisions.close()
 
     def _advance(self, ready: Mapping[Partition, pl.DataFrame | None]) -> None:
         lowest, batch = self._next_in_order(ready)
@@ -92,7 +123,12 @@ class Loop:
 
     def _deliver(self, outcome: Outcome) -> None:
         for name, rows in outcome.outputs.items():
-            self._delivery.write(name, rows)
+            if name == COUNTED_ALARMS:
+                self.tally.add_alarms(rows)
+            elif name == REQUESTS and self._decisions:
+                self._decisions.request(rows)
+            else:
+                self._delivery.write(name, rows)
         if outcome.failed is not None:
             self._set_aside.add_failed(outcome.failed)
 
@@ -101,13 +137,25 @@ class Loop:
         self._copy(rows)
         for stream in queried:
             for batch in rows[stream].iter_slices(self._batch_rows) if stream in rows else ():
-                outcome = self._engine.step({stream: batch})
-                self._deliver(outcome)
-                if failures := outcome.rejected.get(stream):
+                if failures := self._step_on(stream, batch):
                     failed = batch[failures.indexes].with_columns(reason=failures.reasons)
                     self._set_aside.add_failed(failed)
                 # What fails in a query of `rejected` is not given to that query again.
                 self._copy(self._set_aside.take())
+
+    def _pass_on_actions(self) -> None:
+        """Files' actions are read last and in time order, so that batching cannot matter."""
+        for rows in self._decisions.unread() if self._decisions else ():
+            for batch in rows.iter_slices(self._batch_rows):
+                if failures := self._step_on(ACTIONS, batch):
+                    raw = json_objects(batch[failures.indexes], "UTC", ACTIONS_SCHEMA)
+                    failed = {"input": ACTIONS, "reason": failures.reasons, "raw": raw}
+                    self._set_aside.add_failed(pl.DataFrame(failed))
+
+    def _step_on(self, stream: str, rows: pl.DataFrame) -> Failures | None:
+        outcome = self._engine.step({stream: rows})
+        self._deliver(outcome)
+        return outcome.rejected.get(stream)
 
     def _copy(self, rows: Mapping[str, pl.DataFrame]) -> None:
         for output, stream in self._copies.items():

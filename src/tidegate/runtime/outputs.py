@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, SET_ASIDE_STREAMS
 from tidegate.connectors import Writer, open_output
+from tidegate.connectors.live import Site
+from tidegate.connectors.registry import live_connector
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.types import Schema
 from tidegate.project.program import Destination, Program
+
+REQUESTS = "\x1frequests"
+COUNTED_ALARMS = "\x1falarms"
+"""The outputs of a plan that the run itself takes."""
 
 
 @dataclass(frozen=True)
@@ -30,23 +36,65 @@ class Output:
 
 
 def output_to(destination: Destination, zone: str) -> Output:
-    name, node, settings = destination.name, destination.node, destination.settings
-    if settings is None:
-        return Output(name, node)
+    if destination.settings is None:
+        return Output(destination.name, destination.node)
     return Output(
-        name, node, partial(open_output, settings, destination.base, zone=zone), destination
+        destination.name, destination.node, partial(_open, destination, zone), destination
     )
 
 
-def plan_for(program: Program, outputs: Iterable[Output]) -> Plan:
-    """Where only `rejected` and `late` are asked for, every stream runs so as to fill them."""
+def built_in_outputs(program: Program) -> dict[str, Node]:
+    """Return the built-in streams that a run of this program on files can fill."""
+    catalog = program.catalog
+    names = [*SET_ASIDE_STREAMS]
+    if catalog.rules or catalog.requests is not None:
+        names += [ALARMS, ACTIONS]
+    return {name: catalog.stream(name) for name in names}
+
+
+def plan_for(program: Program, outputs: Iterable[Output], *, rules: bool = False) -> Plan:
+    """Rules and controllers run if `rules`, or if the outputs need `actions`.
+
+    Where only `rejected` and `late` are asked for, everything runs so as to fill them.
+    """
     nodes = {output.name: output.node for output in outputs}
     read = scanned(Plan(nodes))
-    if read and read <= BUILT_IN_STREAMS.keys():
-        nodes = {**program.derived_streams, **nodes}
+    if read and read <= set(SET_ASIDE_STREAMS):
+        nodes, rules = {**program.derived_streams, **nodes}, True
+    if rules or ACTIONS in built_ins_read(program, Plan(nodes)):
+        nodes |= _decisions(program)
+    elif (alarms := _decisions(program).get(COUNTED_ALARMS)) and alarms in Plan(nodes).nodes:
+        nodes[COUNTED_ALARMS] = alarms
     computed = {name: node for name, node in nodes.items() if node not in BUILT_IN_STREAMS.values()}
+    program.catalog.require_code(computed.values())
     return optimize(Plan(computed, program.zone))
 
 
 def scanned(plan: Plan) -> set[str]:
     return {node.name for node in plan.nodes if isinstance(node, Scan)}
+
+
+def built_ins_read(program: Program, plan: Plan) -> list[str]:
+    """A program's own input may have the name of one."""
+    read = scanned(plan) - program.catalog.inputs.keys()
+    return [name for name in BUILT_IN_STREAMS if name in read]
+
+
+def _decisions(program: Program) -> Mapping[str, Node]:
+    catalog, nodes = program.catalog, {}
+    if any(rule.kind == "alarm" for rule in catalog.rules.values()):
+        nodes[COUNTED_ALARMS] = catalog.stream(ALARMS)
+    if catalog.requests is not None:
+        nodes[REQUESTS] = catalog.requests
+    return nodes
+
+
+def _open(destination: Destination, zone: str, schema: Schema) -> Writer:
+    settings, base = destination.settings, destination.base
+    assert settings is not None
+    if (connector := live_connector(settings.url)) is None:
+        return open_output(settings, base, schema, zone)
+    from tidegate.runtime.dispatch.senders import Sender, SinkWriter
+
+    site = Site(destination.name, base, zone)
+    return SinkWriter(Sender.through(connector, settings, schema, site), destination.name)

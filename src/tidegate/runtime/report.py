@@ -1,10 +1,20 @@
 """What became of every row of a run."""
 
+from __future__ import annotations
+
+from collections import Counter
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FIRST_CAUSES = 3
 """How many rejected rows, and how many late ones, are described for each input."""
+UNCONFIRMED = "not confirmed"
+"""Starts the reason of an action that failed after it was sent."""
+WITHDRAWN = " (it was waiting)"
+"""Ends the reason of an action that was suppressed after it was queued."""
 
 
 @dataclass
@@ -18,7 +28,7 @@ class Counts:
     duplicate: int = 0
     late: int = 0
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
@@ -35,6 +45,48 @@ class Cause:
         return f"{self.position or self.input}: {self.reason}"
 
 
+class Tally:
+    """Counts the rows of `alarms` and `actions`."""
+
+    def __init__(self) -> None:
+        self.failures: tuple[str, ...] = ()
+        self._alarms, self._actions = Counter[str](), Counter[str]()
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        return dict(sorted(self._alarms.items(), reverse=True))
+
+    @property
+    def actions(self) -> dict[str, int]:
+        return dict(sorted((+self._actions).items()))
+
+    def add_alarms(self, rows: pl.DataFrame) -> None:
+        self._alarms.update(_counted(rows["state"]))
+
+    def add_actions(self, rows: pl.DataFrame) -> None:
+        """An action leaves the count of its last status as it joins that of the next."""
+        self._actions.update(counts := _counted(rows["status"]))
+        self._actions["sent"] -= counts.get("confirmed", 0)
+        self._actions["pending"] -= counts.get("sent", 0) + counts.get("expired", 0)
+        if "failed" in counts:
+            unconfirmed = int(rows["reason"].str.starts_with(UNCONFIRMED).sum())
+            self._actions["sent"] -= unconfirmed
+            self._actions["pending"] -= counts["failed"] - unconfirmed
+        if "suppressed" in counts:
+            self._actions["pending"] -= int(rows["reason"].str.ends_with(WITHDRAWN).sum())
+        if counts.keys() & {"failed", "expired"} and len(self.failures) < FIRST_CAUSES:
+            failed = rows.filter(rows["status"].is_in(["failed", "expired"])).head(FIRST_CAUSES)
+            found = failed.select("status", "target", "action", "reason").rows()
+            told = (f"{status} {target} {action}: {why}" for status, target, action, why in found)
+            self.failures = tuple(dict.fromkeys((*self.failures, *told)))[:FIRST_CAUSES]
+
+
+def _counted(values: pl.Series) -> dict[str, int]:
+    if (values == values.first()).all():
+        return {values[0]: len(values)} if len(values) else {}
+    return dict(values.value_counts().rows())
+
+
 @dataclass(frozen=True)
 class Report:
     inputs: dict[str, Counts] = field(default_factory=dict)
@@ -45,6 +97,14 @@ class Report:
     causes: tuple[Cause, ...] = ()
     sorted: tuple[str, ...] = ()
     """The inputs that had to be sorted by time."""
+    alarms: dict[str, int] = field(default_factory=dict)
+    """How many times each state was entered."""
+    actions: dict[str, int] = field(default_factory=dict)
+    """How many actions have each status."""
+    failures: tuple[str, ...] = ()
+    """Why the first actions failed or expired."""
+    unbound: tuple[str, ...] = ()
+    """The devices and streams of a design that were read, but have no binding."""
 
     @property
     def total(self) -> Counts:

@@ -1,11 +1,14 @@
 """A run of a project, from its first row to its committed outputs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.plan.nodes import Plan
 from tidegate.project.inputs import fed_by_hand
@@ -19,8 +22,11 @@ from tidegate.runtime.ordering import Disorder
 from tidegate.runtime.outputs import Output, scanned
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.partition import Partition
-from tidegate.runtime.report import Counts, Report
+from tidegate.runtime.report import Counts, Report, Tally
 from tidegate.runtime.set_aside import SetAsideRows
+
+if TYPE_CHECKING:
+    from tidegate.runtime.acting import Acting
 
 MOST_SET_ASIDE = 0.9
 """A run fails when more than this share of an input is rejected or late."""
@@ -38,8 +44,15 @@ class Run:
         *,
         fed: Collection[str] = (),
         also_written: Path | None = None,
+        rules: bool = True,
     ) -> None:
-        """`fed` are the streams whose rows come from `feed`; `also_written`, the caller's file."""
+        """`fed` are the streams whose rows come from `feed`; `also_written`, the caller's file.
+
+        Without `rules`, or with --output, rules run only for the outputs' sake or to actuate.
+        """
+        self._rules = project.options.actuate or (rules and not project.options.outputs)
+        self._acting: Acting | None = None
+        self._unbound: Sequence[str] = ()
         self._also_written = also_written
         self._project, self._choose_outputs, self._fed = project, outputs, fed
         self._delivery = Delivery()
@@ -66,6 +79,8 @@ class Run:
                 raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
             finally:
                 self._delivery.abandon()
+                for opened in filter(None, [self._loop, self._acting]):
+                    opened.close()
                 for partition in self._partitions:
                     partition.close()
                 self._project.close()
@@ -89,12 +104,17 @@ class Run:
             stream = partition.binding.stream
             inputs[stream] = inputs.get(stream, Counts()) + partition.counts
         sorted_ = (p.binding.stream for p in self._partitions if p.binding.feed in self._disordered)
+        tally = self._loop.tally if self._loop else Tally()
         return Report(
             inputs,
             dict(self._delivery.rows),
             self._set_aside.failed,
             tuple(cause for causes in self._set_aside.causes.values() for cause in causes),
             tuple(dict.fromkeys(sorted_)),
+            tally.alarms,
+            tally.actions,
+            tally.failures,
+            tuple(self._unbound),
         )
 
     @property
@@ -110,12 +130,15 @@ class Run:
         while True:
             outputs = self._choose_outputs(program)
             program = replace(program, bindings=self._with_fed(program.bindings))
-            attempt = Attempt(program, outputs, self._project.options, self._disordered)
+            attempt = Attempt(
+                program, outputs, self._project.options, self._disordered, rules=self._rules
+            )
             try:
                 self._loop = loop = self._start(attempt, outputs, resume=resume)
+                loop.begin()
                 while loop.unfinished:
                     yield loop.step()
-                loop.finish()
+                loop.finish(sound=not any(map(self._mostly_set_aside, self._partitions)))
             except Disorder as disorder:
                 self._disordered.add(disorder.feed)
             except Widened as widened:
@@ -130,11 +153,19 @@ class Run:
 
     def _start(self, attempt: Attempt, outputs: Sequence[Output], *, resume: bool) -> Loop:
         self.streaming = bool(attempt.streaming)
+        inputs = attempt.program.catalog.inputs
+        self._unbound = [name for name in attempt.unbound if inputs[name].declaration.readings]
+        if attempt.acts and self._acting is None:
+            from tidegate.runtime.acting import Acting
+
+            self._acting = Acting(self._project, attempt.program)
         for partition in self._partitions:
             partition.close()
         self._delivery.start(outputs, attempt.timing, resume=resume)
         if self._loop is None:
             self._prepare_sources(attempt)
+        else:
+            self._loop.close()
         if not resume:
             self._set_aside = SetAsideRows(attempt.listened, self._project.secrets)
         earlier = self._partitions
@@ -146,15 +177,7 @@ class Run:
                 if self.streaming and partition.binding not in attempt.streaming:
                     _settle_columns(partition)
                 partition.read_from(partition.binding.source.reader)
-        return Loop(
-            attempt.engine,
-            self._partitions,
-            self._set_aside,
-            self._delivery,
-            queried=attempt.queried,
-            copies=attempt.copies,
-            batch_rows=attempt.batch_rows,
-        )
+        return Loop(attempt, self._partitions, self._set_aside, self._delivery, self._acting)
 
     def _prepare_sources(self, attempt: Attempt) -> None:
         readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
@@ -197,7 +220,7 @@ class Run:
 
 
 def _explains_failure(output: Output) -> bool:
-    return not scanned(Plan({output.name: output.node})).isdisjoint(BUILT_IN_STREAMS)
+    return not scanned(Plan({output.name: output.node})).isdisjoint(SET_ASIDE_STREAMS)
 
 
 def _settle_columns(partition: Partition) -> None:

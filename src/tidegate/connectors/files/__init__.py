@@ -27,7 +27,14 @@ def open_output(settings: OutputSettings, base: Path, schema: Schema, zone: str)
     if settings.url == "-":
         return StreamWriter(None, settings, schema, zone)
     written = local_path(settings.url)
-    path = base / written
-    if path.is_char_device() or path.is_fifo() or written.startswith(("/dev/std", "/dev/fd/")):
-        return StreamWriter(path, settings, schema, zone)
+    if is_stream(settings.url, base):
+        return StreamWriter(base / written, settings, schema, zone)
     return FileWriter(PathTemplate(written, base, schema, zone), settings, schema, zone)
+
+
+def is_stream(url: str, base: Path) -> bool:
+    """Whether an output is standard output, a device or a named pipe."""
+    written = local_path(url)
+    path = base / written
+    is_special = path.is_char_device() or path.is_fifo()
+    return url == "-" or is_special or written.startswith(("/dev/std", "/dev/fd/"))

@@ -19,15 +19,29 @@ from tidegate.formats.settings import format_named_by, suffix_of
 from tidegate.plan.types import Schema
 
 MAX_OUTPUT_FILES = 100_000
+GZIP_LEVEL = 4
 
 _SLICE_ROWS = 1 << 16
 _HELD_BYTES = 4 << 20
 _HELD_FRAMES = 1000
-_GZIP_LEVEL = 4
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".xml", ".zip", ".zst", ".bz2", ".avro", ".arrow", ".db")
 
 
-def _encoder(
+def format_of(template: PathTemplate, settings: OutputSettings) -> str:
+    """Raises for a format that cannot be written."""
+    format_ = settings.format or format_named_by(template.text)
+    if format_ == "senml" or (format_ is None and suffix_of(template.text) in _UNSUPPORTED):
+        raise mistake(
+            "unknown-format",
+            f"{suffix_of(template.text)} files cannot be written",
+            hint="end the name in .csv, .tsv, .jsonl, .json or .parquet, or set `format`",
+        )
+    if format_ == "parquet" and template.text.lower().endswith(".gz"):
+        raise mistake("unknown-format", "Parquet is compressed already", hint="leave out .gz")
+    return format_ or "jsonl"
+
+
+def encoder_for(
     name: str, settings: OutputSettings, schema: Schema, zone: str, spill_in: Path | None
 ) -> writers.Encoder:
     match settings.format or format_named_by(name):
@@ -35,11 +49,11 @@ def _encoder(
             delimiter = "\t" if suffix_of(name) == ".tsv" else ","
             return writers.Csv(schema, zone, settings.csv, delimiter)
         case "json":
-            return writers.JsonArray(zone)
+            return writers.JsonArray(schema, zone)
         case "parquet":
             return writers.Parquet(schema, spill_in)
         case _:
-            return writers.JsonLines(zone)
+            return writers.JsonLines(schema, zone)
 
 
 @contextmanager
@@ -62,7 +76,7 @@ class StreamWriter:
         self, path: Path | None, settings: OutputSettings, schema: Schema, zone: str
     ) -> None:
         self._path = path
-        self._encoder = _encoder(str(path), settings, schema, zone, None)
+        self._encoder = encoder_for(str(path), settings, schema, zone, None)
         with _writing(path):
             self._file = path.open("ab") if path else sys.stdout.buffer
 
@@ -114,7 +128,7 @@ class _Draft:
         folder.mkdir(parents=True, exist_ok=True)
         self._path = folder / f".tidegate-{os.urandom(8).hex()}.part"
         self._path.touch()
-        self._encoder = _encoder(target.name, settings, schema, zone, folder)
+        self._encoder = encoder_for(target.name, settings, schema, zone, folder)
 
     def write(self, frame: pl.DataFrame) -> None:
         with self._opened() as file:
@@ -140,7 +154,7 @@ class _Draft:
             if not self._is_gzip:
                 yield file
                 return
-            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as zipped:
+            with gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0) as zipped:
                 yield cast(IO[bytes], zipped)
 
 
@@ -150,15 +164,7 @@ class FileWriter:
     def __init__(
         self, template: PathTemplate, settings: OutputSettings, schema: Schema, zone: str
     ) -> None:
-        format_ = settings.format or format_named_by(template.text)
-        if format_ == "senml" or (format_ is None and suffix_of(template.text) in _UNSUPPORTED):
-            raise mistake(
-                "unknown-format",
-                f"{suffix_of(template.text)} files cannot be written",
-                hint="end the name in .csv, .tsv, .jsonl, .json or .parquet, or set `format`",
-            )
-        if format_ == "parquet" and template.text.lower().endswith(".gz"):
-            raise mistake("unknown-format", "Parquet is compressed already", hint="leave out .gz")
+        format_of(template, settings)
         self._template = template
         self._options = (settings, schema, zone)
         self._drafts: dict[Path, _Draft] = {}

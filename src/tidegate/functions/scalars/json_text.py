@@ -11,7 +11,7 @@ from tidegate.functions.json_paths import Path, is_plain, parsed_at, read_path, 
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Call, Expression
-from tidegate.plan.types import BIGINT, BOOLEAN, STRING, DataType
+from tidegate.plan.types import BIGINT, BOOLEAN, JSON, STRING, DataType
 
 _OPENING = r"^[\[{]"
 _NULL = r"((?:^|[:,\[])\s*)null\b"
@@ -79,6 +79,8 @@ def _reader(result: DataType, read: Callable[..., pl.Expr]) -> list[Form]:
 
 
 def _to_json(site: Site, value: pl.Expr, index: int = 0) -> pl.Expr:
+    if site.type_of(index) == JSON:
+        return value
     return as_json(value, polars_types.polars_type(site.type_of(index)), site.zone)
 
 

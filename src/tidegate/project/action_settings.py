@@ -1,0 +1,78 @@
+"""The settings that an action's binding has, whatever carries its commands."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tidegate.connectors.settings import Duration
+from tidegate.diagnostics import ProgramError
+from tidegate.formats.durations import parse_duration
+from tidegate.formats.settings import Settings
+from tidegate.project.action_binding import Rate
+
+NEVER = "never"
+MEANS = ("url", "python", "program")
+"""A binding has one of these."""
+
+_RATE = re.compile(r"\s*(\d{1,6})\s*(?:/|per\s)\s*(\S.*)", re.IGNORECASE)
+
+
+def rate_of(text: str) -> Rate:
+    found = _RATE.fullmatch(text)
+    if found and int(found[1]):
+        length = found[2] if found[2][0].isdigit() else f"1 {found[2]}"
+        if period := _length(length):
+            return Rate(int(found[1]), period, text)
+    raise ValueError('write it like "10 per min", or "1 per 30 s"')
+
+
+def _length(text: str) -> int | None:
+    try:
+        return parse_duration(text)
+    except ProgramError:
+        return None
+
+
+def _rate(text: str) -> str:
+    return rate_of(text).text
+
+
+def _positive(text: str) -> str:
+    if not _length(text):
+        raise ValueError("it must be longer than 0 s")
+    return text
+
+
+def _expiry(text: str) -> str:
+    if text.lower() != NEVER and not _length(text):
+        raise ValueError(f'write a length of time, such as "2 min", or "{NEVER}"')
+    return text.lower()
+
+
+def _not_a_shell_string(program: object) -> object:
+    if isinstance(program, str):
+        raise ValueError('no shell reads it, so list its arguments: ["fanctl", "start", "{id}"]')
+    return program
+
+
+Length = Annotated[Duration, AfterValidator(_positive)]
+Arguments = Annotated[list[str], Field(min_length=1)]
+
+
+class ConfirmSettings(Settings):
+    stream: str | None = Field(None, alias="from")
+    when: str = "TRUE"
+    within: Length = "10 s"
+    retries: Annotated[int, Field(ge=0, le=100)] = 0
+
+
+class ActionSettings(Settings):
+    url: str | None = None
+    python: Any = None
+    program: Annotated[Arguments | None, BeforeValidator(_not_a_shell_string)] = None
+    timeout: Length = "30 s"
+    payload: Any = None
+    expires: Annotated[str, AfterValidator(_expiry)] | None = None
+    confirm: ConfirmSettings | None = None
+    rate: Annotated[str, AfterValidator(_rate)] | None = None

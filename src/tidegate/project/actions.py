@@ -1,0 +1,176 @@
+"""Binding a program's actions: `[actions.Device]`, and `[actions.Device.Method]` over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tidegate.catalog import Catalog
+from tidegate.catalog.devices import Device, Method
+from tidegate.connectors.registry import output_model, scheme_of
+from tidegate.connectors.settings import OutputSettings, seconds
+from tidegate.diagnostics import Diagnostic, Mistakes
+from tidegate.formats.durations import parse_duration
+from tidegate.formats.payloads import Payloads, field_named, placeholders
+from tidegate.plan.expressions import Literal
+from tidegate.project.action_binding import DEFAULT_EXPIRY, ActionBinding, schema_of, values_of
+from tidegate.project.action_checks import check_program, wanted_by
+from tidegate.project.action_layers import commanded, layers_for, stack_for
+from tidegate.project.action_settings import MEANS, NEVER, ActionSettings, rate_of
+from tidegate.project.confirmations import bind_confirmation
+from tidegate.project.layers import Layer, Stack, Table, deciding, merged
+from tidegate.project.secrets import Secrets
+from tidegate.project.validation import place_in, validated
+
+if TYPE_CHECKING:
+    from tidegate.project.program import Program
+    from tidegate.project.python_files import PythonFiles
+
+NOTIFYING = ("notify", "xmpp")
+"""The schemes whose messages are for people, and so are worth having late."""
+_OWN = ("python", "program", "payload", "expires", "confirm", "rate")
+
+
+def bind_actions(
+    catalog: Catalog,
+    tables: Sequence[Table],
+    given: Mapping[str, object],
+    secrets: Secrets,
+    *,
+    python: PythonFiles,
+    zone: str,
+    params: Mapping[str, Literal],
+    whole_project: bool,
+) -> tuple[ActionBinding, ...]:
+    """`tables` rise in precedence. `given` has the caller's functions and URLs, and is over all."""
+    mistakes, bindings = Mistakes(), []
+    levels = layers_for(catalog.design.devices, tables, given, mistakes, strict=whole_project)
+    binder = _Binder(catalog, secrets, python, zone, params)
+    used = {(device.name, method.name) for device, method in _reached(catalog)}
+    for device in catalog.design.devices.values():
+        is_used = any(name == device.name for name, _ in used)
+        for method in device.methods:
+            with mistakes.gathered():
+                stack, has_own = stack_for(device, method, catalog.design.devices, levels)
+                # What a device's table says need not suit a method that nothing commands.
+                if stack and (has_own or not is_used or (device.name, method.name) in used):
+                    bindings.append(binder.bind(device, method, stack))
+    mistakes.raise_any()
+    return tuple(bindings)
+
+
+def settings_of(url: str) -> OutputSettings:
+    return output_model({"url": url})(url=url)
+
+
+def require_bound(program: Program) -> None:
+    mistakes, devices = Mistakes(), program.catalog.design.devices
+    bound = {binding.name for binding in program.actions if binding.is_bound}
+
+    def is_bound(device: Device, method: Method) -> bool:
+        children = [each for each in devices.values() if each.parent == device.name]
+        return f"{device.name}.{method.name}" in bound or (
+            bool(children) and all(is_bound(child, method) for child in children)
+        )
+
+    for device, method, command in commanded(program.catalog):
+        if not is_bound(device, method):
+            message = f"`{device.name}.{method.name}` has nowhere to go"
+            hint = (
+                f"give [actions.{device.name}] in tidegate.toml a `url`, `python` or `program`; "
+                "or only record actions, with --dry-run"
+            )
+            mistakes.add(Diagnostic("unbound-action", message, command.span, hint))
+    mistakes.raise_any()
+
+
+def _reached(catalog: Catalog) -> Iterator[tuple[Device, Method]]:
+    """A command to a device also reaches the instances of those that extend it."""
+    waiting = [(device, method) for device, method, _ in commanded(catalog)]
+    while waiting:
+        device, method = waiting.pop()
+        yield device, method
+        children = (d for d in catalog.design.devices.values() if d.parent == device.name)
+        waiting += ((child, method) for child in children)
+
+
+@dataclass(frozen=True)
+class _Binder:
+    catalog: Catalog
+    secrets: Secrets
+    python: PythonFiles
+    zone: str
+    params: Mapping[str, Literal]
+
+    def bind(self, device: Device, method: Method, stack: Stack) -> ActionBinding:
+        own, settings = self._settings(stack)
+        values, mistakes = values_of(device, method), Mistakes()
+        schema = schema_of(values)
+        means = next(filter(None, (deciding(stack, key) for key in MEANS)), stack[-1])
+        carried = _only(stack, _OWN, keep=False)
+        names = (schema.find(name) for name in placeholders(merged(carried)))
+        binding = ActionBinding(
+            device,
+            method,
+            settings,
+            program=tuple(own.program or ()),
+            timeout=seconds(own.timeout),
+            payload=own.payload,
+            mentioned=tuple(dict.fromkeys(field.name for field in names if field)),
+            expires=_expiry(own.expires, settings),
+            rate=rate_of(own.rate) if own.rate else None,
+            base=means.base,
+            span=means.place(()),
+        )
+        with mistakes.gathered(place_in(stack, "url")):
+            for name in placeholders(merged(stack).get("url")):
+                field_named(name, schema)
+        with mistakes.gathered(place_in(stack, "payload")):
+            Payloads(own.payload, schema, self.zone)
+        with mistakes.gathered(place_in(stack, "program")):
+            if own.program:
+                check_program(own.program, schema, self.zone, means.base)
+        with mistakes.gathered(span := place_in(stack, "python")):
+            if (function := own.python) is not None:
+                if not callable(function):
+                    function = self.python.function(str(function), means.base, span)
+                wanted_by(function, schema)
+                binding = replace(binding, function=function)
+        with mistakes.gathered(span := place_in(stack, "confirm")):
+            if own.confirm:
+                confirm = bind_confirmation(
+                    own.confirm, device, values, self.catalog, self.params, span
+                )
+                binding = replace(binding, confirm=confirm)
+        mistakes.raise_any()
+        return binding
+
+    def _settings(self, stack: Stack) -> tuple[ActionSettings, OutputSettings | None]:
+        url = merged(stack).get("url")
+        if url is None:
+            return self._own(stack), None
+        mistakes = Mistakes()
+        with mistakes.gathered():
+            own = self._own(_only(stack, _OWN, keep=True))
+        with mistakes.gathered(span := place_in(stack, "url")):
+            model = output_model({"url": self.secrets.filled(url, span)})
+            settings = validated(model, _only(stack, _OWN, keep=False), self.secrets, _OWN)
+        mistakes.raise_any()
+        return own, settings
+
+    def _own(self, stack: Stack) -> ActionSettings:
+        return validated(ActionSettings, (Layer({"url": "-"}), *stack), self.secrets)
+
+
+def _only(stack: Stack, keys: Sequence[str], *, keep: bool) -> Stack:
+    return tuple(
+        replace(layer, values={k: v for k, v in layer.values.items() if (k in keys) == keep})
+        for layer in stack
+    )
+
+
+def _expiry(written: str | None, settings: OutputSettings | None) -> int | None:
+    if written is None:
+        return None if settings and scheme_of(settings.url) in NOTIFYING else DEFAULT_EXPIRY
+    return None if written == NEVER else parse_duration(written)

@@ -1,0 +1,18 @@
+"""Between a plan's results and the world: the outbox, the guards, and delivery."""
+
+from tidegate.runtime.dispatch.confirming import witnessed_streams
+from tidegate.runtime.dispatch.couriers import OutputHealth
+from tidegate.runtime.dispatch.dispatch import MAX_WAITING_BYTES, Dispatch
+from tidegate.runtime.dispatch.feedback import Feedback
+from tidegate.runtime.dispatch.recorder import Recorder
+from tidegate.runtime.dispatch.records import recorded
+
+__all__ = [
+    "MAX_WAITING_BYTES",
+    "Dispatch",
+    "Feedback",
+    "OutputHealth",
+    "Recorder",
+    "recorded",
+    "witnessed_streams",
+]

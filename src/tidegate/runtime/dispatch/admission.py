@@ -1,0 +1,63 @@
+"""Each new request becomes a queued command, or a record of why it is not one."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.frames import filtered
+from tidegate.project.action_binding import ActionBinding
+from tidegate.runtime.dispatch.changes import Changes
+from tidegate.runtime.dispatch.commands import CommandCourier
+from tidegate.runtime.dispatch.couriers import Depot
+from tidegate.runtime.dispatch.guards import Allowed, RateLimit, held, rate_limits, with_reasons
+from tidegate.runtime.dispatch.records import DRY_RUN, PENDING, commands_of, first_rows, repeated
+from tidegate.storage.outbox_controls import Controls
+
+
+class Admission:
+    def __init__(
+        self,
+        depot: Depot,
+        bindings: Sequence[ActionBinding],
+        couriers: Mapping[str, CommandCourier],
+        controls: Controls,
+        changes: Changes,
+        only_recorded: Collection[str],
+    ) -> None:
+        """`only_recorded` names the methods, as `Device.Method`, that are in a dry run."""
+        self._depot, self._couriers = depot, couriers
+        self._controls, self._changes = controls, changes
+        self._limits = rate_limits(bindings)
+        self._only_recorded = list(only_recorded)
+
+    def admit(self, requests: pl.DataFrame, arrived: int, *, live: bool) -> None:
+        """Call it in a transaction."""
+        commands = commands_of(requests)
+        if not live:
+            self._changes.add(first_rows(commands, DRY_RUN))
+            return
+        holds = self._controls.holds(self._depot.clock.now())
+        commands = with_reasons(commands, held(commands, holds))
+        for limit in self._limits:
+            commands = self._limited(commands, limit, arrived)
+        statuses, is_queued = repeated(PENDING, commands.height), commands["reason"].is_null()
+        if self._only_recorded:
+            is_dry = (commands["device"] + "." + commands["action"]).is_in(self._only_recorded)
+            statuses, is_queued = statuses.set(is_dry, DRY_RUN), is_queued & ~is_dry
+        self._changes.add(first_rows(commands, statuses))
+        queued = filtered(commands, is_queued)
+        for device in dict.fromkeys(queued["device"].rle().struct["value"].to_list()):
+            self._couriers[device].add(filtered(queued, queued["device"] == device), arrived)
+
+    def _limited(self, commands: pl.DataFrame, limit: RateLimit, arrived: int) -> pl.DataFrame:
+        targets = commands["target"][limit.candidates(commands)].unique().to_list()
+        if not targets:
+            return commands
+        outbox = self._depot.outbox
+        notes = outbox.notes(limit.name, targets)
+        allowed: Allowed = {target: json.loads(instants) for target, instants in notes.items()}
+        commands = limit.applied(commands, pl.Series(np.full(commands.height, arrived)), allowed)
+        outbox.note(limit.name, allowed, (json.dumps(list(each)) for each in allowed.values()))
+        return commands

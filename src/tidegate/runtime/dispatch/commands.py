@@ -1,0 +1,208 @@
+"""Delivering the commands of one device: in order for each target, and never after they expire."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, Mask, runs
+from tidegate.columnar.frames import filtered, without
+from tidegate.connectors.live import RefusedError, UnavailableError
+from tidegate.connectors.messages import Parcel
+from tidegate.runtime.dispatch.changes import Changes
+from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
+from tidegate.runtime.dispatch.follow_up import FollowUp
+from tidegate.runtime.dispatch.guards import held
+from tidegate.runtime.dispatch.records import (
+    EXPIRED,
+    FAILED,
+    SENT,
+    SUPPRESSED,
+    later_rows,
+    repeated,
+)
+from tidegate.runtime.dispatch.routes import Carrier, Route, columns_of, payloads_of
+from tidegate.runtime.report import WITHDRAWN
+from tidegate.storage.outbox import PARCEL_ROWS, Lane
+from tidegate.storage.outbox_controls import Controls
+
+TARGETS_AT_ONCE = 32
+NEVER = np.iinfo(np.int64).max
+_TURN = 0.05
+"""The seconds after which a lane's outcomes are recorded, and its guards are asked again."""
+_NO_ROUTE = -1
+_LIFE_STEP = np.log(1.1)
+
+
+@dataclass
+class _Outcomes:
+    """Of the first commands of a lane."""
+
+    statuses: list[str] = field(default_factory=list)
+    reasons: list[str | None] = field(default_factory=list)
+
+    def add(self, count: int, status: str, reason: str | None = None) -> None:
+        self.statuses += [status] * count
+        self.reasons += [reason] * count
+
+
+class CommandCourier(Courier):
+    """Where all targets are behind one connection they share a lane, and so share parcels."""
+
+    kind = "action"
+
+    def __init__(
+        self,
+        device: str,
+        depot: Depot,
+        carriers: Mapping[str, Carrier],
+        controls: Controls,
+        changes: Changes,
+    ) -> None:
+        self._routes = list(dict.fromkeys(carrier.route for carrier in carriers.values()))
+        places = {route.place for route in self._routes}
+        self._apart = len(places) > 1 or any(route.singly for route in self._routes)
+        super().__init__(device, depot, TARGETS_AT_ONCE if self._apart else 1)
+        self._carriers, self._controls, self._changes = carriers, controls, changes
+        self._route_numbers = {m: self._routes.index(each.route) for m, each in carriers.items()}
+        self._lives = {method: each.binding.expires for method, each in carriers.items()}
+        self.follow_up = FollowUp(device, depot, carriers, changes, self._queue)
+        self.is_bound = bool(carriers)
+        self.given_up: str | None = None
+        """Once set, it is why every waiting command fails."""
+
+    def add(self, commands: pl.DataFrame, arrived: int) -> None:
+        """Queue new commands, in a transaction."""
+        expiries = {m: NEVER if life is None else arrived + life for m, life in self._lives.items()}
+        expires = pl.Series("expires", _by_method(commands, expiries, NEVER))
+        again = pl.Series("again", np.zeros(commands.height, np.bool_))
+        self.follow_up.queued(commands)
+        self._queue(without(commands, "reason").hstack([expires, again]), arrived)
+
+    def attempt(self, lane: Lane) -> Attempt:
+        waiting = self.depot.outbox.head(lane, PARCEL_ROWS // (TARGETS_AT_ONCE if lane.name else 1))
+        if waiting is None:
+            return Attempt()
+        commands, outcomes, error = waiting.rows, _Outcomes(), None
+        began, turn_ends = self.depot.clock.now(), time.monotonic() + _TURN
+        self.follow_up.listen(lane)
+        try:
+            for _ in self._send(lane, commands, waiting.first, outcomes):
+                if time.monotonic() > turn_ends:
+                    break
+        except UnavailableError as unavailable:
+            error = str(unavailable)
+        done, now = commands.head(len(outcomes.statuses)), self.depot.clock.now()
+        statuses = pl.Series(outcomes.statuses, dtype=pl.String)
+        rows = later_rows(done, now, statuses, pl.Series(outcomes.reasons, dtype=pl.String))
+        rows, is_sent = filtered(rows, ~done["again"]), statuses == SENT
+        self.delivered += int(is_sent.sum())
+
+        def settle() -> bool:
+            self._changes.add(rows)
+            self.follow_up.sent(lane, done, is_sent, began)
+            return self.depot.outbox.remove(lane, done.height)
+
+        return Attempt(settle, error, None if error is None else commands["expires"][done.height])
+
+    def close_sinks(self) -> None:
+        for route in self._routes:
+            route.close()
+
+    def _queue(self, commands: pl.DataFrame, arrived: int) -> None:
+        if self._apart:
+            groups = commands.partition_by("target") if commands.height > 1 else [commands]
+            lanes = {Lane(self.owner, group["target"][0]): group for group in groups}
+        else:
+            lanes = {Lane(self.owner): self._in_waves(commands)}
+        for lane, rows in lanes.items():
+            self.depot.outbox.add(lane, rows, arrived)
+        self.depot.outbox.database.on_commit(partial(self.notify, lanes))
+
+    def _in_waves(self, commands: pl.DataFrame) -> pl.DataFrame:
+        """Put together the commands that can share a parcel, keeping each target's in order."""
+        ways = {(self._route_numbers[method], life) for method, life in self._lives.items()}
+        if len(ways) < 2 or commands.height < 3:
+            return commands
+        route = pl.lit(pl.Series(_by_method(commands, self._route_numbers, _NO_ROUTE)))
+        way = pl.col("way")
+        return (
+            commands.with_columns(way=pl.struct(route=route, expires="expires").rank("dense"))
+            .sort(way.rle_id().over("target"), way, maintain_order=True)
+            .drop("way")
+        )
+
+    def _send(
+        self, lane: Lane, commands: pl.DataFrame, first: int, outcomes: _Outcomes
+    ) -> Iterator[None]:
+        """Go through the commands in order, and pause after each parcel."""
+        now, expires = self.depot.clock.now(), commands["expires"].to_numpy()
+        holds = held(commands, self._controls.holds(now))
+        routes = _by_method(commands, self._route_numbers, _NO_ROUTE)
+        routes[(expires <= now) | bool(self.given_up)] = _NO_ROUTE
+        if holds is not None:
+            routes[holds.is_not_null().to_numpy()] = _NO_ROUTE
+        # A parcel has one expiry, its earliest. So it holds commands with about as long to live.
+        lives = (np.log(np.maximum(expires - now, 1)) / _LIFE_STEP).astype(np.int64)
+        kinds = np.where(routes == _NO_ROUTE, _NO_ROUTE, routes << 16 | lives)
+        for start, count in zip(*(each.tolist() for each in runs(kinds)), strict=True):
+            if routes[start] == _NO_ROUTE:
+                reasons = repeated(None, count) if holds is None else holds.slice(start, count)
+                self._drop(lane, expires[start : start + count] <= now, reasons, outcomes)
+                continue
+            route = self._routes[routes[start]]
+            for parcel in self._parcels(lane, route, commands.slice(start, count), first + start):
+                self._deliver(route, parcel, outcomes)
+                yield
+
+    def _drop(self, lane: Lane, late: Mask, holds: pl.Series, outcomes: _Outcomes) -> None:
+        failure = self.given_up or "it has no binding"
+        if self.given_up and (error := self.error_of(lane)):
+            failure += f": {error}"
+        is_held = holds.is_not_null().to_numpy()
+        outcomes.statuses += np.where(is_held, SUPPRESSED, np.where(late, EXPIRED, FAILED)).tolist()
+        otherwise = pl.Series([failure, self._why_expired(lane)]).gather(late.astype(np.int64))
+        outcomes.reasons += (holds + WITHDRAWN).zip_with(holds.is_not_null(), otherwise).to_list()
+
+    def _parcels(
+        self, lane: Lane, route: Route, commands: pl.DataFrame, first: int
+    ) -> Iterator[Parcel]:
+        rows = columns_of(commands, route.values, self.depot.site.zone)
+        payloads, ids = payloads_of(commands, self._carriers), commands["id"]
+        expires = commands["expires"].to_numpy()
+        log, size = f"{self.depot.log}/{self.owner}/{lane.name}", 1 if route.singly else len(ids)
+        for at in range(0, len(ids), size):
+            earliest = int(expires[at : at + size].min())
+            parts = rows.slice(at, size), ids.slice(at, size), log, first + at
+            yield Parcel(*parts, payloads[at : at + size], None if earliest == NEVER else earliest)
+
+    def _deliver(self, route: Route, parcel: Parcel, outcomes: _Outcomes) -> None:
+        start, refused = len(outcomes.statuses), {}
+        try:
+            route.send(parcel)
+        except RefusedError as error:
+            refused = dict(error.reasons)
+        outcomes.add(parcel.rows.height, SENT)
+        is_late = parcel.expires is not None and parcel.expires <= self.depot.clock.now()
+        self.last_refusal = None
+        for index, reason in refused.items():
+            outcomes.statuses[start + index] = (
+                EXPIRED if is_late and "expired" in reason else FAILED
+            )
+            outcomes.reasons[start + index] = self.last_refusal = self.depot.secrets.hidden(reason)
+
+    def _why_expired(self, lane: Lane) -> str:
+        error = self.error_of(lane)
+        return (
+            f"it could not be sent in time: {error}" if error else "it waited too long to be sent"
+        )
+
+
+def _by_method(commands: pl.DataFrame, values: Mapping[str, int], default: int) -> Ints:
+    result = np.full(commands.height, default, np.int64)
+    for method, value in values.items():
+        result[(commands["action"] == method).to_numpy()] = value
+    return result

@@ -1,0 +1,225 @@
+"""When each lane of an output is tried: at once, and after a failure less and less often."""
+
+import heapq
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from threading import Condition, Thread
+
+from tidegate.connectors.live import Site, UnavailableError
+from tidegate.plan.windows import SECOND
+from tidegate.project.secrets import Secrets
+from tidegate.runtime.clock import Clock
+from tidegate.storage.disk import DiskError
+from tidegate.storage.outbox import Lane, Outbox
+
+FIRST_BACK_OFF = SECOND // 10
+LONGEST_BACK_OFF = 5 * SECOND
+
+
+@dataclass(frozen=True)
+class OutputHealth:
+    name: str
+    kind: str
+    connected: bool
+    lag: float
+    """How many seconds the oldest waiting row has waited."""
+    error: str | None
+    waiting: int
+    delivered: int
+
+
+@dataclass(frozen=True)
+class Depot:
+    """What all the couriers of one run share."""
+
+    outbox: Outbox
+    clock: Clock
+    secrets: Secrets
+    site: Site
+    log: str
+    """Sets this run's, or this state folder's, row numbers apart from any other's."""
+    fail: Callable[[BaseException], None]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What came of trying the head of a lane."""
+
+    settle: Callable[[], bool] = bool
+    """Records the outcome, in a transaction, and returns whether more rows wait."""
+    error: str | None = None
+    not_after: int | None = None
+    """When to look again at the latest, because something expires."""
+
+
+class Courier(ABC):
+    """Delivers the lanes of one output or device. One thread at a time has a lane."""
+
+    kind: str
+
+    def __init__(self, name: str, depot: Depot, hands: int = 1) -> None:
+        """`hands` is the most lanes that are tried at once. Half are kept for the healthy ones."""
+        self.name, self.owner, self.depot = name, f"{self.kind} {name}", depot
+        self.delivered = 0
+        self.last_refusal: str | None = None
+        self._hands, self._free_hands = hands, 0
+        self._threads: list[Thread] = []
+        self._threaded = self._stopping = False
+        self._changed = Condition()
+        self._ready: deque[Lane] = deque()
+        self._resting: list[tuple[int, Lane]] = []
+        self._known: set[Lane] = set()
+        self._busy: dict[Lane, bool] = {}
+        """The lanes being tried, and whether each has been added to meanwhile."""
+        self._failures: dict[Lane, tuple[int, str]] = {}
+        self._unsettled: dict[Lane, Attempt] = {}
+
+    @abstractmethod
+    def attempt(self, lane: Lane) -> Attempt: ...
+
+    @abstractmethod
+    def close_sinks(self) -> None: ...
+
+    def start(self, *, threads: bool) -> None:
+        self._threaded = threads
+        self.notify(self.depot.outbox.lanes(self.owner))
+
+    def notify(self, lanes: Iterable[Lane]) -> None:
+        """Take note that some lanes have new rows."""
+        with self._changed:
+            for lane in lanes:
+                if lane in self._busy:
+                    self._busy[lane] = True
+                elif lane not in self._known:
+                    self._known.add(lane)
+                    self._ready.append(lane)
+            self._lend_a_hand()
+
+    def run_due(self) -> None:
+        """Without threads, try all that can be tried now."""
+        while lane := self._next():
+            self._serve(lane)
+
+    @property
+    def next_due(self) -> int | None:
+        with self._changed:
+            return self._resting[0][0] if self._resting else None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._known
+
+    def drain(self, deadline: float) -> bool:
+        """Wait until each lane is empty or has failed, or until a time on the monotonic clock."""
+
+        def is_drained() -> bool:
+            return self._stopping or len(self._known) == len(self._failures)
+
+        with self._changed:
+            return self._changed.wait_for(is_drained, deadline - time.monotonic())
+
+    def health(self) -> OutputHealth:
+        waiting, oldest = self.depot.outbox.backlog(self.owner)
+        with self._changed:
+            failing = [(lane, error) for lane, (_, error) in self._failures.items()]
+        error = self.last_refusal
+        if failing:
+            lane, error = failing[0]
+            others = f" (and {len(failing) - 1:,} more)" if failing[1:] else ""
+            error = f"{lane.name}{others}: {error}" if lane.name else error
+        lag = 0 if oldest is None else max(0, self.depot.clock.now() - oldest) / SECOND
+        return OutputHealth(self.name, self.kind, not failing, lag, error, waiting, self.delivered)
+
+    def error_of(self, lane: Lane) -> str | None:
+        return self._failures.get(lane, (0, None))[1]
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
+    def join(self, deadline: float) -> bool:
+        """Wait for its threads to end, and return whether they have."""
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        return not any(thread.is_alive() for thread in self._threads)
+
+    def _lend_a_hand(self) -> None:
+        if self._free_hands:
+            self._changed.notify_all()
+        elif self._threaded and (self._ready or self._resting) and len(self._threads) < self._hands:
+            self._free_hands += 1
+            self._threads.append(Thread(target=self._work, name=self.owner, daemon=True))
+            self._threads[-1].start()
+
+    def _work(self) -> None:
+        try:
+            while lane := self._await_lane():
+                self._serve(lane)
+                with self._changed:
+                    self._free_hands += 1
+        except BaseException as error:
+            self.depot.fail(error)
+            self.stop()
+
+    def _await_lane(self) -> Lane | None:
+        with self._changed:
+            while not self._stopping:
+                if lane := self._next():
+                    self._free_hands -= 1
+                    if self._ready or self._resting:
+                        self._lend_a_hand()
+                    return lane
+                due = self.next_due if self._may_retry() else None
+                self._changed.wait(due and (due - self.depot.clock.now()) / SECOND)
+        return None
+
+    def _may_retry(self) -> bool:
+        return 2 * sum(lane in self._failures for lane in self._busy) < self._hands
+
+    def _next(self) -> Lane | None:
+        with self._changed:
+            if self._resting and self._is_due(self._resting[0][0]) and self._may_retry():
+                _, lane = heapq.heappop(self._resting)
+            elif self._ready:
+                lane = self._ready.popleft()
+            else:
+                return None
+            self._busy[lane] = False
+            return lane
+
+    def _is_due(self, instant: int) -> bool:
+        """One that is too far ahead was set before the clock was put back."""
+        return not 0 < instant - self.depot.clock.now() <= LONGEST_BACK_OFF
+
+    def _serve(self, lane: Lane) -> None:
+        more = True
+        try:
+            # What was sent is not sent again just because the disk could not take its outcome.
+            attempt = self._unsettled[lane] = self._unsettled.get(lane) or self.attempt(lane)
+            with self.depot.outbox.transaction():
+                more = attempt.settle()
+            del self._unsettled[lane]
+        except UnavailableError as error:
+            attempt = Attempt(error=str(error))
+        except DiskError as error:
+            attempt = Attempt(error=error.reason)
+        with self._changed:
+            more |= self._busy.pop(lane)
+            count, _ = self._failures.pop(lane, (0, None))
+            if more and attempt.error is not None:
+                self._failures[lane] = count + 1, self.depot.secrets.hidden(attempt.error)
+                due = self.depot.clock.now() + back_off(count)
+                heapq.heappush(self._resting, (min(due, attempt.not_after or due), lane))
+            elif more:
+                self._ready.append(lane)
+            else:
+                self._known.remove(lane)
+            self._changed.notify_all()
+
+
+def back_off(earlier_failures: int) -> int:
+    return min(FIRST_BACK_OFF << min(earlier_failures, 16), LONGEST_BACK_OFF)

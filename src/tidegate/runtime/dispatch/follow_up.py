@@ -1,0 +1,103 @@
+"""What follows the sending of a command with a `confirm`: a report, another try, or failure."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from tidegate.columnar.frames import filtered
+from tidegate.plan.windows import SECOND
+from tidegate.runtime.dispatch.changes import Changes
+from tidegate.runtime.dispatch.confirming import Awaited
+from tidegate.runtime.dispatch.couriers import Depot
+from tidegate.runtime.dispatch.records import CONFIRMED, FAILED, later_rows
+from tidegate.runtime.dispatch.routes import Carrier
+from tidegate.runtime.report import UNCONFIRMED
+from tidegate.storage.outbox import Lane
+
+Reports = Mapping[str, pl.DataFrame]
+
+
+class FollowUp:
+    """For one device. All but `listen` and `next_due` are called in a transaction."""
+
+    def __init__(
+        self,
+        device: str,
+        depot: Depot,
+        carriers: Mapping[str, Carrier],
+        changes: Changes,
+        queue: Callable[[pl.DataFrame, int], None],
+    ) -> None:
+        self._depot, self._changes, self._queue = depot, changes, queue
+        self._latest = f"latest {device}"
+        self._awaited = {
+            method: Awaited(carrier.binding, depot.outbox, depot.site.zone, depot.clock.now())
+            for method, carrier in carriers.items()
+            if carrier.binding.confirm
+        }
+        self._heard: dict[Lane, list[tuple[Reports, int]]] = {}
+
+    @property
+    def next_due(self) -> int | None:
+        dues = (each.next_due for each in self._awaited.values())
+        return min((due for due in dues if due is not None), default=None)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._heard) or self.next_due is not None
+
+    def queued(self, commands: pl.DataFrame) -> None:
+        """Remember each target's last command: an earlier one must not be sent again after it."""
+        if any(each.confirm.retries for each in self._awaited.values()):
+            targets, ids = commands["target"].to_list(), commands["id"].to_list()
+            self._depot.outbox.note(self._latest, targets, ids)
+
+    def listen(self, lane: Lane) -> None:
+        """A device may report before its broker has acknowledged the command."""
+        if self._awaited:
+            with self._depot.outbox.database.lock:
+                self._heard[lane] = []
+
+    def sent(self, lane: Lane, commands: pl.DataFrame, is_sent: pl.Series, since: int) -> None:
+        heard = self._heard.pop(lane, [])
+        for method, awaited in self._awaited.items():
+            new = filtered(commands, is_sent & ~commands["again"] & (commands["action"] == method))
+            if new.height:
+                awaited.add(new, since, self._depot.clock.now())
+        for reports, arrived in heard:
+            self._match(reports, arrived)
+
+    def witness(self, reports: Reports, arrived: int) -> None:
+        for heard in self._heard.values():
+            heard.append((reports, arrived))
+        self._match(reports, arrived)
+
+    def chase(self, now: int) -> None:
+        """Send again, or else fail, each command whose time for a report is up."""
+        for awaited in self._awaited.values():
+            if (overdue := awaited.overdue(now)) is None:
+                continue
+            latest = self._depot.outbox.notes(self._latest, overdue["target"].to_list())
+            has_tries = (overdue["tries"] < awaited.confirm.retries) & (overdue["expires"] > now)
+            is_latest = overdue["id"].is_in(list(latest.values())) if latest else ~has_tries
+            if (retried := filtered(overdue, has_tries & is_latest)).height:
+                self._queue(awaited.again(retried, now), now)
+            reasons = overdue.select(
+                pl.concat_str(
+                    pl.lit(f"{UNCONFIRMED} within {awaited.confirm.within / SECOND:g} s"),
+                    pl.when(pl.col("tries") > 0).then(
+                        pl.format("sent {} times", pl.col("tries") + 1)
+                    ),
+                    pl.when(has_tries & ~is_latest).then(pl.lit("a later command took its place")),
+                    separator="; ",
+                    ignore_nulls=True,
+                )
+            ).to_series()
+            failed = later_rows(overdue, now, FAILED, reasons)
+            self._changes.add(filtered(failed, ~(has_tries & is_latest)))
+
+    def _match(self, reports: Reports, arrived: int) -> None:
+        for awaited in self._awaited.values():
+            rows = reports.get(awaited.confirm.stream)
+            if rows is not None and (shown := awaited.confirmed_by(rows, arrived)) is not None:
+                self._changes.add(later_rows(shown, self._depot.clock.now(), CONFIRMED))

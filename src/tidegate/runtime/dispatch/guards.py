@@ -1,0 +1,90 @@
+"""Why a command is not to be sent: a hold, the stop-all switch, or a rate limit."""
+
+from collections import deque
+from collections.abc import Iterable, MutableMapping, Sequence
+
+import polars as pl
+
+from tidegate.project.action_binding import ActionBinding, Rate
+from tidegate.runtime.dispatch.records import either, repeated
+from tidegate.storage.outbox_controls import EVERYTHING, Hold
+
+Allowed = MutableMapping[str, Sequence[int]]
+"""For each target, the instants of the last commands that its rate limit let through."""
+
+
+def held(commands: pl.DataFrame, holds: Sequence[Hold]) -> pl.Series | None:
+    """Return each command's reason for being held, or None where none can have one.
+
+    A command to a whole device may reach an instance that is held, so it is held too.
+    """
+    if not holds:
+        return None
+    if holds[0].target == EVERYTHING:
+        return repeated(_reason(holds[0]), commands.height)
+    reasons = {hold.target.lower(): _reason(hold) for hold in holds}
+    within = {target.partition("/")[0]: reason for target, reason in reasons.items()}
+    target, device = (pl.col(name).str.to_lowercase() for name in ("target", "device"))
+    return commands.select(
+        pl.coalesce(
+            target.replace_strict(reasons, default=None),
+            device.replace_strict(reasons, default=None),
+            pl.when(pl.col("instance").is_null()).then(device.replace_strict(within, default=None)),
+        )
+    ).to_series()
+
+
+class RateLimit:
+    """One limit of one device. The methods that have the same limit share it."""
+
+    def __init__(self, device: str, rate: Rate, methods: Sequence[str]) -> None:
+        self.name = f"rate {device} {rate.count}/{rate.period}"
+        self._device, self._rate, self._methods = device, rate, methods
+
+    def candidates(self, commands: pl.DataFrame) -> pl.Series:
+        """Return the numbers of the commands that it judges."""
+        is_mine = (commands["device"] == self._device) & commands["action"].is_in(self._methods)
+        return (is_mine & commands["reason"].is_null()).arg_true()
+
+    def applied(
+        self, commands: pl.DataFrame, instants: pl.Series, allowed: Allowed
+    ) -> pl.DataFrame:
+        """Give a reason to each command over the limit. `on clear` counts, but always passes."""
+        count, period = self._rate.count, self._rate.period
+        numbers, over = self.candidates(commands), []
+        columns = (commands["target"], instants, commands["kind"] == "clear")
+        recent: dict[str, deque[int]] = {}
+        for number, target, instant, clears in zip(
+            numbers.to_list(), *(column[numbers].to_list() for column in columns), strict=True
+        ):
+            if (last := recent.get(target)) is None:
+                last = recent[target] = deque(allowed.get(target, ()), count)
+            if len(last) == count and instant - last[0] < period and not clears:
+                over.append(number)
+            else:
+                last.append(instant)
+        allowed.update(recent)
+        if not over:
+            return commands
+        reason = f"over the rate limit of {self._rate.text}"
+        return with_reasons(commands, repeated(None, commands.height).scatter(over, reason))
+
+
+def rate_limits(bindings: Iterable[ActionBinding]) -> list[RateLimit]:
+    methods: dict[tuple[str, Rate], list[str]] = {}
+    for binding in bindings:
+        if binding.rate:
+            methods.setdefault((binding.device.name, binding.rate), []).append(binding.method.name)
+    return [RateLimit(device, rate, names) for (device, rate), names in methods.items()]
+
+
+def with_reasons(commands: pl.DataFrame, reasons: pl.Series | None) -> pl.DataFrame:
+    """A command keeps the first reason that it was given."""
+    if reasons is None:
+        return commands
+    return commands.with_columns(either(commands["reason"], reasons).alias("reason"))
+
+
+def _reason(hold: Hold) -> str:
+    what = "all actions are stopped" if hold.target == EVERYTHING else f"{hold.target} is on hold"
+    return f"{what}: {hold.reason}" if hold.reason else what

@@ -1,0 +1,58 @@
+"""What a run keeps for the commands of its operator, and what it takes from them."""
+
+from itertools import repeat
+
+import polars as pl
+
+from tidegate.catalog import Catalog
+from tidegate.catalog.built_in import ACKNOWLEDGEMENTS_SCHEMA
+from tidegate.plan.polars_types import polars_schema
+from tidegate.storage.outbox import Outbox
+from tidegate.storage.outbox_controls import Controls
+from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED
+
+
+def note_names(outbox: Outbox, catalog: Catalog) -> None:
+    """Let `hold` and `ack` tell a misspelt name, without the program."""
+    names = {
+        DEVICES: [name for name, device in catalog.design.devices.items() if device.methods],
+        ALARM_NAMES: [rule.name for rule in catalog.rules.values() if rule.kind == "alarm"],
+    }
+    with outbox.transaction():
+        for kind, keys in names.items():
+            outbox.database.rows("DELETE FROM notes WHERE kind = ?", kind)
+            outbox.note(kind, keys, repeat(None))
+
+
+def note_raised(outbox: Outbox, alarms: pl.DataFrame) -> None:
+    last = (
+        alarms.lazy()
+        .filter(pl.col("state").is_in(["raised", "cleared"]))
+        .group_by("alarm", pl.col("key").fill_null(""))
+        .agg(pl.last("state"), pl.last("time").to_physical())
+        .group_by("alarm", "state")
+        .agg("key", "time")
+    )
+    for alarm, state, keys, times in last.collect().rows():
+        if state == "raised":
+            outbox.note(RAISED + alarm, keys, times)
+        else:
+            outbox.forget(RAISED + alarm, keys)
+
+
+class Acknowledgements:
+    """Each is forgotten only at the call after the one that handed it out."""
+
+    def __init__(self, controls: Controls) -> None:
+        self._controls = controls
+        self._handed = self._forgotten = 0
+
+    def take(self) -> pl.DataFrame | None:
+        if self._forgotten < self._handed:
+            self._controls.forget_acknowledgements(self._handed)
+            self._forgotten = self._handed
+        if not (found := self._controls.acknowledgements(self._handed)):
+            return None
+        self._handed = found[-1][0]
+        rows = [each[1:] for each in found]
+        return pl.DataFrame(rows, polars_schema(ACKNOWLEDGEMENTS_SCHEMA), orient="row")

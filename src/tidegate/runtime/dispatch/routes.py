@@ -1,0 +1,159 @@
+"""The way from a method's commands to its sink."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from threading import Lock
+
+import polars as pl
+
+from tidegate.catalog.devices import ID
+from tidegate.connectors.live import Sink, Site
+from tidegate.connectors.messages import Parcel
+from tidegate.connectors.registry import live_connector, scheme_of
+from tidegate.formats.payloads import Payloads, field_named, placeholders
+from tidegate.functions.conversions import conversion
+from tidegate.plan.types import STRING
+from tidegate.project.action_binding import (
+    ARGUMENT,
+    COMMAND_SCHEMA,
+    ActionBinding,
+    Named,
+    schema_of,
+    values_of,
+)
+from tidegate.project.action_checks import wanted_by
+from tidegate.runtime.dispatch.files import Files
+from tidegate.runtime.dispatch.local_sinks import FunctionSink, NoSink, ProgramSink
+from tidegate.runtime.dispatch.records import either
+
+_ONE_AT_A_TIME = ("http", "https", "notify", "xmpp")
+_HOST = re.compile(r"[^/]*//[^/]*|")
+_STORED_AS = {"action_id": "id", ID: "instance", "component": "device"}
+
+
+def columns_of(commands: pl.DataFrame, values: Mapping[str, Named], zone: str) -> pl.DataFrame:
+    """Return some values of commands, by the names that templates give them."""
+    columns, members = [], []
+    for name, value in values.items():
+        if value.member is None:
+            columns.append(commands[_STORED_AS.get(value.column, value.column)].alias(name))
+            continue
+        member = pl.col(value.column).str.json_path_match(f"$['{value.member}']")
+        how = conversion(STRING, value.type)
+        members.append((how.polars(member, zone) if how else member).alias(name))
+    columns += commands.select(members) if members else ()
+    return pl.DataFrame(columns)[list(values)] if columns else pl.DataFrame(height=commands.height)
+
+
+class Route:
+    """One sink; or, where each command is a call that may hang, one for each thread."""
+
+    def __init__(
+        self, open_: Callable[[], Sink], values: Mapping[str, Named], *, singly: bool, place: str
+    ) -> None:
+        """Routes with the same `place` fail together."""
+        self.values, self.singly, self.place = values, singly, place
+        self._open, self._turn = open_, Lock()
+        self._idle = [open_()]
+
+    def send(self, parcel: Parcel) -> None:
+        if not self.singly:
+            with self._turn:
+                return self._idle[0].send(parcel)
+        with self._turn:
+            sink = self._idle.pop() if self._idle else self._open()
+        try:
+            sink.send(parcel)
+        finally:
+            self._idle.append(sink)
+
+    def close(self) -> None:
+        for sink in self._idle:
+            sink.close()
+
+
+class Carrier:
+    """A bound method: its route, and the making of its payloads."""
+
+    def __init__(self, binding: ActionBinding, route: Route, zone: str) -> None:
+        self.binding, self.route, self._zone = binding, route, zone
+        values = values_of(binding.device, binding.method)
+        template, format_ = binding.payload, binding.settings and binding.settings.format
+        if template is None and format_ in ("csv", "bare"):
+            names = [each.name for each in binding.method.parameters]
+            self._read = {name: values[ARGUMENT + name] for name in names}
+        else:
+            template = "{args}" if template is None else template
+            self._read = _named(placeholders(template), values)
+        self._payloads = Payloads(template, schema_of(self._read), zone, format_)
+
+    def payloads(self, commands: pl.DataFrame) -> pl.Series:
+        if self.binding.payload is None and "args" in self._read:
+            return commands["args"]
+        return self._payloads.texts(columns_of(commands, self._read, self._zone))
+
+
+def carriers_for(bindings: Sequence[ActionBinding], site: Site, files: Files) -> dict[str, Carrier]:
+    """Return them by method. The methods of one device that go the same way share a sink."""
+    routes: list[tuple[object, Route]] = []
+    carriers = {}
+    for binding in bindings:
+        values = _sent_values(binding)
+        is_file = binding.url is not None and scheme_of(binding.url) == "file"
+        way = binding.settings and (binding.settings, values, is_file and binding.payload is None)
+        route = next((route for known, route in routes if way and known == way), None)
+        if route is None:
+            name = binding.name if routes else binding.device.name
+            route = _route(binding, values, replace(site, name=name, base=binding.base), files)
+            routes.append((way, route))
+        carriers[binding.method.name] = Carrier(binding, route, site.zone)
+    return carriers
+
+
+def payloads_of(commands: pl.DataFrame, carriers: Mapping[str, Carrier]) -> list[bytes]:
+    methods = commands["action"]
+    names = methods.unique().to_list() if commands.height > 1 else methods.to_list()
+    texts = carriers[names[0]].payloads(commands)
+    for name in names[1:]:
+        texts = either(texts.set(methods == name, None), carriers[name].payloads(commands))
+    return texts.cast(pl.Binary).to_list()
+
+
+def _named(names: Iterable[str], values: Mapping[str, Named]) -> dict[str, Named]:
+    found = (field_named(name, schema_of(values)).name for name in names)
+    return {name: values[name] for name in found}
+
+
+def _sent_values(binding: ActionBinding) -> dict[str, Named]:
+    values = values_of(binding.device, binding.method)
+    if binding.function:
+        return _named(
+            ["action_id", *wanted_by(binding.function, schema_of(values)).values()], values
+        )
+    return _named(
+        [*COMMAND_SCHEMA.names, *binding.mentioned, *placeholders(binding.program)], values
+    )
+
+
+def _route(binding: ActionBinding, values: Mapping[str, Named], site: Site, files: Files) -> Route:
+    schema, settings = schema_of(values), binding.settings
+    open_: Callable[[], Sink] = NoSink
+    if settings is None:
+        if binding.function:
+            known = schema_of(values_of(binding.device, binding.method))
+            open_ = partial(
+                FunctionSink, binding.function, wanted_by(binding.function, known), schema
+            )
+        elif binding.program:
+            open_ = partial(ProgramSink, binding, schema, site.zone)
+        return Route(open_, values, singly=binding.is_bound, place="")
+    place = _HOST.match(settings.url)[0]  # type: ignore[index]
+    if connector := live_connector(settings.url):
+        assert connector.open_sink
+        open_ = partial(connector.open_sink, settings, schema, site)
+    else:
+        open_ = partial(files.sink, settings, schema, site, as_payloads=binding.payload is not None)
+    singly = scheme_of(settings.url) in _ONE_AT_A_TIME or bool(placeholders(place))
+    return Route(open_, values, singly=singly, place=place)

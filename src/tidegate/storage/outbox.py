@@ -1,0 +1,173 @@
+"""What a run has released and not yet delivered, with the journal position that it covers.
+
+It needs no sync of its own: whatever a power cut takes from it, the journal gives again.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from tidegate.columnar.frames import end_to_end
+from tidegate.storage import disk
+from tidegate.storage.outbox_database import Database
+from tidegate.storage.outbox_notes import OUTBOX_TABLES
+
+PARCEL_ROWS = 8192
+_PARCEL_BYTES = 4 << 20
+_PARCELS_AT_ONCE = 512
+_WORTH_PACKING = 64
+_PARCELS = (
+    "SELECT removed, first, last, checksum, data FROM lanes JOIN parcels USING (owner, name) "
+    "WHERE owner = ? AND name = ? ORDER BY last"
+)
+
+
+class Lane(NamedTuple):
+    """A queue of rows, which are numbered from 0 for as long as the state folder lasts."""
+
+    owner: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    first: int
+    rows: pl.DataFrame
+
+
+class Outbox:
+    def __init__(self, path: Path | None) -> None:
+        self.durable = path is not None
+        self.database = Database(path, OUTBOX_TABLES, synced=False)
+        self.transaction = self.database.transaction
+
+    @property
+    def position(self) -> int:
+        return int(self.notes("outbox", ["position"]).get("position", 0))
+
+    def cover(self, position: int) -> None:
+        self.database.rows("REPLACE INTO notes VALUES ('outbox', 'position', ?)", position)
+
+    def sync(self, position: int) -> None:
+        with self.database.synced_transaction():
+            self.cover(position)
+            # SQLite neither writes nor syncs a page that has not changed.
+            self.database.rows(
+                "INSERT INTO notes VALUES ('outbox', 'syncs', 1) "
+                "ON CONFLICT DO UPDATE SET value = value + 1"
+            )
+            self.database.rows("PRAGMA incremental_vacuum")
+
+    @property
+    def size(self) -> int:
+        """The bytes that are in use."""
+        [(size,)] = self.database.rows(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
+        return int(size)
+
+    def add(self, lane: Lane, rows: pl.DataFrame, arrived: int) -> None:
+        """Call it in a transaction."""
+        [(first,)] = self.database.rows(
+            "INSERT INTO lanes VALUES (?1, ?2, 0, ?3) "
+            "ON CONFLICT DO UPDATE SET added = added + ?3 RETURNING added - ?3",
+            *lane,
+            rows.height,
+        )
+        fitting = int(rows.height * _PARCEL_BYTES / max(1, rows.estimated_size()))
+        for parcel in rows.iter_slices(min(PARCEL_ROWS, max(1, fitting))):
+            is_large = parcel.height >= _WORTH_PACKING
+            data = parcel.write_ipc_stream(None, compression="lz4" if is_large else "uncompressed")
+            values = (first, first + parcel.height, arrived, zlib.crc32(data.getbuffer()))
+            self.database.rows(
+                "INSERT INTO parcels VALUES (?, ?, ?, ?, ?, ?, ?)", *lane, *values, data.getvalue()
+            )
+            first += parcel.height
+
+    def head(self, lane: Lane, most: int = PARCEL_ROWS) -> Waiting | None:
+        """Return the oldest rows of a lane: at least one if it has any, and all of one shape."""
+        size = 0
+
+        def enough(parcel: Any) -> bool:
+            nonlocal size
+            size += len(parcel[4])
+            return bool(parcel[2] - parcel[0] >= most or size >= _PARCEL_BYTES)
+
+        parcels = self.database.first_rows(enough, f"{_PARCELS} LIMIT {_PARCELS_AT_ONCE}", *lane)
+        frames: list[pl.DataFrame] = []
+        for *_, checksum, data in parcels:
+            frame = self._frame(checksum, data)
+            if frames and frame.schema != frames[0].schema:
+                break
+            frames.append(frame)
+        if not frames:
+            return None
+        removed, first = parcels[0][:2]
+        return Waiting(removed, end_to_end(frames).slice(removed - first, most))
+
+    def remove(self, lane: Lane, count: int) -> bool:
+        """Drop the oldest rows, in a transaction. Return whether any are left."""
+        found = self.database.rows(
+            "UPDATE lanes SET removed = min(added, removed + ?) WHERE owner = ? AND name = ? "
+            "RETURNING removed, added",
+            count,
+            *lane,
+        )
+        removed, added = found[0] if found else (0, 0)
+        self.database.rows(
+            "DELETE FROM parcels WHERE owner = ? AND name = ? AND last <= ?", *lane, removed
+        )
+        return removed < added
+
+    def everything(self, lane: Lane) -> pl.DataFrame | None:
+        parcels = self.database.rows(_PARCELS, *lane)
+        frames = [self._frame(checksum, data) for *_, checksum, data in parcels]
+        return end_to_end(frames).slice(parcels[0][0] - parcels[0][1]) if frames else None
+
+    def lanes(self, owner: str) -> list[Lane]:
+        """Return those that hold rows."""
+        found = self.database.rows(
+            "SELECT owner, name FROM lanes WHERE owner = ? AND removed < added", owner
+        )
+        return [Lane(*each) for each in found]
+
+    def backlog(self, owner: str) -> tuple[int, int | None]:
+        """Return how many rows wait, and when the oldest arrived."""
+        [(rows, oldest)] = self.database.rows(
+            "SELECT total(added - removed), min(("
+            "  SELECT arrived FROM parcels WHERE (owner, name) = (lanes.owner, lanes.name)"
+            "  ORDER BY last LIMIT 1"
+            ")) FROM lanes WHERE owner = ? AND removed < added",
+            owner,
+        )
+        return int(rows), oldest
+
+    def notes(self, kind: str, keys: Sequence[str]) -> dict[str, Any]:
+        query = "SELECT key, value FROM notes WHERE kind = ? AND key IN"
+        listed = "(SELECT value FROM json_each(?))"
+        return dict(self.database.rows(f"{query} {listed}", kind, json.dumps(keys)))
+
+    def note(self, kind: str, keys: Iterable[str], values: Iterable[object]) -> None:
+        self.database.for_each(
+            "REPLACE INTO notes VALUES (?, ?, ?)", zip(repeat(kind), keys, values)
+        )
+
+    def forget(self, kind: str, keys: Iterable[str]) -> None:
+        self.database.for_each(
+            "DELETE FROM notes WHERE kind = ? AND key = ?", zip(repeat(kind), keys)
+        )
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _frame(self, checksum: int, data: bytes) -> pl.DataFrame:
+        if zlib.crc32(data) != checksum:
+            raise disk.damage(self.database.path, "some rows do not match their checksum")
+        return pl.read_ipc_stream(data)

@@ -1,0 +1,129 @@
+"""The SQLite files of a state folder, and their failures as the errors that users see."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from tidegate.storage import disk
+
+FORMAT = 1
+_PATIENCE = 30.0
+
+
+class Database:
+    """Any thread may use it. With no path it is in memory."""
+
+    def __init__(self, path: Path | None, tables: str, *, synced: bool) -> None:
+        """Unless it is `synced`, a power cut may undo its last transactions, each as a whole."""
+        self.path = path or Path(":memory:")
+        self.lock = RLock()
+        self._synchronous = f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}"
+        self._committed: list[Callable[[], object]] = []
+        self._undone: list[Callable[[], object]] = []
+        with self._failures():
+            self._connection = sqlite3.connect(
+                self.path, _PATIENCE, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._prepare(tables)
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, statement: str, *values: object) -> list[Any]:
+        with self.lock, self._failures():
+            return self._connection.execute(statement, values).fetchall()
+
+    def first_rows(
+        self, enough: Callable[[Any], bool], statement: str, *values: object
+    ) -> list[Any]:
+        """Return the rows up to and with the first that is `enough`."""
+        found = []
+        with self.lock, self._failures():
+            cursor = self._connection.execute(statement, values)
+            for row in cursor:
+                found.append(row)
+                if enough(row):
+                    break
+            cursor.close()
+        return found
+
+    def for_each(self, statement: str, values: Iterable[Sequence[object]]) -> None:
+        with self.transaction(), self._failures():
+            self._connection.executemany(statement, values)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One inside another is a part of it."""
+        with self.lock:
+            if self._connection.in_transaction:
+                yield
+                return
+            try:
+                self.rows("BEGIN IMMEDIATE")
+                yield
+                self.rows("COMMIT")
+            except BaseException:
+                self._connection.rollback()
+                self._end(self._undone[::-1])
+                raise
+            self._end(self._committed)
+
+    @contextmanager
+    def synced_transaction(self) -> Iterator[None]:
+        """Once it has changed something and ended, it and all before it are on the disk."""
+        with self.lock:
+            self.rows("PRAGMA synchronous = FULL")
+            try:
+                with self.transaction():
+                    yield
+            finally:
+                self.rows(self._synchronous)
+
+    def on_commit(self, call: Callable[[], object]) -> None:
+        self._committed.append(call)
+
+    def on_rollback(self, call: Callable[[], object]) -> None:
+        self._undone.append(call)
+
+    def close(self) -> None:
+        with self.lock:
+            self._connection.close()
+
+    def _end(self, calls: list[Callable[[], object]]) -> None:
+        self._committed, self._undone = [], []
+        for call in calls:
+            call()
+
+    def _prepare(self, tables: str) -> None:
+        [(version,)] = self.rows("PRAGMA user_version")
+        if version not in (0, FORMAT):
+            raise disk.damage(
+                self.path, f"its format is {version}, and this version reads {FORMAT}"
+            )
+        if not version:
+            self.rows("PRAGMA auto_vacuum = INCREMENTAL")
+            self.rows("PRAGMA journal_mode = WAL")
+            with self.transaction():
+                for table in tables.split(";"):
+                    self.rows(f"CREATE TABLE IF NOT EXISTS {table}")
+                self.rows(f"PRAGMA user_version = {FORMAT}")
+        self.rows(self._synchronous)
+        self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
+            reason = os.strerror(errno.ENOSPC) if is_full else str(error)
+            cause = OSError(errno.ENOSPC if is_full else errno.EIO, reason)
+            raise disk.DiskError(self.path, cause) from error
+        except sqlite3.DatabaseError as error:
+            raise disk.damage(self.path, str(error)) from error

@@ -1,0 +1,25 @@
+"""The outbox's tables, and what another process may learn from them. It imports no Polars."""
+
+from contextlib import closing
+from pathlib import Path
+
+from tidegate.storage.outbox_database import Database
+
+OUTBOX_FILE = "outbox.sqlite"
+OUTBOX_TABLES = """
+    lanes (owner, name, removed, added, PRIMARY KEY (owner, name)) WITHOUT ROWID;
+    parcels (owner, name, first, last, arrived, checksum, data, UNIQUE (owner, name, last));
+    notes (kind, key, value, PRIMARY KEY (kind, key)) WITHOUT ROWID
+"""
+DEVICES = "devices"
+"""The kind of the notes that name each device that can be commanded."""
+ALARM_NAMES = "alarms"
+RAISED = "raised "
+"""With an alarm's name after it, the kind of the notes of its raised keys."""
+
+
+def noted(folder: Path, kind: str) -> dict[str, object]:
+    if not (folder / OUTBOX_FILE).exists():
+        return {}
+    with closing(Database(folder / OUTBOX_FILE, OUTBOX_TABLES, synced=False)) as database:
+        return dict(database.rows("SELECT key, value FROM notes WHERE kind = ?", kind))
