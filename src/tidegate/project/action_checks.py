@@ -4,6 +4,7 @@ import inspect
 import re
 import shutil
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def check_program(program: Sequence[str], schema: Schema, zone: str, base: Path)
 
 def _refuse_values_in_code(program: Sequence[str]) -> None:
     interprets = False
-    for before, argument in zip(program, program[1:], strict=False):
+    for before, argument in pairwise(program):
         interprets |= bool(_INTERPRETER.fullmatch(Path(before).name))
         if interprets and _TAKES_CODE.fullmatch(before) and placeholders(argument):
             raise mistake(

@@ -31,6 +31,13 @@ def validated(
         with mistakes.gathered():
             values[key] = secrets.filled(value, place_in(stack, key))
     mistakes.raise_any()
+    return checked(model, values, stack, also)
+
+
+def checked(
+    model: type[Model], values: Mapping[str, Any], stack: Stack, also: Sequence[str] = ()
+) -> Model:
+    mistakes = Mistakes()
     try:
         settings = model.model_validate(values)
     except ValidationError as error:
@@ -64,9 +71,12 @@ def _diagnostic(
 
 
 def _known_instead(model: Any, path: KeyPath, also: Sequence[str]) -> str:
-    for key in path[:-1]:
+    for key in (key for key in path[:-1] if key in getattr(model, "model_fields", ())):
         annotation = model.model_fields[key].annotation
-        model, also = next(iter(get_args(annotation)), annotation), ()
+        model, also = (
+            next((a for a in get_args(annotation) if hasattr(a, "model_fields")), annotation),
+            (),
+        )
     names = (setting.alias or name for name, setting in model.model_fields.items())
     known, typed = list(dict.fromkeys([*names, *also])), str(path[-1])
     nested = [

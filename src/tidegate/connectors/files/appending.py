@@ -19,7 +19,7 @@ from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 
 PARQUET_PART_BYTES = 16 << 20
-"""Parquet cannot be added to. So a file is written again, up to this size, and then a next begun."""
+"""Parquet cannot be added to. A file is written again up to this size, and then a next begun."""
 
 _PAYLOAD = "\x1fpayload"
 _ARRAY_END = b"\n]\n"
