@@ -1,6 +1,6 @@
 """What a plan asks of the way its input is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
 
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.nodes import (
@@ -15,6 +15,7 @@ from tidegate.plan.nodes import (
     Unnest,
     Window,
 )
+from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.windows import Regular, Session
 
 _BATCH_ROWS = 262_144
@@ -44,9 +45,10 @@ def needs_order(plan: Plan, stream: str) -> bool:
         is_grid = isinstance(node, Window) and not isinstance(node.shape, Session)
         return is_grid or _takes_rows_singly(node)
 
-    return any(
-        node in plan.outputs.values() if passes_on(node) else not _ignores_order(node)
-        for node in _reach(plan, stream, passes_on)
+    reached = _reach(plan, stream, passes_on)
+    ordered = {node for node in reached if passes_on(node)}
+    return not ordered.isdisjoint(plan.outputs.values()) or not all(
+        _ignores_order(node, ordered) for node in reached - ordered
     )
 
 
@@ -64,7 +66,19 @@ def _takes_rows_singly(node: Node) -> bool:
     return isinstance(node, Scan | Project | Filter | Unnest | Union | TableJoin)
 
 
-def _ignores_order(node: Node) -> bool:
+def _ignores_order(node: Node, ordered: Set[Node]) -> bool:
+    """Whether the order of these inputs shows only through rows that it counts as late."""
+    if isinstance(node, Activate):
+        return ordered.isdisjoint(_read_in_order(node))
     return isinstance(node, Aggregate) and not any(
         AggregateFunction.of(call).depends_on_order for _, call in node.calls
     )
+
+
+def _read_in_order(node: Activate) -> Iterator[Node]:
+    """Yield its inputs, but for those that it only samples."""
+    for clause in node.clauses:
+        if clause.source and not clause.period:
+            yield clause.source.rows
+        yield from (channel.rows for channel in clause.looked_up)
+        yield from (each.heard for each in clause.instances)

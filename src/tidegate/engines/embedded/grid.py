@@ -21,6 +21,11 @@ def closing_time(ends: Times) -> Times:
     return ends - MILLISECOND
 
 
+def placed(times: pl.Series, are_ends: bool) -> Ints:
+    """Return the instants by which rows find their windows: for a period's end, its last."""
+    return integers(times) - 1 if are_ends else integers(times)
+
+
 class Grid:
     """Window `n` is the one with the `n`th end.
 

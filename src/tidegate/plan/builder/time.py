@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.plan.builder.periods import closing_periods
 from tidegate.plan.expressions import Call, Column, Expression, Literal
 from tidegate.plan.nodes import (
     Filter,
@@ -43,7 +44,9 @@ def window(
         hint = f"use {' or '.join(stamps)}" if stamps else f"declare `{time}` as TIMESTAMP"
         message = f"a window needs a TIMESTAMP column, but `{time}` is {found}"
         raise mistake("type-mismatch", message, hint=hint)
-    return Window(timed(node, time, span=span), time, shape, names, span=span)
+    closing = None if isinstance(shape, Session) else closing_periods(node, time)
+    rows = timed(closing or node, time, span=span)
+    return Window(rows, time, shape, names, includes_end=closing is not None, span=span)
 
 
 def event_time(node: Node) -> Column | None:

@@ -12,13 +12,14 @@ from tidegate.plan.nodes.joins import (
     WindowJoin,
 )
 from tidegate.plan.nodes.ordering import Limit, Over, OverCall, Sort, TopN
-from tidegate.plan.nodes.rows import Filter, Project, Retime, Scan, Union, Unnest, Values
+from tidegate.plan.nodes.rows import Filter, HoldBack, Project, Retime, Scan, Union, Unnest, Values
 
 __all__ = [
     "Aggregate",
     "Fill",
     "FillMethod",
     "Filter",
+    "HoldBack",
     "IntervalJoin",
     "Join",
     "JoinKey",

@@ -21,6 +21,8 @@ class Window(Unary):
     time_column: str
     shape: WindowShape
     names: tuple[str, str, str] = ("window_start", "window_end", "window_time")
+    includes_end: bool = False
+    """Whether a row whose time is a window's end is in that window, and not in the next."""
 
     def check(self) -> None:
         self.input.require_time(self.time_column)

@@ -100,6 +100,17 @@ class Retime(Unary):
 
 
 @dataclass(frozen=True, eq=False)
+class HoldBack(Unary):
+    """Passes rows on, and keeps the watermark `length` microseconds behind."""
+
+    length: int
+
+    @property
+    def description(self) -> list[str]:
+        return ["Hold back", "until the rows of a period's end have come"]
+
+
+@dataclass(frozen=True, eq=False)
 class Unnest(Unary):
     """One row for each element of an array. `outer` keeps rows that have none, with a NULL."""
 

@@ -80,7 +80,7 @@ class AggregateStep(Step):
         self.sources = source.inputs
         self._placing[TIME] = source.input.column(source.time_column)
         if not isinstance(source.shape, Session):
-            return OnGrid(self, Grid(source.shape, self.context.zone))
+            return OnGrid(self, Grid(source.shape, self.context.zone), source.includes_end)
         partition = []
         for name in source.shape.keys:
             column = source.input.column(name)

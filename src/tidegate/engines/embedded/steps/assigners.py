@@ -13,7 +13,7 @@ from tidegate.columnar.arrays import integers, portions
 from tidegate.columnar.frames import filtered, taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import END, START
 from tidegate.engines.embedded.batch import HIDDEN, MET, untracked
-from tidegate.engines.embedded.grid import Grid, closing_time
+from tidegate.engines.embedded.grid import Grid, closing_time, placed
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
@@ -68,14 +68,14 @@ class InSessions(Assigner):
 class OnGrid(Assigner):
     """Keeps a row once, with its first and last open window, however many lie between."""
 
-    def __init__(self, step: Step, grid: Grid) -> None:
-        self._step, self._grid = step, grid
+    def __init__(self, step: Step, grid: Grid, includes_end: bool) -> None:
+        self._step, self._grid, self._includes_end = step, grid, includes_end
         self.columns = () if grid.tumbles else (_FIRST, _LAST)
 
     def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
         if rows is None:
             return None
-        times = integers(rows[TIME])
+        times = placed(rows[TIME], self._includes_end)
         first, last = self._grid.span(times)
         is_open = in_a_window = first <= last
         if MET in rows.columns:

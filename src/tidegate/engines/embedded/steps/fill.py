@@ -59,6 +59,12 @@ class FillStep(Step):
         rows = stacked([fresh, self._gaps(known, last, since, batch.progress)])
         return emit(self._node, None if rows is None else self._finished(rows), batch.progress)
 
+    def due(self) -> int | None:
+        window = self._filled_until.value
+        if window == NO_WATERMARK or not len(self._last):
+            return None
+        return int(closing_time(self._grid.ends(np.array([window])))[0])
+
     def _numbered(self, rows: pl.DataFrame | None) -> pl.DataFrame | None:
         if rows is None:
             return None

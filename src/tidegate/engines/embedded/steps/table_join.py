@@ -15,7 +15,7 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, Time
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
 from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
-from tidegate.plan.nodes import TableJoin
+from tidegate.plan.nodes import Node, TableJoin
 
 
 class TableJoinStep(JoinStep):
@@ -23,8 +23,7 @@ class TableJoinStep(JoinStep):
 
     def __init__(self, node: TableJoin, context: Context) -> None:
         super().__init__(node, context)
-        self._keys = self.keeps("keys", KeyedStore())
-        self._table = self.keeps("table", KeyedLists())
+        self._start_table()
         self._positions = self.keeps("positions", Number())
         self._waiting = self.keeps("waiting", TimerIndex())
 
@@ -40,6 +39,15 @@ class TableJoinStep(JoinStep):
             due = {DUE: np.full(left.rows.height, END_OF_TIME)}
             self._waiting.push(with_arrays(untracked(left.rows), due))
         return Batch(None, progress)
+
+    def replace_table(self, source: Node) -> bool:
+        if source == self.node.right:
+            self._start_table()
+        return source == self.node.right
+
+    def _start_table(self) -> None:
+        self._keys = self.keeps("keys", KeyedStore())
+        self._table = self.keeps("table", KeyedLists())
 
     def _add_to_table(self, rows: pl.DataFrame) -> None:
         groups = group_rows(self.keys(rows, left=False))

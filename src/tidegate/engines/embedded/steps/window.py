@@ -6,7 +6,7 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.accumulator import END, POSITION, START
 from tidegate.engines.embedded.batch import Batch
-from tidegate.engines.embedded.grid import Grid, closing_time
+from tidegate.engines.embedded.grid import Grid, closing_time, placed
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
@@ -37,9 +37,10 @@ class GridStep(RowStep):
         super().__init__(node, context)
         self._time = node.time_column
         self._grid = Grid(shape, context.zone)
+        self._includes_end = node.includes_end
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
-        windows, last = self._grid.span(integers(rows[self._time]))
+        windows, last = self._grid.span(placed(rows[self._time], self._includes_end))
         if not self._grid.tumbles:
             copies, windows = self._grid.expand(windows, last)
             rows = taken(rows, copies)

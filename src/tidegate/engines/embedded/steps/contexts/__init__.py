@@ -1,0 +1,21 @@
+"""The steps of contexts and controllers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.contexts.activate import ActivateStep
+from tidegate.engines.embedded.steps.contexts.publications import (
+    ElementsStep,
+    HoldBackStep,
+    PublishStep,
+)
+from tidegate.plan.nodes import HoldBack, Node
+from tidegate.plan.nodes.contexts import Activate, Elements, Publish
+
+STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
+    Activate: ActivateStep,
+    Publish: PublishStep,
+    Elements: ElementsStep,
+    HoldBack: HoldBackStep,
+}

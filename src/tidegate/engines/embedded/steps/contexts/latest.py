@@ -1,0 +1,81 @@
+"""The latest value of each instance, by event time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, integers, is_ascending
+from tidegate.columnar.frames import filtered, taken, with_arrays
+from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.sorting import ascending, sort_order
+from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.state.store import ABSENT, SLOT
+from tidegate.plan.nodes.contexts import Channel
+from tidegate.plan.polars_types import polars_schema
+
+
+class Latest:
+    """Rows find their slots as they come, and may be applied later. Of two that tie, the later."""
+
+    def __init__(self, store: KeyedStore, channel: Channel, shown: Sequence[str] = ()) -> None:
+        """`shown` are the columns to give, if not all."""
+        self._store, self._keys, self._time = store, channel.keys, channel.time
+        schema = channel.rows.schema
+        self._values = [name for name in schema.names if name not in channel.keys]
+        self._shown = list(shown or schema.names)
+        self._nothing = pl.DataFrame(schema=polars_schema(schema.select(self._shown)))
+        self._by_key = np.zeros(0, np.int64)
+        self._given: pl.DataFrame | None = None
+        self._oldest_given = NO_WATERMARK
+
+    def placed(self, rows: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
+        """Return the rows with a slot in place of their keys."""
+        keys = key_frame(rows, self._keys)
+        slots = self._store.find(keys)
+        if len(new := np.flatnonzero(slots == ABSENT)):
+            groups = group_rows(taken(keys, new))
+            made, _ = self._store.insert(groups.keys)
+            self._store.values.write(
+                made, taken(rows[self._values], new[groups.order[groups.starts]])
+            )
+            self._store.values.array(self._time)[made] = NO_WATERMARK
+            slots[new] = groups.spread(made)
+        return with_arrays(rows[[*self._values, *keep]], {SLOT: slots})
+
+    def apply(self, placed: pl.DataFrame | None) -> None:
+        if placed is None or not placed.height:
+            return
+        if not is_ascending(times := integers(placed[self._time])):
+            placed = taken(placed, np.argsort(times, kind="stable"))
+        held = self._store.values.array(self._time).take(integers(placed[SLOT]))
+        placed = filtered(placed, integers(placed[self._time]) >= held)
+        self._store.values.write(integers(placed[SLOT]), placed[self._values])
+        self._given = None
+
+    def rows(self, since: int = NO_WATERMARK + 1) -> pl.DataFrame:
+        """Return those no older than `since`, by key: the same frame, while they are the same."""
+        if self._given is None or self._oldest_given < since:
+            slots = self._slots_by_key()
+            times = self._store.values.array(self._time).take(slots)
+            fresh = times >= since
+            self._oldest_given = int(times.min(where=fresh, initial=-NO_WATERMARK))
+            self._given = self._read(slots if fresh.all() else slots[fresh])
+        return self._given
+
+    def _slots_by_key(self) -> Ints:
+        if len(self._by_key) != len(self._store):
+            slots = self._store.slots()
+            keys = self._store.keys(slots)
+            self._by_key = slots[sort_order(keys, ascending(keys.columns))]
+        return self._by_key
+
+    def _read(self, slots: Ints) -> pl.DataFrame:
+        if not len(slots):
+            return self._nothing
+        rows = self._store.values.read(slots, [n for n in self._shown if n not in self._keys])
+        if rows.width == len(self._shown):
+            return rows
+        keys = zip(self._store.keys(slots), self._keys, strict=True)
+        return rows.hstack([column.alias(name) for column, name in keys])[self._shown]

@@ -1,0 +1,126 @@
+"""The rows that a contract reads: of a device's source, of a context, or of any other stream."""
+
+from collections.abc import Iterable
+
+from tidegate.catalog import devices
+from tidegate.catalog.components import Contract, Origin
+from tidegate.catalog.design_types import ListOf, column_type
+from tidegate.functions.calls import call
+from tidegate.lang.design.context import DesignContext
+from tidegate.plan import builder
+from tidegate.plan.behaviour import KEY, VALUE, sampled_field
+from tidegate.plan.builder.contexts import dated
+from tidegate.plan.builder.periods import closing_periods
+from tidegate.plan.expressions import Case, Column, Expression, Literal
+from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.contexts import TIME, Channel, Phases
+from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
+
+Named = tuple[str, Expression]
+
+
+class Channels:
+    def __init__(self, context: DesignContext) -> None:
+        self._context = context
+
+    def whole(self, origin: Origin) -> Channel:
+        """Return its readings or publications, as an activation gets them when not grouped."""
+        if origin.source:
+            rows = self._context.stream(origin.name)
+            attributes = [each.name for each in self._context.devices[origin.name].attributes]
+            names = [devices.TIME, devices.ID, *attributes, *_indexes(origin)]
+            columns = [*_columns(rows, names), (VALUE, rows.column(origin.source))]
+            readings = builder.project(rows, columns, span=origin.span)
+            return Channel(_spelt(origin), readings, devices.TIME, (devices.ID, *_indexes(origin)))
+        if origin.name in self._context.components:
+            rows = self._context.publications(origin.name)
+            closes = closing_periods(rows, TIME) is not None
+            return Channel(origin.name, rows, TIME, _indexes(origin), closes)
+        return self._of_stream(origin, None)
+
+    def subscribed(self, contract: Contract) -> tuple[Channel, Phases | None]:
+        origin, grouping = contract.origin, contract.grouping
+        assert origin is not None
+        if not (grouping or contract.map_value or contract.reduced):
+            return self.whole(origin), None
+        key: Expression = Literal(origin.name, STRING)
+        if grouping or origin.source:
+            key = grouping.key if grouping else Column(devices.ID, STRING)
+        of_context = not origin.source and origin.name in self._context.components
+        value = origin.type
+        if of_context and isinstance(value, ListOf):
+            value = value.element
+        phases = Phases(
+            _result(contract, key.type, column_type(value)),
+            key.name if isinstance(key, Column) else "its key",
+            key if of_context else None,
+            tuple(self._of_source(each, key, sampled=True) for each in contract.sampled),
+            maps=contract.map_value is not None,
+            reduces=contract.reduced is not None,
+        )
+        if origin.source:
+            return self._of_source(origin, key, sampled=contract.period is not None), phases
+        return self.whole(origin) if of_context else self._of_stream(origin, key), phases
+
+    def _of_source(self, origin: Origin, key: Expression, *, sampled: bool) -> Channel:
+        assert origin.source is not None
+        rows = self._context.stream(origin.name)
+        value = rows.column(origin.source)
+        if key.can_fail:
+            key = Case(((call("is_not_null", value), key),), Literal(None, key.type))
+        instance = (devices.ID, *_indexes(origin)) if sampled else ()
+        keys = {f"instance{place}": rows.column(name) for place, name in enumerate(instance)}
+        columns = [(TIME, rows.column(devices.TIME)), *keys.items(), (KEY, key), (VALUE, value)]
+        pairs = builder.project(rows, columns, span=origin.span)
+        return Channel(_spelt(origin), pairs, TIME, tuple(keys))
+
+    def _of_stream(self, origin: Origin, key: Expression | None) -> Channel:
+        """Its instances are the devices that send it, or else its groups."""
+        stream = self._context.stream(origin.name)
+        timed = dated(stream, origin.name, origin.span, by_name=False)
+        rows, senders = (
+            timed.rows,
+            [devices.ID] * bool(self._context.provenance(origin.name).senders),
+        )
+        columns = [(TIME, rows.column(timed.time)), *_columns(rows, senders)]
+        columns += [(KEY, key)] if key else []
+        columns.append((VALUE, structure(rows, stream.schema.names)))
+        keys = tuple(senders or [KEY] * bool(key))
+        node = builder.project(rows, columns, span=origin.span)
+        return Channel(origin.name, node, TIME, keys, timed.closes)
+
+
+def structure(rows: Node, names: Iterable[str]) -> Expression:
+    """Return a structure of these columns, which match whatever their letter case."""
+    spelt = {name.casefold(): name for name in reversed(rows.schema.names)}
+    fields = (
+        (
+            Literal(name, STRING),
+            rows.column(name if name in rows.schema else spelt[name.casefold()]),
+        )
+        for name in names
+    )
+    return call("named_struct", *(argument for field in fields for argument in field))
+
+
+def _result(contract: Contract, key: DataType, value: DataType) -> Schema:
+    if contract.sampled:
+        others = (ArrayType(column_type(each.type)) for each in contract.sampled)
+        fields = ((sampled_field(place), type_) for place, type_ in enumerate(others))
+        value = StructType(Schema.of([(VALUE, value), *fields]))
+    if declared := contract.reduced or contract.map_value:
+        value = column_type(declared)
+    key = column_type(contract.map_key) if contract.map_key else key
+    return Schema.of([(KEY, key), (VALUE, value)])
+
+
+def _columns(rows: Node, names: Iterable[str]) -> list[Named]:
+    return [(name, rows.column(name)) for name in names]
+
+
+def _indexes(origin: Origin) -> tuple[str, ...]:
+    return tuple(index.name for index in origin.indexes)
+
+
+def _spelt(origin: Origin) -> str:
+    return f"{origin.source} from {origin.name}"

@@ -1,0 +1,258 @@
+"""Nodes that run contexts and controllers. Lengths of time are in microseconds.
+
+Inside a plan a publication is one row of `time`, the context's indexes and `value`, so that an
+empty array is a publication too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from tidegate.plan.behaviour import VALUE, Implementation
+from tidegate.plan.expressions import Expression
+from tidegate.plan.identity import Term
+from tidegate.plan.nodes.base import Node, Unary
+from tidegate.plan.types import ArrayType, Schema, StructType
+from tidegate.plan.windows import Hop, WindowColumns
+
+TIME = "time"
+
+
+@dataclass(frozen=True, eq=False)
+class Channel(Term):
+    """Readings or publications. A row whose `value` is NULL says only that time has passed."""
+
+    name: str
+    rows: Node
+    time: str
+    keys: tuple[str, ...] = ()
+    """The columns that tell apart the instances, each of which has a latest value."""
+    closes: bool = False
+    """Whether a row's time is the end of the period that it belongs to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instances(Term):
+    """The `id` and attributes of a device: from its traffic, and from its declared table."""
+
+    device: str
+    heard: Node
+    declared: Node | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Phases(Term):
+    """How rows become pairs of `key` and `value`, and those the pairs that an activation gets."""
+
+    result: Schema
+    label: str
+    """What the key is, in the design's words."""
+    element_key: Expression | None = None
+    """Reads the elements of a publication. Without it, the rows are pairs already."""
+    sampled: tuple[Channel, ...] = ()
+    maps: bool = False
+    reduces: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Clause(Term):
+    """One contract. With no `source` it runs when it is pulled. A pull by name is of an actor."""
+
+    source: Channel | None = None
+    period: Hop | None = None
+    max_age: int | None = None
+    every: Hop | None = None
+    phases: Phases | None = None
+    pulls: tuple[Channel | str, ...] = ()
+    instances: tuple[Instances, ...] = ()
+    publishes: bool = False
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.period or self.every)
+
+    @property
+    def looked_up(self) -> tuple[Channel, ...]:
+        """The channels of which it reads only the latest values."""
+        pulled = (pull for pull in self.pulls if isinstance(pull, Channel))
+        return (*(self.phases.sampled if self.phases else ()), *pulled)
+
+    def on_nodes(self, new: Callable[[Node], Node]) -> Self:
+        def moved(channel: Channel) -> Channel:
+            return replace(channel, rows=new(channel.rows))
+
+        phases = self.phases
+        return replace(
+            self,
+            source=self.source and moved(self.source),
+            phases=phases and replace(phases, sampled=tuple(map(moved, phases.sampled))),
+            pulls=tuple(pull if isinstance(pull, str) else moved(pull) for pull in self.pulls),
+            instances=tuple(
+                replace(each, heard=new(each.heard), declared=each.declared and new(each.declared))
+                for each in self.instances
+            ),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Actor(Term):
+    """One instance of a user's class. `gives` are its publications, or a controller's requests."""
+
+    name: str
+    implementation: Implementation
+    clauses: tuple[Clause, ...]
+    gives: Schema
+
+    @property
+    def is_controller(self) -> bool:
+        return VALUE not in self.gives
+
+
+@dataclass(frozen=True, eq=False)
+class Activate(Node):
+    """What the last of its actors gives. The others are contexts that it pulls, in that order.
+
+    Sampling, both phases and the activations are one node, since a gap of a thousand periods is a
+    thousand samples of every instance, which no batch between two nodes could hold.
+    """
+
+    actors: tuple[Actor, ...]
+
+    @cached_property
+    def clauses(self) -> tuple[Clause, ...]:
+        return tuple(clause for actor in self.actors for clause in actor.clauses)
+
+    @cached_property
+    def triggered(self) -> tuple[Clause, ...]:
+        return tuple(clause for clause in self.clauses if clause.source)
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys(node for clause in self.clauses for node in _nodes(clause)))
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        new = dict(zip(self.inputs, inputs, strict=True)).__getitem__
+        actors = (
+            replace(actor, clauses=tuple(clause.on_nodes(new) for clause in actor.clauses))
+            for actor in self.actors
+        )
+        return replace(self, actors=tuple(actors))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.actors[-1].gives
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (TIME,)
+
+    @cached_property
+    def closes(self) -> bool:
+        """Whether it publishes at the ends of periods."""
+        return any(
+            clause.is_timed or clause.source.closes
+            for clause in self.actors[-1].clauses
+            if clause.source and clause.publishes
+        )
+
+    @cached_property
+    def waits(self) -> bool:
+        """Whether activations wait to be put in time order, as they may for free on files."""
+        if any(clause.is_timed or clause.pulls or clause.looked_up for clause in self.triggered):
+            return True
+        return len(self.triggered) > 1 and self.bounded
+
+    @property
+    def unbounded_state(self) -> str | None:
+        holds = any(clause.period or clause.looked_up for clause in self.clauses)
+        return "the latest value of every instance" if holds else None
+
+    @property
+    def description(self) -> list[str]:
+        *pulled, own = self.actors
+        title = f"{'Controller' if own.is_controller else 'Context'} {own.name}"
+        contracts = (_spelt(clause) for clause in own.clauses if clause.source)
+        return [title, *contracts, *(f"runs {actor.name} when required" for actor in pulled)]
+
+
+@dataclass(frozen=True, eq=False)
+class Publish(Unary):
+    """Makes publications of rows of `time`, indexes and `value`.
+
+    If it `gathers`, the values of one time and index are one array.
+    """
+
+    closes: bool
+    gathers: bool = False
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(
+            (name, ArrayType(type_) if self.gathers and name == VALUE else type_)
+            for name, type_ in self.input.schema.types.items()
+        )
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (TIME,)
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None
+
+    @property
+    def description(self) -> list[str]:
+        return ["Publish", "the rows of each time as one array" if self.gathers else "each row"]
+
+
+@dataclass(frozen=True, eq=False)
+class Elements(Unary):
+    """Publications as users see them: a row for each element, and a column for each field."""
+
+    @cached_property
+    def schema(self) -> Schema:
+        return element_schema(self.input.schema)
+
+    @property
+    def description(self) -> list[str]:
+        return ["Elements", "of each publication"]
+
+
+def element_schema(publications: Schema) -> Schema:
+    types = dict(publications.types)
+    value = types.pop(VALUE)
+    element = value.element if isinstance(value, ArrayType) else value
+    if not isinstance(element, StructType):
+        return Schema.of([*types.items(), (VALUE, element)])
+    shown = field_columns(list(types), element.fields.names)
+    return Schema.of([*types.items(), *((shown[f], element.fields.types[f]) for f in shown)])
+
+
+def field_columns(taken: Sequence[str], fields: Sequence[str]) -> dict[str, str]:
+    """Name the fields' columns. An index stands for a field of its name, and `time` gives way."""
+    indexes = {name.casefold() for name in taken} - {TIME}
+    return {
+        name: f"{name}_1" if name.casefold() == TIME else name
+        for name in fields
+        if name.casefold() not in indexes
+    }
+
+
+def _nodes(clause: Clause) -> Iterator[Node]:
+    yield from (channel.rows for channel in (clause.source, *clause.looked_up) if channel)
+    for each in clause.instances:
+        yield from (node for node in (each.declared, each.heard) if node)
+
+
+def _spelt(clause: Clause) -> str:
+    assert clause.source is not None
+    words = [f"when {'periodic' if clause.period else 'provided'} {clause.source.name}"]
+    if phases := clause.phases:
+        words += [f"grouped by {phases.label}", *["map"] * phases.maps]
+    words += ["accumulated"] * bool(clause.every)
+    words += ["reduce"] * bool(phases and phases.reduces)
+    words += [f"get {pull if isinstance(pull, str) else pull.name}" for pull in clause.pulls]
+    return ", ".join(words)
