@@ -19,7 +19,7 @@ class MisfitError(Exception):
 
 
 def failure(what: str, error: BaseException, method: Span | None, given: str = "") -> UserCodeError:
-    """Return the error to raise for what a method raised or returned when it was `given` an input."""
+    """Return the error to raise for what a method raised or returned for a `given` input."""
     if isinstance(error, MisfitError):
         return UserCodeError([Diagnostic("wrong-result", f"{what} {error}{given}", method)])
     raised = f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -32,14 +32,14 @@ def failure(what: str, error: BaseException, method: Span | None, given: str = "
 def users_line(error: BaseException) -> Span | None:
     """Return the last line of the user's own code that ran."""
     lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
-    return next((line_in(source_of(f), line) for f, line in reversed(lines) if _is_users(f)), None)
+    return next((line_in(source_of(f), line) for f, line in reversed(lines) if is_users(f)), None)
 
 
 def users_traceback(error: BaseException) -> str:
     whole = TracebackException.from_exception(error)
     part: TracebackException | None = whole
     while part:
-        part.stack = StackSummary.from_list([f for f in part.stack if _is_users(f.filename)])
+        part.stack = StackSummary.from_list([f for f in part.stack if is_users(f.filename)])
         part = part.__cause__ or part.__context__
     return "".join(whole.format())
 
@@ -57,7 +57,7 @@ def line_in(source: Source, number: int) -> Span:
     return Span(source, start + len(line) - len(line.lstrip()), start + len(line.rstrip()))
 
 
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     if file.startswith("<") or any(map(Path(file).is_relative_to, _NOT_THEIRS)):
         return False
     return not is_generated(linecache.getline(file, 1))

@@ -13,7 +13,7 @@ class _Any:
 
 
 ANY: Any = _Any()
-"""What `where` takes for an attribute that is left out. None would let a slip command everything."""
+"""What `where` takes for an attribute that is left out. With None, a slip would command all."""
 
 
 class Channel(Protocol):

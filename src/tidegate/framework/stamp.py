@@ -1,7 +1,7 @@
 """The first lines of a generated module, by which it is known."""
 
 MODULE = "generated"
-HEADING = "# Written by `tidegate generate`, which replaces it. Edit the design, and not this file."
+HEADING = "# Written by `tidegate generate`. Edit the design, and not this file."
 GENERATE_AGAIN = "run `tidegate generate` on the project"
 
 

@@ -11,6 +11,7 @@ from tidegate.diagnostics import Mistakes, mistake
 from tidegate.functions.definition import ScalarFunction
 from tidegate.functions.forms import ANY, Failure, Form, Rewrite, Site
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.python_printing import printing_aside
 from tidegate.functions.python_source import source_identity, span_of
 from tidegate.functions.python_types import hints_of, is_optional, type_of_hint, without_none
 from tidegate.functions.python_values import (
@@ -120,7 +121,8 @@ class _PythonFunction:
 
     def polars(self, site: Site, *operands: pl.Expr) -> pl.Expr:
         def run(batch: pl.Series) -> pl.Series:
-            return self._run(batch.struct.unnest(), site.zone)
+            with printing_aside():
+                return self._run(batch.struct.unnest(), site.zone)
 
         fields = [operand.alias(str(index)) for index, operand in enumerate(operands)]
         dtype = pl.Struct({"value": site.dtype, "cause": pl.String})

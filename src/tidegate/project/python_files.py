@@ -201,7 +201,7 @@ def _raise_failure(what: str, error: BaseException) -> NoReturn:
         hint = did_you_mean(name, filter(str.isidentifier, vars(module)))
         hint = hint or f"if the design has it, {GENERATE_AGAIN}"
         message = f"the generated module has no `{name}`"
-        raise mistake("unknown-name", message, users_line(error), hint) from None
+        raise mistake("not-generated", message, users_line(error), hint) from None
     raise failure(f"importing {what}", error, None)
 
 
@@ -222,7 +222,3 @@ def _names_a_decorator(node: ast.AST) -> bool:
             return any(alias.name in (*_DECORATORS, "*") for alias in names)
         case _:
             return False
-
-
-def functions_in(path: Path) -> list[Callable[..., Any]]:
-    return PythonFiles([path], [path.parent]).functions()

@@ -17,6 +17,7 @@ from tidegate.functions.aggregates.forms import Answers, Form, Operands, Statefu
 from tidegate.functions.aggregates.ranks import SO_FAR
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
+from tidegate.functions.python_printing import printing_aside
 from tidegate.functions.python_source import source_identity, span_of
 from tidegate.functions.python_types import hints_of, is_optional, type_of_hint
 from tidegate.functions.python_values import (
@@ -123,7 +124,8 @@ class _UserFunction:
         return argument_rows(self.hints.values(), columns, zone)
 
     def answers(self, zone: str, calls: Iterable[tuple[Any, ...] | None]) -> Answers:
-        return answers(self.name, self.fn, calls, self.result, zone)
+        with printing_aside():
+            return answers(self.name, self.fn, calls, self.result, zone)
 
 
 @dataclass(frozen=True)
