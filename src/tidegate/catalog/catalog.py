@@ -59,6 +59,12 @@ class Catalog:
         for spelling, node in (*self.streams.items(), *BUILT_IN_STREAMS.items()):
             if spelling.casefold() == name.casefold():
                 return node
+        for spelling in (*self.rules, *self.design.components):
+            if spelling.casefold() == name.casefold():
+                hint = "a context must publish to have rows; rules and controllers give `actions`"
+                if spelling in self.rules and self.rules[spelling].kind == "alarm":
+                    hint = "its changes are in the stream `alarms`"
+                raise mistake("not-a-stream", f"`{spelling}` has no rows of its own", span, hint)
         raise unknown_stream(name, self.streams, span)
 
 

@@ -48,6 +48,11 @@ def settings_in(folder: Path) -> Path | None:
     return path if path.is_file() else None
 
 
+def is_project(folder: Path) -> bool:
+    names = (file.name.lower() for file in folder.glob("*"))
+    return any(name == SETTINGS_FILE or name.endswith((DESIGN_SUFFIX, ".sql")) for name in names)
+
+
 def read_source(path: Path) -> Source:
     try:
         return Source(str(path), path.read_text(encoding="utf-8-sig"))
@@ -67,7 +72,7 @@ def _files_at(path: Path) -> list[Path]:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise mistake("no-such-file", f"there is no file or folder {path}", hint=_nearby(path))
     if path.is_dir():
-        folder, files = path, list(_programs_under(path))
+        folder, files = path, [file for file in files_under(path) if _is_program(file.name)]
         if not files and not settings_in(path):
             raise mistake(
                 "empty-project",
@@ -103,11 +108,11 @@ def _nearby(path: Path) -> str | None:
     return did_you_mean(str(path), map(str, path.parent.glob("*")))
 
 
-def _programs_under(root: Path) -> Iterator[Path]:
+def files_under(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(name for name in subfolders if _belongs(Path(folder, name)))
         for name in sorted(names):
-            if _is_program(name) and not name.startswith("."):
+            if not name.startswith("."):
                 yield Path(folder, name)
 
 

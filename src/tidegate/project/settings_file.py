@@ -77,7 +77,7 @@ class _SettingsFile:
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self.base = path.parent
         self.source = read_source(path)
-        self.document = _parse(self.source)
+        self.document = parse_toml(self.source)
         self.mistakes = mistakes
 
     def section(self, at: KeyPath, keys: tuple[str, ...]) -> Section:
@@ -155,7 +155,7 @@ class _SettingsFile:
         self.mistakes.add(Diagnostic(code, message, place_of_key(self.source, at), hint))
 
 
-def _parse(source: Source) -> dict[str, Any]:
+def parse_toml(source: Source) -> dict[str, Any]:
     try:
         return tomllib.loads(source.text)
     except tomllib.TOMLDecodeError as error:

@@ -17,9 +17,11 @@ from tidegate.lang.design.syntax import ComponentDefinition, OriginName
 from tidegate.lang.design.vocabulary import Vocabulary
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.plan.nodes import Node, Scan
+from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.types import TIMESTAMP, Schema
 
-_TIME = "time"
+_CONTROLLER = "a controller", "it only commands devices; read the context that activates it"
+_SILENT = "a context that never publishes", "end one of its contracts with `always publish`"
 
 
 class Orchestration:
@@ -55,18 +57,17 @@ class Orchestration:
             if view:
                 self._context.in_sql.add(definition.name.text)
                 reads += view.reads
-            self._stand_in_for(self._outlines[key])
+            if view or (definition.type and definition.publishes):
+                self._stand_in_for(self._outlines[key])
+            else:
+                self._context.sql.rowless[key] = _SILENT if definition.type else _CONTROLLER
             derivations[key] = Derivation(definition.name, reads, partial(self._bind, key, view))
         return derivations
 
     def _stand_in_for(self, outline: Component) -> None:
         """Until a context is lowered, its declared type lets its readers be checked."""
-        if outline.type is None:
-            hint = "a controller only commands devices; read the context that activates it"
-            self._context.sql.rowless[outline.name.casefold()] = "a controller", hint
-            return
-        columns = (member for member in outline.columns if member.name.casefold() != _TIME)
-        rows = Scan(outline.name, Schema.of([(_TIME, TIMESTAMP)]) + schema_of(columns), _TIME)
+        columns = (member for member in outline.columns if member.name.casefold() != TIME)
+        rows = Scan(outline.name, Schema.of([(TIME, TIMESTAMP)]) + schema_of(columns), TIME)
         self._context.define(outline.name, rows, Provenance(outline.columns))
 
     def _bind(self, key: str, view: Derivation | None) -> None:
@@ -91,7 +92,3 @@ class Orchestration:
             context.published[component.name] = lowered.publications
         if lowered.stream:
             context.define(component.name, lowered.stream, Provenance(component.columns))
-        elif component.type:
-            del context.sql.streams[key]
-            hint = "end one of its contracts with `always publish` or `maybe publish`"
-            context.sql.rowless[key] = "a context that never publishes", hint

@@ -25,12 +25,10 @@ class Origins:
 
     def subscribed(self, written: OriginName) -> Origin:
         origin = self._origin(written)
-        contracts = self._definitions.get(written.name.key)
-        if contracts is None or origin.name in self._context.in_sql:
-            return origin
-        if all(each.publishing == "no" or not each.origin for each in contracts.contracts):
+        definition = self._definitions.get(written.name.key)
+        if definition and not (definition.publishes or origin.name in self._context.in_sql):
             hint = "end one of its contracts with `always publish` or `maybe publish`"
-            if any(each.delivery == "required" for each in contracts.contracts):
+            if definition.answers:
                 hint = f"pull it with `get {origin.name}`, or {hint}"
             message = f"`{origin.name}` never publishes, so it cannot activate anything"
             raise mistake("not-published", message, written.span, hint)
@@ -44,7 +42,7 @@ class Origins:
             message = f"`{origin.name}` is a stream, which has no present value to `get`"
             hint = "read it with `when provided`, or keep it in a context that has `when required`"
             raise mistake("not-pullable", message, written.span, hint)
-        if not any(each.delivery == "required" for each in definition.contracts):
+        if not definition.answers:
             message = f"`{origin.name}` does not answer a `get`"
             hint = f"add `when required;` to `{origin.name}`, or read it with `when provided`"
             raise mistake("not-pullable", message, written.span, hint)

@@ -141,6 +141,14 @@ class ComponentDefinition(Definition):
     indexes: tuple[Variable, ...]
     contracts: tuple[ContractDefinition, ...]
 
+    @property
+    def publishes(self) -> bool:
+        return any(each.origin and each.publishing != "no" for each in self.contracts)
+
+    @property
+    def answers(self) -> bool:
+        return any(each.delivery == "required" for each in self.contracts)
+
 
 @syntax
 class Condition(Syntax):

@@ -72,6 +72,9 @@ class Vocabulary:
     def _resolved(self, written: TypeName) -> DesignType:
         key = written.name.casefold()
         if written.element:
+            if len(only(TypeName, written.walk())) > MAX_TYPE_DEPTH:
+                message = f"this type is nested too deeply; the limit is {MAX_TYPE_DEPTH} levels"
+                raise mistake("limit", message, written.span, "use fewer arrays")
             element = self.type(written.element)
             return NULL if element == NULL else ListOf(element)
         if key in self._types:
