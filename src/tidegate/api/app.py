@@ -12,7 +12,6 @@ from tidegate.api.keywords import Order, named_inputs, options_of
 from tidegate.api.results import Batch, Results
 from tidegate.api.session import Session
 from tidegate.catalog import Catalog
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.catalog import unknown_stream
 from tidegate.diagnostics import mistake
 from tidegate.optimizer import optimize
@@ -20,10 +19,13 @@ from tidegate.plan.nodes import Node, Plan
 from tidegate.project.names import spelling
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.outputs import built_in_outputs
 from tidegate.runtime.report import Report
+from tidegate.runtime.run import Run
 
 if TYPE_CHECKING:
     from tidegate.api.chain import Stream
+    from tidegate.runtime.live.status import Health
 
 Recipe = Node | Callable[[Catalog], Node]
 """A callable is called again whenever an input's inferred columns widen."""
@@ -63,10 +65,22 @@ class App:
     def run(self, /, *names: str, **inputs: object) -> Results:
         """Run to the end, write the sinks, and return the streams named, or else all of them.
 
-        A keyword gives an input a frame, a list of dicts or a path, for this run.
+        A keyword gives an input a frame, a list of dicts or a path, for this run. A live run
+        goes on until `stop`, and returns only the streams that are named.
         """
         project = self._project.with_inputs(named_inputs(inputs)) if inputs else self._project
-        return self._begin(Session(project, partial(_selected, names), writes=True)).results()
+        session = Session(project, partial(_kept, names), writes=True, rules=not names)
+        return self._begin(session).results()
+
+    def stop(self) -> None:
+        """End a live run cleanly. Any thread may call it, and so may the loop that iterates."""
+        if self._session is not None:
+            self._session.stop()
+
+    def health(self) -> Health | None:
+        """How a live run's inputs and outputs are doing. Any thread may ask."""
+        run = self._session.run if self._session else None
+        return None if run is None or isinstance(run, Run) else run.health()
 
     def feed(self, name: str, rows: object) -> None:
         """Give an input its next rows: a dict, a list of dicts or a frame.
@@ -86,14 +100,12 @@ class App:
                 f"`{name}` has already been read from its binding",
                 hint=f'to feed it too, load the project with fed=["{name}"]',
             )
-        session.run.feed(name, [rows] if isinstance(rows, Mapping) else rows)
-        session.advance()
+        session.feed(name, [rows] if isinstance(rows, Mapping) else rows)
 
     def finish(self) -> None:
         """End the fed inputs, which closes every window and commits the sinks."""
         if self._session is not None:
-            self._session.run.end_feeding()
-            self._session.advance()
+            self._session.finish()
 
     def __iter__(self) -> Iterator[Batch]:
         """Yield the batches that fed rows have released. An app that is not fed is run."""
@@ -114,7 +126,7 @@ class App:
 
     def collect(self, recipe: Recipe) -> pl.DataFrame:
         """Compute one more stream from the app's inputs. No sink is written."""
-        session = Session(self._project, partial(_built, recipe), writes=False)
+        session = Session(self._project, partial(_built, recipe), writes=False, rules=False)
         return self._begin(session).results()["result"]
 
     def plan(self, recipe: Recipe) -> Plan:
@@ -141,11 +153,16 @@ class App:
         return found
 
 
+def _kept(names: Sequence[str], program: Program) -> dict[str, Node]:
+    """All the rows of a run that has no end would fill the memory."""
+    return {} if program.live and not names else _selected(names, program)
+
+
 def _selected(names: Sequence[str], program: Program) -> dict[str, Node]:
     outputs = {each.name: each.node for each in program.destinations}
     if not names:
         streams = program.derived_streams or ({} if outputs else program.catalog.streams)
-        return {**streams, **outputs, **BUILT_IN_STREAMS}
+        return {**streams, **outputs, **built_in_outputs(program)}
     return {
         name: outputs[found] if (found := spelling(name, outputs)) else program.catalog.stream(name)
         for name in names

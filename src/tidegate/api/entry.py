@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.user_functions import decorated, sql_name
+from tidegate.runtime.launch import default_state
 
 
 def sql(
@@ -50,6 +52,10 @@ def load(
     *paths: str | PathLike[str],
     profile: str | None = None,
     fed: Sequence[str] = (),
+    actions: Mapping[str, object] | None = None,
+    state: str | PathLike[str] | Literal[False] | None = None,
+    dry_run: bool = False,
+    actuate: bool = False,
     time: str | Sequence[str] = (),
     params: Mapping[str, object] | None = None,
     functions: Iterable[Callable[..., Any]] = (),
@@ -61,6 +67,8 @@ def load(
     """Load and check a project. Any other keyword binds an input, as in `sql`.
 
     `fed` names inputs that take their rows from `App.feed` although they have a binding.
+    `actions` binds a `Device` or a `Device.Method` to a function or a URL. `state` is a live run's
+    folder: by default `.tidegate` in the project, and with False it keeps nothing.
     """
     options = options_of(
         inputs,
@@ -71,7 +79,16 @@ def load(
         order=order,
         batch_rows=batch_rows,
     )
-    return App(Project.load([Path(path) for path in paths], options, functions), fed)
+    places = [Path(path) for path in paths]
+    options = replace(
+        options,
+        actions=actions or {},
+        state=default_state(places) if state is None else Path(state) if state else None,
+        state_chosen=bool(state),
+        dry_run=dry_run,
+        actuate=actuate,
+    )
+    return App(Project.load(places, options, functions), fed)
 
 
 def _last_query(program: Program) -> dict[str, Node]:

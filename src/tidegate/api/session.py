@@ -2,17 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from tidegate.api.results import Batch, Collector, Results, warn_of_set_aside
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.launch import Launch
 from tidegate.runtime.outputs import Output, output_to, scanned
 from tidegate.runtime.run import Run
 
@@ -21,16 +23,46 @@ Selection = Callable[[Program], Mapping[str, Node]]
 
 class Session:
     def __init__(
-        self, project: Project, select: Selection, *, writes: bool, fed: Collection[str] = ()
+        self,
+        project: Project,
+        select: Selection,
+        *,
+        writes: bool,
+        rules: bool = True,
+        fed: Collection[str] = (),
     ) -> None:
-        """`select` names what the caller takes; `writes` says whether sinks write their files."""
+        """`select` names what the caller takes; `writes` says whether it has any other effect."""
         self.fed = fed
-        self.run = Run(project, self._outputs, fed=fed)
         self.ended = False
         self._select, self._writes = select, writes
         self._nodes: Mapping[str, Node] = {}
         self._ready: deque[Batch] = deque()
+        launch = Launch(project)
+        if not writes:
+            options = launch.project.options
+            launch.project.options = replace(options, dry_run=True, actuate=False, state=None)
+        self.run = (
+            Run(project, self._outputs, fed=fed) if fed else launch.run(self._outputs, rules=rules)
+        )
         self._steps = self.run.steps()
+
+    def feed(self, name: str, rows: object) -> None:
+        assert isinstance(self.run, Run)
+        self.run.feed(name, rows)
+        self.advance()
+
+    def finish(self) -> None:
+        """End the inputs that are fed, or a live run."""
+        if isinstance(self.run, Run):
+            self.run.end_feeding()
+        else:
+            self.run.stop()
+        self.advance()
+
+    def stop(self) -> None:
+        if not isinstance(self.run, Run):
+            self.run.stop()
+            self.run.wake()
 
     def advance(self) -> None:
         """Run until the end, or until more rows must be fed."""
@@ -61,7 +93,7 @@ class Session:
         busy = next(self._steps, None)
         self.ended = busy is None
         if self.ended:
-            warn_of_set_aside(self.run.report, scanned(Plan(self._nodes)) & BUILT_IN_STREAMS.keys())
+            warn_of_set_aside(self.run.report, scanned(Plan(self._nodes)) & set(SET_ASIDE_STREAMS))
         return bool(busy)
 
     def _outputs(self, program: Program) -> list[Output]:
@@ -73,7 +105,12 @@ class Session:
         return [*taken, *(output_to(each, program.zone) for each in files)]
 
     def _collector(self, name: str, _: Schema) -> Collector:
-        return Collector(name, self._ready.append)
+        return Collector(name, self._take)
+
+    def _take(self, batch: Batch) -> None:
+        self._ready.append(batch)
+        if not isinstance(self.run, Run):
+            self.run.wake()
 
 
 def _joined(frames: list[pl.DataFrame], schema: Schema) -> pl.DataFrame:

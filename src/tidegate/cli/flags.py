@@ -9,7 +9,8 @@ Format = Literal["table", "jsonl", "csv"]
 Picture = Literal["text", "svg", "dot", "mermaid"]
 
 Paths = Annotated[
-    list[Path], Argument(metavar="PATH...", help="A project's folder, or .sql and .py files.")
+    list[Path],
+    Argument(metavar="PATH...", help="A project's folder, or .tide, .sql and .py files."),
 ]
 Inputs = Annotated[
     list[str] | None,
@@ -17,7 +18,8 @@ Inputs = Annotated[
         "--input",
         "-i",
         metavar="NAME=URL",
-        help="Read a stream from a file, a glob, or - for standard input. Repeat a NAME to merge.",
+        help="Read a stream from a broker's URL, a file, a glob, or - for standard input. "
+        "Repeat a NAME to merge.",
     ),
 ]
 Outputs = Annotated[
@@ -26,7 +28,8 @@ Outputs = Annotated[
         "--output",
         "-o",
         metavar="NAME=URL",
-        help="Write a stream, `rejected` or `late` to a file. With -, nothing else is printed.",
+        help="Write a stream, or one such as `alarms`, `actions` or `rejected`, to a file or a URL. "
+        "With -, nothing else is printed.",
     ),
 ]
 Times = Annotated[
@@ -61,5 +64,18 @@ Ordering = Annotated[
         help="Sort inputs by time, or take rows as they come. "
         "By default only an input with a WATERMARK is taken as it comes.",
     ),
+]
+StateFolder = Annotated[
+    Path | None,
+    Option(
+        "--state",
+        metavar="DIR",
+        help="Where a live run keeps its journal and history. "
+        "By default `run` uses .tidegate in the project, and `sql` keeps nothing.",
+    ),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Record actions, and send none.")]
+Actuate = Annotated[
+    bool, Option("--actuate", help="Send actions even though files or the simulator caused them.")
 ]
 EngineName = Annotated[Literal["embedded"], Option("--engine", help="What runs the program.")]

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from tidegate.diagnostics import mistake
 from tidegate.project.options import Options, Order
@@ -29,6 +31,15 @@ def options_from(
         params={name: parse_param(value) for name, value in values},
         profile=profile,
         order=order,
+    )
+
+
+def with_acting(
+    options: Options, state: Path | None, default: Path | None, *, dry_run: bool, actuate: bool
+) -> Options:
+    """Add the flags that say what a run may do and keep."""
+    return replace(
+        options, state=state or default, state_chosen=bool(state), dry_run=dry_run, actuate=actuate
     )
 
 

@@ -1,16 +1,22 @@
 """`run` and `sql`."""
 
+from __future__ import annotations
+
 import gc
 import json
+import signal
 import sys
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tidegate.cli.exits import stop_on_signals
 from tidegate.cli.flags import Format
+from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.summary import Progress, summary
 from tidegate.cli.terminal import say
 from tidegate.connectors import Writer
@@ -18,8 +24,12 @@ from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
 from tidegate.project.program import STANDARD_STREAM, Destination, Program
 from tidegate.project.project import Project
+from tidegate.runtime.launch import Launch
 from tidegate.runtime.outputs import Output, output_to
 from tidegate.runtime.run import Run
+
+if TYPE_CHECKING:
+    from tidegate.runtime.live.run import LiveRun
 
 ROWS_ON_A_TERMINAL = 100
 _PATIENCE = 3.0
@@ -30,56 +40,85 @@ _PIPE_NOTICE = (
 )
 
 
-def run_project(project: Project, printing: Format | None, report_file: Path | None) -> None:
+def run_project(
+    project: Project,
+    printing: Format | None,
+    report_file: Path | None,
+    *,
+    shown: Callable[[Program], Sequence[Output]] | None = None,
+    on_turn: Callable[[LiveRun], None] | None = None,
+) -> None:
+    """`shown` gives outputs in the place of the printed ones, and `on_turn` watches a live run."""
     stop_on_signals()  # Importing Polars replaced the handler.
     gc.freeze()
     gc.enable()
-    _Session(project, printing, report_file).run()
+    with logging_to_stderr():
+        _Session(project, printing, report_file, shown).run(on_turn)
 
 
 class _Session:
-    def __init__(self, project: Project, printing: Format | None, report_file: Path | None) -> None:
-        self._project, self._printing, self._report_file = project, printing, report_file
-        self._run = Run(project, self._outputs, also_written=report_file)
+    def __init__(
+        self,
+        project: Project,
+        printing: Format | None,
+        report_file: Path | None,
+        shown: Callable[[Program], Sequence[Output]] | None,
+    ) -> None:
+        self._launch, self._shown = Launch(project), shown
+        self._printing, self._report_file = printing, report_file
         self._progress = Progress()
         self._files: dict[str, str] = {}
 
-    def run(self) -> None:
+    def run(self, on_turn: Callable[[LiveRun], None] | None) -> None:
         started = time.monotonic()
         try:
-            self._drive()
+            self._run = run = self._launch.run(self._outputs, also_written=self._report_file)
         except KeyboardInterrupt:
-            if not self._run.streaming:
+            if not self._launch.is_listening:
+                raise
+            say("Stopped before the first message.")
+            return
+        try:
+            if isinstance(run, Run):
+                self._drive(run)
+            else:
+                _drive_live(run, on_turn)
+        except KeyboardInterrupt:
+            if not run.streaming:
                 raise
         except (RunError, BrokenPipeError):
             self._write_report()
             raise
         self._write_report()
-        text = summary(self._run.report, self._files, time.monotonic() - started)
-        say(self._project.secrets.hidden(text))
+        seconds = time.monotonic() - started
+        text = summary(run.report, self._files, seconds, live=not isinstance(run, Run))
+        say(self._launch.project.secrets.hidden(text))
 
-    def _drive(self) -> None:
-        notice = threading.Timer(_PATIENCE, self._explain_wait)
+    def _drive(self, run: Run) -> None:
+        notice = threading.Timer(_PATIENCE, self._explain_wait, [run])
         notice.daemon = True
         notice.start()
         try:
-            with closing(self._run.steps()) as steps:
+            with closing(run.steps()) as steps:
                 for _ in steps:
-                    if not self._run.streaming:
-                        self._progress.update(self._run)
+                    if not run.streaming:
+                        self._progress.update(run)
         finally:
             notice.cancel()
             self._progress.clear()
 
-    def _explain_wait(self) -> None:
-        if self._run.spooling:
+    def _explain_wait(self, run: Run) -> None:
+        if run.spooling:
             self._progress.clear()
             say(_PIPE_NOTICE)
 
     def _outputs(self, program: Program) -> list[Output]:
-        _require_an_output(program)
         printed = [each for each in program.destinations if each.printed]
         self._files = {each.name: str(each.path) for each in program.destinations if each.path}
+        if self._shown:
+            written = (each for each in program.destinations if not each.printed)
+            return [*self._shown(program), *(output_to(each, program.zone) for each in written)]
+        _require_an_output(program)
         return [
             self._printer(each, program.zone, titled=len(printed) > 1)
             if each.printed
@@ -125,6 +164,20 @@ class _Session:
         except OSError as error:
             message = f"cannot write the report to {self._report_file}: {error.strerror}"
             raise RunError([Diagnostic("io-error", message)]) from None
+
+
+def _drive_live(run: LiveRun, on_turn: Callable[[LiveRun], None] | None) -> None:
+    def stop(*_: object) -> None:
+        """A second signal does not wait. The next run then recovers as from a crash."""
+        run.stop()
+        stop_on_signals()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    with closing(run.steps()) as steps:
+        for _ in steps:
+            if on_turn:
+                on_turn(run)
 
 
 def _require_an_output(program: Program) -> None:

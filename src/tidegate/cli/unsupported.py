@@ -1,4 +1,4 @@
-"""The commands and options of live runs and of Spark, which this version does not have."""
+"""The commands and options of the server and of Spark, which this version does not have."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,8 +8,8 @@ from typer.core import TyperGroup
 from tidegate.cli.exits import exit_statuses
 from tidegate.diagnostics import mistake
 
-_COMMANDS = "init generate test simulate why ack history backtest export serve"
-_OPTIONS = ("--state", "--master", "--dry-run", "--actuate")
+_COMMANDS = "export serve"
+_OPTIONS = ("--master",)
 
 
 class RefusingUnsupported(TyperGroup):
@@ -23,6 +23,6 @@ class RefusingUnsupported(TyperGroup):
                 raise mistake(
                     "unsupported",
                     f"`{found[0]}` is not supported in this version",
-                    hint="it runs SQL over files and pipes, in one process; see `tidegate --help`",
+                    hint="it runs programs in one process; see `tidegate --help`",
                 )
         return super().resolve_command(ctx, args)

@@ -9,7 +9,7 @@ from tidegate.diagnostics import mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.plan.windows import MILLISECOND, SECOND
-from tidegate.project.layers import Layer, Stack
+from tidegate.project.layers import Layer, Stack, merged
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.sources import ByHand, InputSource
@@ -23,8 +23,8 @@ _SETTINGS_OF_TIME = ("time", "delay", "drop_duplicates")
 
 
 def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Options) -> list[Stack]:
-    """In a virtual run, replace a stream's bindings by one that is given its messages."""
-    if not options.virtual or declaration.kind == "table":
+    """Replace a stream's bindings in a virtual run and in a simulation. Their timing stays."""
+    if declaration.kind == "table" or not (options.virtual or options.simulated is not None):
         return stacks
     timing = (
         replace(
@@ -33,7 +33,12 @@ def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Opti
         )
         for layer in stacks[0]
     )
-    return [(*timing, Layer({"url": ByHand(stacks[0])}))]
+    if options.simulated is None:
+        return [(*timing, Layer({"url": ByHand(stacks[0])}))]
+    own = [stack for stack in stacks if scheme_of(str(merged(stack).get("url"))) == "sim"]
+    return [
+        (*stack, Layer(options.simulated)) for stack in own or [(*timing, Layer({"url": "sim://"}))]
+    ]
 
 
 def live_shape(

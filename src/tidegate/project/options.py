@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from tidegate.diagnostics import mistake
+
 if TYPE_CHECKING:
     from tidegate.project.sources import Listener
 
@@ -39,5 +41,12 @@ class Options:
     """Whether the caller named that folder. A simulation stays out of the default one."""
     virtual: bool = False
     """Whether every stream is live and is given its rows by hand, whatever its binding."""
+    simulated: Mapping[str, str] | None = None
+    """With `tidegate simulate`: every stream comes from the simulator, with these settings on top."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
+
+    def __post_init__(self) -> None:
+        if self.dry_run and self.actuate:
+            message = "a dry run sends no action, so it cannot also actuate"
+            raise mistake("bad-option", message, hint="keep one of --dry-run and --actuate")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import PurePath
 
 import polars as pl
 
-from tidegate.connectors import SchemaWidened
+from tidegate.connectors import Chunk, SchemaWidened
+from tidegate.connectors.address import without_password
 from tidegate.diagnostics import RunError
 from tidegate.lang.common.parser import RESERVED
 from tidegate.plan.polars_types import polars_schema
@@ -40,6 +41,7 @@ class Preview:
     in_order: bool
     rejected: int
     first_cause: str | None
+    live: bool = False
 
     @property
     def date_and_time(self) -> tuple[str, str] | None:
@@ -57,7 +59,7 @@ class Preview:
         """A WATERMARK is written only where it is known to make no row late."""
         lines = [f"{_quoted(field.name)} {type_name(field.type)}" for field in self.schema]
         settings, note = f"url = {_string(self.url)}", ""
-        if self.time_column and self.whole and self.in_order:
+        if self.time_column and (self.live or (self.whole and self.in_order)):
             time = _quoted(self.time_column)
             lines.append(f"WATERMARK FOR {time} AS {time} - INTERVAL '5' SECOND")
         elif self.time_column:
@@ -70,20 +72,35 @@ class Preview:
         return f"{note}CREATE STREAM {self.name} (\n{columns}\n) WITH ({settings});"
 
 
-def preview(url: str, rows: int, times: Sequence[str]) -> Preview:
-    name = _stream_name(url)
-    with closing(Project(Options(inputs=[(name, url)], times=times))) as project:
-        (binding,) = project.compile().bindings
-        if not binding.schema:
-            raise RunError([empty_input(url)])
-        if binding.source.reader.is_pipe:
-            binding.source.reader.spool()
-        while True:
-            try:
-                return _examined(binding, url, rows)
-            except SchemaWidened as widened:
-                project.widen(binding, widened.schema)
-                (binding,) = project.compile().bindings
+def project_for(url: str, times: Sequence[str]) -> Project:
+    return Project(Options(inputs=[(_stream_name(url), url)], times=times))
+
+
+def preview(project: Project, binding: Binding, url: str, rows: int) -> Preview:
+    if not binding.schema:
+        raise RunError([empty_input(url)])
+    reader = binding.source.reader
+    if reader.is_pipe:
+        reader.spool()
+    while True:
+        schema, time = binding.schema, binding.time_column
+        try:
+            with closing(reader.chunks(schema, schema.names, time, declared=False)) as chunks:
+                return _examined(
+                    binding, url, chunks, rows, rows if reader.is_pipe else ROWS_EXAMINED
+                )
+        except SchemaWidened as widened:
+            project.widen(binding, widened.schema)
+            (binding,) = project.compile().bindings
+
+
+def preview_messages(binding: Binding, url: str, chunks: Iterable[Chunk], rows: int) -> Preview:
+    """The column of arrival times is no part of a declaration."""
+    if binding.timed_by_arrival:
+        own = binding.schema.select(n for n in binding.schema.names if n != binding.time_column)
+        binding = replace(binding, schema=own, time_column=None)
+    found = _examined(binding, without_password(url), chunks, rows, ROWS_EXAMINED)
+    return replace(found, whole=False, live=True)
 
 
 def type_name(type_: DataType) -> str:
@@ -97,26 +114,27 @@ def type_name(type_: DataType) -> str:
             return str(STRING if type_ == NULL else type_)
 
 
-def _examined(binding: Binding, url: str, shown: int) -> Preview:
-    schema, time, reader = binding.schema, binding.time_column, binding.source.reader
+def _examined(
+    binding: Binding, url: str, chunks: Iterable[Chunk], shown: int, most: int
+) -> Preview:
+    schema, time = binding.schema, binding.time_column
     sample = pl.DataFrame(schema=polars_schema(schema))
     times: list[pl.Series] = []
     examined = rejected = 0
     first_cause, whole = None, False
-    with closing(reader.chunks(schema, schema.names, time, declared=False)) as chunks:
-        for chunk in chunks:
-            good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
-            examined += chunk.rows.height
-            rejected += chunk.rows.height - good.height
-            if rejected and first_cause is None and chunk.causes is not None:
-                index = chunk.causes.is_not_null().arg_true()[0]
-                first_cause = f"{chunk.origins([index])['position'][0]}: {chunk.causes[index]}"
-            sample = pl.concat([sample, good.select(schema.names)]).head(shown)
-            times += [good[time]] if time else []
-            if examined >= (shown if reader.is_pipe else ROWS_EXAMINED):
-                break
-        else:
-            whole = True
+    for chunk in chunks:
+        good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
+        examined += chunk.rows.height
+        rejected += chunk.rows.height - good.height
+        if rejected and first_cause is None and chunk.causes is not None:
+            index = chunk.causes.is_not_null().arg_true()[0]
+            first_cause = f"{chunk.origins([index])['position'][0]}: {chunk.causes[index]}"
+        sample = pl.concat([sample, good.select(schema.names)]).head(shown)
+        times += [good[time]] if time else []
+        if examined >= most:
+            break
+    else:
+        whole = True
     in_order = bool(times) and pl.concat(times).is_sorted()
     return Preview(
         binding.stream, url, schema, time, sample, examined, whole, in_order, rejected, first_cause

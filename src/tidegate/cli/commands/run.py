@@ -22,15 +22,22 @@ def run(
     profile: flags.Profile = None,
     params: flags.Params = None,
     order: flags.Ordering = None,
+    state: flags.StateFolder = None,
+    dry_run: flags.DryRun = False,
+    actuate: flags.Actuate = False,
     engine: flags.EngineName = "embedded",
 ) -> None:
-    """Run a project: print its bare SELECTs and write its sinks."""
+    """Run a project: print its bare SELECTs, write its sinks, and act on its rules."""
     with exit_statuses():
-        from tidegate.cli.options import options_from
+        from tidegate.cli.options import options_from, with_acting
         from tidegate.cli.running import run_project
         from tidegate.project.project import Project
+        from tidegate.runtime.launch import default_state
 
         options = options_from(inputs, outputs, times, params, profile, order)
+        options = with_acting(
+            options, state, default_state(paths), dry_run=dry_run, actuate=actuate
+        )
         run_project(Project.load(paths, options), printing, report)
 
 
@@ -45,16 +52,20 @@ def sql(
     profile: flags.Profile = None,
     params: flags.Params = None,
     order: flags.Ordering = None,
+    state: flags.StateFolder = None,
+    dry_run: flags.DryRun = False,
+    actuate: flags.Actuate = False,
     engine: flags.EngineName = "embedded",
 ) -> None:
     """Run one query. Columns are inferred from the inputs."""
     with exit_statuses():
-        from tidegate.cli.options import options_from
+        from tidegate.cli.options import options_from, with_acting
         from tidegate.cli.running import run_project
         from tidegate.project.files import settings_in
         from tidegate.project.project import Project
 
         options = options_from(inputs, outputs, times, params, profile, order)
+        options = with_acting(options, state, None, dry_run=dry_run, actuate=actuate)
         run_project(
             Project.of_query(query, options, settings=settings_in(Path())), printing, report
         )

@@ -10,6 +10,7 @@ from tidegate.plan.nodes import Node, Plan
 class Lineage:
     def __init__(self, plan: Plan, tables: Collection[str], live: Collection[str]) -> None:
         inputs: dict[Node, frozenset[str]] = {}
+        self.inputs = inputs
         plain: set[Node] = set()
         self.leaders: defaultdict[str, set[str]] = defaultdict(set)
         """For a live stream, those that it is merged with, or that look up its versions."""

@@ -139,11 +139,17 @@ class LiveEngine(Engine):
         for timeline, _ in self._laggards():
             if (wait := timeline.until_idle()) is not None:
                 waits.append(max(wait, LEAST_SILENCE))
+        moving = {
+            stream
+            for stream, timeline in self.timelines.items()
+            if stream in self._on_the_clock or not timeline.stands_still
+        }
         for step in self.steps.values() if self._last else ():
             if (due := step.due()) is not None and due < END_OF_TIME:
-                clock = min(self._last[source].progress.clock for source in step.sources)
-                if NO_WATERMARK < clock < due:
-                    waits.append(due - clock)
+                for source in step.sources:
+                    clock = self._last[source].progress.clock
+                    if NO_WATERMARK < clock < due and moving & self.lineage.inputs[source]:
+                        waits.append(due - clock)
         return min(waits, default=None)
 
     def _laggards(self) -> Iterator[tuple[Timeline, int]]:

@@ -46,6 +46,10 @@ class Timeline:
         self._unheard: tuple[int, int] | None = None
         self._start_round()
 
+    @property
+    def stands_still(self) -> bool:
+        return all(partition.held for partition in self._partitions.values())
+
     def connect(self, feed: str, partitions: Collection[str], instant: int) -> None:
         before = self._partitions
         self._partitions = {key: each for key, each in before.items() if key[0] != feed}

@@ -42,12 +42,14 @@ class Committer:
         *,
         actuate: bool = False,
         wait_for_disk: Callable[[DiskError], None] = _give_up,
+        watch: Callable[[Released], None] | None = None,
     ) -> None:
         """`wait_for_disk` returns when a failed write is to be tried again."""
         self.core, self.dispatch, self.state = core, dispatch, state
         self.journal = state.journal if state else Forgetful()
         self.tally = Tally()
         self._actuate, self._wait_for_disk = actuate, wait_for_disk
+        self._watch = watch
         self._alarms: list[pl.DataFrame] = []
         """Those that the journal is yet to get, for history."""
         self._checkpointed = time.monotonic()
@@ -97,6 +99,8 @@ class Committer:
         if self._actuate:
             released = replace(released, live=True)
         self._surely(self.dispatch.take, released, actions)
+        if self._watch:
+            self._watch(released)
         if actions is not None:
             self.tally.add_actions(actions)
 

@@ -10,6 +10,7 @@ from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, SET_ASI
 from tidegate.columnar.frames import end_to_end
 from tidegate.engines.embedded import END_OF_TIME, Outcome
 from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.steps.rows import LimitStep
 from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.secrets import Secrets
@@ -19,7 +20,8 @@ from tidegate.runtime.live.lanes import Gate, already_admitted
 from tidegate.runtime.live.ledger import Ledger
 from tidegate.runtime.live.passage import Passage
 from tidegate.runtime.live.tables import Tables
-from tidegate.runtime.live.wiring import REQUESTS, WITNESSED, Wiring
+from tidegate.runtime.live.wiring import WITNESSED, Wiring
+from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Counts, Report
 from tidegate.runtime.set_aside import SetAsideRows
@@ -64,6 +66,14 @@ class Core:
     def report(self) -> Report:
         return self._ledger.report
 
+    @property
+    def is_done(self) -> bool:
+        """Whether every result is that of a LIMIT which has been reached."""
+        steps = (self.engine.steps[node] for node in self.wiring.limits)
+        return bool(self.wiring.limits) and all(
+            isinstance(s, LimitStep) and s.is_spent for s in steps
+        )
+
     def has_ended(self, feed: str) -> bool:
         return self.engine.watermark(feed) == END_OF_TIME
 
@@ -83,6 +93,8 @@ class Core:
         results, self._results = self._results, defaultdict(list)
         rows = {name: end_to_end(frames) for name, frames in results.items()}
         requests = rows.pop(REQUESTS, None)
+        if COUNTED_ALARMS in rows:
+            rows[ALARMS] = rows.pop(COUNTED_ALARMS)
         names = [name for name in rows if name.startswith(WITNESSED)]
         witnessed = {name.removeprefix(WITNESSED): rows.pop(name) for name in names}
         return Released(entries[-1].end, entries[-1].arrived, rows, requests, witnessed, live)

@@ -92,7 +92,7 @@ class Files:
                 yield from self._stream(binding)
 
     def changes(self) -> list[Content]:
-        """Read again each table whose files have changed, and then stayed so since the last call."""
+        """Read again each table whose files have changed, and stayed so since the last call."""
         contents = []
         for name in self._core.tables:
             before, self._seen[name] = self._seen[name], self._looks(name)

@@ -4,6 +4,7 @@ from collections import deque
 
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
 from tidegate.plan.windows import MILLISECOND
+from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.inlet import Haul
@@ -19,9 +20,10 @@ _LOOK_AROUND = 200 * MILLISECOND
 class Loop:
     """Whoever drives it calls `turn` when something has arrived, and at `due`."""
 
-    def __init__(self, committer: Committer, status: Status, clock: Clock, *, real: bool) -> None:
-        """On a clock that is not `real`, no time is lost to a stall and nothing waits for company."""
-        self.committer, self.status, self._clock, self._real = committer, status, clock, real
+    def __init__(self, committer: Committer, clock: Clock, secrets: Secrets, *, real: bool) -> None:
+        """On a clock that is not `real`, no time is lost to a stall and no record waits."""
+        self.committer, self._clock, self._real = committer, clock, real
+        self.status = Status(committer.core, secrets, clock.now(), real=real)
         self.health = Health(running=True)
         self.own_rounds: deque[list[Content]] = deque()
         """Contents that share their round with no message, as those of files must not."""

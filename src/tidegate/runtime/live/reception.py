@@ -11,7 +11,7 @@ from typing import Any
 from tidegate.connectors.live import Resume, Site, Source
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Mistakes, mistake
+from tidegate.diagnostics import Diagnostic, Mistakes, RunError, mistake
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
 from tidegate.runtime.clock import WallClock
@@ -33,7 +33,6 @@ class Reception:
     def __init__(self, project: Project) -> None:
         self.inlet = Inlet()
         self.state: State | None = None
-        self.stopping = False
         self._project = project
         self._opened: dict[str, tuple[Source, InputSource]] = {}
         self._started: set[str] = set()
@@ -74,7 +73,7 @@ class Reception:
         if self.state:
             self.state.close()
 
-    def first_messages(self, source: InputSource) -> Sequence[Messages]:
+    def first_messages(self, source: InputSource, patience: float | None) -> Sequence[Messages]:
         """Return those of the first run on this state folder, waiting for them if this is it.
 
         They stay in the inlet, unacknowledged, and are the first that the program is given.
@@ -93,7 +92,7 @@ class Reception:
         self.open(name, source)
         self.start()
         log.info("%s: waiting for a message, to learn its columns", name)
-        samples = self._listen(name)
+        samples = self._listen(name, patience)
         self._samples[name] = [_saved_form(each) for each in samples]
         return samples
 
@@ -112,12 +111,14 @@ class Reception:
         except ValueError as error:
             raise disk.damage(path, str(error)) from None
 
-    def _listen(self, feed: str) -> list[Messages]:
-        first_heard, reported = None, 0
+    def _listen(self, feed: str, patience: float | None) -> list[Messages]:
+        started, first_heard, reported = time.monotonic(), None, 0
         while True:
             self.inlet.wait(0.05)
-            if self.stopping:
-                raise KeyboardInterrupt
+            if patience is not None and not first_heard and time.monotonic() - started > patience:
+                message = f"no message came in {patience:.0f} s"
+                hint = "check the address and the topic, or try again while a device is sending"
+                raise RunError([Diagnostic("empty-input", message, hint=hint)])
             if self.inlet.failure:
                 raise self.inlet.failure
             self._store_cursors()

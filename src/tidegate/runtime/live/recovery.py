@@ -59,6 +59,7 @@ def _rebuild(committer: Committer, state: State) -> Iterator[None]:
         released = committer.core.step(round_)
         committer.release(replace(released, requests=None), round_)
         yield
+    committer.checkpoint(state.journal.arrived)
 
 
 def _merged(rounds: Iterable[Round], boundary: int) -> Iterator[Round]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -26,7 +27,7 @@ from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.recovery import recover
 from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
-from tidegate.runtime.live.status import Health, Status
+from tidegate.runtime.live.status import Health
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
@@ -54,6 +55,8 @@ class LiveRun:
         program: Program,
         outputs: Callable[[Program], Sequence[Output]],
         reception: Reception | None = None,
+        *,
+        also_written: Path | None = None,
     ) -> None:
         self._project, self._program, self._choose_outputs = project, program, outputs
         self._reception = reception or Reception(project)
@@ -61,11 +64,20 @@ class LiveRun:
         self._committer: Committer | None = None
         self._loop: Loop | None = None
         self._trouble: str | None = None
-        self._running = False
+        self._also_written = also_written
+        self._running = self._stopping = False
 
     def stop(self) -> None:
         """Have `steps` end cleanly. A signal handler may call it."""
-        self._reception.stopping = True
+        self._stopping = True
+
+    def wake(self) -> None:
+        """Have `steps` yield now."""
+        self._reception.inlet.wake()
+
+    @property
+    def now(self) -> int:
+        return self._clock.now()
 
     def health(self) -> Health:
         health = self._loop.health if self._loop else Health()
@@ -103,7 +115,7 @@ class LiveRun:
         committer, simulation = self._prepare(program, opened)
         if state := reception.state:
             for _ in recover(committer, state):
-                if reception.stopping:
+                if self._stopping:
                     return
                 yield True
         files = Files(committer.core, program.zone, project.secrets, self._clock)
@@ -112,15 +124,15 @@ class LiveRun:
         committer.dispatch.start()
         for contents in files.rounds():
             committer.commit(contents, self._clock.now())
-            if reception.stopping:
+            if self._stopping:
                 break
             yield True
-        status = Status(committer.core, project.secrets, self._clock.now())
-        self._loop = loop = Loop(committer, status, self._clock, real=driver is None)
-        if not reception.stopping:
+        self._loop = loop = Loop(committer, self._clock, project.secrets, real=driver is None)
+        if not self._stopping:
             reception.start()
         self._running = True
-        yield from self._simulate(loop, driver) if driver else self._listen(loop, files)
+        with suppress(GeneratorExit):
+            yield from self._simulate(loop, driver) if driver else self._listen(loop, files)
         self._finish(loop)
         if reception.inlet.failure:
             raise reception.inlet.failure
@@ -175,7 +187,7 @@ class LiveRun:
     def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
         inlet, polled = reception.inlet, time.monotonic()
-        while not (reception.stopping or inlet.failure):
+        while self._goes_on(loop):
             # With a full outbox the inlet fills too, and then sources stop reading.
             has_room = dispatch.has_room
             if not (has_room and inlet.haul.contents):
@@ -191,9 +203,11 @@ class LiveRun:
             yield busy
 
     def _simulate(self, loop: Loop, simulation: Simulation) -> Iterator[bool]:
-        reception = self._reception
-        while not (reception.stopping or reception.inlet.failure) and simulation.advance():
-            yield loop.turn(reception.inlet.take())
+        while self._goes_on(loop) and simulation.advance():
+            yield loop.turn(self._reception.inlet.take())
+
+    def _goes_on(self, loop: Loop) -> bool:
+        return not (self._stopping or self._reception.inlet.failure or loop.committer.core.is_done)
 
     def _finish(self, loop: Loop) -> None:
         """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
@@ -206,7 +220,7 @@ class LiveRun:
         loop.committer.checkpoint(self._clock.now())
 
     def _wait_for_disk(self, error: DiskError) -> None:
-        if self._reception.stopping:
+        if self._stopping:
             raise error
         self._note_trouble(error.reason)
         time.sleep(_DISK_RETRY_SECONDS)

@@ -21,6 +21,7 @@ log = logging.getLogger("tidegate")
 
 PERIOD = 10 * SECOND
 """How often a program that reads `status` is told of everything, changed or not."""
+_SIMULATED_PERIOD = 60 * SECOND
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Health:
 
 
 class Status:
-    def __init__(self, core: Core, secrets: Secrets, now: int) -> None:
+    def __init__(self, core: Core, secrets: Secrets, now: int, *, real: bool) -> None:
         self.core, self._secrets = core, secrets
+        self._period = PERIOD if real else _SIMULATED_PERIOD
         self._connections = {
             feed: Connection(feed, connected=False)
             for feed, gate in core.gates.items()
@@ -54,8 +56,8 @@ class Status:
         }
         self._outputs: dict[tuple[str, str], tuple[bool, str | None]] = {}
         self._rows: list[tuple[object, ...]] = []
-        is_read = STATUS in (*core.wiring.queried, *core.wiring.copies.values())
-        self.next_due = now + PERIOD if is_read else None
+        is_read = STATUS in core.wiring.queried or (real and STATUS in core.wiring.copies.values())
+        self.next_due = now + self._period if is_read else None
 
     def inputs(self, ticked: int, now: int) -> list[InputHealth]:
         """`ticked` is the last instant that the core was told of."""
@@ -77,7 +79,7 @@ class Status:
     def note_outputs(self, outputs: Sequence[OutputHealth], ticked: int, now: int) -> None:
         periodic = self.next_due is not None and now >= self.next_due
         if periodic:
-            self.next_due = now + PERIOD
+            self.next_due = now + self._period
             for each in self.inputs(ticked, now):
                 self._add_input(each, now)
         for output in outputs:

@@ -3,10 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from pathlib import Path
 from typing import Self
 
 import polars as pl
@@ -17,7 +15,6 @@ from tidegate.columnar.frames import stacked
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import mistake
 from tidegate.plan.polars_types import polars_schema
-from tidegate.plan.types import Schema
 from tidegate.project.layers import Layer
 from tidegate.project.names import spelling
 from tidegate.project.program import Binding, Program
@@ -30,8 +27,7 @@ from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.files import Files, Reading
 from tidegate.runtime.live.inlet import Haul, Inlet, Port
 from tidegate.runtime.live.loop import Loop
-from tidegate.runtime.live.status import Status
-from tidegate.runtime.outputs import Output
+from tidegate.runtime.released import Released
 from tidegate.runtime.report import Report
 from tidegate.storage.entries import Rows
 
@@ -72,24 +68,21 @@ class VirtualRun:
             for name in names.values()
         }
         self._rows: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
-        outputs = [
-            Output(name, node, partial(self._keeper, name)) for name, node in self._nodes.items()
-        ]
         core = self._core()
         dispatch = Dispatch(
             self._program,
-            outputs,
+            (),
             clock=self._clock,
             secrets=self._secrets,
             pretend=True,
             threads=False,
         )
-        self._committer = committer = Committer(core, dispatch)
+        self._committer = committer = Committer(core, dispatch, watch=self._keep)
         dispatch.start()
         committer.deploy(start)
         for contents in Files(core, program.zone, self._secrets, self._clock).rounds():
             committer.commit(contents, start)
-        self._loop = Loop(committer, Status(core, self._secrets, start), self._clock, real=False)
+        self._loop = Loop(committer, self._clock, self._secrets, real=False)
         live = (each for each in self._program.bindings if each.source.live)
         self._ports = {each.feed: Port(self._inlet, each.stream, each.feed) for each in live}
         for port in self._ports.values() if connected else ():
@@ -187,8 +180,9 @@ class VirtualRun:
         witnessed = witnessed_streams(self._program)
         return Core(self._program, self._nodes, witnessed=witnessed, secrets=self._secrets)
 
-    def _keeper(self, name: str, _: Schema) -> "_Keeper":
-        return _Keeper(self._rows, name)
+    def _keep(self, released: Released) -> None:
+        for name, rows in released.outputs.items():
+            self._rows[name].append(rows)
 
     def _binding(self, name: str) -> Binding:
         """`name` is a stream's, or a feed's where a stream has several."""
@@ -214,25 +208,6 @@ class VirtualRun:
             return rows
         now = _EPOCH + timedelta(microseconds=self.now)
         return [row if spelling(time, row) else {time: now, **row} for row in rows]
-
-
-@dataclass(frozen=True)
-class _Keeper:
-    rows: defaultdict[str, list[pl.DataFrame]]
-    name: str
-    revocable: bool = False
-
-    def overwrites(self, path: Path) -> bool:
-        return False
-
-    def write(self, frame: pl.DataFrame) -> None:
-        self.rows[self.name].append(frame)
-
-    def close(self) -> None:
-        """The run has every row already."""
-
-    def abort(self) -> None:
-        """What the run has cannot be taken back."""
 
 
 def _encoded(payload: bytes | str | Mapping[str, object]) -> bytes:

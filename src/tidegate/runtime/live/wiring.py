@@ -4,18 +4,16 @@ import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 
-from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Feed
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.live import LiveEngine
 from tidegate.formats.settings import Reading
-from tidegate.plan.nodes import Node, Plan, TableJoin
+from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Binding, Program
-from tidegate.runtime.outputs import Output, built_ins_read, plan_for, scanned
+from tidegate.runtime.outputs import COUNTED_ALARMS, Output, built_ins_read, plan_for, scanned
 
-REQUESTS = HIDDEN + "requests"
 WITNESSED = HIDDEN + "witnessed "
 _CLOCK_DELAY = SECOND
 """The watermark's delay in built-in streams, whose rows are journalled soon after their time."""
@@ -25,20 +23,17 @@ class Wiring:
     def __init__(
         self, program: Program, outputs: Mapping[str, Node], witnessed: Mapping[str, Node]
     ) -> None:
-        catalog = program.catalog
         nodes = {**outputs, **{WITNESSED + name: node for name, node in witnessed.items()}}
-        self.has_alarms = any(rule.kind == "alarm" for rule in catalog.rules.values())
-        if self.has_alarms:
-            nodes[ALARMS] = catalog.stream(ALARMS)
-        if catalog.requests is not None:
-            nodes[REQUESTS] = catalog.requests
         wanted = [Output(name, node) for name, node in nodes.items()]
-        self.plan = plan_for(program, wanted)
-        catalog.require_code(self.plan.nodes)
+        self.plan = plan_for(program, wanted, rules=True)
+        self.has_alarms = COUNTED_ALARMS in self.plan.outputs
         self.copies = {output.name: output.built_in for output in wanted if output.built_in}
         """The outputs that are just a built-in stream. Their rows do not pass the engine."""
         self.queried = built_ins_read(program, self.plan)
         _require_an_end(self.plan, set(self.queried))
+        tops = [_under_projections(node) for node in self.plan.outputs.values()]
+        self.limits = tops if not self.copies and all(isinstance(n, Limit) for n in tops) else []
+        """The limits of its results, if each has one."""
         self.bindings = _bindings_to_read(program, scanned(self.plan))
         self.tables = sorted(
             {each.stream for each in self.bindings if is_table(each) and each.source.bound}
@@ -76,6 +71,10 @@ def is_table(binding: Binding) -> bool:
     return binding.declaration is not None and binding.declaration.kind == "table"
 
 
+def _under_projections(node: Node) -> Node:
+    return _under_projections(node.input) if isinstance(node, Project) else node
+
+
 def _bindings_to_read(program: Program, read: set[str]) -> list[Binding]:
     """Every live input is journalled, whether or not this run's outputs read it."""
     mistakes = Mistakes()
@@ -95,7 +94,7 @@ def _require_an_end(plan: Plan, endless: set[str]) -> None:
     for node in plan.nodes:
         waited_for = node.right if isinstance(node, TableJoin) else node
         if isinstance(node, TableJoin) or node.needs_all_input:
-            names = scanned(Plan({"": waited_for})) & endless & BUILT_IN_STREAMS.keys()
+            names = scanned(Plan({"": waited_for})) & endless
             if names:
                 raise mistake(
                     "never-final",

@@ -73,6 +73,10 @@ class LimitStep(RowStep):
         self._last = END_OF_TIME if node.count is None else node.offset + node.count
         self._seen = self.keeps("seen", Number())
 
+    @property
+    def is_spent(self) -> bool:
+        return self._seen.value >= self._last
+
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         numbers = self._seen.take(rows.height)
         return filtered(rows, (numbers >= self._first) & (numbers < self._last))
