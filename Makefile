@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test servers lint bench lock
 
 demo: $(READY)
 	@$(BIN)/python examples/first/make_data.py
 	$(BIN)/tidegate run examples/first
 
-test: $(READY)
+test: $(READY) servers
 	$(BIN)/pytest -n auto -q
+
+servers:
+	@tests/servers/install.sh
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import mqtt5
 from mqtt5 import ConnAckReasonCode as Code
+from mqtt5 import Packet
 
 from tidegate.connectors import tls
-from tidegate.connectors.mqtt.packets import PACKET_IDS, Codec, Packet, in_words
+from tidegate.connectors.mqtt.packets import PACKET_IDS, Codec, in_words
 from tidegate.connectors.mqtt.settings import Mqtt
 from tidegate.connectors.mqtt.version5 import Version5
 from tidegate.connectors.mqtt.wire import Wire
@@ -17,10 +18,10 @@ from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
 
 _DENIALS = {
-    Code.BAD_USER_NAME_OR_PASSWORD: "check `username` and `password`",
-    Code.NOT_AUTHORIZED: "check `username` and `password`",
-    Code.BANNED: "ask whoever runs the broker",
-    Code.CLIENT_ID_NOT_VALID: "set `client_id` to one that it allows",
+    "BAD_USER_NAME_OR_PASSWORD": "check `username` and `password`",
+    "NOT_AUTHORIZED": "check `username` and `password`",
+    "BANNED": "ask whoever runs the broker",
+    "CLIENT_ID_NOT_VALID": "set `client_id` to one that it allows",
 }
 
 
@@ -104,7 +105,7 @@ class Dialler:
         if answer.reason_code == Code.SUCCESS:
             return answer
         why = in_words(answer.reason_code, answer.reason_str)
-        if hint := _DENIALS.get(answer.reason_code):
+        if hint := _DENIALS.get(answer.reason_code.name):
             who = f"the user `{hello.username}`" if hello.username else "a client with no password"
             raise DeniedError(f"the broker at {self._address.place} refused {who}: {why}", hint)
         if answer.reason_code in (Code.SERVER_UNAVAILABLE, Code.SERVER_BUSY):

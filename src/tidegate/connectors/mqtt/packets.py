@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from mqtt5.mqtt5 import Packet
-else:
-    Packet = object
-
-__all__ = ["PACKET_IDS", "Codec", "Packet", "in_words"]
+from mqtt5 import Packet
 
 PACKET_IDS = 65_535
+REFUSALS = 0x80
+"""Reason codes from this one up say that a request failed."""
 
 
 class Codec(Protocol):

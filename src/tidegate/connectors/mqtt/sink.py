@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 import mqtt5
+from mqtt5 import Packet
 from mqtt5 import PubAckReasonCode as Code
 
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
-from tidegate.connectors.mqtt.packets import PACKET_IDS, Packet, in_words
+from tidegate.connectors.mqtt.packets import PACKET_IDS, REFUSALS, in_words
 from tidegate.connectors.mqtt.settings import MqttOutput
 from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.sending import ConnectedSink, seconds_left
@@ -70,7 +71,7 @@ class MqttSink(ConnectedSink[Connection]):
         refused: dict[int, str],
     ) -> Iterator[Packet]:
         """Note the row of each packet in `in_flight`, by its id, as it is taken."""
-        qos = mqtt5.QoS(min(self._settings.qos, terms.max_qos))
+        qos = mqtt5.QoS(min(self._settings.qos, terms.max_qos.value))
         retain, left = self._settings.retain and not parcel.is_command, seconds_left(parcel)
         expiry = None if left is None else min(max(math.ceil(left), 1), 2**32 - 1)
         largest = terms.max_packet_size or _LARGEST_PACKET
@@ -101,7 +102,7 @@ def _settle(answers: list[Packet], in_flight: dict[int, int], refused: dict[int,
     for answer in answers:
         if type(answer) is mqtt5.PubAckPacket:
             row, code = in_flight.pop(answer.packet_id, None), answer.reason_code
-            if code >= 0x80 and row is not None:
+            if code.value >= REFUSALS and row is not None:
                 why = f"the broker refused the message: {in_words(code, answer.reason_str)}"
                 if code in _PASSING_FAULTS:
                     raise ConnectionError(why)

@@ -9,11 +9,12 @@ from functools import lru_cache, partial
 from itertools import groupby
 
 import mqtt5
+from mqtt5 import Packet
 
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
-from tidegate.connectors.mqtt.packets import Packet, in_words
+from tidegate.connectors.mqtt.packets import REFUSALS, in_words
 from tidegate.connectors.mqtt.resends import Resends
 from tidegate.connectors.mqtt.settings import MqttInput
 from tidegate.connectors.mqtt.wire import Wire
@@ -168,10 +169,10 @@ class MqttSource(ReconnectingSource):
     def _subscribed(self, answer: mqtt5.SubAckPacket) -> None:
         (code,) = answer.reason_codes
         refusal = f"the broker at {self._place} refused the subscription to `{self._filter}`"
-        if code > mqtt5.SubAckReasonCode.GRANTED_QOS_EXACTLY_ONCE:
+        if code.value >= REFUSALS:
             why = in_words(code, answer.reason_str)
             raise DeniedError(f"{refusal}: {why}", "check the topic, and what this user may read")
-        if code < self._settings.qos:
+        if code.value < self._settings.qos:
             raise DeniedError(f"{refusal} at QoS 1", "set `qos = 0`, if messages may be lost")
         self._was_admitted = True
         self._announce()

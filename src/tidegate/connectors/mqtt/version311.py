@@ -5,10 +5,9 @@ from io import BytesIO
 from typing import Any
 
 import mqtt5
+from mqtt5 import Packet
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
-
-from tidegate.connectors.mqtt.packets import Packet
 
 
 class _Pipe:
@@ -55,7 +54,9 @@ class Version311:
                 case mqtt5.PublishPacket():
                     self._publish(packet)
                 case mqtt5.SubscribePacket():
-                    self._client.subscribe([(f.pattern, f.max_qos) for f in packet.topic_filters])
+                    self._client.subscribe(
+                        [(f.pattern, f.max_qos.value) for f in packet.topic_filters]
+                    )
                 case mqtt5.UnsubscribePacket():
                     self._client.unsubscribe(packet.patterns)
                 case mqtt5.ConnectPacket():
@@ -92,7 +93,7 @@ class Version311:
         client.connect("memory", keepalive=packet.keep_alive)
 
     def _publish(self, packet: mqtt5.PublishPacket) -> None:
-        sent = self._client.publish(packet.topic, packet.payload, packet.qos, packet.retain)
+        sent = self._client.publish(packet.topic, packet.payload, packet.qos.value, packet.retain)
         if packet.packet_id:
             self._packet_ids[sent.mid] = packet.packet_id
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 import mqtt5
-from mqtt5 import PubAckPacket, PubAckReasonCode
-
-from tidegate.connectors.mqtt.packets import Packet
+from mqtt5 import Packet, PubAckPacket, PubAckReasonCode
 
 _PUBACK = 0x40
 

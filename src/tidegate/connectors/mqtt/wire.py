@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import mqtt5
+from mqtt5 import Packet
 
-from tidegate.connectors.mqtt.packets import Codec, Packet, in_words
+from tidegate.connectors.mqtt.packets import Codec, in_words
 
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _READ_SIZE = 1 << 18

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs the servers that the tests start. None of them is started as a service.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+missing=()
+for package in mosquitto rabbitmq-server postgresql prosody; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+done
+
+if [ ${#missing[@]} -gt 0 ]; then
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        policy=/usr/sbin/policy-rc.d
+        if [ ! -e $policy ]; then
+            trap 'rm -f $policy' EXIT
+            printf '#!/bin/sh\nexit 101\n' >$policy
+            chmod +x $policy
+        fi
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    else
+        echo "Some tests need ${missing[*]}. On Debian, install them with: sudo $0" >&2
+    fi
+fi
+
+# Debian's Mosquitto does not enforce its limit of messages in flight.
+if [ ! -x .tools/mosquitto/sbin/mosquitto ] && command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$PWD/.tools/mosquitto" --channel conda-forge 'mosquitto>=2.0.20' ||
+        echo "conda-forge gave no Mosquitto, so the tests use the system's." >&2
+fi
