@@ -1,5 +1,103 @@
 """The commands that look into the past."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from tidegate.cli import flags
+from tidegate.cli.commands.operate import State
+from tidegate.cli.exits import exit_statuses
 
 app = Typer()
+
+
+@app.command()
+def history(
+    query: Annotated[str, Argument(metavar="QUERY", help="One SELECT.")],
+    state: State = Path(),
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the rows to a file.")
+    ] = None,
+    printing: flags.Printing = None,
+) -> None:
+    """Query what a live run has received, raised and sent, even while it runs."""
+    with exit_statuses():
+        from tidegate.cli.past import query_history
+
+        query_history(query, state, output, printing)
+
+
+@app.command()
+def backtest(
+    paths: flags.Paths,
+    inputs: flags.Inputs = None,
+    state: Annotated[
+        Path | None,
+        Option("--state", metavar="DIR", help="Whose history to use. By default the project's."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        Option("--from", metavar="TIME", help="Report from this time. Earlier rows warm it up."),
+    ] = None,
+    until: Annotated[
+        str | None, Option("--to", metavar="TIME", help="Report up to, but not at, this time.")
+    ] = None,
+    params: Annotated[
+        list[str] | None,
+        Option("--set", metavar="PARAM=V1,V2", help="Give a parameter a value, or try several."),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        Option(
+            "--against", metavar="OLD_PATH", help="Show which actions differ from this version."
+        ),
+    ] = None,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Also write a page with plots.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="NAME=FILE",
+            help="Write `alarms`, `actions`, `summary` or `differences`. With -, print only that.",
+        ),
+    ] = None,
+    times: flags.Times = None,
+    printing: flags.Printing = None,
+    profile: flags.Profile = None,
+) -> None:
+    """Show what a program would have raised and sent, over history or files. It sends nothing."""
+    with exit_statuses():
+        from tidegate.cli.backtesting import report, swept
+        from tidegate.cli.options import options_from, with_acting
+        from tidegate.cli.past import state_in
+        from tidegate.storage.folder import DEFAULT_NAME
+        from tidegate.tools.backtest.versions import Backtest
+
+        single, sweep = swept(params or ())
+        options = options_from(inputs, outputs, times, single, profile)
+        project = paths[0] if paths[0].is_dir() else paths[0].parent
+        options = with_acting(
+            options, state and state_in(state), project / DEFAULT_NAME, dry_run=True, actuate=False
+        )
+        report(Backtest(paths, options, sweep, against, since, until, bool(html)), html, printing)
+
+
+@app.command()
+def why(
+    subject: Annotated[
+        str, Argument(metavar="ID", help="An action's id or its first digits, or ALARM/KEY.")
+    ],
+    state: State = Path(),
+    printing: Annotated[Literal["text", "json"], Option("--format", help="How to print.")] = "text",
+) -> None:
+    """Explain an action or an alarm: its rule, the values that fired it, and what became of it."""
+    with exit_statuses():
+        from tidegate.cli.explaining import print_explanation
+        from tidegate.cli.past import visited
+        from tidegate.tools.why import explain
+
+        print_explanation(explain(subject, visited(state)), as_json=printing == "json")

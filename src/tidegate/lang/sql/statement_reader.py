@@ -42,13 +42,19 @@ class StatementReader(QueryReader):
             return CreateInput(
                 span, name, "table" if is_table else "stream", columns, clauses, settings
             )
-        if settings:
+        is_scheduled = not {"refresh", "over"}.isdisjoint(map(str.casefold, settings))
+        if is_scheduled and kind.key != "table":
+            message = "only a table is computed on a schedule"
+            raise mistake("syntax", message, kind.span, f"write CREATE TABLE {name.text}")
+        if settings and not is_scheduled:
             hint = f"to write it, add CREATE SINK out FROM {name.text} WITH (...)"
+            if kind.key == "table":
+                hint += "; to compute it from history, write WITH (refresh = '1 hr')"
             raise mistake("syntax", "the result of a query takes no settings", name.span, hint)
         for element in (*clauses, *(each for each in columns if each.formula or each.constraints)):
             message = "the result of a query takes only names and types for its columns"
             raise mistake("syntax", message, element.span, "declare this on the input")
-        return View(span, name, columns, query)
+        return View(span, name, columns, query, settings or None)
 
     def create_sink(
         self, span: Span, name: Word, source: Word | Query, settings: Settings

@@ -144,6 +144,8 @@ class View(Syntax):
     name: Word
     columns: tuple[ColumnDefinition, ...]
     query: Query
+    settings: dict[str, object] | None = None
+    """Those of a table that is computed from history on a schedule."""
 
 
 @syntax

@@ -20,8 +20,8 @@ from tidegate.storage.history import columns
 from tidegate.storage.history.columns import OWN, POSITION, SKIPPED, stored_name
 
 HEAD = "entry"
-NO_ROWS = "no rows"
-"""Why the one row that stands for an empty table is skipped."""
+_DUPLICATE, _UNREAD, _NO_ROWS = NOT_REJECTED = ("duplicate", "no program read it", "no rows")
+"""Reasons to skip a row. The last is for the one that stands for an empty table."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _of_rows(placed: _Placed) -> pl.DataFrame:
     heights = np.array([frame.height for frame in frames])
     counts = np.maximum(heights, 1).tolist()
     positions, rounds, arrivals = _places(placed, counts)
-    skipped = pl.Series([None, NO_ROWS]).gather(np.repeat(heights == 0, counts).astype(np.int64))
+    skipped = pl.Series([None, _NO_ROWS]).gather(np.repeat(heights == 0, counts).astype(np.int64))
     own = _own(
         {POSITION: positions, columns.ROUND: rounds, columns.ARRIVED: arrivals, SKIPPED: skipped}
     )
@@ -153,7 +153,7 @@ def _of_messages(placed: _Placed, decode: Decode | None) -> pl.DataFrame:
         }
     ).with_columns(pl.lit(_texts([messages.partition]).item()).alias(columns.PARTITION))
     if decode is None:
-        reason = "duplicate" if messages.duplicate else "no program read it"
+        reason = _DUPLICATE if messages.duplicate else _UNREAD
         return own.with_columns(pl.lit(reason).alias(SKIPPED))
     decoded = decode(messages, arrivals)
     if len(decoded.message) > len(messages):

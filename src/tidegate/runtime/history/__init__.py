@@ -1,0 +1,1 @@
+"""Keeps a live run's history, and computes queries over it."""

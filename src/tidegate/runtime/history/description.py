@@ -1,0 +1,173 @@
+"""What a state folder keeps of a program: enough to decode, query and explain, and no secret.
+
+No address, user or password is kept, no `WITH (...)`, and no Python.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tidegate.catalog import Input, InputDeclaration
+from tidegate.connectors import InputSettings
+from tidegate.connectors.registry import input_model, scheme_of
+from tidegate.diagnostics import Source, Span
+from tidegate.lang.common.tokens import tokenize
+from tidegate.lang.sql import parse_sql
+from tidegate.lang.sql.syntax import CreateFunction, CreateInput, View
+from tidegate.project.layers import Layer
+from tidegate.project.program import Binding, Program
+from tidegate.project.project import Project
+from tidegate.project.schedules import schedules_of
+from tidegate.project.secrets import Secrets
+from tidegate.project.sources import InputSource
+from tidegate.runtime.history.plain import (
+    design_type_from,
+    plain_constant,
+    plain_design_type,
+    plain_schema,
+    schema_from,
+)
+
+Description = dict[str, Any]
+
+
+def describe(project: Project, program: Program) -> Description:
+    catalog, secrets = program.catalog, project.secrets
+    rules = {
+        name: {"kind": rule.kind, "version": rule.version, **_text_at(rule.span)}
+        for name, rule in catalog.rules.items()
+    } | {
+        name: {"kind": "controller", "version": None, **_text_at(component.span)}
+        for name, component in catalog.design.components.items()
+        if component.type is None
+    }
+    feeds = {each.feed: _feed(each, secrets) for each in program.bindings if each.source.live}
+    sql = [each for source in project.sources for each in _definitions(source)]
+    text = "\n".join(
+        [
+            *(statement for _, statement in sql),
+            *(rule["text"] for rule in rules.values()),
+            *(feed["where"] or "" for feed in feeds.values()),
+        ]
+    )
+    return {
+        "zone": program.zone,
+        "params": {n: plain_constant(v) for n, v in program.params.items() if mentions(text, n)},
+        "inputs": described_inputs(program),
+        "feeds": feeds,
+        "sql": sql,
+        "rules": rules,
+    }
+
+
+def described_inputs(program: Program) -> dict[str, Description]:
+    return {name: _input(each, program) for name, each in program.catalog.inputs.items()}
+
+
+def mentions(text: str, name: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None
+
+
+def binding_from(feed: str, facts: Description, zone: str) -> Binding:
+    """Return enough of a binding to decode with, but without its `where`. It cannot be opened."""
+    source = InputSource(feed, (Layer(facts["settings"]),), zone, Secrets())
+    if address := facts["address"]:
+        source.settings = input_model(address).model_construct(**dict(source.settings) | address)
+    declaration = InputDeclaration(
+        facts["stream"],
+        optional=facts["of_a_design"],
+        readings=tuple(facts["readings"]),
+        enumerations={name: design_type_from(each) for name, each in facts["enumerations"].items()},
+    )
+    return Binding(
+        feed=feed,
+        stream=facts["stream"],
+        source=source,
+        schema=schema_from(facts["columns"]),
+        declared=True,
+        time_column=facts["time"],
+        delay=facts["delay"],
+        where=None,
+        not_null=tuple(facts["not_null"]),
+        duplicate_key=None,
+        declaration=declaration,
+        timed_by_arrival=facts["timed_by_arrival"],
+    )
+
+
+def _feed(binding: Binding, secrets: Secrets) -> Description:
+    settings = binding.source.settings
+    declaration = binding.declaration or InputDeclaration(binding.stream)
+    kept = set(InputSettings.model_fields) - {"url", "where", "follow"}
+    return {
+        "stream": binding.stream,
+        "columns": plain_schema(binding.schema),
+        "time": binding.time_column,
+        "timed_by_arrival": binding.timed_by_arrival,
+        "delay": binding.delay,
+        "not_null": binding.not_null,
+        "where": secrets.hidden(settings.where or "") if binding.where else None,
+        "settings": settings.model_dump(include=kept, exclude_defaults=True),
+        "address": _address(binding.source),
+        "of_a_design": declaration.optional,
+        "readings": declaration.readings,
+        "enumerations": {
+            n: plain_design_type(each) for n, each in declaration.enumerations.items()
+        },
+    }
+
+
+def _address(source: InputSource) -> Description | None:
+    """Keep only the template of the routes, whose text every message brings anyway."""
+    connector, url = source.connector, source.settings.url
+    if not (connector and connector.route_names and connector.route_names(source.settings)):
+        return None
+    if scheme_of(url) == "file":
+        return {"url": url, "follow": True}
+    routing = source.settings.model_dump(include={"key", "queue"}, exclude_defaults=True)
+    return {"url": re.sub(r"//[^/]*", "//host", url, count=1), **routing}
+
+
+def _input(found: Input, program: Program) -> Description:
+    name, devices = found.declaration.name, program.catalog.design.devices
+    members = [name]
+    for member in members:
+        members += (child.name for child in devices.values() if child.parent == member)
+    bindings = [each for each in program.bindings if each.stream == name]
+    schedule = schedules_of(program).get(name)
+    distinct = next((each for each in bindings if each.duplicate_key is not None), None)
+    return {
+        "kind": found.declaration.kind,
+        "columns": plain_schema(found.shape.schema),
+        "time": found.shape.time_column,
+        "bound": any(each.source.bound for each in bindings),
+        "schedule": schedule and schedule.identity,
+        "members": members,
+        "drop_duplicates": distinct and {"key": distinct.duplicate_key, "delay": distinct.delay},
+    }
+
+
+def _text_at(span: Span | None) -> Description:
+    return {"text": span.text, "place": str(span)} if span else {"text": "", "place": None}
+
+
+def _definitions(source: Source) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each stream and function."""
+    for statement in () if source.name.lower().endswith(".tide") else parse_sql(source):
+        if isinstance(statement, View) and statement.settings:
+            continue
+        if isinstance(statement, CreateInput | View | CreateFunction):
+            lexemes = tokenize(Source(source.name, statement.span.text))
+            words = [lexeme.text for lexeme in lexemes]
+            if isinstance(statement, CreateInput):
+                words = words[: _settings_start(lexeme.key for lexeme in lexemes)]
+            yield statement.name.text, " ".join(words)
+
+
+def _settings_start(keys: Iterable[str]) -> int | None:
+    depth = 0
+    for index, key in enumerate(keys):
+        depth += (key == "(") - (key == ")")
+        if key == "WITH" and not depth:
+            return index
+    return None

@@ -1,0 +1,1 @@
+"""What a program would have raised and sent. Nothing is sent, and nothing is changed."""

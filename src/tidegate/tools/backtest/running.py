@@ -1,0 +1,114 @@
+"""Runs a program for a trial, over files or over a journal, with nowhere to send."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA, ALARMS, ALARMS_SCHEMA
+from tidegate.columnar.frames import detached
+from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import Schema
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.runtime.dispatch import Recorder
+from tidegate.runtime.live.core import Core
+from tidegate.runtime.outputs import Output
+from tidegate.runtime.report import Report
+from tidegate.runtime.run import Run
+from tidegate.storage.entries import Entry, Round
+from tidegate.storage.folder import StateFolder
+from tidegate.tools.backtest.replaying import rounds_for
+from tidegate.tools.backtest.values import Values
+
+_POSITIONS_AT_ONCE = 32_768
+
+
+@dataclass
+class Findings:
+    """What one pass over the data gave."""
+
+    program: Program
+    values: Values
+    report: Report = field(default_factory=Report)
+    alarms: list[pl.DataFrame] = field(default_factory=lambda: [_empty(ALARMS_SCHEMA)])
+    actions: list[pl.DataFrame] = field(default_factory=lambda: [_empty(ACTIONS_SCHEMA)])
+
+    def take(self, name: str, rows: pl.DataFrame) -> None:
+        if name in (ALARMS, ACTIONS):
+            (self.alarms if name == ALARMS else self.actions).append(detached(rows))
+        else:
+            self.values.take(name, rows)
+
+
+def over_history(project: Project, program: Program, folder: StateFolder, plots: bool) -> Findings:
+    findings = Findings(program, Values(program.catalog, keep=plots))
+    core = Core(program, findings.values.outputs, secrets=project.secrets)
+    recorder = Recorder(program)
+    for entries in _end_to_end(rounds_for(project, program, folder)):
+        released = core.step(entries, live=False)
+        for name, rows in released.outputs.items():
+            findings.take(name, rows)
+        if released.requests is not None:
+            findings.take(ACTIONS, recorder.record(released.requests))
+    findings.report = core.report
+    return findings
+
+
+def over_files(project: Project, plots: bool) -> Findings:
+    attempts: list[Findings] = []
+
+    def outputs(program: Program) -> Sequence[Output]:
+        attempts.append(findings := Findings(program, Values(program.catalog, keep=plots)))
+        nodes = {name: program.catalog.stream(name) for name in (ALARMS, ACTIONS)}
+        return [
+            Output(name, node, partial(_Collector, partial(findings.take, name)))
+            for name, node in (nodes | findings.values.outputs).items()
+        ]
+
+    run = Run(project, outputs)
+    with closing(run.steps()) as steps:
+        for _ in steps:
+            pass
+    for abandoned in attempts[:-1]:
+        abandoned.values.close()
+    attempts[-1].report = run.report
+    return attempts[-1]
+
+
+def _end_to_end(rounds: Iterable[Round]) -> Iterator[list[Entry]]:
+    """Results do not depend on batching, and large batches are far quicker."""
+    entries: list[Entry] = []
+    for round_ in rounds:
+        entries += round_
+        if entries[-1].end - entries[0].position >= _POSITIONS_AT_ONCE:
+            yield entries
+            entries = []
+    if entries:
+        yield entries
+
+
+def _empty(schema: Schema) -> pl.DataFrame:
+    return pl.DataFrame(schema=polars_schema(schema))
+
+
+class _Collector:
+    revocable = True
+
+    def __init__(self, take: Callable[[pl.DataFrame], None], schema: Schema) -> None:
+        self._take = take
+
+    def overwrites(self, path: Path) -> bool:
+        return False
+
+    def write(self, frame: pl.DataFrame) -> None:
+        self._take(frame)
+
+    def close(self) -> None:
+        """Its rows are with their taker."""
+
+    def abort(self) -> None:
+        """A run that starts again has new findings."""

@@ -1,0 +1,151 @@
+"""One SELECT over a state folder's streams, with no project at hand."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import polars as pl
+
+from tidegate.catalog import InputDeclaration, InputShape
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.diagnostics import Diagnostic, ProgramError, Source, did_you_mean, mistake
+from tidegate.functions import FunctionRegistry
+from tidegate.lang.common.syntax import Unreadable
+from tidegate.lang.program import compile_program
+from tidegate.lang.sql import parse_sql
+from tidegate.lang.sql.references import streams_read
+from tidegate.lang.sql.syntax import Query
+from tidegate.plan.nodes import Node, Scan
+from tidegate.runtime.history.description import Description, mentions
+from tidegate.runtime.history.evaluation import Evaluation
+from tidegate.runtime.history.past import Past, Period, StoredPast
+from tidegate.runtime.history.plain import schema_from
+from tidegate.runtime.history.programs import FILTERED, Programs, params_of
+from tidegate.runtime.history.supply import rows_of
+from tidegate.storage.folder import StateFolder
+from tidegate.storage.history import columns
+from tidegate.storage.history.tabulation import NOT_REJECTED
+
+_QUERY = "query"
+
+
+class HistoryQuery:
+    """It sees the streams as the last program declared them, and any that only earlier ones had."""
+
+    def __init__(self, text: str, folder: StateFolder) -> None:
+        self._folder, self._programs = folder, Programs(folder)
+        self._environment = environment = _Stored(self._programs.newest_first())
+        self._inputs = environment.inputs
+        self.zone = environment.zone
+        node = _compiled(text, environment)
+        self.schema = node.schema
+        self._evaluation = Evaluation(node, self.zone)
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        read = self._evaluation.streams
+        streams = {member for name in read for member in self._members(name)}
+        past = StoredPast(self._folder, streams, self._programs)
+        return self._evaluation.rows(lambda scan, period: self._supply(past, scan, period))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader of the rows should know, once they have all been given."""
+        notes = [
+            f"The newest rows of `{stream}` are given without its `where`: {why}."
+            for stream, why in self._programs.unfiltered.items()
+        ]
+        if failed := self._evaluation.failed:
+            cause = self._evaluation.first_failure
+            notes.append(f"The query failed on {failed:,} of its rows, and left them out: {cause}")
+        return notes
+
+    def _members(self, stream: str) -> Sequence[str]:
+        if stream == "rejected":
+            return list(self._inputs)
+        return self._inputs[stream]["members"] if stream in self._inputs else [stream]
+
+    def _supply(self, past: Past, scan: Scan, period: Period) -> Iterator[pl.DataFrame]:
+        for member in self._members(scan.name):
+            if scan.name == "rejected":
+                yield from _rejected(past, member)
+            else:
+                yield from rows_of(past, self._inputs, replace(scan, name=member), period)
+
+
+class _Stored:
+    """The environment of a history query. Its only inputs are the stored streams."""
+
+    def __init__(self, descriptions: Sequence[Description]) -> None:
+        newest = descriptions[0] if descriptions else {"zone": "UTC", "params": {}, "sql": []}
+        self.functions = FunctionRegistry.built_in()
+        self.params, self.zone = params_of(newest), newest["zone"]
+        self.definitions: Mapping[str, str] = dict(newest["sql"])
+        self.inputs: dict[str, Description] = {}
+        taken: set[str] = set()
+        for description in descriptions:
+            for name, facts in description["inputs"].items():
+                if name.casefold() not in taken:
+                    self.inputs[name] = facts
+            taken |= {name.casefold() for name in (*self.inputs, *self.definitions)}
+
+    def bound_inputs(self) -> Sequence[str]:
+        return list(self.inputs)
+
+    def describe(self, declaration: InputDeclaration) -> InputShape:
+        facts = self.inputs[declaration.name]
+        return InputShape(schema_from(facts["columns"]), facts["time"])
+
+
+def _compiled(text: str, environment: _Stored) -> Node:
+    query = _only_select(text)
+    known = [*environment.inputs, *environment.definitions, *BUILT_IN_STREAMS]
+    known.remove("late")
+    for name in streams_read(query):
+        if name.key not in map(str.casefold, known):
+            hint = did_you_mean(name.text, known) or f"it has {', '.join(dict.fromkeys(known))}"
+            raise mistake("unknown-stream", f"history has no stream `{name.text}`", name.span, hint)
+    definitions = {"now": f"CREATE FUNCTION now() AS TIMESTAMP '{datetime.now(UTC)}'"}
+    definitions |= environment.definitions
+    texts, statements = [text], []
+    for each in texts:
+        for name in [name for name in definitions if mentions(each, name)]:
+            texts.append(definitions.pop(name))
+            statements += parse_sql(Source(name, texts[-1]))
+    try:
+        return compile_program([*statements, query], environment).queries[0]
+    except ProgramError as error:
+        raise ProgramError(map(_explained, error.diagnostics)) from None
+
+
+def _only_select(text: str) -> Query:
+    match statements := parse_sql(Source(_QUERY, text)):
+        case [Query() as query]:
+            return query
+        case [Unreadable(diagnostics=diagnostics)]:
+            raise ProgramError(diagnostics)
+    span = statements[-1].span if statements else None
+    hint = "name its steps with WITH name AS (SELECT ...), and save its rows with --output FILE"
+    raise mistake("syntax", "a history query is a single SELECT", span, hint)
+
+
+def _explained(diagnostic: Diagnostic) -> Diagnostic:
+    if diagnostic.span is None or diagnostic.span.source.name == _QUERY:
+        return diagnostic
+    message = f"`{diagnostic.span.source.name}` needs its project: {diagnostic.message}"
+    hint = "history runs none of a project's Python; query the inputs that it is computed from"
+    return Diagnostic(diagnostic.code, message, hint=hint)
+
+
+def _rejected(past: Past, stream: str) -> Iterator[pl.DataFrame]:
+    def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.filter(~pl.col(columns.SKIPPED).is_in([FILTERED, *NOT_REJECTED])).select(
+            input=pl.lit(stream),
+            position=pl.coalesce(columns.ROUTE, pl.col(columns.POSITION).cast(pl.String)),
+            reason=columns.SKIPPED,
+            raw=columns.RAW,
+            time=columns.ARRIVED,
+        )
+
+    for rows in past.stored(stream, narrow):
+        texts = [None if raw is None else raw.decode(errors="replace") for raw in rows["raw"]]
+        yield rows.with_columns(raw=pl.Series(texts, dtype=pl.String))
