@@ -123,7 +123,6 @@ def test_a_file_is_untouched_until_close(tmp_path, name):
     (tmp_path / name).write_text("earlier")
     writer, frame = opened(tmp_path, name, {"n": types.BIGINT})
     writer.write(frame([(1,)] * 600_000))
-    assert writer.overwrites(tmp_path / name)
     writer.abort()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
@@ -47,9 +46,6 @@ class TableWriter:
         self._page: list[Sequence[str | None]] = []
         self._widths: list[int] = []
         self._left_out = 0
-
-    def overwrites(self, path: Path) -> bool:
-        return False
 
     def write(self, frame: pl.DataFrame) -> None:
         shown = frame if self._room is None else frame.head(self._room)

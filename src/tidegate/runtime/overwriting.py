@@ -1,17 +1,27 @@
 """Refusing an output whose file is an input's, or another output's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from tidegate.diagnostics import Diagnostic, Mistakes
-from tidegate.runtime.delivery import Outlet
+from tidegate.connectors import OutputSettings
+from tidegate.connectors.files import is_stream
+from tidegate.connectors.files.paths import PathTemplate, local_path
+from tidegate.connectors.registry import scheme_of
+from tidegate.diagnostics import Diagnostic, Mistakes, Span
+from tidegate.plan.types import Schema
+from tidegate.project.action_binding import ActionBinding, schema_of, values_of
+from tidegate.runtime.outputs import Output
 
 _HINT = "write it to a file of its own"
 
 
 def refuse_overwriting(
-    outlets: Iterable[Outlet], read: Sequence[Path], report: Path | None
+    outputs: Iterable[Output],
+    actions: Iterable[ActionBinding],
+    read: Sequence[Path],
+    report: Path | None,
 ) -> None:
+    """Several actions may share a file."""
     mistakes = Mistakes()
     taken = dict.fromkeys(read, "the run reads it")
     if report is not None:
@@ -19,12 +29,28 @@ def refuse_overwriting(
             message = f"the report would overwrite {report}, but the run reads it"
             mistakes.add(Diagnostic("overwrite", message, hint=_HINT))
         taken[report] = "the report is written there"
-    for outlet in outlets:
-        destination = outlet.output.destination
-        if destination is None or destination.path is None:
-            continue
-        if clash := next(filter(outlet.writer.overwrites, taken), None):
-            message = f"`{destination.name}` would overwrite {clash}, but {taken[clash]}"
-            mistakes.add(Diagnostic("overwrite", message, destination.span, _HINT))
-        taken[destination.path] = f"`{destination.name}` is written there"
+
+    def check(name: str, may_be: Callable[[Path], bool], span: Span | None) -> None:
+        if clash := next(filter(may_be, taken), None):
+            message = f"`{name}` would overwrite {clash}, but {taken[clash]}"
+            mistakes.add(Diagnostic("overwrite", message, span, _HINT))
+
+    for place in (output.destination for output in outputs):
+        if (
+            place
+            and place.path
+            and (files := _files(place.settings, place.base, place.node.schema))
+        ):
+            check(place.name, files.may_be, place.span)
+            taken[place.path] = f"`{place.name}` is written there"
+    for action in actions:
+        schema = schema_of(values_of(action.device, action.method))
+        if files := _files(action.settings, action.base, schema):
+            check(action.device.name, files.may_be, action.span)
     mistakes.raise_any()
+
+
+def _files(settings: OutputSettings | None, base: Path, schema: Schema) -> PathTemplate | None:
+    if settings is None or scheme_of(settings.url) != "file" or is_stream(settings.url, base):
+        return None
+    return PathTemplate(local_path(settings.url), base, schema, "UTC")

@@ -45,12 +45,15 @@ class Run:
         fed: Collection[str] = (),
         also_written: Path | None = None,
         rules: bool = True,
+        program: Program | None = None,
     ) -> None:
         """`fed` are the streams whose rows come from `feed`; `also_written`, the caller's file.
 
         Without `rules`, or with --output, rules run only for the outputs' sake or to actuate.
+        `program` is the project's, if the caller has compiled it already.
         """
         self._rules = project.options.actuate or (rules and not project.options.outputs)
+        self._compiled = program
         self._acting: Acting | None = None
         self._unbound: Sequence[str] = ()
         self._also_written = also_written
@@ -69,7 +72,7 @@ class Run:
         """Yield after each batch: True, or False while all that is left is to wait for `feed`."""
         with self._project.discreet():
             try:
-                yield from self._until_done(self._project.compile())
+                yield from self._until_done(self._compiled or self._project.compile())
                 yield from self._conclude()
             except (KeyboardInterrupt, BrokenPipeError):
                 if self.streaming:
@@ -182,7 +185,9 @@ class Run:
     def _prepare_sources(self, attempt: Attempt) -> None:
         readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
         read = [*self._project.files, *(path for each in readers.values() for path in each.paths)]
-        refuse_overwriting(self._delivery.outlets.values(), read, self._also_written)
+        outputs = [outlet.output for outlet in self._delivery.outlets.values()]
+        actions = attempt.program.actions if self._project.options.actuate else ()
+        refuse_overwriting(outputs, actions, read, self._also_written)
         replays = not (self._can_resume(attempt) or all(b.declared for b in attempt.streaming))
         for feed, reader in readers.items():
             streams = any(binding.feed == feed for binding in attempt.streaming)

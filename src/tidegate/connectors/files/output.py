@@ -80,9 +80,6 @@ class StreamWriter:
         with _writing(path):
             self._file = path.open("ab") if path else sys.stdout.buffer
 
-    def overwrites(self, path: Path) -> bool:
-        return False
-
     def write(self, frame: pl.DataFrame) -> None:
         with self._flushed():
             for rows in frame.iter_slices(_SLICE_ROWS):
@@ -172,9 +169,6 @@ class FileWriter:
         self._held_bytes = 0
         if template.fixed:
             self._draft(template.fixed)
-
-    def overwrites(self, path: Path) -> bool:
-        return self._template.may_be(path)
 
     def write(self, frame: pl.DataFrame) -> None:
         if frame.height:

@@ -94,7 +94,8 @@ class CommandCourier(Courier):
                 if time.monotonic() > turn_ends:
                     break
         except UnavailableError as unavailable:
-            error = str(unavailable)
+            error = self.depot.secrets.hidden(str(unavailable))
+            self.outage = None if lane.name else error
         done, now = commands.head(len(outcomes.statuses)), self.depot.clock.now()
         statuses = pl.Series(outcomes.statuses, dtype=pl.String)
         rows = later_rows(done, now, statuses, pl.Series(outcomes.reasons, dtype=pl.String))
@@ -187,7 +188,7 @@ class CommandCourier(Courier):
             refused = dict(error.reasons)
         outcomes.add(parcel.rows.height, SENT)
         is_late = parcel.expires is not None and parcel.expires <= self.depot.clock.now()
-        self.last_refusal = None
+        self.last_refusal = self.outage = None
         for index, reason in refused.items():
             outcomes.statuses[start + index] = (
                 EXPIRED if is_late and "expired" in reason else FAILED

@@ -65,6 +65,8 @@ class Courier(ABC):
         self.name, self.owner, self.depot = name, f"{self.kind} {name}", depot
         self.delivered = 0
         self.last_refusal: str | None = None
+        self.outage: str | None = None
+        """Why its one connection last failed. That outlasts the commands that expire meanwhile."""
         self._hands, self._free_hands = hands, 0
         self._threads: list[Thread] = []
         self._threaded = self._stopping = False
@@ -125,16 +127,17 @@ class Courier(ABC):
         waiting, oldest = self.depot.outbox.backlog(self.owner)
         with self._changed:
             failing = [(lane, error) for lane, (_, error) in self._failures.items()]
-        error = self.last_refusal
+        error = self.outage or self.last_refusal
         if failing:
             lane, error = failing[0]
             others = f" (and {len(failing) - 1:,} more)" if failing[1:] else ""
             error = f"{lane.name}{others}: {error}" if lane.name else error
         lag = 0 if oldest is None else max(0, self.depot.clock.now() - oldest) / SECOND
-        return OutputHealth(self.name, self.kind, not failing, lag, error, waiting, self.delivered)
+        is_up = not (failing or self.outage)
+        return OutputHealth(self.name, self.kind, is_up, lag, error, waiting, self.delivered)
 
     def error_of(self, lane: Lane) -> str | None:
-        return self._failures.get(lane, (0, None))[1]
+        return self._failures.get(lane, (0, None))[1] or self.outage
 
     def stop(self) -> None:
         with self._changed:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import polars as pl
 
@@ -83,9 +82,6 @@ class SinkWriter:
     def __init__(self, sender: Sender, name: str) -> None:
         self._sender, self._name, self._sent = sender, name, 0
         self._log = f"{os.urandom(8).hex()}/{name}"
-
-    def overwrites(self, path: Path) -> bool:
-        return False
 
     def write(self, frame: pl.DataFrame) -> None:
         for rows in frame.iter_slices(self._sender.most_rows):
