@@ -17,17 +17,12 @@ from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
 from tidegate.project.program import STANDARD_STREAM
-from tidegate.storage.folder import DEFAULT_NAME, StateFolder
-
-
-def state_in(path: Path) -> Path:
-    """`path` is a state folder, or the project that holds one."""
-    return path / DEFAULT_NAME if path == Path() or (path / DEFAULT_NAME).is_dir() else path
+from tidegate.storage.folder import StateFolder
 
 
 def visited(path: Path) -> StateFolder:
     settle_in()
-    return StateFolder.visit(path if (path / "format.json").exists() else state_in(path))
+    return StateFolder.visit(path)
 
 
 def settle_in() -> None:

@@ -8,7 +8,7 @@ from tidegate.project.program import Program
 
 
 def schedules_of(program: Program) -> dict[str, Schedule]:
-    """Return them, each after those that it reads. One that is given a file is an ordinary table."""
+    """Return them, each after those that it reads. One given a file is an ordinary table."""
     return {
         each.stream: each.declaration.schedule
         for each in program.bindings

@@ -54,6 +54,7 @@ class StateFolder:
     @classmethod
     def visit(cls, path: Path) -> StateFolder:
         """Open the folder to read it, whether or not a run is writing it."""
+        path = located(path)
         if not os.path.exists(path / _FORMAT_FILE):  # noqa: PTH110 - Path's can raise
             if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
                 hint = "run this as the user who runs the program"
@@ -77,6 +78,13 @@ class StateFolder:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def located(path: Path) -> Path:
+    """`path` is a state folder, or the project that holds one."""
+    is_project = os.path.isdir(path / DEFAULT_NAME) or path == Path()  # noqa: PTH112
+    is_state = os.path.exists(path / _FORMAT_FILE)  # noqa: PTH110
+    return path / DEFAULT_NAME if is_project and not is_state else path
 
 
 def _refuse_other_contents(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""`CREATE TABLE t WITH (refresh = ..., over = ...) AS SELECT`: to the plan, one more table input."""
+"""`CREATE TABLE t WITH (refresh = ..., over = ...) AS SELECT`: to the plan, another table input."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -18,7 +18,7 @@ from tidegate.project.where import bind_where
 from tidegate.runtime.admission import Admission
 from tidegate.runtime.history.description import Description, binding_from
 from tidegate.runtime.history.plain import constant_from, schema_from
-from tidegate.runtime.live.decoding import FeedDecoder, decoder_for
+from tidegate.runtime.live.decoding import FeedDecoder
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history.tabulation import Decode, Decoded
 from tidegate.storage.programs import program_starts, read_program
@@ -111,7 +111,7 @@ def params_of(description: Description) -> dict[str, Literal]:
 
 
 def _decoding(binding: Binding, zone: str, own: list[str]) -> Decode:
-    decoder = decoder_for(binding, zone, binding.schema.names)
+    decoder = FeedDecoder(binding, zone, binding.schema.names)
     return partial(_decoded, decoder, Admission(binding, zone), own)
 
 

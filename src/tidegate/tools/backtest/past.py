@@ -29,7 +29,7 @@ _ANY_BROKER = {"url": "mqtt://host/history"}
 
 
 def with_its_past(project: Project) -> tuple[Project, Program, StateFolder | None]:
-    """Return the project made ready, its program, and the state folder unless it is to read files."""
+    """Return the project made ready, its program, and its state folder or None for files."""
     options = project.options
     assert options.state is not None
     state = options.state

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 
@@ -100,9 +99,6 @@ class _Collector:
 
     def __init__(self, take: Callable[[pl.DataFrame], None], schema: Schema) -> None:
         self._take = take
-
-    def overwrites(self, path: Path) -> bool:
-        return False
 
     def write(self, frame: pl.DataFrame) -> None:
         self._take(frame)
