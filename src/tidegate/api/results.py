@@ -58,9 +58,6 @@ class Collector:
     take: Callable[[Batch], None]
     revocable: bool = False
 
-    def overwrites(self, path: Path) -> bool:
-        return False
-
     def write(self, frame: pl.DataFrame) -> None:
         self.take(Batch(self.name, detached(frame)))
 

@@ -28,7 +28,7 @@ Outputs = Annotated[
         "--output",
         "-o",
         metavar="NAME=URL",
-        help="Write a stream, or one such as `alarms`, `actions` or `rejected`, to a file or a URL. "
+        help="Write a stream, such as `alarms`, `actions` or `rejected`, to a file or a URL. "
         "With -, nothing else is printed.",
     ),
 ]

@@ -42,7 +42,7 @@ class Options:
     virtual: bool = False
     """Whether every stream is live and is given its rows by hand, whatever its binding."""
     simulated: Mapping[str, str] | None = None
-    """With `tidegate simulate`: every stream comes from the simulator, with these settings on top."""
+    """If given, every stream comes from the simulator, with these settings on top."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tidegate.catalog import Catalog, InputDeclaration
 from tidegate.connectors import OutputSettings
+from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Span
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Node
@@ -70,7 +71,7 @@ class Destination:
 
     @property
     def path(self) -> Path | None:
-        if self.settings is None or self.printed:
+        if self.settings is None or self.printed or scheme_of(self.settings.url) != "file":
             return None
         return Path(os.path.normpath(self.base / self.settings.url))
 

@@ -65,7 +65,9 @@ class Launch:
             raise
         if not is_live:
             self._stop_listening()
-            return Run(self.project, outputs, also_written=also_written, rules=rules)
+            return Run(
+                self.project, outputs, also_written=also_written, rules=rules, program=program
+            )
         from tidegate.runtime.live.run import LiveRun
 
         return LiveRun(self.project, program, outputs, self._reception, also_written=also_written)

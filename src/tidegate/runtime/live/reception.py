@@ -1,12 +1,9 @@
 """A live run's sources and its state folder. Learning an input's columns may need both first."""
 
-import base64
-import json
 import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
 from tidegate.connectors.live import Resume, Site, Source
 from tidegate.connectors.messages import Messages
@@ -17,8 +14,8 @@ from tidegate.project.sources import InputSource
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.inlet import Inlet, Port
+from tidegate.runtime.live.samples import first_of, save_samples, saved_samples
 from tidegate.runtime.live.state import State
-from tidegate.storage import disk
 from tidegate.storage.entries import Received
 
 log = logging.getLogger("tidegate")
@@ -26,7 +23,6 @@ log = logging.getLogger("tidegate")
 _SAMPLED_MESSAGES = 200
 _SAMPLED_SECONDS = 0.5
 """For how long after an input's first message the next are awaited, to learn its columns."""
-_SAMPLES = "first_messages.json"
 
 
 class Reception:
@@ -36,7 +32,7 @@ class Reception:
         self._project = project
         self._opened: dict[str, tuple[Source, InputSource]] = {}
         self._started: set[str] = set()
-        self._samples: dict[str, list[dict[str, Any]]] = {}
+        self._samples: dict[str, list[Messages]] = {}
         self._closing = ExitStack()
 
     def claim_state(self) -> None:
@@ -87,29 +83,18 @@ class Reception:
                 "list them in CREATE STREAM",
             )
         self.claim_state()
-        if saved := self._saved_samples().get(name):
-            return [_messages_of(each) for each in saved]
+        if self.state and (saved := saved_samples(self.state.folder.path).get(name)):
+            return saved
         self.open(name, source)
         self.start()
         log.info("%s: waiting for a message, to learn its columns", name)
-        samples = self._listen(name, patience)
-        self._samples[name] = [_saved_form(each) for each in samples]
-        return samples
+        self._samples[name] = self._listen(name, patience)
+        return self._samples[name]
 
     def keep_samples(self) -> None:
         """Call it once they have proved to fit the program."""
         if self.state and self._samples:
-            text = json.dumps(self._saved_samples() | self._samples)
-            disk.replace_file(self.state.folder.path / _SAMPLES, text.encode())
-
-    def _saved_samples(self) -> dict[str, list[dict[str, Any]]]:
-        path = self.state and self.state.folder.path / _SAMPLES
-        if path is None or not path.exists():
-            return {}
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except ValueError as error:
-            raise disk.damage(path, str(error)) from None
+            save_samples(self.state.folder.path, self._samples)
 
     def _listen(self, feed: str, patience: float | None) -> list[Messages]:
         started, first_heard, reported = time.monotonic(), None, 0
@@ -136,7 +121,7 @@ class Reception:
                 first_heard = first_heard or time.monotonic()
                 enough = haul.is_full or sum(map(len, heard)) >= _SAMPLED_MESSAGES
                 if enough or time.monotonic() - first_heard >= _SAMPLED_SECONDS:
-                    return _first(heard, _SAMPLED_MESSAGES)
+                    return first_of(heard, _SAMPLED_MESSAGES)
 
     def _store_cursors(self) -> None:
         """A source may wait for its session's name to be stored before it subscribes."""
@@ -146,25 +131,3 @@ class Reception:
                 self.state.journal.append([received, marks.tick(0)], WallClock().now())
             if stored:
                 stored()
-
-
-def _first(batches: Sequence[Messages], count: int) -> list[Messages]:
-    kept = []
-    for batch in batches:
-        if count > 0:
-            routes = batch.routes and batch.routes[:count]
-            kept.append(Messages(batch.payloads[:count], routes, header=batch.header))
-        count -= len(batch)
-    return kept
-
-
-def _saved_form(messages: Messages) -> dict[str, Any]:
-    texts = [
-        base64.b64encode(each).decode() for each in (messages.header or b"", *messages.payloads)
-    ]
-    return {"header": texts[0], "payloads": texts[1:], "routes": messages.routes}
-
-
-def _messages_of(saved: dict[str, Any]) -> Messages:
-    payloads = [base64.b64decode(text) for text in saved["payloads"]]
-    return Messages(payloads, saved["routes"], header=base64.b64decode(saved["header"]) or None)

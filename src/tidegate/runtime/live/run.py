@@ -29,6 +29,7 @@ from tidegate.runtime.live.recovery import recover
 from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.outputs import Output
+from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
 from tidegate.storage.entries import Rows
@@ -143,6 +144,13 @@ class LiveRun:
         outputs = self._choose_outputs(program)
         nodes = {output.name: output.node for output in outputs}
         core = Core(program, nodes, witnessed=witnessed_streams(program), secrets=project.secrets)
+        files = (
+            each.source
+            for each in core.wiring.bindings
+            if each.source.bound and not each.source.live
+        )
+        read = [*project.files, *(path for source in files for path in source.reader.paths)]
+        refuse_overwriting(outputs, program.actions, read, self._also_written)
         simulated = is_simulated(program)
         if options.state_chosen or not simulated:
             reception.claim_state()
