@@ -84,6 +84,15 @@ def test_the_lines_of_a_rule_come_in_any_order():
     assert {command.action for command in first.commands} == {"on", "off"}
 
 
+def test_silent_for_is_silence_unless_a_column_has_that_name():
+    def version(field, when):
+        text = f"stream S {{ {field} : Boolean }} alarm A {{ from S when {when} }}"
+        return compile_design(text).rules["A"].version
+
+    assert version("x", "silent for 3 hr") == version("x", "silent 3 hr")
+    assert version("silent", "silent for 3 hr") != version("silent", "silent 3 hr")
+
+
 def test_params_and_functions_serve_both_languages():
     tide = SENSOR + "param limit = 8.0 param hold = 30 s param room_name = 'hall'\n"
     tide += "alarm High { from big when twice(watts) > limit for hold }"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from tidegate.catalog.design_types import DesignType
+from tidegate.catalog.schedule import Schedule
 from tidegate.diagnostics import Span
 from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Scan
@@ -45,6 +46,8 @@ class InputDeclaration:
     """The columns that it is there for: a file must have at least one of them."""
     enumerations: Mapping[str, DesignType] = field(default_factory=dict)
     """The columns that hold an enumeration, perhaps inside a structure or an array."""
+    schedule: Schedule | None = None
+    """How a table is computed from history, unless it is given a file."""
 
     @property
     def value_column(self) -> str | None:

@@ -14,6 +14,7 @@ from tidegate.lang.sql import definitions
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.queries import bind_query
 from tidegate.lang.sql.references import time_hints
+from tidegate.lang.sql.scheduled import table_derivation
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, Query, Statement, View
 from tidegate.plan.expressions import Literal
 
@@ -43,7 +44,12 @@ def compile_program(
     declared = only(CreateInput, streams.values())
     inputs = definitions.define_inputs(declared, hints, context, environment)
     views = only(View, streams.values())
-    derivations = {view.name.key: definitions.view_derivation(view, context) for view in views}
+    derivations = {
+        view.name.key: table_derivation(view, context, environment, inputs)
+        if view.settings
+        else definitions.view_derivation(view, context)
+        for view in views
+    }
 
     design: DesignBinder | None = None
     if written := _of_designs(program):

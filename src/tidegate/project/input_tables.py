@@ -56,5 +56,6 @@ def _flagged(inputs: Sequence[tuple[str, object]]) -> Table:
     table: Table = {}
     for name, given in inputs:
         url = os.fspath(given) if isinstance(given, str | os.PathLike) else InMemory(given)
-        table.setdefault(spelling(name, table) or name, []).append(Layer({"url": url}))
+        layer = given if isinstance(given, Layer) else Layer({"url": url})
+        table.setdefault(spelling(name, table) or name, []).append(layer)
     return table

@@ -81,7 +81,10 @@ class ContractBinder:
         _require_key(key.type, written)
         if isinstance(key, Column):
             member = named(key.name, context.provenance(origin.name).members)
-            return Grouping(key, member.type if member else key.type, key.name)
+            declared = member.type if member else key.type
+            return Grouping(
+                key, declared if column_type(declared) == key.type else key.type, key.name
+            )
         key = cast(key, BIGINT) if key.type == INT else key
         return Grouping(key, key.type, None)
 

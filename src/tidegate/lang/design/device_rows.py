@@ -34,7 +34,7 @@ def add_rows(
             parts = [_sightings(device, rows) for rows in streams.sent_by(device)]
             if inputs.is_bound(instances_input(name)):
                 tables[name] = _instances(device, inputs)
-            if device.sources or not device.streams:
+            if device.sources or not (parts or inputs.is_declared(name)):
                 needed = () if name in tables else keys.get(name.casefold(), ())
                 parts.append(_traffic(device, needed, inputs))
             schema = schema_of(device.columns)

@@ -23,6 +23,9 @@ class DesignInputs:
     def is_bound(self, name: str) -> bool:
         return name.casefold() in self._bound
 
+    def is_declared(self, name: str) -> bool:
+        return any(each.declaration.name == name for each in self.declared)
+
     def declare(self, name: str, members: Sequence[Member], span: Span | None, **more: Any) -> Node:
         """`more` are fields of its `InputDeclaration`."""
         enumerations = {each.name: each.type for each in members if has_enumeration(each.type)}

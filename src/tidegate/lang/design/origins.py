@@ -10,6 +10,7 @@ from tidegate.lang.common.syntax import Word
 from tidegate.lang.design.context import DesignContext
 from tidegate.lang.design.names import choices, named
 from tidegate.lang.design.syntax import ComponentDefinition, OriginName, StreamUse
+from tidegate.plan.behaviour import VALUE
 
 
 class Origins:
@@ -86,6 +87,9 @@ class Origins:
 
     def _source(self, device: Device, name: Word, written: OriginName) -> Origin:
         if source := named(name.text, device.sources):
+            if taken := named(VALUE, (*device.attributes, *source.indexes)):
+                message = f"`{taken.name}` is what a context calls the reading itself"
+                raise mistake("duplicate-name", message, taken.span, "choose another name")
             return Origin(device.name, source.name, source.type, source.indexes, written.span)
         known = [each.name for each in device.sources]
         hint = choices(name.text, known, "it has", f"add `source {name.text} as Float;` to it")

@@ -114,7 +114,7 @@ def _windowed(
     node, time = source.node, source.node.time
     if time is None:
         message = f"`{source.name}` has no time column"
-        hint = f"give it a timestamp, and name it with --time {source.name}.{TIME}"
+        hint = f"call one of its timestamps `{TIME}`, or name it with the setting `time` or --time"
         raise mistake("not-a-time-column", message, written.source.stream.span, hint)
     if written.window is None:
         return node, time

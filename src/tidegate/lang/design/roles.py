@@ -8,6 +8,10 @@ from tidegate.lang.design.syntax import ComponentDefinition, ContractDefinition
 
 
 def role_mistakes(component: ComponentDefinition) -> Iterator[Diagnostic]:
+    for index in component.indexes:
+        if index.name.key in ("time", "value"):
+            message = f"every publication has its own `{index.name.key}`"
+            yield Diagnostic("duplicate-name", message, index.name.span, "choose another name")
     required = [each for each in component.contracts if each.delivery == "required"]
     for again in required[1:]:
         yield _wrong(again, "there can be only one `when required`", "remove this one")

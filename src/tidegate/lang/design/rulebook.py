@@ -1,13 +1,15 @@
 """The policies and alarms of a program, and what `alarms` holds for each of its readers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tidegate.catalog.built_in import ALARMS
 from tidegate.catalog.rules import Rule
+from tidegate.lang.common.syntax import Reference, Word
 from tidegate.lang.design.context import DesignContext, Provenance
 from tidegate.lang.design.rules import BoundRule, alarm_stream, bind_rule, lower_rules
-from tidegate.lang.design.syntax import RuleDefinition
+from tidegate.lang.design.syntax import Condition, RuleDefinition, Silence
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.plan.nodes import Node
 
@@ -62,9 +64,18 @@ class Rulebook:
                 self._lower_waiting()
 
     def _bind(self, definition: RuleDefinition) -> None:
-        bound = bind_rule(definition, self._context)
+        bound = bind_rule(self._with_silence(definition), self._context)
         self._rules[definition.name.key] = bound.rule
         self._waiting.append(bound)
+
+    def _with_silence(self, definition: RuleDefinition) -> RuleDefinition:
+        """`when silent for 3 hr` is `when silent 3 hr`, unless there is a column `silent`."""
+        match definition.when:
+            case Condition(test=Reference(parts=(Word(key="silent") as name,))) as when if (
+                when.lasting and not self._context.read(definition.source).scope.find(name)
+            ):
+                return replace(definition, when=Silence(when.span, when.lasting))
+        return definition
 
     def _lower_waiting(self) -> None:
         context, waiting, self._waiting = self._context, self._waiting, []
