@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from tidegate.cli.exits import FAILED, explained
+from tidegate.cli.exits import FAILED
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.diagnostics import RunError, mistake
 from tidegate.project.options import Options
@@ -39,10 +39,8 @@ def run_cases(paths: Sequence[Path], only: str, options: Options) -> None:
     for case in cases:
         try:
             case.run(options.params, options.profile)
-        except AssertionError as error:
+        except (AssertionError, RunError) as error:
             problem = "\n".join(map(printable, str(error).split("\n")))
-        except RunError as error:
-            problem = explained(error)
         else:
             print(styled("ok    ", "green", sys.stdout), printable(case.script.name), flush=True)
             continue

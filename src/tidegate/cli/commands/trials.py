@@ -22,8 +22,8 @@ def init(
         init_project(folder)
 
 
-@app.command()
-def test(
+@app.command("test")
+def run_tests(
     paths: Annotated[
         list[Path] | None,
         Argument(metavar="[PATH]...", help="Projects, or *.test.toml files. The default is here."),
@@ -66,6 +66,9 @@ def simulate(
             help="silence, late, garbage or clock, for a share of devices or messages (0.05).",
         ),
     ] = None,
+    view: Annotated[
+        bool, Option("--view", help="Show the view in a pipe too, as it is at the end.")
+    ] = False,
     outputs: flags.Outputs = None,
     printing: flags.Printing = None,
     report: flags.ReportFile = None,
@@ -83,4 +86,4 @@ def simulate(
         given = {"duration": duration, "speed": speed, "start": start, "seed": seed}
         overrides = overrides_from(given | {"instances": instances}, faults or ())
         options = options_from(None, outputs, None, params, profile)
-        simulate_project(paths, options, overrides, state, printing, report)
+        simulate_project(paths, options, overrides, state, printing, report, view=view)

@@ -1,0 +1,65 @@
+"""Fetches a URL at a steady rate. Each answer is a message, or several lines of them."""
+
+import time
+
+import httpx
+
+from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
+from tidegate.connectors.http.client import answer, client_for, failure
+from tidegate.connectors.http.settings import HttpInput
+from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.messages import Messages
+from tidegate.connectors.receiving import DeniedError, ReconnectingSource
+from tidegate.connectors.settings import seconds
+
+_LONGEST_RETRY = 30.0
+
+
+class PollingSource(ReconnectingSource):
+    def __init__(self, settings: HttpInput, site: Site) -> None:
+        super().__init__(site, settings.place)
+        self._settings, self._client = settings, client_for(settings, site.base)
+        self._period, self._due = seconds(settings.poll or ""), time.monotonic()
+
+    def close(self) -> None:
+        super().close()
+        self._client.close()
+
+    def _restore(self, resume: Resume) -> None:
+        """What was not fetched in its time is gone."""
+
+    def _receive(self) -> None:
+        is_connected = False
+        while not self._closing.wait(max(self._due - time.monotonic(), 0)):
+            if not self._inlet.has_room(0.1):
+                continue
+            began = max(self._due, time.monotonic() - self._period)
+            self._due = time.monotonic() + min(self._period, _LONGEST_RETRY)
+            messages = self._fetch()
+            self._due, self._was_admitted = began + self._period, True
+            if not is_connected:
+                is_connected = True
+                self._inlet.connected()
+            if messages:
+                self._inlet.put(messages)
+
+    def _fetch(self) -> Messages | None:
+        deadline = time.monotonic() + seconds(self._settings.timeout)
+        body = bytearray()
+        try:
+            with self._client.stream("GET", self._settings.url) as response:
+                if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+                    hint = "check `token`, or `username` and `password`"
+                    raise DeniedError(f"{self._place}: {answer(response)}", hint)
+                if not response.is_success:
+                    raise ConnectionError(answer(response))
+                for part in response.iter_bytes():
+                    body += part
+                    if len(body) > MAX_BODY_BYTES:
+                        raise ConnectionError(TOO_LARGE)
+                    if time.monotonic() > deadline:
+                        raise TimeoutError("the answer did not end in time")
+        except httpx.HTTPError as error:
+            raise ConnectionError(failure(error)) from None
+        kind, path = response.headers.get("content-type", ""), self._settings.parts.path
+        return messages_in(bytes(body), kind, path, self._settings) if body else None

@@ -1,0 +1,126 @@
+"""One HTTP server for each address, which all the inputs that listen there share."""
+
+from __future__ import annotations
+
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import uvicorn
+
+from tidegate.connectors.http.settings import HttpInput
+from tidegate.connectors.listening import listen
+from tidegate.connectors.receiving import DeniedError
+from tidegate.connectors.tls import certificate_paths
+
+MAX_CONNECTIONS = 1024
+_CLOSING_TIME = 2
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: Mapping[bytes, bytes]
+    receive: Callable[[], Awaitable[Mapping[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    text: str = ""
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+
+
+class Endpoint(Protocol):
+    def takes(self, path: str) -> bool: ...
+
+    async def reply(self, request: Request) -> Reply: ...
+
+
+class Server:
+    def __init__(self, place: tuple[str, int], tls: Mapping[str, Any]) -> None:
+        self.tls = tls
+        self.endpoints: tuple[Endpoint, ...] = ()
+        config = uvicorn.Config(
+            self._serve,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="critical",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=_CLOSING_TIME,
+            **tls,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            hint = "each must be in PEM form, and a locked key needs `key_password`"
+            raise DeniedError(f"the certificate cannot be loaded: {error}", hint) from None
+        self._uvicorn = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=self._uvicorn.run, args=[[listen(*place)]], name="http input", daemon=True
+        )
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+        self._thread.join(2 * _CLOSING_TIME)
+
+    async def _serve(self, scope: Mapping[str, Any], receive: Any, send: Any) -> None:
+        path = scope["raw_path"].decode(errors="replace").rstrip("/")
+        request = Request(scope["method"], path, dict(scope["headers"]), receive)
+        endpoint = next((each for each in self.endpoints if each.takes(path)), None)
+        reply = await endpoint.reply(request) if endpoint else Reply(404, "no input has this path")
+        body = f"{reply.text}\n".encode() if reply.text else b""
+        headers = [(b"content-type", b"text/plain"), (b"content-length", b"%d" % len(body))]
+        start = {"status": reply.status, "headers": [*headers, *reply.headers]}
+        await send({"type": "http.response.start", **start})
+        await send({"type": "http.response.body", "body": body})
+
+
+_servers: dict[tuple[str, int], Server] = {}
+_changing = threading.Lock()
+
+
+def attach(endpoint: Endpoint, settings: HttpInput, base: Path) -> None:
+    place, tls = _place(settings), _tls(settings, base)
+    with _changing:
+        server = _servers[place] = _servers.get(place) or Server(place, tls)
+        if server.tls != tls:
+            message = f"another input listens on {settings.place} with other certificates"
+            raise DeniedError(message, "give both the same, or each a port")
+        server.endpoints += (endpoint,)
+
+
+def detach(endpoint: Endpoint, settings: HttpInput) -> None:
+    with _changing:
+        if server := _servers.get(_place(settings)):
+            server.endpoints = tuple(each for each in server.endpoints if each is not endpoint)
+            if not server.endpoints:
+                _servers.pop(_place(settings)).stop()
+
+
+def _place(settings: HttpInput) -> tuple[str, int]:
+    return settings.parts.hostname or "", settings.parts.port or (443 if settings.is_secure else 80)
+
+
+def _tls(settings: HttpInput, base: Path) -> dict[str, Any]:
+    if not settings.is_secure:
+        return {}
+    paths = certificate_paths(settings, base)
+    password = settings.key_password.get_secret_value() if settings.key_password else "none"
+    return {
+        "ssl_certfile": paths["cert_file"],
+        "ssl_keyfile": paths.get("key_file"),
+        "ssl_keyfile_password": password,
+        "ssl_ca_certs": paths.get("ca_file"),
+        "ssl_cert_reqs": ssl.CERT_REQUIRED if "ca_file" in paths else ssl.CERT_NONE,
+    }

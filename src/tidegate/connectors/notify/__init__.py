@@ -1,0 +1,26 @@
+"""Notifications, out: `notify:` and then an Apprise URL, for mail, chat, XMPP and many more."""
+
+from pydantic import Field
+
+from tidegate.connectors.live import LiveConnector, Sink, Site, extra
+from tidegate.connectors.settings import OutputSettings
+from tidegate.plan.types import Schema
+
+
+class NotifyOutput(OutputSettings):
+    title: str | None = Field(None, description="A template. The default names the rule or output.")
+    body: str | None = Field(None, description="A template. The default lists the values.")
+
+
+def _open_sink(settings: NotifyOutput, schema: Schema, site: Site) -> Sink:
+    with extra("notify"):
+        from tidegate.connectors.notify.sink import NotifySink
+    return NotifySink(settings, schema, site)
+
+
+CONNECTOR = LiveConnector(
+    output_settings=NotifyOutput,
+    open_sink=_open_sink,
+    sends_messages=False,
+    output_promise="at least once",
+)

@@ -1,0 +1,70 @@
+"""Writes rows to a table of a PostgreSQL database."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from tidegate.connectors.live import Site
+from tidegate.connectors.postgresql import PostgresOutput
+from tidegate.connectors.settings import seconds
+from tidegate.connectors.tables import Row, TableSink, quoted
+from tidegate.diagnostics import mistake
+from tidegate.plan import types
+from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
+
+_OTHER_NAMES: dict[DataType, str] = {
+    types.DOUBLE: "DOUBLE PRECISION",
+    types.STRING: "TEXT",
+    types.NULL: "TEXT",
+    types.BLOB: "BYTEA",
+    types.TIMESTAMP: "TIMESTAMPTZ",
+    types.JSON: "JSONB",
+}
+_CREATING = 0x74696465
+"""An advisory lock, since two CREATE TABLE IF NOT EXISTS at once can fail."""
+
+
+class PostgresSink(TableSink):
+    marker = "%s"
+    bad_row = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded)
+    failure = psycopg.Error
+
+    def __init__(self, settings: PostgresOutput, schema: Schema, site: Site) -> None:
+        table = ".".join(map(quoted, (settings.table or site.name).split(".", 1)))
+        super().__init__(settings, schema, site, table)
+        timeout = round(seconds(settings.timeout))
+        password = settings.password and settings.password.get_secret_value()
+        try:
+            stated = conninfo_to_dict(settings.url, user=settings.username, password=password)
+        except psycopg.ProgrammingError:
+            hint = "write it as postgresql://USER@HOST:PORT/DATABASE, with libpq's parameters"
+            raise mistake("bad-setting", "the `url` is not valid", hint=hint) from None
+        usual = {"connect_timeout": timeout, "tcp_user_timeout": 1000 * timeout}
+        self._parameters: dict[str, Any] = {"application_name": "tidegate", **usual, **stated}
+
+    def _connect(self) -> psycopg.Connection:
+        return psycopg.connect(**self._parameters, autocommit=True)
+
+    def _create(self, table: str, columns: str) -> None:
+        """A user who may not create tables can still write to those that exist."""
+        self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_CREATING])
+        if self._connection.execute("SELECT to_regclass(%s)", [table]).fetchone() == (None,):
+            super()._create(table, columns)
+
+    def _insert(self, rows: Sequence[Row]) -> None:
+        if self._key:
+            return super()._insert(rows)
+        columns = ", ".join(map(quoted, self._names))
+        with self._connection.cursor().copy(f"COPY {self._table} ({columns}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+        return None
+
+    def _column_type(self, type_: DataType) -> str:
+        is_nested = isinstance(type_, ArrayType | StructType)
+        return "JSONB" if is_nested else _OTHER_NAMES.get(type_, str(type_))
+
+    def _is_native(self, type_: DataType) -> bool:
+        return isinstance(type_, types.Primitive | DecimalType) and type_ != types.TIMESTAMP

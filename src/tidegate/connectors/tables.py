@@ -1,0 +1,154 @@
+"""What the outputs to databases share: a table that is made to fit, and each row exactly once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar
+
+import polars as pl
+
+from tidegate.connectors.live import RefusedError, Site, UnavailableError
+from tidegate.connectors.messages import Parcel
+from tidegate.connectors.table_settings import TableOutput
+from tidegate.formats.payloads import field_named
+from tidegate.formats.records import spelling
+from tidegate.formats.rendering import as_text
+from tidegate.plan.types import DataType, Schema
+
+PROGRESS = "tidegate_progress"
+"""The table that says how many rows of each output are in. It changes with them, or not at all."""
+
+Row = tuple[Any, ...]
+
+
+class TableSink(ABC):
+    marker: ClassVar[str]
+    """What stands for a value in a statement."""
+    bad_row: ClassVar[tuple[type[Exception], ...]]
+    failure: ClassVar[type[Exception]]
+
+    def __init__(self, settings: TableOutput, schema: Schema, site: Site, table: str) -> None:
+        """`table` is quoted already."""
+        self._schema, self._table = schema, table
+        self._key = [field_named(name, schema).name for name in settings.key]
+        self._names = list(schema.names)
+        """The columns, as the table spells them."""
+        self._connection: Any = None
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """Return a connection that starts no transaction by itself."""
+
+    @abstractmethod
+    def _column_type(self, type_: DataType) -> str: ...
+
+    @abstractmethod
+    def _is_native(self, type_: DataType) -> bool:
+        """Whether the client takes such values as they are. Others go as text."""
+
+    def send(self, parcel: Parcel) -> None:
+        try:
+            if self._connection is None:
+                self._connection = self._connect()
+                self._fit_table()
+            refused = self._store(parcel)
+        except self.failure as error:
+            self.close()
+            raise UnavailableError(_first_line(error)) from None
+        if refused:
+            raise RefusedError(refused)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def _begin(self) -> None:
+        self._connection.execute("BEGIN")
+
+    def _fit_table(self) -> None:
+        execute = self._connection.execute
+        columns = {f.name: f"{quoted(f.name)} {self._column_type(f.type)}" for f in self._schema}
+        columns |= {name: f"{columns[name]} NOT NULL" for name in self._key}
+        key = [f"PRIMARY KEY ({_listed(self._key)})"] if self._key else []
+        self._begin()
+        self._create(PROGRESS, "log TEXT PRIMARY KEY, next_row BIGINT NOT NULL")
+        self._create(self._table, ", ".join([*columns.values(), *key]))
+        present = [
+            column[0] for column in execute(f"SELECT * FROM {self._table} LIMIT 0").description
+        ]
+        self._names = [_spelt(name, present) for name in self._schema.names]
+        for name, definition in columns.items():
+            if _spelt(name, present) not in present:
+                execute(f"ALTER TABLE {self._table} ADD COLUMN {definition}")
+        execute("COMMIT")
+
+    def _create(self, table: str, columns: str) -> None:
+        self._connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
+
+    def _store(self, parcel: Parcel) -> dict[int, str]:
+        execute, mark = self._connection.execute, self.marker
+        self._begin()
+        # This also locks the row, so a sender that lost its connection cannot overtake this one.
+        (next_row,) = execute(
+            f"INSERT INTO {PROGRESS} VALUES ({mark}, 0) "
+            "ON CONFLICT (log) DO UPDATE SET log = excluded.log RETURNING next_row",
+            [parcel.log],
+        ).fetchone()
+        done = max(next_row - parcel.first, 0) if parcel.log else 0
+        rows = self._values(parcel.rows.slice(done))
+        refused = self._insert_some(rows, done) if rows else {}
+        end = max(next_row, parcel.first + parcel.rows.height)
+        execute(f"UPDATE {PROGRESS} SET next_row = {mark} WHERE log = {mark}", [end, parcel.log])
+        execute("COMMIT")
+        return refused
+
+    def _values(self, rows: pl.DataFrame) -> list[Row]:
+        columns = (
+            rows[f.name] if self._is_native(f.type) else as_text(rows[f.name], "UTC")
+            for f in self._schema
+        )
+        return list(zip(*(column.to_list() for column in columns), strict=True))
+
+    def _insert_some(self, rows: Sequence[Row], first: int) -> dict[int, str]:
+        """Insert all that the table takes, and return why it refused the others."""
+        execute = self._connection.execute
+        execute("SAVEPOINT part")
+        try:
+            self._insert(rows)
+        except self.bad_row as error:
+            execute("ROLLBACK TO SAVEPOINT part")
+            execute("RELEASE SAVEPOINT part")
+            if len(rows) == 1:
+                return {first: _first_line(error)}
+            half = len(rows) // 2
+            return self._insert_some(rows[:half], first) | self._insert_some(
+                rows[half:], first + half
+            )
+        execute("RELEASE SAVEPOINT part")
+        return {}
+
+    def _insert(self, rows: Sequence[Row]) -> None:
+        statement = f"INSERT INTO {self._table} ({_listed(self._names)}) VALUES (\0)"
+        if key := [_spelt(name, self._names) for name in self._key]:
+            changes = ", ".join(f"{quoted(name)} = excluded.{quoted(name)}" for name in self._names)
+            statement += f" ON CONFLICT ({_listed(key)}) DO UPDATE SET {changes}"
+        if self.marker == "%s":
+            statement = statement.replace("%", "%%")
+        markers = ", ".join([self.marker] * len(self._names))
+        self._connection.cursor().executemany(statement.replace("\0", markers), rows)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace("\0", "").replace('"', '""') + '"'
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+def _spelt(name: str, among: Collection[str]) -> str:
+    return spelling(name, among) or name
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
