@@ -100,16 +100,16 @@ class Rules(Node):
         require_readable(self.input.schema, (c for t in self.triggers for c in t.computations))
 
     @property
-    def _sides(self) -> dict[str, Node]:
+    def sides(self) -> dict[str, Node]:
         names = ("input", "acknowledgements", "declared", "unfiltered")
         return {name: side for name in names if (side := getattr(self, name))}
 
     @property
     def inputs(self) -> tuple[Node, ...]:
-        return tuple(self._sides.values())
+        return tuple(self.sides.values())
 
     def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, **dict(zip(self._sides, inputs, strict=True)))  # type: ignore[arg-type]
+        return replace(self, **dict(zip(self.sides, inputs, strict=True)))  # type: ignore[arg-type]
 
     @cached_property
     def schema(self) -> Schema:

@@ -1,3 +1,12 @@
-"""The steps of policies and alarms."""
+"""Policies and alarms, and the addressing of the actions that they and controllers ask for."""
 
-STEPS: dict = {}
+from collections.abc import Callable
+from typing import Any
+
+from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.rules.address import AddressStep
+from tidegate.engines.embedded.steps.rules.step import RulesStep
+from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.rules import Address, Rules
+
+STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {Rules: RulesStep, Address: AddressStep}

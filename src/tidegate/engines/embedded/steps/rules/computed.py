@@ -1,0 +1,64 @@
+"""Expressions of many rules, computed together, of which each fails on its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from tidegate.columnar.frames import blanks, filtered
+from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.plan.expressions import Column, Expression
+
+
+@dataclass(frozen=True)
+class Results:
+    """By the number of each expression. Only those that failed on some row have `causes`."""
+
+    values: list[pl.Series]
+    causes: dict[int, pl.Series]
+
+
+class Computed:
+    """Takes all of its expressions before its first batch. Equal ones are computed once."""
+
+    def __init__(self, zone: str) -> None:
+        self.numbers: dict[Expression, int] = {}
+        self.zone = zone
+
+    def add(self, expression: Expression) -> int:
+        return self.numbers.setdefault(expression, len(self.numbers))
+
+    def __call__(self, rows: pl.DataFrame) -> Results:
+        computed, causes = self._together(rows) if self._together else (rows, None)
+        values = [(rows if is_read else computed).get_column(n) for n, is_read in self._sources]
+        return Results(values, {} if causes is None else self._apart(rows, causes))
+
+    @cached_property
+    def _sources(self) -> list[tuple[str, bool]]:
+        return [
+            (each.name, True) if isinstance(each, Column) else (str(number), False)
+            for each, number in self.numbers.items()
+        ]
+
+    @cached_property
+    def _together(self) -> Evaluator | None:
+        named = [(str(n), each) for each, n in self.numbers.items() if not isinstance(each, Column)]
+        return Evaluator(named, self.zone) if named else None
+
+    @cached_property
+    def _fallible(self) -> dict[int, Evaluator]:
+        fallible = ((n, each) for each, n in self.numbers.items() if each.can_fail)
+        return {number: Evaluator([("value", each)], self.zone) for number, each in fallible}
+
+    def _apart(self, rows: pl.DataFrame, causes: pl.Series) -> dict[int, pl.Series]:
+        """Find out which expressions failed, on just the rows where one did."""
+        if len(self._fallible) == 1:
+            return dict.fromkeys(self._fallible, causes)
+        failed = causes.is_not_null()
+        suspects, places = filtered(rows, failed), failed.arg_true()
+        found = {number: evaluator(suspects)[1] for number, evaluator in self._fallible.items()}
+        return {
+            number: blanks({"cause": pl.String()}, rows.height).to_series().scatter(places, own)
+            for number, own in found.items()
+            if own is not None
+        }

@@ -1,0 +1,80 @@
+"""What rules decided in a round, before it is put into words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import NO_ROW, end_to_end, taken
+from tidegate.engines.embedded.progress import END_OF_TIME, Progress
+
+FIRE, RAISE, CLEAR, ACKNOWLEDGE = range(4)
+
+
+class Firings(NamedTuple):
+    rule: Ints
+    kind: Ints
+    time: Ints
+    event: Ints
+    row: Ints
+    """The row whose values it takes, in the round's `Pool`."""
+    cause: Ints
+    """The row of the round that caused it, or `NO_ROW` if time did."""
+
+    @classmethod
+    def timed(cls, rule: Ints, kind: int, time: Ints, event: Ints, row: Ints) -> "Firings":
+        return cls(rule, np.full(len(rule), kind), time, event, row, np.full(len(rule), NO_ROW))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Firings"]) -> "Firings":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def at(self, places: Ints | slice) -> "Firings":
+        return Firings(*(each[places] for each in self))
+
+
+class Pool:
+    """The rows of a round, and after them those that were kept from earlier rounds."""
+
+    def __init__(self, rows: pl.DataFrame | None, names: Sequence[str]) -> None:
+        self._names = names
+        self._frames = [] if rows is None else [rows]
+        self._size = 0 if rows is None else rows.height
+
+    def add(self, rows: pl.DataFrame) -> Ints:
+        self._frames.append(rows)
+        self._size += rows.height
+        return np.arange(self._size - rows.height, self._size)
+
+    def take(self, places: Ints) -> pl.DataFrame:
+        if len(self._frames) > 1 or self._frames[0].width > len(self._names):
+            first = pl.DataFrame([self._frames[0].get_column(name) for name in self._names])
+            self._frames = [end_to_end([first, *self._frames[1:]])]
+        return taken(self._frames[0], places)
+
+
+@dataclass
+class Turn:
+    """One round of a step. Timers up to `horizon` may fire."""
+
+    pool: Pool
+    progress: Progress
+    events: Ints
+    horizon: int
+    firings: list[Firings] = field(default_factory=list)
+
+    def fire(self, firings: Firings) -> None:
+        if len(firings.rule):
+            self.firings.append(firings)
+
+    def released(self, due: Ints, next_rows: Ints | None = None) -> Ints:
+        """Return when timers fire: as time reaches them, or else before their key's next row."""
+        events = np.full(len(due), END_OF_TIME)
+        if (passed := due <= self.horizon).any():
+            events[passed] = self.progress.reached(due[passed])
+        if next_rows is not None and len(self.events):
+            np.minimum(events, self.events[next_rows], out=events, where=next_rows != NO_ROW)
+        return events

@@ -1,0 +1,125 @@
+"""The keys of the rules that share one `per`: each key's clock, and which alarms it has."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tidegate.columnar.arrays import Ints, Mask, inverse, is_ascending
+from tidegate.engines.embedded.groups import Groups, group_rows
+from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.state.columns import grown
+
+_KEY = "key"
+FEWEST_TO_SWEEP = 16_384
+
+
+@dataclass(frozen=True)
+class Heard:
+    """Some rows, key by key. `order` says which, and each key's lie from `starts` to `ends`."""
+
+    order: Ints
+    starts: Ints
+    ends: Ints
+    numbers: Ints
+    """Of each row's key, among these keys."""
+    slots: Ints
+    clocks: Ints
+
+    def shifted(self, first: int) -> "Heard":
+        return replace(self, order=self.order + first) if first else self
+
+
+class Keys:
+    """Two bits for each alarm, raised and waiting, let most rows pass with no other look-up."""
+
+    def __init__(self, alarms: int) -> None:
+        self._store = KeyedStore()
+        self._alarms = alarms
+        self._width = (2 * alarms + 7) // 8
+        self._clocks = np.zeros(0, np.int64)
+        self._bits = np.zeros(0, np.uint8)
+        self._after_sweep = 0
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    def hear(self, keys: pl.Series, clocks: Ints, usable: Ints | None) -> Heard:
+        """Group the `usable` rows, or all, and move each key's clock on."""
+        if keys.null_count() == len(keys):
+            count = len(keys if usable is None else usable)
+            groups = Groups(np.arange(count), np.zeros(1, np.int64), _frame(keys.head(1)))
+        else:
+            groups = group_rows(_frame(keys if usable is None else keys[usable]))
+        order = groups.order if usable is None else usable[groups.order]
+        slots, numbers = self._insert(groups.keys), groups.numbers
+        own = np.maximum(clocks[order], self._clocks[slots][numbers])
+        if not is_ascending(clocks):
+            own = _running_greatest(own, numbers)
+        ends = groups.starts + groups.counts
+        self._clocks[slots] = own[ends - 1]
+        return Heard(order, groups.starts, ends, numbers, slots, own)
+
+    def insert(self, keys: pl.Series) -> Ints:
+        """Return the slot of each key. They need not be distinct."""
+        groups = group_rows(_frame(keys))
+        return groups.spread(self._insert(groups.keys))
+
+    def find(self, keys: pl.Series) -> Ints:
+        return self._store.find(_frame(keys))
+
+    def texts(self, slots: Ints) -> pl.Series:
+        return self._store.keys(slots).to_series()
+
+    def flags(self, slots: Ints) -> tuple[Mask, Mask]:
+        """Return for each key and alarm whether it is raised, and whether a timer runs."""
+        bits = np.unpackbits(self._rows()[slots], axis=1, bitorder="little").view(np.bool_)
+        return bits[:, : self._alarms], bits[:, self._alarms : 2 * self._alarms]
+
+    def toggle(self, slots: Ints, places: Ints, *, waiting: Mask) -> None:
+        bits = places + waiting * self._alarms
+        masks = (1 << (bits & 7)).astype(np.uint8)
+        np.bitwise_xor.at(self._bits, slots * self._width + (bits >> 3), masks)
+
+    def sweep(self, watermark: int) -> None:
+        """Now and then, forget the keys that have no alarm and are not ahead of the watermark."""
+        if len(self) >= max(FEWEST_TO_SWEEP, 2 * self._after_sweep):
+            slots = self._store.slots()
+            idle = (self._clocks[slots] <= watermark) & ~self._rows()[slots].any(axis=1)
+            self._store.remove(slots[idle])
+            self._after_sweep = len(self)
+
+    def save(self, watermark: int) -> pl.DataFrame | None:
+        slots = self._store.slots()
+        slots = slots[self._clocks[slots] > watermark]
+        if not len(slots):
+            return None
+        return pl.DataFrame({_KEY: self.texts(slots), "clock": self._clocks[slots]})
+
+    def load(self, saved: pl.DataFrame) -> None:
+        slots = self.insert(saved[_KEY])
+        self._clocks[slots] = np.maximum(self._clocks[slots], saved["clock"].to_numpy())
+
+    def _rows(self) -> NDArray[np.uint8]:
+        return self._bits.reshape(len(self._clocks), self._width)
+
+    def _insert(self, keys: pl.DataFrame) -> Ints:
+        slots, new = self._store.insert(keys)
+        if new.any():
+            self._clocks = grown(self._clocks, int(slots.max()) + 1)
+            self._bits = grown(self._bits, len(self._clocks) * self._width)
+            self._clocks[slots[new]] = NO_WATERMARK
+        return slots
+
+
+def _frame(keys: pl.Series) -> pl.DataFrame:
+    return keys.alias(_KEY).to_frame()
+
+
+def _running_greatest(values: Ints, groups: Ints) -> Ints:
+    """Ranks are small enough to be lifted above those of all earlier groups."""
+    order = np.argsort(values)
+    lift = groups * len(values)
+    return values[order[np.maximum.accumulate(inverse(order) + lift) - lift]]

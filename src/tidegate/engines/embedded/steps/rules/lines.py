@@ -1,0 +1,191 @@
+"""Turns firings into the rows of `FIRING_SCHEMA`: a change of an alarm, and each request."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
+from tidegate.columnar.frames import NO_ROW, filtered, taken
+from tidegate.engines.embedded.batch import EVENT
+from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.steps.rules.clock import Places
+from tidegate.engines.embedded.steps.rules.computed import Computed, Results
+from tidegate.engines.embedded.steps.rules.firing import CLEAR, FIRE, RAISE, Firings
+from tidegate.engines.embedded.steps.rules.objects import Objects
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes.rules import Invocation, Trigger
+from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.requests import FIRING_SCHEMA
+
+_REQUESTS = ("fire", "raise", "clear")
+_STATES = (None, "raised", "cleared", "acknowledged")
+_REASONS = pl.Series(
+    "suppressed",
+    [
+        None,
+        "the rule is in its cooldown",
+        "a value in its selector is NULL",
+        "the row does not say which component sent it",
+    ],
+)
+_SENT, _COOLING, _NO_TARGET, _NO_SENDER = range(4)
+
+
+@dataclass(frozen=True)
+class _Line:
+    trigger: Trigger
+    kind: str | None
+    invocation: Invocation | None = None
+    repeat: int = 0
+    """How many of the rule's requests before it are for the same method."""
+
+
+class Lines:
+    def __init__(self, triggers: Sequence[Trigger], zone: str) -> None:
+        by_firing = [lines for trigger in triggers for lines in _lines_of(trigger)]
+        lines = [line for each in by_firing for line in each]
+        self._counts = np.array([len(each) for each in by_firing])
+        self._firsts = offsets(self._counts)
+        calls = [line.invocation or Invocation("", "") for line in lines]
+        self._fixed = pl.DataFrame(
+            {
+                "rule": [line.trigger.name for line in lines],
+                "version": [line.trigger.version for line in lines],
+                "kind": [line.kind for line in lines],
+                "device": [each.device for each in calls],
+                "action": [each.action for each in calls],
+                "is_request": [line.invocation is not None for line in lines],
+            }
+        )
+        self._is_request = self._fixed["is_request"].to_numpy()
+        self._repeats = np.array([line.repeat for line in lines])
+        self._to_all = np.array([each.if_null == "all" for each in calls])
+        self._needs_target = np.array([each.if_null == "nothing" for each in calls])
+        self._values = Computed(zone)
+        forms = [
+            (line.trigger.evidence, each.selector, each.arguments)
+            for line, each in zip(lines, calls, strict=True)
+        ]
+        self._objects = Objects([(), *(form for three in forms for form in three)], self._values)
+        self._forms = np.array([[self._objects.numbers[f] for f in three] for three in forms]).T
+        self._guarded = self._users([[each.only_if] if each.only_if else [] for each in calls])
+        self._selecting = self._users(
+            [[x for _, x in each.selector if x in self._values.numbers] for each in calls]
+        )
+        self._failing = self._users([[x for x in each.operands if x.can_fail] for each in calls])
+
+    @property
+    def width(self) -> int:
+        """How many values are computed for each firing."""
+        return len(self._values.numbers)
+
+    def __call__(
+        self,
+        firings: Firings,
+        rows: pl.DataFrame,
+        keys: pl.Series,
+        held: Mask,
+        places: Places | None,
+    ) -> pl.DataFrame:
+        """Each firing has one of the `rows` and `keys`, and is `held` if it is in a cooldown."""
+        which = firings.rule * len(_STATES) + firings.kind
+        counts = self._counts[which]
+        lines, owner = ranges(self._firsts[which], counts), owners(counts)
+        results = self._values(rows)
+        reasons, forms = held[owner] * _COOLING, self._forms[:, lines]
+        if (unselected := self._marked(self._selecting, results, lines, owner, None)) is not None:
+            reasons[unselected & self._needs_target[lines]] = _NO_TARGET
+            forms[1, unselected & self._to_all[lines]] = self._objects.numbers[()]
+        if (unsure := self._marked(self._guarded, results, lines, owner, None)) is not None:
+            reasons[unsure] = _NO_SENDER
+        spelt = self._objects.spell(forms.ravel(), np.tile(owner, 3), results.values)
+        own, keys = firings.at(owner), keys[owner].alias("key")
+        columns = [
+            instants(own.time).alias("time"),
+            *taken(self._fixed, lines),
+            keys,
+            *(
+                spelt.slice(place * len(lines), len(lines)).alias(name)
+                for place, name in enumerate(("evidence", "selector", "args"))
+            ),
+            self._causes(own, keys, lines, places),
+            self._suppressed(reasons, results, lines, owner),
+            pl.Series(EVENT, own.event),
+        ]
+        by_name = {column.name: column for column in columns}
+        frame = pl.DataFrame([by_name[name] for name in (*FIRING_SCHEMA.names, EVENT)])
+        of_others = self._marked(self._guarded, results, lines, owner, False)
+        return frame if of_others is None else filtered(frame, ~of_others)
+
+    def _users(self, values: Sequence[Sequence[Expression]]) -> dict[int, Mask]:
+        """Given some values for each line, return for each value the lines that have it."""
+        users: dict[int, Mask] = {}
+        for line, own in enumerate(values):
+            for value in own:
+                users.setdefault(self._values.add(value), np.zeros(len(values), bool))[line] = True
+        return users
+
+    def _marked(
+        self,
+        users: dict[int, Mask],
+        results: Results,
+        lines: Ints,
+        owner: Ints,
+        sought: bool | None,
+    ) -> Mask | None:
+        """Return the lines of which some value is the one sought, unless there are none."""
+        marks = None
+        for number, using in users.items():
+            values = results.values[number]
+            if sought is not None or values.has_nulls():
+                found = values.is_null() if sought is None else values.eq_missing(sought)
+                own = using[lines] & found.to_numpy()[owner]
+                marks = own if marks is None else marks | own
+        return marks
+
+    def _suppressed(self, reasons: Ints, results: Results, lines: Ints, owner: Ints) -> pl.Series:
+        """A value can only fail here if its row was never tested, as a `silent` alarm's is not."""
+        texts = _REASONS[reasons]
+        for number, causes in results.causes.items():
+            if number in self._failing:
+                own = causes[owner]
+                failed = np.flatnonzero(self._failing[number][lines] & own.is_not_null().to_numpy())
+                texts = texts.scatter(failed, own[failed])
+        return texts
+
+    def _causes(
+        self, firings: Firings, keys: pl.Series, lines: Ints, places: Places | None
+    ) -> pl.Series:
+        """A row is named by its place in the stream, and a timer by its instant and key."""
+        if not self._is_request[lines].any():
+            return _REASONS.new_from_index(_SENT, len(lines)).alias("cause")
+        by_row = firings.cause != NO_ROW
+        times, counts = firings.time.copy(), np.full(len(lines), -1)
+        if places is not None:
+            times[by_row], counts[by_row] = places.of(firings.cause[by_row])
+        numbers = np.column_stack([self._repeats[lines], times, counts])
+        causes = pl.Series(numbers.ravel()).cast(pl.String).reshape(numbers.shape).arr.join(".")
+        if not by_row.all():
+            causes = causes.zip_with(pl.Series(by_row) | keys.is_null(), causes + "/" + keys)
+        return causes.alias("cause")
+
+
+def instants(times: Ints) -> pl.Series:
+    column = pl.Series(times).cast(INSTANT)
+    unknown = times == NO_WATERMARK
+    return column.scatter(np.flatnonzero(unknown), None) if unknown.any() else column
+
+
+def _lines_of(trigger: Trigger) -> Iterator[list[_Line]]:
+    """Yield the lines for each kind of firing."""
+    asked = {RAISE: trigger.actions, CLEAR: trigger.on_clear} if trigger.is_alarm else {}
+    repeats: Counter[tuple[str, str]] = Counter()
+    for kind, state in enumerate(_STATES):
+        lines = [_Line(trigger, state)] if trigger.is_alarm and kind != FIRE else []
+        for each in (asked or {FIRE: trigger.actions}).get(kind, ()):
+            lines.append(_Line(trigger, _REQUESTS[kind], each, repeats[each.device, each.action]))
+            repeats[each.device, each.action] += 1
+        yield lines

@@ -1,0 +1,98 @@
+"""Spells JSON objects of many forms in one pass, however many rules they come from."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints
+from tidegate.engines.embedded.expressions.stages import Stages
+from tidegate.engines.embedded.steps.rules.computed import Computed
+from tidegate.functions.spelling import as_json
+from tidegate.plan.expressions import Expression, Literal
+from tidegate.plan.nodes.rules import Members
+from tidegate.plan.polars_types import polars_type
+from tidegate.plan.types import JSON, DataType
+
+
+class Objects:
+    """A form is fixed pieces of text with values between them. All are gathered from one column."""
+
+    def __init__(self, forms: Iterable[Members], computed: Computed) -> None:
+        self.numbers = {form: number for number, form in enumerate(dict.fromkeys(forms))}
+        self._zone = computed.zone
+        self._spellers: dict[DataType, tuple[Stages, str]] = {}
+        values = dict.fromkeys(value for form in self.numbers for _, value in form)
+        constants = self._constants([each for each in values if _is_constant(each)])
+        self._by_type = _by_type(each for each in values if each not in constants)
+        varying = [each for alike in self._by_type.values() for each in alike]
+        self._sources = {each: computed.add(each) for each in varying}
+        places = {each: place for place, each in enumerate(varying)}
+        layouts = [_layout(form, constants) for form in self.numbers]
+        pieces = {"": 0}
+        shape = len(layouts), max(map(len, layouts))
+        self._pieces_of, self._values_of = np.zeros(shape, np.int64), np.full(shape, -1)
+        for number, layout in enumerate(layouts):
+            for place, part in enumerate(layout):
+                if isinstance(part, str):
+                    self._pieces_of[number, place] = pieces.setdefault(part, len(pieces))
+                else:
+                    self._values_of[number, place] = places[part]
+        self._pieces = pl.Series(list(pieces), dtype=pl.String)
+
+    def spell(self, forms: Ints, rows: Ints, values: Sequence[pl.Series]) -> pl.Series:
+        """Return each form with the values of its row, of those that `computed` gave."""
+        texts = self._pieces.clone()
+        for type_, alike in self._by_type.items():
+            first, *others = (values[self._sources[each]] for each in alike)
+            column = first.clone()
+            for other in others:
+                column.append(other)
+            texts.append(self._json(column, type_))
+        varying, height = self._values_of[forms], len(values[0]) if values else 0
+        of_values = len(self._pieces) + varying * height + rows[:, None]
+        places = np.where(varying < 0, self._pieces_of[forms], of_values)
+        parts = texts.rechunk()[pl.Series(places.ravel().astype(np.uint32))]
+        return parts.reshape(places.shape).arr.join("")
+
+    def _constants(self, literals: Sequence[Expression]) -> dict[Expression, str]:
+        spelt: dict[Expression, str] = {}
+        for type_, alike in _by_type(literals).items():
+            values = [each.value for each in alike if isinstance(each, Literal)]
+            texts = self._json(pl.Series(values, dtype=polars_type(type_)), type_)
+            spelt.update(zip(alike, texts, strict=True))
+        return spelt
+
+    def _json(self, values: pl.Series, type_: DataType) -> pl.Series:
+        if type_ not in self._spellers:
+            stages, value = Stages("json"), pl.col("value")
+            text = value if type_ == JSON else as_json(value, polars_type(type_), self._zone)
+            self._spellers[type_] = stages, stages.column(text.fill_null("null")).meta.output_name()
+        stages, name = self._spellers[type_]
+        return stages.run(values.to_frame("value")).get_column(name)
+
+
+def _is_constant(value: Expression) -> bool:
+    return isinstance(value, Literal) and value.value is not None
+
+
+def _by_type(values: Iterable[Expression]) -> dict[DataType, list[Expression]]:
+    alike: defaultdict[DataType, list[Expression]] = defaultdict(list)
+    for value in values:
+        alike[value.type].append(value)
+    return alike
+
+
+def _layout(form: Members, constants: dict[Expression, str]) -> list[str | Expression]:
+    parts: list[str | Expression] = []
+    text = "{"
+    for place, (name, value) in enumerate(form):
+        text += f"{',' if place else ''}{json.dumps(name, ensure_ascii=False)}:"
+        if value in constants:
+            text += constants[value]
+        else:
+            parts += text, value
+            text = ""
+    return [*parts, text + "}"]

@@ -1,0 +1,206 @@
+"""Runs all the policies and alarms of one stream."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, distinct, integers, runs
+from tidegate.columnar.frames import taken
+from tidegate.engines.embedded.batch import EVENT, Batch
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
+from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.rules import transitions
+from tidegate.engines.embedded.steps.rules.book import Book
+from tidegate.engines.embedded.steps.rules.clock import times_in
+from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, Firings, Pool, Turn
+from tidegate.engines.embedded.steps.rules.lanes import Piece
+from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
+from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.rules import Rules
+from tidegate.plan.polars_types import polars_schema
+
+TESTS_AT_ONCE = 1 << 23
+"""The most rules times rows that are tested in one pass, which bounds its memory."""
+
+_NO_ROWS = np.zeros(0, np.int64)
+
+
+class RulesStep(Step):
+    def __init__(self, node: Rules, context: Context) -> None:
+        super().__init__(node, context)
+        self._node = node
+        self.book = book = Book(node, context.zone)
+        self.saved = self.keeps(PART, SavedBook(book))
+        self._silences, self._kept = book.silences, list(book.kept)
+        self._piece_rows = max(1, TESTS_AT_ONCE // len(node.triggers))
+
+    def due(self) -> int | None:
+        book = self.book
+        timers = [book.cells.timers.earliest, *(each.timers.earliest for each in self._silences)]
+        if self._silences and not book.started:
+            timers.append(self._first_silence())
+        return min((each for each in timers if each is not None), default=None)
+
+    def replace_table(self, source: Node) -> bool:
+        if source != self._node.declared:
+            return False
+        self.book.expected = pl.DataFrame(schema=polars_schema(source.schema))
+        return True
+
+    def process(self, *batches: Batch) -> Batch:
+        node, book, clock = self._node, self.book, self.book.clock
+        given = dict(zip(node.sides, (batch.rows for batch in batches), strict=True))
+        progress = batches[0].progress
+        if (declared := given.get("declared")) is not None:
+            book.expected = declared if book.expected is None else _joined(book.expected, declared)
+        rows = None if self.context.round.retained else given["input"]
+        events, clocks, places = _NO_ROWS, _NO_ROWS, None
+        if rows is not None:
+            times, events = times_in(rows, node.time_column), integers(rows[EVENT])
+            clocks = clock.clocks(times, rows, progress) if node.time_column else times
+            places = clock.count(times)
+        turn = Turn(Pool(rows, self._kept), progress, events, clock.watermark)
+        if self._silences:
+            self._expect(clocks, given.get("unfiltered"), turn)
+        if node.unfiltered and (unfiltered := given["unfiltered"]) is not None:
+            last = int(times_in(unfiltered, node.unfiltered.time).max())
+            clock.last_unfiltered = max(clock.last_unfiltered, last)
+        if not self.context.round.retained:
+            self._play(rows, clocks, given.get("acknowledgements"), turn)
+        if not turn.firings:
+            return Batch(None, progress)
+        told = book.told(Firings.joined(turn.firings), turn.pool, places)
+        book.cooldowns.sweep(clock.watermark)
+        return Batch(told if told.height else None, progress)
+
+    def _play(
+        self, rows: pl.DataFrame | None, clocks: Ints, acks: pl.DataFrame | None, turn: Turn
+    ) -> None:
+        clock, first = self.book.clock, 0
+        for end, event, acknowledged in self._pauses(turn.events, acks):
+            turn.horizon = clock.before(event, turn.progress)
+            self._advance(rows, clocks, slice(first, end), turn)
+            if acknowledged is not None:
+                self._acknowledge(acknowledged, turn)
+            first = end
+        turn.horizon = clock.horizon(turn.progress)
+        self._advance(rows, clocks, slice(first, len(clocks)), turn)
+        if not turn.progress.ended:
+            clock.watermark = max(clock.watermark, turn.progress.watermark)
+
+    def _pauses(
+        self, events: Ints, acks: pl.DataFrame | None
+    ) -> Iterator[tuple[int, int, pl.DataFrame | None]]:
+        """Yield where a round is cut: the row and the event after the cut, and what happens there."""
+        cuts: list[tuple[int, int, pl.DataFrame | None]] = [
+            (end, int(events[end]), None)
+            for end in range(self._piece_rows, len(events), self._piece_rows)
+        ]
+        if acks is not None:
+            own = integers(acks[EVENT])
+            for start, count in zip(*runs(own - 2 * np.arange(len(own))), strict=True):
+                event = int(own[start])
+                cuts.append((int(events.searchsorted(event)), event, acks.slice(start, count)))
+        yield from sorted(cuts, key=lambda cut: cut[:2])
+
+    def _advance(self, rows: pl.DataFrame | None, clocks: Ints, part: slice, turn: Turn) -> None:
+        book, entries = self.book, []
+        if rows is not None and part.start < part.stop:
+            rows = rows if part.stop - part.start == rows.height else rows[part]
+            piece = Piece(book.subjects.read(rows), clocks[part], part.start)
+            entries = [
+                found for lane in book.lanes if (found := lane.take(piece, book.cells, turn))
+            ]
+            if piece.failures:
+                self._reject(rows, piece)
+        transitions.advance(book.cells, entries, book.waits, turn)
+        for lane in book.lanes:
+            if lane.silences:
+                lane.silences.expire(turn)
+            else:
+                lane.keys.sweep(book.clock.watermark)
+
+    def _reject(self, rows: pl.DataFrame, piece: Piece) -> None:
+        """A row is reported once, with the first rule for which it failed."""
+        failed, rules, subjects = map(np.concatenate, zip(*piece.failures, strict=True))
+        order = np.lexsort((rules, failed))
+        order = order[runs(failed[order])[0]]
+        failed, rules, subjects = failed[order], rules[order], subjects[order]
+        if not len(failed):
+            return
+        causes = pl.Series(dtype=pl.String).extend_constant(None, len(failed))
+        for subject in distinct(subjects).tolist():
+            own = np.flatnonzero(subjects == subject)
+            causes.scatter(own, piece.readings.causes[subject][failed[own]])
+        reasons = causes + ", in the rule " + self.book.names[rules]
+        self.context.set_aside.reject(taken(rows, failed), reasons, self.context.stream)
+
+    def _acknowledge(self, acks: pl.DataFrame, turn: Turn) -> None:
+        cells = self.book.cells
+        own, slots = self.book.acknowledge(acks)
+        if len(own):
+            earliest = np.maximum(cells.since[slots], turn.horizon)
+            times = np.maximum(times_in(acks, "time")[own], earliest)
+            rules, rows = (
+                cells.parts(cells.names[slots])[1],
+                turn.pool.add(cells.raising.read(slots)),
+            )
+            turn.fire(Firings.timed(rules, ACKNOWLEDGE, times, integers(acks[EVENT])[own], rows))
+
+    def _expect(self, clocks: Ints, unfiltered: pl.DataFrame | None, turn: Turn) -> None:
+        """Start to count the silence of keys that have not spoken, once time has begun."""
+        book = self.book
+        if book.started:
+            since = None if book.expected is None else book.clock.horizon(turn.progress)
+        else:
+            since = self._beginning(clocks, unfiltered, turn)
+        if since is None or since == NO_WATERMARK:
+            return
+        declared = self._node.declared
+        for number, lane in enumerate(book.lanes):
+            if not lane.key.columns:
+                rows = None if book.started else pl.DataFrame(height=1)
+            elif declared and lane.key.columns <= set(declared.schema.names):
+                rows = book.expected
+            else:
+                continue
+            if lane.silences and rows is not None:
+                rows = book.fitted(rows)
+                results = book.key_texts(rows)
+                usable = results.values[number].is_not_null() | (not lane.key.columns)
+                if number in results.causes:
+                    usable &= results.causes[number].is_null()
+                keys = results.values[number].filter(usable)
+                lane.silences.declare(keys, rows.filter(usable), since, turn)
+        book.started, book.expected = True, None
+
+    def _beginning(self, clocks: Ints, unfiltered: pl.DataFrame | None, turn: Turn) -> int | None:
+        """Time begins when a live input connects, or with its first row if that is older."""
+        clock, progress = self.book.clock, turn.progress
+        if progress.unheard:
+            clock.connected, now = progress.unheard
+            return clock.connected if now >= self._first_silence() else None
+        if self._node.unfiltered and unfiltered is not None:
+            return int(times_in(unfiltered, self._node.unfiltered.time)[0])
+        moved = _first_move(progress)
+        if len(clocks) and turn.events[0] <= moved:
+            return min(clock.connected, int(clocks[0]))
+        if moved == END_OF_TIME:
+            return None
+        return min(clock.connected, clock.before(moved + 1, progress))
+
+    def _first_silence(self) -> int:
+        shortest = min(int(each.lengths.min()) for each in self._silences)
+        return self.book.clock.connected + shortest + 1
+
+
+def _first_move(progress: Progress) -> int:
+    """Return the event that gave a stream its first watermark."""
+    if progress.watermark in (NO_WATERMARK, END_OF_TIME):
+        return END_OF_TIME
+    return int(progress.reached(np.array([NO_WATERMARK + 1]))[0])
+
+
+def _joined(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([earlier, later], how="diagonal")
