@@ -11,6 +11,7 @@ import polars as pl
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.columnar.frames import stacked
 from tidegate.runtime.dispatch import Dispatch
+from tidegate.runtime.history.refresher import Refresher
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.state import Forgetful, State
@@ -48,6 +49,10 @@ class Committer:
         self.core, self.dispatch, self.state = core, dispatch, state
         self.journal = state.journal if state else Forgetful()
         self.tally = Tally()
+        wiring, folder = core.wiring, state.folder if state else None
+        self.refresher = (
+            Refresher(wiring.program, wiring.scheduled, folder) if wiring.scheduled else None
+        )
         self._actuate, self._wait_for_disk = actuate, wait_for_disk
         self._watch = watch
         self._alarms: list[pl.DataFrame] = []
@@ -69,6 +74,8 @@ class Committer:
         # 2. Acknowledge it. From here on, a crash is mended from the journal.
         for acknowledge in stored:
             acknowledge()
+        if self.refresher:
+            self.refresher.note(round_)
         # 3. Run the steps.
         released = self.core.step(round_)
         # 4. Put the results in the outbox, with the position that they cover.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -57,7 +58,7 @@ class Core:
         self._results: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
         self._started = False
 
-    @property
+    @cached_property
     def patience(self) -> int | None:
         """The microseconds of silence after which something may be due."""
         return self.engine.patience
@@ -80,6 +81,7 @@ class Core:
     def step(self, entries: Sequence[Entry], *, live: bool = True) -> Released:
         """Take one round, or several laid end to end, which gives the same rows."""
         self._start()
+        vars(self).pop("patience", None)
         self._reading = None
         for entry in entries:
             match entry.content:
@@ -120,7 +122,8 @@ class Core:
         if not self._started:
             self._started = True
             for feed, gate in self.gates.items():
-                if not gate.binding.source.bound and not self.has_ended(feed):
+                is_unbound = not gate.binding.source.bound and feed not in self.tables
+                if is_unbound and not self.has_ended(feed):
                     self._keep(self.engine.end(feed))
 
     def _on_messages(self, feed: str, entry: Entry) -> None:
@@ -137,7 +140,8 @@ class Core:
         passage.add_messages(gate, messages, entry.arrived)
 
     def _on_rows(self, stream: str, rows: pl.DataFrame, arrived: int) -> None:
-        if stream in self._inputs:
+        is_read = self._reading is not None and self._reading.binding.stream == stream
+        if stream in self._inputs and (is_read or stream not in BUILT_IN_STREAMS):
             own = (gate for gate in self.gates.values() if gate.binding.stream == stream)
             if (gate := self._reading or next(own, None)) and gate.binding.stream == stream:
                 self._on_input_rows(gate, rows, arrived)

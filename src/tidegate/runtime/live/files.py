@@ -76,13 +76,14 @@ class Files:
         self._core, self._zone, self._secrets, self._clock = core, zone, secrets, clock
         bindings = (gate.binding for gate in core.gates.values())
         self._bindings = [each for each in bindings if each.source.bound and not each.source.live]
+        self._tables = [name for name in core.tables if name not in core.wiring.scheduled]
         self._read: dict[str, object] = {}
         self._seen: dict[str, object] = {}
 
     def rounds(self) -> Iterator[list[Content]]:
         """Yield what the journal lacks: all tables in one round, and then the other files."""
         contents = []
-        for name in self._core.tables:
+        for name in self._tables:
             self._read[name] = self._seen[name] = self._looks(name)
             contents += self._table(name)
         if contents:
@@ -94,7 +95,7 @@ class Files:
     def changes(self) -> list[Content]:
         """Read again each table whose files have changed, and stayed so since the last call."""
         contents = []
-        for name in self._core.tables:
+        for name in self._tables:
             before, self._seen[name] = self._seen[name], self._looks(name)
             if self._seen[name] == before != self._read[name]:
                 self._read[name] = before

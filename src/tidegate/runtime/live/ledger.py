@@ -18,20 +18,15 @@ class Ledger:
     @property
     def report(self) -> Report:
         inputs: dict[str, Counts] = {}
+        unbound = []
         for account in self._accounts.values():
-            stream = account.binding.stream
-            if account.binding.source.bound:
-                inputs[stream] = inputs.get(stream, Counts()) + account.counts
+            binding = account.binding
+            if binding.source.bound:
+                inputs[binding.stream] = inputs.get(binding.stream, Counts()) + account.counts
+            elif binding.declaration and binding.declaration.readings:
+                unbound.append(binding.stream)
         causes = tuple(cause for causes in self._set_aside.causes.values() for cause in causes)
-        unbound = (
-            each.binding for each in self._accounts.values() if not each.binding.source.bound
-        )
-        return Report(
-            inputs,
-            failed=self._set_aside.failed,
-            causes=causes,
-            unbound=tuple(binding.stream for binding in unbound),
-        )
+        return Report(inputs, failed=self._set_aside.failed, causes=causes, unbound=tuple(unbound))
 
     def save(self) -> pl.DataFrame:
         counts = {feed: asdict(account.counts) for feed, account in self._accounts.items()}

@@ -31,6 +31,7 @@ class Loop:
         self._ticker = Ticker(self._told, can_stall=real)
         self._records: list[Content] = []
         self._owing_since: int | None = None
+        self._refresh_tables(self._told, wait=True)
         self.look_around(self._told)
 
     def due(self) -> int:
@@ -40,6 +41,7 @@ class Loop:
             self._ticker.due(patience),
             None if self._owing_since is None else self._owing_since + _COMPANY * self._real,
             self.status.next_due,
+            self.committer.refresher.next_due if self.committer.refresher else None,
             None if self._real else self.committer.dispatch.next_due,
         ]
         return min(instant for instant in instants if instant is not None)
@@ -48,6 +50,7 @@ class Loop:
         """Commit a round if there is reason to, and return whether there was."""
         now, ticker = self._clock.now(), self._ticker
         ticker.observe(now, listening=listening and not haul.is_full)
+        self._refresh_tables(now, wait=not self._real)
         self.status.note_connections(haul.connections, now)
         self._gather_records(now, final=final)
         contents = haul.contents
@@ -77,6 +80,11 @@ class Loop:
     @property
     def owes(self) -> bool:
         return self._owing_since is not None
+
+    def _refresh_tables(self, now: int, *, wait: bool) -> None:
+        refresher, end = self.committer.refresher, self.committer.journal.end
+        if refresher and (tables := refresher.refreshed(now, end, wait=wait)):
+            self.committer.commit(tables, now)
 
     def _commit_own_rounds(self, now: int) -> bool:
         any_round = bool(self.own_rounds)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,19 +17,17 @@ from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.clock import Clock, WallClock
-from tidegate.runtime.dispatch import Dispatch, witnessed_streams
+from tidegate.runtime.history.archivist import Archivist
+from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.commit import Committer
-from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.files import Files, with_settled_columns
 from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.recovery import recover
-from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.outputs import Output
-from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
 from tidegate.storage.entries import Rows
@@ -64,7 +62,9 @@ class LiveRun:
         self._clock: Clock = WallClock()
         self._committer: Committer | None = None
         self._loop: Loop | None = None
+        self._archivist: Archivist | None = None
         self._trouble: str | None = None
+        self._history_error: str | None = None
         self._also_written = also_written
         self._running = self._stopping = False
 
@@ -82,7 +82,9 @@ class LiveRun:
 
     def health(self) -> Health:
         health = self._loop.health if self._loop else Health()
-        return replace(health, trouble=self._trouble, running=self._running)
+        return replace(
+            health, trouble=self._trouble, history_error=self._history_error, running=self._running
+        )
 
     def replace_table(self, name: str, rows: pl.DataFrame) -> None:
         assert self._loop is not None
@@ -113,14 +115,23 @@ class LiveRun:
     def _run(self, opened: ExitStack) -> Iterator[bool]:
         project, reception = self._project, self._reception
         program = with_settled_columns(project, self._program)
-        committer, simulation = self._prepare(program, opened)
+        outputs = self._choose_outputs(program)
+        parts = Assembly(project, program, outputs, reception, self._also_written)
+        opened.callback(parts.dispatch.close)
+        self._clock, driver = parts.clock, parts.driver
+        self._committer = committer = Committer(
+            parts.core,
+            parts.dispatch,
+            reception.state,
+            actuate=project.options.actuate,
+            wait_for_disk=self._wait_for_disk,
+        )
         if state := reception.state:
             for _ in recover(committer, state):
                 if self._stopping:
                     return
                 yield True
         files = Files(committer.core, program.zone, project.secrets, self._clock)
-        driver = simulation if simulation and simulation.drives else None
         self._deploy(committer, program, opened)
         committer.dispatch.start()
         for contents in files.rounds():
@@ -138,58 +149,10 @@ class LiveRun:
         if reception.inlet.failure:
             raise reception.inlet.failure
 
-    def _prepare(self, program: Program, opened: ExitStack) -> tuple[Committer, Simulation | None]:
-        """Find every mistake before any message is taken."""
-        project, reception, options = self._project, self._reception, self._project.options
-        outputs = self._choose_outputs(program)
-        nodes = {output.name: output.node for output in outputs}
-        core = Core(program, nodes, witnessed=witnessed_streams(program), secrets=project.secrets)
-        files = (
-            each.source
-            for each in core.wiring.bindings
-            if each.source.bound and not each.source.live
-        )
-        read = [*project.files, *(path for source in files for path in source.reader.paths)]
-        refuse_overwriting(outputs, program.actions, read, self._also_written)
-        simulated = is_simulated(program)
-        if options.state_chosen or not simulated:
-            reception.claim_state()
-        state = reception.state
-        after = state.journal.arrived if state else 0
-        simulation = simulation_for(program, project.secrets, after or None)
-        if simulation and simulation.drives:
-            self._clock = simulation
-        for binding in program.bindings:
-            if binding.source.live:
-                reception.open(binding.feed, binding.source, simulation)
-        reception.keep_samples()
-        dispatch = Dispatch(
-            program,
-            outputs,
-            clock=self._clock,
-            secrets=project.secrets,
-            folder=state.folder.path if state else None,
-            identity=state.folder.identity if state else "",
-            simulation=simulation,
-            dry_run=options.dry_run or (simulated and not options.actuate and is_real),
-            fallback="sim://" if simulated else None,
-            threads=not simulated,
-            wake=reception.inlet.wake,
-        )
-        opened.enter_context(closing(dispatch))
-        self._committer = Committer(
-            core, dispatch, state, actuate=options.actuate, wait_for_disk=self._wait_for_disk
-        )
-        return self._committer, simulation
-
     def _deploy(self, committer: Committer, program: Program, opened: ExitStack) -> None:
         if state := self._reception.state:
-            from tidegate.runtime.history.archivist import Archivist
-
-            archivist = opened.enter_context(
-                Archivist(state.folder, state.journal, self._clock.now)
-            )
-            archivist.deploy(self._project, program)
+            self._archivist = Archivist(state.folder, state.journal, self._clock.now)
+            opened.enter_context(self._archivist).deploy(self._project, program)
         committer.deploy(self._clock.now())
 
     def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
@@ -205,6 +168,7 @@ class LiveRun:
             if time.monotonic() - polled >= _TABLE_POLL_SECONDS:
                 polled = time.monotonic()
                 loop.own_rounds.extend(filter(None, [files.changes()]))
+                self._note_history()
             with pacer.charged():
                 busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
             self._note_trouble(None if has_room else "the outbox is full, so input waits")
@@ -226,6 +190,16 @@ class LiveRun:
         loop.committer.dispatch.drain(_LONGEST_TURN)
         loop.look_around(self._clock.now())
         loop.committer.checkpoint(self._clock.now())
+        fate = "wait for the next run" if self._reception.state else "are lost, as no state is kept"
+        for output in loop.health.outputs:
+            if output.waiting:
+                log.warning("%s: %d not delivered, which %s", output.name, output.waiting, fate)
+
+    def _note_history(self) -> None:
+        if self._archivist and (error := self._archivist.error) != self._history_error:
+            self._history_error = error
+            if error:
+                log.warning("history is not being written: %s", error)
 
     def _wait_for_disk(self, error: DiskError) -> None:
         if self._stopping:

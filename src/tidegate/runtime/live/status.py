@@ -42,6 +42,7 @@ class Health:
     """How far the journal has come."""
     trouble: str | None = None
     """Why no input is being acknowledged, if none is."""
+    history_error: str | None = None
     running: bool = False
 
 

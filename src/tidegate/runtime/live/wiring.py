@@ -12,6 +12,7 @@ from tidegate.formats.settings import Reading
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Binding, Program
+from tidegate.project.schedules import schedules_of, with_sources
 from tidegate.runtime.outputs import COUNTED_ALARMS, Output, built_ins_read, plan_for, scanned
 
 WITNESSED = HIDDEN + "witnessed "
@@ -34,9 +35,13 @@ class Wiring:
         tops = [_under_projections(node) for node in self.plan.outputs.values()]
         self.limits = tops if not self.copies and all(isinstance(n, Limit) for n in tops) else []
         """The limits of its results, if each has one."""
-        self.bindings = _bindings_to_read(program, scanned(self.plan))
+        self.program, read = program, with_sources(program, scanned(self.plan))
+        self.scheduled = [name for name in schedules_of(program) if name in read]
+        """The tables that are computed from history."""
+        self.bindings = _bindings_to_read(program, read)
         self.tables = sorted(
             {each.stream for each in self.bindings if is_table(each) and each.source.bound}
+            | set(self.scheduled)
         )
 
     def engine(self) -> LiveEngine:
@@ -81,7 +86,8 @@ def _bindings_to_read(program: Program, read: set[str]) -> list[Binding]:
     for binding in program.bindings:
         declaration = program.catalog.inputs[binding.stream].declaration
         with mistakes.gathered(declaration.span):
-            if binding.stream in read and not (binding.source.bound or declaration.optional):
+            needs_a_url = not (declaration.optional or declaration.schedule)
+            if binding.stream in read and needs_a_url and not binding.source.bound:
                 name = binding.stream
                 hint = f"give it one with --input {name}=URL, or a `url` in its settings"
                 raise mistake("unbound-input", f"`{name}` has nowhere to read from", hint=hint)
