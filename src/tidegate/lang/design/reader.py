@@ -139,6 +139,9 @@ class DesignReader(ExpressionReader):
     ) -> Syntax:
         return Execute(span, device, selector or (), method, arguments or ())
 
+    def execution_by_sender(self, span: Span, method: Word, arguments: Items) -> Syntax:
+        return Execute(span, None, (), method, arguments)
+
     def rule(self, span: Span, kind: Word, name: Word, written: Items) -> Syntax:
         lines = Lines(written)
         return RuleDefinition(

@@ -165,9 +165,12 @@ class Silence(Syntax):
 
 @syntax
 class Execute(Syntax):
-    """`Device[attribute = value, ...].method(arguments)`. An argument may be `Named`."""
+    """`Device[attribute = value, ...].method(arguments)`. An argument may be `Named`.
 
-    device: Word
+    With no device, it is for whichever component sent the row.
+    """
+
+    device: Word | None
     selector: tuple[tuple[Word, Syntax], ...]
     method: Word
     arguments: tuple[Syntax, ...]
