@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -18,7 +17,8 @@ from rich.text import Text
 
 from tidegate.cli.terminal import counted, printable
 from tidegate.formats.rendering import as_text
-from tidegate.plan.types import Schema, is_numeric
+from tidegate.plan.nodes import Node
+from tidegate.plan.types import is_numeric
 from tidegate.plan.windows import SECOND
 from tidegate.runtime.report import Report
 
@@ -36,9 +36,6 @@ class Watcher:
     def __init__(self, take: Callable[[pl.DataFrame], None]) -> None:
         self._take = take
 
-    def overwrites(self, path: Path) -> bool:
-        return False
-
     def write(self, frame: pl.DataFrame) -> None:
         self._take(frame)
 
@@ -50,10 +47,14 @@ class Watcher:
 
 
 class Latest:
-    """The rows of a stream's last instant, or its last few rows if it has no time."""
+    """The rows of a stream's last instant, if it has windows or periods, and else its last few."""
 
-    def __init__(self, name: str, schema: Schema, time: str | None, zone: str) -> None:
-        self._name, self._schema, self._time, self._zone = name, schema, time, zone
+    def __init__(self, name: str, node: Node, zone: str) -> None:
+        self._name, self._schema, self._zone = name, node.schema, zone
+        window = node.window
+        self._time = (window and (window.end or window.start)) or (
+            "time" if "time" in node.times else None
+        )
         self._rows = pl.DataFrame()
         self._count = 0
         self._scale = 0.0

@@ -8,6 +8,7 @@ import polars as pl
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
+from tidegate.connectors.sending import seconds_left
 from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.payloads import field_named
 from tidegate.formats.records import spelling
@@ -46,6 +47,8 @@ class TableSink(ABC):
         """Whether the client takes such values as they are. Others go as text."""
 
     def send(self, parcel: Parcel) -> None:
+        if (left := seconds_left(parcel)) is not None and left <= 0:
+            raise RefusedError(dict.fromkeys(range(len(parcel.ids)), "expired before it was sent"))
         try:
             if self._connection is None:
                 self._connection = self._connect()

@@ -70,7 +70,8 @@ class TcpSource(ReconnectingSource):
 
     def _serve(self) -> None:
         for key, _ in self._selector.select(_WAIT):
-            assert isinstance(connection := key.fileobj, socket.socket)
+            connection = key.fileobj
+            assert isinstance(connection, socket.socket)
             if key.data is None:
                 self._accept(connection)
             elif connection in self._senders:

@@ -1,0 +1,74 @@
+"""Small servers that record what they are sent."""
+
+import socketserver
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.servers.process import LOOPBACK
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: object
+    body: bytes
+
+
+class _Running:
+    daemon_threads = True
+
+    def __enter__(self):
+        self.port = self.server_address[1]
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """A client may hang up at any moment."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def _answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers, body)
+        status, reply, headers = self.server.reply(request)
+        self.server.requests.append(request)
+        self.send_response(status)
+        for name, value in {"Content-Length": len(reply), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(reply)
+
+    do_GET = do_POST = do_PUT = _answer  # noqa: N815
+
+    def log_message(self, *_):
+        pass
+
+
+class WebServer(_Running, ThreadingHTTPServer):
+    """`reply` gives each request its status, body and headers."""
+
+    def __init__(self, reply=lambda request: (200, b"", {}), port=0):
+        super().__init__((LOOPBACK, port), _Handler)
+        self.reply, self.requests = reply, []
+
+
+class _Lines(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(self.server.greeting)
+        for line in self.rfile:
+            self.server.lines.append(line)
+
+
+class LineServer(_Running, socketserver.ThreadingTCPServer):
+    def __init__(self, greeting=b""):
+        super().__init__((LOOPBACK, 0), _Lines)
+        self.greeting, self.lines = greeting, []
