@@ -24,7 +24,7 @@ _SETTINGS_OF_TIME = ("time", "delay", "drop_duplicates")
 
 def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Options) -> list[Stack]:
     """Replace a stream's bindings in a virtual run and in a simulation. Their timing stays."""
-    if declaration.kind == "table" or not (options.virtual or options.simulated is not None):
+    if declaration.kind == "table" or not (options.virtual or options.simulated):
         return stacks
     timing = (
         replace(
@@ -33,12 +33,11 @@ def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Opti
         )
         for layer in stacks[0]
     )
-    if options.simulated is None:
+    if options.virtual:
         return [(*timing, Layer({"url": ByHand(stacks[0])}))]
     own = [stack for stack in stacks if scheme_of(str(merged(stack).get("url"))) == "sim"]
-    return [
-        (*stack, Layer(options.simulated)) for stack in own or [(*timing, Layer({"url": "sim://"}))]
-    ]
+    only_acts = declaration.optional and not declaration.readings
+    return own or [() if only_acts else (*timing, Layer({"url": "sim://"}))]
 
 
 def live_shape(

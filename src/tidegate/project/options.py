@@ -41,8 +41,8 @@ class Options:
     """Whether the caller named that folder. A simulation stays out of the default one."""
     virtual: bool = False
     """Whether every stream is live and is given its rows by hand, whatever its binding."""
-    simulated: Mapping[str, str] | None = None
-    """If given, every stream comes from the simulator, with these settings on top."""
+    simulated: bool = False
+    """Whether every stream comes from the simulator, whatever its binding."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
 

@@ -3,6 +3,8 @@
 import time
 from typing import Protocol
 
+_SMALL_STEP = 60_000_000
+
 
 class Clock(Protocol):
     def now(self) -> int:
@@ -11,8 +13,15 @@ class Clock(Protocol):
 
 
 class WallClock:
+    """Waits out a small step back. A large one mends a clock that was wrong, and is followed."""
+
+    def __init__(self, after: int = 0) -> None:
+        self._last = after
+
     def now(self) -> int:
-        return time.time_ns() // 1_000
+        now, last = time.time_ns() // 1_000, self._last
+        self._last = now = last if 0 < last - now < _SMALL_STEP else now
+        return now
 
 
 class VirtualClock:

@@ -35,10 +35,11 @@ class Assembly:
         if options.state_chosen or not simulated:
             reception.claim_state()
         state = reception.state
-        simulation = simulation_for(program, secrets, state.journal.arrived if state else None)
+        after = state.journal.arrived if state else 0
+        simulation = simulation_for(program, secrets, after)
         self.driver = simulation if simulated else None
         """The simulation, if it is what moves the clock."""
-        self.clock: Clock = self.driver or WallClock()
+        self.clock: Clock = self.driver or WallClock(after)
         for binding in program.bindings:
             if binding.source.live:
                 reception.open(binding.feed, binding.source, simulation)

@@ -168,12 +168,12 @@ class Core:
             self._keep(outcome)
 
     def _on_mark(self, kind: str, details: Mapping[str, Any], arrived: int) -> bool:
-        """Return whether it shows the round to be one of files."""
+        """Return whether it shows the round to be one of files, whose actions are not live."""
         if kind == marks.TICK:
             self._passage_for(arrived).add_tick(details["silence"], arrived)
         if (gate := self.gates.get(details.get("feed", ""))) is None:
             self._reading = None
-            return False
+            return kind == marks.PAST
         feed, is_file = gate.binding.feed, not gate.binding.source.live
         if kind == marks.READ:
             self._reading = gate

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
@@ -29,6 +30,8 @@ class Haul:
     stored: dict[int, Callable[[], None]] = field(default_factory=dict)
     """What acknowledges the messages, by the `id` of their content."""
     connections: list[Connection] = field(default_factory=list)
+    past: bool = False
+    """Whether its messages are of a time before the first run, and so must cause no action."""
     messages: int = 0
     size: int = 0
     first_put: float = 0
@@ -42,10 +45,17 @@ class Haul:
 class Inlet:
     def __init__(self) -> None:
         self.haul = Haul()
+        self._earlier: deque[Haul] = deque()
+        """Those that were cut off, because the past and the present share no round."""
         self.failure: Exception | None = None
         self._lock = threading.Lock()
         self._room = threading.Condition(self._lock)
         self._news = threading.Event()
+
+    @property
+    def hauls(self) -> list[Haul]:
+        with self._lock:
+            return [*self._earlier, self.haul]
 
     def wait(self, seconds: float) -> None:
         """Return when something is put in, or at a `wake`."""
@@ -57,9 +67,11 @@ class Inlet:
 
     def take(self) -> Haul:
         with self._lock:
-            haul, self.haul = self.haul, Haul()
-            if haul.is_full:
-                self._room.notify_all()
+            if self._earlier:
+                haul = self._earlier.popleft()
+            else:
+                haul, self.haul = self.haul, Haul()
+            self._room.notify_all()
         return haul
 
     def take_cursor(self) -> tuple[Received, Callable[[], None] | None] | None:
@@ -75,11 +87,14 @@ class Inlet:
                     return content, self.haul.stored.pop(id(content), None)
         return None
 
-    def put(self, received: Received, stored: Callable[[], None] | None) -> None:
+    def put(self, received: Received, stored: Callable[[], None] | None, *, past: bool) -> None:
         size, now = sum(map(len, received.messages.payloads)), time.monotonic()
         with self._lock:
+            if past != self.haul.past and self.haul.contents:
+                self._earlier.append(self.haul)
+                self.haul = Haul()
             haul = self.haul
-            is_first = not haul.contents
+            is_first, haul.past = not haul.contents, past
             haul.contents.append(received)
             if stored:
                 haul.stored[id(received)] = stored
@@ -97,10 +112,13 @@ class Inlet:
         self.wake()
 
     def has_room(self, wait: float) -> bool:
-        if not self.haul.is_full:
+        if self._has_room():
             return True
         with self._room:
-            return self._room.wait_for(lambda: not self.haul.is_full, wait)
+            return self._room.wait_for(self._has_room, wait)
+
+    def _has_room(self) -> bool:
+        return not (self._earlier or self.haul.is_full)
 
 
 class Port:
@@ -110,9 +128,13 @@ class Port:
         self._inlet, self._stream, self._feed = inlet, stream, feed
         self._connection: Connection | None = None
         self._backlogs: set[str] = set()
+        self._past = False
 
     def put(self, messages: Messages, stored: Callable[[], None] | None = None) -> None:
-        self._inlet.put(Received(self._stream, self._feed, messages), stored)
+        self._inlet.put(Received(self._stream, self._feed, messages), stored, past=self._past)
+
+    def past(self, is_past: bool) -> None:
+        self._past = is_past
 
     def has_room(self, wait: float = 0) -> bool:
         return self._inlet.has_room(wait)

@@ -6,6 +6,7 @@ from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
 from tidegate.plan.windows import MILLISECOND
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import Clock
+from tidegate.runtime.live import marks
 from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.status import Health, Status
@@ -53,6 +54,9 @@ class Loop:
         self._refresh_tables(now, wait=not self._real)
         self.status.note_connections(haul.connections, now)
         self._gather_records(now, final=final)
+        if haul.past:
+            self.committer.commit([marks.past(), *haul.contents], now, haul.stored.values())
+            return True
         contents = haul.contents
         if (
             not contents

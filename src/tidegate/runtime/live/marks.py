@@ -12,6 +12,7 @@ DISCONNECTED = "disconnected"
 BACKLOG = "backlog"
 READ = "read"
 ENDED = "ended"
+PAST = "past"
 DEPLOY = "deploy"
 RECORDED = "recorded"
 
@@ -40,6 +41,11 @@ def read(feed: str, left_out: Counts) -> Mark:
 
 def ended(feed: str) -> Mark:
     return Mark(ENDED, {"feed": feed})
+
+
+def past() -> Mark:
+    """The messages of its round are what files held before the first run."""
+    return Mark(PAST, {})
 
 
 def deploy(identity: str) -> Mark:

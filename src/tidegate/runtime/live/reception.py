@@ -107,21 +107,27 @@ class Reception:
             if self.inlet.failure:
                 raise self.inlet.failure
             self._store_cursors()
-            haul = self.inlet.haul
-            connections = haul.connections[reported:]
-            reported += len(connections)
-            for each in connections:
+            hauls = self.inlet.hauls
+            connections = [each for haul in hauls for each in haul.connections[:]]
+            for each in connections[reported:]:
                 if each.error:
-                    log.warning(
-                        "%s: not connected: %s", each.feed, self._project.secrets.hidden(each.error)
-                    )
-            received = [each for each in haul.contents[:] if isinstance(each, Received)]
-            heard = [each.messages for each in received if each.feed == feed and len(each.messages)]
-            if heard or haul.is_full:
+                    error = self._project.secrets.hidden(each.error)
+                    log.warning("%s: not connected: %s", each.feed, error)
+            reported = len(connections)
+            contents = (each for haul in hauls for each in haul.contents[:])
+            own = (c.messages for c in contents if isinstance(c, Received) and c.feed == feed)
+            if heard := [messages for messages in own if len(messages)]:
                 first_heard = first_heard or time.monotonic()
-                enough = haul.is_full or sum(map(len, heard)) >= _SAMPLED_MESSAGES
+                enough = sum(map(len, heard)) >= _SAMPLED_MESSAGES
                 if enough or time.monotonic() - first_heard >= _SAMPLED_SECONDS:
                     return first_of(heard, _SAMPLED_MESSAGES)
+            elif hauls[-1].is_full:
+                message = (
+                    f"`{feed}` gave no message to learn its columns from, and others are waiting"
+                )
+                raise RunError(
+                    [Diagnostic("empty-input", message, hint="list them in CREATE STREAM")]
+                )
 
     def _store_cursors(self) -> None:
         """A source may wait for its session's name to be stored before it subscribes."""

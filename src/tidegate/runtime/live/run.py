@@ -183,7 +183,8 @@ class LiveRun:
 
     def _finish(self, loop: Loop) -> None:
         """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
-        loop.turn(self._reception.inlet.take(), final=True)
+        for _ in self._reception.inlet.hauls:
+            loop.turn(self._reception.inlet.take(), final=True)
         self._reception.close_sources()
         loop.committer.dispatch.drain(_DRAIN_SECONDS)
         loop.turn(Haul(), listening=False, final=True)

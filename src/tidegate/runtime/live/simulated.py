@@ -28,7 +28,7 @@ def is_real(action: ActionBinding) -> bool:
     return scheme_of(action.url or "") != SCHEME
 
 
-def simulation_for(program: Program, secrets: Secrets, after: int | None) -> Simulation | None:
+def simulation_for(program: Program, secrets: Secrets, after: int) -> Simulation | None:
     """`after` is when the journal's last round arrived."""
     inputs = {
         each.feed: (each.stream, each.source.settings)
