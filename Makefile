@@ -5,8 +5,7 @@ READY := .venv/.installed
 .PHONY: demo test servers lint bench lock
 
 demo: $(READY)
-	@$(BIN)/python examples/first/make_data.py
-	$(BIN)/tidegate run examples/first
+	$(BIN)/tidegate simulate examples/parking --profile city
 
 test: $(READY) servers
 	$(BIN)/pytest -n auto -q

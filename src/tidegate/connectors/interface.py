@@ -52,9 +52,6 @@ class Writer(Protocol):
     def revocable(self) -> bool:
         """Whether `abort` can take back everything that was written."""
 
-    def overwrites(self, path: Path) -> bool:
-        """Whether this file may be among those that it writes."""
-
     def write(self, frame: pl.DataFrame) -> None: ...
 
     def close(self) -> None:

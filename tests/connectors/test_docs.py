@@ -1,0 +1,66 @@
+"""The docs' tables of settings come from the models. To write them afresh, run this module."""
+
+import json
+import re
+import tomllib
+
+import pytest
+
+from tests.commands import ROOT
+from tidegate.connectors.registry import input_model, live_connector, output_model
+from tidegate.connectors.settings import InputSettings, OutputSettings, Secret
+
+PAGE = ROOT / "docs" / "connectors.md"
+TABLE = re.compile(r"(?<=<!-- settings of )(\w+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
+
+
+def table(scheme):
+    connector = live_connector(f"{scheme}://")
+    sides = {
+        side: {n: field for n, field in model.model_fields.items() if n not in common.model_fields}
+        for side, model, common in [
+            ("in", connector.input_settings, InputSettings),
+            ("out", connector.output_settings, OutputSettings),
+        ]
+        if model
+    }
+    lines = ["| setting | for | default | meaning |", "|---|---|---|---|"]
+    for name, field in {n: f for fields in sides.values() for n, f in fields.items()}.items():
+        assert field.description, f"`{name}` of {scheme} has no description"
+        where = ", ".join(side for side, fields in sides.items() if name in fields)
+        unset = field.default_factory or field.is_required() or field.default is None
+        default = "" if unset else f"`{json.dumps(field.default)}`"
+        secret = " A secret." if Secret.__name__ in str(field.annotation) else ""
+        lines.append(f"| `{name}` | {where} | {default} | {field.description}{secret} |")
+    return "\n".join(lines) + "\n"
+
+
+def regenerated(text):
+    return TABLE.sub(lambda found: f"{found[1]} -->\n{table(found[1])}", text)
+
+
+def test_the_tables_of_settings_are_those_of_the_models():
+    text = PAGE.read_text()
+    assert TABLE.search(text)
+    assert text == regenerated(text), "run: python -m tests.connectors.test_docs"
+
+
+@pytest.mark.parametrize("scheme", TABLE.findall(PAGE.read_text()))
+def test_the_promises_are_those_that_the_connectors_declare(scheme):
+    connector = live_connector(f"{scheme}://")
+    row = next(line for line in PAGE.read_text().splitlines() if line.startswith(f"| `{scheme}"))
+    promises = [cell.strip() for cell in row.split("|")[2:4]]
+    assert promises == [connector.input_promise or "", connector.output_promise or ""]
+
+
+def test_the_examples_are_valid_settings():
+    examples = re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    assert examples
+    for example in map(tomllib.loads, examples):
+        for section, model in [("inputs", input_model), ("outputs", output_model)]:
+            for values in example.get(section, {}).values():
+                model(values).model_validate(values)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(regenerated(PAGE.read_text()))
