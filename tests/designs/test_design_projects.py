@@ -103,7 +103,7 @@ def test_enumerations_forgive_letter_case_and_reject_other_values(shell, read):
     rows = "".join(f"{at(0)},{room},1\n" for room in ("hall", "ATTIC", "shed", "", "hall"))
     ran = read("ts,room,watts\n" + rows, "--report", "report.json")
     assert ran.column("room") == ["hall", "attic", None, "hall"]
-    assert shell.counts("Meter") == {"accepted": 4, "rejected": 1}
+    assert shell.counts("Meter") == {"read": 5, "accepted": 4, "rejected": 1}
     assert "'shed' is none of hall, attic" in ran.err
 
 

@@ -64,7 +64,9 @@ class DesignBinder:
         devices = Devices(self._all(DeviceDefinition), declared, vocabulary, unreadable, mistakes)
         self._creators: dict[str, list[Word]] = {}
         for each in self._all(ProcessingStream).values():
-            self._creators.setdefault(each.target.key, []).append(each.name)
+            self._creators.setdefault(each.target.key, []).append(
+                replace(each.name, span=each.target.span)
+            )
         self._streams = Streams(declared, self._creators, devices.all, vocabulary, inputs, mistakes)
         add_rows(devices, self._streams, self._keys(), inputs, mistakes)
         self.inputs = inputs.declared

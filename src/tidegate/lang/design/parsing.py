@@ -62,8 +62,8 @@ def _pieces(source: Source, lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexe
     start = depth = 0
     closed = False
     for index, lexeme in enumerate(lexemes):
-        starts_line = "\n" in source.text[lexemes[index - 1].end : lexeme.start]
-        heading = _is_heading(lexemes[index : index + 3]) and (starts_line or not depth)
+        may_start = not depth or "\n" in source.text[lexemes[index - 1].end : lexeme.start]
+        heading = may_start and _is_heading(lexemes[index : index + 3])
         if index and (heading or (closed and lexeme.key != ";")):
             yield lexemes[start:index]
             start, depth, closed = index, 0, False

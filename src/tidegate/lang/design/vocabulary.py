@@ -106,7 +106,10 @@ class Vocabulary:
         return Structure(name.text, self.members(definition.fields), name.span)
 
     def _measure(self, structure: StructureDefinition) -> None:
-        inner = [self._sizes.get(name.key, (0, 0)) for name in _types_used(structure)]
+        used = [name.key for name in _types_used(structure)]
+        if any(key in self._definitions and key not in self._types for key in used):
+            raise already_reported()
+        inner = [self._sizes.get(key, (0, 0)) for key in used]
         depth, fields = 1 + max(d for d, _ in inner), sum(1 + count for _, count in inner)
         if depth > MAX_TYPE_DEPTH or fields > MAX_FIELDS:
             limits = f"{MAX_TYPE_DEPTH} levels and {MAX_FIELDS:,} fields in all"

@@ -137,8 +137,9 @@ def _actuators(catalog: Catalog) -> Iterator[Card]:
     for name, each in commands.items():
         for command in each:
             given.setdefault(command.device, {}).setdefault(name, {})[command.action] = None
+    parents = {device.parent for device in catalog.design.devices.values()}
     for name, device in catalog.design.devices.items():
-        if device.methods:
+        if name in given or (device.methods and name not in parents):
             methods = (
                 f"{method.name}({', '.join(each.name for each in method.parameters)})"
                 for method in device.methods

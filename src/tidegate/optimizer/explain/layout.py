@@ -10,6 +10,7 @@ from statistics import fmean
 MARGIN = 20
 COLUMN_GAP = 28
 ROW_GAP = 40
+_SWEEPS = 4
 
 
 @dataclass(eq=False)
@@ -36,10 +37,11 @@ def arrange(boxes: Sequence[Box], left_margin: float) -> list[Box]:
             readers[source].append(box)
     for row in rows:
         _pack(row, [box.inputs for box in row])
-    for row in reversed(rows):
-        _pack(row, [readers[box] for box in row])
-    for row in rows[1:]:
-        _pack(row, [box.inputs for box in row])
+    for _ in range(_SWEEPS):
+        for row in reversed(rows):
+            _pack(row, [readers[box] for box in row])
+        for row in rows[1:]:
+            _pack(row, [box.inputs for box in row])
 
     left = min((box.x - box.width / 2 for box in placed), default=0)
     top: float = MARGIN
@@ -69,10 +71,19 @@ def _pack(row: Sequence[Box], neighbours: Sequence[Sequence[Box]]) -> None:
         box: fmean(other.x for other in near) if near else box.x
         for box, near in zip(row, neighbours, strict=True)
     }
-    edge = float("-inf")
-    for box in sorted(row, key=wishes.__getitem__):
-        box.x = max(wishes[box], edge + box.width / 2)
-        edge = box.x + box.width / 2 + COLUMN_GAP
-    drift = fmean(box.x - wishes[box] for box in row)
-    for box in row:
-        box.x -= drift
+    # Boxes that would overlap form a run, which moves as one to the mean of their wishes.
+    offsets: dict[Box, float] = {}
+    runs: list[tuple[float, list[Box]]] = []
+    edge = 0.0
+    for box in sorted(row, key=lambda box: (wishes[box], box.x)):
+        offsets[box] = edge + box.width / 2
+        edge += box.width + COLUMN_GAP
+        shift, run = wishes[box] - offsets[box], [box]
+        while runs and runs[-1][0] > shift:
+            earlier_shift, earlier = runs.pop()
+            shift = fmean([earlier_shift, shift], [len(earlier), len(run)])
+            run = earlier + run
+        runs.append((shift, run))
+    for shift, run in runs:
+        for box in run:
+            box.x = offsets[box] + shift
