@@ -92,7 +92,7 @@ class RulesStep(Step):
     def _pauses(
         self, events: Ints, acks: pl.DataFrame | None
     ) -> Iterator[tuple[int, int, pl.DataFrame | None]]:
-        """Yield where a round is cut: the row and the event after the cut, and what happens there."""
+        """Yield where a round is cut: the next row, the next event, and any acknowledgements."""
         cuts: list[tuple[int, int, pl.DataFrame | None]] = [
             (end, int(events[end]), None)
             for end in range(self._piece_rows, len(events), self._piece_rows)

@@ -1,0 +1,96 @@
+import pytest
+
+from tests.lang.designs import compile_design, mistakes_in_design
+from tidegate.plan.nodes import Plan
+from tidegate.plan.nodes.rules import Rules
+
+DESIGN = """
+enumeration Speed { LOW, HIGH }
+action Blow { Start(speed as Speed, minutes as Integer); Stop(); }
+device Fan { attribute room as String; source speed as Speed; action Blow; }
+device Heater { action Blow; }
+stream T { ts : Timestamp  machine : String  value : Float }
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "message", "hint"),
+    [
+        ("when valu > 1", "no column `valu`", "did you mean `value`"),
+        ("when value", "must be BOOLEAN", "compare it"),
+        ("when silent 1 hr until value > 1", "takes no `until`", "next row clears"),
+        ("when silent 0 s", "must last some time", "silent 10 min"),
+        ("when value > 1 for 999999 days", "limit is 1,000 years", "shorter"),
+        ("when true execute Fna.Stop()", "`Fna`", "did you mean `Fan`"),
+        ("when true execute Fan.Stpo()", "no action `Stpo`", "did you mean `Stop`"),
+        (
+            "when true execute Fan.Start(LOW)",
+            "needs a value for `minutes`",
+            "Start(speed, minutes)",
+        ),
+        ("when true execute Fan.Stop(1)", "takes 0 arguments, not 1", "Stop()"),
+        ("when true execute Fan.Start(HIHG, 1)", "no value `HIHG`", "did you mean `HIGH`"),
+        ("when true execute Fan.Start('off', 1)", "no value `off`", "LOW, HIGH"),
+        ("when true execute Fan.Start(LOW, value)", "BIGINT is needed", "CAST"),
+        ("when true execute Fan.Start(LOW, minuts => 1)", "no parameter", "`minutes`"),
+        ("when true execute Fan.Start(LOW, speed => LOW)", "given twice", "Start("),
+        ("when true execute Fan.Start(minutes => 1, LOW)", "has no name", "last"),
+        ("when true execute Fan[rom = 'a'].Stop()", "no attribute `rom`", "did you mean `room`"),
+        ("when true execute Fan[id = 'a', ID = 'b'].Stop()", "given twice", "remove"),
+        ("when true execute Stop()", "of several devices", "Fan.Stop(...) or Heater.Stop(...)"),
+        ("when true execute Stpo()", "no device has", "did you mean `Stop`"),
+    ],
+)
+def test_a_mistake_in_an_alarm(lines, message, hint):
+    (found,) = mistakes_in_design(f"{DESIGN} alarm A {{ from T {lines} }}")
+    assert message in found.message
+    assert hint in found.hint
+    assert found.span.line == DESIGN.count("\n") + 1
+
+
+def test_a_policy_takes_none_of_an_alarms_lines():
+    rule = "policy P { from T when value > 1 for 1 s until value < 0 on clear execute Fan.Stop() }"
+    messages = [each.message.split()[-1] for each in mistakes_in_design(DESIGN + rule)]
+    assert messages == ["nothing", "`for`", "`until`", "clear`"]
+
+
+def test_all_mistakes_come_together():
+    rule = """alarm A { from T per machin when valu > 1 until value cooldown lnog
+        execute Fan[rom = 1].Start(FAST, 'x') on clear execute Pump.Stop() }"""
+    places = [each.span.text for each in mistakes_in_design(DESIGN + rule)]
+    assert places == ["machin", "valu", "value", "lnog", "rom", "FAST", "'x'", "Pump"]
+
+
+def test_an_unknown_stream_hides_only_what_follows_from_it():
+    rule = "alarm A { from Nothing as n when n.x > 1 execute Fan.Start(n.speed) }"
+    assert [each.code for each in mistakes_in_design(DESIGN + rule)] == [
+        "unknown-stream",
+        "wrong-arguments",
+    ]
+
+
+def test_a_comparison_with_what_an_enumeration_lacks_is_a_mistake():
+    (found,) = mistakes_in_design(f"{DESIGN} alarm A {{ from Fan when speed IN ('low', 'HIHG') }}")
+    assert found.hint == "did you mean `HIGH`?"
+
+
+def test_lengths_of_time_need_a_time():
+    sql = "CREATE STREAM plain (x INT);"
+    (found,) = mistakes_in_design("alarm A { from plain when x > 1 for 1 min }", sql)
+    assert found.code == "no-time"
+
+
+def test_the_rules_of_a_stream_are_one_step():
+    rules = "".join(f"alarm A{n} {{ from T as t{n} when value > {n} }}" for n in range(5))
+    plan = Plan({"alarms": compile_design(DESIGN + rules).stream("alarms")})
+    assert [len(node.triggers) for node in plan.nodes if isinstance(node, Rules)] == [5]
+
+
+def test_a_version_follows_meaning_and_parameters():
+    def version(text, **params):
+        design = f"{DESIGN} param most = 8.0\nalarm A {{ {text} }}"
+        return compile_design(design, params=params).rules["A"].version
+
+    first = version("from T when value > most")
+    assert first == version("from t as x // hot\n when x.VALUE > 8.0")
+    assert first != version("from T when value > most", most=9)

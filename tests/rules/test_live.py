@@ -1,0 +1,68 @@
+"""Alarms on a virtual clock."""
+
+from tests.live.virtual import row, seconds, until, virtual
+from tidegate.project.options import Options
+from tidegate.project.project import Project
+from tidegate.runtime.live.virtual import VirtualRun
+
+PROBE = "device Probe { source v as Float; }\n"
+HOT = "alarm Hot { from Probe per id when v > 30 for 5 min }"
+DEAD = "alarm Dead { from Probe per id when silent 10 min }"
+
+
+def alarms(run):
+    rows = run.take("alarms")
+    return list(zip(seconds(rows["time"]), rows["key"], rows["state"], strict=True))
+
+
+def test_a_timer_and_an_acknowledgement_outlast_a_restart():
+    with virtual(tide=PROBE + HOT) as run:
+        run.send("Probe", row(0, v=31, id="a"))
+        run.restart()
+        until(run, 400)
+        for _ in range(2):
+            run.give("acknowledgements", [{"alarm": "hot", "key": "a"}])
+            run.restart()
+        run.send("Probe", row(400, v=32, id="a"), row(400, v=0, id="a"))
+        assert alarms(run) == [
+            (300, "a", "raised"),
+            (400, "a", "acknowledged"),
+            (400, "a", "cleared"),
+        ]
+
+
+def test_a_device_with_a_slow_clock_is_not_taken_for_silent():
+    with virtual(tide=PROBE + DEAD) as run:
+        for second in range(0, 3600, 300):
+            until(run, second)
+            run.send("Probe", row(second, id="right"), row(second - 7200, id="slow"))
+        assert alarms(run) == []
+        until(run, 7200)
+        assert alarms(run) == [(3895, "slow", "raised"), (3900, "right", "raised")]
+
+
+def test_a_stream_that_never_speaks_is_silent_from_when_it_connected():
+    with virtual(tide=PROBE + DEAD.replace("per id", ""), at=50) as run:
+        until(run, 300)
+        run.restart()
+        until(run, 2000)
+        run.send("Probe", row(2000, id="a"))
+        assert alarms(run) == [(650, None, "raised"), (2000, None, "cleared")]
+
+
+def test_the_list_of_instances_says_who_is_expected(tmp_path):
+    (tmp_path / "a.tide").write_text(PROBE + DEAD)
+    (tmp_path / "probes.csv").write_text("id\na\nb\n")
+    (tmp_path / "tidegate.toml").write_text('[devices.Probe]\ninstances = "probes.csv"\n')
+    with VirtualRun(Project.load([tmp_path], Options(virtual=True)).compile()) as run:
+        until(run, 100)
+        run.send("Probe", row(100, id="a"))
+        until(run, 650)
+        assert alarms(run) == [(600, "b", "raised")]
+        run.give("Probe.instances", [{"id": "a"}, {"id": "c"}])
+        until(run, 2000)
+        assert [(key, state) for _, key, state in alarms(run)] == [
+            ("b", "cleared"),
+            ("a", "raised"),
+            ("c", "raised"),
+        ]
