@@ -6,12 +6,12 @@ import inspect
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, MutableMapping, MutableSequence, MutableSet
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, ClassVar, Final, get_origin
 
 from tidegate.diagnostics import Diagnostic, Mistakes, Span, UserCodeError, mistake
+from tidegate.framework import attributes
 from tidegate.framework.bases import Component
 from tidegate.framework.codecs import Codec, UnfitError, codec_for
 from tidegate.framework.failures import MisfitError
@@ -29,7 +29,7 @@ class Memory:
         self._places: dict[str, Span] = {}
         mistakes = Mistakes()
         for definition in written.definitions:
-            for name, statement in _hinted(definition):
+            for name, statement in attributes.hinted(definition):
                 with mistakes.gathered(definition.place(statement)):
                     self._declare(name, definition, statement)
         members = inspect.getmembers_static(self._kind)
@@ -37,10 +37,12 @@ class Memory:
         self._allowed = {*self._codecs, *cached, _NOW}
         settable = {name for name, member in members if isinstance(member, property)}
         for definition in written.definitions:
-            for name, node in _assigned(definition):
+            for name, node in attributes.changed(definition):
                 if name not in {*self._allowed, *self._places, *settable}:
                     self._places[name] = definition.place(node)
                     mistakes.add(_unhinted(name, self._places[name]))
+            for name, change in attributes.changed_outside(definition):
+                mistakes.add(_outside(name, definition.place(change)))
         mistakes.raise_any()
 
     def new_instance(self) -> Component:
@@ -92,6 +94,7 @@ class Memory:
         hint = _evaluated(statement.annotation, definition)
         if (get_origin(hint) or hint) in (ClassVar, Final) or hint is dataclasses.KW_ONLY:
             if isinstance(statement.target, ast.Name):
+                del self._places[name]
                 return
             raise mistake("unsaved-state", f"`{name}` is a constant", hint="set it in the class")
         try:
@@ -126,41 +129,13 @@ def _inner_classes(kind: type) -> dict[str, type]:
     return {name: value for name, value in vars(kind).items() if isinstance(value, type)}
 
 
-def _hinted(definition: Definition) -> Iterator[tuple[str, ast.AnnAssign]]:
-    for statement in definition.node.body:
-        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            yield _mangled(statement.target.id, definition), statement
-    for node in _in_methods(definition):
-        match node:
-            case ast.AnnAssign(target=ast.Attribute(value=ast.Name(id="self"), attr=name)):
-                yield _mangled(name, definition), node
-
-
-def _assigned(definition: Definition) -> Iterator[tuple[str, ast.expr]]:
-    """Give the attributes that methods set, and the class's own that they could change."""
-    for statement in definition.node.body:
-        match statement:
-            case ast.Assign(targets=[ast.Name(id=name) as target]) if not name.isupper():
-                value = vars(definition.kind).get(name)
-                changing = isinstance(value, MutableMapping | MutableSequence | MutableSet)
-                if changing and not name.startswith("__"):
-                    yield name, target
-    for node in _in_methods(definition):
-        match node:
-            case ast.Attribute(value=ast.Name(id="self"), attr=name, ctx=ast.Store()):
-                yield _mangled(name, definition), node
-
-
-def _in_methods(definition: Definition) -> Iterator[ast.AST]:
-    return (node for method in definition.methods for node in ast.walk(method))
-
-
-def _mangled(name: str, definition: Definition) -> str:
-    private = name.startswith("__") and not name.endswith("__")
-    return f"_{definition.node.name.lstrip('_')}{name}" if private else name
-
-
 def _unhinted(name: str, place: Span) -> Diagnostic:
     message = f"`{name}` has no type hint, so it would be lost at a restart"
     hint = f"give it one, as in `self.{name}: int = 0`; {_UNSAVED}"
+    return Diagnostic("unsaved-state", message, place, hint)
+
+
+def _outside(name: str, place: Span) -> Diagnostic:
+    message = f"`{name}` is not the instance's, so a change to it would be lost at a restart"
+    hint = f"keep it in an attribute of `self` that has a type hint; {_UNSAVED}"
     return Diagnostic("unsaved-state", message, place, hint)
