@@ -31,6 +31,7 @@ class Journal:
         self.partitions, self.behind, self.is_connected = (), {}, False
         self.source, self.room = None, threading.Event()
         self.syncs = self.acknowledges = True
+        self.is_past = False
         self.unsynced, self._lock = [], threading.Lock()
         cleanup.callback(self.stop)
 
@@ -112,6 +113,9 @@ class Journal:
 
     def backlog(self, partition, waiting):
         self.behind[partition] = waiting
+
+    def past(self, past):
+        self.is_past = past
 
     def disconnected(self, error):
         self.errors.append(error)

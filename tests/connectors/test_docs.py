@@ -11,11 +11,16 @@ from tidegate.connectors.registry import input_model, live_connector, output_mod
 from tidegate.connectors.settings import InputSettings, OutputSettings, Secret
 
 PAGE = ROOT / "docs" / "connectors.md"
+PAGES = sorted(page for page in (ROOT / "docs").glob("*.md") if "<!-- settings" in page.read_text())
 TABLE = re.compile(r"(?<=<!-- settings of )(\w+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
 
 
 def table(scheme):
-    connector = live_connector(f"{scheme}://")
+    connector = (
+        live_connector("file", follow=True)
+        if scheme == "follow"
+        else live_connector(f"{scheme}://")
+    )
     sides = {
         side: {n: field for n, field in model.model_fields.items() if n not in common.model_fields}
         for side, model, common in [
@@ -39,8 +44,9 @@ def regenerated(text):
     return TABLE.sub(lambda found: f"{found[1]} -->\n{table(found[1])}", text)
 
 
-def test_the_tables_of_settings_are_those_of_the_models():
-    text = PAGE.read_text()
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_tables_of_settings_are_those_of_the_models(page):
+    text = page.read_text()
     assert TABLE.search(text)
     assert text == regenerated(text), "run: python -m tests.connectors.test_docs"
 
@@ -63,4 +69,5 @@ def test_the_examples_are_valid_settings():
 
 
 if __name__ == "__main__":
-    PAGE.write_text(regenerated(PAGE.read_text()))
+    for each in PAGES:
+        each.write_text(regenerated(each.read_text()))

@@ -72,6 +72,9 @@ class Inlet(Protocol):
     def backlog(self, partition: str, waiting: bool) -> None:
         """Say whether the other side holds more. While it does, silence moves no time."""
 
+    def past(self, past: bool) -> None:
+        """Say whether what is put is from before the input's first start. It commands no device."""
+
     def disconnected(self, error: str) -> None:
         """Report a failure that the source goes on trying to mend."""
 

@@ -23,9 +23,12 @@ _PACKAGES = {
     "mqtts": "mqtt",
     "amqps": "amqp",
     "https": "http",
+    "postgres": "postgresql",
+    "xmpp": "notify",
+    "xmpps": "notify",
     "opc.tcp": "opcua",
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
-    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp")},
+    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify")},
 }
 _USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profile"
 

@@ -17,6 +17,8 @@ class Peer:
     directions: ClassVar = ("input", "output")
     marks: ClassVar = ()
     carries_ids = True
+    can_be_away = True
+    many_rows = 2500
     holds_messages = True
     """Whether it keeps, and sends again, what Tidegate has not acknowledged."""
 
@@ -107,7 +109,12 @@ class Amqp(Peer):
 PEERS = (Mqtt5, Mqtt311, Kafka, Amqp)
 
 
-def peers(direction):
-    """Return the parameters for a fixture that is given each peer's class in turn."""
-    chosen = (peer for peer in PEERS if direction in peer.directions)
-    return [pytest.param(peer, id=peer.__name__.lower(), marks=peer.marks) for peer in chosen]
+def peers(direction, *abilities):
+    """Return the parameters for a fixture that is given each fitting peer's class in turn."""
+    from tests.connectors.contract.other_peers import PEERS as OTHERS
+
+    return [
+        pytest.param(peer, id=peer.__name__.lower(), marks=peer.marks)
+        for peer in (*PEERS, *OTHERS)
+        if direction in peer.directions and all(getattr(peer, name) for name in abilities)
+    ]

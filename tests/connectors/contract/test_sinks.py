@@ -26,10 +26,12 @@ def numbers(peer, last):
 def test_rows_arrive_in_order_with_their_ids(peer, cleanup):
     sink = open_sink(cleanup, peer.output)
     sink.send(parcel(0, 1))
-    sink.send(parcel(1, 2500))
-    assert numbers(peer, 2499) == list(range(2500))
+    sink.send(parcel(1, peer.many_rows))
+    assert numbers(peer, peer.many_rows - 1) == list(range(peer.many_rows))
     if peer.carries_ids:
-        assert [identity for _, identity in peer.received()] == [f"row-{n}" for n in range(2500)]
+        assert [identity for _, identity in peer.received()] == [
+            f"row-{n}" for n in range(peer.many_rows)
+        ]
 
 
 def test_a_parcel_that_comes_again_after_a_crash(peer, cleanup):
@@ -39,6 +41,7 @@ def test_a_parcel_that_comes_again_after_a_crash(peer, cleanup):
     assert numbers(peer, 4) == ([] if once else [0, 1, 2]) + [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("peer", peers("output", "can_be_away"), indirect=True)
 def test_opening_needs_no_one_and_an_outage_only_delays(peer, cleanup):
     with peer.outage():
         sink = open_sink(cleanup, peer.output)

@@ -7,17 +7,16 @@ import pytest
 from tests.connectors.contract.peers import peers
 from tests.connectors.harness import Journal, numbered
 
-
-@pytest.fixture(params=peers("input"))
-def peer(request):
-    return request.param(request.getfixturevalue)
+every_peer = pytest.mark.parametrize("peer", peers("input"), indirect=True)
+holding = pytest.mark.parametrize("peer", peers("input", "holds_messages"), indirect=True)
+far_away = pytest.mark.parametrize(
+    "peer", peers("input", "holds_messages", "can_be_away"), indirect=True
+)
 
 
 @pytest.fixture
-def holding_peer(peer):
-    if not peer.holds_messages:
-        pytest.skip("it keeps nothing for Tidegate")
-    return peer
+def peer(request):
+    return request.param(request.getfixturevalue)
 
 
 @pytest.fixture
@@ -33,6 +32,7 @@ def assert_as_promised(journal, expected):
         assert list(dict.fromkeys(journal.payloads)) == expected
 
 
+@every_peer
 def test_messages_arrive_once_in_order_and_as_they_were_sent(peer, journal):
     journal.open(peer.input)
     sent = [*numbered(0, 500), b"\xff\x00 not text", b"x" * 700_000, *numbered(500, 510)]
@@ -42,72 +42,79 @@ def test_messages_arrive_once_in_order_and_as_they_were_sent(peer, journal):
     assert not journal.errors
 
 
-def test_what_is_sent_while_tidegate_is_down_comes_when_it_returns(holding_peer, journal):
-    journal.open(holding_peer.input)
-    holding_peer.publish(numbered(0, 50))
+@holding
+def test_what_is_sent_while_tidegate_is_down_comes_when_it_returns(peer, journal):
+    journal.open(peer.input)
+    peer.publish(numbered(0, 50))
     journal.wait_for(50)
     journal.stop()
-    holding_peer.publish(numbered(50, 100))
-    assert journal.open(holding_peer.input).wait_for(100) == numbered(0, 100)
+    peer.publish(numbered(50, 100))
+    assert journal.open(peer.input).wait_for(100) == numbered(0, 100)
     assert journal.duplicates == 0
 
 
-def test_what_was_not_stored_before_a_crash_comes_again(holding_peer, journal):
-    journal.open(holding_peer.input).syncs = False
-    holding_peer.publish(numbered(0, 50))
+@holding
+def test_what_was_not_stored_before_a_crash_comes_again(peer, journal):
+    journal.open(peer.input).syncs = False
+    peer.publish(numbered(0, 50))
     journal.wait(lambda: sum(len(messages) for messages, _ in journal.unsynced) == 50)
-    assert journal.open(holding_peer.input).wait_for(50) == numbered(0, 50)
+    assert journal.open(peer.input).wait_for(50) == numbered(0, 50)
 
 
-def test_a_crash_between_the_sync_and_the_acknowledgement(holding_peer, journal):
-    journal.open(holding_peer.input).acknowledges = False
-    holding_peer.publish(numbered(0, 50))
+@holding
+def test_a_crash_between_the_sync_and_the_acknowledgement(peer, journal):
+    journal.open(peer.input).acknowledges = False
+    peer.publish(numbered(0, 50))
     journal.wait_for(50)
-    journal.open(holding_peer.input)
-    holding_peer.publish(numbered(50, 60))
+    journal.open(peer.input)
+    peer.publish(numbered(50, 60))
     assert_as_promised(journal, numbered(0, 60))
 
 
-def test_equal_messages_are_not_taken_for_duplicates(holding_peer, journal):
-    journal.open(holding_peer.input).acknowledges = False
-    holding_peer.publish([b"ON"] * 5)
+@holding
+def test_equal_messages_are_not_taken_for_duplicates(peer, journal):
+    journal.open(peer.input).acknowledges = False
+    peer.publish([b"ON"] * 5)
     journal.wait_for(5)
     journal.syncs = False
-    holding_peer.publish([b"ON"] * 5)
+    peer.publish([b"ON"] * 5)
     journal.wait(lambda: sum(len(messages) for messages, _ in journal.unsynced) == 5)
-    journal.open(holding_peer.input)
-    holding_peer.publish([b"end"])
+    journal.open(peer.input)
+    peer.publish([b"end"])
     journal.wait(lambda: b"end" in journal.payloads)
     repeats = 0 if journal.connector.input_promise == "exactly once" else 5
     assert 10 <= journal.payloads.count(b"ON") <= 10 + repeats
 
 
-def test_it_says_that_the_other_side_is_away_at_the_start_and_then_connects(holding_peer, journal):
-    with holding_peer.outage():
-        journal.open(holding_peer.input, wait=False).wait(lambda: journal.errors)
+@far_away
+def test_it_says_that_the_other_side_is_away_at_the_start_and_then_connects(peer, journal):
+    with peer.outage():
+        journal.open(peer.input, wait=False).wait(lambda: journal.errors)
         assert not journal.is_connected
     journal.wait(lambda: journal.is_connected)
-    holding_peer.publish(numbered(0, 5))
+    peer.publish(numbered(0, 5))
     assert journal.wait_for(5) == numbered(0, 5)
 
 
-def test_an_outage_with_messages_unacknowledged_loses_nothing(holding_peer, journal):
-    journal.open(holding_peer.input).syncs = False
-    holding_peer.publish(numbered(0, 20))
+@far_away
+def test_an_outage_with_messages_unacknowledged_loses_nothing(peer, journal):
+    journal.open(peer.input).syncs = False
+    peer.publish(numbered(0, 20))
     journal.wait(lambda: sum(len(messages) for messages, _ in journal.unsynced) == 20)
-    with holding_peer.outage():
+    with peer.outage():
         journal.wait(lambda: not journal.is_connected)
-        holding_peer.publish(numbered(20, 40))
+        peer.publish(numbered(20, 40))
         journal.sync()
     assert_as_promised(journal, numbered(0, 40))
 
 
-def test_without_room_it_stops_reading_and_stays_connected(holding_peer, journal):
-    journal.open(holding_peer.input).room.clear()
-    holding_peer.publish(numbered(0, 1))  # A read that had begun may still end.
+@holding
+def test_without_room_it_stops_reading_and_stays_connected(peer, journal):
+    journal.open(peer.input).room.clear()
+    peer.publish(numbered(0, 1))  # A read that had begun may still end.
     threading.Event().wait(0.3)
-    holding_peer.publish(numbered(1, 100))
-    several_keep_alives = 3.5 if "keep_alive" in holding_peer.input else 0.5
+    peer.publish(numbered(1, 100))
+    several_keep_alives = 3.5 if "keep_alive" in peer.input else 0.5
     threading.Event().wait(several_keep_alives)
     assert len(journal.payloads) <= 1
     journal.room.set()
@@ -115,6 +122,7 @@ def test_without_room_it_stops_reading_and_stays_connected(holding_peer, journal
     assert not journal.errors
 
 
+@every_peer
 def test_closing_is_prompt_and_leaves_no_thread(peer, journal):
     journal.open(peer.input).stop()
     assert f"input {journal.site.name}" not in [thread.name for thread in threading.enumerate()]

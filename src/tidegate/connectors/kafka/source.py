@@ -2,6 +2,7 @@
 
 import json
 import time
+from bisect import bisect_left
 from contextlib import closing
 from itertools import groupby
 from typing import Any
@@ -27,8 +28,11 @@ class KafkaSource(ReconnectingSource):
         super().__init__(site, settings.address.place)
         self._settings, self._topic = settings, settings.address.path
         self._clients = Clients(settings, site.base)
+        self._clients.check()
         self._next: dict[int, int] = {}
         """The offset to read next, by partition."""
+        self._present: dict[int, int] = {}
+        """The first offset that was written after this input's first start."""
         self._behind: dict[int, bool] = {}
         """Whether each assigned partition has a backlog."""
 
@@ -36,6 +40,7 @@ class KafkaSource(ReconnectingSource):
         for partition, cursor in resume.cursors.items():
             if (saved := saved_in(cursor)).get("topic") == self._topic:
                 self._next[int(partition)] = saved["next"]
+                self._present[int(partition)] = saved["present"]
 
     def _receive(self) -> None:
         config = {
@@ -82,16 +87,17 @@ class KafkaSource(ReconnectingSource):
     def _assign(self, consumer: Consumer, partitions: list[int]) -> None:
         if not partitions:
             return
-        at_end = self._settings.start == "latest" and not self._next
-        starts = {
-            each: consumer.get_watermark_offsets(TopicPartition(self._topic, each), 10)[at_end]
+        is_first = not self._next
+        at_end = is_first and self._settings.start == "latest"
+        spans = {
+            each: consumer.get_watermark_offsets(TopicPartition(self._topic, each), 10)
             for each in partitions
             if each not in self._next
         }
-        for partition, offset in starts.items():
-            self._inlet.put(
-                Messages((), partition=str(partition), cursor=self._move(partition, offset))
-            )
+        for partition, (low, high) in spans.items():
+            self._present[partition] = high if is_first else 0
+            cursor = self._move(partition, high if at_end else low)
+            self._inlet.put(Messages((), partition=str(partition), cursor=cursor))
         consumer.incremental_assign(
             [TopicPartition(self._topic, each, self._next[each]) for each in partitions]
         )
@@ -108,8 +114,10 @@ class KafkaSource(ReconnectingSource):
         arrived.sort(key=Message.partition)  # type: ignore[arg-type]
         for partition, group in groupby(arrived, lambda message: message.partition()):
             events = list(group)
-            if records := [message for message in events if message.error() is None]:
-                self._put(partition, records)
+            records = [message for message in events if message.error() is None]
+            old = bisect_left(records, self._present.get(partition, 0), key=Message.offset)
+            self._put(partition, records[:old], past=True)
+            self._put(partition, records[old:], past=False)
             if len(records) < len(events):
                 for error in filter(None, map(Message.error, events)):
                     self._raise_unless_at_end(partition, error)
@@ -119,7 +127,10 @@ class KafkaSource(ReconnectingSource):
             )
             self._note_backlog(partition, has_more)
 
-    def _put(self, partition: int, records: list[Any]) -> None:
+    def _put(self, partition: int, records: list[Any], *, past: bool) -> None:
+        if not records:
+            return
+        self._inlet.past(past)
         offsets = [record.offset() for record in records]
         if self._settings.key:
             routes = [(record.key() or b"").decode(errors="replace") for record in records]
@@ -131,7 +142,8 @@ class KafkaSource(ReconnectingSource):
 
     def _move(self, partition: int, offset: int) -> str:
         self._next[partition] = offset
-        return json.dumps({"topic": self._topic, "next": offset})
+        present = self._present[partition]
+        return json.dumps({"topic": self._topic, "next": offset, "present": present})
 
     def _note_backlog(self, partition: int, waiting: bool) -> None:
         if self._behind.get(partition) != waiting:

@@ -72,6 +72,7 @@ class MqttSink(ConnectedSink[Connection]):
     ) -> Iterator[Packet]:
         """Note the row of each packet in `in_flight`, by its id, as it is taken."""
         qos = mqtt5.QoS(min(self._settings.qos, terms.max_qos.value))
+        is_answered = qos != mqtt5.QoS.AT_MOST_ONCE
         retain, left = self._settings.retain and not parcel.is_command, seconds_left(parcel)
         expiry = None if left is None else min(max(math.ceil(left), 1), 2**32 - 1)
         largest = terms.max_packet_size or _LARGEST_PACKET
@@ -84,7 +85,7 @@ class MqttSink(ConnectedSink[Connection]):
             if _FRAMING + length + len(identity) + len(payload) > largest:
                 refused[row] = f"the broker takes no message over {largest:,} bytes"
                 continue
-            packet_id = row % PACKET_IDS + 1 if qos else None
+            packet_id = row % PACKET_IDS + 1 if is_answered else None
             if packet_id:
                 in_flight[packet_id] = row
             yield mqtt5.PublishPacket(

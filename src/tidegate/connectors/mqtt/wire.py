@@ -86,9 +86,14 @@ class Wire:
             self._events = events
 
     def _flush(self) -> None:
-        with suppress(*_NOT_NOW):
+        try:
             while self._unsent:
                 del self._unsent[: self._stream.send(self._unsent)]
+        except _NOT_NOW:
+            pass
+        except OSError:
+            self._read()  # The broker's last words may say why it hung up.
+            raise
 
     def _read(self) -> list[Packet]:
         try:
