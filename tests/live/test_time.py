@@ -133,7 +133,7 @@ def test_a_stream_with_no_time_column_has_its_arrival():
         "CREATE STREAM r (v DOUBLE) WITH (url = 'mqtt://b/r');" + per_minute(), at=5
     ) as run:
         run.send("r", "21.5", {"v": 1, "ts": "uptime 7"})
-        assert run.take("r").rows() and run.report.total.accepted == 2
+        assert seconds(run.take("r")["ts"]) == [5, 5]
         until(run, 60.002)
         assert windows(run) == [(0, 2)]
 
@@ -208,5 +208,5 @@ def test_rejected_rows_can_be_queried():
 
 @pytest.mark.parametrize("query", ["SELECT COUNT(*) FROM r", "SELECT COUNT(*) FROM status"])
 def test_an_answer_that_needs_an_end_is_a_mistake(query):
-    with pytest.raises(ProgramError, match="never-final|window"):
+    with pytest.raises(ProgramError, match="window"):
         virtual(READINGS + query)

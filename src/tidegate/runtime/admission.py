@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, integers
 from tidegate.connectors import Chunk
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.feeds import MAX_AHEAD, too_far_ahead
@@ -51,7 +51,7 @@ class Admission:
             return arrival
         if isinstance(arrived, np.ndarray) and arrival.records is not None:
             arrived = arrived[arrival.records]
-        ahead = arrival.rows[time].to_physical().to_numpy() > arrived + MAX_AHEAD
+        ahead = integers(arrival.rows[time]) > arrived + MAX_AHEAD
         if not ahead.any():
             return arrival
         return _refusing(arrival, pl.lit(pl.Series(ahead)), too_far_ahead(time))

@@ -96,8 +96,8 @@ class Committer:
 
     def report(self, outputs: dict[str, int]) -> Report:
         tally = self.tally
-        counts = {"alarms": tally.alarms, "actions": tally.actions, "failures": tally.failures}
-        return replace(self.core.report, outputs=outputs, **counts)
+        report = replace(self.core.report, outputs=outputs, failures=tally.failures)
+        return replace(report, alarms=tally.alarms, actions=tally.actions)
 
     def release(self, released: Released, round_: Round) -> None:
         """The outbox passes over a round that it has already."""

@@ -92,14 +92,7 @@ class Core:
                 case Mark(kind, details):
                     live &= not self._on_mark(kind, details, entry.arrived)
         self._flush(entries[-1].arrived)
-        results, self._results = self._results, defaultdict(list)
-        rows = {name: end_to_end(frames) for name, frames in results.items()}
-        requests = rows.pop(REQUESTS, None)
-        if COUNTED_ALARMS in rows:
-            rows[ALARMS] = rows.pop(COUNTED_ALARMS)
-        names = [name for name in rows if name.startswith(WITNESSED)]
-        witnessed = {name.removeprefix(WITNESSED): rows.pop(name) for name in names}
-        return Released(entries[-1].end, entries[-1].arrived, rows, requests, witnessed, live)
+        return self._released(entries[-1], live)
 
     def snapshot(self) -> dict[str, pl.DataFrame]:
         return self.engine.snapshot() | {name: part.save() for name, part in self._parts()}
@@ -109,6 +102,16 @@ class Core:
         self.engine.restore(snapshot)
         for name, part in self._parts():
             part.load(snapshot[name])
+
+    def _released(self, last: Entry, live: bool) -> Released:
+        rows = {name: end_to_end(frames) for name, frames in self._results.items()}
+        self._results.clear()
+        requests = rows.pop(REQUESTS, None)
+        if COUNTED_ALARMS in rows:
+            rows[ALARMS] = rows.pop(COUNTED_ALARMS)
+        names = [name for name in rows if name.startswith(WITNESSED)]
+        witnessed = {name.removeprefix(WITNESSED): rows.pop(name) for name in names}
+        return Released(last.end, last.arrived, rows, requests, witnessed, live)
 
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield "ledger", self._ledger
