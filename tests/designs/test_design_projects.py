@@ -70,8 +70,14 @@ def test_the_time_of_a_device_is_found(shell, read, header, values, flags, setti
 
 
 def test_rows_with_no_time_take_that_of_their_arrival(read):
-    first, second = read("id,watts\na,5\nb,6\n").column("ts")
+    ran = read("id,watts\na,5\nb,6\n")
+    assert "Meter: no time column was found" in ran.err
+    first, second = ran.column("ts")
     assert first == second > at(0)
+
+
+def test_daily_readings_are_timed_by_their_date(read):
+    assert read("day,watts\n2024-01-01,5\n").column("ts") == [at(0)]
 
 
 def test_a_pipe_feeds_a_device(shell):
@@ -143,12 +149,14 @@ def test_declared_instances_give_readings_their_attributes(shell, read, instance
         ("[devices.Room]\ninstances = ['a']", "no device `Room`"),
         ("[devices.Meter]\ninstance = ['a']", "did you mean `instances`?"),
         ("[devices.Meter]\ninstances = 3", "a file or a list"),
+        ("[inputs.watts]\nurl = 'rows.csv'", "has no input `watts`"),
         ("[inputs.Loads]\nurl = 'rows.csv'", "is computed by the program"),
     ],
 )
 def test_wrong_settings_of_devices(shell, settings, said):
     shell.write("design.tide", METERS + LOADS)
     shell.write("tidegate.toml", settings)
+    shell.write("rows.csv", "watts\n1\n")
     checked = shell("check", ".")
     assert checked.status == 2
     assert said in checked.err

@@ -228,7 +228,7 @@ def test_a_table_stands_in_for_messages(shell, declaration, export):
 
 def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
     shell.write("p.sql", "CREATE STREAM r (v INT); SELECT v FROM r")
-    shell.write("tidegate.toml", LIVE)
+    shell.write("tidegate.toml", "[inputs.r]\nurl = 'modbus://localhost/r'")
     checked, ran = shell("check", "."), shell("run", ".")
     assert (checked.status, "give `r` a file" in checked.err) == (0, True)
     assert (ran.status, "not supported" in ran.err) == (2, True)
@@ -239,11 +239,11 @@ def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
 
 @pytest.mark.parametrize(
     "call",
-    ["run p.sql --state=s", "run p.sql --dry-run", "run p.sql --engine spark", "serve .", "run ."],
+    ["run p.sql --engine spark", "serve .", "run ."],
 )
 def test_what_is_not_supported_says_so(shell, call):
     shell.write("p.sql", "SELECT 1")
-    shell.write("design.tide", "")
+    shell.write("drawn.flow.json", "{}")
     done = shell(*call.split())
     assert (done.status, "not supported in this version" in done.err) == (2, True)
 

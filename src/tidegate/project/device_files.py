@@ -14,7 +14,7 @@ from tidegate.catalog import InputDeclaration
 from tidegate.catalog.devices import instances_input
 from tidegate.connectors import Chunk, Reader
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
-from tidegate.plan.types import TIMESTAMP, Schema
+from tidegate.plan.types import DATE, TIMESTAMP, Schema
 from tidegate.project.layers import Stack
 from tidegate.project.names import spelling
 from tidegate.project.secrets import Secrets
@@ -35,6 +35,8 @@ class DesignSource(InputSource):
         self.declaration = declaration
         self.time_field: str | None = None
         """The column of a file that `--time` names."""
+        self.timed_by_arrival = False
+        """Whether the file proved to have no time."""
         optional = (*self.settings.optional, *declaration.sparse)
         self.settings = self.settings.model_copy(update={"optional": optional})
         self._fitted: _FittedReader | None = None
@@ -80,6 +82,7 @@ class _FittedReader:
             return
         import polars as pl
 
+        self._source.timed_by_arrival = field is None
         own = [(f.name, f.type) for f in schema if f.name != time_column]
         read = Schema.of(dict([*own, *([(field, TIMESTAMP)] if field else [])]).items())
         time = pl.col(field) if field else pl.lit(self._arrival)
@@ -100,7 +103,9 @@ class _FittedReader:
             return found.name if (found := schema.find(named)) else named
         if not self._columns or self._columns.find(time_column):
             return time_column
-        spare = [f.name for f in self._columns if f.type == TIMESTAMP and not schema.find(f.name)]
+        others = [field for field in self._columns if not schema.find(field.name)]
+        stamps, dates = ([f.name for f in others if f.type == kind] for kind in (TIMESTAMP, DATE))
+        spare = stamps or dates
         if len(spare) > 1:
             name = self._declaration.name
             raise self._mistake(

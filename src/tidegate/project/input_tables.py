@@ -1,12 +1,14 @@
 """Which of the bindings in the settings and the flags a program uses."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from tidegate.diagnostics import Diagnostic, did_you_mean
+from tidegate.diagnostics import Diagnostic, did_you_mean, mistake
+from tidegate.plan.nodes import Plan, Scan
 from tidegate.project.layers import Layer, Table
 from tidegate.project.names import spelling
 from tidegate.project.options import Options
+from tidegate.project.program import STANDARD_STREAM, Binding, Program
 from tidegate.project.settings_file import Section
 from tidegate.project.sources import InMemory
 
@@ -59,3 +61,35 @@ def _flagged(inputs: Sequence[tuple[str, object]]) -> Table:
         layer = given if isinstance(given, Layer) else Layer({"url": url})
         table.setdefault(spelling(name, table) or name, []).append(layer)
     return table
+
+
+def require_one_reader_of_stdin(bindings: Sequence[Binding]) -> None:
+    readers = [each.stream for each in bindings if each.source.settings.url == STANDARD_STREAM]
+    if len(readers) > 1:
+        raise mistake(
+            "bad-setting",
+            f"`{readers[0]}` and `{readers[1]}` both read standard input",
+            hint="give one of them a file",
+        )
+
+
+def unread_inputs(program: Program) -> Iterator[Diagnostic]:
+    """Beside a design, a binding that nothing declares or reads has the wrong name."""
+    catalog = program.catalog
+    undeclared = [name for name, each in catalog.inputs.items() if not each.declaration.span]
+    if not (catalog.design and undeclared):
+        return
+    results = [
+        *program.derived_streams.values(),
+        *(each.node for each in (*catalog.sinks, *program.destinations)),
+        *catalog.queries,
+    ]
+    steps = Plan({node.id: node for node in results}).nodes
+    contracts = (c for each in catalog.design.components.values() for c in each.contracts)
+    read = {
+        *(step.name for step in steps if isinstance(step, Scan)),
+        *(rule.stream for rule in catalog.rules.values()),
+        *(contract.origin.name for contract in contracts if contract.origin),
+    }
+    declared = [name for name in catalog.inputs if name not in undeclared]
+    yield from (stray_input(name, (), declared) for name in undeclared if name not in read)

@@ -109,8 +109,8 @@ class ProjectEnvironment:
         return self._learnt.sources[name]
 
     def _find_time(self, source: DesignSource) -> None:
-        """Say which field holds the time of a design's input. Rows given by hand use its own."""
-        if self._options.virtual or not source.bound:
+        """Say which field holds the time of a design's input. Made-up rows use its own."""
+        if self._options.virtual or self._options.simulated or not source.bound:
             return
         if named := self.times.named(source.name):
             source.read_time_from(named)

@@ -17,7 +17,6 @@ from tidegate.diagnostics import (
     Source,
     TidegateError,
     did_you_mean,
-    mistake,
 )
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.python_source import span_of
@@ -25,14 +24,19 @@ from tidegate.lang.program import compile_program, program_params
 from tidegate.plan.behaviour import Implementation
 from tidegate.plan.types import Schema
 from tidegate.project.files import find_files, read_source
-from tidegate.project.input_tables import input_tables, stray_input
+from tidegate.project.input_tables import (
+    input_tables,
+    require_one_reader_of_stdin,
+    stray_input,
+    unread_inputs,
+)
 from tidegate.project.inputs import Learnt, ProjectEnvironment, empty_input
 from tidegate.project.layers import Table
 from tidegate.project.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.outputs import bind_outputs
 from tidegate.project.params import constant
-from tidegate.project.program import STANDARD_STREAM, Binding, Program
+from tidegate.project.program import Binding, Program
 from tidegate.project.python_files import PythonFiles
 from tidegate.project.retention import bind_retention
 from tidegate.project.secrets import Secrets
@@ -153,7 +157,7 @@ class Project:
             mistakes.add(stray_input(name, layers, self._learnt.sources))
         self._raise_with(mistakes)
         assert program is not None
-        _require_one_reader_of_stdin(program.bindings)
+        require_one_reader_of_stdin(program.bindings)
         return program
 
     def widen(self, binding: Binding, schema: Schema) -> None:
@@ -224,6 +228,8 @@ class Project:
                 catalog, tables, self.options.outputs, self.secrets, whole_project=whole
             )
             program = replace(program, destinations=outputs)
+            for unread in unread_inputs(program):
+                environment.mistakes.add(unread)
         with gathered():
             layers = [section.retain for section in sections if section.retain]
             retention = bind_retention(layers, catalog.inputs, whole_project=whole)
@@ -265,13 +271,3 @@ class Project:
     def _mentions(self, name: str, more_text: str = "") -> bool:
         text = f"{self._text} {more_text}"
         return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None
-
-
-def _require_one_reader_of_stdin(bindings: Sequence[Binding]) -> None:
-    readers = [each.stream for each in bindings if each.source.settings.url == STANDARD_STREAM]
-    if len(readers) > 1:
-        raise mistake(
-            "bad-setting",
-            f"`{readers[0]}` and `{readers[1]}` both read standard input",
-            hint="give one of them a file",
-        )

@@ -21,7 +21,9 @@ class Texts:
 
 def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
     """Each file counts once, however often it is included, so includes may form a cycle."""
-    sources, statements, params = list(given), [], []
+    sources = list(given)
+    statements: list[Syntax] = []
+    params: list[str] = []
     seen = {Path(source.name).resolve() for source in sources}
     for source in sources:
         with mistakes.gathered():

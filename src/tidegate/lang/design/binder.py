@@ -107,7 +107,8 @@ class DesignBinder:
             dict(self._flows()),
         )
         contracts = (c for component in context.components.values() for c in component.contracts)
-        commands = [command for each in (*contracts, *rules.values()) for command in each.commands]
+        commands = [command for each in contracts for command in each.commands]
+        commands += (command for rule in rules.values() for command in rule.commands)
         parts = [*self._orchestration.requests, *self._rulebook.requests]
         requests = address_requests(parts, commands, context) if parts else None
         coded = {*context.in_sql, *self._implementations}

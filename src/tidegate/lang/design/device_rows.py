@@ -12,6 +12,7 @@ from tidegate.lang.design.devices import Devices
 from tidegate.lang.design.inputs import DesignInputs, merged, replacing
 from tidegate.lang.design.streams import Streams
 from tidegate.plan import builder
+from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Filter, Node
 from tidegate.plan.types import STRING
 
@@ -82,7 +83,7 @@ def _instance(device: Device) -> tuple[Member, ...]:
 def _sightings(component: Device, rows: Node) -> Node:
     """Return what the rows of one of a component's streams say of its instances."""
     assert rows.time is not None
-    columns = [(TIME, rows.column(rows.time))]
+    columns: list[tuple[str, Expression]] = [(TIME, rows.column(rows.time))]
     for wanted in schema_of(_instance(component)):
         found = rows.schema.find(wanted.name)
         if found and (found.type == wanted.type or wanted.name == ID):
