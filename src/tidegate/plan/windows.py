@@ -7,7 +7,8 @@ from tidegate.diagnostics import mistake
 
 MILLISECOND = 1_000
 SECOND = 1_000 * MILLISECOND
-HOUR = 3_600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 MAX_WINDOWS_PER_ROW = 100_000
