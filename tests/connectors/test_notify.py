@@ -5,11 +5,13 @@ import pytest
 import slixmpp
 
 from tests.connectors.harness import open_sink, parcel
-from tests.servers.process import LOOPBACK
+from tests.servers.process import LOOPBACK, free_port
 from tests.servers.prosody import USERS
 from tests.servers.web import WebServer
-from tidegate.connectors.live import UnavailableError
+from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.diagnostics import ProgramError
+
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
 
 
 def test_a_title_is_one_line_and_the_default_body_lists_the_row(cleanup):
@@ -43,14 +45,18 @@ async def first_message(prosody, certificates):
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
-def test_xmpp_on_a_real_server(cleanup, prosody, certificates, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificates.ca))
-
-    def sink(password):
-        url = f"xmpps://tidegate:{password}@localhost:{prosody.port}/operator?xmpp={LOOPBACK}"
-        return open_sink(cleanup, {"url": url, "title": "", "body": "<b>{id}</b> is {n}"})
-
-    with pytest.raises(UnavailableError):
-        sink("wrong").send(parcel(0, 1))
-    sink(USERS["tidegate"]).send(parcel(1, 2))
-    assert asyncio.run(first_message(prosody, certificates)) == "<b>a</b> is 1"
+def test_xmpp_on_a_real_server(cleanup, prosody, certificates):
+    url = f"xmpp://{LOOPBACK}:{prosody.port}/operator"
+    login = {"username": "tidegate@localhost", "password": USERS["tidegate"]}
+    values = {"url": url, **login, "ca_file": certificates.ca, "body": "<b>{id}</b> is {n}"}
+    for wrong, said in (
+        ({"password": "wrong"}, "password"),
+        ({"ca_file": None}, "certificate"),
+        ({"url": f"xmpp://{LOOPBACK}:{free_port()}/operator"}, "cannot be reached"),
+    ):
+        with pytest.raises(UnavailableError, match=said):
+            open_sink(cleanup, values | wrong).send(parcel(0, 1))
+    with pytest.raises(RefusedError, match="nobody"):
+        open_sink(cleanup, values | {"url": url.replace("operator", "nobody")}).send(parcel(0, 1))
+    open_sink(cleanup, values).send(parcel(1, 2, id=["a\0"]))
+    assert asyncio.run(first_message(prosody, certificates)) == "results\n<b>a\ufffd</b> is 1"

@@ -1,7 +1,9 @@
 """Small servers that record what they are sent."""
 
+import socket
 import socketserver
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -63,12 +65,21 @@ class WebServer(_Running, ThreadingHTTPServer):
 
 class _Lines(socketserver.StreamRequestHandler):
     def handle(self):
+        self.server.connections.append(self.connection)
         self.wfile.write(self.server.greeting)
         for line in self.rfile:
             self.server.lines.append(line)
 
 
 class LineServer(_Running, socketserver.ThreadingTCPServer):
-    def __init__(self, greeting=b""):
-        super().__init__((LOOPBACK, 0), _Lines)
-        self.greeting, self.lines = greeting, []
+    allow_reuse_address = True
+
+    def __init__(self, greeting=b"", port=0):
+        super().__init__((LOOPBACK, port), _Lines)
+        self.greeting, self.lines, self.connections = greeting, [], []
+
+    def __exit__(self, *_):
+        super().__exit__()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_WR)

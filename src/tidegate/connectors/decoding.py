@@ -95,12 +95,12 @@ class MessageDecoder:
 
     def _near_arrival(self, chunk: Chunk, batch: MessageBatch) -> Chunk:
         """Of the two instants that a time in a repeated hour may be, take the nearer."""
-        if not chunk.shown_twice or self._time_column not in chunk.rows:
+        if not chunk.shown_twice or not self._time_column:
             return chunk
-        times = integers(chunk.rows[self._time_column].fill_null(strategy="forward")).copy()
-        twice = np.asarray(chunk.shown_twice)
-        times[twice] += HOUR * (batch.arrivals[batch.message[twice]] - times[twice] > HOUR // 2)
-        column = pl.Series(self._time_column, times).cast(INSTANT)
+        twice, column = np.asarray(chunk.shown_twice), chunk.rows[self._time_column]
+        times = integers(column.gather(twice))
+        is_later = batch.arrivals[batch.message[twice]] - times > HOUR // 2
+        column = column.to_physical().scatter(twice, times + HOUR * is_later).cast(INSTANT)
         return replace(chunk, rows=chunk.rows.with_columns(column), shown_twice=())
 
 

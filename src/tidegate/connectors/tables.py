@@ -8,7 +8,7 @@ import polars as pl
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
-from tidegate.connectors.sending import seconds_left
+from tidegate.connectors.singly import refuse_if_expired
 from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.payloads import field_named
 from tidegate.formats.records import spelling
@@ -47,8 +47,7 @@ class TableSink(ABC):
         """Whether the client takes such values as they are. Others go as text."""
 
     def send(self, parcel: Parcel) -> None:
-        if (left := seconds_left(parcel)) is not None and left <= 0:
-            raise RefusedError(dict.fromkeys(range(len(parcel.ids)), "expired before it was sent"))
+        refuse_if_expired(parcel)
         try:
             if self._connection is None:
                 self._connection = self._connect()

@@ -43,6 +43,7 @@ class Webhook(Peer):
 
 
 class Notify(Webhook):
+    marks = (pytest.mark.filterwarnings("ignore:'imghdr' is deprecated"),)
     carries_ids, many_rows = False, 30
 
     def __init__(self, fixture):
@@ -58,11 +59,19 @@ class Tcp(Peer):
     carries_ids = holds_messages = False
 
     def __init__(self, fixture):
-        self._port, self._server = free_port(), fixture("cleanup").enter_context(LineServer())
-        relay = fixture("cleanup").enter_context(Relay(self._server.port))
-        self.outage = relay.outage
+        self._cleanup = fixture("cleanup")
+        self._port, self._server = free_port(), self._cleanup.enter_context(LineServer())
         self.input = {"url": f"tcp://{LOOPBACK}:{self._port}"}
-        self.output = {"url": f"tcp://{LOOPBACK}:{relay.port}"}
+        self.output = {"url": f"tcp://{LOOPBACK}:{self._server.port}"}
+
+    @contextmanager
+    def outage(self):
+        """A relay would take the connection, and with it the lines."""
+        earlier = self._server
+        earlier.__exit__()
+        yield
+        self._server = self._cleanup.enter_context(LineServer(port=earlier.port))
+        self._server.lines = earlier.lines
 
     def publish(self, payloads):
         with socket.create_connection((LOOPBACK, self._port)) as connection:

@@ -61,7 +61,7 @@ class WebhookSink(SinglySink):
     def _content_type(self) -> str:
         template = self._settings.payload
         if isinstance(template, str):
-            is_json = re.match(r'\s*(?:\{\s*"|\[)', template)
+            is_json = re.match(r'\s*(?:\{\s*"|\[)', template) is not None
         else:
             is_json = template is not None or self._settings.format not in ("csv", "bare")
         return "application/json" if is_json else "text/plain; charset=utf-8"

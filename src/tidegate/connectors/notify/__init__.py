@@ -1,6 +1,8 @@
-"""Notifications, out: `notify:` and then an Apprise URL, for mail, chat, XMPP and many more."""
+"""Notifications, out: `notify:` and then an Apprise URL, for mail, chat and many more."""
 
-from pydantic import Field
+import re
+
+from pydantic import Field, field_validator
 
 from tidegate.connectors.live import LiveConnector, Sink, Site, extra
 from tidegate.connectors.settings import OutputSettings
@@ -10,6 +12,17 @@ from tidegate.plan.types import Schema
 class NotifyOutput(OutputSettings):
     title: str | None = Field(None, description="A template. The default names the rule or output.")
     body: str | None = Field(None, description="A template. The default lists the values.")
+
+    @property
+    def service_url(self) -> str:
+        return re.sub(r"^notify:(//)?", "", self.url, flags=re.IGNORECASE)
+
+    @field_validator("url")
+    @classmethod
+    def _is_not_xmpp(cls, url: str) -> str:
+        if re.match("notify:/*xmpp", url, re.IGNORECASE):
+            raise ValueError("XMPP has a connector of its own: start the URL with xmpp://")
+        return url
 
 
 def _open_sink(settings: NotifyOutput, schema: Schema, site: Site) -> Sink:

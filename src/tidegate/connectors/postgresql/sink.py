@@ -35,7 +35,7 @@ class PostgresSink(TableSink):
         table = ".".join(map(quoted, (settings.table or site.name).split(".", 1)))
         super().__init__(settings, schema, site, table)
         timeout = round(seconds(settings.timeout))
-        password = settings.password and settings.password.get_secret_value()
+        password = settings.password.get_secret_value() if settings.password else None
         try:
             stated = conninfo_to_dict(settings.url, user=settings.username, password=password)
         except psycopg.ProgrammingError:

@@ -127,7 +127,7 @@ def members_of(type_: DesignType) -> list[tuple[str, DesignType]]:
 def _spell_start(reports: Reports, hold: int, chance: Chance) -> Ints:
     """Return when each instance last drew its value. They do not all change at once."""
     phase = chance.of("phase").below(hold, reports.who)
-    return (reports.times - phase) // hold * hold + phase
+    return np.asarray((reports.times - phase) // hold * hold + phase)
 
 
 def _choice(signal: Signal, reports: Reports, chance: Chance) -> pl.Series:

@@ -56,7 +56,7 @@ class Simulation:
             message = "simulated time cannot run beside a real input"
             raise mistake("bad-setting", message, hint="remove `speed` and `start`, or the input")
         start = start or (datetime.now().astimezone() if self._is_real_time else FIRST_START)
-        self.start = int(start.replace(tzinfo=start.tzinfo or ZoneInfo(zone)).timestamp()) * SECOND
+        self.start = int(start.replace(tzinfo=start.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)
         self._now = max(self.start, after or 0)
         self.end = self._now + parse_duration(duration) if duration else None
         self._fleets = self._made(catalog, zone, inputs, declared or {})

@@ -1,0 +1,113 @@
+"""Signs in, sends each row as a chat message, and makes sure that the server has them."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import unquote
+
+from slixmpp import JID, ClientXMPP, InvalidJID, Message
+from slixmpp.exceptions import IqError, IqTimeout
+
+from tidegate.connectors.live import RefusedError, Site, UnavailableError
+from tidegate.connectors.messages import Parcel
+from tidegate.connectors.notify.wording import Wording
+from tidegate.connectors.settings import seconds
+from tidegate.connectors.singly import refuse_if_expired
+from tidegate.connectors.tls import client_context
+from tidegate.connectors.xmpp import XmppOutput
+from tidegate.diagnostics import mistake
+from tidegate.plan.types import Schema
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LONGEST_TEXT = 50_000
+"""Servers hang up on a larger stanza, which would then be sent for ever."""
+_FAILURES = {
+    "connection_failed": "it cannot be reached",
+    "ssl_invalid_chain": "its certificate is not trusted; name its authority with `ca_file`",
+    "failed_all_auth": "it refused the user or the password",
+    "no_auth": "it offers no safe way to sign in",
+    "disconnected": "it hung up",
+}
+
+logging.getLogger("slixmpp").addHandler(logging.NullHandler())
+
+
+class XmppSink:
+    def __init__(self, settings: XmppOutput, schema: Schema, site: Site) -> None:
+        self._settings, self._wording = settings, Wording(settings, schema, site)
+        self._tls = client_context(settings, site.base)
+        address = settings.address
+        user, self._password = address.login(settings)
+        try:
+            self._user = _jid(user or "", address.host)
+            self._recipients = [
+                _jid(unquote(to), self._user.domain) for to in address.path.split(",")
+            ]
+        except InvalidJID:
+            hint = "write it as xmpp://USER@HOST/RECIPIENT"
+            raise mistake(
+                "bad-setting", f"`{site.name}` has no valid user or recipient", hint=hint
+            ) from None
+
+    def send(self, parcel: Parcel) -> None:
+        refuse_if_expired(parcel)
+        texts = ["\n".join(filter(None, parts)) for parts in self._wording.of(parcel.rows)]
+        try:
+            refused = asyncio.run(self._deliver(parcel.ids.to_list(), texts))
+        except (OSError, IqTimeout) as error:
+            reason = str(error) if isinstance(error, ConnectionError) else "it did not answer"
+            raise UnavailableError(f"{self._settings.address.place}: {reason}") from None
+        if refused:
+            raise RefusedError(refused)
+
+    def close(self) -> None:
+        """It is connected only while it sends."""
+
+    async def _deliver(self, ids: Sequence[str], texts: Sequence[str]) -> dict[int, str]:
+        client = ClientXMPP(self._user, self._password or "", ssl_context=self._tls)
+        client.enable_direct_tls = client.enable_plaintext = False
+        client.register_plugin("xep_0199")
+        refused: dict[int, str] = {}
+        signed_in = asyncio.get_running_loop().create_future()
+
+        def settle(problem: str | None) -> None:
+            if not signed_in.done():
+                signed_in.set_result(problem)
+
+        def came_back(message: Message) -> None:
+            if message["id"] in ids:
+                refused[ids.index(message["id"])] = (
+                    f"{message['from']}: {message['error']['condition']}"
+                )
+
+        for event, problem in {"session_start": None, **_FAILURES}.items():
+            client.add_event_handler(event, lambda _, problem=problem: settle(problem))
+        client.add_event_handler("message_error", came_back)
+        try:
+            async with asyncio.timeout(seconds(self._settings.timeout)):
+                client.connect(*self._settings.address.hosts[0])
+                if problem := await signed_in:
+                    raise ConnectionError(problem)
+                self._write(client, ids, texts)
+                # A server handles stanzas in order, so any answer shows that it has the messages.
+                with suppress(IqError):
+                    await client.plugin["xep_0199"].send_ping(JID(self._user.domain))
+                await client.disconnect()
+        finally:
+            client.cancel_connection_attempt()
+            client.abort()
+        return refused
+
+    def _write(self, client: ClientXMPP, ids: Sequence[str], texts: Sequence[str]) -> None:
+        for identity, text in zip(ids, texts, strict=True):
+            body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text[:_LONGEST_TEXT])
+            for recipient in self._recipients:
+                message = client.make_message(recipient, body, mtype="chat")
+                message["id"] = identity
+                message.send()
+
+
+def _jid(name: str, domain: str) -> JID:
+    return JID(name if "@" in name else f"{name}@{domain}")
