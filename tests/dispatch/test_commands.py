@@ -209,7 +209,8 @@ def test_a_round_that_is_not_live_and_a_dry_run_only_record(plant, broker):
     assert (made.histories(), broker.messages) == (["dry-run", "suppressed"], [])
     requests = made.rounds[0][0].requests
     made.close()
-    made = plant(MQTT, folder=None)
+    (made.state / "outbox.sqlite").unlink()
+    made = plant(MQTT)
     made.release(requests=requests, live=False)
     assert (made.histories(), broker.messages) == (["dry-run"], [])
 
@@ -226,7 +227,8 @@ def test_an_action_with_no_binding_is_a_mistake_before_anything_runs(plant):
 def test_a_secret_stays_out_of_reasons_and_state(plant, monkeypatch):
     monkeypatch.setenv("LIGHT_KEY", "hunter2-hunter2")
     made = plant(
-        """[actions.Light]\nprogram = ["sh", "-c", 'echo bad $1 >&2; false', "sh", "${LIGHT_KEY}"]"""
+        "[actions.Light]\n"
+        """program = ["sh", "-c", 'echo bad $1 >&2; false', "sh", "${LIGHT_KEY}"]"""
     )
     made.command(("a", "On"))
     assert made.reasons() == ["sh exited with status 1: bad ${LIGHT_KEY}"]

@@ -39,7 +39,7 @@ def values_in(folder, name):
     for path in sorted(folder.glob(name.replace("{machine}", "*").replace(".parq", "*.parq"))):
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         readers = {".jsonl": pl.read_ndjson, ".json": pl.read_json, ".parquet": pl.read_parquet}
-        values += readers.get(path.suffix, pl.read_csv)(io.BytesIO(data))["value"]
+        values += readers.get(path.suffix, pl.read_csv)(io.BytesIO(data))["value"].to_list()
     return sorted(values) if "{" in name or "parquet" in name else values
 
 

@@ -11,7 +11,7 @@ from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.project.names import spelling
 from tidegate.runtime.clock import WallClock
-from tidegate.storage.folder import DEFAULT_NAME, StateFolder
+from tidegate.storage.folder import StateFolder
 from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, noted
 
@@ -22,8 +22,7 @@ _KEYS_IN_A_HINT = 10
 
 class Operator:
     def __init__(self, state: Path) -> None:
-        is_project = (state / DEFAULT_NAME).is_dir() or state == Path()
-        self._folder = StateFolder.visit(state / DEFAULT_NAME if is_project else state)
+        self._folder = StateFolder.visit(state)
         self._controls = Controls(self._folder.path)
         self._now = WallClock().now()
 

@@ -67,6 +67,11 @@ def summary(report: Report, written: dict[str, str], seconds: float, *, live: bo
     if report.failed:
         lines.append(_warning(f"{counted(report.failed, 'derived row')} rejected"))
         lines += _causes(report, {cause.input for cause in report.causes} - report.inputs.keys())
+    lines += (
+        _warning(f"{printable(name)}: no time column was found, so every row is timed now")
+        + f"; name one with --time {printable(name)}.COLUMN"
+        for name in report.untimed
+    )
     lines += (f"{printable(name)}: no input is bound to it" for name in report.unbound)
     decided = {"alarms": report.alarms, "actions": report.actions}
     for name, rows in report.outputs.items():

@@ -1,17 +1,21 @@
 """One try at a run: how each input is read, and the loop that follows from that."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
-from tidegate.plan.nodes import Plan
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
+from tidegate.project.schedules import schedules_of
 from tidegate.runtime import traits
 from tidegate.runtime.delivery import Timing
 from tidegate.runtime.intake import Intake, Ordering
 from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, plan_for, scanned
+
+if TYPE_CHECKING:
+    from tidegate.runtime.history.on_files import Refreshes
 
 
 class Attempt:
@@ -28,6 +32,8 @@ class Attempt:
         self.program = program
         self.plan = plan_for(program, outputs, rules=rules)
         read, built_in = scanned(self.plan), built_ins_read(program, self.plan)
+        scheduled = read & schedules_of(program).keys()
+        read -= scheduled
         self.acts = REQUESTS in self.plan.outputs
         self.reads_actions = self.acts and ACTIONS in built_in
         self.queried = [name for name in built_in if name in SET_ASIDE_STREAMS]
@@ -39,7 +45,13 @@ class Attempt:
         fed = {*self.queried, *([ACTIONS] if self.reads_actions else ())}
         self.silent = [name for name in (*built_in, *self.unbound) if name not in fed]
         """The streams that will have no rows, and so must hold back no watermark."""
-        self.engine = _engine(self.plan, self.bindings, [*built_in, *self.unbound])
+        feeds = _feeds(self.bindings, [*built_in, *self.unbound])
+        self.refreshes: Refreshes | None = None
+        if scheduled:
+            from tidegate.runtime.history import on_files
+
+            self.refreshes = on_files.Refreshes(program, self.plan, feeds)
+        self.engine = self.refreshes.engine if self.refreshes else Engine(self.plan, feeds)
         self.batch_rows = min(self.engine.batch_rows, options.batch_rows or self.engine.batch_rows)
         self._order, self._disordered = options.order, disordered
         self._outputs = outputs
@@ -89,7 +101,8 @@ class Attempt:
             return Ordering.AS_READ
         if binding.feed in self._disordered or self.streaming:
             return Ordering.SORTED
-        if binding.duplicate_key is not None or self.engine.needs_order(binding.stream):
+        order_matters = binding.duplicate_key is not None or self.refreshes
+        if order_matters or self.engine.needs_order(binding.stream):
             return Ordering.CHECKED
         return Ordering.UNTIL_LATE
 
@@ -120,9 +133,9 @@ def _require_an_input(program: Program, unbound: Sequence[str], bound: Sequence[
         raise mistake("unbound-input", f"`{name}` has nowhere to read from", span, hint)
 
 
-def _engine(plan: Plan, bindings: Sequence[Binding], others: Sequence[str]) -> Engine:
+def _feeds(bindings: Sequence[Binding], others: Sequence[str]) -> dict[str, Feed]:
     feeds = {
         each.feed: Feed(each.stream, SORTED_DELAY if each.delay is None else each.delay)
         for each in bindings
     }
-    return Engine(plan, feeds | {name: Feed(name) for name in others})
+    return feeds | {name: Feed(name) for name in others}

@@ -97,6 +97,8 @@ class Report:
     causes: tuple[Cause, ...] = ()
     sorted: tuple[str, ...] = ()
     """The inputs that had to be sorted by time."""
+    untimed: tuple[str, ...] = field(default=(), kw_only=True)
+    """The inputs of a design whose files had no time, so that all rows got the same."""
     alarms: dict[str, int] = field(default_factory=dict)
     """How many times each state was entered."""
     actions: dict[str, int] = field(default_factory=dict)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.plan.nodes import Plan
+from tidegate.project.device_files import DesignSource
 from tidegate.project.inputs import fed_by_hand
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
@@ -106,6 +107,8 @@ class Run:
         for partition in self._partitions:
             stream = partition.binding.stream
             inputs[stream] = inputs.get(stream, Counts()) + partition.counts
+        sources = (partition.binding.source for partition in self._partitions)
+        untimed = (s.name for s in sources if isinstance(s, DesignSource) and s.timed_by_arrival)
         sorted_ = (p.binding.stream for p in self._partitions if p.binding.feed in self._disordered)
         tally = self._loop.tally if self._loop else Tally()
         return Report(
@@ -118,6 +121,7 @@ class Run:
             tally.actions,
             tally.failures,
             tuple(self._unbound),
+            untimed=tuple(dict.fromkeys(untimed)),
         )
 
     @property
@@ -180,7 +184,12 @@ class Run:
                 if self.streaming and partition.binding not in attempt.streaming:
                     _settle_columns(partition)
                 partition.read_from(partition.binding.source.reader)
-        return Loop(attempt, self._partitions, self._set_aside, self._delivery, self._acting)
+        parts = attempt, self._partitions, self._set_aside, self._delivery, self._acting
+        if attempt.refreshes:
+            from tidegate.runtime.history.on_files import RefreshingLoop
+
+            return RefreshingLoop(attempt.refreshes, *parts)
+        return Loop(*parts)
 
     def _prepare_sources(self, attempt: Attempt) -> None:
         readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}

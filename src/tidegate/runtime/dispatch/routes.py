@@ -43,7 +43,7 @@ def columns_of(commands: pl.DataFrame, values: Mapping[str, Named], zone: str) -
         member = pl.col(value.column).str.json_path_match(f"$['{value.member}']")
         how = conversion(STRING, value.type)
         members.append((how.polars(member, zone) if how else member).alias(name))
-    columns += commands.select(members) if members else ()
+    columns.extend(commands.select(members) if members else ())
     return pl.DataFrame(columns)[list(values)] if columns else pl.DataFrame(height=commands.height)
 
 
