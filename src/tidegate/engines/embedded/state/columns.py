@@ -1,6 +1,7 @@
 """Columns that can be changed in place, which those of a Polars frame cannot."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import detached
+
+_FEW_TEXTS = 1024
+_MOST_PIECES = 6
 
 
 class Columns:
@@ -15,7 +20,7 @@ class Columns:
 
     def __init__(self) -> None:
         self.capacity = 0
-        self._columns: dict[str, _Column] = {}
+        self._columns: dict[str, _Column | _Texts] = {}
 
     def resize(self, capacity: int, sources: Ints, targets: Ints) -> None:
         """Start over with room for `capacity` rows, and move those at `sources` to `targets`."""
@@ -32,7 +37,8 @@ class Columns:
     def write(self, positions: Ints, rows: pl.DataFrame) -> None:
         for series in rows:
             if series.name not in self._columns:
-                self._columns[series.name] = _Column(series, self.capacity)
+                kind = _Texts if series.dtype == pl.String else _Column
+                self._columns[series.name] = kind(series, self.capacity)
             self._columns[series.name].write(positions, series)
 
     def read(self, positions: Ints, names: Sequence[str] | None = None) -> pl.DataFrame:
@@ -51,7 +57,7 @@ class Columns:
 
 
 class _Column:
-    """Values, and marks for NULLs. Those with no fixed width are Python objects."""
+    """Values, and marks for NULLs. Nested ones and decimals are Python objects."""
 
     def __init__(self, first: pl.Series, capacity: int) -> None:
         self._name, self._type = first.name, first.dtype
@@ -65,8 +71,6 @@ class _Column:
         self.arrays = [np.zeros(capacity, self._encode(first.clear()).dtype)]
 
     def _encode(self, series: pl.Series) -> NDArray[Any]:
-        if self._type == pl.String:
-            return series.to_numpy()
         if self._boxed:
             return np.fromiter(series.to_list(), object, len(series))
         values = series.cast(self._held_as)
@@ -87,6 +91,50 @@ class _Column:
         for nulls in self.arrays[1:]:
             series = series.scatter(np.flatnonzero(nulls[positions]), None)
         return series
+
+
+class _Texts:
+    """Strings stay in Polars, in a series that is added to, and each row has a place in that.
+
+    To make a Python object of each would cost more than all else that a step does with a row.
+    """
+
+    def __init__(self, first: pl.Series, capacity: int) -> None:
+        self.arrays: list[NDArray[Any]] = [np.zeros(capacity, np.uint32)]
+        self._unwritten = first.clear(1)
+        self._hold([self._unwritten])
+
+    def write(self, positions: Ints, series: pl.Series) -> None:
+        (places,) = self.arrays
+        if len(self._texts) > 2 * len(places) + _FEW_TEXTS:
+            self._hold([_joined([self._unwritten, self._texts[pl.Series(places)]])])
+            places[:] = np.arange(1, len(places) + 1)
+        places[positions] = np.arange(len(self._texts), len(self._texts) + len(series))
+        pieces = [*self._pieces, series]
+        if len(pieces) > _MOST_PIECES:
+            first, size = len(pieces) - 2, len(pieces[-1]) + len(pieces[-2])
+            while first and len(pieces[first - 1]) <= 2 * size:
+                first -= 1
+                size += len(pieces[first])
+            pieces[first:] = [_joined(pieces[first:])]
+        self._hold(pieces)
+
+    def read(self, positions: Ints) -> pl.Series:
+        # Taking from one piece is ten times as fast as from several.
+        if len(self._pieces) > 1 and 8 * len(positions) > max(len(self._texts), _FEW_TEXTS):
+            self._hold([_joined(self._pieces)])
+        return self._texts[pl.Series(self.arrays[0].take(positions))]
+
+    def _hold(self, pieces: list[pl.Series]) -> None:
+        self._pieces, self._texts = pieces, _chained(pieces)
+
+
+def _chained(pieces: Sequence[pl.Series]) -> pl.Series:
+    return reduce(pl.Series.append, pieces[1:], pieces[0].clone())
+
+
+def _joined(pieces: Sequence[pl.Series]) -> pl.Series:
+    return detached(_chained(pieces).rechunk().to_frame()).to_series()
 
 
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
