@@ -9,7 +9,7 @@ import confluent_kafka
 
 
 def main():
-    (path,) = Path(confluent_kafka.__file__).parents[1].glob("confluent_kafka*/**/librdkafka*.*")
+    (path,) = Path(confluent_kafka.__file__).parents[1].glob("confluent_kafka.libs/librdkafka*")
     library = ctypes.CDLL(str(path))
     library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
     library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p

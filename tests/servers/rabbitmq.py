@@ -21,7 +21,7 @@ class RabbitMq(Server):
     def __init__(self, folder, certificates):
         super().__init__(folder)
         self._program = program("rabbitmq-server", "/usr/lib/rabbitmq/bin")
-        self._mapper, self.tls_port = _PortMapper(folder), free_port()
+        self.mapper, self.tls_port = _PortMapper(folder), free_port()
         (folder / "plugins").write_text("[].\n")
         (folder / "rabbitmq.conf").write_text(
             f"""listeners.tcp.1 = {LOOPBACK}:{self.port}
@@ -38,11 +38,11 @@ default_pass = {PASSWORD}
         )
 
     def start(self):
-        self._mapper.start()
+        self.mapper.start()
         folder = self.folder
         variables = {
             "HOME": folder,
-            "ERL_EPMD_PORT": self._mapper.port,
+            "ERL_EPMD_PORT": self.mapper.port,
             "RABBITMQ_NODENAME": "tidegate@localhost",
             "RABBITMQ_DIST_PORT": free_port(),
             "RABBITMQ_CONF_ENV_FILE": folder / "absent",
@@ -57,7 +57,7 @@ default_pass = {PASSWORD}
 
     def stop(self):
         super().stop()
-        self._mapper.stop()
+        self.mapper.stop()
 
     def url(self, path, port=None):
         return f"amqp://{USER}:{PASSWORD}@{LOOPBACK}:{port or self.port}/{path}"

@@ -28,9 +28,8 @@ class _Link:
     clients: Clients
 
     def tend(self) -> None:
-        """What went wrong while it was idle says nothing of the next parcel."""
         self.producer.poll(0)
-        self.clients.trouble.clear()
+        self.clients.raise_if_cut_off()
 
     def close(self) -> None:
         self.producer.purge()

@@ -5,6 +5,7 @@ import time
 from bisect import bisect_left
 from contextlib import closing
 from itertools import groupby
+from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -17,6 +18,7 @@ from tidegate.connectors.receiving import DeniedError, ReconnectingSource, saved
 from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import Diagnostic, RunError
 
+_PARTITION = methodcaller("partition")
 _BATCH = 10_000
 _TURN = 0.1
 _PATIENCE = (0.25, 0.5, 1, 2, 4, 4)
@@ -64,13 +66,13 @@ class KafkaSource(ReconnectingSource):
 
     def _discover(self, consumer: Consumer) -> None:
         """Asking for the partitions also tells whether the cluster is there."""
-        self._clients.trouble.clear()
         for patience in _PATIENCE:
             try:
                 found = consumer.list_topics(self._topic, patience).topics[self._topic]
                 if found.error:
                     raise self._topic_error(found.error)
                 self._assign(consumer, sorted(found.partitions.keys() - self._behind.keys()))
+                self._clients.trouble.clear()
             except KafkaException:
                 self._read(consumer, 0)
                 self._clients.raise_if_cut_off()
@@ -111,11 +113,11 @@ class KafkaSource(ReconnectingSource):
         if (first := consumer.poll(wait)) is None:
             return
         arrived: list[Any] = [first, *consumer.consume(_BATCH, 0)]
-        arrived.sort(key=Message.partition)  # type: ignore[arg-type]
-        for partition, group in groupby(arrived, lambda message: message.partition()):
+        arrived.sort(key=_PARTITION)
+        for partition, group in groupby(arrived, _PARTITION):
             events = list(group)
             records = [message for message in events if message.error() is None]
-            old = bisect_left(records, self._present.get(partition, 0), key=Message.offset)
+            old = bisect_left(records, self._present.get(partition, 0), key=lambda m: m.offset())
             self._put(partition, records[:old], past=True)
             self._put(partition, records[old:], past=False)
             if len(records) < len(events):

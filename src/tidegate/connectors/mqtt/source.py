@@ -46,9 +46,12 @@ class _Replies:
         return partial(self._release, packets)
 
     def send_due(self) -> None:
-        if count := len(self._due):
-            self.owed -= count
-            self._wire.send([packet for _ in range(count) for packet in self._due.popleft()])
+        packets: list[Packet] = []
+        while self._due:
+            packets += self._due.popleft()
+            self.owed -= 1
+        if packets:
+            self._wire.send(packets)
 
     def _release(self, packets: Sequence[Packet]) -> None:
         self._due.append(packets)
