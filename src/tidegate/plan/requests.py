@@ -1,6 +1,6 @@
 """The rows in which actions leave a plan. Only the runtime acts on them."""
 
-from tidegate.plan.types import BOOLEAN, STRING, TIMESTAMP, Schema
+from tidegate.plan.types import BOOLEAN, JSON, STRING, TIMESTAMP, Schema
 
 REQUEST_SCHEMA = Schema.of(
     [
@@ -14,12 +14,12 @@ REQUEST_SCHEMA = Schema.of(
         ("selector", STRING),  # A JSON object of the `id` and attributes to match; {} for all.
         ("args", STRING),  # A JSON object, by parameter.
         ("cause", STRING),  # Tells apart the firings of one rule, however rows were batched.
-        ("evidence", STRING),  # A JSON object of the values that made it fire.
+        ("evidence", JSON),  # A JSON object of the values that made it fire.
         ("suppressed", STRING),  # Why the rule itself holds it back, or NULL.
     ]
 )
 
-FIRING_SCHEMA = REQUEST_SCHEMA + Schema.of([("is_request", BOOLEAN)])
+FIRING_SCHEMA = REQUEST_SCHEMA + Schema.of([("is_request", BOOLEAN), ("is_change", BOOLEAN)])
 """Requests, among changes of alarms. The `kind` of a change is the alarm's new state."""
 
 ADDRESSED_SCHEMA = REQUEST_SCHEMA + Schema.of(

@@ -8,7 +8,6 @@ from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ALARMS_SCHEMA, BUILT_IN_
 from tidegate.catalog.components import Command
 from tidegate.catalog.devices import COMPONENT, ID, Device
 from tidegate.catalog.rules import Rule
-from tidegate.functions.calls import call
 from tidegate.functions.casts import cast, converts
 from tidegate.functions.literals import text
 from tidegate.lang.design.context import DesignContext, Reading
@@ -101,7 +100,7 @@ def _directory(device: Device) -> Directory:
 
 
 def _changes_of(step: Rules) -> Node:
-    changes = Filter(step, call("not", step.column("is_request")), span=step.span)
+    changes = Filter(step, step.column("is_change"), span=step.span)
     return _typed(changes, ALARMS_SCHEMA, {"alarm": "rule", "state": "kind"})
 
 

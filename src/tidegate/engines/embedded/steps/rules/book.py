@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import NO_ROW, end_to_end
+from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.frames import end_to_end, taken
 from tidegate.engines.embedded.batch import EVENT
+from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock
@@ -17,13 +18,17 @@ from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, Firings, Pool
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
+from tidegate.engines.embedded.steps.rules.objects import laid_out
 from tidegate.engines.embedded.steps.rules.silences import Silences
+from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
 from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes import SortKey
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.polars_types import polars_schema
 
 _VALUES_AT_ONCE = 1 << 20
+_BY_KEY = (SortKey("run"), SortKey("key", nulls_first=True))
 
 
 class Book:
@@ -86,15 +91,20 @@ class Book:
         self, firings: Firings, pool: Pool, places: Places | None, *, cool: bool = True
     ) -> pl.DataFrame:
         """Put firings in their one order, hold back those in a cooldown, and spell them out."""
+        order, tied = _in_order(firings)
+        firings = firings.at(order)
         rows = pool.take(firings.row)
         keys = self._keys_of(firings.rule, rows)
-        if len(firings.rule) > 1:
-            order = _in_order(firings, keys)
-            firings, keys, rows = firings.at(order), keys[order], pool.take(firings.row[order])
+        if tied.any():
+            runs = np.concatenate([[0], np.cumsum(~tied)])
+            order = sort_order(pl.DataFrame({"run": runs, "key": keys}), _BY_KEY)
+            firings, rows, keys = firings.at(order), taken(rows, order), gathered(keys, order)
         held = np.zeros(len(keys), bool)
         cooling = (self.cooldowns.lengths[firings.rule] > 0) & (firings.kind < CLEAR)
         if cool and len(own := np.flatnonzero(cooling)):
-            held[own] = self.cooldowns.held(firings.rule[own], keys[own], firings.time[own])
+            held[own] = self.cooldowns.held(
+                firings.rule[own], gathered(keys, own), firings.time[own]
+            )
         size = max(1024, _VALUES_AT_ONCE // (self.lines.width + 1))
         if len(keys) <= size:
             return self.lines(firings, rows, keys, held, places)
@@ -104,13 +114,10 @@ class Book:
         )
 
     def _keys_of(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
-        first, *others = self.key_texts(rows).values
-        if not others:
-            return first
-        texts = first.clone()
-        for other in others:
-            texts.append(other)
-        return texts[self._lane_of[rules] * len(rules) + np.arange(len(rules))]
+        texts = self.key_texts(rows).values
+        if len(texts) == 1:
+            return texts[0]
+        return gathered(laid_out(texts), self._lane_of[rules] * len(rules) + np.arange(len(rules)))
 
 
 def _shown_by(trigger: Trigger) -> Iterator[str]:
@@ -119,9 +126,9 @@ def _shown_by(trigger: Trigger) -> Iterator[str]:
         yield from invocation.columns
 
 
-def _in_order(firings: Firings, keys: pl.Series) -> Ints:
-    """By event and time; then timers before rows; then by rule, and timers by key."""
-    criteria = [firings.rule, firings.cause, firings.time, firings.event]
-    if np.count_nonzero(firings.cause == NO_ROW) > 1:
-        criteria.insert(0, keys.rank("dense").fill_null(0).to_numpy())
-    return np.lexsort(criteria)
+def _in_order(firings: Firings) -> tuple[Ints, Mask]:
+    """By event and time, timers before rows, then by rule. Also says which tie with the next."""
+    criteria = np.array([firings.rule, firings.cause, firings.time, firings.event])
+    order = np.lexsort(criteria)
+    criteria = criteria.take(order, axis=1)
+    return order, (criteria[:, 1:] == criteria[:, :-1]).all(axis=0)

@@ -11,11 +11,12 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers
 from tidegate.engines.embedded.progress import END_OF_TIME
-from tidegate.engines.embedded.state import KeyedStore, TimerIndex
+from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.rules.keys import Keys
+from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 
 NEVER = END_OF_TIME + 1
 _CELL = "cell"
@@ -39,7 +40,7 @@ class Cells:
     def __init__(self, keys: Sequence[Keys], keys_of: Ints, places: Ints) -> None:
         """For each rule, `keys_of` says which keys are its own, and `places` which alarm it is."""
         self._keys, self._keys_of, self._places = keys, keys_of, places
-        self._store = KeyedStore()
+        self._slots = Slots()
         self.names = np.zeros(0, np.int64)
         self.raised = np.zeros(0, bool)
         self.acknowledged = np.zeros(0, bool)
@@ -47,9 +48,6 @@ class Cells:
         self.due = np.zeros(0, np.int64)
         self.raising, self.waiting = Columns(), Columns()
         self.timers = CellTimers()
-
-    def __len__(self) -> int:
-        return len(self._store)
 
     def named(self, key_slots: Ints, rules: Ints) -> Ints:
         return key_slots * len(self._places) + rules
@@ -59,11 +57,11 @@ class Cells:
         return np.divmod(cells, len(self._places))
 
     def slots(self) -> Ints:
-        return self._store.slots()
+        return self._slots.all()
 
     def open(self, cells: Ints) -> Ints:
         """Return the slots of these distinct cells. They must be passed to `settle`."""
-        slots, new = self._store.insert(pl.Series(_CELL, cells).to_frame())
+        slots, new = self._slots.insert(cells.tolist())
         if new.any():
             size = int(slots.max()) + 1
             self.names, self.due = grown(self.names, size), grown(self.due, size)
@@ -83,14 +81,15 @@ class Cells:
         changes = np.array([raised != self.raised[slots], waits != (was_due != NEVER)])
         sides, changed = np.nonzero(changes)
         key_slots, rules = self.parts(self.names[slots[changed]])
-        for number, keys in enumerate(self._keys):
-            if (own := self._keys_of[rules] == number).any():
-                keys.toggle(key_slots[own], self._places[rules[own]], waiting=sides[own] == 1)
+        owners, places = self._keys_of[rules], self._places[rules]
+        for number in set(owners.tolist()):
+            own = owners == number
+            self._keys[number].toggle(key_slots[own], places[own], waiting=sides[own] == 1)
         started = waits & (due != was_due)
         self.timers.set(self.names[slots[started]], due[started])
         self.raised[slots], self.due[slots] = raised, due
         if (idle := ~(raised | waits)).any():
-            self._store.remove(slots[idle])
+            self._slots.remove(self.names[slots[idle]].tolist())
 
     def locate(self, rules: Ints, texts: pl.Series, *, add: bool = False) -> Ints:
         """Return the cells of keys that are given as text. An unknown key's is negative."""
@@ -101,7 +100,7 @@ class Cells:
         return self.named(slots, rules)
 
     def find(self, cells: Ints) -> Ints:
-        return self._store.find(pl.Series(_CELL, cells).to_frame())
+        return looked_up(self._slots.by_name, cells.tolist())
 
     def key_texts(self, slots: Ints) -> pl.Series:
         key_slots, rules = self.parts(self.names[slots])

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.subjects import Reading, Readings, Subjects
 from tidegate.plan.expressions import And, Call, Connective, Expression, Literal
 from tidegate.plan.types import BOOLEAN, DOUBLE, STRING, is_integer
@@ -58,7 +58,7 @@ class Conditions:
 
         def read(subject: int) -> Reading:
             if subject not in ordered:
-                ordered[subject] = readings[subject].at(order)
+                ordered[subject] = readings[subject].upright(order)
             return ordered[subject]
 
         if len(self._groups) == 1:
@@ -127,27 +127,30 @@ class _Comparison:
     constants: NDArray[Any]
 
     def __call__(self, read: _Read) -> Verdict:
-        readings = [read(subject) for subject in self.subjects]
-        holds = self.compare(self._spread([each.values for each in readings]), self.constants)
+        values, nulls, failed = self._operands(read)
+        holds = self.compare(values, self.constants)
         truths = (np.logical_not(holds, out=holds) if self.negated else holds).view(np.uint8)
         truths += truths
-        if (nulls := self._marks([each.nulls for each in readings])) is not None:
+        if nulls is not None:
             np.copyto(truths, UNKNOWN, where=nulls)
-        if (failed := self._marks([each.failed for each in readings])) is None:
+        if failed is None:
             return truths, None
         return truths, failed * (np.array(self.subjects, np.int32)[self.places] + 1)
 
-    def _marks(self, masks: Sequence[NDArray[np.bool_] | None]) -> NDArray[np.bool_] | None:
-        some = next((mask for mask in masks if mask is not None), None)
-        if some is None:
+    def _operands(self, read: _Read) -> Reading:
+        """Return a column for each condition, or just one if all have the same subject."""
+        if len(self.subjects) == 1:
+            return read(self.subjects[0])
+        values, nulls, failed = zip(*map(read, self.subjects), strict=True)
+        return Reading(self._spread(values), self._marks(nulls), self._marks(failed))
+
+    def _marks(self, masks: Sequence[Mask | None]) -> Mask | None:
+        if (some := next((mask for mask in masks if mask is not None), None)) is None:
             return None
         return self._spread([np.zeros_like(some) if mask is None else mask for mask in masks])
 
     def _spread(self, columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        if len(columns) == 1:
-            return columns[0][:, None]
-        spread: NDArray[Any] = np.array(columns)[self.places].T
-        return spread
+        return np.concatenate(columns, axis=1).take(self.places, axis=1)
 
 
 def _negated(verdict: Verdict) -> Verdict:

@@ -1,76 +1,76 @@
 """Holds back a rule's actions for a key, for some time after it last acted."""
 
+from itertools import compress
+from operator import itemgetter
+
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, search
-from tidegate.engines.embedded.groups import group_rows
+from tidegate.columnar.arrays import Ints, Mask, owners, runs, search, stable_order
+from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.steps.rules.chains import followed
 from tidegate.engines.embedded.steps.rules.keys import FEWEST_TO_SWEEP
+from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 
 
 class Cooldowns:
     def __init__(self, lengths: Ints) -> None:
         """There is a length for each rule, which is 0 if it has no cooldown."""
         self.lengths = lengths
-        self._store = KeyedStore()
+        self._slots = Slots()
         self._rules = np.zeros(0, np.int64)
         self._fired = np.zeros(0, np.int64)
         self._after_sweep = 0
 
     def held(self, rules: Ints, keys: pl.Series, times: Ints) -> Mask:
         """Return which firings come too soon. Those of one rule and key are in order of time."""
-        groups = group_rows(_frame(rules, keys))
-        rules, times = rules[groups.order], times[groups.order]
-        slots = self._insert(groups.keys, rules[groups.starts])
-        lengths, ends = self.lengths[rules], groups.starts + groups.counts
+        slots = self._slots_of(rules, keys)
+        order = stable_order(slots)
+        slots, times, lengths = slots[order], times[order], self.lengths[rules[order]]
+        starts, counts = runs(slots)
+        ends = starts + counts
 
         def first_from(starts: Ints, stops: Ints, earliest: Ints) -> Ints:
             found = search(times, starts, stops, earliest, past=False)
             return np.where(found < stops, found, len(times))
 
-        firsts = first_from(groups.starts, ends, self._fired[slots] + lengths[groups.starts])
-        acting = followed(
-            first_from(np.arange(len(times)) + 1, ends[groups.numbers], times + lengths), firsts
-        )
-        np.maximum.at(self._fired, slots[groups.numbers[acting]], times[acting])
+        firsts = first_from(starts, ends, self._fired[slots[starts]] + lengths[starts])
+        successors = first_from(np.arange(len(times)) + 1, ends[owners(counts)], times + lengths)
+        acting = followed(successors, firsts)
+        np.maximum.at(self._fired, slots[acting], times[acting])
         held = np.ones(len(times), bool)
-        held[groups.order[acting]] = False
+        held[order[acting]] = False
         return held
 
     def sweep(self, watermark: int) -> None:
-        if len(self._store) >= max(FEWEST_TO_SWEEP, 2 * self._after_sweep):
-            slots = self._store.slots()
-            self._store.remove(slots[~self._running(slots, watermark)])
-            self._after_sweep = len(self._store)
+        if len(self._slots) >= max(FEWEST_TO_SWEEP, 2 * self._after_sweep):
+            over = ~self._running(self._slots.all(), watermark)
+            self._slots.remove(list(compress(self._slots.by_name, over.tolist())))
+            self._after_sweep = len(self._slots)
 
     def running(self, watermark: int) -> pl.DataFrame:
         """Return the `rule`, the `key` and when it `fired`, for each that is not yet over."""
-        slots = self._store.slots()
-        if not len(slots := slots[self._running(slots, watermark)]):
-            return pl.DataFrame(schema={"rule": pl.Int64, "key": pl.String, "fired": pl.Int64})
-        return self._store.keys(slots).hstack([pl.Series("fired", self._fired[slots])])
+        slots = self._slots.all()
+        keys = pl.Series(list(map(itemgetter(1), self._slots.by_name)), dtype=pl.String)
+        known = pl.DataFrame({"rule": self._rules[slots], "key": keys, "fired": self._fired[slots]})
+        return filtered(known, self._running(slots, watermark))
 
     def install(self, rules: Ints, keys: pl.Series, fired: Ints) -> None:
         """Take cooldowns on. Where one is running already, the later stands."""
-        groups = group_rows(_frame(rules, keys))
-        slots = self._insert(groups.keys, rules[groups.order[groups.starts]])
-        np.maximum.at(self._fired, groups.spread(slots), fired)
+        slots = self._slots_of(rules, keys)
+        np.maximum.at(self._fired, slots, fired)
 
     def _running(self, slots: Ints, watermark: int) -> Mask:
         return self._fired[slots] + self.lengths[self._rules[slots]] > watermark
 
-    def _insert(self, keys: pl.DataFrame, rules: Ints) -> Ints:
-        slots, new = self._store.insert(keys)
-        if new.any():
-            size = int(slots.max()) + 1
-            self._rules, self._fired = grown(self._rules, size), grown(self._fired, size)
-            self._rules[slots], self._fired[slots[new]] = rules, NO_WATERMARK
+    def _slots_of(self, rules: Ints, keys: pl.Series) -> Ints:
+        names = list(zip(rules.tolist(), keys.to_list(), strict=True))
+        distinct, new = self._slots.insert(list(dict.fromkeys(names)))
+        size = int(distinct.max()) + 1
+        self._rules, self._fired = grown(self._rules, size), grown(self._fired, size)
+        self._fired[distinct[new]] = NO_WATERMARK
+        slots = looked_up(self._slots.by_name, names)
+        self._rules[slots] = rules
         return slots
-
-
-def _frame(rules: Ints, keys: pl.Series) -> pl.DataFrame:
-    return pl.DataFrame([pl.Series("rule", rules), keys.alias("key")])

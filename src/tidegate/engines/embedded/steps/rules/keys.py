@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints, Mask, inverse, is_ascending
-from tidegate.engines.embedded.groups import Groups, group_rows
+from tidegate.columnar.arrays import Ints, Mask, inverse, is_ascending, stable_order
+from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
+from tidegate.engines.embedded.state.store import ABSENT
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, looked_up
 
 _KEY = "key"
 FEWEST_TO_SWEEP = 16_384
+_MOST_RECENT = 65_536
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Keys:
 
     def __init__(self, alarms: int) -> None:
         self._store = KeyedStore()
+        self._recent: dict[str | None, int] = {}
         self._alarms = alarms
         self._width = (2 * alarms + 7) // 8
         self._clocks = np.zeros(0, np.int64)
@@ -48,19 +52,15 @@ class Keys:
 
     def hear(self, keys: pl.Series, clocks: Ints, usable: Ints | None) -> Heard:
         """Group the `usable` rows, or all, and move each key's clock on."""
-        if keys.null_count() == len(keys):
-            count = len(keys if usable is None else usable)
-            groups = Groups(np.arange(count), np.zeros(1, np.int64), _frame(keys.head(1)))
-        else:
-            groups = group_rows(_frame(keys if usable is None else keys[usable]))
-        order = groups.order if usable is None else usable[groups.order]
-        slots, numbers = self._insert(groups.keys), groups.numbers
+        order, starts, slots = self._grouped(keys if usable is None else keys[usable])
+        order = order if usable is None else usable[order]
+        ends = np.concatenate([starts[1:], [len(order)]])
+        numbers = np.arange(len(starts)).repeat(ends - starts)
         own = np.maximum(clocks[order], self._clocks[slots][numbers])
         if not is_ascending(clocks):
             own = _running_greatest(own, numbers)
-        ends = groups.starts + groups.counts
         self._clocks[slots] = own[ends - 1]
-        return Heard(order, groups.starts, ends, numbers, slots, own)
+        return Heard(order, starts, ends, numbers, slots, own)
 
     def insert(self, keys: pl.Series) -> Ints:
         """Return the slot of each key. They need not be distinct."""
@@ -89,6 +89,7 @@ class Keys:
             slots = self._store.slots()
             idle = (self._clocks[slots] <= watermark) & ~self._rows()[slots].any(axis=1)
             self._store.remove(slots[idle])
+            self._recent.clear()
             self._after_sweep = len(self)
 
     def save(self, watermark: int) -> pl.DataFrame | None:
@@ -101,6 +102,24 @@ class Keys:
     def load(self, saved: pl.DataFrame) -> None:
         slots = self.insert(saved[_KEY])
         self._clocks[slots] = np.maximum(self._clocks[slots], saved["clock"].to_numpy())
+
+    def _grouped(self, keys: pl.Series) -> tuple[Ints, Ints, Ints]:
+        """Return the rows key by key, where each key's start, and each key's slot."""
+        if keys.null_count() == len(keys) > 1:
+            return np.arange(len(keys)), *self._grouped(keys.head(1))[1:]
+        is_few = len(keys) <= FEW_ROWS
+        if is_few and ABSENT not in (known := looked_up(self._recent, keys.to_list())):
+            order = stable_order(known)
+            known = known[order]
+            starts = np.concatenate([[0], (known[1:] != known[:-1]).nonzero()[0] + 1])
+            return order, starts, known[starts]
+        groups = group_rows(_frame(keys))
+        slots = self._insert(groups.keys)
+        if is_few:
+            if len(self._recent) >= _MOST_RECENT:
+                self._recent.clear()
+            self._recent.update(zip(groups.keys[_KEY].to_list(), slots.tolist(), strict=True))
+        return groups.order, groups.starts, slots
 
     def _rows(self) -> NDArray[np.uint8]:
         return self._bits.reshape(len(self._clocks), self._width)

@@ -15,6 +15,7 @@ from tidegate.engines.embedded.steps.rules.clock import Places
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, FIRE, RAISE, Firings
 from tidegate.engines.embedded.steps.rules.objects import Objects
+from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Invocation, Trigger
 from tidegate.plan.polars_types import INSTANT
@@ -58,10 +59,11 @@ class Lines:
                 "device": [each.device for each in calls],
                 "action": [each.action for each in calls],
                 "is_request": [line.invocation is not None for line in lines],
+                "is_change": [line.invocation is None for line in lines],
+                "repeat": [f"{line.repeat}." for line in lines],
             }
         )
         self._is_request = self._fixed["is_request"].to_numpy()
-        self._repeats = np.array([line.repeat for line in lines])
         self._to_all = np.array([each.if_null == "all" for each in calls])
         self._needs_target = np.array([each.if_null == "nothing" for each in calls])
         self._values = Computed(zone)
@@ -101,17 +103,18 @@ class Lines:
             forms[1, unselected & self._to_all[lines]] = self._objects.numbers[()]
         if (unsure := self._marked(self._guarded, results, lines, owner, None)) is not None:
             reasons[unsure] = _NO_SENDER
-        spelt = self._objects.spell(forms.ravel(), np.tile(owner, 3), results.values)
-        own, keys = firings.at(owner), keys[owner].alias("key")
+        spelt = self._objects.spell(forms.ravel(), np.concatenate([owner] * 3), results.values)
+        fixed = taken(self._fixed, lines)
+        own, keys = firings.at(owner), gathered(keys, owner).alias("key")
         columns = [
             instants(own.time).alias("time"),
-            *taken(self._fixed, lines),
+            *fixed.get_columns(),
             keys,
             *(
                 spelt.slice(place * len(lines), len(lines)).alias(name)
                 for place, name in enumerate(("evidence", "selector", "args"))
             ),
-            self._causes(own, keys, lines, places),
+            self._causes(own, keys, lines, fixed["repeat"], places),
             self._suppressed(reasons, results, lines, owner),
             pl.Series(EVENT, own.event),
         ]
@@ -148,7 +151,7 @@ class Lines:
 
     def _suppressed(self, reasons: Ints, results: Results, lines: Ints, owner: Ints) -> pl.Series:
         """A value can only fail here if its row was never tested, as a `silent` alarm's is not."""
-        texts = _REASONS[reasons]
+        texts = gathered(_REASONS, reasons)
         for number, causes in results.causes.items():
             if number in self._failing:
                 own = causes[owner]
@@ -157,7 +160,12 @@ class Lines:
         return texts
 
     def _causes(
-        self, firings: Firings, keys: pl.Series, lines: Ints, places: Places | None
+        self,
+        firings: Firings,
+        keys: pl.Series,
+        lines: Ints,
+        repeats: pl.Series,
+        places: Places | None,
     ) -> pl.Series:
         """A row is named by its place in the stream, and a timer by its instant and key."""
         if not self._is_request[lines].any():
@@ -166,10 +174,11 @@ class Lines:
         times, counts = firings.time.copy(), np.full(len(lines), -1)
         if places is not None:
             times[by_row], counts[by_row] = places.of(firings.cause[by_row])
-        numbers = np.column_stack([self._repeats[lines], times, counts])
-        causes = pl.Series(numbers.ravel()).cast(pl.String).reshape(numbers.shape).arr.join(".")
+        numbers = pl.Series(np.concatenate([times, counts])).cast(pl.String)
+        causes = repeats + numbers.slice(0, len(lines)) + "." + numbers.slice(len(lines))
         if not by_row.all():
-            causes = causes.zip_with(pl.Series(by_row) | keys.is_null(), causes + "/" + keys)
+            plain, causes = causes, causes.zip_with(pl.Series(by_row), causes + "/" + keys)
+            causes = causes.fill_null(plain) if causes.has_nulls() else causes
         return causes.alias("cause")
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, distinct
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.steps.rules.computed import Computed
+from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes.rules import Members
@@ -26,36 +27,42 @@ class Objects:
         self._spellers: dict[DataType, tuple[Stages, str]] = {}
         values = dict.fromkeys(value for form in self.numbers for _, value in form)
         constants = self._constants([each for each in values if _is_constant(each)])
-        self._by_type = _by_type(each for each in values if each not in constants)
-        varying = [each for alike in self._by_type.values() for each in alike]
-        self._sources = {each: computed.add(each) for each in varying}
+        varying = [each for each in values if each not in constants]
         places = {each: place for place, each in enumerate(varying)}
+        self._sources = [computed.add(each) for each in varying]
+        self._places_by_type = {
+            type_: [places[each] for each in alike] for type_, alike in _by_type(varying).items()
+        }
         layouts = [_layout(form, constants) for form in self.numbers]
         pieces = {"": 0}
-        shape = len(layouts), max(map(len, layouts))
+        self._widths = np.array([len(layout) for layout in layouts])
+        shape = self._widths.max(), len(layouts)
         self._pieces_of, self._values_of = np.zeros(shape, np.int64), np.full(shape, -1)
         for number, layout in enumerate(layouts):
             for place, part in enumerate(layout):
                 if isinstance(part, str):
-                    self._pieces_of[number, place] = pieces.setdefault(part, len(pieces))
+                    self._pieces_of[place, number] = pieces.setdefault(part, len(pieces))
                 else:
-                    self._values_of[number, place] = places[part]
+                    self._values_of[place, number] = places[part]
         self._pieces = pl.Series(list(pieces), dtype=pl.String)
 
     def spell(self, forms: Ints, rows: Ints, values: Sequence[pl.Series]) -> pl.Series:
         """Return each form with the values of its row, of those that `computed` gave."""
+        width = self._widths[forms].max()
+        varying, height = self._values_of[:width, forms], len(values[0]) if values else 0
+        needed, starts = (
+            set(distinct(varying.ravel()).tolist()),
+            np.zeros(len(self._sources) + 1, np.int64),
+        )
         texts = self._pieces.clone()
-        for type_, alike in self._by_type.items():
-            first, *others = (values[self._sources[each]] for each in alike)
-            column = first.clone()
-            for other in others:
-                column.append(other)
-            texts.append(self._json(column, type_))
-        varying, height = self._values_of[forms], len(values[0]) if values else 0
-        of_values = len(self._pieces) + varying * height + rows[:, None]
-        places = np.where(varying < 0, self._pieces_of[forms], of_values)
-        parts = texts.rechunk()[pl.Series(places.ravel().astype(np.uint32))]
-        return parts.reshape(places.shape).arr.join("")
+        for type_, places in self._places_by_type.items():
+            if wanted := [place for place in places if place in needed]:
+                starts[wanted] = len(texts) + height * np.arange(len(wanted))
+                texts.append(
+                    self._json(laid_out([values[self._sources[p]] for p in wanted]), type_)
+                )
+        at = np.where(varying < 0, self._pieces_of[:width, forms], starts[varying] + rows)
+        return side_by_side(gathered(texts.rechunk(), at.ravel()), width)
 
     def _constants(self, literals: Sequence[Expression]) -> dict[Expression, str]:
         spelt: dict[Expression, str] = {}
@@ -72,6 +79,24 @@ class Objects:
             self._spellers[type_] = stages, stages.column(text.fill_null("null")).meta.output_name()
         stages, name = self._spellers[type_]
         return stages.run(values.to_frame("value")).get_column(name)
+
+
+def laid_out(columns: Sequence[pl.Series]) -> pl.Series:
+    """Return the columns end to end."""
+    whole = columns[0].clone()
+    for column in columns[1:]:
+        whole.append(column)
+    return whole
+
+
+def side_by_side(texts: pl.Series, count: int) -> pl.Series:
+    """Cut a column into `count` of one length, and join those row by row."""
+    height = len(texts) // count
+    parts = [texts.slice(start, height) for start in range(0, len(texts), height)]
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=False)
+        parts = [left + right for left, right in pairs] + parts[len(parts) // 2 * 2 :]
+    return parts[0]
 
 
 def _is_constant(value: Expression) -> bool:

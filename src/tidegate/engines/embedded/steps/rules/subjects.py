@@ -1,16 +1,14 @@
 """The values that conditions compare with constants, as NumPy arrays."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, looked_up
 
 
 class Subjects(Computed):
@@ -23,34 +21,30 @@ class Subjects(Computed):
         return self._words[subject].setdefault(text, len(self._words[subject]))
 
     def read(self, rows: pl.DataFrame) -> "Readings":
-        return Readings(self(rows), self._vocabularies)
-
-    @cached_property
-    def _vocabularies(self) -> dict[int, pl.Enum]:
-        return {subject: pl.Enum(list(words)) for subject, words in self._words.items()}
+        return Readings(self(rows), self._words)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     values: NDArray[Any]
     nulls: Mask | None
     failed: Mask | None
 
-    def at(self, places: Ints | None) -> "Reading":
-        if places is None:
-            return self
-        nulls, failed = (
-            each if each is None else each[places] for each in (self.nulls, self.failed)
+    def upright(self, places: Ints | None) -> "Reading":
+        """Return some rows, or all, as columns that can be compared with a row of constants."""
+        at = slice(None) if places is None else places
+        return Reading(
+            self.values[at][:, None],
+            None if self.nulls is None else self.nulls[at][:, None],
+            None if self.failed is None else self.failed[at][:, None],
         )
-        return Reading(self.values[places], nulls, failed)
 
 
 class Readings:
     """The subjects of one batch. Each is converted when it is first asked for."""
 
-    def __init__(self, results: Results, vocabularies: dict[int, pl.Enum]) -> None:
+    def __init__(self, results: Results, words: dict[int, dict[str, int]]) -> None:
         self.values, self.causes = results.values, results.causes
-        self._vocabularies = vocabularies
+        self._words = words
         self._converted: dict[int, Reading] = {}
 
     def __getitem__(self, subject: int) -> Reading:
@@ -65,10 +59,11 @@ class Readings:
     def _convert(self, subject: int) -> Reading:
         column = self.values[subject]
         nulls = column.is_null().to_numpy() if column.has_nulls() else None
-        if subject in self._vocabularies:
-            words = column.cast(self._vocabularies[subject], strict=False).to_physical()
-            # Any other string is NaN, which equals no word's number.
-            values = words.to_numpy().astype(np.float64)
+        if (words := self._words.get(subject)) and len(column) <= FEW_ROWS:
+            values: NDArray[Any] = looked_up(words, column.to_list())
+        elif words:
+            # Any other string becomes NaN, which equals no word's number.
+            values = column.cast(pl.Enum(list(words)), strict=False).to_physical().to_numpy()
         else:
             values = (column if nulls is None else column.fill_null(strategy="zero")).to_numpy()
         return Reading(values, nulls, self.failed(subject))
