@@ -3,6 +3,9 @@ import re
 import pytest
 
 from tests.commands import ROOT, at, spawned
+from tidegate.project.options import Options
+from tidegate.project.project import Project
+from tidegate.runtime.live.virtual import VirtualRun
 
 METERS = """
 enumeration Room { hall, attic }
@@ -219,3 +222,18 @@ def test_the_examples_of_the_manual_make_one_project(shell):
         shell.write("tidegate.toml" if kind == "toml" else f"{number}.{kind}", text)
     checked = shell("check", ".")
     assert (checked.out, checked.err) == ("OK: 5 devices, 3 streams, 1 context, 1 alarm\n", "")
+
+
+def test_a_live_reading_takes_its_attributes_from_the_latest_list_of_instances(tmp_path):
+    (tmp_path / "design.tide").write_text(METERS + "device Smart extends Meter { }")
+    (tmp_path / "tidegate.toml").write_text(
+        "[devices.Meter]\ninstances = [{ id = 'a', room = 'hall' }]"
+    )
+    program = Project.load([tmp_path], Options(virtual=True)).compile()
+    with VirtualRun(program) as run:
+        run.send("Meter", {"id": "a", "watts": 1}, {"id": "b", "watts": 2})
+        run.give("Meter.instances", [{"id": "a", "room": "Attic"}])
+        run.send("Meter", {"id": "a", "watts": 3}, {"id": "a", "room": "hall", "watts": 4})
+        run.send("Smart", {"id": "s", "room": "shed", "watts": 5})
+        assert run.take("Meter")["room"].to_list() == ["hall", None, "attic", "hall"]
+        assert run.take("rejected")["input"].to_list() == ["Smart"]
