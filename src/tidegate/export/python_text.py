@@ -1,6 +1,5 @@
 """Python source, laid out as Ruff would leave it at any usual line length."""
 
-import json
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -14,7 +13,7 @@ Lines = list[str]
 
 
 def literal(text: str) -> str:
-    return repr(text) if '"' in text else json.dumps(text, ensure_ascii=not text.isprintable())
+    return repr(text) if '"' in text else f'"{repr(text)[1:-1]}"'
 
 
 def docstring(text: str, depth: int) -> Lines:

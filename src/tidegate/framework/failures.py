@@ -20,11 +20,12 @@ class MisfitError(Exception):
 
 def failure(what: str, error: BaseException, method: Span | None, given: str = "") -> UserCodeError:
     """Return the error to raise for what a method raised or returned for a `given` input."""
+    place = users_line(error) or method
     if isinstance(error, MisfitError):
-        return UserCodeError([Diagnostic("wrong-result", f"{what} {error}{given}", method)])
+        return UserCodeError([Diagnostic("wrong-result", f"{what} {error}{given}", place)])
     raised = f"{type(error).__name__}: {error}".removesuffix(": ")
     message = f"{what} raised {raised}{given}"
-    failed = UserCodeError([Diagnostic("python-failed", message, users_line(error) or method)])
+    failed = UserCodeError([Diagnostic("python-failed", message, place)])
     failed.__cause__ = error
     return failed
 
