@@ -17,6 +17,8 @@ from tidegate.engines.embedded.steps.base import Context, emit, released
 from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
 from tidegate.plan.nodes import Node, TableJoin
 
+MOST_MISSING = 20
+
 
 class TableJoinStep(JoinStep):
     """Left rows wait until the right side has ended, and after that pass straight through."""
@@ -48,6 +50,8 @@ class TableJoinStep(JoinStep):
     def _start_table(self) -> None:
         self._keys = self.keeps("keys", KeyedStore())
         self._table = self.keeps("table", KeyedLists())
+        self.missing: dict[tuple[object, ...], None] = {}
+        """The first keys of live rows that found none in the table. No result depends on it."""
 
     def _add_to_table(self, rows: pl.DataFrame) -> None:
         groups = group_rows(self.keys(rows, left=False))
@@ -68,6 +72,9 @@ class TableJoinStep(JoinStep):
     def _looked_up(self, rows: pl.DataFrame) -> pl.DataFrame | None:
         keys = self.keys(rows, left=True)
         slots = self._keys.find(keys)
+        if self.context.round.arrived is not None and len(self.missing) < MOST_MISSING:
+            absent = np.flatnonzero((slots < 0) & self.can_match(keys))[:MOST_MISSING]
+            self.missing |= dict.fromkeys(taken(keys, absent).rows() if len(absent) else ())
         starts, ends = self._table.bounds(np.maximum(slots, 0))
         counts = (ends - starts) * ((slots >= 0) & self.can_match(keys))
         fates = self._table.rows.array(FATE) if self.node.keeps_unmatched_right else None
