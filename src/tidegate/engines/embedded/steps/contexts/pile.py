@@ -16,7 +16,7 @@ _PAIRS_AT_ONCE = 500_000
 
 
 class Pile:
-    """Rows in the order in which they came. Pairs are packed, with each key once for many values."""
+    """Rows in the order that they came in. Pairs are packed, with each key once for many values."""
 
     def __init__(self, *, of_pairs: bool) -> None:
         self._of_pairs = of_pairs
