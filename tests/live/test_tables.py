@@ -7,6 +7,7 @@ import pytest
 from tests.live.fake import Running
 from tests.live.virtual import READINGS, row, virtual
 from tidegate.diagnostics import ProgramError
+from tidegate.plan.windows import SECOND
 
 JOINED = """
     CREATE STREAM r (k STRING, v DOUBLE) WITH (url = 'fake://r');
@@ -38,7 +39,10 @@ def test_what_is_computed_from_tables_follows_each_of_them():
         assert run.take("result")["total"].to_list() == [4, 7, None]
 
 
-def test_a_table_is_read_again_when_it_changes_and_kept_when_it_breaks(tmp_path, topics, caplog):
+def test_a_table_is_read_again_when_it_changes_and_kept_when_it_breaks(
+    tmp_path, topics, caplog, monkeypatch
+):
+    monkeypatch.setattr("tidegate.runtime.live.run._TABLE_POLL_SECONDS", 0)
     (tmp_path / "a.sql").write_text(JOINED)
     table = tmp_path / "rooms.csv"
     table.write_text("k,room\na,hall\n")
@@ -85,3 +89,14 @@ def test_a_file_beside_a_live_input_is_sorted_and_read_once(tmp_path, topics):
 def test_a_table_cannot_be_live():
     with pytest.raises(ProgramError, match="PRIMARY KEY"):
         virtual("CREATE TABLE t (k STRING) WITH (url = 'mqtt://b/t'); SELECT * FROM t")
+
+
+def test_the_status_lists_the_keys_that_found_no_row():
+    sql = f"{READINGS} CREATE TABLE rooms (k STRING); SELECT v FROM r JOIN rooms ON r.k = rooms.k"
+    with virtual(sql, tables={"rooms": [{"k": "a"}]}) as run:
+        run.send("r", row(0, "a"), row(0, "b"), row(0, "c"), row(0, "b"))
+        run.advance(SECOND)
+        run.give("rooms", [{"k": "b"}])
+        run.advance(SECOND)
+        told = run.take("status").filter(kind="table").select("name", "error").rows()
+    assert told == [("rooms", "no row for b, c"), ("rooms", None)]

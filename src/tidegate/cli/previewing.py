@@ -51,7 +51,7 @@ def _look(url: str, rows: int, times: Sequence[str]) -> Preview:
 def _headline(found: Preview) -> str:
     if found.live:
         timed = f"by {found.time_column}" if found.time_column else "by their arrival"
-        return f"{found.url}: the first {counted(found.examined, 'row')}, timed {timed}"
+        return f"{found.url}: {counted(found.examined, 'row')} heard, timed {timed}"
     size = f"{'' if found.whole else 'at least '}{counted(found.examined, 'row')}"
     if parts := found.date_and_time:
         return f"{found.url}: {size}, with the time in {' and '.join(parts)}"

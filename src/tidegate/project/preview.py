@@ -11,8 +11,10 @@ from pathlib import PurePath
 
 import polars as pl
 
+from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.connectors import Chunk, SchemaWidened
 from tidegate.connectors.address import without_password
+from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import RunError
 from tidegate.lang.common.parser import RESERVED
 from tidegate.plan.polars_types import polars_schema
@@ -142,9 +144,11 @@ def _examined(
 
 
 def _stream_name(url: str) -> str:
+    if scheme_of(url) != "file":
+        url = re.sub(r"^.*?://[^/]*|\{.*?\}|[+#*]|\?.*", "", url)
     name = "_".join(re.findall(r"[^\W_]+", PurePath(url).name.partition(".")[0])).lower()
     usable = name.isidentifier() and name.upper() not in RESERVED
-    return name if usable and name not in ("rejected", "late") else "readings"
+    return name if usable and name not in BUILT_IN_STREAMS else "readings"
 
 
 def _quoted(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -15,8 +16,9 @@ from tidegate.engines.embedded.lineage import Lineage, waits_for_time
 from tidegate.engines.embedded.outcome import Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.steps.table_join import MOST_MISSING, TableJoinStep
 from tidegate.engines.embedded.timeline import LEAST_SILENCE, Timeline
-from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes import Node, Plan, TableJoin
 
 
 @dataclass
@@ -151,6 +153,26 @@ class LiveEngine(Engine):
                     if NO_WATERMARK < clock < due and moving & self.lineage.inputs[source]:
                         waits.append(due - clock)
         return min(waits, default=None)
+
+    def missing_keys(self) -> dict[str, list[str]]:
+        """Return for each table the first keys that were looked up in vain since it was read."""
+        missing: dict[str, dict[str, None]] = {}
+        for node, step in self._look_ups:
+            (table,) = self.lineage.inputs[node.right]
+            spelt = ("/".join(map(str, key)) for key in step.missing)
+            missing.setdefault(table, {}).update(dict.fromkeys(spelt))
+        return {table: list(keys)[:MOST_MISSING] for table, keys in missing.items()}
+
+    @cached_property
+    def _look_ups(self) -> list[tuple[TableJoin, TableJoinStep]]:
+        tabular, inputs = self.lineage.tabular, self.lineage.inputs
+        return [
+            (node, step)
+            for node, step in self.steps.items()
+            if isinstance(node, TableJoin) and isinstance(step, TableJoinStep)
+            if node.keys and node.kind in ("inner", "left") and node not in tabular
+            if node.right in tabular and len(inputs[node.right]) == 1
+        ]
 
     def _laggards(self) -> Iterator[tuple[Timeline, int]]:
         """Yield the streams that would hold others back in silence, with the others' watermark."""

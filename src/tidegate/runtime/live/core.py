@@ -82,8 +82,12 @@ class Core:
         """Take one round, or several laid end to end, which gives the same rows."""
         self._start()
         vars(self).pop("patience", None)
-        self._reading = None
+        self._reading, arrived = None, entries[0].arrived
         for entry in entries:
+            if self.wiring.reads_set_aside and entry.arrived != arrived:
+                # Those rows join the order of events at the end of the round that set them aside.
+                self._flush(arrived)
+            arrived = entry.arrived
             match entry.content:
                 case Received(_, feed, messages) if len(messages):
                     self._on_messages(feed, entry)

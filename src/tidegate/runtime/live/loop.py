@@ -25,7 +25,6 @@ class Loop:
         """On a clock that is not `real`, no time is lost to a stall and no record waits."""
         self.committer, self._clock, self._real = committer, clock, real
         self.status = Status(committer.core, secrets, clock.now(), real=real)
-        self.health = Health(running=True)
         self.own_rounds: deque[list[Content]] = deque()
         """Contents that share their round with no message, as those of files must not."""
         self._told = self._looked = clock.now()
@@ -111,9 +110,10 @@ class Loop:
         self._looked, dispatch = now, self.committer.dispatch
         outputs = dispatch.health()
         self.status.note_outputs(outputs, self._told, now)
+        self.status.note_tables(now)
         # The outbox forgets those that it has given at the next call, so they must be safe by then.
         unsafe = any(isinstance(c, Rows) and c.stream == ACKNOWLEDGEMENTS for c in self._records)
         if not unsafe and (rows := dispatch.acknowledgements()) is not None:
             self._records.append(Rows(ACKNOWLEDGEMENTS, rows))
         inputs = self.status.inputs(self._told, now)
-        self.health = Health(inputs, outputs, self.committer.journal.end, running=True)
+        self.health = Health(inputs, outputs, self.status.missing, self.committer.journal.end)

@@ -1,8 +1,8 @@
 """How each input and output is doing: the `status` stream, the log, and a snapshot for others."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -38,6 +38,8 @@ class InputHealth:
 class Health:
     inputs: Sequence[InputHealth] = ()
     outputs: Sequence[OutputHealth] = ()
+    missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a table, the first keys that found no row in it."""
     position: int = 0
     """How far the journal has come."""
     trouble: str | None = None
@@ -56,6 +58,7 @@ class Status:
             if gate.binding.source.live
         }
         self._outputs: dict[tuple[str, str], tuple[bool, str | None]] = {}
+        self.missing: dict[str, list[str]] = {}
         self._rows: list[tuple[object, ...]] = []
         is_read = STATUS in core.wiring.queried or (real and STATUS in core.wiring.copies.values())
         self.next_due = now + self._period if is_read else None
@@ -92,6 +95,15 @@ class Status:
             if periodic or state != before:
                 values = (output.connected, output.lag, output.error, output.kind, output.waiting)
                 self._rows.append((now, output.name, *values))
+
+    def note_tables(self, now: int) -> None:
+        for table, keys in self.core.engine.missing_keys().items():
+            if keys != self.missing.get(table, []):
+                self.missing = self.missing | {table: keys}
+                error = f"no row for {', '.join(keys)}" if keys else None
+                if error:
+                    log.warning("%s: %s", table, error)
+                self._rows.append((now, table, True, None, error, "table", 0))
 
     def take(self) -> Rows | None:
         if not self._rows:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Feed
 from tidegate.engines.embedded.batch import HIDDEN
@@ -31,6 +32,7 @@ class Wiring:
         self.copies = {output.name: output.built_in for output in wanted if output.built_in}
         """The outputs that are just a built-in stream. Their rows do not pass the engine."""
         self.queried = built_ins_read(program, self.plan)
+        self.reads_set_aside = not set(self.queried).isdisjoint(SET_ASIDE_STREAMS)
         _require_an_end(self.plan, set(self.queried))
         tops = [_under_projections(node) for node in self.plan.outputs.values()]
         self.limits = tops if not self.copies and all(isinstance(n, Limit) for n in tops) else []
