@@ -81,7 +81,8 @@ def unread_inputs(program: Program) -> Iterator[Diagnostic]:
         return
     results = [
         *program.derived_streams.values(),
-        *(each.node for each in (*catalog.sinks, *program.destinations)),
+        *(each.node for each in catalog.sinks),
+        *(each.node for each in program.destinations),
         *catalog.queries,
     ]
     steps = Plan({node.id: node for node in results}).nodes
