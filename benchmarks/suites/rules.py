@@ -27,7 +27,9 @@ ROUNDS = 1_000
 MOST_SLOWDOWN = 2
 
 DESIGN = """
-stream readings { ts : Timestamp  sensor : String  reading : Float  status : String  meter : Integer }
+stream readings {
+  ts : Timestamp  sensor : String  reading : Float  status : String  meter : Integer
+}
 action Note { sensor : String  reading : Float }
 device Logger { action Note; }
 """

@@ -1,14 +1,16 @@
 """Where requests go, and what they carry."""
 
 import json
+from random import Random
 
 from tests.lang.designs import compile_design
-from tests.rules.playing import of, play
+from tests.rules.playing import Player, of, play
 
 FANS = """
 enumeration Speed { LOW, HIGH }
 action Blow { Start(speed as Speed, note as String); Stop(); }
-device Fan { attribute room as String; attribute floor as Integer; source rpm as Float; action Blow; }
+device Fan { attribute room as String; attribute floor as Integer; source rpm as Float;
+    action Blow; }
 stream T { ts : Timestamp  room : String  value : Float }
 """
 SCALING = """
@@ -133,3 +135,26 @@ def test_a_cause_does_not_depend_on_where_a_replay_starts():
     catalog = compile_design(FANS + "policy P { from T when true execute Fan[id = 1].Stop() }")
     rows = of("T", "ts", (1,), (2,), (3,), (3,))
     assert play(catalog, rows).requests[2:] == play(catalog, rows[2:]).requests
+
+
+def test_remembered_answers_follow_the_instances():
+    """Small rounds are answered from memory, and large ones never are."""
+    rules = """policy Near { from Fan when rpm > 2 execute Fan[room = room].Stop() }
+        policy Own { from Fan when rpm > 1 execute Fan.Start(LOW, id || '"') }"""
+    pick, rooms, rows = Random(1), {"x": "a", "y": "a", "z": "b"}, []
+    for second in range(600):
+        name = pick.choice("xyz")
+        if pick.random() < 0.02:
+            rooms[name] = pick.choice(["a", "b", None])
+        rows.append((second, name, rooms[name], pick.randrange(4)))
+    catalog, events = compile_design(FANS + rules), of("Fan", "ts id room rpm", *rows)
+    assert Player(catalog).play(events, [3]) == Player(catalog).play(events)
+
+
+def test_values_are_spelt_alike_in_small_and_large_rounds():
+    design = "action Note { text : String  x : Float } device Log { action Note; }"
+    rule = "policy P { from T when true execute Log.Note(room, value) }"
+    texts, numbers = ['"\\/', "\x00\x1f\x7f\n", "é\u2028😀"], [1e21, -0.0, 1e-7, float("inf")]
+    rows = of("T", "ts room value", *((n, texts[n % 3], numbers[n // 150]) for n in range(600)))
+    catalog = compile_design(FANS + design + rule)
+    assert Player(catalog).play(rows, [50]) == Player(catalog).play(rows)

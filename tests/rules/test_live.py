@@ -1,5 +1,7 @@
 """Alarms on a virtual clock."""
 
+import polars as pl
+
 from tests.live.virtual import row, seconds, until, virtual
 from tidegate.project.options import Options
 from tidegate.project.project import Project
@@ -66,3 +68,15 @@ def test_the_list_of_instances_says_who_is_expected(tmp_path):
             ("a", "raised"),
             ("c", "raised"),
         ]
+
+
+def test_a_policy_on_rejected_messages_can_cool_down():
+    log = "action Note { text : String } device Log { action Note; }"
+    policy = "policy Bad { from rejected when true cooldown 1 min execute Log.Note(reason) }"
+    with virtual(tide=PROBE + HOT + log + policy) as run:
+        for second in (10, 30, 70):
+            until(run, second)
+            run.send("Probe", "{broken")
+        actions = run.take("actions").filter(pl.col("status") != "sent")
+        assert seconds(actions["time"]) == [10, 30, 70]
+        assert actions["status"].to_list() == ["pending", "suppressed", "pending"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, ProgramError, Span, mistake
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
@@ -15,6 +16,7 @@ from tidegate.lang.design.rules_values import with_declared_spellings
 from tidegate.lang.design.syntax import Condition, Execute, RuleDefinition, Silence
 from tidegate.plan.builder.rules import clocked
 from tidegate.plan.expressions import Expression, Literal
+from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.rules import Invocation, Members, Trigger
 from tidegate.plan.types import STRING
 from tidegate.plan.windows import DAY
@@ -111,7 +113,7 @@ class RuleBinder:
         if line == "silent" and not length:
             message = "a silence must last some time"
             raise mistake("bad-interval", message, node.span, "write it as in silent 10 min")
-        if self._reading and length and clocked(self._reading.node)[1] is None:
+        if self._reading and length and not _has_time(self._reading.node):
             message = f"`{line}` needs a time, and the rows of `{self._reading.name}` have none"
             hint = "give the stream a time column, or name it with --time"
             raise mistake("no-time", message, node.span, hint)
@@ -121,6 +123,14 @@ class RuleBinder:
         binder = ActionBinder(self._context, self._binder, self._reading)
         found = [self._attempts.run(line.span, binder.bind, line) for line in lines]
         return tuple(each for invocations in found for each in invocations or ())
+
+
+def _has_time(stream: Node) -> bool:
+    """The rows that a live run sets aside have the time at which it did."""
+    if clocked(stream)[1] is not None:
+        return True
+    nodes = Plan({"rows": stream}).nodes
+    return any(isinstance(node, Scan) and node.name in SET_ASIDE_STREAMS for node in nodes)
 
 
 def _joined(parts: Sequence[Expression]) -> Expression:

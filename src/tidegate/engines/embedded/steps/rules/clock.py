@@ -75,10 +75,10 @@ class Places:
         return times, counts
 
 
-def times_in(rows: pl.DataFrame, column: str | None) -> Ints:
-    """A row with no time is older than any watermark."""
+def times_in(rows: pl.DataFrame, column: str | None, arrived: int | None = None) -> Ints:
+    """A row with no time has that of its arrival, or from a file is older than any watermark."""
     if column is None:
-        return np.full(rows.height, NO_WATERMARK)
+        return np.full(rows.height, NO_WATERMARK if arrived is None else arrived)
     times = rows[column]
     return integers(times.to_physical().fill_null(NO_WATERMARK) if times.has_nulls() else times)
 

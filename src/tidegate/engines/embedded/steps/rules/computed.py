@@ -7,7 +7,8 @@ import polars as pl
 
 from tidegate.columnar.frames import blanks, filtered
 from tidegate.engines.embedded.expressions import Evaluator
-from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.expressions import Column, Expression, Literal
+from tidegate.plan.polars_types import polars_type
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,32 @@ class Computed:
 
     def __call__(self, rows: pl.DataFrame) -> Results:
         computed, causes = self._together(rows) if self._together else (rows, None)
-        values = [(rows if is_read else computed).get_column(n) for n, is_read in self._sources]
+        values = [
+            (rows if is_read else computed).get_column(source)
+            if isinstance(source, str)
+            else source.new_from_index(0, rows.height)
+            for source, is_read in self._sources
+        ]
         return Results(values, {} if causes is None else self._apart(rows, causes))
 
     @cached_property
-    def _sources(self) -> list[tuple[str, bool]]:
-        return [
-            (each.name, True) if isinstance(each, Column) else (str(number), False)
-            for each, number in self.numbers.items()
-        ]
+    def _sources(self) -> list[tuple[str | pl.Series, bool]]:
+        """For each: its constant or its column, and whether that column is one of the input's."""
+        sources: list[tuple[str | pl.Series, bool]] = []
+        for each, number in self.numbers.items():
+            if isinstance(each, Literal):
+                sources.append((pl.Series([each.value], dtype=polars_type(each.type)), False))
+            else:
+                sources.append(
+                    (each.name, True) if isinstance(each, Column) else (str(number), False)
+                )
+        return sources
 
     @cached_property
     def _together(self) -> Evaluator | None:
-        named = [(str(n), each) for each, n in self.numbers.items() if not isinstance(each, Column)]
+        named = [
+            (str(n), x) for x, n in self.numbers.items() if not isinstance(x, Column | Literal)
+        ]
         return Evaluator(named, self.zone) if named else None
 
     @cached_property

@@ -14,6 +14,9 @@ from tidegate.engines.embedded.steps.rules.chains import followed
 from tidegate.engines.embedded.steps.rules.keys import FEWEST_TO_SWEEP
 from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 
+_LONG_AGO = NO_WATERMARK + NO_WATERMARK // 2
+"""Before even a row that has no time, by more than any cooldown."""
+
 
 class Cooldowns:
     def __init__(self, lengths: Ints) -> None:
@@ -70,7 +73,7 @@ class Cooldowns:
         distinct, new = self._slots.insert(list(dict.fromkeys(names)))
         size = int(distinct.max()) + 1
         self._rules, self._fired = grown(self._rules, size), grown(self._fired, size)
-        self._fired[distinct[new]] = NO_WATERMARK
+        self._fired[distinct[new]] = _LONG_AGO
         slots = looked_up(self._slots.by_name, names)
         self._rules[slots] = rules
         return slots

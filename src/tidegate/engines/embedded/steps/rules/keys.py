@@ -12,11 +12,10 @@ from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, looked_up
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT, looked_up
 
 _KEY = "key"
 FEWEST_TO_SWEEP = 16_384
-_MOST_RECENT = 65_536
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class Keys:
         groups = group_rows(_frame(keys))
         slots = self._insert(groups.keys)
         if is_few:
-            if len(self._recent) >= _MOST_RECENT:
+            if len(self._recent) >= MOST_RECENT:
                 self._recent.clear()
             self._recent.update(zip(groups.keys[_KEY].to_list(), slots.tolist(), strict=True))
         return groups.order, groups.starts, slots

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.cells import Cells
@@ -36,8 +35,7 @@ class Lane:
     ) -> None:
         """`triggers` are by their number in the step."""
         self.key, self.triggers = key, triggers
-        self._key = subjects.add(key) if key.columns or key.can_fail else None
-        self._constant = None if self._key is not None else _constant(key, subjects.zone)
+        self._key = subjects.add(key)
         tested = {n: t for n, t in triggers.items() if t.is_alarm and not t.silence}
         policies = {n: t for n, t in triggers.items() if not t.is_alarm}
         self._tested, self._policies = _numbers(tested), _numbers(policies)
@@ -64,7 +62,7 @@ class Lane:
             return None
         heard = entries = None
         if self._remembers:
-            heard = self.keys.hear(self._texts(piece), piece.clocks, usable)
+            heard = self.keys.hear(piece.readings.values[self._key], piece.clocks, usable)
         if len(self._policies):
             self._match(piece, usable, heard, turn)
         if heard and len(self._tested):
@@ -73,15 +71,9 @@ class Lane:
             self.silences.hear(heard.shifted(piece.first), turn)
         return entries
 
-    def _texts(self, piece: Piece) -> pl.Series:
-        if self._constant is not None:
-            return self._constant.new_from_index(0, len(piece.clocks))
-        assert self._key is not None
-        return piece.readings.values[self._key]
-
     def _usable(self, piece: Piece) -> Ints | None:
         """Return the rows that have a key, unless all do."""
-        if self._key is None or (failed := piece.readings.failed(self._key)) is None:
+        if (failed := piece.readings.failed(self._key)) is None:
             return None
         rows = np.flatnonzero(failed)
         rule = next(iter(self.triggers))
@@ -156,12 +148,6 @@ def _numbers(numbers: Iterable[int]) -> Ints:
 def _where(marks: Mask) -> tuple[Ints, Ints]:
     """Like `np.nonzero`, which is ten times slower in two dimensions than in one."""
     return np.divmod(np.flatnonzero(marks), marks.shape[1])
-
-
-def _constant(key: Expression, zone: str) -> pl.Series:
-    alone = Subjects(zone)
-    alone.add(key)
-    return alone(pl.DataFrame(height=1)).values[0]
 
 
 def _fallible(invocations: Iterable[Invocation]) -> list[Expression]:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from json.encoder import encode_basestring
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,12 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, distinct
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.steps.rules.computed import Computed
-from tidegate.engines.embedded.steps.rules.slots import gathered
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, gathered
 from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes.rules import Members
 from tidegate.plan.polars_types import polars_type
-from tidegate.plan.types import JSON, DataType
+from tidegate.plan.types import DOUBLE, JSON, STRING, DataType, is_integer
 
 
 class Objects:
@@ -73,6 +74,12 @@ class Objects:
         return spelt
 
     def _json(self, values: pl.Series, type_: DataType) -> pl.Series:
+        """Plain numbers, and a few strings, are spelt without the cost of a query."""
+        if not values.has_nulls():
+            if is_integer(type_) or (type_ == DOUBLE and np.isfinite(values.to_numpy()).all()):
+                return values.cast(pl.String)
+            if type_ == STRING and len(values) <= FEW_ROWS:
+                return pl.Series(list(map(encode_basestring, values.to_list())), dtype=pl.String)
         if type_ not in self._spellers:
             stages, value = Stages("json"), pl.col("value")
             text = value if type_ == JSON else as_json(value, polars_type(type_), self._zone)

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Mask
-from tidegate.columnar.frames import filtered, taken, taken_or_null
+from tidegate.columnar.frames import blanks, filtered, taken, taken_or_null
 from tidegate.engines.embedded.batch import EVENT, HIDDEN
 from tidegate.engines.embedded.groups import Groups, equal_rows, group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.store import ABSENT
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT
 
 ID = "id"
 _HEARD = HIDDEN + "heard"
@@ -23,20 +24,35 @@ class Roster:
         self._attributes = list(attributes)
         self._schema = pl.Schema({ID: pl.String(), **attributes})
         self._store = KeyedStore()
+        self._recent: dict[str | None, tuple[object, ...]] = {}
 
     def __len__(self) -> int:
         return len(self._store)
 
+    def knows(self, rows: pl.DataFrame | None) -> bool:
+        """Whether these are a few rows that only repeat what each instance said last."""
+        if rows is None or rows.height > FEW_ROWS:
+            return rows is None
+        ids, said = self._listed(rows)
+        return list(map(self._recent.get, ids)) == said
+
     def learn(self, rows: pl.DataFrame | None, declared: bool = False) -> pl.DataFrame | None:
         """Return the instances that are new or changed, as they stand after each such row."""
-        if rows is None or not (rows := filtered(rows, rows[ID].is_not_null())).height:
+        if rows is None or self.knows(rows):
+            return None
+        if declared or rows.height > FEW_ROWS or len(self._recent) >= MOST_RECENT:
+            self._recent.clear()
+        else:
+            self._recent.update(zip(*self._listed(rows), strict=True))
+        if rows[ID].has_nulls() and not (rows := filtered(rows, rows[ID].is_not_null())).height:
             return None
         groups = group_rows(key_frame(rows, [ID]))
         slots, new = self._store.insert(groups.keys)
         changed = np.zeros(rows.height, bool)
         changed[groups.starts[new]] = True
-        before = self._blank(len(slots))
-        if self._attributes and not new.all():
+        if new.all() or not self._attributes:
+            before = self._blank(len(slots))
+        else:
             places = np.where(new, ABSENT, np.cumsum(~new) - 1)
             before = taken_or_null(self._store.values.read(slots[~new], self._attributes), places)
         after = [
@@ -81,8 +97,12 @@ class Roster:
     def load(self, saved: pl.DataFrame) -> None:
         self._store.load(saved)
 
+    def _listed(self, rows: pl.DataFrame) -> tuple[list[str | None], list[tuple[object, ...]]]:
+        columns = [rows.get_column(name).to_list() for name in self._schema]
+        return columns[0], list(zip(*columns, strict=True))
+
     def _blank(self, height: int) -> pl.DataFrame:
-        return pl.DataFrame(schema=self._schema).clear(height)
+        return blanks(self._schema, height)
 
 
 def _carried(given: pl.Series, before: pl.Series, groups: Groups, changed: Mask) -> pl.Series:

@@ -16,6 +16,8 @@ from tidegate.engines.embedded.state.store import ABSENT
 
 FEW_ROWS = 512
 """Up to here, looking each row up is quicker than a pass of Polars."""
+MOST_RECENT = 65_536
+"""How many answers are kept for that, before all are dropped."""
 
 
 def looked_up(numbers: Mapping[Any, int], names: Sequence[Hashable]) -> Ints:

@@ -57,8 +57,8 @@ class RulesStep(Step):
         rows = None if self.context.round.retained else given["input"]
         events, clocks, places = _NO_ROWS, _NO_ROWS, None
         if rows is not None:
-            times, events = times_in(rows, node.time_column), integers(rows[EVENT])
-            clocks = clock.clocks(times, rows, progress) if node.time_column else times
+            times = times_in(rows, node.time_column, self.context.round.arrived)
+            events, clocks = integers(rows[EVENT]), clock.clocks(times, rows, progress)
             places = clock.count(times)
         turn = Turn(Pool(rows, self._kept), progress, events, clock.watermark)
         if self._silences:
