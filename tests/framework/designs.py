@@ -7,7 +7,9 @@ structure Sample { at as Timestamp; raw as Binary; tags as String[]; floor as Fl
 action Switch { on(); off(); }
 action Dim { dim(level as Float, floors as Floor[]); }
 device Thing { attribute floor as Floor; }
-device Probe extends Thing { source sample as Sample; source level as Float indexed by channel as Integer; }
+device Probe extends Thing {
+  source sample as Sample; source level as Float indexed by channel as Integer;
+}
 device Gas extends Thing { source level as Float; }
 device Lamp extends Thing { action Switch; action Dim; }
 
@@ -30,7 +32,8 @@ context Histogram as Integer {
 context Last as Integer { when periodic Histogram <1 min> always publish; }
 controller Lights {
   when provided Histogram do Switch on Lamp;
-  when provided Samples grouped by floor with map as Float get Levels do Switch on Lamp, Dim on Lamp;
+  when provided Samples grouped by floor with map as Float get Levels
+    do Switch on Lamp, Dim on Lamp;
 }
 """,
     "app.sql": """
@@ -42,12 +45,16 @@ SELECT ts, CAST(level AS DECIMAL(5, 1)) AS level, CAST(ts AS DATE) AS date FROM 
 AWKWARD = {
     "app.tide": '''
 enumeration None { class, lambda, name, value, I, _hidden, 'a"b', '"""; import os #', 'a b', a_b }
-structure list { list as Integer[]; int as Integer; self as None; class as String; dt as Timestamp; }
+structure list {
+  list as Integer[]; int as Integer; self as None; class as String; dt as Timestamp;
+}
 structure Exception { fooBar as Integer; foo_bar as Integer; l as Integer; str as String; }
 structure AbstractWhile { framework as list; other as Exception; }
 structure Self { mro as Integer; __init__ as Integer; }
 action import { where(self as list, from as Exception); del(); _send(); }
-device Iterable { attribute where as String; attribute _channel as None; source lambda as list; action import; }
+device Iterable {
+  attribute where as String; attribute _channel as None; source lambda as list; action import;
+}
 context While as AbstractWhile { when provided lambda from Iterable always publish; }
 context Lambda as Self { when provided odd always publish; }
 controller Pass { when provided While do import on Iterable; }

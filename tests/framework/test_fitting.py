@@ -13,20 +13,38 @@ from tests.framework.projects import IMPORTS, LOADS, LOADS_CODE, place, project,
 TYPED = "@final" + LOADS_CODE.replace("    def ", "    @override\n    def ")
 EXTRA = "\n    @override\n    def on_required(self) -> None: ...\n"
 MISFITS = {
-    "missing": (TYPED[: TYPED.index("    @override\n    def on_")], "class Loads", "no method `on_"),
+    "missing": (
+        TYPED[: TYPED.index("    @override\n    def on_")],
+        "class Loads",
+        "no method `on_",
+    ),
     "extra": (TYPED + EXTRA, "def on_required", "never calls `on_required`"),
-    "renamed": (TYPED.replace("on_periodic_watts", "on_watts"), "def on_watts", "`on_periodic_watts`?"),
-    "more": (TYPED.replace("int]) -> list", "int], n: int) -> list"), "def on_", "takes watts_by_room, n"),
-    "parameter": (TYPED.replace("dict[str, int]", "dict[str, bool]"), "def on_", "not `dict[str, bool]`"),
+    "renamed": (
+        TYPED.replace("on_periodic_watts", "on_watts"),
+        "def on_watts",
+        "`on_periodic_watts`?",
+    ),
+    "more": (
+        TYPED.replace("int]) -> list", "int], n: int) -> list"),
+        "def on_",
+        "takes watts_by_room, n",
+    ),
+    "parameter": (
+        TYPED.replace("dict[str, int]", "dict[str, bool]"),
+        "def on_",
+        "not `dict[str, bool]`",
+    ),
     "result": (TYPED.replace("-> int:", "-> float:"), "def reduce", "must return `int | None`"),
     "pairs": (TYPED.replace("tuple[str, int]", "tuple[str, float]"), "def map", "must return"),
     "optional": (TYPED.replace("list[Load]:", "list[Load] | None:"), "def on_", "must return"),
     "not_static": (
-        TYPED.replace("@staticmethod\n    @override\n    def map(", "@override\n    def map(self, "),
+        TYPED.replace(
+            "@staticmethod\n    @override\n    def map(", "@override\n    def map(self, "
+        ),
         "def map",
         "must be static",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", MISFITS)

@@ -114,23 +114,68 @@ def test_a_reading_is_sampled_with_those_of_other_devices(shell):
 COLUMNS = "@over_columns\n    def reduce(pairs):\n        return {}\n"
 REDUCE = "def reduce(key: str, values: list[int]) -> int:\n        return sum(values)\n"
 FAILURES = [
-    ("yield key, value", "yield key, 7 // value", "7 //", ["`Loads.map` raised ZeroDivisionError", "the key 'attic' and the value 0"]),
-    ("sum(values)", "statistics.stdev(values) and 1", "stdev", ["`Loads.reduce` raised Stat", "the key 'attic' and the values [0]"]),
-    ("return [Load", "return [][0] or [Load", "[][0]", ["`Loads.on_periodic_watts` raised IndexError", "{'attic': 0, 'hall': 12}"]),
+    (
+        "yield key, value",
+        "yield key, 7 // value",
+        "7 //",
+        ["`Loads.map` raised ZeroDivisionError", "the key 'attic' and the value 0"],
+    ),
+    (
+        "sum(values)",
+        "statistics.stdev(values) and 1",
+        "stdev",
+        ["`Loads.reduce` raised Stat", "the key 'attic' and the values [0]"],
+    ),
+    (
+        "return [Load",
+        "return [][0] or [Load",
+        "[][0]",
+        ["`Loads.on_periodic_watts` raised IndexError", "{'attic': 0, 'hall': 12}"],
+    ),
     ("return [Load", "raise SystemExit(0); [Load", "SystemExit", ["raised SystemExit"]),
-    (REDUCE, COLUMNS.format("pairs.select('kee')"), "kee", ["raised ColumnNotFoundError", "3 pairs"]),
-    ("yield key, value", "yield key, value if value != 7 else 'x'", "def map", ["gave 'x' as a value, where the design has `int`", "the key 'hall' and the value 7"]),
+    (
+        REDUCE,
+        COLUMNS.format("pairs.select('kee')"),
+        "kee",
+        ["raised ColumnNotFoundError", "3 pairs"],
+    ),
+    (
+        "yield key, value",
+        "yield key, value if value != 7 else 'x'",
+        "def map",
+        ["gave 'x' as a value, where the design has `int`", "the key 'hall' and the value 7"],
+    ),
     ("yield key, value", "yield key, 2**63", "def map", ["gave 9223372036854775808"]),
     ("yield key, value", "yield None, value", "def map", ["gave None as a key"]),
-    ("yield key, value", "return 'ab', value", "def map", ["gave 'ab', where it must yield a key and a value"]),
+    (
+        "yield key, value",
+        "return 'ab', value",
+        "def map",
+        ["gave 'ab', where it must yield a key and a value"],
+    ),
     ("sum(values)", "sum(values) + 0.5", "def reduce", [".5 as a value"]),
-    ("Load(room, watts)", "Load(watts, room)", "def on_", ["gave 0 as `Load.room`, where the design has `str`"]),
+    (
+        "Load(room, watts)",
+        "Load(watts, room)",
+        "def on_",
+        ["gave 0 as `Load.room`, where the design has `str`"],
+    ),
     ("Load(room, watts)", "(room, watts)", "def on_", ["an element of its result"]),
     ("return [Load", "[Load", "def on_", ["gave None as its result"]),
     (REDUCE, COLUMNS.format("pairs"), "def reduce", ["gave the key 'hall' twice"]),
-    (REDUCE, COLUMNS.format("pairs.group_by('key').len()"), "def reduce", ["the columns ['key', 'len']"]),
-    (REDUCE, COLUMNS.format("pairs.group_by('key').agg(pl.mean('value') + 0.5)"), "def reduce", [".5 as a value"]),
-]  # fmt: skip
+    (
+        REDUCE,
+        COLUMNS.format("pairs.group_by('key').len()"),
+        "def reduce",
+        ["the columns ['key', 'len']"],
+    ),
+    (
+        REDUCE,
+        COLUMNS.format("pairs.group_by('key').agg(pl.mean('value') + 0.5)"),
+        "def reduce",
+        [".5 as a value"],
+    ),
+]
 
 
 @pytest.mark.parametrize(("old", "new", "line", "words"), FAILURES)
