@@ -12,7 +12,15 @@ _URL = re.compile(
     re.DOTALL,
 )
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))(?::(?P<port>\d{1,5}))?")
-_PORTS = {"mqtt": 1883, "mqtts": 8883, "amqp": 5672, "amqps": 5671, "kafka": 9092}
+_PORTS = {
+    "mqtt": 1883,
+    "mqtts": 8883,
+    "amqp": 5672,
+    "amqps": 5671,
+    "kafka": 9092,
+    "xmpp": 5222,
+    "xmpps": 5222,
+}
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,10 @@ _PACKAGES = {
     "amqps": "amqp",
     "https": "http",
     "postgres": "postgresql",
-    "xmpp": "notify",
-    "xmpps": "notify",
+    "xmpps": "xmpp",
     "opc.tcp": "opcua",
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
-    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify")},
+    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp")},
 }
 _USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profile"
 
