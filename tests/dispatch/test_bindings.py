@@ -143,6 +143,16 @@ def test_a_program_is_ended_at_its_time_out_and_may_ask_to_be_tried_again(plant,
     assert made.histories()[0] == "pending sent"
 
 
+def test_a_value_too_long_for_a_path_fails_alone_and_two_may_name_one_file(plant, tmp_path):
+    made = plant(
+        '[actions.Light]\nurl = "a.csv"\n[actions.Light.Say]\nurl = "{id}{text}.log"\npayload = "{id}"'
+    )
+    texts = [("1", "23"), ("12", "3"), ("1", "x" * 300), ("1", "23")]
+    made.command(*((id, "Say", {"text": text}) for id, text in texts))
+    assert made.histories() == ["pending sent", "pending sent", "pending failed", "pending sent"]
+    assert sorted((tmp_path / "123.log").read_text().split()) == ["1", "1", "12"]
+
+
 def test_values_stay_values_in_a_path_a_cell_and_a_line(plant, tmp_path):
     made = plant(
         """

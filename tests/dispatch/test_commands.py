@@ -169,6 +169,18 @@ def test_after_a_power_cut_a_command_comes_again_under_the_same_id(plant, broker
     assert broker.parcels[0].ids.equals(broker.parcels[1].ids)
 
 
+def test_after_a_power_cut_one_that_the_journal_knows_as_sent_stays_so(plant, broker):
+    made = plant(MQTT)
+    made.command(("a", "On"))
+    made.record()
+    made.command(("b", "On"))
+    made.close()
+    (made.state / "outbox.sqlite").unlink()
+    made.restart()
+    assert made.histories() == ["pending sent"] * 2
+    assert [topic.split("/")[1] for topic, _ in broker.messages] == ["a", "b", "b"]
+
+
 def test_a_full_disk_changes_nothing_and_repeats_no_delivery(plant, broker, monkeypatch):
     made = plant(MQTT + 'rate = "1 per min"')
 

@@ -80,6 +80,8 @@ def test_an_id_depends_on_its_text_alone():
     chance = random.Random(2)
     texts = ["".join(chance.choices("ab\0\1é", k=chance.randrange(30))) for _ in range(500)]
     assert digests(pl.Series(texts)).to_list() == list(map(plain_digest, texts))
+    pairs = pl.DataFrame({"a": texts, "b": texts[::-1]})
+    assert digests(*pairs).equals(pl.concat(digests(*part) for part in pairs.iter_slices(7)))
 
 
 def test_similar_texts_and_numbers_get_distinct_ids():

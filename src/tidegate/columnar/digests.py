@@ -3,6 +3,10 @@
 They are stored and sent, so they must never change. Polars' own hashes do, between versions.
 """
 
+import struct
+from functools import lru_cache, reduce
+from typing import TypeVar
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -10,42 +14,61 @@ from numpy.typing import NDArray
 from tidegate.columnar.arrays import offsets
 
 Words = NDArray[np.uint64]
+Word = TypeVar("Word", int, Words)
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_ROUNDS = ((30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB)))
+_FEW = 16
+"""Up to so many rows, plain integers take less time than it does to set up arrays."""
+_ALL = 2**64 - 1
+_STEP = 0x9E3779B97F4A7C15
 _ENDINGS = pl.Series(["\1".ljust(8 - used, "\0") for used in range(8)])
 
 
-def digests(texts: pl.Series) -> pl.Series:
-    """Return 16 hexadecimal digits for each text. None may be NULL."""
-    return _spelt(_hashes(texts)) if len(texts) else pl.Series(dtype=pl.String)
+def digests(*texts: pl.Series) -> pl.Series:
+    """Return 16 hexadecimal digits for each row of some columns of text, which have no NULL."""
+    if len(texts[0]) > _FEW:
+        return _spelt(reduce(_joined, map(_hashes, texts)))
+    rows = zip(*(column.to_list() for column in texts), strict=True)
+    return pl.Series([f"{reduce(_joined, map(_hash, row)):016x}" for row in rows], dtype=pl.String)
 
 
 def numbered(sequence: str, first: int, count: int) -> pl.Series:
     """Return 16 hexadecimal digits for each of some consecutive members of a sequence."""
-    numbers = np.arange(first, first + count, dtype=np.uint64)
-    return _spelt(_mixed(numbers * _STEP + _hashes(pl.Series([sequence]))))
+    return _spelt(
+        _mixed(np.arange(first, first + count, dtype=np.uint64) * _STEP + _hash(sequence))
+    )
+
+
+@lru_cache(256)
+def _hash(text: str) -> int:
+    """Mix each 8 bytes with their place in the text, and add them up."""
+    data = text.encode() + b"\1"
+    words = enumerate(struct.iter_unpack("<Q", data + bytes(-len(data) % 8)), 1)
+    return _mixed(sum(_mixed(word + _mixed(place * _STEP)) for place, (word,) in words))
 
 
 def _hashes(texts: pl.Series) -> Words:
-    """Mix each 8 bytes with their place in their text, and add them up."""
     sizes = texts.str.len_bytes().to_numpy().astype(np.int64)
     counts = sizes // 8 + 1
     padded = (texts + _ENDINGS.gather(sizes % 8)).str.join("").cast(pl.Binary).item()
-    starts = offsets(counts)
-    words = np.frombuffer(padded, "<u8")
+    starts, words = offsets(counts), np.frombuffer(padded, "<u8")
     keys = _mixed(np.arange(1, counts.max() + 1, dtype=np.uint64) * _STEP)
     keyed = words + keys[np.arange(len(words)) - np.repeat(starts, counts)]
     return _mixed(np.add.reduceat(_mixed(keyed), starts))
 
 
-def _mixed(words: Words) -> Words:
-    """The finalizer of SplitMix64, in place."""
-    for shift, factor in _ROUNDS:
-        words ^= words >> shift
-        words *= factor
-    words ^= words >> 31
-    return words
+def _joined(first: Word, second: Word) -> Word:
+    return _mixed(first * _STEP + second)
+
+
+def _mixed(word: Word) -> Word:
+    """The finalizer of SplitMix64. It changes an array in place."""
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        word &= _ALL
+        word ^= word >> shift
+        word *= factor
+    word &= _ALL
+    word ^= word >> 31
+    return word
 
 
 def _spelt(words: Words) -> pl.Series:

@@ -108,7 +108,7 @@ class _Binder:
         values, mistakes = values_of(device, method), Mistakes()
         schema = schema_of(values)
         means = next(filter(None, (deciding(stack, key) for key in MEANS)), stack[-1])
-        carried = _only(stack, _OWN, keep=False)
+        carried = _only(stack, (*_OWN, "effects"), keep=False)
         names = (schema.find(name) for name in placeholders(merged(carried)))
         binding = ActionBinding(
             device,

@@ -20,11 +20,10 @@ from tidegate.storage.outbox_notes import OUTBOX_TABLES
 
 PARCEL_ROWS = 8192
 _PARCEL_BYTES = 4 << 20
-_PARCELS_AT_ONCE = 512
 _WORTH_PACKING = 64
 _PARCELS = (
-    "SELECT removed, first, last, checksum, data FROM lanes JOIN parcels USING (owner, name) "
-    "WHERE owner = ? AND name = ? ORDER BY last"
+    "SELECT removed, first, last, added, checksum, data "
+    "FROM lanes JOIN parcels USING (owner, name) WHERE owner = ? AND name = ? ORDER BY last"
 )
 
 
@@ -39,6 +38,8 @@ class Lane(NamedTuple):
 class Waiting:
     first: int
     rows: pl.DataFrame
+    is_all: bool
+    """Whether the lane has no others."""
 
 
 class Outbox:
@@ -82,7 +83,8 @@ class Outbox:
             rows.height,
         )
         fitting = int(rows.height * _PARCEL_BYTES / max(1, rows.estimated_size()))
-        for parcel in rows.iter_slices(min(PARCEL_ROWS, max(1, fitting))):
+        size = min(PARCEL_ROWS, max(1, fitting))
+        for parcel in rows.iter_slices(size) if rows.height > size else [rows]:
             is_large = parcel.height >= _WORTH_PACKING
             data = parcel.write_ipc_stream(None, compression="lz4" if is_large else "uncompressed")
             values = (first, first + parcel.height, arrived, zlib.crc32(data.getbuffer()))
@@ -97,10 +99,11 @@ class Outbox:
 
         def enough(parcel: Any) -> bool:
             nonlocal size
-            size += len(parcel[4])
-            return bool(parcel[2] - parcel[0] >= most or size >= _PARCEL_BYTES)
+            removed, _, last, *_, data = parcel
+            size += len(data)
+            return bool(last - removed >= most or size >= _PARCEL_BYTES)
 
-        parcels = self.database.first_rows(enough, f"{_PARCELS} LIMIT {_PARCELS_AT_ONCE}", *lane)
+        parcels = self.database.first_rows(enough, _PARCELS, *lane)
         frames: list[pl.DataFrame] = []
         for *_, checksum, data in parcels:
             frame = self._frame(checksum, data)
@@ -109,8 +112,11 @@ class Outbox:
             frames.append(frame)
         if not frames:
             return None
-        removed, first = parcels[0][:2]
-        return Waiting(removed, end_to_end(frames).slice(removed - first, most))
+        removed, first, _, added, *_ = parcels[0]
+        rows = (pl.concat(frames, rechunk=True) if frames[1:] else frames[0]).slice(
+            removed - first, most
+        )
+        return Waiting(removed, rows, removed + rows.height == added)
 
     def remove(self, lane: Lane, count: int) -> bool:
         """Drop the oldest rows, in a transaction. Return whether any are left."""

@@ -36,8 +36,11 @@ class Database:
             raise
 
     def rows(self, statement: str, *values: object) -> list[Any]:
-        with self.lock, self._failures():
-            return self._connection.execute(statement, values).fetchall()
+        with self.lock:
+            try:
+                return self._connection.execute(statement, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                raise self._translated(error) from error
 
     def first_rows(
         self, enough: Callable[[Any], bool], statement: str, *values: object
@@ -120,10 +123,12 @@ class Database:
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
-            reason = os.strerror(errno.ENOSPC) if is_full else str(error)
-            cause = OSError(errno.ENOSPC if is_full else errno.EIO, reason)
-            raise disk.DiskError(self.path, cause) from error
         except sqlite3.DatabaseError as error:
-            raise disk.damage(self.path, str(error)) from error
+            raise self._translated(error) from error
+
+    def _translated(self, error: sqlite3.DatabaseError) -> Exception:
+        if not isinstance(error, sqlite3.OperationalError):
+            return disk.damage(self.path, str(error))
+        if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            return disk.DiskError(self.path, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
+        return disk.DiskError(self.path, OSError(errno.EIO, str(error)))

@@ -2,7 +2,8 @@
 
 import gzip
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import count
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tidegate.columnar.frames import without
 from tidegate.connectors.files.output import GZIP_LEVEL, encoder_for, format_of
 from tidegate.connectors.files.paths import PathTemplate, local_path
 from tidegate.connectors.settings import OutputSettings
@@ -20,8 +22,10 @@ from tidegate.plan.types import Schema
 
 PARQUET_PART_BYTES = 16 << 20
 """Parquet cannot be added to. A file is written again up to this size, and then a next begun."""
+LONGEST_NAME = 240
+"""In bytes. It leaves room for the name of a draft or of a next part."""
 
-_PAYLOAD = "\x1fpayload"
+_PAYLOAD, _INDEX = "\x1fpayload", "\x1findex"
 _ARRAY_END = b"\n]\n"
 
 
@@ -53,12 +57,26 @@ class Appender:
 
     def split(
         self, rows: pl.DataFrame, payloads: Sequence[bytes] | None
-    ) -> Iterator[tuple[Path, pl.DataFrame]]:
-        """With `payloads`, each is a line in the place of its row."""
+    ) -> tuple[dict[Path, pl.DataFrame], list[int]]:
+        """Return the rows of each file, and the indexes of those whose file cannot exist.
+
+        With `payloads`, each is a line in the place of its row.
+        """
         if payloads is not None:
             rows = rows.hstack([pl.Series(_PAYLOAD, payloads, pl.Binary).cast(pl.String)])
-        for path, group in self.template.split(rows):
-            yield (self._last_part(path) if self.format == "parquet" else path).resolve(), group
+        if self.template.fixed:
+            return {self._file_for(self.template.fixed): rows}, []
+        groups, nameless = defaultdict[Path, list[pl.DataFrame]](list), []
+        for path, group in self.template.split(rows.with_row_index(_INDEX)):
+            if max(len(os.fsencode(part)) for part in path.parts) > LONGEST_NAME:
+                nameless += group[_INDEX].to_list()
+            else:
+                groups[self._file_for(path)].append(group)
+        files = {
+            path: without(pl.concat(parts).sort(_INDEX) if parts[1:] else parts[0], _INDEX)
+            for path, parts in groups.items()
+        }
+        return files, nameless
 
     def edit(self, path: Path, rows: pl.DataFrame) -> Edit:
         size = path.stat().st_size if path.exists() else 0
@@ -72,6 +90,9 @@ class Appender:
         if self.format == "csv" and size:
             self._require_header(path)
         return self._lines(path, size, self._encoded(rows, header=not size))
+
+    def _file_for(self, path: Path) -> Path:
+        return (self._last_part(path) if self.format == "parquet" else path).resolve()
 
     def _encoded(self, rows: pl.DataFrame, *, header: bool) -> bytes:
         csv: CsvWriting = self._settings.csv

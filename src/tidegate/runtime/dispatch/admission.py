@@ -12,7 +12,14 @@ from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
 from tidegate.runtime.dispatch.couriers import Depot
 from tidegate.runtime.dispatch.guards import Allowed, RateLimit, held, rate_limits, with_reasons
-from tidegate.runtime.dispatch.records import DRY_RUN, PENDING, commands_of, first_rows, repeated
+from tidegate.runtime.dispatch.records import (
+    DRY_RUN,
+    PENDING,
+    commands_of,
+    distinct,
+    first_rows,
+    repeated,
+)
 from tidegate.storage.outbox_controls import Controls
 
 
@@ -42,13 +49,14 @@ class Admission:
         commands = with_reasons(commands, held(commands, holds))
         for limit in self._limits:
             commands = self._limited(commands, limit, arrived)
-        statuses, is_queued = repeated(PENDING, commands.height), commands["reason"].is_null()
+        statuses, queued = repeated(PENDING, commands.height), commands
         if self._only_recorded:
             is_dry = (commands["device"] + "." + commands["action"]).is_in(self._only_recorded)
-            statuses, is_queued = statuses.set(is_dry, DRY_RUN), is_queued & ~is_dry
+            statuses, queued = statuses.set(is_dry, DRY_RUN), filtered(commands, ~is_dry)
         self._changes.add(first_rows(commands, statuses))
-        queued = filtered(commands, is_queued)
-        for device in dict.fromkeys(queued["device"].rle().struct["value"].to_list()):
+        if queued["reason"].count():
+            queued = filtered(queued, queued["reason"].is_null())
+        for device in distinct(queued["device"]):
             self._couriers[device].add(filtered(queued, queued["device"] == device), arrived)
 
     def _limited(self, commands: pl.DataFrame, limit: RateLimit, arrived: int) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from tidegate.columnar.frames import stacked
+from tidegate.runtime.dispatch.records import PENDING
 from tidegate.storage.outbox import Lane, Outbox
 
 _LANE = Lane("changes")
@@ -16,6 +17,8 @@ class Changes:
         self._outbox, self._wake = outbox, wake
         self._fresh: list[pl.DataFrame] = []
         self._started = False
+        self.settled = pl.Series("id", dtype=pl.String)
+        """The commands whose outcome the journal has, although the outbox has lost it."""
 
     def start(self) -> None:
         """Hand out again what an earlier process left."""
@@ -48,8 +51,13 @@ class Changes:
             return
         if self._started:
             self._outbox.remove(_LANE, rows.height)
-        elif (kept := self._outbox.everything(_LANE)) is not None:
-            self._outbox.remove(_LANE, kept.height)
-            left = kept.join(rows[_IDENTITY], _IDENTITY, "anti", maintain_order="left")
-            if left.height:
-                self._outbox.add(_LANE, left, 0)
+            return
+        kept = self._outbox.everything(_LANE)
+        kept = rows.clear() if kept is None else kept
+        lost = rows.filter(pl.col("status") != PENDING).join(kept, _IDENTITY, "anti")
+        if lost.height:
+            self.settled = pl.concat([self.settled, lost["id"]])
+        self._outbox.remove(_LANE, kept.height)
+        left = kept.join(rows[_IDENTITY], _IDENTITY, "anti", maintain_order="left")
+        if left.height:
+            self._outbox.add(_LANE, left, 0)

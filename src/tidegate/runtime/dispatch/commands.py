@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, runs
-from tidegate.columnar.frames import filtered, without
+from tidegate.columnar.frames import filtered
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.runtime.dispatch.changes import Changes
@@ -21,6 +21,7 @@ from tidegate.runtime.dispatch.records import (
     FAILED,
     SENT,
     SUPPRESSED,
+    distinct,
     later_rows,
     repeated,
 )
@@ -80,13 +81,17 @@ class CommandCourier(Courier):
         expires = pl.Series("expires", _by_method(commands, expiries, NEVER))
         again = pl.Series("again", np.zeros(commands.height, np.bool_))
         self.follow_up.queued(commands)
-        self._queue(without(commands, "reason").hstack([expires, again]), arrived)
+        self._queue(commands.hstack([expires, again]), arrived)
 
     def attempt(self, lane: Lane) -> Attempt:
         waiting = self.depot.outbox.head(lane, PARCEL_ROWS // (TARGETS_AT_ONCE if lane.name else 1))
         if waiting is None:
             return Attempt()
         commands, outcomes, error = waiting.rows, _Outcomes(), None
+        if len(settled := self._changes.settled):
+            is_past = commands["id"].is_in(settled.implode())
+            silenced = {"again": pl.col("again") | is_past, "expires": pl.col("expires") * ~is_past}
+            commands = commands.with_columns(**silenced)
         began, turn_ends = self.depot.clock.now(), time.monotonic() + _TURN
         self.follow_up.listen(lane)
         try:
@@ -203,7 +208,9 @@ class CommandCourier(Courier):
 
 
 def _by_method(commands: pl.DataFrame, values: Mapping[str, int], default: int) -> Ints:
-    result = np.full(commands.height, default, np.int64)
-    for method, value in values.items():
-        result[(commands["action"] == method).to_numpy()] = value
+    methods = commands["action"]
+    first, *others = distinct(methods)
+    result = np.full(commands.height, values.get(first, default), np.int64)
+    for method in others:
+        result[(methods == method).to_numpy()] = values.get(method, default)
     return result

@@ -5,8 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from threading import Condition, Thread
+from dataclasses import dataclass, field
+from threading import Condition, Event, Thread
 
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.plan.windows import SECOND
@@ -42,6 +42,8 @@ class Depot:
     log: str
     """Sets this run's, or this state folder's, row numbers apart from any other's."""
     fail: Callable[[BaseException], None]
+    hurry: Event = field(default_factory=Event)
+    """While it is set, no courier waits for rows to gather."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Courier(ABC):
         """Why its one connection last failed. That outlasts the commands that expire meanwhile."""
         self._hands, self._free_hands = hands, 0
         self._threads: list[Thread] = []
-        self._threaded = self._stopping = False
+        self.threaded = self._stopping = False
         self._changed = Condition()
         self._ready: deque[Lane] = deque()
         self._resting: list[tuple[int, Lane]] = []
@@ -86,7 +88,7 @@ class Courier(ABC):
     def close_sinks(self) -> None: ...
 
     def start(self, *, threads: bool) -> None:
-        self._threaded = threads
+        self.threaded = threads
         self.notify(self.depot.outbox.lanes(self.owner))
 
     def notify(self, lanes: Iterable[Lane]) -> None:
@@ -153,7 +155,7 @@ class Courier(ABC):
     def _lend_a_hand(self) -> None:
         if self._free_hands:
             self._changed.notify_all()
-        elif self._threaded and (self._ready or self._resting) and len(self._threads) < self._hands:
+        elif self.threaded and (self._ready or self._resting) and len(self._threads) < self._hands:
             self._free_hands += 1
             self._threads.append(Thread(target=self._work, name=self.owner, daemon=True))
             self._threads[-1].start()

@@ -74,8 +74,7 @@ class Dispatch:
         with ExitStack() as opened:
             self._outbox = opened.enter_context(closing(Outbox(folder and folder / OUTBOX_FILE)))
             guards = opened.enter_context(closing(Controls(folder or controls)))
-            files = opened.enter_context(closing(Files(folder, paced=threads and bool(folder))))
-            self._files = files
+            files = opened.enter_context(closing(Files(folder)))
             site = Site("", zone=program.zone, identity=identity, simulation=simulation)
             log = identity or os.urandom(8).hex()
             self._depot = depot = Depot(self._outbox, clock, secrets, site, log, self._fail)
@@ -188,9 +187,9 @@ class Dispatch:
         """Wait until all is delivered, or has just failed. Return False if that took too long."""
         self._move_on()
         deadline = time.monotonic() + seconds
-        self._files.hurry.set()
+        self._depot.hurry.set()
         is_drained = all([courier.drain(deadline) for courier in self._couriers])  # noqa: C419
-        self._files.hurry.clear()
+        self._depot.hurry.clear()
         self._raise_failure()
         return is_drained
 
@@ -239,7 +238,7 @@ class Dispatch:
     def _close_couriers(self) -> None:
         for courier in self._couriers:
             courier.stop()
-        self._files.hurry.set()
+        self._depot.hurry.set()
         deadline = time.monotonic() + _GRACE
         with ExitStack() as sinks:
             for courier in self._couriers:

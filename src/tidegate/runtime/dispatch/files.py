@@ -5,95 +5,93 @@ file touched, and a write that was cut short is finished from the ledger. No fil
 """
 
 import os
-import time
 from pathlib import Path
-from threading import Event
 
 from tidegate.connectors import OutputSettings, open_output
 from tidegate.connectors.files import is_stream
-from tidegate.connectors.files.appending import Appender, Edit, MismatchError
-from tidegate.connectors.live import Sink, Site, UnavailableError
+from tidegate.connectors.files.appending import LONGEST_NAME, Appender, Edit, MismatchError
+from tidegate.connectors.live import RefusedError, Sink, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import scheme_of
 from tidegate.plan.types import Schema
 from tidegate.runtime.dispatch.senders import WriterSink
 from tidegate.storage import disk
-from tidegate.storage.outbox import PARCEL_ROWS
 from tidegate.storage.outbox_database import Database
 
 LEDGER_FILE = "files.sqlite"
 _TABLES = "logs (log PRIMARY KEY, next) WITHOUT ROWID; edits (log, path, offset, data)"
 _REST = 0.02
 """The seconds between writes of a few rows, each of which costs some syncs."""
-_PARQUET_REST = 1.0
+_PARQUET_RESTS = 1.0, 30.0
+_REWRITTEN_BYTES_A_SECOND = 256 << 10
 
 
 class Files:
-    def __init__(self, folder: Path | None, *, paced: bool = False) -> None:
-        """If `paced`, a sink lets rows gather between its writes."""
-        self._paced = paced
+    def __init__(self, folder: Path | None) -> None:
         self._ledger = Database(folder and folder / LEDGER_FILE, _TABLES, synced=False)
-        self.hurry = Event()
-        """Set it to have rows written without a rest."""
 
     def sink(
         self, settings: OutputSettings, schema: Schema, site: Site, *, as_payloads: bool = False
     ) -> Sink:
         if scheme_of(settings.url) != "file" or is_stream(settings.url, site.base):
             return WriterSink(open_output(settings, site.base, schema, site.zone))
-        appender = Appender(settings, site.base, schema, site.zone)
-        rest = _PARQUET_REST if appender.format == "parquet" else _REST
-        return _FileSink(self, appender, as_payloads, rest if self._paced else 0)
-
-    def append(self, appender: Appender, parcel: Parcel, *, as_payloads: bool) -> None:
-        with self._ledger.lock:
-            self._finish("log", parcel.log)
-            known = self._ledger.rows("SELECT next FROM logs WHERE log = ?", parcel.log)
-            had = max(0, known[0][0] - parcel.first) if known else 0
-            if had >= parcel.rows.height:
-                return
-            edits = []
-            payloads = parcel.payloads[had:] if as_payloads else None
-            for path, rows in appender.split(parcel.rows.slice(had), payloads):
-                self._finish("path", os.fsencode(path))
-                with disk.failures(path):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    edit = appender.edit(path, rows)
-                edits.append((parcel.log, os.fsencode(path), edit.offset, edit.data))
-            with self._ledger.synced_transaction():
-                end = parcel.first + parcel.rows.height
-                self._ledger.rows("REPLACE INTO logs VALUES (?, ?)", parcel.log, end)
-                self._ledger.for_each("INSERT INTO edits VALUES (?, ?, ?, ?)", edits)
-            self._finish("log", parcel.log)
+        return FileSink(self._ledger, Appender(settings, site.base, schema, site.zone), as_payloads)
 
     def close(self) -> None:
         self._ledger.close()
+
+
+class FileSink:
+    """All share one ledger and its lock, so that several can write to one file."""
+
+    def __init__(self, ledger: Database, appender: Appender, as_payloads: bool) -> None:
+        self._ledger, self._appender, self._as_payloads = ledger, appender, as_payloads
+        self.rest = _REST
+        """For how many seconds rows had better gather, before the next write."""
+
+    def send(self, parcel: Parcel) -> None:
+        try:
+            with self._ledger.lock:
+                self._finish("log", parcel.log)
+                known = self._ledger.rows("SELECT next FROM logs WHERE log = ?", parcel.log)
+                had = max(0, known[0][0] - parcel.first) if known else 0
+                if had < parcel.rows.height:
+                    self._append(parcel, had)
+        except disk.DiskError as error:
+            raise UnavailableError(error.reason) from None
+        except (MismatchError, OSError, EOFError) as error:
+            raise UnavailableError(str(error)) from None
+
+    def close(self) -> None:
+        """No file is held open."""
+
+    def _append(self, parcel: Parcel, had: int) -> None:
+        payloads = parcel.payloads[had:] if self._as_payloads else None
+        files, nameless = self._appender.split(parcel.rows.slice(had), payloads)
+        edits = []
+        for path, rows in files.items():
+            self._finish("path", os.fsencode(path))
+            with disk.failures(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                edit = self._appender.edit(path, rows)
+            edits.append((parcel.log, os.fsencode(path), edit.offset, edit.data))
+        with self._ledger.synced_transaction():
+            end = parcel.first + parcel.rows.height
+            self._ledger.rows("REPLACE INTO logs VALUES (?, ?)", parcel.log, end)
+            self._ledger.for_each("INSERT INTO edits VALUES (?, ?, ?, ?)", edits)
+        self._finish("log", parcel.log)
+        if self._appender.format == "parquet":
+            (least, most), size = _PARQUET_RESTS, sum(len(data) for *_, data in edits)
+            self.rest = min(max(least, size / _REWRITTEN_BYTES_A_SECOND), most)
+        if nameless:
+            reason = f"a name in its path would be over the limit of {LONGEST_NAME} bytes"
+            raise RefusedError({had + index: reason for index in nameless})
 
     def _finish(self, column: str, value: object) -> None:
         query = f"SELECT rowid, path, offset, data FROM edits WHERE {column} = ? ORDER BY rowid"
         for number, path, offset, data in self._ledger.rows(query, value):
             _make(Edit(Path(os.fsdecode(path)), offset, data))
             self._ledger.rows("DELETE FROM edits WHERE rowid = ?", number)
-
-
-class _FileSink:
-    def __init__(self, files: Files, appender: Appender, as_payloads: bool, rest: float) -> None:
-        self._files, self._appender, self._as_payloads = files, appender, as_payloads
-        self._rest = rest
-
-    def send(self, parcel: Parcel) -> None:
-        began = time.monotonic()
-        try:
-            self._files.append(self._appender, parcel, as_payloads=self._as_payloads)
-        except disk.DiskError as error:
-            raise UnavailableError(error.reason) from None
-        except (MismatchError, OSError, EOFError) as error:
-            raise UnavailableError(str(error)) from None
-        if not parcel.is_command and parcel.rows.height < PARCEL_ROWS:
-            self._files.hurry.wait(self._rest and max(self._rest, 2 * (time.monotonic() - began)))
-
-    def close(self) -> None:
-        """No file is held open."""
 
 
 def _make(edit: Edit) -> None:

@@ -1,5 +1,6 @@
 """What a run keeps for the commands of its operator, and what it takes from them."""
 
+from contextlib import suppress
 from itertools import repeat
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from tidegate.catalog import Catalog
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS_SCHEMA
 from tidegate.plan.polars_types import polars_schema
+from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox
 from tidegate.storage.outbox_controls import Controls
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED
@@ -49,8 +51,9 @@ class Acknowledgements:
 
     def take(self) -> pl.DataFrame | None:
         if self._forgotten < self._handed:
-            self._controls.forget_acknowledgements(self._handed)
-            self._forgotten = self._handed
+            with suppress(DiskError):
+                self._controls.forget_acknowledgements(self._handed)
+                self._forgotten = self._handed
         if not (found := self._controls.acknowledgements(self._handed)):
             return None
         self._handed = found[-1][0]

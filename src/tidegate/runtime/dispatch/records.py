@@ -1,6 +1,7 @@
 """Requests as commands with ids, and commands as rows of the stream `actions`."""
 
 import json
+from functools import lru_cache
 
 import polars as pl
 
@@ -12,18 +13,18 @@ PENDING, SENT, CONFIRMED, FAILED = "pending", "sent", "confirmed", "failed"
 EXPIRED, SUPPRESSED, DRY_RUN = "expired", "suppressed", "dry-run"
 
 _KEPT = ("time", "rule", "action", "args", "kind", "key", "version", "evidence", "device")
+_SPACE, _SLASH = pl.Series([" "]), pl.Series(["/"])
+"""To add a Series takes a few microseconds, and to put a `str` in front a few hundred."""
 
 
 def commands_of(requests: pl.DataFrame) -> pl.DataFrame:
     """Give each request its `id`, its `target`, and the `reason` why it is not to be sent."""
     targets = _targets(requests)
-    # Only the last two hold text from messages, and the length tells where one of them ends.
-    parts = [requests["rule"], requests["action"], targets.str.len_bytes(), targets]
-    joined = pl.concat_str([*map(pl.lit, parts), pl.lit(requests["cause"])], separator="\x1f")
+    command = requests["rule"] + _SPACE + requests["action"] + _SPACE + targets
     return pl.DataFrame(
         [
             *(requests[name] for name in (*_KEPT, "instance", "attributes")),
-            digests(pl.select(joined).to_series()).alias("id"),
+            digests(command, requests["cause"]).alias("id"),
             targets.alias("target"),
             either(requests["suppressed"], requests["unmatched"]).alias("reason"),
         ]
@@ -48,7 +49,7 @@ def later_rows(
 ) -> pl.DataFrame:
     height = commands.height
     changed = {
-        "time": pl.Series([now]).cast(INSTANT).new_from_index(0, height),
+        "time": pl.Series([now], dtype=pl.Int64).cast(INSTANT).new_from_index(0, height),
         "status": repeated(status, height),
         "reason": repeated(reason, height),
     }
@@ -58,14 +59,26 @@ def later_rows(
 def repeated(text: str | pl.Series | None, height: int) -> pl.Series:
     if isinstance(text, pl.Series):
         return text
-    return pl.Series([text], dtype=pl.String).new_from_index(0, height)
+    return _single(text).new_from_index(0, height)
+
+
+def distinct(texts: pl.Series) -> list[str]:
+    """Return them in order of first appearance. Most batches have just one."""
+    if len(texts) < 2 or (texts == texts.slice(0, 1)).all():
+        return texts.slice(0, 1).to_list()
+    return texts.unique(maintain_order=True).to_list()
 
 
 def either(first: pl.Series, second: pl.Series | None) -> pl.Series:
     """Fill the NULLs of one column from another."""
-    if second is None or not second.count():
+    if second is None or not (second.count() and first.has_nulls()):
         return first
     return first.zip_with(first.is_not_null(), second)
+
+
+@lru_cache(64)
+def _single(text: str | None) -> pl.Series:
+    return pl.Series([text], dtype=pl.String)
 
 
 def _rows(commands: pl.DataFrame, changed: dict[str, pl.Series]) -> pl.DataFrame:
@@ -75,7 +88,7 @@ def _rows(commands: pl.DataFrame, changed: dict[str, pl.Series]) -> pl.DataFrame
 
 
 def _targets(requests: pl.DataFrame) -> pl.Series:
-    endings = "/" + requests["instance"]
+    endings = _SLASH + requests["instance"]
     if endings.has_nulls():
         selectors = requests["attributes"].filter(endings.is_null()).unique().drop_nulls()
         spelt = pl.Series([_spelt(selector) for selector in selectors], dtype=pl.String)

@@ -26,7 +26,7 @@ from tidegate.project.action_binding import (
 from tidegate.project.action_checks import wanted_by
 from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.local_sinks import FunctionSink, NoSink, ProgramSink
-from tidegate.runtime.dispatch.records import either
+from tidegate.runtime.dispatch.records import distinct, either
 
 _ONE_AT_A_TIME = ("http", "https", "notify", "xmpp")
 _HOST = re.compile(r"[^/]*//[^/]*|")
@@ -43,8 +43,9 @@ def columns_of(commands: pl.DataFrame, values: Mapping[str, Named], zone: str) -
         member = pl.col(value.column).str.json_path_match(f"$['{value.member}']")
         how = conversion(STRING, value.type)
         members.append((how.polars(member, zone) if how else member).alias(name))
-    columns.extend(commands.select(members) if members else ())
-    return pl.DataFrame(columns)[list(values)] if columns else pl.DataFrame(height=commands.height)
+    if members:
+        return commands.select(members).hstack(columns)[list(values)]
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=commands.height)
 
 
 class Route:
@@ -114,7 +115,7 @@ def carriers_for(bindings: Sequence[ActionBinding], site: Site, files: Files) ->
 
 def payloads_of(commands: pl.DataFrame, carriers: Mapping[str, Carrier]) -> list[bytes]:
     methods = commands["action"]
-    names = methods.unique().to_list() if commands.height > 1 else methods.to_list()
+    names = distinct(methods)
     texts = carriers[names[0]].payloads(commands)
     for name in names[1:]:
         texts = either(texts.set(methods == name, None), carriers[name].payloads(commands))

@@ -1,6 +1,7 @@
 """Delivering the rows of a stream, in order, however long its output is away."""
 
 import json
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,14 @@ from tidegate.connectors.live import RefusedError, Site
 from tidegate.connectors.registry import live_connector
 from tidegate.plan.polars_types import polars_schema
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
-from tidegate.runtime.dispatch.files import Files
+from tidegate.runtime.dispatch.files import Files, FileSink
 from tidegate.runtime.dispatch.senders import Sender, WriterSink
 from tidegate.runtime.outputs import Output
 from tidegate.storage import disk
 from tidegate.storage.outbox import Lane
 
 REFUSED_FILE = "refused.jsonl"
+_FILE_ROWS = 1 << 18
 
 
 def sender_for(output: Output, site: Site, files: Files) -> Sender:
@@ -29,7 +31,7 @@ def sender_for(output: Output, site: Site, files: Files) -> Sender:
     settings, site = destination.settings, replace(site, base=destination.base)
     if connector := live_connector(settings.url):
         return Sender.through(connector, settings, schema, site)
-    return Sender(files.sink(settings, schema, site), schema, site.zone)
+    return Sender(files.sink(settings, schema, site), schema, site.zone, most_rows=_FILE_ROWS)
 
 
 class RowCourier(Courier):
@@ -38,7 +40,7 @@ class RowCourier(Courier):
     def __init__(self, name: str, depot: Depot, sender: Sender, folder: Path | None) -> None:
         super().__init__(name, depot)
         self._sender, self._folder = sender, folder
-        self._lane = Lane(self.owner)
+        self._lane, self._rests_until = Lane(self.owner), 0.0
         self._columns = polars_schema(sender.schema)
 
     def add(self, rows: pl.DataFrame, arrived: int) -> None:
@@ -46,6 +48,7 @@ class RowCourier(Courier):
         self.depot.outbox.database.on_commit(partial(self.notify, [self._lane]))
 
     def attempt(self, lane: Lane) -> Attempt:
+        self.depot.hurry.wait(self._rests_until - time.monotonic())
         waiting = self.depot.outbox.head(lane, self._sender.most_rows)
         if waiting is None:
             return Attempt()
@@ -54,6 +57,8 @@ class RowCourier(Courier):
             self._sender.send(rows, f"{self.depot.log}/{self.name}", waiting.first)
         except RefusedError as error:
             refused = {at: self.depot.secrets.hidden(why) for at, why in error.reasons.items()}
+        if isinstance(sink := self._sender.sink, FileSink) and self.threaded and waiting.is_all:
+            self._rests_until = time.monotonic() + sink.rest
         self.delivered += rows.height - len(refused)
         self.last_refusal = next((f"refused a row: {why}" for why in refused.values()), None)
 

@@ -35,7 +35,7 @@ class Sender:
         most_rows: int = PARCEL_ROWS,
     ) -> None:
         self.schema, self.most_rows = schema, most_rows
-        self._sink, self._zone, self._payloads = sink, zone, payloads
+        self.sink, self._zone, self._payloads = sink, zone, payloads
 
     @classmethod
     def through(
@@ -52,13 +52,13 @@ class Sender:
 
     def send(self, rows: pl.DataFrame, log: str, first: int) -> None:
         payloads = self._payloads.render(rows) if self._payloads else ()
-        self._sink.send(Parcel(rows, numbered(log, first, rows.height), log, first, payloads))
+        self.sink.send(Parcel(rows, numbered(log, first, rows.height), log, first, payloads))
 
     def as_json(self, rows: pl.DataFrame) -> pl.Series:
         return json_objects(rows, self._zone, self.schema)
 
     def close(self) -> None:
-        self._sink.close()
+        self.sink.close()
 
 
 class WriterSink:
