@@ -120,10 +120,13 @@ def _decoded(
 ) -> Decoded:
     chunk, owners = decoder.decode(messages, arrived)
     arrival, count = admit(chunk, arrived[owners]), chunk.rows.height
-    skipped = pl.repeat(None, count, dtype=pl.String, eager=True)
+    rows, skipped = arrival.rows[own], pl.repeat(None, count, dtype=pl.String, eager=True)
     if arrival.records is not None:
-        skipped = skipped.scatter(np.setdiff1d(np.arange(count), arrival.records), FILTERED)
+        places = pl.repeat(None, count, dtype=pl.Int64, eager=True)
+        places = places.scatter(arrival.records, np.arange(rows.height))
+        rows = rows.select(pl.all().gather(places))
+        skipped = skipped.scatter(places.is_null().arg_true(), FILTERED)
     if arrival.refused is not None:
         refused = arrival.refused.sort("record")
         skipped = skipped.scatter(refused["record"], refused["reason"])
-    return Decoded(chunk.rows[own], owners, skipped)
+    return Decoded(rows, owners, skipped)

@@ -30,6 +30,7 @@ class Decoded:
     message: Ints
     """The index of each row's message. Every message has a row."""
     skipped: pl.Series
+    """Why a row did not enter its stream. Its values are then NULL."""
 
 
 Decode = Callable[[Messages, Ints], Decoded]
@@ -160,8 +161,6 @@ def _of_messages(placed: _Placed, decode: Decode | None) -> pl.DataFrame:
         first = pl.col(POSITION).is_first_distinct()
         own = own[decoded.message].with_columns(pl.when(first).then(pl.col(columns.RAW)))
     rows = decoded.rows.rename(stored_name)
-    if decoded.skipped.null_count() < rows.height:
-        rows = rows.select(pl.when(decoded.skipped.is_null()).then(pl.all()).name.keep())
     return own.with_columns(decoded.skipped.alias(SKIPPED)).hstack(rows.get_columns())
 
 

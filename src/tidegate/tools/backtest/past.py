@@ -79,6 +79,8 @@ def is_flagged(project: Project, stream: str) -> bool:
 def _reads_files(project: Project, program: Program) -> bool:
     needed = inputs_needed(program)
     streams = [each for each in program.bindings if each.stream in needed and not is_table(each)]
+    # Beside a stream, a file with no time is only there to be looked up.
+    streams = [each for each in streams if each.time_column] or streams
     files = [each.stream for each in streams if each.source.bound and not each.source.live]
     live = dict.fromkeys(each.stream for each in streams if each.source.live)
     if not any(is_flagged(project, stream) for stream in files):

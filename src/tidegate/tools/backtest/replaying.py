@@ -1,6 +1,6 @@
 """The rounds that a program would have been given, had it been running."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -29,16 +29,16 @@ def rounds_for(project: Project, program: Program, folder: StateFolder) -> Itera
     """Yield the journal's rounds, with the tables that the journal lacks added to them."""
     needed, programs = inputs_needed(program), Programs(folder)
     _require_history(program, needed, programs)
-    tables = {each.stream for each in program.bindings if is_table(each) and each.stream in needed}
-    start = first_kept(folder, needed - tables)
+    files = {b.stream for b in program.bindings if b.stream in needed and not b.source.live}
+    start = first_kept(folder, needed - files)
     computed = ScheduledTables(program, _unlike_the_run(program, needed, programs))
-    given = {name for name in tables if is_flagged(project, name)}
+    given = {name for name in files if is_flagged(project, name)}
     journalled = rounds(folder, start, streams=needed - given - computed.schedules.keys())
     for count, round_ in enumerate(journalled):
         position, arrived = round_[0].position, round_[0].arrived
         added: list[Content] = []
         if not count:
-            for name in sorted(tables - computed.schedules.keys()):
+            for name in sorted(files - computed.schedules.keys()):
                 added += _first_rows(project, program, name, folder, start)
         for name in computed.take_due(arrived):
             past = StoredPast(folder, computed.sources, programs, position)
@@ -76,17 +76,23 @@ def _unlike_the_run(program: Program, needed: set[str], programs: Programs) -> l
 
 
 def _first_rows(
-    project: Project, program: Program, table: str, folder: StateFolder, start: int
-) -> Sequence[Content]:
-    """Return a table as it was at the start, unless the journal is about to give it."""
-    past = StoredPast(folder, [table], end=start)
-    facts = (past.programs.in_force(start) or {}).get("inputs", {}).get(table)
-    bindings = [each for each in program.bindings if each.stream == table and each.source.bound]
-    if bindings and (is_flagged(project, table) or not (facts and facts["bound"])):
-        readings = (Reading(each, program.zone, project.secrets, WallClock()) for each in bindings)
-        return [Rows(table, pl.concat((each.whole() for each in readings), how="diagonal_relaxed"))]
-    if not start:
-        return []
-    schema = program.catalog.inputs[table].shape.schema
-    rows = stacked(past.table(table, schema))
-    return [Rows(table, pl.DataFrame(schema=polars_schema(schema)) if rows is None else rows)]
+    project: Project, program: Program, name: str, folder: StateFolder, start: int
+) -> Iterator[Content]:
+    """Yield a table or a file as it was at the start, unless the journal is about to give it."""
+    past = StoredPast(folder, [name], end=start)
+    facts = (past.programs.in_force(start) or {}).get("inputs", {}).get(name)
+    bindings = [each for each in program.bindings if each.stream == name]
+    is_journalled = (
+        facts and (facts["bound"] or facts["schedule"]) and not is_flagged(project, name)
+    )
+    if is_journalled and not start:
+        return
+    if is_journalled and is_table(bindings[0]):
+        schema = program.catalog.inputs[name].shape.schema
+        rows = stacked(past.table(name, schema))
+        yield Rows(name, pl.DataFrame(schema=polars_schema(schema)) if rows is None else rows)
+    elif bound := [each for each in bindings if each.source.bound]:
+        readings = (Reading(each, program.zone, project.secrets, WallClock()) for each in bound)
+        yield Rows(name, pl.concat((each.whole() for each in readings), how="diagonal_relaxed"))
+        if not is_table(bound[0]):
+            yield from (marks.ended(each.feed) for each in bound)
