@@ -98,9 +98,9 @@ class FaultyDisk:
     last one, and the next sync does not mind, as on Linux. After a crash nothing changes any more.
     """
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, counted=CHANGES):
         self._real = {name: getattr(disk, name) for name in CHANGES}
-        self._unsynced = {}
+        self._counted, self._unsynced = counted, {}
         self.arm(None)
         for name in CHANGES:
             monkeypatch.setattr(disk, name, self._standing_in(name))
@@ -110,10 +110,14 @@ class FaultyDisk:
         self._failing = () if nth is None else range(nth, nth + 1 + (10**9 if crash else more))
         self._crash = crash
 
+    @property
+    def _is_dead(self):
+        return self._crash and self.failed
+
     def _standing_in(self, name):
         def change(*arguments):
-            self.count += 1
-            fails = self.count in self._failing
+            self.count += name in self._counted
+            fails = self.count in self._failing and (name in self._counted or self._is_dead)
             if name == "write":
                 file, data, offset = arguments
                 if offset >= os.fstat(file).st_size:

@@ -69,7 +69,7 @@ class Project:
         self._zone = "UTC"
         blocking = Mistakes()
         self._texts = parse_texts(sources, blocking)
-        self.sources = self._texts.sources
+        self.sources, self.statements = self._texts.sources, self._texts.statements
         self.files = [*files, *(Path(included.name) for included in self.sources[len(sources) :])]
         for function in dict.fromkeys(functions):
             with blocking.gathered(span_of(function)):

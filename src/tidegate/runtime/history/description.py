@@ -5,14 +5,16 @@ No address, user or password is kept, no `WITH (...)`, and no Python.
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from tidegate.catalog import Input, InputDeclaration
 from tidegate.connectors import InputSettings
 from tidegate.connectors.registry import input_model, scheme_of
 from tidegate.diagnostics import Source, Span
+from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.common.tokens import tokenize
-from tidegate.lang.sql import parse_sql
+from tidegate.lang.design.syntax import Definition
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, View
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
@@ -33,16 +35,17 @@ Description = dict[str, Any]
 
 def describe(project: Project, program: Program) -> Description:
     catalog, secrets = program.catalog, project.secrets
+    spans = {each.name.text: each.span for each in only(Definition, project.statements)}
     rules = {
-        name: {"kind": rule.kind, "version": rule.version, **_text_at(rule.span)}
+        name: {"kind": rule.kind, "version": rule.version, **_text_at(spans.get(name))}
         for name, rule in catalog.rules.items()
     } | {
-        name: {"kind": "controller", "version": None, **_text_at(component.span)}
+        name: {"kind": "controller", "version": None, **_text_at(spans.get(name))}
         for name, component in catalog.design.components.items()
         if component.type is None
     }
     feeds = {each.feed: _feed(each, secrets) for each in program.bindings if each.source.live}
-    sql = [each for source in project.sources for each in _definitions(source)]
+    sql = list(_definitions(project.statements))
     text = "\n".join(
         [
             *(statement for _, statement in sql),
@@ -148,16 +151,18 @@ def _input(found: Input, program: Program) -> Description:
 
 
 def _text_at(span: Span | None) -> Description:
-    return {"text": span.text, "place": str(span)} if span else {"text": "", "place": None}
+    if span is None:
+        return {"text": "", "place": None}
+    return {"text": span.text, "place": f"{Path(span.source.name).name}:{span.line}"}
 
 
-def _definitions(source: Source) -> Iterator[tuple[str, str]]:
+def _definitions(statements: Iterable[Syntax]) -> Iterator[tuple[str, str]]:
     """Yield the name and text of each stream and function."""
-    for statement in () if source.name.lower().endswith(".tide") else parse_sql(source):
+    for statement in statements:
         if isinstance(statement, View) and statement.settings:
             continue
         if isinstance(statement, CreateInput | View | CreateFunction):
-            lexemes = tokenize(Source(source.name, statement.span.text))
+            lexemes = tokenize(Source(statement.name.text, statement.span.text))
             words = [lexeme.text for lexeme in lexemes]
             if isinstance(statement, CreateInput):
                 words = words[: _settings_start(lexeme.key for lexeme in lexemes)]
