@@ -145,7 +145,8 @@ def test_a_program_is_ended_at_its_time_out_and_may_ask_to_be_tried_again(plant,
 
 def test_a_value_too_long_for_a_path_fails_alone_and_two_may_name_one_file(plant, tmp_path):
     made = plant(
-        '[actions.Light]\nurl = "a.csv"\n[actions.Light.Say]\nurl = "{id}{text}.log"\npayload = "{id}"'
+        '[actions.Light]\nurl = "a.csv"\n'
+        '[actions.Light.Say]\nurl = "{id}{text}.log"\npayload = "{id}"'
     )
     texts = [("1", "23"), ("12", "3"), ("1", "x" * 300), ("1", "23")]
     made.command(*((id, "Say", {"text": text}) for id, text in texts))

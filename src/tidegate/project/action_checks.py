@@ -18,7 +18,8 @@ _TAKES_CODE = re.compile(r"-[a-z]*[ce][a-z]*|-r|--eval|--command|-Command")
 
 def wanted_by(function: Callable[..., Any], schema: Schema) -> dict[str, str]:
     """Return, for each parameter that a function is given, the name of the command's value."""
-    wanted, mistakes = {}, Mistakes()
+    wanted: dict[str, str] = {}
+    mistakes = Mistakes()
     known = [name for name in schema.names if "." not in name]
     try:
         parameters = list(inspect.signature(function).parameters.values())

@@ -33,7 +33,8 @@ class Changes:
         if self._outbox.durable:
             self._outbox.add(_LANE, rows, 0)
         if self._started or not self._outbox.durable:
-            self._outbox.database.on_commit(lambda: (self._fresh.append(rows), self._wake()))
+            self._outbox.database.on_commit(lambda: self._fresh.append(rows))
+            self._outbox.database.on_commit(self._wake)
 
     def take(self) -> pl.DataFrame | None:
         if not self._fresh:

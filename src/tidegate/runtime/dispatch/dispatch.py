@@ -218,7 +218,7 @@ class Dispatch:
         for output in (each for each in outputs if each.open):
             seen[output.name] += 1
             name = output.name if seen[output.name] == 1 else f"{output.name}#{seen[output.name]}"
-            with mistakes.gathered(output.destination and output.destination.span):
+            with mistakes.gathered(output.destination.span if output.destination else None):
                 sender = sender_for(output, replace(self._depot.site, name=name), files)
                 self._rows.append((output.name, RowCourier(name, self._depot, sender, folder)))
 

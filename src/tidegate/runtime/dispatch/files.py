@@ -107,10 +107,11 @@ def _make(edit: Edit) -> None:
             return
         with open(path, "r+b", buffering=0, opener=_creating) as file:
             size = file.seek(0, os.SEEK_END)
-            if os.pread(file.fileno(), len(edit.data), edit.offset) != edit.data:
-                # Any other size shows that someone has moved or changed the file since.
-                is_same_file = edit.offset <= size <= edit.offset + len(edit.data)
-                disk.write(file.fileno(), edit.data, edit.offset if is_same_file else size)
+            is_there = os.pread(file.fileno(), len(edit.data), edit.offset) == edit.data
+            # Any other size shows that someone has moved or changed the file since.
+            is_same_file = is_there or edit.offset <= size <= edit.offset + len(edit.data)
+            # What is there is written again, since a failed sync leaves it only in the cache.
+            disk.write(file.fileno(), edit.data, edit.offset if is_same_file else size)
             disk.sync(file.fileno())
         if not edit.offset:
             disk.sync_folder(path.parent)

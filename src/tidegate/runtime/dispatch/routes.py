@@ -81,7 +81,7 @@ class Carrier:
     def __init__(self, binding: ActionBinding, route: Route, zone: str) -> None:
         self.binding, self.route, self._zone = binding, route, zone
         values = values_of(binding.device, binding.method)
-        template, format_ = binding.payload, binding.settings and binding.settings.format
+        template, format_ = binding.payload, binding.settings.format if binding.settings else None
         if template is None and format_ in ("csv", "bare"):
             names = [each.name for each in binding.method.parameters]
             self._read = {name: values[ARGUMENT + name] for name in names}
