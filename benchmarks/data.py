@@ -18,24 +18,37 @@ ROWS_PER_WRITE = 500_000
 
 def parking_file(folder: Path, rows: int, *, by_device: bool = False) -> Path:
     """A day of presence readings, one from each sensor in every 10 minutes."""
+    sensors, order = max(1, rows // PARKING_READINGS), "device" if by_device else "time"
+    path = folder / f"parking-{sensors}-by-{order}.jsonl"
+    return _written(path, lambda: _parking_frames(sensors, "lot", by_device=by_device))
+
+
+def presence_file(folder: Path, rows: int, *, shuffled: bool) -> Path:
+    """The same for examples/parking. `shuffled`, the sensors take new turns in each period."""
     sensors = max(1, rows // PARKING_READINGS)
+    path = folder / f"presence-{sensors}-{'shuffled' if shuffled else 'regular'}.jsonl"
+    return _written(path, lambda: _parking_frames(sensors, "parkingLot", shuffled=shuffled))
 
-    def frames() -> Iterator[pl.DataFrame]:
-        random = np.random.default_rng(SEED)
-        for positions in _position_ranges(sensors * PARKING_READINGS):
-            if by_device:
-                sensor, turn = np.divmod(positions, PARKING_READINGS)
-            else:
-                turn, sensor = np.divmod(positions, sensors)
-            yield pl.select(
-                ts=START_MS + turn * PARKING_PERIOD_MS + sensor * PARKING_PERIOD_MS // sensors,
-                id=_named("s", sensor),
-                lot=_named("lot", sensor % PARKING_LOTS),
-                presence=random.random(len(positions)) < 0.6,
-            )
 
-    order = "device" if by_device else "time"
-    return _written(folder / f"parking-{sensors}-by-{order}.jsonl", frames)
+def _parking_frames(
+    sensors: int, lot: str, *, by_device: bool = False, shuffled: bool = False
+) -> Iterator[pl.DataFrame]:
+    random = np.random.default_rng(SEED)
+    takers = np.tile(np.arange(sensors, dtype=np.int32), (PARKING_READINGS, 1))
+    if shuffled:
+        takers = random.permuted(takers, axis=1)
+    for positions in _position_ranges(sensors * PARKING_READINGS):
+        if by_device:
+            place, turn = np.divmod(positions, PARKING_READINGS)
+        else:
+            turn, place = np.divmod(positions, sensors)
+        sensor = takers[turn, place]
+        yield pl.select(
+            ts=START_MS + turn * PARKING_PERIOD_MS + place * PARKING_PERIOD_MS // sensors,
+            id=_named("s", sensor),
+            **{lot: _named("lot", sensor % PARKING_LOTS)},
+            presence=random.random(len(positions)) < 0.6,
+        )
 
 
 def sensor_file(folder: Path, name: str, keys: int, rows: int) -> Path:

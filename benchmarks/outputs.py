@@ -10,7 +10,7 @@ from benchmarks.process import ProgramError
 EVERYTHING = "SELECT * FROM output"
 TOLERANCE = 1e-9
 # Each engine prints an instant in its own way, which inference cannot be trusted to recognise.
-TIME_COLUMNS = {"ts", "window_start", "window_end", "last_seen"}
+TIME_COLUMNS = {"ts", "time", "window_start", "window_end", "last_seen"}
 
 
 def keep_output(folder: Path, kept: Path, compared: str = EVERYTHING) -> None:

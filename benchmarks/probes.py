@@ -13,6 +13,7 @@ import tidegate as tg
 from benchmarks.data import START_MS, sensor_frame
 from benchmarks.process import ProgramError
 from benchmarks.suites.features import Feature
+from benchmarks.workspace import REPOSITORY
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.state import KeyedStore, TimerIndex
@@ -63,6 +64,26 @@ def filled_engine(feature: Feature, folder: Path, keys: int) -> Filled:
         for turn in range(PROBES)
     ]
     return Filled([partial(engine.step, rows) for rows in arrivals], fill_seconds)
+
+
+def filled_context(keys: int) -> Filled:
+    """A probe is one reading for a context that has sampled every sensor once."""
+    app = tg.load(REPOSITORY / "examples" / "parking")
+    plan = app.plan(app.catalog.stream("ParkingAvailability"))
+    engine = Engine(plan, {"PresenceSensor": Feed("PresenceSensor", SORTED_DELAY)})
+    rows = sensor_frame("readings", keys, keys).select(
+        id="sensor", parkingLot="status", presence=pl.col("reading") > 40
+    )
+
+    def read(epoch_ms: int, batch: pl.DataFrame) -> object:
+        return engine.step({"PresenceSensor": _stamped(batch, epoch_ms)})
+
+    filled = _filled(partial(read, START_MS - 1_000), rows, rows.clear())
+    read(START_MS + 500, rows[0])
+    active = _active(rows)
+    arrivals = [_stamped(active[turn], PROBE_START_MS + turn) for turn in range(PROBES)]
+    probes = [partial(engine.step, {"PresenceSensor": row}) for row in arrivals]
+    return Filled(probes, filled.fill_seconds)
 
 
 def filled_store(keys: int) -> Filled:

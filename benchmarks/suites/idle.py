@@ -6,7 +6,14 @@ from statistics import median, quantiles
 from time import perf_counter
 
 from benchmarks import tables
-from benchmarks.probes import ACTIVE_KEYS, Filled, filled_engine, filled_store, filled_timers
+from benchmarks.probes import (
+    ACTIVE_KEYS,
+    Filled,
+    filled_context,
+    filled_engine,
+    filled_store,
+    filled_timers,
+)
 from benchmarks.process import ProgramError
 from benchmarks.results import Result
 from benchmarks.runner import Runner
@@ -27,7 +34,7 @@ def run(runner: Runner) -> str:
     folder = runner.workspace / "data"
     folder.mkdir(parents=True, exist_ok=True)
     cases = {name: partial(filled_engine, FEATURES[name], folder) for name in STEPS}
-    cases |= {"keyed-store": filled_store, "timer-index": filled_timers}
+    cases |= {"context": filled_context, "keyed-store": filled_store, "timer-index": filled_timers}
     rows = []
     for name, fill in cases.items():
         case = f"idle-{name}-{keys}"

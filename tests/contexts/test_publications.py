@@ -109,7 +109,8 @@ def test_rows_of_a_hop_are_in_the_windows_that_they_end():
 
 def test_the_row_that_closes_a_period_closes_all_that_follows_from_it():
     sql = "SELECT COUNT(*) FROM TUMBLE(C, time, INTERVAL '10' SECOND) GROUP BY window_end"
-    design = f"{LEVELS} context C as String {{ when provided Levels grouped every <10 s> always publish; }}"
+    contract = "when provided Levels grouped every <10 s> always publish;"
+    design = f"{LEVELS} context C as String {{ {contract} }}"
     rows = {"Sensor": [(1, "a", "n", 1), (9.999, "a", "n", 2)]}
     scenario = Scenario(design, {"Levels": levels(), "C": Script()}, rows, sql, delay=0)
     outcome = Engine(scenario.plan, scenario.feeds).step(scenario.frames)

@@ -19,6 +19,7 @@ from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.windows import Regular, Session
 
 _BATCH_ROWS = 262_144
+_SAMPLED_ROWS = 131_072
 _EXPANDED_ROWS = 4_000_000
 
 
@@ -29,7 +30,9 @@ def batch_rows(plan: Plan) -> int:
         for node in plan.nodes
         if isinstance(node, Window) and isinstance(node.shape, Regular)
     ]
-    return min(_BATCH_ROWS, _EXPANDED_ROWS // max(copies, default=1))
+    # Looking up each row's instance takes a dozen arrays of the batch's length.
+    most = _SAMPLED_ROWS if any(isinstance(node, Activate) for node in plan.nodes) else _BATCH_ROWS
+    return min(most, _EXPANDED_ROWS // max(copies, default=1))
 
 
 def needs_time(plan: Plan, stream: str) -> bool:

@@ -105,6 +105,8 @@ class _Texts:
         self._hold([self._unwritten])
 
     def write(self, positions: Ints, series: pl.Series) -> None:
+        if len(series) > _FEW_TEXTS and series.equals(self.read(positions)):
+            return
         (places,) = self.arrays
         if len(self._texts) > 2 * len(places) + _FEW_TEXTS:
             self._hold([_joined([self._unwritten, self._texts[pl.Series(places)]])])

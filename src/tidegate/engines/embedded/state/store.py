@@ -1,7 +1,10 @@
 """The keyed store: NumPy columns behind a vectorised hash index."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import filtered, taken
@@ -83,30 +86,35 @@ class KeyedStore:
         self.values.write(slots, saved.drop(SLOT, _KEYS))
         self._release(np.flatnonzero(~self._alive[: self._slots_made]))
 
-    def _find(self, keys: pl.DataFrame, hashes: Ints) -> Ints:
-        slots = np.full(keys.height, ABSENT)
-        rows, buckets = np.arange(keys.height), hashes & (len(self._table) - 1)
-        while len(rows := rows[self._probe(hashes[rows], buckets, rows)]):
-            candidates = self._table[buckets[rows]].astype(np.int64)
-            sought = keys if len(rows) == keys.height else taken(keys, rows)
-            same = equal_rows(sought, self._keys.read(candidates))
-            slots[rows[same]] = candidates[same]
-            rows = rows[~same]
-            buckets[rows] = self._next(buckets[rows])
+    def _find(self, keys: pl.DataFrame, hashes: Ints, buckets: Ints | None = None) -> Ints:
+        if buckets is None:
+            buckets = hashes & (len(self._table) - 1)
+        slots = self._probe(hashes, buckets)
+        found = slots != ABSENT
+        if not found.any():
+            return slots
+        rows = slice(None) if found.all() else found
+        same = equal_rows(filtered(keys, found), self._keys.read(slots[rows]))
+        if not same.all():
+            rivals = np.flatnonzero(found)[~same]
+            onward = self._next(buckets[rivals])
+            slots[rivals] = self._find(taken(keys, rivals), hashes[rivals], onward)
         return slots
 
-    def _probe(self, hashes: Ints, buckets: Ints, rows: Ints) -> Mask:
-        """Move each row's bucket on to one that holds its hash. Return the rows that find one."""
-        found = np.zeros(len(rows), bool)
-        pending, at = np.arange(len(rows)), buckets[rows]
+    def _probe(self, hashes: Ints, buckets: Ints) -> Ints:
+        """Move each bucket on to one that holds its hash, or is empty. Return what they hold."""
+        slots = self._table.take(buckets).astype(np.int64)
+        pending = np.flatnonzero(self._hold_others(slots, hashes))
         while len(pending):
-            held = self._table[at]
-            hit = (held >= 0) & (self._hashes.take(held, mode="clip") == hashes[pending])
-            found[pending[hit]] = True
-            buckets[rows[pending[hit]]] = at[hit]
-            onward = np.flatnonzero(~hit & (held != ABSENT))
-            pending, at = pending[onward], self._next(at[onward])
-        return found
+            buckets[pending] = at = self._next(buckets[pending])
+            slots[pending] = held = self._table.take(at)
+            pending = pending[self._hold_others(held, hashes[pending])]
+        return slots
+
+    def _hold_others(self, slots: NDArray[Any], hashes: Ints) -> Mask:
+        differs = self._hashes.take(slots, mode="clip") != hashes
+        others: Mask = (differs & (slots != ABSENT)) | (slots == _REMOVED)
+        return others
 
     def _next(self, buckets: Ints) -> Ints:
         return (buckets + 1) & (len(self._table) - 1)
