@@ -22,7 +22,7 @@ def name():
 def test_a_stream_is_routed_for_one_component_or_for_all(rabbitmq, cleanup, name):
     settings = {"url": rabbitmq.url(name)}
     every = Journal(cleanup, name="Metrics").open(settings)
-    one = Journal(cleanup, name="Edge.Metrics").open(settings)
+    one = Journal(cleanup, name="Metrics").open(settings | {"component": "Edge"})
     rabbitmq.publish(name, "Edge.Logs.e1", [b"another stream"])
     schema = SCHEMA + Schema.of([("component", STRING)])
     rows = parcel(0, 3, component=["Core", "Edge", "Edge"], id=["c1", None, "10.0.0.1"])

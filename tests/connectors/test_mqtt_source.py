@@ -5,6 +5,8 @@ from pathlib import Path
 
 import mqtt5
 import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from tests.connectors.harness import Journal, numbered
 from tests.servers.process import LOOPBACK, free_port
@@ -162,6 +164,25 @@ def test_an_edited_filter_drops_the_old_subscription(start_mosquitto, journal, v
     assert journal.wait_for(1) == [b"wanted"]
     sent = [line for line in broker.log().splitlines() if "Sending PUBLISH" in line]
     assert sum("old/a" in line for line in sent) == 1
+
+
+def test_a_shared_subscription_splits_the_messages(mosquitto, cleanup):
+    pair = [Journal(cleanup).open({"url": mosquitto.url("$share/group/a/{id}")}) for _ in range(2)]
+    mosquitto.publish("a/b", numbered(0, 10))
+    assert sorted(pair[0].wait_for(5) + pair[1].wait_for(5)) == numbered(0, 10)
+    assert pair[0].columns[0] == {"id": "b"}
+
+
+def test_any_quality_and_any_properties_are_read(mosquitto, journal):
+    journal.open({"url": mosquitto.url("{id}")})
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.PayloadFormatIndicator, properties.MessageExpiryInterval = 1, 60
+    properties.ContentType, properties.CorrelationData = "", b"\xff"
+    properties.ResponseTopic, properties.UserProperty = "reply", [("", ""), ("a", "\ufeff")]
+    for qos in range(3):
+        mosquitto.publish("küche 🌡", [b"\xff", b""], qos=qos, properties=properties)
+    assert sorted(journal.wait_for(6)) == [b""] * 3 + [b"\xff"] * 3
+    assert (journal.columns[0], journal.errors) == ({"id": "küche 🌡"}, [])
 
 
 def test_a_look_leaves_the_session_of_a_run_alone(mosquitto, journal, cleanup):

@@ -23,6 +23,7 @@ class Kafka:
                 [sys.executable, "-P", Path(__file__).with_name("kafka_mock.py")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
                 text=True,
             )
             self.address = self._mock.stdout.readline().strip()

@@ -44,6 +44,8 @@ class InputDeclaration:
     """The columns that a file may lack."""
     readings: tuple[str, ...] = ()
     """The columns that it is there for: a file must have at least one of them."""
+    component_stream: tuple[str, str] | None = None
+    """The names of both, where it has one component's rows of a stream."""
     enumerations: Mapping[str, DesignType] = field(default_factory=dict)
     """The columns that hold an enumeration, perhaps inside a structure or an array."""
     schedule: Schedule | None = None

@@ -86,8 +86,9 @@ class ReconnectingSource(ABC):
                 self._inlet.disconnected(str(denial))
             except OSError as error:
                 self._inlet.disconnected(describe(error, self._place))
-            except Exception as error:
-                self._inlet.failed(error)
+            except BaseException as error:
+                # A codec in Rust panics with something that is no Exception.
+                self._inlet.failed(error if isinstance(error, Exception) else RuntimeError(error))
                 return
             lasted = time.monotonic() - began > _LONGEST_PAUSE
             pause = _FIRST_PAUSE if lasted else min(2 * pause, _LONGEST_PAUSE)

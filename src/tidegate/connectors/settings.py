@@ -1,6 +1,6 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, ValidationInfo
 
@@ -46,6 +46,10 @@ class InputSettings(Reading):
     delay: Duration | None = None
     where: str | None = None
     drop_duplicates: bool | list[str] = False
+
+    def keeping_to(self, component: str, stream: str) -> Self:
+        """Return the settings for one component's stream. A connector may route by those names."""
+        return self
 
 
 class OutputSettings(Writing):

@@ -39,6 +39,8 @@ class DesignSource(InputSource):
         """Whether the file proved to have no time."""
         optional = (*self.settings.optional, *declaration.sparse)
         self.settings = self.settings.model_copy(update={"optional": optional})
+        if declaration.component_stream:
+            self.settings = self.settings.keeping_to(*declaration.component_stream)
         self._fitted: _FittedReader | None = None
 
     def read_time_from(self, path: str) -> None:

@@ -152,3 +152,23 @@ def test_components_on_amqp_across_a_broken_channel(tmp_path, cleanup, rabbitmq)
         (1, "Core", None),
     ]
     assert plant.stop()["Load"]["duplicate"] == 1
+
+
+def test_a_component_on_amqp_is_heard_and_commanded(tmp_path, cleanup, rabbitmq):
+    exchange = uuid.uuid4().hex
+    rabbitmq.bind(exchange, exchange, "*.Grow.#")
+    design = """
+        stream Load { ts : Timestamp  n : Long }
+        action Scale { Grow(n as Long); }
+        component Edge { endpoint { at "/load"  stream Load  action Scale } }
+        policy Busy { from Edge stream Load as l when l.n > 0 execute Edge.Grow(l.n) }
+    """
+    url = rabbitmq.url(exchange)
+    settings = f"inputs.Edge.url = '{url}'\nactions.Edge.url = '{url}'"
+    plant = Plant(tmp_path, cleanup, tide=design, toml=settings).start(inputs=1)
+    rabbitmq.publish(exchange, "Core.Load.c1", readings([1]))
+    rabbitmq.publish(exchange, "Edge.Load.e1", readings([2]))
+    commands = []
+    plant.wait(lambda: commands.extend(rabbitmq.take(exchange)) or commands)
+    assert [(how.routing_key, body) for how, _, body in commands] == [("Edge.Grow.e1", b'{"n":2}')]
+    assert plant.stop()["Edge"]["read"] == 1

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -67,11 +68,6 @@ class Amqp(Tls, Credentials):
         """Empty where messages go straight to or from `queue`."""
         return self.address.path.partition("/")[0] or ("" if self.queue else "amq.topic")
 
-    def component_and_stream(self, binding: str) -> tuple[str | None, str]:
-        """`binding` is such as `Metrics`, `Gateway.Metrics` or, for a second feed, `Metrics#2`."""
-        component, _, stream = binding.partition("#")[0].rpartition(".")
-        return self.component or component or None, self.stream or stream
-
 
 class AmqpInput(Amqp, InputSettings):
     in_flight: int = Field(
@@ -85,6 +81,16 @@ class AmqpInput(Amqp, InputSettings):
             _ = key.filter
         return url
 
+    def keeping_to(self, component: str, stream: str) -> Self:
+        names = {"component": self.component or component, "stream": self.stream or stream}
+        return self.model_copy(update=names)
+
+    def binding_key(self, feed: str) -> str:
+        """A stream's second feed is such as `Metrics#2`."""
+        if self.route:
+            return self.route.filter
+        return f"{self.component or '*'}.{self.stream or feed.partition('#')[0]}.#"
+
 
 class AmqpOutput(Amqp, MessageOutput):
     @field_validator("url")
@@ -93,6 +99,13 @@ class AmqpOutput(Amqp, MessageOutput):
         if key := _key_of(url):
             key.require_no_wildcards()
         return url
+
+    @field_validator("queue")
+    @classmethod
+    def _can_be_bound(cls, queue: str, info: ValidationInfo) -> str:
+        if "url" in info.data and (key := _key_of(info.data["url"])):
+            _ = key.filter
+        return queue
 
 
 def _key_of(url: str) -> Route | None:

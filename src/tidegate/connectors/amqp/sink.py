@@ -115,7 +115,9 @@ def _routes(settings: AmqpOutput, schema: Schema, site: Site) -> list[Route]:
     """Return the keys to try in turn: a row need not name its component or its instance."""
     if settings.route:
         return [settings.route]
-    component, stream = settings.component_and_stream(site.name)
+    is_for_commands = schema.find("action_id") and schema.find("action")
+    component = settings.component
+    stream = settings.stream or ("{action}" if is_for_commands else site.name)
     from_column = ["{component}"] if schema.find("component") else []
     instances = [".{id...}", ""] if schema.find("id") else [""]
     return [

@@ -57,9 +57,7 @@ class AmqpSource(ReconnectingSource):
         self._tls = (
             client_context(settings, site.base) if settings.address.scheme == "amqps" else None
         )
-        component, stream = settings.component_and_stream(site.name)
-        key = settings.route.filter if settings.route else f"{component or '*'}.{stream}.#"
-        self._binding = [settings.exchange, key]
+        self._binding = [settings.exchange, settings.binding_key(site.name)]
         self._stale: list[list[str]] = []
         own = f"tidegate.{site.name.casefold()[:50]}.{lasting_name(site)}" if site.identity else ""
         self._queue = settings.queue or own

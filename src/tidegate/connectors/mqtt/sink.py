@@ -21,6 +21,9 @@ from tidegate.connectors.settings import seconds
 from tidegate.plan.types import Schema
 
 _MOST_IN_FLIGHT = 2000
+_WORTH_GATHERING = 50
+_BROKER_TIME = 5e-6
+"""The least that a broker needs for a message. Waiting that long lets its answers gather."""
 _LARGEST_PACKET = 2**28 - 1
 _LONGEST_TOPIC = 65_535
 _FRAMING = 23
@@ -55,6 +58,8 @@ class MqttSink(ConnectedSink[Connection]):
             if not (more or in_flight or wire.unsent):
                 return refused
             while waiting := len(in_flight) + wire.unsent:
+                if len(in_flight) > _WORTH_GATHERING:
+                    wire.receive(len(in_flight) * _BROKER_TIME, reading=False)
                 _settle(wire.receive(deadline - time.monotonic()), in_flight, refused)
                 if len(in_flight) + wire.unsent < waiting:
                     deadline = time.monotonic() + self._timeout

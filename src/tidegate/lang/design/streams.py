@@ -98,6 +98,7 @@ class Streams:
                 stream.columns,
                 stream.span,
                 time_column=stream.time,
+                component_stream=None if name == stream.name else (sender, stream.name),
                 sparse=tuple(each.name for each in stream.columns if each not in stream.fields),
                 readings=tuple(each.name for each in stream.fields if each.name != stream.time),
             )
