@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.engine.streams import seeded
 from tests.lang.designs import compile_design
 from tests.rules.playing import Player
-from tidegate.engines.embedded.steps.rules import cooldowns, keys, step
+from tidegate.engines.embedded.steps.rules import cooldowns, keys, step, subjects
 
 DESIGN = """
 stream S { ts : Timestamp  n : Integer  k : String  g : Integer  a : Float  b : Integer }
@@ -246,6 +246,8 @@ def _small_limits():
         patch.setattr(step, "TESTS_AT_ONCE", 40)
         patch.setattr(keys, "FEWEST_TO_SWEEP", 1)
         patch.setattr(cooldowns, "FEWEST_TO_SWEEP", 1)
+        patch.setattr(keys, "FEW_ROWS", 4)
+        patch.setattr(subjects, "FEW_ROWS", 4)
         yield
 
 

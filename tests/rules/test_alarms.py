@@ -1,12 +1,14 @@
 """Alarms on each kind of stream."""
 
 import json
+from decimal import Decimal
 
 import pytest
 
 from tests.commands import at, shared_data
 from tests.lang.designs import compile_design
-from tests.rules.playing import of, play
+from tests.rules.playing import Player, of, play, seconds
+from tidegate.engines.embedded.steps.rules.step import RulesStep
 
 T = "stream T { ts : Timestamp  k : String  v : Float }\n"
 SENSOR = "device Sensor { attribute room as String; source v as Float; }\n"
@@ -129,3 +131,52 @@ def test_a_row_that_fails_in_one_rule_is_rejected_and_others_still_see_it(shell)
     outputs = ("--output", "alarms=-", "--output", "rejected=bad.jsonl")
     assert shell("run", "a.tide", "--input", "T=t.jsonl", *outputs).column("alarm") == ["Zero"]
     assert json.loads(shell.read("bad.jsonl"))["reason"].endswith("in the rule Ratio")
+
+
+def test_acknowledgements_take_their_turn_among_the_rows_of_a_round():
+    player = Player(compile_design(T + "alarm A { from T per k when v > 1 for 2 s }"))
+    rows = [
+        row for _, row in readings((0, "a", 2), (3, "b", 0), (6, "a", 0), (7, "a", 2), (9, "b", 0))
+    ]
+    acks = [{"time": time, "alarm": "A", "key": "a"} for time in (2, 4, 5, 20, 21)]
+    frames = {
+        "T": player.frame("T", rows),
+        "acknowledgements": player.frame("acknowledgements", acks),
+    }
+    assert seconds(player.engine.step(frames).outputs["alarms"], "time")[
+        "time", "state"
+    ].rows() == [
+        (2, "raised"),
+        (4, "acknowledged"),
+        (6, "cleared"),
+        (9, "raised"),
+        (21, "acknowledged"),
+    ]
+
+
+def test_conditions_keys_and_evidence_of_any_type():
+    sql = """CREATE STREAM S (ts TIMESTAMP, up BOOLEAN, d DECIMAL(5, 2), tags ARRAY<STRING>,
+        WATERMARK FOR ts AS ts);
+        CREATE STREAM V AS SELECT ts, up, d, tags, named_struct('x', 1) AS s FROM S;"""
+    rule = (
+        "alarm A { from V per s, CAST(ts AS DATE) when up AND d > 1.5 AND 'a' = ANY(tags) for 1 s }"
+    )
+    rows = [(0, True, Decimal(2), ["a"]), (0, None, Decimal(2), ["a"]), (5, False, None, None)]
+    played = play(compile_design(rule, sql), of("S", "ts up d tags", *rows))
+    key = '{"x":1}/2024-01-01'
+    assert played.changes == [(1, "A", key, "raised"), (5, "A", key, "cleared")]
+    assert json.loads(played.alarms[0]["evidence"])["tags"] == ["a"]
+
+
+def test_a_row_whose_key_fails_is_rejected():
+    rules = "alarm A { from T per CAST(k AS INT) when v > 1 } alarm B { from T when v > 1 }"
+    played = play(compile_design(T + rules), readings((0, "x", 2), (1, "7", 2)))
+    assert played.changes == [(0, "B", None, "raised"), (1, "A", "7", "raised")]
+    assert list(played.rejected) == [0]
+
+
+def test_keys_with_nothing_to_remember_are_forgotten():
+    player = Player(compile_design(T + "alarm A { from T per k when v > 1 }"))
+    player.play(readings(*((n, f"k{n}", 0) for n in range(60_000))), [5_000], end=False)
+    (step,) = (each for each in player.engine.steps.values() if isinstance(each, RulesStep))
+    assert len(step.book.lanes[0].keys) < 25_000

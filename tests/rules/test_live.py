@@ -68,6 +68,8 @@ def test_the_list_of_instances_says_who_is_expected(tmp_path):
             ("a", "raised"),
             ("c", "raised"),
         ]
+        run.give("Probe.instances", [{"id": "c"}])
+        assert [(key, state) for _, key, state in alarms(run)] == [("a", "cleared")]
 
 
 def test_a_policy_on_rejected_messages_can_cool_down():

@@ -62,6 +62,17 @@ def test_a_changed_rule_is_taken_from_a_later_snapshot():
     assert standing.raised()["alarm", "key"].rows() == [("Hot", "a"), ("Wet", "a")]
 
 
+def test_silent_alarms_that_were_saved_apart_keep_their_own_values():
+    first, second = (
+        f"alarm {name} {{ from T per k when silent 20 s execute Fan.Start({name}) }}"
+        for name in "vw"
+    )
+    both, standing = running(first, second)
+    for rule in (first, second):
+        standing.adopt(running(rule, events=EARLIER[2:])[0].engine.snapshot())
+    assert [args["v"] for *_, args in both.play(LATER[2:]).commands] == [7, 9]
+
+
 def test_cooldowns_and_acknowledgements_can_be_handed_to_a_changed_rule():
     _, old = running(HOT, events=EARLIER)
     new, standing = running(HOT.replace("v > 5", "v > 6"))

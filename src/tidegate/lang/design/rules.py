@@ -123,7 +123,7 @@ def _declared(reading: Reading) -> Node | None:
 
 def _described(device: Device, table: Node, field: Field) -> Expression:
     found = table.schema.find(field.name)
-    value = table.column(found.name) if found else None
+    value: Expression | None = table.column(found.name) if found else None
     if value is None and field.name.casefold() == COMPONENT:
         value = text(device.name)
     if value and (field.name.casefold() == ID or converts(value, field.type, read_text=False)):

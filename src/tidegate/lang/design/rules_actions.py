@@ -72,9 +72,10 @@ class ActionBinder:
         return cast(self._reading.node.column(found.name), STRING)
 
     def _invocation(self, device: Device, line: Execute) -> Invocation:
-        (method, arguments), selector = both(
+        called, selector = both(
             lambda: self._call(device, line), lambda: self._selector(device, line.selector)
         )
+        method, arguments = called
         invocation = Invocation(device.name, method.name, selector, arguments, span=line.span)
         return invocation if selector else self._to_sender(device, invocation)
 

@@ -129,7 +129,7 @@ class Rules(Node):
     def columns(self) -> frozenset[str]:
         """The names that it reads, from whichever of its inputs has them."""
         read = (each.columns for trigger in self.triggers for each in trigger.computations)
-        times = filter(None, (self.time_column, self.unfiltered and self.unfiltered.time))
+        times = filter(None, (self.time_column, self.unfiltered.time if self.unfiltered else None))
         acknowledged = self.acknowledgements.schema.names if self.acknowledgements else ()
         return frozenset(times).union(acknowledged, *read)
 

@@ -57,7 +57,7 @@ class Cells:
         return np.divmod(cells, len(self._places))
 
     def slots(self) -> Ints:
-        return self._slots.all()
+        return np.sort(self._slots.all())
 
     def open(self, cells: Ints) -> Ints:
         """Return the slots of these distinct cells. They must be passed to `settle`."""

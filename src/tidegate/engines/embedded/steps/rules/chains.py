@@ -11,7 +11,8 @@ def followed(successors: Ints, starts: Ints) -> Ints:
     Each pass doubles the length of a jump, so a chain of a million takes twenty.
     """
     end = len(successors)
-    jumps, visited = np.append(successors, end), starts[starts != end]
+    jumps = np.append(successors, end)
+    visited: Ints = starts[starts != end]
     while True:
         further = jumps[visited]
         further = further[further != end]

@@ -80,7 +80,8 @@ def _shape(condition: Expression, subjects: Subjects, operands: list[_Operands])
             return name, *(_shape(term, subjects, operands) for term in terms)
         case Call(function, (operand,)) if function.identity == "not":
             return "not", _shape(operand, subjects, operands)
-    name, subject, constant = _comparison(condition) or ("=", condition, True)
+    as_it_is: tuple[str, Expression, Any] = "=", condition, True
+    name, subject, constant = _comparison(condition) or as_it_is
     number = subjects.add(subject)
     is_word = subject.type == STRING
     operands.append((number, subjects.word(number, constant) if is_word else constant))

@@ -43,9 +43,12 @@ class SavedBook:
         taken = {book.node.triggers[number] for number in numbers[numbers != ABSENT]}
         if not taken:
             return set()
+        started = stream.pop("started")
         if not self._adopted:
-            book.started, book.expected = stream.pop("started"), tables.get("expected")
             book.clock = StreamClock(**stream)
+        if any(each.silence for each in taken) and not book.started:
+            book.started, book.expected = started, tables.get("expected")
+            book.clock.connected = stream["connected"]
         self._adopted.update(each.id for each in taken)
         for lane in book.lanes:
             if (keys := tables.get(f"keys {lane.key.id}")) is not None:

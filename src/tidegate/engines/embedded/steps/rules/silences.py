@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct
-from tidegate.columnar.frames import NO_ROW
+from tidegate.columnar.frames import NO_ROW, filtered
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells, CellTimers
@@ -88,12 +88,13 @@ class Silences:
         )
 
     def load(self, saved: pl.DataFrame, rows: pl.DataFrame) -> None:
+        """Rules that were saved apart kept different columns, and each adds its own."""
         slots = self._keys.insert(saved["key"])
         new = self._watch(slots)
-        last = saved["last"].to_numpy()
-        if len(newer := np.flatnonzero(last >= self._last[slots])):
-            self._last[slots[newer]] = last[newer]
-            self._rows.write(slots[newer], rows[newer])
+        self._rows.write(slots[new], filtered(rows, new))
+        self._last[slots] = np.maximum(self._last[slots], saved["last"].to_numpy())
+        own = [name for name in saved["row"].struct.fields if name in rows.columns]
+        self._rows.write(slots[~new], filtered(rows[own], ~new))
         self._declared[slots] |= saved["declared"].to_numpy()
         self._set_all_timers(slots[new])
 

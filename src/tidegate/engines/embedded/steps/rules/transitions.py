@@ -39,10 +39,11 @@ class Entries(NamedTuple):
         numbers, truths = np.zeros(0, np.int64), np.zeros(0, np.uint8)
         shifted = [cls(numbers, numbers, numbers, numbers, truths, truths, numbers, numbers)]
         shift = 0
-        for cell, position, start, end, *rest in parts:
-            shifted.append(cls(cell, position + shift, start + shift, end + shift, *rest))  # type: ignore[arg-type]
-            shift += len(rest[-1])
-        return cls(*map(np.concatenate, zip(*shifted, strict=True)))  # type: ignore[arg-type]
+        for part in parts:
+            position, start, end = part.position + shift, part.start + shift, part.end + shift
+            shifted.append(part._replace(position=position, start=start, end=end))
+            shift += len(part.rows)
+        return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
 def advance(cells: Cells, parts: Sequence[Entries], waits: Ints, turn: Turn) -> None:
@@ -135,7 +136,7 @@ class _Attempts:
         entry = self._entry[self._holding.searchsorted(self._next_entry[attempts] + shift) - 1]
         following = self._positions.take(entry + 1, mode="clip")
         run_end = np.where(entry + 1 < self._stops[owner], following, self._ends[owner])
-        rows = self._rows[np.minimum(run_end, self._next_position[attempts]) - 1]
+        rows: Ints = self._rows[np.minimum(run_end, self._next_position[attempts]) - 1]
         rows[self._carried[entry]] = NO_ROW
         if (kept := self._carried[entry] & fires).any():
             rows[kept] = self._turn.pool.add(self._cells.waiting.read(self._slots[owner[kept]]))
