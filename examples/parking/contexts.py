@@ -1,13 +1,14 @@
 """What the city works out from its sensors. `parking.tide` says when each method is called."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from statistics import fmean
-from typing import final
+from typing import TYPE_CHECKING, final
 
-import polars as pl
 from generated import (
     AbstractAverageOccupancy,
     AbstractParkingAvailability,
@@ -28,6 +29,9 @@ from generated import (
 
 from tidegate.framework import over_columns, override
 
+if TYPE_CHECKING:  # So that `tidegate check` does not wait for it.
+    import polars as pl
+
 SUGGESTIONS = 3
 SLOT_MINUTES = 10
 NEWEST_DAY = 0.25
@@ -43,7 +47,8 @@ class ParkingAvailability(AbstractParkingAvailability):
     @staticmethod
     @over_columns
     def reduce(pairs: pl.DataFrame) -> pl.DataFrame:
-        return pairs.group_by("key").agg(pl.col("value").not_().sum())
+        free = ~pairs["value"]
+        return pairs.with_columns(value=free).group_by("key").sum()
 
     @override
     def on_periodic_presence(self, presence_by_parking_lot: dict[str, int]) -> list[Availability]:

@@ -1,5 +1,5 @@
 # Written by `tidegate generate`. Edit the design, and not this file.
-# Design: ebe917d8a787207ded16a594
+# Design: 91e549de8ba686a2eb87f2e2
 """The types of the design, and a class to extend for each component."""
 
 from __future__ import annotations
@@ -212,9 +212,7 @@ class AbstractAverageOccupancy(framework.Component):
         parking_availability: list[list[Availability]],
         presence: list[PresenceFromPresenceSensor],
     ) -> list[ParkingOccupancy]:
-        """When provided ParkingAvailability, all together at the end of a period. What
-        it returns is published.
-        """
+        """When provided ParkingAvailability, in batches. The result is published."""
 
 
 class AbstractCityEntrancePanelController(framework.Component):
@@ -266,7 +264,7 @@ class AbstractParkingAvailability(framework.Component):
         self,
         presence_by_parking_lot: dict[str, int],
     ) -> list[Availability]:
-        """When periodic presence from PresenceSensor. What it returns is published."""
+        """When periodic presence from PresenceSensor. The result is published."""
 
 
 class AbstractParkingEntrancePanelController(framework.Component):
@@ -290,7 +288,7 @@ class AbstractParkingSuggestion(framework.Component):
         parking_availability: list[Availability],
         parking_usage_pattern: list[UsagePattern] | None,
     ) -> list[Availability]:
-        """When provided ParkingAvailability. What it returns is published."""
+        """When provided ParkingAvailability. The result is published."""
 
 
 class AbstractParkingUsagePattern(framework.Component):
@@ -329,6 +327,6 @@ class AbstractPersonalParkingSuggestion(framework.Component):
         car_approaching_by_key: dict[Arrival, Demand],
         parking_usage_pattern: list[UsagePattern] | None,
     ) -> list[Suggestion] | None:
-        """When provided carApproaching from ParkingCommunityRadar, all together at the
-        end of a period. What it returns is published, unless it is None.
+        """When provided carApproaching from ParkingCommunityRadar, in batches. A result
+        other than None is published.
         """

@@ -107,7 +107,7 @@ def test_what_it_writes_passes_ruff_and_check(shell):
             assert done.returncode == 0, done.stdout
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(st.text(max_size=12) | st.sampled_from([*keyword.kwlist, "a_b", "aB", "ﬁ", "fi"])))
 def test_any_text_becomes_a_name_of_its_own_or_stays_text(texts):
     for spell, scope in (

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NewType, TypedDict
 from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typing_extensions import TypeAliasType
 
 import tidegate as tg
 from tests.framework.projects import METER, implementation, place, project, run
@@ -59,6 +60,7 @@ def restored(hint, value):
         (tuple[datetime, timedelta], (datetime(2024, 1, 1, tzinfo=UTC), timedelta(0, 1, 1))),
         (frozenset[Point], frozenset([Point(1.5, Colour.RED)])),
         (list[Entry], [{"seen": {1}}]),
+        (TypeAliasType("Ids", list[NewType("Id", int)]), [1]),
         (Tree, Tree(1, (Tree(2, ()),))),
         (tuple[Literal["a", 1], Decimal], (1, Decimal("1.10"))),
     ],

@@ -39,7 +39,8 @@ def test_map_and_reduce_equal_a_plain_loop(shell, map_form, reduce_form):
             expected[at(n // 60 * 60 + 60), str(reading["watts"] % 3)] += reading["watts"] % 4
     design = f"""{METER} context Loads as Load[] {{
       when provided watts from Meter grouped by room every <1 min>
-      with map as <Integer, String> {"reduce as Integer" if reduce_form else ""} always publish; }}"""
+      with map as <Integer, String> {"reduce as Integer" if reduce_form else ""}
+      always publish; }}"""
     phases = [MAPS[map_form], *([REDUCES[reduce_form]] if reduce_form else [])]
     count = "n" if reduce_form else "len(n)"
     code = "class Loads(AbstractLoads):\n" + "".join(
@@ -78,14 +79,30 @@ def test_values_are_the_designs_classes_both_ways(shell):
     )
     assert run(shell, "Echo").rows[0]["parts"] == state["parts"]
     shell.write("tidegate.toml", 'timezone = "Asia/Tokyo"')
-    assert run(shell, "Told").column("value") == ["ECO 7 2 2024-01-01 09:00:01+09:00 Asia/Tokyo"]
+    assert run(shell, "Told").column("value") == ["ECO 7 2 2024-01-01 09:00:01+09:00 UTC+09:00"]
+
+
+def test_the_repeated_hour_gives_distinct_keys_and_true_lengths(shell):
+    design = """device Meter { source boot as Timestamp; } context Gaps as String {
+      when provided boot from Meter grouped by id every <24 hr>
+      with map as <Timestamp, Integer> always publish; }"""
+    code = """
+    class Gaps(AbstractGaps):
+        @staticmethod
+        def map(key, boot): yield boot, 1
+        def on_boot(self, by_time):
+            first, second = by_time
+            return f"{first:%H:%M} {second:%H:%M} {second - first}"
+    """
+    readings = [{"ts": at(1), "id": "m", "boot": f"2024-10-27T0{hour}:30:00Z"} for hour in (0, 1)]
+    project(shell, design, code, readings)
+    shell.write("tidegate.toml", 'timezone = "Europe/London"')
+    assert run(shell, "Gaps").column("value") == ["01:30 01:30 1:00:00"]
 
 
 def test_what_one_call_does_to_what_it_got_is_not_seen_by_the_next(shell):
-    design = (
-        METER
-        + "context Left as Integer { when provided watts from Meter get watts from Meter always publish; }"
-    )
+    design = f"""{METER} context Left as Integer {{
+      when provided watts from Meter get watts from Meter always publish; }}"""
     code = """
 class Left(AbstractLeft):
     def on_watts(self, reading, others):
@@ -114,6 +131,7 @@ def test_a_reading_is_sampled_with_those_of_other_devices(shell):
 COLUMNS = "@over_columns\n    def reduce(pairs):\n        return {}\n"
 REDUCE = "def reduce(key: str, values: list[int]) -> int:\n        return sum(values)\n"
 FAILURES = [
+    ("yield key, value", "return [next(iter([]))]", "next(", ["raised StopIteration"]),
     (
         "yield key, value",
         "yield key, 7 // value",
@@ -195,7 +213,9 @@ LAMPS = f"""{METER}
 enumeration Tint {{ WARM, COLD }}
 action Switch {{ set(level as Float, tint as Tint); off(); }}
 action Service {{ reset(); }}
-device Lamp {{ attribute room as String; attribute floor as Integer; action Switch; action Service; }}
+device Lamp {{
+  attribute room as String; attribute floor as Integer; action Switch; action Service;
+}}
 context Any as Integer {{ when periodic watts from Meter <1 min> always publish; }}
 controller Lights {{ when provided Any do Switch on Lamp; }}
 """

@@ -17,7 +17,7 @@ class Component(ABC):
     """One instance lasts for a run. Its attributes with type hints are saved with the state."""
 
     now: datetime
-    """The time of the activation, in the project's zone. Use it in place of the system's clock."""
+    """The local time of the activation. Use it in place of the system's clock."""
 
 
 def over_columns(phase: Callable[[pl.DataFrame], pl.DataFrame], /) -> Callable[[Any, Any], Any]:

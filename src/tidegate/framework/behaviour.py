@@ -112,7 +112,7 @@ class PythonBehaviour:
         return get
 
     def _local(self, time: int) -> datetime:
-        return (_EPOCH + timedelta(microseconds=time)).astimezone(self._values.zone)
+        return self._values.local(_EPOCH + timedelta(microseconds=time))
 
     def _failure(
         self, method: str, time: int | None, error: BaseException, given: str

@@ -44,8 +44,8 @@ def codec_for(hint: Any, enclosing: tuple[type, ...] = ()) -> Codec:
         return codec_for(arguments[0], enclosing)
     if origin is Literal:
         origin, arguments = Union, tuple(map(type, arguments))
-    if hasattr(origin, "__supertype__"):
-        return codec_for(origin.__supertype__, enclosing)
+    if aliased := getattr(origin, "__supertype__", None) or getattr(origin, "__value__", None):
+        return codec_for(aliased, enclosing)
     if origin in enclosing:
         later = cache(lambda: codec_for(hint))
         return Codec(lambda value: later().dump(value), lambda saved: later().load(saved))

@@ -16,8 +16,8 @@ from tidegate.plan.types import STRING
 ABSTRACT = "Abstract"
 
 _RESULTS = {
-    "always": "What it returns is published.",
-    "maybe": "What it returns is published, unless it is None.",
+    "always": "The result is published.",
+    "maybe": "A result other than None is published.",
     "no": "",
 }
 
@@ -175,7 +175,7 @@ def _about(contract: Contract) -> str:
     if not origin:
         return "When required: answer the component that gets this context."
     what = prose(f"{origin.source} from {origin.name}" if origin.source else origin.name)
-    gathered = ", all together at the end of a period" if contract.every else ""
+    gathered = ", in batches" if contract.every else ""
     return f"When {contract.delivery} {what}{gathered}. {_RESULTS[contract.publishing]}".strip()
 
 

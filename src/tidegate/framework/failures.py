@@ -10,7 +10,7 @@ from tidegate.framework.stamp import is_generated
 
 _NOT_THEIRS = (
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
-    Path(__file__).parents[1],
+    str(Path(__file__).parents[1]),
 )
 
 
@@ -59,6 +59,6 @@ def line_in(source: Source, number: int) -> Span:
 
 
 def is_users(file: str) -> bool:
-    if file.startswith("<") or any(map(Path(file).is_relative_to, _NOT_THEIRS)):
+    if file.startswith("<") or any(Path(file).is_relative_to(each) for each in _NOT_THEIRS):
         return False
     return not is_generated(linecache.getline(file, 1))

@@ -130,6 +130,7 @@ class Interface:
     @property
     def names(self) -> list[str]:
         """Those of its classes that users may import."""
+        named: tuple[Choice | Record | Base, ...]
         named = (*self.choices, *self.records, *self.bases.values())
         proxies = (name for remote in self.remotes for name in (remote.one, remote.selection))
         return [*(each.name for each in named), *proxies]

@@ -1,7 +1,6 @@
 """Map and reduce, record by record or over columns."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 from operator import length_hint
 from typing import Any
 
@@ -39,13 +38,15 @@ class PhaseRunner:
         return self._each(keys, self._values.objects(pairs[VALUE], shape), pairs[_TIME])
 
     def _each(self, keys: Sequence[Any], values: Sequence[Any], times: pl.Series) -> pl.DataFrame:
-        """No Python of ours runs for a record: how far `waiting` got tells which one failed."""
-        waiting = iter(keys)
-        results = map(self._function, waiting, values)
+        """The loops only call the user's function: how far `waiting` got tells where it failed."""
+        function, waiting = self._function, iter(keys)
+        records = zip(waiting, values, strict=True)
         try:
             if self._gives.reduced:
-                return self._frame([p for p in zip(keys, results, strict=True) if p[1] is not None])
-            return self._frame(list(chain.from_iterable(results)))
+                return self._frame(
+                    [(k, r) for k, v in records if (r := function(k, v)) is not None]
+                )
+            return self._frame([pair for k, v in records for pair in function(k, v)])
         except (Exception, SystemExit) as error:
             failed = error
         index = len(keys) - length_hint(waiting) - 1
@@ -103,5 +104,5 @@ def _unzipped(pairs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     raise MisfitError(f"gave {brief(stray)}, where it must yield a key and a value")
 
 
-def _is_pair(value: Iterable[object]) -> bool:
+def _is_pair(value: object) -> bool:
     return isinstance(value, tuple) and len(value) == 2

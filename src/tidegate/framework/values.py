@@ -5,6 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -38,6 +39,10 @@ class Values:
         self.classes, self.zone = vars(module), ZoneInfo(zone)
         self.reader = cache(self._reader)
         self.writer = cache(self._writer)
+
+    def local(self, time: datetime) -> datetime:
+        """Give it a fixed offset: within a zone, Python compares times by the wall clock."""
+        return time.astimezone(timezone(time.astimezone(self.zone).utcoffset() or timedelta()))
 
     def objects(self, column: pl.Series, shape: Shape) -> list[Any]:
         read = self.reader(shape)
@@ -81,8 +86,8 @@ class Values:
                 make = self.classes[shape.name]
                 slots = [(slot.column, self.reader(slot.shape)) for slot in shape.slots]
                 return lambda v: v and make(*[read(v[c]) if read else v[c] for c, read in slots])
-            case types.TIMESTAMP:
-                return lambda time: time and time.astimezone(self.zone)
+            case types.TIMESTAMP if self.zone.key != "UTC":
+                return lambda time: time and self.local(time)
         return None
 
     def _writer(self, shape: Shape, role: str) -> Convert:

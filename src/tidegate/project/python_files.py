@@ -66,8 +66,8 @@ class PythonFiles:
         """Return the function that `module:function` names, as a file in `folder` would find it."""
         module, _, name = reference.partition(":")
         if not (name.isidentifier() and all(map(str.isidentifier, module.split(".")))):
-            hint = "write module:function, as in `lights:switch_on` for a function of lights.py"
-            raise mistake("unknown-function", f"`{reference}` names no function", span, hint)
+            form = "write module:function, as in `lights:switch_on` for a function of lights.py"
+            raise mistake("unknown-function", f"`{reference}` names no function", span, form)
         importer = {"__file__": str(folder.resolve() / SETTINGS_FILE)}
         try:
             with printing_aside():
