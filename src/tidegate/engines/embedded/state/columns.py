@@ -12,7 +12,7 @@ from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import detached
 
 _FEW_TEXTS = 1024
-_MOST_PIECES = 6
+_MOST_PIECES = 24
 
 
 class Columns:
@@ -112,20 +112,22 @@ class _Texts:
             self._hold([_joined([self._unwritten, self._texts[pl.Series(places)]])])
             places[:] = np.arange(1, len(places) + 1)
         places[positions] = np.arange(len(self._texts), len(self._texts) + len(series))
-        pieces = [*self._pieces, series]
-        if len(pieces) > _MOST_PIECES:
-            first, size = len(pieces) - 2, len(pieces[-1]) + len(pieces[-2])
-            while first and len(pieces[first - 1]) <= 2 * size:
-                first -= 1
-                size += len(pieces[first])
-            pieces[first:] = [_joined(pieces[first:])]
-        self._hold(pieces)
+        self._pieces.append(series.clone())
+        self._texts.append(series)
+        if len(self._pieces) > _MOST_PIECES:
+            self._join_newest()
 
     def read(self, positions: Ints) -> pl.Series:
         # Taking from one piece is ten times as fast as from several.
         if len(self._pieces) > 1 and 8 * len(positions) > max(len(self._texts), _FEW_TEXTS):
             self._hold([_joined(self._pieces)])
         return self._texts[pl.Series(self.arrays[0].take(positions))]
+
+    def _join_newest(self) -> None:
+        older, newest = self._pieces[: _MOST_PIECES // 2], self._pieces[_MOST_PIECES // 2 :]
+        while older and len(older[-1]) <= 2 * sum(map(len, newest)):
+            newest.insert(0, older.pop())
+        self._hold([*older, _joined(newest)])
 
     def _hold(self, pieces: list[pl.Series]) -> None:
         self._pieces, self._texts = pieces, _chained(pieces)

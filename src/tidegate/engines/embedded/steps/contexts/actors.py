@@ -99,7 +99,8 @@ class Running:
 
     def _contract(self, node: Activate, number: int) -> Contract:
         clause = self._actor.clauses[number]
-        pairs = clause.phases and Pairs(self._step, clause.phases, self._behaviour, number)
+        phases = clause.phases
+        pairs = Pairs(self._step, phases, self._behaviour, number) if phases else None
         kind = Periodic if clause.period else Provided
         name = f"{self._actor.name}/{number}"
         return kind(self._step, node, name, clause, pairs, partial(self._react, number))
