@@ -65,6 +65,24 @@ def test_a_full_queue_makes_rows_wait(rabbitmq, cleanup, name):
     sink.send(parcel(1, 2))
 
 
+def test_a_parcel_gets_through_a_queue_that_is_shorter(rabbitmq, cleanup, name):
+    with rabbitmq.channel() as channel:
+        channel.queue_declare(name, arguments={"x-max-length": 8, "x-overflow": "reject-publish"})
+    sink, taken = open_sink(cleanup, {"url": rabbitmq.url(""), "queue": name}), []
+
+    def is_sent():
+        try:
+            sink.send(parcel(0, 40))
+        except UnavailableError:
+            return False
+        finally:
+            taken.extend(body for _, _, body in rabbitmq.take(name))
+        return True
+
+    until(is_sent)
+    assert list(dict.fromkeys(taken)) == numbered(0, 40)
+
+
 def test_old_delivery_tags_are_not_used_on_a_new_channel(rabbitmq, journal, cleanup, name):
     relay = cleanup.enter_context(Relay(rabbitmq.port))
     journal.open({"url": rabbitmq.url("", relay.port), "queue": name}).syncs = False

@@ -45,6 +45,20 @@ def test_a_message_that_is_too_large_is_refused_alone(start_mosquitto, cleanup, 
     assert [message.payload for message in listener.wait_for(2)] == [b"a", b"c"]
 
 
+def test_a_row_that_makes_the_broker_hang_up_is_not_resent_with_its_neighbours(
+    start_mosquitto, cleanup
+):
+    broker = start_mosquitto("max_packet_size 1000")
+    listener = broker.client("t")
+    sink = open_sink(cleanup, {"url": broker.url("t"), "version": "3.1.1"})
+    for _ in range(10):
+        with pytest.raises(UnavailableError):
+            sink.send(parcel(0, 2, payloads=[b"a", b"b" * 2000]))
+    listener.publish("t", [b"end"])
+    until(lambda: listener.messages and listener.messages[-1].payload == b"end")
+    assert [message.payload for message in listener.messages] == [b"a", b"a", b"end"]
+
+
 def test_a_topic_that_is_not_allowed_is_refused(start_mosquitto, cleanup, tmp_path):
     (tmp_path / "acl").write_text("topic readwrite open\n")
     broker = start_mosquitto(f"acl_file {tmp_path / 'acl'}")

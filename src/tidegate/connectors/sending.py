@@ -3,12 +3,16 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from typing import Generic, Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.plan.windows import SECOND
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Link(Protocol):
@@ -28,12 +32,29 @@ def seconds_left(parcel: Parcel) -> float | None:
     return None if parcel.expires is None else parcel.expires / SECOND - time.time()
 
 
+@dataclass
+class _Attempt:
+    """How far a parcel has got. Each failure halves the piece that is sent at once.
+
+    Otherwise a queue with room for less than a parcel would get its first rows for ever.
+    """
+
+    ids: "pl.Series"
+    piece: int
+    done: int = 0
+    refused: dict[int, str] = field(default_factory=dict)
+
+    def goes_on_in(self, parcel: Parcel) -> bool:
+        return parcel.ids.head(len(self.ids)).equals(self.ids)
+
+
 class ConnectedSink(ABC, Generic[LinkT]):
     def __init__(self, site: Site, place: str) -> None:
         self._site, self._place = site, place
         self._link: LinkT | None = None
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._keeper: threading.Thread | None = None
+        self._failed: _Attempt | None = None
 
     @abstractmethod
     def _connect(self) -> LinkT: ...
@@ -45,11 +66,7 @@ class ConnectedSink(ABC, Generic[LinkT]):
     def send(self, parcel: Parcel) -> None:
         with self._lock:
             try:
-                link = self._live_link()
-                if (left := seconds_left(parcel)) is not None and left <= 0:
-                    refused = dict.fromkeys(range(len(parcel.ids)), "expired before it was sent")
-                else:
-                    refused = self._publish(link, parcel)
+                refused = self._deliver(self._live_link(), parcel)
             except DeniedError as denial:
                 self._hang_up()
                 raise UnavailableError(f"{denial}; {denial.hint}") from None
@@ -65,6 +82,25 @@ class ConnectedSink(ABC, Generic[LinkT]):
             self._keeper.join()
         with self._lock:
             self._hang_up()
+
+    def _deliver(self, link: LinkT, parcel: Parcel) -> dict[int, str]:
+        total, attempt, self._failed = len(parcel.ids), self._failed, None
+        if attempt is None or not attempt.goes_on_in(parcel):
+            attempt = _Attempt(parcel.ids, total)
+        while (start := attempt.done) < total:
+            piece = _part(parcel, start, attempt.piece)
+            try:
+                if (left := seconds_left(parcel)) is not None and left <= 0:
+                    refused = dict.fromkeys(range(len(piece.ids)), "expired before it was sent")
+                else:
+                    refused = self._publish(link, piece)
+            except (OSError, DeniedError):
+                attempt.ids, attempt.piece = parcel.ids, max(len(piece.ids) // 2, 1)
+                self._failed = attempt
+                raise
+            attempt.refused |= {start + row: reason for row, reason in refused.items()}
+            attempt.done, attempt.piece = start + len(piece.ids), 2 * attempt.piece
+        return attempt.refused
 
     def _live_link(self) -> LinkT:
         self._tend()
@@ -92,3 +128,15 @@ class ConnectedSink(ABC, Generic[LinkT]):
         link, self._link = self._link, None
         if link:
             link.close()
+
+
+def _part(parcel: Parcel, start: int, length: int) -> Parcel:
+    if start == 0 and length >= len(parcel.ids):
+        return parcel
+    return replace(
+        parcel,
+        rows=parcel.rows.slice(start, length),
+        ids=parcel.ids.slice(start, length),
+        first=parcel.first + start,
+        payloads=parcel.payloads[start : start + length],
+    )
