@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.commands import spawned
-from tests.dispatch.plant import SECOND, START
+from tests.dispatch.plant import DESIGN, SECOND, START
 from tidegate.catalog.built_in import ALARMS_SCHEMA
 from tidegate.plan.polars_types import polars_schema
 from tidegate.storage.folder import StateFolder
@@ -58,6 +58,23 @@ def test_stop_all_also_stops_what_was_waiting(operate, plant, broker):
     assert "Still on hold: Light" in operate("resume-all").err
     made.command(("b", "On"))
     assert made.reasons()[-1] == "Light is on hold"
+
+
+@pytest.mark.parametrize(
+    ("target", "covered"),
+    [
+        ("Light", {"Light/a", "Light/b", "Lamp/a", "Lamp/b"}),
+        ("Light/a", {"Light/a", "Lamp/a"}),
+        ("Lamp", {"Lamp/a", "Lamp/b"}),
+        ("Lamp/a", {"Light/a", "Lamp/a"}),
+    ],
+)
+def test_a_hold_follows_inheritance(operate, plant, broker, target, covered):
+    made = plant(MQTT, design=DESIGN + "device Lamp extends Light { }")
+    operate("hold", target)
+    for device in "Light", "Lamp":
+        made.command(("a", "On"), ("b", "On"), device=device)
+    assert {row["target"] for row in made.record() if row["status"] == "suppressed"} == covered
 
 
 def test_a_hold_for_a_time_lifts_itself(operate, plant, broker):

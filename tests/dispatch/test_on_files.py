@@ -174,3 +174,25 @@ def test_ids_and_order_do_not_depend_on_batching(project):
     )
     assert whole["id"].n_unique() == whole.height > 40
     assert all(whole.equals(other) for other in others)
+
+
+def test_a_function_given_to_load_is_called_as_rows_are_fed(project):
+    calls = []
+    with tg.load(
+        project.folder, actions={"Fan": lambda id, args: calls.append((id, args))}, actuate=True
+    ) as app:
+        app.feed("Reading", readings(READINGS[:1]))
+        assert calls == [("m1", {"speed": 2})]
+        batches = {batch.name: batch.rows for batch in app}
+    assert (batches["alarms"].height, batches["actions"]["status"][-1]) == (1, "sent")
+    assert app.report.actions == {"sent": 1}
+
+
+def test_a_command_to_a_parent_reaches_a_childs_instance_by_the_childs_binding(project):
+    design = DESIGN.replace("Fan[id = r.machine].Start", "Fan.Start")
+    project.write("plant.tide", design + "device Big extends Fan { attribute hall as String; }")
+    project.write("big.csv", "id,hall\nb1,east\n")
+    child = '[devices.Big]\ninstances = "big.csv"\n[actions.Big]\nurl = "to/{hall}.jsonl"\n'
+    project.write("tidegate.toml", TO_A_FILE + child)
+    assert "actions: 3 sent" in project(*RUN, "--actuate").err
+    assert project.read("to/east.jsonl").count('"target":"Big/b1"') == 2

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
+from tidegate.catalog.built_in import ACTIONS_SCHEMA, ALARMS_SCHEMA
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.formats.rendering import as_text
 from tidegate.plan.types import JSON, STRING, ArrayType, Schema, StructType, is_numeric
@@ -23,6 +24,8 @@ _DIGITS = 12
 """Enough for any reading, and few enough to hide the noise of floating-point sums."""
 _GAP = "  "
 _NULL = "NULL"
+_FOR_WHY = ("kind", "version", "evidence")
+"""A glance at alarms and actions leaves these out, so as to fit a terminal."""
 
 
 class TableWriter:
@@ -39,6 +42,8 @@ class TableWriter:
         before_printing: Callable[[], None] = lambda: None,
     ) -> None:
         """With a `limit` it is a glance, cut to that many rows and to the terminal's width."""
+        if limit is not None and schema in (ALARMS_SCHEMA, ACTIONS_SCHEMA):
+            schema = schema.select(name for name in schema.names if name not in _FOR_WHY)
         self._schema, self._zone, self._title = schema, zone, title
         self._glance = limit is not None and not at_once
         self._room = limit if self._glance else None
@@ -48,6 +53,8 @@ class TableWriter:
         self._left_out = 0
 
     def write(self, frame: pl.DataFrame) -> None:
+        if frame.width > len(self._schema):
+            frame = frame[list(self._schema.names)]
         shown = frame if self._room is None else frame.head(self._room)
         if self._room is not None:
             self._room -= shown.height

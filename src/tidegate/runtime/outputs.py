@@ -80,6 +80,12 @@ def built_ins_read(program: Program, plan: Plan) -> list[str]:
     return [name for name in BUILT_IN_STREAMS if name in read]
 
 
+def unheard(program: Program, unbound: Iterable[str]) -> tuple[str, ...]:
+    """Return those of some unbound inputs that would have readings, unlike a mere actuator."""
+    devices = program.catalog.design.devices
+    return tuple(name for name in unbound if name not in devices or devices[name].sources)
+
+
 def _decisions(program: Program) -> Mapping[str, Node]:
     catalog, nodes = program.catalog, {}
     if any(rule.kind == "alarm" for rule in catalog.rules.values()):

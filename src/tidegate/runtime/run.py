@@ -20,7 +20,7 @@ from tidegate.runtime.delivery import Delivery
 from tidegate.runtime.intake import Widened
 from tidegate.runtime.loop import Loop
 from tidegate.runtime.ordering import Disorder
-from tidegate.runtime.outputs import Output, scanned
+from tidegate.runtime.outputs import Output, scanned, unheard
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.partition import Partition
 from tidegate.runtime.report import Counts, Report, Tally
@@ -160,8 +160,7 @@ class Run:
 
     def _start(self, attempt: Attempt, outputs: Sequence[Output], *, resume: bool) -> Loop:
         self.streaming = bool(attempt.streaming)
-        inputs = attempt.program.catalog.inputs
-        self._unbound = [name for name in attempt.unbound if inputs[name].declaration.readings]
+        self._unbound = unheard(attempt.program, attempt.unbound)
         if attempt.acts and self._acting is None:
             from tidegate.runtime.acting import Acting
 

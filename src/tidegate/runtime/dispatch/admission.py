@@ -11,7 +11,7 @@ from tidegate.project.action_binding import ActionBinding
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
 from tidegate.runtime.dispatch.couriers import Depot
-from tidegate.runtime.dispatch.guards import Allowed, RateLimit, held, rate_limits, with_reasons
+from tidegate.runtime.dispatch.guards import Allowed, Holds, RateLimit, rate_limits, with_reasons
 from tidegate.runtime.dispatch.records import (
     DRY_RUN,
     PENDING,
@@ -20,7 +20,6 @@ from tidegate.runtime.dispatch.records import (
     first_rows,
     repeated,
 )
-from tidegate.storage.outbox_controls import Controls
 
 
 class Admission:
@@ -29,13 +28,13 @@ class Admission:
         depot: Depot,
         bindings: Sequence[ActionBinding],
         couriers: Mapping[str, CommandCourier],
-        controls: Controls,
+        holds: Holds,
         changes: Changes,
         only_recorded: Collection[str],
     ) -> None:
         """`only_recorded` names the methods, as `Device.Method`, that are in a dry run."""
         self._depot, self._couriers = depot, couriers
-        self._controls, self._changes = controls, changes
+        self._holds, self._changes = holds, changes
         self._limits = rate_limits(bindings)
         self._only_recorded = list(only_recorded)
 
@@ -45,8 +44,7 @@ class Admission:
         if not live:
             self._changes.add(first_rows(commands, DRY_RUN))
             return
-        holds = self._controls.holds(self._depot.clock.now())
-        commands = with_reasons(commands, held(commands, holds))
+        commands = with_reasons(commands, self._holds.reasons(commands, self._depot.clock.now()))
         for limit in self._limits:
             commands = self._limited(commands, limit, arrived)
         statuses, queued = repeated(PENDING, commands.height), commands

@@ -15,7 +15,7 @@ from tidegate.connectors.messages import Parcel
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
 from tidegate.runtime.dispatch.follow_up import FollowUp
-from tidegate.runtime.dispatch.guards import held
+from tidegate.runtime.dispatch.guards import Holds
 from tidegate.runtime.dispatch.records import (
     EXPIRED,
     FAILED,
@@ -28,7 +28,6 @@ from tidegate.runtime.dispatch.records import (
 from tidegate.runtime.dispatch.routes import Carrier, Route, columns_of, payloads_of
 from tidegate.runtime.report import WITHDRAWN
 from tidegate.storage.outbox import PARCEL_ROWS, Lane
-from tidegate.storage.outbox_controls import Controls
 
 TARGETS_AT_ONCE = 32
 NEVER = np.iinfo(np.int64).max
@@ -60,14 +59,14 @@ class CommandCourier(Courier):
         device: str,
         depot: Depot,
         carriers: Mapping[str, Carrier],
-        controls: Controls,
+        holds: Holds,
         changes: Changes,
     ) -> None:
         self._routes = list(dict.fromkeys(carrier.route for carrier in carriers.values()))
         places = {route.place for route in self._routes}
         self._apart = len(places) > 1 or any(route.singly for route in self._routes)
         super().__init__(device, depot, TARGETS_AT_ONCE if self._apart else 1)
-        self._carriers, self._controls, self._changes = carriers, controls, changes
+        self._carriers, self._holds, self._changes = carriers, holds, changes
         self._route_numbers = {m: self._routes.index(each.route) for m, each in carriers.items()}
         self._lives = {method: each.binding.expires for method, each in carriers.items()}
         self.follow_up = FollowUp(device, depot, carriers, changes, self._queue)
@@ -146,7 +145,7 @@ class CommandCourier(Courier):
     ) -> Iterator[None]:
         """Go through the commands in order, and pause after each parcel."""
         now, expires = self.depot.clock.now(), commands["expires"].to_numpy()
-        holds = held(commands, self._controls.holds(now))
+        holds = self._holds.reasons(commands, now)
         routes = _by_method(commands, self._route_numbers, _NO_ROUTE)
         routes[(expires <= now) | bool(self.given_up)] = _NO_ROUTE
         if holds is not None:

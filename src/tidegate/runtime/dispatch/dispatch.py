@@ -24,6 +24,7 @@ from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
 from tidegate.runtime.dispatch.couriers import Courier, Depot, OutputHealth
 from tidegate.runtime.dispatch.files import Files
+from tidegate.runtime.dispatch.guards import Holds
 from tidegate.runtime.dispatch.operating import Acknowledgements, note_names, note_raised
 from tidegate.runtime.dispatch.routes import carriers_for
 from tidegate.runtime.dispatch.rows import RowCourier, sender_for
@@ -73,14 +74,15 @@ class Dispatch:
         self._failure: BaseException | None = None
         with ExitStack() as opened:
             self._outbox = opened.enter_context(closing(Outbox(folder and folder / OUTBOX_FILE)))
-            guards = opened.enter_context(closing(Controls(folder or controls)))
+            orders = opened.enter_context(closing(Controls(folder or controls)))
+            holds = Holds(orders, program.catalog.design.devices)
             files = opened.enter_context(closing(Files(folder)))
             site = Site("", zone=program.zone, identity=identity, simulation=simulation)
             log = identity or os.urandom(8).hex()
             self._depot = depot = Depot(self._outbox, clock, secrets, site, log, self._fail)
             self._changes, self._acknowledgements = (
                 Changes(self._outbox, wake),
-                Acknowledgements(guards),
+                Acknowledgements(orders),
             )
             bindings = list(_bindings(program, fallback, pretend=pretend))
             is_dry = dry_run if callable(dry_run) else lambda _: dry_run
@@ -94,11 +96,11 @@ class Dispatch:
                 reaching = [each for each in own if each.is_bound or pretend]
                 with mistakes.gathered(own[0].span):
                     carriers = carriers_for(reaching, site, files)
-                    courier = CommandCourier(device, depot, carriers, guards, self._changes)
+                    courier = CommandCourier(device, depot, carriers, holds, self._changes)
                     self._commands[device] = courier
             mistakes.raise_any()
             dry = [each.name for each in bindings if is_dry(each)]
-            self._admission = Admission(depot, bindings, self._commands, guards, self._changes, dry)
+            self._admission = Admission(depot, bindings, self._commands, holds, self._changes, dry)
             self._has_alarms = any(rule.kind == "alarm" for rule in program.catalog.rules.values())
             note_names(self._outbox, program.catalog)
             self.position = self._outbox.position

@@ -1,37 +1,55 @@
 """Why a command is not to be sent: a hold, the stop-all switch, or a rate limit."""
 
 from collections import deque
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 
 import polars as pl
 
+from tidegate.catalog.devices import Device
 from tidegate.project.action_binding import ActionBinding, Rate
 from tidegate.runtime.dispatch.records import either, repeated
-from tidegate.storage.outbox_controls import EVERYTHING, Hold
+from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
 
 Allowed = MutableMapping[str, Sequence[int]]
 """For each target, the instants of the last commands that its rate limit let through."""
 
 
-def held(commands: pl.DataFrame, holds: Sequence[Hold]) -> pl.Series | None:
-    """Return each command's reason for being held, or None where none can have one.
+class Holds:
+    """A hold covers whatever may be the same thing under another name.
 
-    A command to a whole device may reach an instance that is held, so it is held too.
+    That is the devices that extend its own, its id on a parent, and a command to a whole device.
     """
-    if not holds:
-        return None
-    if holds[0].target == EVERYTHING:
-        return repeated(_reason(holds[0]), commands.height)
-    reasons = {hold.target.lower(): _reason(hold) for hold in holds}
-    within = {target.partition("/")[0]: reason for target, reason in reasons.items()}
-    target, device = (pl.col(name).str.to_lowercase() for name in ("target", "device"))
-    return commands.select(
-        pl.coalesce(
-            target.replace_strict(reasons, default=None),
-            device.replace_strict(reasons, default=None),
-            pl.when(pl.col("instance").is_null()).then(device.replace_strict(within, default=None)),
-        )
-    ).to_series()
+
+    def __init__(self, controls: Controls, devices: Mapping[str, Device]) -> None:
+        self._controls = controls
+        parents = {name.lower(): (each.parent or "").lower() for name, each in devices.items()}
+        self._lineages = {name: set(_lineage(name, parents)) for name in parents}
+
+    def reasons(self, commands: pl.DataFrame, now: int) -> pl.Series | None:
+        """Return each command's reason for being held, or None where none can have one."""
+        if not (holds := self._controls.holds(now)):
+            return None
+        if holds[0].target == EVERYTHING:
+            return repeated(_reason(holds[0]), commands.height)
+        covered: dict[str, str] = {}
+        touched: dict[str, str] = {}
+        for hold in holds:
+            device, slash, instance = hold.target.lower().partition("/")
+            below = [name for name, lineage in self._lineages.items() if device in lineage]
+            above = self._lineages.get(device, ())
+            names = [device, *below, *(above if instance else ())]
+            covered |= {name + slash + instance: _reason(hold) for name in names}
+            touched |= dict.fromkeys([*names, *above], _reason(hold))
+        target, whole = (pl.col(name).str.to_lowercase() for name in ("target", "device"))
+        return commands.select(
+            pl.coalesce(
+                target.replace_strict(covered, default=None),
+                whole.replace_strict(covered, default=None),
+                pl.when(pl.col("instance").is_null()).then(
+                    whole.replace_strict(touched, default=None)
+                ),
+            )
+        ).to_series()
 
 
 class RateLimit:
@@ -88,3 +106,9 @@ def with_reasons(commands: pl.DataFrame, reasons: pl.Series | None) -> pl.DataFr
 def _reason(hold: Hold) -> str:
     what = "all actions are stopped" if hold.target == EVERYTHING else f"{hold.target} is on hold"
     return f"{what}: {hold.reason}" if hold.reason else what
+
+
+def _lineage(device: str, parents: Mapping[str, str]) -> Iterator[str]:
+    while device:
+        yield device
+        device = parents[device]
