@@ -118,7 +118,8 @@ class _Session:
         if self._shown:
             written = (each for each in program.destinations if not each.printed)
             return [*self._shown(program), *(output_to(each, program.zone) for each in written)]
-        _require_an_output(program)
+        if not (program.live and self._launch.project.options.state):
+            _require_an_output(program)
         return [
             self._printer(each, program.zone, titled=len(printed) > 1)
             if each.printed

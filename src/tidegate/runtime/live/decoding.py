@@ -38,7 +38,3 @@ class FeedDecoder:
             return chunk, owners
         times = pl.Series(self._added, np.full(len(messages), arrived, np.int64)[owners])
         return replace(chunk, rows=pl.DataFrame([*chunk.rows, times.cast(INSTANT)])), owners
-
-
-def decoder_for(binding: Binding, zone: str, wanted: Collection[str]) -> FeedDecoder:
-    return FeedDecoder(binding, zone, wanted)

@@ -121,6 +121,8 @@ class Files:
 
     def _stream(self, binding: Binding) -> Iterator[list[Content]]:
         reading = Reading(binding, self._zone, self._secrets, self._clock)
+        if binding.source.reader.is_pipe:
+            log.info("%s: reading the pipe to its end, before any live input", binding.feed)
         journalled = self._core.gates[binding.feed].counts.read
         for rows in reading.frames():
             if journalled < rows.height:

@@ -10,6 +10,7 @@ from tidegate.engines.embedded.feeds import MAX_AHEAD, FeedClock, too_far_ahead
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, least, moved
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
+from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Filter, Limit, Project, Retime, Unary, Unnest, Values
 from tidegate.plan.polars_types import polars_schema
 
@@ -44,8 +45,11 @@ class FilterStep(RowStep):
     def __init__(self, node: Filter, context: Context) -> None:
         super().__init__(node, context)
         self._condition = self.evaluator([(_VALUE, node.condition)])
+        self._column = node.condition.name if isinstance(node.condition, Column) else None
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self._column is not None:
+            return filtered(rows, rows.get_column(self._column))
         tested = self.evaluate(self._condition, rows, keep=self._node.schema.names)
         return filtered(without(tested, _VALUE), tested[_VALUE])
 

@@ -1,0 +1,62 @@
+"""When the loop steps, waits and ticks."""
+
+import pytest
+
+from tidegate.plan.windows import MILLISECOND, SECOND
+from tidegate.runtime.live import pacing
+from tidegate.runtime.live.inlet import Haul, Inlet
+from tidegate.runtime.live.ticker import Ticker
+
+
+class Time:
+    def __init__(self):
+        self.wall = self.processor = 0.0
+
+    def monotonic(self):
+        return self.wall
+
+    def process_time(self):
+        return self.processor
+
+    def sleep(self, seconds):
+        self.wall += seconds
+
+
+@pytest.mark.parametrize(
+    ("spent", "haul", "waited"),
+    [
+        (0.04, Haul(messages=1), 0),
+        (0.052, Haul(messages=1), 0.008),
+        (0.5, Haul(messages=1), 0.02),
+        (0.5, Haul(messages=10_000), 0),
+        (0.5, Haul(messages=20, stored={0: print}, first_put=-0.0041, last_put=-0.004), 0),
+        (0.5, Haul(messages=20, first_put=-0.0041, last_put=-0.004), 0.02),
+    ],
+    ids=["in credit", "in debt", "deep in debt", "large", "awaits acknowledgement", "QoS 0"],
+)
+def test_a_busy_run_lets_messages_gather(monkeypatch, spent, haul, waited):
+    monkeypatch.setattr(pacing, "time", time := Time())
+    pacer, inlet = pacing.Pacer(), Inlet()
+    with pacer.charged():
+        time.processor += spent
+    inlet.haul = haul
+    pacer.let_gather(inlet)
+    assert time.wall == pytest.approx(waited)
+
+
+def test_only_time_spent_listening_is_silence():
+    ticker, now = Ticker(0, can_stall=True), 0
+    frozen, set_back = 600 * SECOND, -3600 * SECOND
+    for passed, listening in (5, True), (frozen, True), (7, False), (set_back, True), (11, True):
+        now += passed
+        ticker.observe(now, listening=listening)
+    assert ticker.tick().details == {"silence": 16}
+
+
+def test_ticks_that_bring_nothing_nearer_slow_down():
+    ticker, waits = Ticker(0, can_stall=True), []
+    for _ in range(9):
+        ticker.tick(MILLISECOND)
+        waits.append(ticker.due(MILLISECOND) // MILLISECOND)
+    assert waits == [20, 40, 80, 160, 320, 640, 1000, 1000, 1000]
+    assert ticker.due(None) == 10 * SECOND
