@@ -11,18 +11,26 @@ from tidegate.engines.embedded.steps.contexts import pile
 from tidegate.engines.embedded.steps.contexts.pile import Pile
 
 
-def test_a_column_of_strings_keeps_the_last_written_to_each_row():
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["", "a", "a word too long to be held in place"],
+        [[], [{"n": 1}, None], [{"n": None}]],
+        [{"a": [1], "b": "x"}, {"a": None, "b": None}, {"a": [], "b": ""}],
+    ],
+)
+def test_a_column_of_wide_values_keeps_the_last_written_to_each_row(values):
     random = np.random.default_rng(3)
-    words = pl.Series("word", [None, "", "a", "a word too long to be held in place"])
+    words = pl.Series("word", [None, *values])
     columns, expected = Columns(), np.zeros(2000, np.int64)
     columns.reserve(len(expected))
-    for count in random.choice([1, 5, 1500], 400, p=[0.7, 0.27, 0.03]):
+    for count in random.choice([1, 5, 1500], 250, p=[0.7, 0.27, 0.03]):
         positions = random.integers(0, len(expected), count)
         chosen = random.integers(0, 4, count) if random.random() < 0.8 else expected[positions]
         columns.write(positions, words[chosen].to_frame())
         expected[positions] = chosen
         read = random.integers(0, len(expected), 2000 if random.random() < 0.02 else 20)
-        assert columns.read(read)["word"].equals(words[expected[read]])
+        assert columns.read(read)["word"].to_list() == words[expected[read]].to_list()
 
 
 @pytest.mark.parametrize("restored", [False, True])

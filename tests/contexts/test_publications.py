@@ -273,3 +273,26 @@ def test_a_reading_does_not_wait_for_the_watermark():
     scenario = Scenario(design, {"C": Script()}, SENSORS, delay=3600)
     outcome = Engine(scenario.plan, scenario.feeds).step(scenario.frames)
     assert outcome.outputs["result"]["time"].to_list() == [at(1), at(2), at(12), at(35)]
+
+
+def test_an_indexed_source_has_a_latest_value_for_each_index(tmp_path):
+    design = f"""{FREE}
+    device Sign {{ source shown as Free indexed by line as Integer; }}
+    context C as String {{ when periodic shown from Sign <10 s> always publish; }}
+    """
+    shown = [(1, 2, "n"), (2, 1, "s"), (11, 2, "e")]
+    rows = {"Sign": [(time, "a", {"lot": lot, "count": 0}, line) for time, line, lot in shown]}
+    calls = Scenario(design, {"C": Script()}, rows).calls(tmp_path)
+    assert [rows for _, rows, _ in calls] == [
+        [[2, "a", 1, ["s", 0]], [1, "a", 2, ["n", 0]]],
+        [[2, "a", 1, ["s", 0]], [11, "a", 2, ["e", 0]]],
+    ]
+
+
+def test_a_publication_is_in_the_processing_window_that_it_ends():
+    design = f"""{LEVELS}
+    stream Total {{ total : Integer }}
+    stream Sums {{ from Levels as l create Total(sum(l.count)) window 20 seconds }}
+    """
+    scenario = Scenario(design, {"Levels": levels()}, SENSORS, "SELECT total FROM Sums")
+    assert scenario.rows() == [[6], [4]]

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, distinct, inverse, offsets, stable_order
 from tidegate.columnar.frames import detached
 
-_FEW_TEXTS = 1024
+_FEW_VALUES = 1024
 _MOST_PIECES = 24
 
 
@@ -20,7 +20,7 @@ class Columns:
 
     def __init__(self) -> None:
         self.capacity = 0
-        self._columns: dict[str, _Column | _Texts] = {}
+        self._columns: dict[str, _Column | _Wide] = {}
 
     def resize(self, capacity: int, sources: Ints, targets: Ints) -> None:
         """Start over with room for `capacity` rows, and move those at `sources` to `targets`."""
@@ -37,7 +37,7 @@ class Columns:
     def write(self, positions: Ints, rows: pl.DataFrame) -> None:
         for series in rows:
             if series.name not in self._columns:
-                kind = _Texts if series.dtype == pl.String else _Column
+                kind = _Column if _is_plain(series.dtype) else _Wide
                 self._columns[series.name] = kind(series, self.capacity)
             self._columns[series.name].write(positions, series)
 
@@ -57,44 +57,34 @@ class Columns:
 
 
 class _Column:
-    """Values, and marks for NULLs. Nested ones and decimals are Python objects."""
+    """Values that fit a NumPy number, and marks for NULLs."""
 
     def __init__(self, first: pl.Series, capacity: int) -> None:
         self._name, self._type = first.name, first.dtype
-        self._boxed = not (
-            first.dtype.is_integer()
-            or first.dtype.is_float()
-            or first.dtype.is_temporal()
-            or first.dtype == pl.Boolean
-        )
         self._held_as = pl.Int64() if first.dtype.is_temporal() else first.dtype
         self.arrays = [np.zeros(capacity, self._encode(first.clear()).dtype)]
 
     def _encode(self, series: pl.Series) -> NDArray[Any]:
-        if self._boxed:
-            return np.fromiter(series.to_list(), object, len(series))
         values = series.cast(self._held_as)
         return (values.fill_null(strategy="zero") if values.has_nulls() else values).to_numpy()
 
     def write(self, positions: Ints, series: pl.Series) -> None:
         self.arrays[0][positions] = self._encode(series)
-        if len(self.arrays) == 1 and series.has_nulls() and not self._boxed:
+        if len(self.arrays) == 1 and series.has_nulls():
             self.arrays.append(np.zeros(len(self.arrays[0]), bool))
         for nulls in self.arrays[1:]:
             nulls[positions] = series.is_null().to_numpy()
 
     def read(self, positions: Ints) -> pl.Series:
         values = self.arrays[0].take(positions)
-        if self._boxed:
-            return pl.Series(self._name, values.tolist(), self._type)
         series = pl.Series(self._name, values).cast(self._type)
         for nulls in self.arrays[1:]:
             series = series.scatter(np.flatnonzero(nulls[positions]), None)
         return series
 
 
-class _Texts:
-    """Strings stay in Polars, in a series that is added to, and each row has a place in that.
+class _Wide:
+    """Other values stay in Polars, in a series that is added to, and each row has its place.
 
     To make a Python object of each would cost more than all else that a step does with a row.
     """
@@ -105,23 +95,37 @@ class _Texts:
         self._hold([self._unwritten])
 
     def write(self, positions: Ints, series: pl.Series) -> None:
-        if len(series) > _FEW_TEXTS and series.equals(self.read(positions)):
+        is_text = series.dtype == pl.String
+        if is_text and len(series) > _FEW_VALUES and series.equals(self.read(positions)):
             return
         (places,) = self.arrays
-        if len(self._texts) > 2 * len(places) + _FEW_TEXTS:
-            self._hold([_joined([self._unwritten, self._texts[pl.Series(places)]])])
+        if len(self._values) > 2 * len(places) + _MOST_PIECES:
+            self._hold([_joined([self._unwritten, self._values[pl.Series(places)]])])
             places[:] = np.arange(1, len(places) + 1)
-        places[positions] = np.arange(len(self._texts), len(self._texts) + len(series))
-        self._pieces.append(series.clone())
-        self._texts.append(series)
+        places[positions] = np.arange(len(self._values), len(self._values) + len(series))
+        self._pieces.append(series.rechunk())
+        self._values.append(series)
         if len(self._pieces) > _MOST_PIECES:
             self._join_newest()
 
     def read(self, positions: Ints) -> pl.Series:
         # Taking from one piece is ten times as fast as from several.
-        if len(self._pieces) > 1 and 8 * len(positions) > max(len(self._texts), _FEW_TEXTS):
+        if len(self._pieces) > 1 and 8 * len(positions) > max(len(self._values), _FEW_VALUES):
             self._hold([_joined(self._pieces)])
-        return self._texts[pl.Series(self.arrays[0].take(positions))]
+        places = self.arrays[0].take(positions)
+        if self._values.dtype.is_nested() and len(self._pieces) > 1 and len(places):
+            return self._piece_by_piece(places.astype(np.int64))
+        return self._values[pl.Series(places)]
+
+    def _piece_by_piece(self, places: Ints) -> pl.Series:
+        """Polars would join all the pieces of a nested series to take one value."""
+        starts = offsets(np.array([len(piece) for piece in self._pieces]))
+        pieces = starts.searchsorted(places, "right") - 1
+        parts = [
+            self._pieces[piece][places[pieces == piece] - starts[piece]]
+            for piece in distinct(pieces).tolist()
+        ]
+        return _chained(parts)[inverse(stable_order(pieces))]
 
     def _join_newest(self) -> None:
         older, newest = self._pieces[: _MOST_PIECES // 2], self._pieces[_MOST_PIECES // 2 :]
@@ -130,7 +134,11 @@ class _Texts:
         self._hold([*older, _joined(newest)])
 
     def _hold(self, pieces: list[pl.Series]) -> None:
-        self._pieces, self._texts = pieces, _chained(pieces)
+        self._pieces, self._values = pieces, _chained(pieces)
+
+
+def _is_plain(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean
 
 
 def _chained(pieces: Sequence[pl.Series]) -> pl.Series:

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.contexts.contract import Contract, Periodic, Provided
+from tidegate.engines.embedded.steps.contexts.contract import Contract, Periodic, Provided, Setting
 from tidegate.engines.embedded.steps.contexts.lookups import Known, Lookup, Values
 from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Turn
@@ -103,7 +103,7 @@ class Running:
         pairs = Pairs(self._step, phases, self._behaviour, number) if phases else None
         kind = Periodic if clause.period else Provided
         name = f"{self._actor.name}/{number}"
-        return kind(self._step, node, name, clause, pairs, partial(self._react, number))
+        return kind(Setting(self._step, node, name, clause, pairs, partial(self._react, number)))
 
     def _react(self, number: int, moments: Moments, rows: pl.DataFrame) -> None:
         activations = self._activations(number, moments, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,28 +25,31 @@ from tidegate.plan.nodes.contexts import Activate, Clause
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.windows import MILLISECOND
 
-React = Callable[[Moments, pl.DataFrame], None]
+Deliveries = tuple[Moments, Callable[[slice], None]]
+
+
+class Setting(NamedTuple):
+    """`name` starts those of the contract's parts of state."""
+
+    step: Step
+    node: Activate
+    name: str
+    clause: Clause
+    pairs: Pairs | None
+    react: Callable[[Moments, pl.DataFrame], None]
 
 
 class Contract:
     """Takes deliveries of rows, and activates for each of them, or for all those of an `every`."""
 
-    def __init__(
-        self,
-        step: Step,
-        node: Activate,
-        name: str,
-        clause: Clause,
-        pairs: Pairs | None,
-        react: React,
-    ) -> None:
+    def __init__(self, setting: Setting) -> None:
+        step, node, name, clause, pairs, react = setting
         assert clause.source is not None
         self._step, self._clause, self._source = step, clause, clause.source
         self._pairs, self._react = pairs, react
-        self._periods: list[Periods] = []
         self._every = clause.every and Periods(step, node, f"{name}/every", clause.every)
         self._pile = step.keeps(f"{name}/pile", Pile(of_pairs=pairs is not None))
-        self._periods += [self._every] if self._every else []
+        self._periods = [self._every] if self._every else []
         self._nothing = pl.DataFrame(schema=polars_schema(self._source.rows.schema))
         for_periods = clause.period is not None
         self.sampled = [
@@ -70,9 +74,7 @@ class Contract:
             ends = self._every.close(turn.settled, batch.progress)
             yield Lane(ends, partial(self._flush, ends), (actor, False, contract, 1))
 
-    def _deliveries(
-        self, rows: pl.DataFrame | None, turn: Turn
-    ) -> tuple[Moments, Callable[[slice], None]] | None:
+    def _deliveries(self, rows: pl.DataFrame | None, turn: Turn) -> Deliveries | None:
         raise NotImplementedError
 
     def _count_from(self, rows: pl.DataFrame, turn: Turn) -> tuple[Ints, Ints]:
@@ -107,26 +109,17 @@ class Contract:
 class Provided(Contract):
     """A row that comes after its `every` has closed is in the next."""
 
-    def __init__(
-        self,
-        step: Step,
-        node: Activate,
-        name: str,
-        clause: Clause,
-        pairs: Pairs | None,
-        react: React,
-    ) -> None:
-        super().__init__(step, node, name, clause, pairs, react)
-        self._queue = Queue(step.keeps(f"{name}/waiting", TimerIndex()), self._source.time)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        waiting = setting.step.keeps(f"{setting.name}/waiting", TimerIndex())
+        self._queue = Queue(waiting, self._source.time)
 
     def due(self) -> Iterator[int | None]:
         yield from super().due()
         if not self._every:
             yield self._queue.waiting.earliest
 
-    def _deliveries(
-        self, rows: pl.DataFrame | None, turn: Turn
-    ) -> tuple[Moments, Callable[[slice], None]] | None:
+    def _deliveries(self, rows: pl.DataFrame | None, turn: Turn) -> Deliveries | None:
         if rows is not None:
             if self._every and not turn.retained:
                 self._count_from(rows, turn)
@@ -153,16 +146,9 @@ class Provided(Contract):
 class Periodic(Contract):
     """A row that comes after its period was sampled is counted late, and holds from the next."""
 
-    def __init__(
-        self,
-        step: Step,
-        node: Activate,
-        name: str,
-        clause: Clause,
-        pairs: Pairs | None,
-        react: React,
-    ) -> None:
-        super().__init__(step, node, name, clause, pairs, react)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        step, node, name, clause, pairs, _ = setting
         assert clause.period is not None
         self._samples = Periods(step, node, f"{name}/samples", clause.period)
         self._periods.append(self._samples)
@@ -172,9 +158,7 @@ class Periodic(Contract):
         self._sample: pl.DataFrame | None = None
         self._result: pl.DataFrame | None = None
 
-    def _deliveries(
-        self, rows: pl.DataFrame | None, turn: Turn
-    ) -> tuple[Moments, Callable[[slice], None]] | None:
+    def _deliveries(self, rows: pl.DataFrame | None, turn: Turn) -> Deliveries | None:
         assert turn.settled is not None
         if rows is not None and turn.retained:
             self._latest.apply(self._latest.placed(self._usable(rows)))
