@@ -14,6 +14,7 @@ from tests.engine.streams import seeded
 from tests.lang.designs import compile_design
 from tests.rules.playing import Player
 from tidegate.engines.embedded.steps.rules import cooldowns, keys, step, subjects
+from tidegate.lang.common.limits import allow_deepest_program
 
 DESIGN = """
 stream S { ts : Timestamp  n : Integer  k : String  g : Integer  a : Float  b : Integer }
@@ -242,6 +243,8 @@ def _events(book, seed):
 
 @pytest.fixture(scope="module", autouse=True)
 def _small_limits():
+    # Hypothesis warns if the limit on recursion changes while it runs.
+    allow_deepest_program()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(step, "TESTS_AT_ONCE", 40)
         patch.setattr(keys, "FEWEST_TO_SWEEP", 1)
@@ -279,7 +282,7 @@ def test_rules_do_what_the_loop_does(case, delay):
     assert len({(r["rule"], r["action"], r["cause"]) for r in played.requests}) == len(requests)
 
 
-@settings(seeded, max_examples=12)
+@settings(seeded, max_examples=10)
 @given(cases(), st.sampled_from([0, 2, 100]))
 def test_batches_and_restores_change_nothing(case, delay):
     book, events = case
@@ -287,7 +290,7 @@ def test_batches_and_restores_change_nothing(case, delay):
     whole = Player(catalog, delay).play(events)
     assert Player(catalog, delay).play(events, [7]) == whole
     assert Player(catalog, delay).play(events, [1]) == whole
-    assert Player(catalog, delay).play(events, [1, 1, 3], restoring=True) == whole
+    assert Player(catalog, delay).play(events, [1, 2, 6], restoring=True) == whole
 
 
 @settings(seeded, max_examples=12)

@@ -180,3 +180,35 @@ def test_keys_with_nothing_to_remember_are_forgotten():
     player.play(readings(*((n, f"k{n}", 0) for n in range(60_000))), [5_000], end=False)
     (step,) = (each for each in player.engine.steps.values() if isinstance(each, RulesStep))
     assert len(step.book.lanes[0].keys) < 25_000
+
+
+def test_a_rule_reads_a_context_and_a_stream_with_no_time(shell):
+    design = """structure Warmth { room as String; mean as Float; }
+        context Rooms as Warmth[] { when periodic v from Sensor <10 s> always publish; }
+        alarm Stuffy { from Rooms per room when mean > 5 for 10 s }
+        alarm Odd { from plain when x % 2 = 1 }"""
+    shell.write("a.tide", SENSOR + design)
+    shell.write(
+        "a.sql",
+        """CREATE STREAM Rooms AS SELECT room, AVG(v) AS mean
+        FROM TUMBLE(Sensor, ts, INTERVAL '10' SECOND) GROUP BY room, window_start, window_end;""",
+    )
+    values = [(1, 9), (11, 9), (21, 0)]
+    shell.write("s.jsonl", [{"ts": at(n), "id": "s", "room": "a", "v": v} for n, v in values])
+    shell.write("p.csv", "x\n2\n3\n")
+    inputs = ("--input", "Sensor=s.jsonl", "--input", "plain=p.csv")
+    rows = shell("run", ".", *inputs, "--output", "alarms=-").rows
+    assert [(row["time"], row["alarm"], row["state"]) for row in rows] == [
+        (None, "Odd", "raised"),
+        (at(20), "Stuffy", "raised"),
+        (at(30), "Stuffy", "cleared"),
+    ]
+
+
+def test_a_listed_device_that_is_absent_from_a_file_is_silent(shell):
+    shell.write("a.tide", SENSOR + "alarm Dead { from Sensor per id when silent 1 min }")
+    shell.write("tidegate.toml", '[devices.Sensor]\ninstances = "all.csv"\n')
+    shell.write("all.csv", "id,room\ns1,a\ns2,b\n")
+    shell.write("s.jsonl", [{"ts": at(n), "id": "s1", "v": 1} for n in (0, 40, 80)])
+    rows = shell("run", ".", "--input", "Sensor=s.jsonl", "--output", "alarms=-").rows
+    assert [(row["time"], row["key"]) for row in rows] == [(at(60), "s2")]

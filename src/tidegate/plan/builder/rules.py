@@ -1,9 +1,9 @@
 """Lays rules over streams, and takes their alarms and requests apart."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from tidegate.plan.builder.columns import Names, select
+from tidegate.plan.builder.columns import select
+from tidegate.plan.builder.contexts import exposing
 from tidegate.plan.nodes import Aggregate, Filter, Node, Project, Union
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.requests import REQUEST_SCHEMA
@@ -15,26 +15,19 @@ def clocked(node: Node) -> tuple[Node, str | None]:
 
     A query need not select its time for that: the column is carried out of it.
     """
-    if carried := _with_time(node, hidden=False):
+    if carried := exposing(node, lambda step: _time_of(step, is_selected=step is node)):
         return carried
     stamps = [field.name for field in node.schema if field.type == TIMESTAMP]
     return node, stamps[0] if len(stamps) == 1 else None
 
 
-def _with_time(node: Node, *, hidden: bool) -> tuple[Node, str] | None:
+def _time_of(node: Node, *, is_selected: bool) -> str | None:
+    """A window's end is a rounder time than its last instant, where the query chose neither."""
     window = node.window
-    end = window.end if window else None
-    if hidden and window and end and node.time == window.time:
-        return node, end
-    if name := node.time or end:
-        return node, name
-    if not isinstance(node, Project | Filter) or not (found := _with_time(node.input, hidden=True)):
-        return None
-    source, name = found
-    if isinstance(node, Filter):
-        return replace(node, input=source), name
-    fresh = Names(node.schema.names).fresh(name)
-    return replace(node, input=source, columns=(*node.columns, (fresh, source.column(name)))), fresh
+    if window is None:
+        return node.time
+    prefers_end = node.time == window.time and not is_selected
+    return (window.end or node.time) if prefers_end else (node.time or window.end)
 
 
 def rules(
