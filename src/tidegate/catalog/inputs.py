@@ -44,6 +44,8 @@ class InputDeclaration:
     """The columns that a file may lack."""
     readings: tuple[str, ...] = ()
     """The columns that it is there for: a file must have at least one of them."""
+    only_acts: bool = False
+    """Whether it is a device with no source, whose rows could only announce its instances."""
     component_stream: tuple[str, str] | None = None
     """The names of both, where it has one component's rows of a stream."""
     enumerations: Mapping[str, DesignType] = field(default_factory=dict)
