@@ -188,11 +188,20 @@ def test_a_function_given_to_load_is_called_as_rows_are_fed(project):
     assert app.report.actions == {"sent": 1}
 
 
-def test_a_command_to_a_parent_reaches_a_childs_instance_by_the_childs_binding(project):
-    design = DESIGN.replace("Fan[id = r.machine].Start", "Fan.Start")
+def test_a_command_goes_by_the_binding_of_the_device_that_it_names(project):
+    design = DESIGN.replace("Fan[id = r.machine].Start", "Big.Start")
     project.write("plant.tide", design + "device Big extends Fan { attribute hall as String; }")
     project.write("big.csv", "id,hall\nb1,east\n")
     child = '[devices.Big]\ninstances = "big.csv"\n[actions.Big]\nurl = "to/{hall}.jsonl"\n'
     project.write("tidegate.toml", TO_A_FILE + child)
     assert "actions: 3 sent" in project(*RUN, "--actuate").err
     assert project.read("to/east.jsonl").count('"target":"Big/b1"') == 2
+    assert [row["target"] for row in sent(project)] == ["Fan/m1"]
+
+
+def test_targets_with_no_instance_are_spelt_by_their_attributes(project):
+    design = DESIGN.replace("Fan[id = r.machine].Start", "Fan[hall = r.machine].Start")
+    design = design.replace("Fan[id = r.machine].Stop", "Fan.Stop")
+    project.write("plant.tide", design.replace("Fan {", "Fan { attribute hall as String;"))
+    targets = project(*RUN, "--output", "actions=-").column("target")
+    assert targets == ["Fan/hall=m1", "Fan/hall=m2", "Fan"]

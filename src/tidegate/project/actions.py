@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -47,7 +47,7 @@ def bind_actions(
     mistakes, bindings = Mistakes(), []
     levels = layers_for(catalog.design.devices, tables, given, mistakes, strict=whole_project)
     binder = _Binder(catalog, secrets, python, zone, params)
-    used = {(device.name, method.name) for device, method in _reached(catalog)}
+    used = {(device.name, method.name) for device, method, _ in commanded(catalog)}
     for device in catalog.design.devices.values():
         is_used = any(name == device.name for name, _ in used)
         for method in device.methods:
@@ -65,17 +65,10 @@ def settings_of(url: str) -> OutputSettings:
 
 
 def require_bound(program: Program) -> None:
-    mistakes, devices = Mistakes(), program.catalog.design.devices
+    mistakes = Mistakes()
     bound = {binding.name for binding in program.actions if binding.is_bound}
-
-    def is_bound(device: Device, method: Method) -> bool:
-        children = [each for each in devices.values() if each.parent == device.name]
-        return f"{device.name}.{method.name}" in bound or (
-            bool(children) and all(is_bound(child, method) for child in children)
-        )
-
     for device, method, command in commanded(program.catalog):
-        if not is_bound(device, method):
+        if f"{device.name}.{method.name}" not in bound:
             message = f"`{device.name}.{method.name}` has nowhere to go"
             hint = (
                 f"give [actions.{device.name}] in tidegate.toml a `url`, `python` or `program`; "
@@ -83,16 +76,6 @@ def require_bound(program: Program) -> None:
             )
             mistakes.add(Diagnostic("unbound-action", message, command.span, hint))
     mistakes.raise_any()
-
-
-def _reached(catalog: Catalog) -> Iterator[tuple[Device, Method]]:
-    """A command to a device also reaches the instances of those that extend it."""
-    waiting = [(device, method) for device, method, _ in commanded(catalog)]
-    while waiting:
-        device, method = waiting.pop()
-        yield device, method
-        children = (d for d in catalog.design.devices.values() if d.parent == device.name)
-        waiting += ((child, method) for child in children)
 
 
 @dataclass(frozen=True)

@@ -88,12 +88,17 @@ def _rows(commands: pl.DataFrame, changed: dict[str, pl.Series]) -> pl.DataFrame
 
 
 def _targets(requests: pl.DataFrame) -> pl.Series:
-    endings = _SLASH + requests["instance"]
+    endings, attributes = _SLASH + requests["instance"], requests["attributes"]
     if endings.has_nulls():
-        selectors = requests["attributes"].filter(endings.is_null()).unique().drop_nulls()
+        selectors = distinct(
+            attributes.filter(endings.is_null()) if endings.count() else attributes
+        )
         spelt = pl.Series([_spelt(selector) for selector in selectors], dtype=pl.String)
-        chosen = requests["attributes"].replace_strict(selectors, spelt, default="")
-        endings = either(endings, chosen)
+        if len(selectors) == 1:
+            chosen = spelt.new_from_index(0, requests.height)
+        else:
+            chosen = attributes.replace_strict(selectors, spelt, default="")
+        endings = either(endings, chosen) if endings.count() else chosen
     return requests["device"] + endings
 
 
