@@ -103,3 +103,10 @@ def test_an_unset_clock_does_not_stop_a_live_run(live):
     live.advance(70 * SECOND)
     assert live.take("Loads")["watts"].to_list() == [5, 5, 6]
     assert "the limit is 250,000, so they were skipped" in live.take("rejected")["reason"].item()
+
+
+def test_code_does_not_fail_on_a_sample_that_only_an_unsorted_file_gave(shell):
+    by_meter = [reading(name, 1, ts=at(time)) for name in ("m1", "m2") for time in (1, 70)]
+    project(shell, LOADS, LOADS_CODE.replace("sum(values)", "values[0] + values[1]"), by_meter)
+    done = shell("run", ".", "--input=Meter=meters.jsonl", "--output=Loads=-")
+    assert done.column("watts") == [2, 2]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
+from tidegate.plan.nodes.contexts import Activate
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of
@@ -16,6 +17,8 @@ from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, plan_for,
 
 if TYPE_CHECKING:
     from tidegate.runtime.history.on_files import Refreshes
+
+_ASSUMED = (Ordering.UNTIL_LATE, Ordering.CHECKED)
 
 
 class Attempt:
@@ -80,11 +83,17 @@ class Attempt:
         """Printing waits for the end where the run may start again, or has other outputs."""
         if self.streaming:
             return Timing.AT_ONCE
-        assumed = (Ordering.UNTIL_LATE, Ordering.CHECKED)
         waits = sum(output.open is not None for output in self._outputs) > 1 or any(
-            intake.ordering in assumed or not intake.binding.declared for intake in self.intakes
+            intake.ordering in _ASSUMED or not intake.binding.declared for intake in self.intakes
         )
         return Timing.AT_THE_END if waits else Timing.GATHERED
+
+    @property
+    def doubted(self) -> set[str]:
+        """The feeds taken to be in order, whose disorder could have misled a context's code."""
+        if not any(isinstance(node, Activate) for node in self.plan.nodes):
+            return set()
+        return {each.binding.feed for each in self.intakes if each.ordering in _ASSUMED}
 
     def _streams(self, binding: Binding) -> bool:
         if binding.fed:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, RunError, UserCodeError
 from tidegate.plan.nodes import Plan
 from tidegate.project.device_files import DesignSource
 from tidegate.project.inputs import fed_by_hand
@@ -148,6 +148,10 @@ class Run:
                 loop.finish(sound=not any(map(self._mostly_set_aside, self._partitions)))
             except Disorder as disorder:
                 self._disordered.add(disorder.feed)
+            except UserCodeError:
+                if not attempt.doubted:
+                    raise
+                self._disordered |= attempt.doubted
             except Widened as widened:
                 self._project.widen(widened.binding, widened.schema)
                 program, resume = self._project.compile(), self._can_resume(attempt)
