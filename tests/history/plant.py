@@ -67,7 +67,6 @@ def until_archived(running, folder):
 def run_live(folder, topic, rows, **options):
     with Running(folder, **options).until_listening() as running:
         publish(running, topic, rows)
-        until_archived(running, folder)
         return running.stop()
 
 

@@ -90,6 +90,19 @@ def test_inputs_that_the_run_was_given_by_flags_are_read_as_it_read_them(shell, 
     assert shell("backtest", ".", "-i", "s=s.csv", "-o", "alarms=-").column("key") == ["m2"]
 
 
+def test_a_rule_on_rejected_rows_sees_those_of_every_input_and_query(plant, topics):
+    plant.write(
+        "a.sql", """CREATE SINK o WITH (url = 'fake://o') AS SELECT 1 / value FROM Temperature"""
+    )
+    plant.write(
+        "a.tide",
+        RULES.split("alarm")[0] + "policy P { from rejected as r when TRUE execute Fan.Stop() }",
+    )
+    run_live(plant.folder, topics["t"], [b"{", reading(0, 0), reading(1, 1)])
+    ids = [id_ for id_, _ in topics["fan"].received]
+    assert (plant("backtest", ".").column("id"), len(ids)) == (ids, 2)
+
+
 def test_it_starts_where_retain_has_left_off_with_the_table_of_that_time(
     plant, topics, monkeypatch
 ):

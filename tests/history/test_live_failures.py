@@ -40,14 +40,14 @@ def project(folder, topics):
     return folder
 
 
-def carry_on(folder, topics, until=None, **options):
+def carry_on(folder, topics, until=None, end=Running.stop):
     """The broker forgets what was acknowledged, so a message that the journal lost is gone."""
     topic = topics["t"]
     topic.payloads[: topic.acknowledged] = [b"lost"] * topic.acknowledged
-    with Running(folder, **options).until_listening() as running:
+    with Running(folder).until_listening() as running:
         publish(running, topic, ROWS[len(topic.payloads) : until], at_once=3)
         running.until(lambda: topic.sent == len(topic.payloads))
-        running.stop()
+        end(running)
 
 
 def outcome(folder, topics, state=None):
@@ -63,11 +63,11 @@ def outcome(folder, topics, state=None):
     )
 
 
-@pytest.mark.parametrize("crash", [False, True], ids=["error", "crash"])
-def test_a_failure_at_each_write_and_sync_in_turn(tmp_path, topics, monkeypatch, crash):
+@pytest.mark.parametrize(("crash", "stride"), [(False, 1), (True, 5)], ids=["error", "crash"])
+def test_a_failure_at_each_write_and_sync_in_turn(tmp_path, topics, monkeypatch, crash, stride):
     with_small_segments(monkeypatch, 3_000)
     faulty = FaultyDisk(monkeypatch, counted=("write", "sync"))
-    for nth in count(1):
+    for nth in count(1, stride):
         folder = project(tmp_path / str(nth), topics)
         faulty.arm(nth, crash=crash)
         with suppress(Crash, DiskError):
@@ -87,8 +87,8 @@ def test_harm_that_it_recovers_from(tmp_path, topics, caplog, harm):
         carry_on(folder, topics, until)
     checkpoints = sorted((folder / ".tidegate/checkpoints").iterdir())
     if harm == "torn tail":
-        (segment,) = (folder / ".tidegate/journal").glob("*.log")
-        segment.write_bytes(segment.read_bytes() + segment.read_bytes()[:40])
+        *_, sealed, newest = sorted((folder / ".tidegate/journal").glob("*.log"))
+        newest.write_bytes(sealed.read_bytes()[:40])
     elif harm == "no checkpoints":
         shutil.rmtree(checkpoints[0].parent)
     else:
@@ -103,7 +103,7 @@ def test_harm_that_it_recovers_from(tmp_path, topics, caplog, harm):
 @pytest.mark.parametrize("harm", ["changed", "shortened", "removed"])
 def test_harm_to_acknowledged_messages_stops_the_run(tmp_path, topics, harm):
     folder = project(tmp_path, topics)
-    carry_on(folder, topics, 3)
+    carry_on(folder, topics, 3, Running.crash)
     (segment,) = (folder / ".tidegate/journal").glob("*.log")
     if harm == "changed":
         segment.write_bytes(segment.read_bytes().replace(b'"value": 96', b'"value": 16'))

@@ -62,6 +62,8 @@ def test_every_acknowledged_row_is_there_while_the_program_runs(shell, topics, m
         stored = pl.read_parquet(files)["value"].to_list()
         assert 100 < len(stored) <= 200
         assert stored == found[: len(stored)]
+        running.stop()
+    assert pl.read_parquet(files)["value"].to_list() == found
 
 
 def test_derived_streams_need_no_project_and_no_row_is_late(shell, topics, monkeypatch):
@@ -118,8 +120,10 @@ def test_it_reads_messages_as_the_run_did_and_keeps_no_secret(shell, monkeypatch
         CREATE STREAM r (ts TIMESTAMP, room STRING, v DOUBLE NOT NULL) WITH (
           url = 'mqtt://user:in-the-url@broker.invalid/home/{room}', fields = { v = 'up.v' },
           where = 'port = 2', drop_duplicates = TRUE);
-        CREATE STREAM s (v DOUBLE) WITH (url = 'mqtt://b.invalid/s', username = 'u', password = '${SECRET}');
-        CREATE SINK o FROM r WITH (url = 'mqtt://b.invalid/o', username = 'u', password = 'in-a-sink');""",
+        CREATE STREAM s (v DOUBLE) WITH (url = 'mqtt://b.invalid/s',
+          username = 'u', password = '${SECRET}');
+        CREATE SINK o FROM r WITH (url = 'mqtt://b.invalid/o',
+          username = 'u', password = 'in-a-sink');""",
     )
     good, other = (b'{"ts": 1704067200, "port": %d, "up": {"v": 3}}' % port for port in (2, 1))
     payloads = [good, good, other, b"{", b'{"ts": 1704067201, "port": 2}']

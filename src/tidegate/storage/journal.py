@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from tidegate.connectors.live import Resume
-from tidegate.plan.windows import DAY
+from tidegate.plan.windows import HOUR
 from tidegate.storage import disk, records
 from tidegate.storage.entries import Content, Round
 from tidegate.storage.folder import StateFolder
@@ -19,7 +19,7 @@ _SEGMENT_ROUNDS = 32_768
 
 
 class Journal:
-    """One thread appends. A segment is sealed when it is full, and at the end of a UTC day."""
+    """One thread appends. A segment is sealed when it is full, and when an hour has ended."""
 
     def __init__(self, folder: StateFolder, segment_bytes: int = 16 << 20) -> None:
         self._folder, self._segment_bytes = folder, segment_bytes
@@ -70,6 +70,14 @@ class Journal:
         self._known.note(round_)
         return round_
 
+    def seal(self) -> None:
+        """Begin a new segment now, so that history can take all the rounds so far."""
+        with disk.failures(self._path):
+            if self._spoilt:
+                self._cut_back()
+            if self._rounds or self._sealing:
+                self._seal()
+
     def resume(self, feed: str) -> Resume:
         return self._known.resume(feed)
 
@@ -116,7 +124,7 @@ class Journal:
         return self._rounds > 0 and (
             self._size >= self._segment_bytes
             or self._rounds >= _SEGMENT_ROUNDS
-            or arrived // DAY != self.arrived // DAY
+            or arrived // HOUR != self.arrived // HOUR
         )
 
     def _seal(self) -> None:

@@ -94,7 +94,7 @@ def received_from(
         header=head["header"].encode("latin-1") if "header" in head else None,
         cursor=head.get("cursor"),
     )
-    return Received(head["stream"], head.get("feed", head["stream"]), messages)
+    return Received(head["stream"], head.get("feed") or head["stream"], messages)
 
 
 def _content(head: Head, source: io.BytesIO) -> Content:

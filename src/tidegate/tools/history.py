@@ -27,6 +27,7 @@ from tidegate.storage.history import columns
 from tidegate.storage.history.tabulation import NOT_REJECTED
 
 _QUERY = "query"
+_NO_PROGRAM: Description = {"zone": "UTC", "params": {}, "sql": []}
 
 
 class HistoryQuery:
@@ -76,7 +77,7 @@ class _Stored:
     """The environment of a history query. Its only inputs are the stored streams."""
 
     def __init__(self, descriptions: Sequence[Description]) -> None:
-        newest = descriptions[0] if descriptions else {"zone": "UTC", "params": {}, "sql": []}
+        newest = descriptions[0] if descriptions else _NO_PROGRAM
         self.functions = FunctionRegistry.built_in()
         self.params, self.zone = params_of(newest), newest["zone"]
         self.definitions: Mapping[str, str] = dict(newest["sql"])
@@ -100,10 +101,10 @@ def _compiled(text: str, environment: _Stored) -> Node:
     query = _only_select(text)
     known = [*environment.inputs, *environment.definitions, *BUILT_IN_STREAMS]
     known.remove("late")
-    for name in streams_read(query):
-        if name.key not in map(str.casefold, known):
-            hint = did_you_mean(name.text, known) or f"it has {', '.join(dict.fromkeys(known))}"
-            raise mistake("unknown-stream", f"history has no stream `{name.text}`", name.span, hint)
+    for word in streams_read(query):
+        if word.key not in map(str.casefold, known):
+            hint = did_you_mean(word.text, known) or f"it has {', '.join(dict.fromkeys(known))}"
+            raise mistake("unknown-stream", f"history has no stream `{word.text}`", word.span, hint)
     definitions = {"now": f"CREATE FUNCTION now() AS TIMESTAMP '{datetime.now(UTC)}'"}
     definitions |= environment.definitions
     texts, statements = [text], []

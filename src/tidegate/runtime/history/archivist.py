@@ -1,5 +1,6 @@
 """Keeps history up to date, on a thread of its own."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,12 +13,14 @@ from tidegate.project.project import Project
 from tidegate.runtime.history.description import describe
 from tidegate.runtime.history.programs import Programs
 from tidegate.storage.checkpoints import Checkpoints
+from tidegate.storage.disk import DiskError
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history.retention import remove_expired
 from tidegate.storage.history.sealing import remove_segments, seal_next
 from tidegate.storage.journal import Journal
 from tidegate.storage.programs import keep_program
 
+_LAST_SECONDS = 3.0
 _LOOK_EVERY = 1.0
 _TIDY_EVERY = 30.0
 """The seconds between tries after a failure, and between looks for what can be removed."""
@@ -31,6 +34,7 @@ class Archivist:
     def __init__(self, folder: StateFolder, journal: Journal, clock: Callable[[], int]) -> None:
         self._folder, self._journal, self._clock = folder, journal, clock
         self._running: tuple[int, Program] | None = None
+        self._deadline = math.inf
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="history", daemon=True)
         self.error: str | None = None
@@ -44,6 +48,7 @@ class Archivist:
             self._thread.start()
 
     def close(self) -> None:
+        self._deadline = 0.0
         self._closing.set()
         if self._thread.is_alive():
             self._thread.join()
@@ -51,8 +56,14 @@ class Archivist:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """After a clean stop, history is given a few seconds to take all the rounds."""
         self.close()
+        if kind is None and self._running:
+            self._deadline = time.monotonic() + _LAST_SECONDS
+            with suppress(DiskError, _Closed):
+                self._journal.seal()
+                self._attempt(self._journal.sealed)
 
     def _work(self) -> None:
         sealed, due = -1, 0.0
@@ -90,7 +101,8 @@ class Archivist:
             more = seal_next(self._folder, sealed, programs, self._pause)
 
     def _pause(self) -> None:
-        if self._closing.is_set():
+        if time.monotonic() > self._deadline:
             raise _Closed
-        # Otherwise the loop would wait for the interpreter's lock at each of its own calls.
-        time.sleep(0)
+        if not self._closing.is_set():
+            # Otherwise the loop would wait for the interpreter's lock at each of its own calls.
+            time.sleep(0)

@@ -52,7 +52,8 @@ class Refresher:
         past = self._past(now, end)
         if wait:
             return self._computed(due, now, past)
-        self._working = working = Future()
+        working: Future[list[Content]] = Future()
+        self._working = working
 
         def work() -> None:
             try:

@@ -61,8 +61,10 @@ class _StreamFiles:
     def content(self, head: records.Head, position: int) -> Content:
         count = head.get("messages")
         if count == 0:
-            routes, offsets = ([] if key in head else None for key in ("routes", "offsets"))
-            return records.received_from(head, [], routes, offsets)
+            has_routes, has_offsets = "routes" in head, "offsets" in head
+            return records.received_from(
+                head, [], [] if has_routes else None, [] if has_offsets else None
+            )
         self._reach(position)
         if count is None:
             start, end = self._positions.searchsorted([position, position + 1])

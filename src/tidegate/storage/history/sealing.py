@@ -37,6 +37,7 @@ def seal_next(
         for entry in round_:
             tabulation.add(entry, round_[0].position)
     for stream, rows in tabulation.tables():
+        pause()
         _add(layout.stream_folder(folder, stream), rows)
     _add(folder.history / INDEX, index_rows(rounds, pause))
     replace(extent, sealed=end).save(folder)

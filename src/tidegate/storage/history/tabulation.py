@@ -20,6 +20,7 @@ from tidegate.storage.history import columns
 from tidegate.storage.history.columns import OWN, POSITION, SKIPPED, stored_name
 
 HEAD = "entry"
+_POSITIONS_AT_ONCE = 16_384
 _DUPLICATE, _UNREAD, _NO_ROWS = NOT_REJECTED = ("duplicate", "no program read it", "no rows")
 """Reasons to skip a row. The last is for the one that stands for an empty table."""
 
@@ -86,7 +87,7 @@ class Tabulation:
     def tables(self) -> Iterator[tuple[str, pl.DataFrame]]:
         """Yield each stream's rows in order: in one table, unless a column changed its type."""
         for stream, groups in self._groups.items():
-            frames = [self._frame(placed) for placed in groups.values()]
+            frames = [self._frame(part) for placed in groups.values() for part in _parts(placed)]
             for table in _in_order(frames):
                 yield stream, table
 
@@ -97,6 +98,12 @@ class Tabulation:
             decode = None if duplicate else self._decoders.at(first.position, content.feed)
             return _of_messages(placed, decode)
         return _of_rows(placed)
+
+
+def _parts(placed: _Placed) -> Iterator[_Placed]:
+    """Decoding takes several times the memory of what it decodes."""
+    for _, part in groupby(placed, lambda each: each[0].position // _POSITIONS_AT_ONCE):
+        yield list(part)
 
 
 def _head(entry: Entry) -> records.Head:
@@ -182,7 +189,10 @@ def _in_order(frames: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
                 break
         else:
             kinds.append((frame.schema, [frame]))
-    tables = [columns.combined(members).sort(POSITION, maintain_order=True) for _, members in kinds]
+    tables = [columns.combined(members) for _, members in kinds]
+    tables = [
+        t if t[POSITION].is_sorted() else t.sort(POSITION, maintain_order=True) for t in tables
+    ]
     if len(tables) == 1:
         yield tables[0]
         return

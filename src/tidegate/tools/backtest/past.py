@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import Mistakes, ProgramError, mistake
 from tidegate.plan.polars_types import polars_schema
@@ -67,7 +68,15 @@ def inputs_needed(program: Program) -> set[str]:
             "to compute a query over the past, use `tidegate history`, or `tidegate run` on files"
         )
         raise mistake("no-rules", "the program has no alarm, policy or controller", hint=hint)
-    return with_sources(program, scanned(plan_for(program, (), rules=True)))
+    read = scanned(plan_for(program, (), rules=True))
+    if reads_set_aside(read):
+        read.update(each.stream for each in program.bindings if each.source.bound)
+    return with_sources(program, read)
+
+
+def reads_set_aside(streams: set[str]) -> bool:
+    """What is rejected or late depends on every input, and on every query."""
+    return not streams.isdisjoint(SET_ASIDE_STREAMS)
 
 
 def is_flagged(project: Project, stream: str) -> bool:

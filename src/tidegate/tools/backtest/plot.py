@@ -18,6 +18,8 @@ WIDTH = 820
 _LEFT, _RIGHT, _TOP = 112, 28, 10
 _CHART, _LANE, _AXIS, _GAP = 110, 24, 26, 14
 _LABEL_LETTERS = 17
+_GAP_STEPS = 12
+"""A curve breaks off where it has no value for this many of its usual steps."""
 _STEPS = (
     *(count * SECOND for count in (1, 2, 5, 10, 15, 30)),
     *(count * MINUTE for count in (1, 2, 5, 10, 15, 30)),
@@ -112,12 +114,13 @@ def _curve(curve: Curve) -> str:
         parts.append(f'<path class="grid" d="M0 {y(value)}H{WIDTH}"/>')
         parts.append(f'<text x="-8" y="{y(value)}" dy="4" text-anchor="end">{value:.6g}</text>')
     parts += (f'<path class="limit" d="M0 {y(limit)}H{WIDTH}"/>' for limit in curve.limits)
-    points = (
-        f"{pixel} {height}"
-        for pixel, *values in curve.points.iter_rows()
-        for height, _ in groupby(map(y, values))
+    step = pl.col("pixel").diff()
+    is_gap = (step > pl.max_horizontal(step.median() * _GAP_STEPS, _GAP_STEPS)).fill_null(True)
+    path = "".join(
+        f"{'M' if after_gap else 'L'}{pixel} {'V'.join(h for h, _ in groupby(map(y, values)))}h0"
+        for pixel, *values, after_gap in curve.points.with_columns(gap=is_gap).iter_rows()
     )
-    return "".join(parts) + f'<path class="curve" d="M{"L".join(points)}h0"/>'
+    return "".join(parts) + f'<path class="curve" d="{path}"/>'
 
 
 def _round_numbers(low: float, high: float) -> list[float]:

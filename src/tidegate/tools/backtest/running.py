@@ -9,6 +9,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA, ALARMS, ALARMS_SCHEMA
 from tidegate.columnar.frames import detached
+from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
@@ -20,6 +21,7 @@ from tidegate.runtime.report import Report
 from tidegate.runtime.run import Run
 from tidegate.storage.entries import Entry, Round
 from tidegate.storage.folder import StateFolder
+from tidegate.tools.backtest.past import inputs_needed, reads_set_aside
 from tidegate.tools.backtest.replaying import rounds_for
 from tidegate.tools.backtest.values import Values
 
@@ -39,13 +41,13 @@ class Findings:
     def take(self, name: str, rows: pl.DataFrame) -> None:
         if name in (ALARMS, ACTIONS):
             (self.alarms if name == ALARMS else self.actions).append(detached(rows))
-        else:
+        elif name in self.values.outputs:
             self.values.take(name, rows)
 
 
 def over_history(project: Project, program: Program, folder: StateFolder, plots: bool) -> Findings:
     findings = Findings(program, Values(program.catalog, keep=plots))
-    core = Core(program, findings.values.outputs, secrets=project.secrets)
+    core = Core(program, findings.values.outputs | _bystanders(program), secrets=project.secrets)
     recorder = Recorder(program)
     for entries in _end_to_end(rounds_for(project, program, folder)):
         released = core.step(entries, live=False)
@@ -63,7 +65,7 @@ def over_files(project: Project, plots: bool) -> Findings:
     def outputs(program: Program) -> Sequence[Output]:
         attempts.append(findings := Findings(program, Values(program.catalog, keep=plots)))
         nodes = {name: program.catalog.stream(name) for name in (ALARMS, ACTIONS)}
-        return [
+        return [Output(*each) for each in _bystanders(program).items()] + [
             Output(name, node, partial(_Collector, partial(findings.take, name)))
             for name, node in (nodes | findings.values.outputs).items()
         ]
@@ -76,6 +78,13 @@ def over_files(project: Project, plots: bool) -> Findings:
         abandoned.values.close()
     attempts[-1].report = run.report
     return attempts[-1]
+
+
+def _bystanders(program: Program) -> dict[str, Node]:
+    """Return the results that must be computed for the rows that they set aside."""
+    if not reads_set_aside(inputs_needed(program)):
+        return {}
+    return {f"beside {each.name}": each.node for each in program.destinations}
 
 
 def _end_to_end(rounds: Iterable[Round]) -> Iterator[list[Entry]]:

@@ -115,7 +115,8 @@ def differences(old: Trial, new: Trial) -> pl.DataFrame:
 
 def spelt_length(microseconds: int) -> str:
     """Spell a length of time in its two largest units."""
-    parts, left = [], microseconds
+    parts: list[str] = []
+    left = microseconds
     for name, unit in (("d", DAY), ("hr", HOUR), ("min", MINUTE), ("s", SECOND)):
         count, left = divmod(left, unit)
         if count or parts:
