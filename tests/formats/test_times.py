@@ -1,7 +1,12 @@
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.formats.reading import utc
 from tidegate.diagnostics import ProgramError, RunError
+from tidegate.formats.conversion.instants import read_instants
+from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
 from tidegate.plan.types import TIMESTAMP
 
@@ -111,3 +116,16 @@ def test_seconds_may_count_up_through_the_spreadsheet_days(read, block_bytes):
     block_bytes(16)
     result = read("a.csv", "ts\n1\n2\n" + "45352.5\n" * 9, {"ts": TIMESTAMP}, time="ts")
     assert result.values[-1] == utc("1970-01-01 12:35:52.5")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.from_regex(
+        r"1[0-9]{9,18}|2[0-9]{3}-[01][0-9]-[0-3][0-9][T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9]"
+        r"(\.[0-9]{1,7})?(Z|[-+][01][0-9]:[0-6][0-9])",
+        fullmatch=True,
+    )
+)
+def test_one_value_reads_as_it_does_among_many(text):
+    one, many = (read_instants(pl.Series([text] * count), Style("UTC")) for count in (1, 300))
+    assert one[0] == many[0]

@@ -106,7 +106,8 @@ def _shown(program: Program) -> Mapping[str, Node]:
     printed = {each.name: each.node for each in program.destinations if each.printed}
     own = {name: node for name, node in printed.items() if name not in (ALARMS, ACTIONS)}
     simulated = {b.stream: catalog.stream(b.stream) for b in program.bindings if b.source.live}
-    return {**own, **program.derived_streams} or simulated
+    derived = {name: node for name, node in program.derived_streams.items() if name != ALARMS}
+    return {**own, **derived} or simulated
 
 
 def _watching(name: str, node: Node, take: Callable[[pl.DataFrame], None]) -> Output:

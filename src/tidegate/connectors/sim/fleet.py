@@ -11,9 +11,7 @@ from tidegate.connectors.sim.chance import Chance, Floats
 from tidegate.connectors.sim.settings import SimInput
 from tidegate.connectors.sim.signals import Reports, Signals
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.rendering import json_objects
 from tidegate.plan import types
-from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import DAY, HOUR, MILLISECOND, SECOND
 
 _WRONG_CLOCKS = np.array([30 * SECOND, -600 * SECOND, 2 * HOUR, -365 * DAY])
@@ -71,7 +69,7 @@ class Fleet:
             )
             times = sent - delay * (self._chance.of("late").uniform(who, sent) < self._faults.late)
         rows = self._rows(Reports(who, self._groups[who], times))
-        payloads: list[bytes] = json_objects(rows, "UTC").cast(pl.Binary).to_list()
+        payloads = rows.write_ndjson().encode().split(b"\n")[:-1]
         broken = self._chance.of("garbage").uniform(who, sent) < self._faults.garbage
         for index in np.flatnonzero(broken).tolist():
             whole = payloads[index]
@@ -117,12 +115,10 @@ class Fleet:
         )
 
     def _rows(self, reports: Reports) -> pl.DataFrame:
-        columns = {
-            name: labels.gather(reports.who) for name, labels in self.instances.to_dict().items()
-        }
+        who = pl.Series(reports.who.astype(np.uint32))
+        columns = {name: labels[who] for name, labels in self.instances.to_dict().items()}
         if time := self.blueprint.time:
-            stamps = pl.Series(reports.times + self._clock_errors[reports.who]).cast(INSTANT)
-            columns = {time: stamps, **columns}
+            columns = {time: pl.Series(reports.times + self._clock_errors[reports.who]), **columns}
         for name, type_ in self.blueprint.values.items():
             values = self._signals.column(name, type_, reports)
             if shift := self._shifts.get(name):

@@ -19,6 +19,12 @@ def _not_zero(duration: str) -> str:
     return duration
 
 
+def _plausible(start: datetime) -> datetime:
+    if not 1980 <= start.year < 3000:
+        raise ValueError("it must be between the years 1980 and 2999")
+    return start
+
+
 Length = Annotated[Duration, AfterValidator(_not_zero)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -65,7 +71,9 @@ class SimInput(InputSettings):
     speed: Annotated[Finite, Field(gt=0)] | Literal["max"] | None = Field(
         None, description="How many times faster than real time. The default is 1."
     )
-    start: datetime | None = Field(None, description="When it starts.")
+    start: Annotated[datetime, AfterValidator(_plausible)] | None = Field(
+        None, description="When it starts."
+    )
     duration: Length | None = Field(None, description="How long it lasts, on its own clock.")
 
     @model_validator(mode="before")

@@ -68,7 +68,7 @@ class Signals:
             return self._truths(typical("truth", names, signal), reports, chance)
         if types.is_numeric(type_):
             numbers = self._numbers(typical("number", names, signal), reports, chance)
-            return pl.Series(numbers).round(0 if types.is_integer(type_) else 2)
+            return pl.Series(numbers.round(0 if types.is_integer(type_) else 2))
         return _other(path, type_, typical("text", names[:1], signal), reports, chance)
 
     def _lists(self, path: str, element: DesignType, reports: Reports) -> pl.Series:
@@ -151,4 +151,4 @@ def _other(
     if type_ == types.INTERVAL:
         return numbers + " s"
     text = f"{path.rpartition('.')[2]}-" + numbers
-    return text.cast(pl.Binary) if type_ == types.BLOB else text
+    return text.str.encode("base64") if type_ == types.BLOB else text

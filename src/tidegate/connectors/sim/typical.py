@@ -1,6 +1,7 @@
 """What a value is usually like, going by its name."""
 
 import re
+from collections.abc import Sequence
 from datetime import time
 
 from tidegate.connectors.sim.settings import Signal
@@ -44,7 +45,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*(?![a-z])", name)]
 
 
-def typical(kind: str, names: list[str], given: Signal) -> Signal:
+def typical(kind: str, names: Sequence[str], given: Signal) -> Signal:
     """Fill in what was not given, by the first of the names that is known."""
     table, usual = _USUAL[kind]
     words = (word for name in names for word in reversed(words_of(name)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import cast
 
 import polars as pl
@@ -31,11 +32,21 @@ _WRITTEN = (
     r" ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|(?:utc|gmt)?[-+][0-9:]{2,5})?)?$"
 )
 
+_FEW = 200
+_OF_MACHINES = re.compile(
+    r"(?P<epoch>1[0-8](?:\d{8}|\d{11}|\d{14}|\d{17}))"
+    r"|2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
+    re.ASCII,
+)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
 Reading = Callable[[pl.Series, Style], pl.Series]
 
 
 def read_instants(text: pl.Series, style: Style) -> pl.Series:
     """Try each reading, the cheap ones first, on the values that those before it left."""
+    if len(text) <= _FEW and not style.time_format and (few := _few(text, style)) is not None:
+        return few
     first = cast(str, text.first(ignore_nulls=True) or "")
     readings: list[Reading] = [_whole_epoch, _fractional_epoch, _written, _iso]
     if re.match(r"\d{4}-", first):
@@ -49,6 +60,22 @@ def read_instants(text: pl.Series, style: Style) -> pl.Series:
         rest = (micros.is_null() & text.is_not_null()).arg_true()
         micros = micros.scatter(rest, reading(text.gather(rest).str.strip_chars(), style))
     return within_calendar(micros)
+
+
+def _few(text: pl.Series, style: Style) -> pl.Series | None:
+    """A message or two in the forms of machines. A column's operations would take a millisecond."""
+    micros = []
+    for value in text.to_list():
+        if value is None or not (found := _OF_MACHINES.fullmatch(value)):
+            return None
+        try:
+            if found["epoch"]:
+                micros.append(int(value) * _nanoseconds_in_unit(int(value), style) // 1000)
+            else:
+                micros.append((datetime.fromisoformat(value) - _EPOCH) // _MICROSECOND)
+        except ValueError:
+            return None
+    return pl.Series(text.name, micros, pl.Int64).cast(INSTANT)
 
 
 def instants_of_integers(numbers: pl.Series, style: Style) -> pl.Series:

@@ -68,7 +68,11 @@ class JsonBatch:
             parts.append((np.array(parsed.lines, np.int64), picked.values))
         rows, values = parts[0]
         broken = misfits = None
-        if len(parts) > 1 or parsed.lines:
+        if len(parts) == 1 and parsed.lines:
+            broken, misfits = (
+                causes_at(len(rows), each) for each in (parsed.broken, picked.misfits)
+            )
+        elif len(parts) > 1:
             rows = np.concatenate([rows for rows, _ in parts])
             order = np.argsort(rows, kind="stable")
             rows = rows[order]

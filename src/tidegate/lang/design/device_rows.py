@@ -62,6 +62,7 @@ def _traffic(device: Device, needed: Collection[str], inputs: DesignInputs) -> N
         time_column=TIME,
         sparse=tuple(each.name for each in device.columns if each.name.casefold() not in needed),
         readings=tuple(each.name for each in device.sources or _instance(device)),
+        only_acts=not device.sources,
     )
 
 
