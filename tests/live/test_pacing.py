@@ -30,18 +30,27 @@ class Time:
         (0.5, Haul(messages=1), 0.02),
         (0.5, Haul(messages=10_000), 0),
         (0.5, Haul(messages=20, stored={0: print}, first_put=-0.0041, last_put=-0.004), 0),
-        (0.5, Haul(messages=20, first_put=-0.0041, last_put=-0.004), 0.02),
+        (0.5, Haul(messages=20, first_put=-0.004, last_put=-0.004), 0.016),
     ],
     ids=["in credit", "in debt", "deep in debt", "large", "awaits acknowledgement", "QoS 0"],
 )
 def test_a_busy_run_lets_messages_gather(monkeypatch, spent, haul, waited):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()
-    with pacer.charged():
-        time.processor += spent
+    time.processor += spent
     inlet.haul = haul
     pacer.let_gather(inlet)
     assert time.wall == pytest.approx(waited)
+
+
+def test_a_trickle_costs_half(monkeypatch):
+    monkeypatch.setattr(pacing, "time", time := Time())
+    pacer, inlet = pacing.Pacer(), Inlet()
+    inlet.haul = Haul(messages=1)
+    pacer.let_gather(inlet)
+    time.processor += 0.099
+    pacer.let_gather(inlet)
+    assert time.wall == 0
 
 
 def test_only_time_spent_listening_is_silence():

@@ -225,7 +225,7 @@ def test_preview_writes_a_declaration_that_runs(shell, topics):
     shown = shell("preview", "fake://r").out
     assert "timed by at" in shown
     declaration = shown[shown.index("CREATE STREAM") :]
-    assert shell("sql", declaration + "SELECT t FROM r LIMIT 1").rows == [{"t": 21}]
+    assert shell("sql", declaration + "SELECT t FROM readings LIMIT 1").rows == [{"t": 21}]
 
 
 def test_a_result_of_files_alone_connects_to_nothing(shell, topics):

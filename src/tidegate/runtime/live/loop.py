@@ -27,7 +27,9 @@ class Loop:
         self.status = Status(committer.core, secrets, clock.now(), real=real)
         self.own_rounds: deque[list[Content]] = deque()
         """Contents that share their round with no message, as those of files must not."""
-        self._told = self._looked = clock.now()
+        self._told = self._looked = self._asked = clock.now()
+        self._put_off = False
+        """Whether the outbox may have changes of status that it has not been asked for."""
         self._ticker = Ticker(self._told, can_stall=real)
         self._records: list[Content] = []
         self._owing_since: int | None = None
@@ -36,6 +38,10 @@ class Loop:
 
     def due(self) -> int:
         """Return when a turn is needed although nothing arrives."""
+        due = self._round_due()
+        return min(due, self._asked + _COMPANY) if self._put_off else due
+
+    def _round_due(self) -> int:
         patience = self.committer.core.patience
         instants = [
             self._ticker.due(patience),
@@ -52,7 +58,10 @@ class Loop:
         ticker.observe(now, listening=listening and not haul.is_full)
         self._refresh_tables(now, wait=not self._real)
         self.status.note_connections(haul.connections, now)
-        self._gather_records(now, final=final)
+        if final or not haul.messages:
+            self._gather_records(now, final=final)
+        else:
+            self._note_status()
         if haul.past:
             self.committer.commit([marks.past(), *haul.contents], now, haul.stored.values())
             return True
@@ -60,7 +69,7 @@ class Loop:
         if (
             not contents
             and not final
-            and now < self.due()
+            and now < self._round_due()
             and (self._real or not ticker.is_stale())
         ):
             return self._commit_own_rounds(now)
@@ -96,15 +105,21 @@ class Loop:
         return any_round
 
     def _gather_records(self, now: int, *, final: bool) -> None:
-        if (changes := self.committer.dispatch.changes()) is not None:
-            self._records.append(Rows(ACTIONS, changes))
+        self._put_off = self._real and not final and 0 <= now - self._asked < _COMPANY
+        if not self._put_off:
+            self._asked = now
+            if (changes := self.committer.dispatch.changes()) is not None:
+                self._records.append(Rows(ACTIONS, changes))
         periodic = self.status.next_due is not None and now >= self.status.next_due
         if final or periodic or abs(now - self._looked) >= _LOOK_AROUND:
             self.look_around(now)
-        if (rows := self.status.take()) is not None:
-            self._records.append(rows)
+        self._note_status()
         if self._owing_since is None and (self._records or self.committer.owes_alarms):
             self._owing_since = now
+
+    def _note_status(self) -> None:
+        if (rows := self.status.take()) is not None:
+            self._records.append(rows)
 
     def look_around(self, now: int) -> None:
         self._looked, dispatch = now, self.committer.dispatch

@@ -1,8 +1,6 @@
 """An idle engine steps at once. A busy one lets messages gather, in place of spinning on a few."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from tidegate.runtime.live.inlet import Haul, Inlet
 
@@ -10,31 +8,33 @@ _SHARE = 0.25
 """The seconds of processor time that each second earns."""
 _MOST_IN_HAND = 0.05
 _LONGEST_WAIT = 0.02
-_GLANCE = 0.002
+_GLANCE = 0.004
+_LEAST_PAUSE = 0.0005
+_TRICKLE = 4
 _LARGE_BATCH = 8_192
 _SMALLEST_WINDOW = 10
 """The fewest messages that a broker keeps in flight."""
 
 
 class Pacer:
+    """It counts all threads' time, since receiving and delivering also cost less in batches."""
+
     def __init__(self) -> None:
         self._credit = _MOST_IN_HAND
-        self._earned_until = time.monotonic()
+        self._wall, self._processor = time.monotonic(), time.process_time()
+        self._price = 1.0
 
     def let_gather(self, inlet: Inlet) -> None:
-        now = time.monotonic()
-        self._credit = min(self._credit + (now - self._earned_until) * _SHARE, _MOST_IN_HAND)
-        self._earned_until = now
-        until = now + min(-self._credit / _SHARE, _LONGEST_WAIT)
+        now, processor = time.monotonic(), time.process_time()
+        change = (now - self._wall) * _SHARE - (processor - self._processor) * self._price
+        self._credit = max(min(self._credit + change, _MOST_IN_HAND), -_MOST_IN_HAND)
+        self._wall, self._processor = now, processor
+        until = min(now - self._credit / _SHARE, inlet.haul.first_put + _LONGEST_WAIT)
         while now < until and not _cannot_grow(inlet.haul, now):
             time.sleep(min(until - now, _GLANCE))
             now = time.monotonic()
-
-    @contextmanager
-    def charged(self) -> Iterator[None]:
-        started = time.process_time()
-        yield
-        self._credit = max(self._credit - (time.process_time() - started), -_MOST_IN_HAND)
+        # A trickle costs half: waiting would delay its messages, and gather few of them.
+        self._price = 1 if inlet.haul.messages > _TRICKLE else 0.5
 
 
 def _cannot_grow(haul: Haul, now: float) -> bool:
@@ -44,4 +44,4 @@ def _cannot_grow(haul: Haul, now: float) -> bool:
     if not haul.stored or haul.messages < _SMALLEST_WINDOW:
         return False
     spacing = (haul.last_put - haul.first_put) / haul.messages
-    return now - haul.last_put > max(_SMALLEST_WINDOW * spacing, _GLANCE / 4)
+    return now - haul.last_put > max(_SMALLEST_WINDOW * spacing, _LEAST_PAUSE)

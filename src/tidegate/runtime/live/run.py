@@ -116,6 +116,8 @@ class LiveRun:
         project, reception = self._project, self._reception
         program = with_settled_columns(project, self._program)
         outputs = self._choose_outputs(program)
+        if not outputs and not program.catalog.rules and program.catalog.requests is None:
+            log.info("the program has no output and no rule, so it only keeps history")
         parts = Assembly(project, program, outputs, reception, self._also_written)
         opened.callback(parts.dispatch.close)
         self._clock, driver = parts.clock, parts.driver
@@ -169,8 +171,7 @@ class LiveRun:
                 polled = time.monotonic()
                 loop.own_rounds.extend(filter(None, [files.changes()]))
                 self._note_history()
-            with pacer.charged():
-                busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
+            busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
             self._note_trouble(None if has_room else "the outbox is full, so input waits")
             yield busy
 
