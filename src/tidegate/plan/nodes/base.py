@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -17,6 +17,9 @@ from tidegate.plan.windows import WindowColumns
 @dataclass(frozen=True, eq=False)
 class Node(Term):
     """A stream of rows. Columns are named exactly; front ends resolve letter case."""
+
+    written: Node | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """What it was before the optimizer fitted it to its readers. Its state is named after that."""
 
     if TYPE_CHECKING:
 
