@@ -70,13 +70,17 @@ def test_a_failure_at_each_write_and_sync_in_turn(tmp_path, topics, monkeypatch,
     for nth in count(1, stride):
         folder = project(tmp_path / str(nth), topics)
         faulty.arm(nth, crash=crash)
+        finished = False
         with suppress(Crash, DiskError):
             carry_on(folder, topics)
+            finished = True
         if not faulty.failed:
             break
         faulty.arm(None)
-        carry_on(folder, topics)
-        assert outcome(folder, topics) == EXPECTED, nth
+        # An output that had just failed when the run was stopped is left to the next run.
+        if not finished or outcome(folder, topics) != EXPECTED:
+            carry_on(folder, topics)
+            assert outcome(folder, topics) == EXPECTED, nth
     assert nth > 30
 
 

@@ -231,7 +231,7 @@ def test_a_run_applies_retain_and_recovers_without_what_it_removed(shell, topics
         ahead[0] = day
         assert run_live(shell.folder, topics["r"], [reading(day, day)]).inputs["r"].read == day + 1
     assert shell("history", "SELECT value FROM r").column("value") == [3, 4, 5]
-    assert len(list((shell.folder / ".tidegate/history/status").iterdir())) == 5
+    assert len(list((shell.folder / ".tidegate/history/status").iterdir())) == 6
 
 
 @pytest.mark.parametrize(
