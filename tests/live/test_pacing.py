@@ -37,20 +37,23 @@ class Time:
 def test_a_busy_run_lets_messages_gather(monkeypatch, spent, haul, waited):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()
+    inlet.haul = Haul(messages=20)
+    pacer.let_gather(inlet)
     time.processor += spent
     inlet.haul = haul
     pacer.let_gather(inlet)
     assert time.wall == pytest.approx(waited)
 
 
-def test_a_trickle_costs_half(monkeypatch):
+def test_a_trickle_is_not_kept_waiting(monkeypatch):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()
-    inlet.haul = Haul(messages=1)
-    pacer.let_gather(inlet)
-    time.processor += 0.099
-    pacer.let_gather(inlet)
-    assert time.wall == 0
+    for _ in range(100):
+        time.wall += 0.01
+        time.processor += 0.006
+        inlet.haul = Haul(messages=1, first_put=time.wall)
+        pacer.let_gather(inlet)
+    assert time.wall == pytest.approx(1)
 
 
 def test_only_time_spent_listening_is_silence():

@@ -79,3 +79,10 @@ Actuate = Annotated[
     bool, Option("--actuate", help="Send actions even though files or the simulator caused them.")
 ]
 EngineName = Annotated[Literal["embedded"], Option("--engine", help="What runs the program.")]
+MonitorAddress = Annotated[
+    str | None,
+    Option("--monitor", metavar="[HOST:]PORT", help="Serve /metrics and /health of a live run."),
+]
+LogForm = Annotated[
+    Literal["plain", "json"], Option("--log", help="The form of all that standard error shows.")
+]

@@ -4,7 +4,9 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
+from tidegate.cli.json_logs import JsonHandler, JsonStderr
 from tidegate.cli.terminal import printable, styled
 
 _COLOURS = {logging.INFO: "dim", logging.WARNING: "yellow"}
@@ -18,7 +20,9 @@ class _Line(logging.Formatter):
 
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
-    logger, handler = logging.getLogger("tidegate"), logging.StreamHandler(sys.stderr)
+    logger, stream = logging.getLogger("tidegate"), sys.stderr
+    is_json = isinstance(stream, JsonStderr)
+    handler = JsonHandler(cast(JsonStderr, stream)) if is_json else logging.StreamHandler(stream)
     handler.setFormatter(_Line())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

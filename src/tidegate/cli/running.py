@@ -47,13 +47,14 @@ def run_project(
     *,
     shown: Callable[[Program], Sequence[Output]] | None = None,
     on_turn: Callable[[LiveRun], None] | None = None,
+    monitor: str | None = None,
 ) -> None:
     """`shown` gives outputs in the place of the printed ones, and `on_turn` watches a live run."""
     stop_on_signals()  # Importing Polars replaced the handler.
     gc.freeze()
     gc.enable()
     with logging_to_stderr():
-        _Session(project, printing, report_file, shown).run(on_turn)
+        _Session(project, printing, report_file, shown).run(on_turn, monitor)
 
 
 class _Session:
@@ -69,7 +70,7 @@ class _Session:
         self._progress = Progress()
         self._files: dict[str, str] = {}
 
-    def run(self, on_turn: Callable[[LiveRun], None] | None) -> None:
+    def run(self, on_turn: Callable[[LiveRun], None] | None, monitor: str | None) -> None:
         started = time.monotonic()
         try:
             self._run = run = self._launch.run(self._outputs, also_written=self._report_file)
@@ -82,7 +83,7 @@ class _Session:
             if isinstance(run, Run):
                 self._drive(run)
             else:
-                _drive_live(run, on_turn)
+                _drive_live(run, on_turn, monitor)
         except KeyboardInterrupt:
             if not run.streaming:
                 raise
@@ -167,7 +168,11 @@ class _Session:
             raise RunError([Diagnostic("io-error", message)]) from None
 
 
-def _drive_live(run: LiveRun, on_turn: Callable[[LiveRun], None] | None) -> None:
+def _drive_live(
+    run: LiveRun, on_turn: Callable[[LiveRun], None] | None, address: str | None
+) -> None:
+    from tidegate.runtime.monitor import Monitor
+
     def stop(*_: object) -> None:
         """A second signal does not wait. The next run then recovers as from a crash."""
         run.stop()
@@ -175,8 +180,9 @@ def _drive_live(run: LiveRun, on_turn: Callable[[LiveRun], None] | None) -> None
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    with closing(run.steps()) as steps:
+    with closing(Monitor(address)) as monitor, closing(run.steps()) as steps:
         for _ in steps:
+            monitor.update(run)
             if on_turn:
                 on_turn(run)
 

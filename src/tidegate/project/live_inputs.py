@@ -36,8 +36,7 @@ def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Opti
     if options.virtual:
         return [(*timing, Layer({"url": ByHand(stacks[0])}))]
     own = [stack for stack in stacks if scheme_of(str(merged(stack).get("url"))) == "sim"]
-    only_acts = declaration.optional and not declaration.readings
-    return own or [() if only_acts else (*timing, Layer({"url": "sim://"}))]
+    return own or [() if declaration.only_acts else (*timing, Layer({"url": "sim://"}))]
 
 
 def live_shape(

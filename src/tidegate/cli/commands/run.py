@@ -25,10 +25,14 @@ def run(
     state: flags.StateFolder = None,
     dry_run: flags.DryRun = False,
     actuate: flags.Actuate = False,
+    monitor: flags.MonitorAddress = None,
+    log: flags.LogForm = "plain",
     engine: flags.EngineName = "embedded",
 ) -> None:
     """Run a project: print its bare SELECTs, write its sinks, and act on its rules."""
-    with exit_statuses():
+    from tidegate.cli.json_logs import logs_as
+
+    with logs_as(log), exit_statuses():
         from tidegate.cli.options import options_from, with_acting
         from tidegate.cli.running import run_project
         from tidegate.project.project import Project
@@ -38,7 +42,7 @@ def run(
         options = with_acting(
             options, state, default_state(paths), dry_run=dry_run, actuate=actuate
         )
-        run_project(Project.load(paths, options), printing, report)
+        run_project(Project.load(paths, options), printing, report, monitor=monitor)
 
 
 @app.command()

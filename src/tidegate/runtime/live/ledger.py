@@ -23,7 +23,11 @@ class Ledger:
             binding = account.binding
             if binding.source.bound:
                 inputs[binding.stream] = inputs.get(binding.stream, Counts()) + account.counts
-            elif binding.declaration and binding.declaration.readings:
+            elif (
+                binding.declaration
+                and binding.declaration.optional
+                and not binding.declaration.only_acts
+            ):
                 unbound.append(binding.stream)
         causes = tuple(cause for causes in self._set_aside.causes.values() for cause in causes)
         return Report(inputs, failed=self._set_aside.failed, causes=causes, unbound=tuple(unbound))

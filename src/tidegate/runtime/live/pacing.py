@@ -6,11 +6,12 @@ from tidegate.runtime.live.inlet import Haul, Inlet
 
 _SHARE = 0.25
 """The seconds of processor time that each second earns."""
+_TRICKLE_GAP, _TRICKLE_SHARE = 0.007, 0.75
+"""Messages this far apart earn more: waiting would delay them, and gather only two or three."""
 _MOST_IN_HAND = 0.05
 _LONGEST_WAIT = 0.02
-_GLANCE = 0.004
+_GLANCE = 0.007
 _LEAST_PAUSE = 0.0005
-_TRICKLE = 4
 _LARGE_BATCH = 8_192
 _SMALLEST_WINDOW = 10
 """The fewest messages that a broker keeps in flight."""
@@ -22,19 +23,21 @@ class Pacer:
     def __init__(self) -> None:
         self._credit = _MOST_IN_HAND
         self._wall, self._processor = time.monotonic(), time.process_time()
-        self._price = 1.0
+        self._taken = 0
 
     def let_gather(self, inlet: Inlet) -> None:
         now, processor = time.monotonic(), time.process_time()
-        change = (now - self._wall) * _SHARE - (processor - self._processor) * self._price
-        self._credit = max(min(self._credit + change, _MOST_IN_HAND), -_MOST_IN_HAND)
+        passed, spent = now - self._wall, processor - self._processor
         self._wall, self._processor = now, processor
-        until = min(now - self._credit / _SHARE, inlet.haul.first_put + _LONGEST_WAIT)
+        share = _TRICKLE_SHARE if passed >= self._taken * _TRICKLE_GAP else _SHARE
+        self._credit = max(
+            min(self._credit + passed * share - spent, _MOST_IN_HAND), -_MOST_IN_HAND
+        )
+        until = min(now - self._credit / share, inlet.haul.first_put + _LONGEST_WAIT)
         while now < until and not _cannot_grow(inlet.haul, now):
             time.sleep(min(until - now, _GLANCE))
             now = time.monotonic()
-        # A trickle costs half: waiting would delay its messages, and gather few of them.
-        self._price = 1 if inlet.haul.messages > _TRICKLE else 0.5
+        self._taken = inlet.haul.messages
 
 
 def _cannot_grow(haul: Haul, now: float) -> bool:
