@@ -3,11 +3,14 @@
 import io
 import json
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from datetime import UTC, datetime
 from typing import TextIO
+
+_DIAGNOSTIC = re.compile(r"(?:.*: )?error\[")
 
 
 class JsonStderr(io.TextIOBase):
@@ -17,9 +20,10 @@ class JsonStderr(io.TextIOBase):
         self._stream, self._unfinished = stream, ""
 
     def write(self, text: str) -> int:
-        lines, _, self._unfinished = (self._unfinished + text).rpartition("\n")
-        if lines:
-            self.log("error" if "error" in lines.partition("\n")[0].split(": ") else "info", lines)
+        self._unfinished += text
+        if text.endswith("\n"):
+            lines, self._unfinished = self._unfinished.rstrip(), ""
+            self.log("error" if _DIAGNOSTIC.match(lines) else "info", lines)
         return len(text)
 
     def log(self, level: str, message: str) -> None:

@@ -12,7 +12,7 @@ from tidegate.columnar.frames import end_to_end, taken
 from tidegate.formats.chunks import Chunk
 
 _ENOUGH_ROWS = 180_000
-_MOST_CHUNKS = 4
+_MOST_CHUNKS = 3
 """Each holds on to its block of text, for the raw form of a row that is set aside."""
 
 

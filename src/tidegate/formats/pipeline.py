@@ -15,7 +15,7 @@ from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.records import Batch
 
 _MOST_WORKERS = 3
-_READ_AHEAD = 5
+_READ_AHEAD = 4
 """Enough blocks to keep the workers busy while the engine takes a step."""
 _FAILURES = (Exception, pl.exceptions.PanicException)
 

@@ -17,6 +17,8 @@ class Secrets:
 
     def __init__(self) -> None:
         self.references: dict[str, str] = {}
+        self.needed = True
+        """False for a test or a simulation, which connect to nothing."""
 
     def filled(self, value: Any, span: Span | None) -> Any:
         match value:
@@ -40,6 +42,8 @@ class Secrets:
 
     def _look_up(self, reference: re.Match[str], span: Span | None) -> str:
         name = reference[1]
+        if name not in os.environ and not self.needed:
+            return "1" if reference.start() else f"unset://{name}"
         if name not in os.environ:
             raise mistake(
                 "unset-variable",

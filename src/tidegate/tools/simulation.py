@@ -33,6 +33,7 @@ class SimulatedProject(Project):
     ) -> "SimulatedProject":
         """`overrides` are settings of `sim://`. `speed` is for where nothing else gives one."""
         project = cls.load(paths, replace(options, simulated=True))
+        project.secrets.needed = False
         project._overrides, project._usual_speed = overrides, speed
         commanded = (name for name, device in project.design().devices.items() if device.methods)
         project.options = replace(project.options, actions=dict.fromkeys(commanded, "sim://"))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote
@@ -28,7 +29,6 @@ _FAILURES = {
     "ssl_invalid_chain": "its certificate is not trusted; name its authority with `ca_file`",
     "failed_all_auth": "it refused the user or the password",
     "no_auth": "it offers no safe way to sign in",
-    "disconnected": "it hung up",
 }
 
 logging.getLogger("slixmpp").addHandler(logging.NullHandler())
@@ -84,6 +84,7 @@ class XmppSink:
 
         for event, problem in {"session_start": None, **_FAILURES}.items():
             client.add_event_handler(event, lambda _, problem=problem: settle(problem))
+        client.add_event_handler("disconnected", lambda why: settle(_hung_up(why)))
         client.add_event_handler("message_error", came_back)
         try:
             async with asyncio.timeout(seconds(self._settings.timeout)):
@@ -107,6 +108,10 @@ class XmppSink:
                 message = client.make_message(recipient, body, mtype="chat")
                 message["id"] = identity
                 message.send()
+
+
+def _hung_up(why: object) -> str:
+    return _FAILURES["ssl_invalid_chain"] if isinstance(why, ssl.SSLError) else "it hung up"
 
 
 def _jid(name: str, domain: str) -> JID:

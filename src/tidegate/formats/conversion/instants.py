@@ -35,7 +35,8 @@ _WRITTEN = (
 _FEW = 200
 _OF_MACHINES = re.compile(
     r"(?P<epoch>1[0-8](?:\d{8}|\d{11}|\d{14}|\d{17}))"
-    r"|2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
+    r"|2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
+    r"(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
     re.ASCII,
 )
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)

@@ -44,6 +44,7 @@ class Bench:
     ) -> None:
         options = Options(params=params or {}, profile=profile, virtual=True)
         self._project = Project.load([Path(path) for path in paths], options)
+        self._project.secrets.needed = False
         self._program = self._project.compile()
         self._zone = self._program.zone
         self._tables: dict[str, object] = {}
@@ -56,7 +57,7 @@ class Bench:
 
     @property
     def now(self) -> datetime:
-        return _EPOCH + timedelta(microseconds=self._run().now)
+        return _moment(self._run().now)
 
     def give(self, stream: str, *rows: Row | str | bytes) -> Self:
         """Send rows, or raw messages, now. A row with a later time moves the clock on first.
@@ -73,9 +74,7 @@ class Bench:
         shape = inputs[name].shape
         _require_columns(name, shape.schema, _rows(rows))
         if inputs[name].declaration.kind != "table":
-            for row in rows:
-                message = self._timed(row, shape.time_column)
-                self._run().send(name, message)
+            self._send(name, rows, shape.time_column)
         elif self._virtual is None:
             self._tables[name] = _rows(rows)
         else:
@@ -165,16 +164,20 @@ class Bench:
     def _instant(self, moment: object) -> int | None:
         return instant_of(moment, self._start, self._zone)
 
-    def _timed(self, row: Row | str | bytes, time: str | None) -> Row | str | bytes:
-        if time is None or not isinstance(row, Mapping):
-            return row
-        key = spelling(time, row) or time
-        run = self._run(first=row.get(key))
-        instant = self._instant(row[key]) if key in row else run.now
-        if instant is None:
-            return row
-        run.move_to(max(instant, run.now))
-        return {**row, key: (_EPOCH + timedelta(microseconds=instant)).isoformat()}
+    def _send(self, stream: str, rows: Sequence[Row | str | bytes], time: str | None) -> None:
+        together: list[Row | str | bytes] = []
+        for row in rows:
+            if time and isinstance(row, Mapping):
+                key = spelling(time, row) or time
+                run = self._run(first=row.get(key))
+                instant = self._instant(row[key]) if key in row else run.now
+                if instant is not None and instant > run.now:
+                    run.send(stream, *together)
+                    run.move_to(instant)
+                    together = []
+                row = row if instant is None else {**row, key: _moment(instant).isoformat()}
+            together.append(row)
+        self._run().send(stream, *together)
 
     def _output(self, stream: str) -> tuple[str, Schema]:
         catalog = self._program.catalog
@@ -202,6 +205,10 @@ class Bench:
         if matcher.difference(difference.missing, self._taken(name, difference.missing)).missing:
             return []
         return [f"hint: it comes once the watermark's delay of {delay / SECOND:g} s has passed too"]
+
+
+def _moment(instant: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=instant)
 
 
 def _rows(rows: Iterable[Row | str | bytes]) -> list[Row]:

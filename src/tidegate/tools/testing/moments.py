@@ -1,6 +1,6 @@
 """The ways in which a test says when."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
@@ -27,6 +27,8 @@ def length_of(value: object) -> int | None:
 
 def timestamp_of(value: object, zone: str) -> int | None:
     """Read it as an input's time would be read."""
+    if isinstance(value, datetime) and value.tzinfo:
+        return (value - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
     if not isinstance(value, str | date | int | float):
         return None
     try:
