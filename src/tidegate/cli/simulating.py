@@ -1,5 +1,6 @@
 """`simulate`."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +30,8 @@ _USUAL_SHARE = "0.05"
 _WATCHED_SPEED = 3600
 _REDRAWING = 0.1
 _MOST_PANELS = 6
+
+_log = logging.getLogger("tidegate")
 
 
 def overrides_from(flags: Mapping[str, object], faults: Sequence[str]) -> dict[str, Any]:
@@ -71,6 +74,7 @@ class _Screen:
         self._live = Live(console=self._console, auto_refresh=False)
         self._run: LiveRun | None = None
         self._due = 0.0
+        _log.addFilter(_is_trouble)
 
     def outputs(self, program: Program) -> list[Output]:
         catalog, nodes = program.catalog, dict(list(_shown(program).items())[:_MOST_PANELS])
@@ -92,12 +96,17 @@ class _Screen:
     def close(self) -> None:
         self._draw()
         self._live.stop()
+        _log.removeFilter(_is_trouble)
 
     def _draw(self) -> None:
         if self._run is not None:
             self._live.update(self._view.drawn(self._console, self._run.now, self._run.report))
             self._live.start()
             self._live.refresh()
+
+
+def _is_trouble(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
 
 
 def _shown(program: Program) -> Mapping[str, Node]:
