@@ -13,6 +13,7 @@ from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.runtime.dispatch import dispatch
 from tidegate.runtime.live import commit, inlet, run
 from tidegate.runtime.live.core import Core
+from tidegate.runtime.live.loop import Loop
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.journal import Journal
@@ -160,6 +161,7 @@ def test_a_full_disk_stops_acknowledgements_until_there_is_room(project, topics,
 
 def test_a_stalled_output_stops_the_input_and_loses_nothing(project, topics, monkeypatch):
     monkeypatch.setattr(dispatch, "MAX_WAITING_BYTES", 1)
+    monkeypatch.setattr(run, "_OUTBOX_POLL_SECONDS", 0)
     monkeypatch.setattr(inlet, "MOST_MESSAGES", 100)
     source, sink = topics["r"], topics["out"]
     sink.is_down = True
@@ -235,9 +237,15 @@ def test_a_result_of_files_alone_connects_to_nothing(shell, topics):
     assert not topics
 
 
-def test_python_iterates_and_stops(project, topics):
-    topics["r"].publish(reading(1))
-    app = tg.load(project)
+def test_python_iterates_and_stops(project, topics, monkeypatch):
+    app, turn = tg.load(project), Loop.turn
+
+    def publish_once_idle(*values, **keywords):
+        if not (busy := turn(*values, **keywords)) and not topics["r"].payloads:
+            topics["r"].publish(reading(1))
+        return busy
+
+    monkeypatch.setattr(Loop, "turn", publish_once_idle)
     for batch in app:
         assert batch.rows["v"].to_list() == [1]
         assert app.health().running

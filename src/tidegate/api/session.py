@@ -94,7 +94,7 @@ class Session:
         self.ended = busy is None
         if self.ended:
             warn_of_set_aside(self.run.report, scanned(Plan(self._nodes)) & set(SET_ASIDE_STREAMS))
-        return bool(busy)
+        return bool(busy) if isinstance(self.run, Run) else not self.ended
 
     def _outputs(self, program: Program) -> list[Output]:
         self._nodes = self._select(program)

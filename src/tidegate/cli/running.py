@@ -181,7 +181,9 @@ def _drive_live(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     with closing(Monitor(address)) as monitor, closing(run.steps()) as steps:
-        for _ in steps:
+        for turn, _ in enumerate(steps):
+            if turn == 0:
+                gc.freeze()  # A collection that went through all of start-up would delay a message.
             monitor.update(run)
             if on_turn:
                 on_turn(run)

@@ -17,7 +17,13 @@ _FEW_BYTES = 1 << 19
 
 
 def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
+    if len(numbers) == 1 and 0 <= numbers[0] < rows.height and rows.width:
+        return rows.slice(int(numbers[0]), 1)
     return _gathered(rows, pl.Series(numbers.astype(np.uint32)))
+
+
+def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return rows if rows.columns == names else rows[names]
 
 
 def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:

@@ -118,6 +118,8 @@ class Database:
                 self.rows(f"PRAGMA user_version = {FORMAT}")
         self.rows(self._synchronous)
         self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
+        # Emptying the log takes two syncs, which by default would delay one command in a hundred.
+        self.rows("PRAGMA wal_autocheckpoint = 4000")
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

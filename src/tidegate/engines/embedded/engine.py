@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import selected
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded import demands
 from tidegate.engines.embedded.batch import Batch, interleaved, tracking_columns
@@ -126,7 +127,7 @@ class Engine:
     def _scan(self, scan: Scan, arrived: Mapping[str, Batch]) -> Batch:
         batches = self._batches_of(scan.name, arrived)
         rows = interleaved(
-            batch.rows[[*scan.schema.names, *tracking_columns(batch.rows)]]
+            selected(batch.rows, [*scan.schema.names, *tracking_columns(batch.rows)])
             for batch in batches
             if batch.rows is not None
         )

@@ -55,5 +55,5 @@ class Assembly:
             dry_run=options.dry_run or (simulated and not options.actuate and is_real),
             fallback="sim://" if simulated else None,
             threads=not simulated,
-            wake=reception.inlet.wake,
+            wake=reception.inlet.nudge,
         )

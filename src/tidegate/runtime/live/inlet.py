@@ -13,6 +13,7 @@ from tidegate.storage.entries import Content, Received
 MOST_MESSAGES = 65_536
 MOST_BYTES = 32 << 20
 """Past either of these, sources stop reading."""
+_SOON = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Inlet:
         self._lock = threading.Lock()
         self._room = threading.Condition(self._lock)
         self._news = threading.Event()
+        self._waking = 0.0
 
     @property
     def hauls(self) -> list[Haul]:
@@ -59,11 +61,18 @@ class Inlet:
 
     def wait(self, seconds: float) -> None:
         """Return when something is put in, or at a `wake`."""
+        self._waking = time.monotonic() + seconds
         self._news.wait(seconds)
+        self._waking = 0
         self._news.clear()
 
     def wake(self) -> None:
         self._news.set()
+
+    def nudge(self) -> None:
+        """Wake the loop, unless it will soon take a turn anyway."""
+        if self._waking - time.monotonic() > _SOON:
+            self.wake()
 
     def take(self) -> Haul:
         with self._lock:

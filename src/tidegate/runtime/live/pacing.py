@@ -34,17 +34,17 @@ class Pacer:
             min(self._credit + passed * share - spent, _MOST_IN_HAND), -_MOST_IN_HAND
         )
         until = min(now - self._credit / share, inlet.haul.first_put + _LONGEST_WAIT)
-        while now < until and not _cannot_grow(inlet.haul, now):
+        while now < until and not _cannot_grow(inlet.haul, self._taken, now):
             time.sleep(min(until - now, _GLANCE))
             now = time.monotonic()
         self._taken = inlet.haul.messages
 
 
-def _cannot_grow(haul: Haul, now: float) -> bool:
-    """A source whose burst has stopped short is waiting for its acknowledgements."""
+def _cannot_grow(haul: Haul, before: int, now: float) -> bool:
+    """A source that stops short at the same count as `before` awaits its acknowledgements."""
     if haul.messages >= _LARGE_BATCH or haul.is_full:
         return True
-    if not haul.stored or haul.messages < _SMALLEST_WINDOW:
+    if not haul.stored or not _SMALLEST_WINDOW <= haul.messages == before:
         return False
     spacing = (haul.last_put - haul.first_put) / haul.messages
     return now - haul.last_put > max(_SMALLEST_WINDOW * spacing, _LEAST_PAUSE)

@@ -39,6 +39,7 @@ log = logging.getLogger("tidegate")
 
 _LONGEST_TURN = 0.2
 _TABLE_POLL_SECONDS = 1.0
+_OUTBOX_POLL_SECONDS = 0.1
 _DISK_RETRY_SECONDS = 0.5
 _DRAIN_SECONDS = 5.0
 
@@ -159,10 +160,12 @@ class LiveRun:
 
     def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
-        inlet, polled = reception.inlet, time.monotonic()
+        inlet, has_room = reception.inlet, dispatch.has_room
+        polled = measured = time.monotonic()
         while self._goes_on(loop):
-            # With a full outbox the inlet fills too, and then sources stop reading.
-            has_room = dispatch.has_room
+            if time.monotonic() - measured >= _OUTBOX_POLL_SECONDS:
+                # With a full outbox the inlet fills too, and then sources stop reading.
+                has_room, measured = dispatch.has_room, time.monotonic()
             if not (has_room and inlet.haul.contents):
                 inlet.wait(min((loop.due() - self._clock.now()) / SECOND, _LONGEST_TURN))
             if has_room and inlet.haul.messages:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, integers
-from tidegate.columnar.frames import filtered, with_arrays
+from tidegate.columnar.frames import filtered, selected, with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch, tracking_columns, untracked
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.grid import closing_time
@@ -124,4 +124,4 @@ def released(rows: pl.DataFrame, progress: Progress) -> pl.DataFrame:
 def emit(node: Node, rows: pl.DataFrame | None, progress: Progress) -> Batch:
     if rows is None or not rows.height:
         return Batch(None, progress)
-    return Batch(rows[[*node.schema.names, *tracking_columns(rows)]], progress)
+    return Batch(selected(rows, [*node.schema.names, *tracking_columns(rows)]), progress)

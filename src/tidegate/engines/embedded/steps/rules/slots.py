@@ -26,6 +26,8 @@ def looked_up(numbers: Mapping[Any, int], names: Sequence[Hashable]) -> Ints:
 
 
 def gathered(column: pl.Series, places: Ints) -> pl.Series:
+    if len(places) == 1:
+        return column.slice(int(places[0]), 1)
     return column[pl.Series(places.astype(np.uint32))]
 
 
