@@ -43,25 +43,22 @@ def running(broker: str, state: Path, use_history: bool) -> Iterator[None]:
 
 
 def load_the_city(broker: str, city: City) -> Record:
-    with pika.BlockingConnection(pika.URLParameters(broker)) as connection:
+    with pika.Connection(pika.URLParameters(broker)) as connection:
         channel = connection.channel()
         commands = channel.queue_declare("", exclusive=True).method.queue
         channel.queue_bind(commands, EXCHANGE, "Application.Scale.#")
         obeyed = set()
-
-        def obey(_channel, _method, properties, body) -> None:
-            # A command may come twice, under the same id.
-            if properties.message_id not in obeyed:
-                obeyed.add(properties.message_id)
-                city.scale(json.loads(body)["amount"])
-
-        channel.basic_consume(commands, obey, auto_ack=True)
         start = (time.time() // 2 + 1) * 2  # So that both experiments meet the windows alike.
         while city.now < city.duration:
             for key, payload in city.run_until(time.time() - start):
                 stamped = payload | {"ts": round(1000 * (start + payload["ts"]))}
                 channel.basic_publish(EXCHANGE, key, json.dumps(stamped))
-            connection.sleep(0.02)
+            _, properties, body = channel.basic_get(commands, auto_ack=True)
+            # A command may come twice, under the same id.
+            if body and properties.message_id not in obeyed:
+                obeyed.add(properties.message_id)
+                city.scale(json.loads(body)["amount"])
+            time.sleep(0.02)
     return city.record
 
 

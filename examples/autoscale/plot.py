@@ -12,7 +12,7 @@ SECTIONS = {
     "actions": "actions, devices",
 }
 WIDTH, HEIGHT, LEFT, TOP, GAP = 440, 90, 55, 55, 32
-COLOUR = "#1f6fb2"
+LINE = 'fill="none" stroke="#1f6fb2" stroke-width="2" stroke-linecap="round"'
 
 
 def plot(records: Mapping[str, Record]) -> str:
@@ -51,7 +51,8 @@ def _section(name: str, label: str, record: Record, low: float, high: float) -> 
         x = WIDTH * step / len(LOADS)
         yield f'<path d="M{x} 0V{HEIGHT}" stroke="#e4e4e4"/>'
         if name == "actions":
-            yield f'<text x="{x}" y="{HEIGHT + 16}" text-anchor="middle">{step * record.step:g} s</text>'
+            seconds = step * record.step
+            yield f'<text x="{x}" y="{HEIGHT + 16}" text-anchor="middle">{seconds:g} s</text>'
     scale = WIDTH / record.step / len(LOADS)
     points = dict.fromkeys((round(time * scale), y(value)) for time, value in getattr(record, name))
     if name == "actions":
@@ -60,4 +61,4 @@ def _section(name: str, label: str, record: Record, low: float, high: float) -> 
         path = "".join(f"M{x} {top}h0" for x, top in points)
     else:
         path = "M" + "L".join(f"{x} {top}" for x, top in points)
-    yield f'<path d="{path}" fill="none" stroke="{COLOUR}" stroke-width="2" stroke-linecap="round"/>'
+    yield f'<path d="{path}" {LINE}/>'
