@@ -8,6 +8,8 @@ ALARMS = "alarms"
 ACTIONS = "actions"
 STATUS = "status"
 ACKNOWLEDGEMENTS = "acknowledgements"
+REPLIES = "service.replies"
+"""The replies of services, as the journal names them. No query reads them."""
 
 SET_ASIDE_SCHEMA = Schema.of((name, STRING) for name in ("input", "position", "reason", "raw"))
 

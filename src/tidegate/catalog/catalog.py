@@ -42,6 +42,10 @@ class Catalog:
     """What all rules and controllers ask of devices, in `plan.requests.ADDRESSED_SCHEMA`."""
     unimplemented: tuple[str, ...] = ()
     """The contexts and controllers that have no code yet."""
+    interfaces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By extended relation, the interfaces and devices that its binding patterns call."""
+    polls: bool = False
+    """Whether some device is polled by the clock, which makes the program live."""
 
     def require_code(self, nodes: Iterable[Node]) -> None:
         """Raise a mistake for each component with no code that these nodes would run."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from tidegate.cli.measures import usage
 from tidegate.cli.terminal import counted, printable, say, styled
 
 if TYPE_CHECKING:
@@ -73,6 +74,10 @@ def summary(report: Report, written: dict[str, str], seconds: float, *, live: bo
         for name in report.untimed
     )
     lines += (f"{printable(name)}: no input is bound to it" for name in report.unbound)
+    lines += (
+        f"{printable(method)}: {usage(each)}"
+        for method, each in report.calls.get("methods", {}).items()
+    )
     decided = {"alarms": report.alarms, "actions": report.actions}
     for name, rows in report.outputs.items():
         if decided.get(name) and name not in written:

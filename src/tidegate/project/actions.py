@@ -19,7 +19,7 @@ from tidegate.project.action_checks import check_program, wanted_by
 from tidegate.project.action_layers import commanded, layers_for, stack_for
 from tidegate.project.action_settings import MEANS, NEVER, ActionSettings, rate_of
 from tidegate.project.confirmations import bind_confirmation
-from tidegate.project.layers import Layer, Stack, Table, deciding, merged
+from tidegate.project.layers import Layer, Stack, Table, deciding, merged, sifted
 from tidegate.project.secrets import Secrets
 from tidegate.project.validation import place_in, validated
 
@@ -91,7 +91,7 @@ class _Binder:
         values, mistakes = values_of(device, method), Mistakes()
         schema = schema_of(values)
         means = next(filter(None, (deciding(stack, key) for key in MEANS)), stack[-1])
-        carried = _only(stack, (*_OWN, "effects"), keep=False)
+        carried = sifted(stack, (*_OWN, "effects"), keep=False)
         names = (schema.find(name) for name in placeholders(merged(carried)))
         binding = ActionBinding(
             device,
@@ -135,22 +135,15 @@ class _Binder:
             return self._own(stack), None
         mistakes = Mistakes()
         with mistakes.gathered():
-            own = self._own(_only(stack, _OWN, keep=True))
+            own = self._own(sifted(stack, _OWN, keep=True))
         with mistakes.gathered(span := place_in(stack, "url")):
             model = output_model({"url": self.secrets.filled(url, span)})
-            settings = validated(model, _only(stack, _OWN, keep=False), self.secrets, _OWN)
+            settings = validated(model, sifted(stack, _OWN, keep=False), self.secrets, _OWN)
         mistakes.raise_any()
         return own, settings
 
     def _own(self, stack: Stack) -> ActionSettings:
         return validated(ActionSettings, (Layer({"url": "-"}), *stack), self.secrets)
-
-
-def _only(stack: Stack, keys: Sequence[str], *, keep: bool) -> Stack:
-    return tuple(
-        replace(layer, values={k: v for k, v in layer.values.items() if (k in keys) == keep})
-        for layer in stack
-    )
 
 
 def _expiry(written: str | None, settings: OutputSettings | None) -> int | None:

@@ -1,8 +1,8 @@
 """Settings as one place gives them: a WITH clause, a table of the TOML file, or a flag."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,14 @@ def deciding(stack: Stack, key: str) -> Layer | None:
 
 def merged(stack: Stack) -> dict[str, Any]:
     return {key: value for layer in stack for key, value in layer.values.items()}
+
+
+def sifted(stack: Stack, keys: Container[str], *, keep: bool) -> Stack:
+    """Return the layers with only some settings, or without them."""
+    return tuple(
+        replace(layer, values={k: v for k, v in layer.values.items() if (k in keys) == keep})
+        for layer in stack
+    )
 
 
 def with_clause(settings: Mapping[str, Any], span: Span | None) -> list[Layer]:

@@ -31,6 +31,8 @@ class Options:
     """The most rows in one step. Results never depend on it."""
     actions: Mapping[str, object] = field(default_factory=dict)
     """By `Device` or `Device.Method`, a function or a URL."""
+    services: Mapping[str, object] = field(default_factory=dict)
+    """By the name of a service or of an interface, its Python or a URL."""
     dry_run: bool = False
     """Whether a live run only records its actions."""
     actuate: bool = False

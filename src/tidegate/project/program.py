@@ -16,6 +16,7 @@ from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import Schema
 from tidegate.project.retention import Retention
+from tidegate.project.service_directory import ServiceDirectory
 from tidegate.project.sources import InputSource
 
 if TYPE_CHECKING:
@@ -85,10 +86,11 @@ class Program:
     actions: tuple[ActionBinding, ...] = ()
     retention: Retention = field(default_factory=Retention)
     params: Mapping[str, Literal] = field(default_factory=dict)
+    services: ServiceDirectory = field(default_factory=ServiceDirectory)
 
     @property
     def live(self) -> bool:
-        return any(binding.source.live for binding in self.bindings)
+        return self.catalog.polls or any(binding.source.live for binding in self.bindings)
 
     @property
     def derived_streams(self) -> Mapping[str, Node]:

@@ -234,6 +234,14 @@ class Project:
             layers = [section.retain for section in sections if section.retain]
             retention = bind_retention(layers, catalog.inputs, whole_project=whole)
             program = replace(program, retention=retention)
+        tables = [section.services for section in sections]
+        if catalog.interfaces or self.options.services or any(tables):
+            from tidegate.project.services import bind_services
+
+            with gathered():
+                given, secrets = self.options.services, self.secrets
+                services = bind_services(program, tables, given, secrets, self.python)
+                program = replace(program, services=services)
         tables = [section.actions for section in sections]
         if catalog.design.devices or self.options.actions or (whole and any(tables)):
             from tidegate.project.actions import bind_actions

@@ -18,7 +18,7 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InMemory
 from tidegate.project.toml_places import KeyPath, place_of_key
 
-_KEYS = ("timezone", "params", "inputs", "outputs", "devices", "actions", "retain")
+_KEYS = ("timezone", "params", "inputs", "outputs", "devices", "actions", "services", "retain")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Section:
     outputs: Table = field(default_factory=dict)
     actions: Table = field(default_factory=dict)
     retain: Layer | None = None
+    services: Table = field(default_factory=dict)
 
 
 def read_sections(path: Path | None, profile: str | None, mistakes: Mistakes) -> list[Section]:
@@ -88,8 +89,9 @@ class _SettingsFile:
             self.table(*at, "params"),
             self._bindings((*at, "inputs")) | self._instances((*at, "devices")),
             self._bindings((*at, "outputs")),
-            {name: [self._layer((*at, "actions", name))] for name in self.table(*at, "actions")},
+            self._tables((*at, "actions")),
             self._layer(at) if "retain" in values else None,
+            self._tables((*at, "services")),
         )
 
     def table(self, *at: str | int) -> dict[str, Any]:
@@ -100,6 +102,9 @@ class _SettingsFile:
         hint = f"start it with a line [{name}], and write its settings below"
         self._report("bad-setting", f"`{name}` must be a table", at, hint)
         return {}
+
+    def _tables(self, at: KeyPath) -> Table:
+        return {name: [self._layer((*at, name))] for name in self.table(*at)}
 
     def _bindings(self, at: KeyPath) -> Table:
         return {

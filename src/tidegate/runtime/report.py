@@ -107,10 +107,13 @@ class Report:
     """Why the first actions failed or expired."""
     unbound: tuple[str, ...] = ()
     """The devices and streams of a design that were read, but have no binding."""
+    calls: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """What was measured of the calls to services: by method, by service and by condition."""
 
     @property
     def total(self) -> Counts:
         return sum(self.inputs.values(), Counts())
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"outputs": {name: {"rows": n} for name, n in self.outputs.items()}}
+        values = {name: value for name, value in asdict(self).items() if value or name != "calls"}
+        return values | {"outputs": {name: {"rows": n} for name, n in self.outputs.items()}}

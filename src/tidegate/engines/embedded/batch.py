@@ -1,6 +1,6 @@
 """What steps hand to one another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,12 +43,15 @@ def watermarks_met(rows: pl.DataFrame) -> Ints:
 def interleaved(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
     """Merge the rows of several streams into the order of events."""
     present = [frame for frame in frames if frame is not None]
-    if any(MET in frame.columns for frame in present):
-        present = [
-            with_arrays(without(frame, MET), {MET: watermarks_met(frame)}) for frame in present
-        ]
-    rows = stacked(present)
+    rows = in_sequence(present)
     return rows if rows is None or len(present) == 1 else in_order_of(rows, EVENT)
+
+
+def in_sequence(frames: Sequence[pl.DataFrame]) -> pl.DataFrame | None:
+    """Lay frames end to end, although only some have the watermarks that their rows met."""
+    if any(MET in frame.columns for frame in frames):
+        frames = [with_arrays(without(each, MET), {MET: watermarks_met(each)}) for each in frames]
+    return stacked(frames)
 
 
 def in_order_of(rows: pl.DataFrame, column: str) -> pl.DataFrame:
