@@ -26,6 +26,7 @@ _PACKAGES = {
     "postgres": "postgresql",
     "xmpps": "xmpp",
     "opc.tcp": "opcua",
+    "unset": "unset",  # What a test has in the place of a URL from the environment.
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
     **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp")},
 }

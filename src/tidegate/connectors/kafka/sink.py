@@ -20,6 +20,7 @@ _NEVER_TAKEN = (
     KafkaError.TOPIC_EXCEPTION,
 )
 _TURN = 0.1
+_BY_KEY = -1
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class KafkaSink(ConnectedSink[_Link]):
     def _connect(self) -> _Link:
         config = {
             "enable.idempotence": True,
+            "delivery.report.only.error": True,
             "partitioner": "murmur2_random",
             "queue.buffering.max.messages": 0,
             "queue.buffering.max.kbytes": 2**31 - 1,
@@ -71,9 +73,10 @@ class KafkaSink(ConnectedSink[_Link]):
             if topic is None or topic not in valid:
                 refused[row] = self._topics.null_reason if topic is None else TOPIC_RULE
                 continue
-            headers = [("id", identity), *expiry]
+            headers, on_delivery = [("id", identity), *expiry], partial(report, row)
             try:
-                produce(topic, payload, key, on_delivery=partial(report, row), headers=headers)
+                # Naming the arguments would double the time of the call.
+                produce(topic, payload, key, _BY_KEY, on_delivery, None, 0, headers)
             except KafkaException as error:
                 failures[row] = error.args[0]
         self._flush(link.producer, seconds_left(parcel))

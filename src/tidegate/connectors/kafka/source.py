@@ -3,9 +3,9 @@
 import json
 import time
 from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import groupby
-from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -18,7 +18,7 @@ from tidegate.connectors.receiving import DeniedError, ReconnectingSource, saved
 from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import Diagnostic, RunError
 
-_PARTITION = methodcaller("partition")
+_PARTITION: Any = Message.partition
 _BATCH = 10_000
 _TURN = 0.1
 _PATIENCE = (0.25, 0.5, 1, 2, 4, 4)
@@ -133,7 +133,9 @@ class KafkaSource(ReconnectingSource):
         if not records:
             return
         self._inlet.past(past)
-        offsets = [record.offset() for record in records]
+        offsets: Sequence[int] = range(records[0].offset(), records[-1].offset() + 1)
+        if len(offsets) != len(records):
+            offsets = [record.offset() for record in records]
         if self._settings.key:
             routes = [(record.key() or b"").decode(errors="replace") for record in records]
         else:

@@ -27,7 +27,7 @@ from tidegate.connectors.receiving import (
 )
 from tidegate.connectors.settings import seconds
 
-_GATHERING = 0.001
+_GATHERING = 0.003
 """While earlier messages wait for their sync, later ones gather for this long in the socket."""
 _PAUSE = 0.05
 _IDLE = 3600.0
