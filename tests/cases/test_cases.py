@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 SHARED = HERE.parents[2] / "shared" / "cases"
 CASES = [
     *(case for path in sorted(HERE.glob("*.cases")) for case in read_text_cases(path)),
-    *(read_json_case(path) for path in sorted(SHARED.glob("[wojt]*.json"))),
+    *(read_json_case(path) for path in sorted(SHARED.glob("[wojtp]*.json"))),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -134,13 +134,16 @@ def _ranges_in_numpy(column: pl.Series, ufunc: np.ufunc, lower: Ints, upper: Int
     return folded.scatter(empty, None) if len(empty) else folded
 
 
+def combined(strands: Sequence[Strand], earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    """Fold two frames of states, row by row."""
+    both = earlier.hstack([column.alias(column.name + _LATER) for column in later])
+    return both.select_seq(value for strand in strands for value in strand.combinations)
+
+
 def _ranges_in_polars(
     states: pl.DataFrame, strands: Sequence[Strand], lower: Ints, upper: Ints
 ) -> pl.DataFrame:
-    def combine(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-        both = earlier.hstack([column.alias(column.name + _LATER) for column in later])
-        return both.select_seq(value for strand in strands for value in strand.combinations)
-
+    combine = partial(combined, strands)
     states = states[[name for strand in strands for name in strand.start]]
     totals = taken_or_null(states, np.where(lower < upper, lower, NO_ROW))
     for pieces, at, wanted in _pieces(states, combine, lower, upper):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from tidegate.plan import nodes
 from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.patterns import Match
 
 
 class Lineage:
@@ -44,4 +45,4 @@ def waits_for_time(node: Node, source: Node) -> bool:
     if isinstance(node, nodes.TemporalJoin):
         return source != node.right
     timed = nodes.Window | nodes.Aggregate | nodes.TopN | nodes.Over | nodes.IntervalJoin
-    return isinstance(node, timed | nodes.WindowJoin)
+    return isinstance(node, timed | nodes.WindowJoin | Match)

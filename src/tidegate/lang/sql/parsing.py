@@ -10,13 +10,19 @@ from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableEr
 from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
+from tidegate.lang.sql.patterns.reader import PatternReader
 from tidegate.lang.sql.statement_reader import StatementReader
 from tidegate.lang.sql.syntax import Statement
 
-_PARSER = Parser("statement", EXPRESSION_GRAMMAR, Path(__file__).with_name("sql.lark"))
+_HERE = Path(__file__).parent
+_PARSER = Parser(
+    "statement",
+    EXPRESSION_GRAMMAR,
+    _HERE / "sql.lark",
+    _HERE / "patterns/patterns.lark",
+)
 
 _INSTEAD = {
-    "MATCH_RECOGNIZE": "compare neighbouring rows with LAG(x) OVER (...)",
     "SERVICE INTERFACE": "wrap the call in a Python function",
     "DYNAMIC RELATION": "declare the input with CREATE STREAM",
     "STREAMING ON": "remove it: a query gives its rows as a stream",
@@ -39,6 +45,10 @@ _OTHER_STATEMENTS = {
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
+class _Reader(PatternReader, StatementReader):
+    """Has a method for each rule of the grammar."""
+
+
 def parse_sql(source: Source) -> list[Statement]:
     """Return the statements of a file.
 
@@ -58,7 +68,7 @@ def parse_sql(source: Source) -> list[Statement]:
 
 def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:
     try:
-        statement: Statement = StatementReader(source).read(_PARSER.parse(source, lexemes))
+        statement: Statement = _Reader(source).read(_PARSER.parse(source, lexemes))
         return statement
     except UnreadableError as error:
         diagnostics: tuple[Diagnostic, ...] = (_explain(error.impasse),)
@@ -91,9 +101,7 @@ def _explain(impasse: Impasse) -> Diagnostic:
         return impasse.at(found, message, _OTHER_STATEMENTS[found.key], "not-supported")
     words = [lexeme.key for lexeme in lexemes]
     for place, word in enumerate(words[: index + 3]):
-        nearby = (
-            place >= index - (3 if word in ("LATERAL", "MAP") else 2) or word == "MATCH_RECOGNIZE"
-        )
+        nearby = place >= index - (3 if word in ("LATERAL", "MAP") else 2)
         for phrase in (word, " ".join(words[place : place + 2])):
             if nearby and phrase in _INSTEAD:
                 message = f"{phrase.rstrip(' (<[')} is not supported"

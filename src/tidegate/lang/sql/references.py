@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from tidegate.diagnostics import ProgramError
 from tidegate.lang.common.syntax import FunctionCall, Interval, Reference, Star, Syntax, Word
+from tidegate.lang.sql.patterns.syntax import MatchRecognize
 from tidegate.lang.sql.syntax import (
     GroupBy,
     JoinClause,
@@ -59,6 +60,8 @@ def time_hints(statements: Sequence[Syntax]) -> dict[str, list[str]]:
 def _uses(node: Syntax) -> Iterator[tuple[Syntax, Word]]:
     if isinstance(node, Table) and (window := _window(node)) and isinstance(window.time, Reference):
         yield window.data, window.time.parts[-1]
+    elif isinstance(node, MatchRecognize) and node.order and node.rules.within:
+        yield from _sources_of(node.order[0].value, node.table)
     elif isinstance(node, JoinClause) and isinstance(node.right, Table) and node.right.as_of:
         yield from _sources_of(node.right.as_of, node.left)
     elif isinstance(node, Select) and node.source:
@@ -113,7 +116,7 @@ def _has_timed_frame(spec: WindowSpec) -> bool:
 
 
 def _source(table: Table) -> Word | Query | None:
-    if not isinstance(table.source, FunctionCall):
+    if isinstance(table.source, Word | Query):
         return table.source
     return window.data if (window := _window(table)) else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tidegate.lang.common.syntax import (
     FunctionCall,
@@ -13,6 +13,9 @@ from tidegate.lang.common.syntax import (
     Word,
     syntax,
 )
+
+if TYPE_CHECKING:
+    from tidegate.lang.sql.patterns.syntax import MatchRecognize
 
 
 @syntax
@@ -58,7 +61,7 @@ class Subquery(Syntax):
 
 @syntax
 class Table(Syntax):
-    source: Word | Query | FunctionCall
+    source: Word | Query | FunctionCall | MatchRecognize
     alias: Word | None = None
     columns: tuple[Word, ...] = ()
     as_of: Syntax | None = None

@@ -12,6 +12,7 @@ from tidegate.lang.common.gathering import both
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
+from tidegate.lang.sql.patterns.syntax import MatchRecognize
 from tidegate.lang.sql.syntax import Query, Table
 from tidegate.lang.sql.window_functions import (
     WindowArguments,
@@ -52,6 +53,10 @@ def bind_table(table: Table, context: Context, names: builder.Names) -> Relation
     if isinstance(source, FunctionCall):
         arguments = window_arguments(source)
         relation, source = _windowed(source, arguments, context), arguments.data
+    elif isinstance(source, MatchRecognize):
+        from tidegate.lang.sql.patterns.binding import bind_match
+
+        relation = bind_match(source, bind_table(source.table, context, builder.Names()), context)
     else:
         relation = _rows(source, context)
     relation = relation.named(table.columns)

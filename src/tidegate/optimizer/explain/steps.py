@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from textwrap import wrap
 
+from tidegate.optimizer.explain.patterns import describe_match
 from tidegate.optimizer.explain.sql import (
     frame_bounds,
     identifier,
@@ -16,6 +17,7 @@ from tidegate.optimizer.rewriting import count_readers
 from tidegate.plan import nodes
 from tidegate.plan.expressions import Column, Computation
 from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.types import TIMESTAMP
 from tidegate.plan.windows import Cumulate, Session
 
@@ -110,6 +112,8 @@ def _ordered(node: Node) -> list[str]:
                 for over in node.calls
             )
             return ["Over", *_partitions(node), *calls]
+        case Match():
+            return describe_match(node)
         case nodes.TopN():
             rank = f"{identifier(node.rank)} = {node.method.upper()}()"
             return [

@@ -5,7 +5,7 @@ from typing import Any
 
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.outcome import SetAside
-from tidegate.engines.embedded.steps import contexts, rows, rules
+from tidegate.engines.embedded.steps import contexts, patterns, rows, rules
 from tidegate.engines.embedded.steps.aggregate import AggregateStep
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.fill import FillStep
@@ -38,6 +38,7 @@ _STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     nodes.IntervalJoin: IntervalJoinStep,
     nodes.TemporalJoin: TemporalJoinStep,
     **contexts.STEPS,
+    **patterns.STEPS,
     **rules.STEPS,
 }
 

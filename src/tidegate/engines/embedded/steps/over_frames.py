@@ -137,7 +137,7 @@ class Frames:
             if folds:
                 totals = accumulator.total_ranges(states, lower, upper)
             else:
-                totals = _total_copies(accumulator, states, lower, upper)
+                totals = total_copies(accumulator, states, lower, upper)
             finished, causes = accumulator.finish(rows.hstack(totals.get_columns()))
             rows = rows.hstack([finished[measure.name] for measure in accumulator.measures])
             all_causes.append(causes)
@@ -210,7 +210,7 @@ def _reach(frame: Frame) -> int:
     return -int((frame.end if frame.start is None else frame.start) or 0)
 
 
-def _total_copies(
+def total_copies(
     accumulator: Accumulator, states: pl.DataFrame, lower: Ints, upper: Ints
 ) -> pl.DataFrame:
     """Total frames that do not fold, by copying out the rows of each distinct frame."""

@@ -1,0 +1,83 @@
+"""Long attempts that pass the same row: those that are alike are joined, and the rest limited."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tidegate.columnar.arrays import Ints, Mask, ranges, runs
+from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
+from tidegate.engines.embedded.steps.patterns.conditions import Tester
+from tidegate.engines.embedded.steps.patterns.memory import mixed
+from tidegate.engines.embedded.steps.patterns.stretch import Stretch
+from tidegate.engines.embedded.steps.patterns.threads import Threads
+
+MAX_ATTEMPTS = 10_000
+MAX_THREADS = 200_000
+"""At one row. Each row that a thread carries for an aggregate counts as one more."""
+
+_LONG = 4
+"""Most attempts end before they have this many rows, and are not worth a look."""
+_SMALLEST_TABLE = 1024
+
+
+class Crowds:
+    def __init__(
+        self, stretch: Stretch, attempts: Attempts, tester: Tester, *, can_join: bool
+    ) -> None:
+        self.overloaded: list[Ints] = []
+        """Rows at which a limit was passed. The attempts that get there are given up."""
+        self._size = len(stretch) + 1
+        self._attempts = attempts
+        self._tester = tester
+        self._can_join = can_join
+
+    @cached_property
+    def _loads(self) -> Ints:
+        return np.zeros((2, self._size), np.int64)
+
+    @cached_property
+    def _passers(self) -> Ints:
+        """A cache of who has been where: an attempt, the row that it stood at, and its future."""
+        return np.full((3, max(_SMALLEST_TABLE, 2 << self._size.bit_length())), NONE)
+
+    def signatures(self, threads: Threads) -> Ints:
+        return self._tester.memory.signatures(threads, self._tester.totals.digests(threads))
+
+    def thinned(self, threads: Threads) -> Threads:
+        is_long = threads.rows - threads.attempts >= _LONG
+        if not is_long.any():
+            return threads
+        long = threads.where(is_long)
+        starts, counts = runs(long.attempts)
+        rows, weights = long.rows[starts], counts
+        if not isinstance(carried := self._tester.totals.rows_carried(long), int):
+            weights = counts + np.add.reduceat(carried, starts)
+        stays = ~self._join(long, starts, counts) if self._can_join else np.ones(len(rows), bool)
+        attempts, ways = self._loads
+        np.add.at(attempts, rows[stays], 1)
+        np.add.at(ways, rows[stays], weights[stays])
+        overloaded = stays & ((attempts[rows] > MAX_ATTEMPTS) | (ways[rows] > MAX_THREADS))
+        if overloaded.any():
+            self.overloaded.append(rows[overloaded] - 1)
+        kept = ~is_long
+        kept[is_long] = np.repeat(stays & ~overloaded, counts)
+        return threads.where(kept)
+
+    def _join(self, threads: Threads, starts: Ints, counts: Ints) -> Mask:
+        """Join attempts to later ones that stood at the same row with the same threads."""
+        futures = self.signatures(threads)
+        if len(starts) < len(threads):
+            ranks = ranges(np.zeros_like(counts), counts)
+            futures = np.add.reduceat(mixed(futures + ranks), starts)
+        attempts, rows = threads.attempts[starts], threads.rows[starts]
+        futures += self._attempts.ends[attempts] != NONE
+        passers, places, digests = self._passers
+        slots = mixed(futures + rows) & (len(passers) - 1)
+        new = (places[slots] != rows) | (digests[slots] != futures)
+        at = slots[new]
+        passers[at], places[at], digests[at] = attempts[new], rows[new], futures[new]
+        leaders = passers[slots]
+        joins: Mask = (places[slots] == rows) & (digests[slots] == futures) & (leaders > attempts)
+        self._attempts.fates[attempts[joins]] = leaders[joins]
+        self._attempts.joins[attempts[joins]] = rows[joins]
+        return joins

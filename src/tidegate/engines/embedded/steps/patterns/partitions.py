@@ -1,0 +1,145 @@
+"""What a pattern keeps of each key: its rows from the first undecided one on, and its threads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import (
+    Ints,
+    distinct,
+    integers,
+    merged_runs,
+    offsets,
+    ranges,
+    runs,
+)
+from tidegate.columnar.frames import end_to_end, taken, with_arrays
+from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.engines.embedded.progress import END_OF_TIME, Progress
+from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
+from tidegate.engines.embedded.state.store import ABSENT, SLOT
+from tidegate.engines.embedded.state.timers import DUE
+from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.patterns.attempts import PASSED, Attempts
+from tidegate.engines.embedded.steps.patterns.holds import Holds
+from tidegate.engines.embedded.steps.patterns.matcher import Compiled, Matcher
+from tidegate.engines.embedded.steps.patterns.stretch import Stretch
+from tidegate.engines.embedded.steps.patterns.threads import Threads
+
+_MATCHES = "matches"
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The keys that are out of the store for one round. A new one has no slot yet."""
+
+    matcher: Matcher
+    slots: Ints
+    counted: Ints
+    fronts: Ints
+    """The first undecided attempt of each, if it had one. Its deadline has a timer already."""
+
+
+class Partitions:
+    def __init__(self, compiled: Compiled, step: Step) -> None:
+        self._compiled, self._node = compiled, compiled.node
+        masks = (name for name, _ in compiled.conditions.on_arrival.values())
+        self._columns = [*sorted(self._node.columns_read), *masks, DUE, POSITION]
+        self._positions = step.keeps("positions", Number())
+        self._keys = step.keeps("keys", KeyedStore())
+        self._rows = step.keeps("rows", KeyedLists())
+        self._threads = step.keeps("threads", KeyedLists())
+        self._deadlines = step.keeps("deadlines", TimerIndex())
+        self._holds = step.keeps("holds", Holds())
+
+    @property
+    def least_hold(self) -> int:
+        return self._holds.least
+
+    def take(self, due: pl.DataFrame | None, progress: Progress) -> Visit | None:
+        """Match the keys that have new rows, or that time has caught up with."""
+        slots = fresh = np.arange(0)
+        if due is not None:
+            groups = group_rows(key_frame(due, self._node.keys))
+            positions = self._positions.take(due.height)[groups.order]
+            due = with_arrays(taken(due, groups.order), {POSITION: positions})[self._columns]
+            slots, fresh = self._keys.find(groups.keys), groups.counts
+        woken = self._woken(progress, slots)
+        if not len(slots) + len(woken):
+            return None
+        slots, fresh = np.append(slots, woken), np.append(fresh, np.zeros_like(woken))
+        known = slots != ABSENT
+        held, counted = np.zeros_like(slots), np.zeros_like(slots)
+        kept, held[known] = self._rows.take(slots[known])
+        if self._node.counts_matches:
+            counted[known] = self._keys.values.array(_MATCHES)[slots[known]]
+        starts = offsets(held + fresh)
+        frames = [frame[self._columns] for frame in (kept, due) if frame is not None]
+        rows = taken(end_to_end(frames), merged_runs(held, fresh)[0]) if frames[1:] else frames[0]
+        stretch = Stretch(rows, held + fresh, progress.watermark, self._node.rows_ahead)
+        attempts = Attempts.after(kept, ranges(starts, held), len(stretch))
+        saved, counts = self._threads.take(slots[known])
+        waiting = None if saved is None else Threads.from_frame(saved, starts[known].repeat(counts))
+        fronts = starts + np.add.reduceat(attempts.fates == PASSED, starts)
+        matcher = Matcher(self._compiled, stretch, attempts, waiting, fronts, counted)
+        return Visit(matcher, slots, counted, np.where(fronts < starts + held, fronts, ABSENT))
+
+    def put_back(self, visit: Visit) -> None:
+        matcher, node = visit.matcher, self._node
+        stretch, fronts = matcher.stretch, matcher.choice.fronts
+        firsts = np.maximum(fronts - node.rows_behind, stretch.starts)
+        needed = ((firsts < stretch.ends) | (visit.counted > 0) & node.counts_matches) & (
+            not stretch.ended
+        )
+        slots = visit.slots
+        if (new := needed & (slots == ABSENT)).any():
+            keys = taken(key_frame(stretch.rows, node.keys), stretch.starts[new])
+            slots[new] = self._keys.insert(keys)[0]
+        if node.times:
+            holds = np.where(
+                matcher.choice.passed | (matcher.attempts.fates == PASSED),
+                END_OF_TIME,
+                matcher.holds,
+            )
+            self._holds.set(
+                slots[slots >= 0], np.minimum.reduceat(holds, stretch.starts)[slots >= 0]
+            )
+        self._keys.remove(slots[~needed & (slots != ABSENT)])
+        if not needed.any():
+            return
+        if node.counts_matches:
+            self._keys.values.write(slots[needed], pl.DataFrame({_MATCHES: visit.counted[needed]}))
+        self._keep_rows(matcher, slots[needed], firsts[needed], stretch.ends[needed])
+        self._keep_threads(matcher, slots, firsts)
+        moved = (fronts < stretch.ends) & (fronts != visit.fronts)
+        if (deadline := self._compiled.machine.deadline) is not None and moved.any():
+            timers = {SLOT: slots[moved], DUE: stretch.due[fronts[moved]] + deadline}
+            self._deadlines.push(pl.DataFrame(timers))
+
+    def _woken(self, progress: Progress, touched: Ints) -> Ints:
+        timers = self._deadlines.pop(progress.watermark)
+        if timers is None and not progress.ended:
+            return touched[:0]
+        slots = (
+            self._keys.slots()
+            if timers is None or progress.ended
+            else distinct(integers(timers[SLOT]))
+        )
+        return slots[(self._rows.counts(slots) > 0) & ~np.isin(slots, touched)]
+
+    def _keep_rows(self, matcher: Matcher, slots: Ints, firsts: Ints, ends: Ints) -> None:
+        matcher.attempts.fates[matcher.choice.passed] = PASSED
+        if len(rows := ranges(firsts, ends - firsts)):
+            kept = with_arrays(taken(matcher.stretch.rows, rows), matcher.attempts.to_keep(rows))
+            self._rows.append(slots, ends - firsts, kept)
+
+    def _keep_threads(self, matcher: Matcher, slots: Ints, firsts: Ints) -> None:
+        threads = matcher.waiting.where(~matcher.choice.passed[matcher.waiting.attempts])
+        if len(threads):
+            keys = matcher.stretch.keys[threads.attempts]
+            starts, counts = runs(keys)
+            self._threads.append(slots[keys[starts]], counts, threads.to_frame(firsts[keys]))

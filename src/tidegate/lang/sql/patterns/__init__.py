@@ -1,0 +1,1 @@
+"""MATCH_RECOGNIZE: its grammar, its syntax, and how it is bound."""

@@ -1,0 +1,1 @@
+"""Row patterns: their form, their automaton, and what conditions and measures read of a match."""
