@@ -37,7 +37,7 @@ def test_raised_alarms_are_listed_with_what_they_would_send():
     ]
     assert seconds(standing.cooldowns(), "fired").rows() == [("Hot", "a", 2)]
     for kind, action, args in [("clear", "Stop", {}), ("raise", "Start", {"v": 9})]:
-        (request,) = standing.requests(kind, instant(6)).to_dicts()
+        (request,) = standing.firings(kind, raised).filter("is_request").to_dicts()
         assert (request["action"], json.loads(request["args"])) == (action, args)
         assert (request["selector"], request["suppressed"]) == ('{"id":"a"}', None)
 
@@ -79,5 +79,6 @@ def test_cooldowns_and_acknowledgements_can_be_handed_to_a_changed_rule():
     standing.set_cooldowns(old.cooldowns())
     (request,) = new.play(of("T", "ts k v", (5, "a", 9), (8, "a", 9)), end=False).requests
     assert request["suppressed"] == "the rule is in its cooldown"
-    standing.acknowledge(pl.DataFrame({"alarm": ["HOT", "Hot", "Gone"], "key": ["a", "z", "a"]}))
+    named = pl.DataFrame({"alarm": ["HOT", "Hot", "Gone"], "key": ["a", "z", "a"]})
+    standing.set_since(named.with_columns(since=instant(1), acknowledged=True))
     assert standing.raised()["acknowledged"].to_list() == [True]

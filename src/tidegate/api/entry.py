@@ -17,7 +17,7 @@ from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.user_functions import decorated, sql_name
-from tidegate.runtime.launch import default_state
+from tidegate.storage.folder import default_state
 
 
 def sql(

@@ -6,17 +6,23 @@ from contextlib import closing
 
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Picture
-from tidegate.cli.terminal import counted, say, styled
+from tidegate.cli.terminal import counted, printable, say, styled
 from tidegate.connectors.registry import is_supported, scheme_of
 from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.storage.folder import StateFolder, is_state
 
 
 def check_project(project: Project) -> None:
     with closing(project), project.discreet():
-        program = project.compile()
+        folder = _state_of(project.options)
+        program, lines = _with_edit(project, folder) if folder else (project.compile(), [])
     print(f"{styled('OK', 'green', sys.stdout)}: {', '.join(_counts(program))}")
+    if folder and lines:
+        print(f"If it is deployed on {folder.path}:")
+        print("\n".join(f"  {printable(project.secrets.hidden(line))}" for line in lines))
     if missing := program.catalog.unimplemented:
         say(
             f"Not implemented yet: {', '.join(missing)}. Run `tidegate generate` and subclass "
@@ -27,6 +33,17 @@ def check_project(project: Project) -> None:
     for name, url in urls:
         if not is_supported(url):
             say(f"To run it, give `{name}` a file: this version has no `{scheme_of(url)}://`.")
+
+
+def _state_of(options: Options) -> StateFolder | None:
+    path = options.state
+    return StateFolder.visit(path) if path and (options.state_chosen or is_state(path)) else None
+
+
+def _with_edit(project: Project, folder: StateFolder) -> tuple[Program, list[str]]:
+    from tidegate.runtime.deploy.preview import preview
+
+    return preview(project, folder)
 
 
 def _counts(program: Program) -> Iterator[str]:

@@ -4,6 +4,7 @@ Common steps need no rewrite of their own: equal nodes are one node, which an en
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from tidegate.optimizer.compute_before_window import compute_before_window
@@ -14,7 +15,7 @@ from tidegate.optimizer.merge_projections import merge_projections
 from tidegate.optimizer.prune_columns import prune_columns
 from tidegate.optimizer.push_filter import push_filter
 from tidegate.optimizer.rewriting import apply_rule
-from tidegate.plan.nodes import Plan
+from tidegate.plan.nodes import Node, Plan
 
 MAX_ROUNDS = 32
 """A round moves each filter down one step. A plan that is still changing is correct as it is."""
@@ -31,10 +32,20 @@ _ROUND: tuple[Callable[[Plan], Plan], ...] = tuple(partial(apply_rule, rule) for
 
 
 def optimize(plan: Plan) -> Plan:
+    plan = _remembering(plan)
     # Unused columns hide chances to merge, and moved filters leave more columns unused.
     for _ in range(2):
         plan = _settled(_checked(prune_columns, plan))
     return plan
+
+
+def _remembering(plan: Plan) -> Plan:
+    """Rewrites copy a node with `replace`, so each copy still knows how it was written."""
+    copies: dict[Node, Node] = {}
+    for node in plan.nodes:
+        inputs = [copies[source] for source in node.inputs]
+        copies[node] = replace(node.with_inputs(inputs), written=node)
+    return replace(plan, outputs={name: copies[node] for name, node in plan.outputs.items()})
 
 
 def _settled(plan: Plan) -> Plan:

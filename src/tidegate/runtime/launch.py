@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -17,19 +16,12 @@ from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
 from tidegate.runtime.outputs import Output, scanned
 from tidegate.runtime.run import Run
-from tidegate.storage.folder import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from tidegate.runtime.live.reception import Reception
     from tidegate.runtime.live.run import LiveRun
 
 Outputs = Callable[[Program], Sequence[Output]]
-
-
-def default_state(paths: Sequence[Path]) -> Path | None:
-    """Return the state folder of the project that these files or folders belong to."""
-    folders = (path if os.path.isdir(path) else path.parent for path in paths)  # noqa: PTH112
-    return next((folder / DEFAULT_NAME for folder in folders), None)
 
 
 class Launch:

@@ -1,9 +1,11 @@
 """What one round of a live run gives to the world."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from tidegate.storage.outbox_notes import Notes
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,5 @@ class Released:
     """The new rows of each stream that a `confirm` reads, but for retained ones."""
     live: bool = True
     """False for a round of files, history or a rebuild, whose actions are only recorded."""
+    notes: Sequence[Notes] = ()
+    """What the outbox is to keep with them, for a later edit."""

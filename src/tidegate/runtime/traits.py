@@ -5,7 +5,7 @@ from dataclasses import fields
 from tidegate.plan.expressions import Computation
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, Union, Unnest
-from tidegate.plan.nodes.contexts import Phases
+from tidegate.plan.nodes.contexts import Channel, Phases
 
 
 def is_stateless(plan: Plan) -> bool:
@@ -24,6 +24,8 @@ def _can_fail(value: object) -> bool:
         case Node():
             return False
         case Phases():
+            return True
+        case Channel() if value.complete:
             return True
         case Term():
             return _can_fail(_parts(value))

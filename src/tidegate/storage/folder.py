@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -55,7 +56,7 @@ class StateFolder:
     def visit(cls, path: Path) -> StateFolder:
         """Open the folder to read it, whether or not a run is writing it."""
         path = located(path)
-        if not os.path.exists(path / _FORMAT_FILE):  # noqa: PTH110 - Path's can raise
+        if not is_state(path):
             if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
                 hint = "run this as the user who runs the program"
                 raise mistake("no-state", f"{path} is private to another user", hint=hint)
@@ -80,11 +81,20 @@ class StateFolder:
         self.close()
 
 
+def default_state(paths: Sequence[Path]) -> Path | None:
+    """Return the state folder of the project that these files or folders belong to."""
+    folders = (path if os.path.isdir(path) else path.parent for path in paths)  # noqa: PTH112
+    return next((folder / DEFAULT_NAME for folder in folders), None)
+
+
+def is_state(path: Path) -> bool:
+    return os.path.exists(path / _FORMAT_FILE)  # noqa: PTH110 - Path's can raise
+
+
 def located(path: Path) -> Path:
     """`path` is a state folder, or the project that holds one."""
     is_project = os.path.isdir(path / DEFAULT_NAME) or path == Path()  # noqa: PTH112
-    is_state = os.path.exists(path / _FORMAT_FILE)  # noqa: PTH110
-    return path / DEFAULT_NAME if is_project and not is_state else path
+    return path / DEFAULT_NAME if is_project and not is_state(path) else path
 
 
 def _refuse_other_contents(path: Path) -> None:

@@ -16,7 +16,7 @@ import polars as pl
 from tidegate.columnar.frames import end_to_end
 from tidegate.storage import disk
 from tidegate.storage.outbox_database import Database
-from tidegate.storage.outbox_notes import OUTBOX_TABLES
+from tidegate.storage.outbox_notes import OUTBOX_TABLES, Notes
 
 PARCEL_ROWS = 8192
 _PARCEL_BYTES = 4 << 20
@@ -164,6 +164,16 @@ class Outbox:
         self.database.for_each(
             "REPLACE INTO notes VALUES (?, ?, ?)", zip(repeat(kind), keys, values)
         )
+
+    def amend(self, notes: Notes) -> None:
+        """Call it in a transaction."""
+        if notes.whole:
+            self.database.rows("DELETE FROM notes WHERE kind = ?", notes.kind)
+        given = {key: value for key, value in notes.values.items() if value is not None}
+        if gone := notes.values.keys() - given.keys():
+            self.forget(notes.kind, gone)
+        if given:
+            self.note(notes.kind, given, given.values())
 
     def forget(self, kind: str, keys: Iterable[str]) -> None:
         self.database.for_each(

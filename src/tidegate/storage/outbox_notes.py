@@ -1,7 +1,10 @@
 """The outbox's tables, and what another process may learn from them. It imports no Polars."""
 
+from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tidegate.storage.outbox_database import Database
 
@@ -16,6 +19,25 @@ DEVICES = "devices"
 ALARM_NAMES = "alarms"
 RAISED = "raised "
 """With an alarm's name after it, the kind of the notes of its raised keys."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Changes to the notes of one kind. None removes one, and `whole` all that are not given."""
+
+    kind: str
+    values: Mapping[str, object]
+    whole: bool = False
+
+
+def all_noted(folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the notes of every kind, as they stood at one instant."""
+    notes: dict[str, dict[str, Any]] = {}
+    if (folder / OUTBOX_FILE).exists():
+        with closing(Database(folder / OUTBOX_FILE, OUTBOX_TABLES, synced=False)) as database:
+            for kind, key, value in database.rows("SELECT kind, key, value FROM notes"):
+                notes.setdefault(kind, {})[key] = value
+    return notes
 
 
 def noted(folder: Path, kind: str) -> dict[str, object]:

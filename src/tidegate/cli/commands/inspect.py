@@ -31,14 +31,18 @@ def check(
     times: flags.Times = None,
     profile: flags.Profile = None,
     params: flags.Params = None,
+    state: flags.StateFolder = None,
 ) -> None:
-    """Report every mistake in a project, with its file, line, column and a hint."""
+    """Report every mistake in a project, and what deploying it would keep, rebuild and send."""
     with exit_statuses():
         from tidegate.cli.inspecting import check_project
-        from tidegate.cli.options import options_from
+        from tidegate.cli.options import options_from, with_acting
         from tidegate.project.project import Project
+        from tidegate.storage.folder import default_state
 
-        check_project(Project.load(paths, options_from(inputs, outputs, times, params, profile)))
+        options = options_from(inputs, outputs, times, params, profile)
+        options = with_acting(options, state, default_state(paths), dry_run=False, actuate=False)
+        check_project(Project.load(paths, options))
 
 
 @app.command()

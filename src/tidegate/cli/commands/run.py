@@ -1,5 +1,6 @@
 """The commands that run a program."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -33,16 +34,18 @@ def run(
     from tidegate.cli.json_logs import logs_as
 
     with logs_as(log), exit_statuses():
+        from tidegate.cli.hangup import DeployAtHangup
         from tidegate.cli.options import options_from, with_acting
         from tidegate.cli.running import run_project
         from tidegate.project.project import Project
-        from tidegate.runtime.launch import default_state
+        from tidegate.storage.folder import default_state
 
         options = options_from(inputs, outputs, times, params, profile, order)
         options = with_acting(
             options, state, default_state(paths), dry_run=dry_run, actuate=actuate
         )
-        run_project(Project.load(paths, options), printing, report, monitor=monitor)
+        load = partial(Project.load, paths, options)
+        run_project(load(), printing, report, monitor=monitor, on_turn=DeployAtHangup(load))
 
 
 @app.command()

@@ -41,6 +41,8 @@ class Timeline:
         """`delays` are by feed."""
         self.watermark = NO_WATERMARK
         self.heard = False
+        self.lag = 0
+        """How far a rebuild keeps the watermark behind its partitions'."""
         self._delays = delays
         self._partitions = {(feed, ""): _Partition() for feed in delays}
         self._unheard: tuple[int, int] | None = None
@@ -156,6 +158,8 @@ class Timeline:
         self._unheard_moves = [(self._unheard[1] if self._unheard else NO_WATERMARK, 0)]
 
     def _move(self, marks: Ints, events: Ints) -> None:
+        if self.lag:
+            marks = np.maximum(marks - self.lag, self.watermark)
         self._marks.append(marks)
         self._events.append(events)
         self.watermark = int(marks[-1])

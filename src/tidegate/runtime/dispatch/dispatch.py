@@ -120,13 +120,20 @@ class Dispatch:
         `journalled` are the rows of `changes` that were among its entries.
         """
         self._raise_failure()
-        if released.end <= self.position:
-            return
+        if released.end > self.position:
+            self._commit(released, journalled)
+
+    def amend(self, released: Released) -> None:
+        """Commit what an edit released, which comes between two rounds."""
+        self._commit(released, None)
+
+    def _commit(self, released: Released, journalled: pl.DataFrame | None) -> None:
         outputs = {name: rows for name, rows in released.outputs.items() if rows.height}
         requests = released.requests
         waiting = (c for c in self._commands.values() if c.follow_up.is_waiting)
         witnessing = list(waiting) if released.witnessed and released.live else []
-        if outputs or witnessing or requests is not None or journalled is not None:
+        has_rows = bool(outputs) or requests is not None or journalled is not None
+        if has_rows or witnessing or released.notes:
             with self._outbox.transaction():
                 if journalled is not None:
                     self._changes.journalled(journalled)
@@ -139,6 +146,8 @@ class Dispatch:
                         outlet.add(outputs[name], released.arrived)
                 if ALARMS in outputs and self._outbox.durable and self._has_alarms:
                     note_raised(self._outbox, outputs[ALARMS])
+                for notes in released.notes:
+                    self._outbox.amend(notes)
                 self._outbox.cover(released.end)
         self.position = released.end
         self._move_on()

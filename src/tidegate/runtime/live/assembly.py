@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from tidegate.project.program import Program
@@ -12,6 +13,7 @@ from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
+from tidegate.runtime.live.state import State
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.overwriting import refuse_overwriting
 
@@ -25,9 +27,13 @@ class Assembly:
         reception: Reception,
         also_written: Path | None,
     ) -> None:
+        self.project, self.program = project, program
+        self._outputs, self._reception = outputs, reception
         options, secrets = project.options, project.secrets
         nodes = {output.name: output.node for output in outputs}
-        self.core = Core(program, nodes, witnessed=witnessed_streams(program), secrets=secrets)
+        witnessed = witnessed_streams(program)
+        self.new_core = partial(Core, program, nodes, witnessed=witnessed, secrets=secrets)
+        self.core = self.new_core()
         sources = (each.source for each in self.core.wiring.bindings)
         files = (path for s in sources if s.bound and not s.live for path in s.reader.paths)
         refuse_overwriting(outputs, program.actions, [*project.files, *files], also_written)
@@ -36,24 +42,37 @@ class Assembly:
             reception.claim_state()
         state = reception.state
         after = state.journal.arrived if state else 0
-        simulation = simulation_for(program, secrets, after)
+        self.simulation = simulation = simulation_for(program, secrets, after)
         self.driver = simulation if simulated else None
         """The simulation, if it is what moves the clock."""
         self.clock: Clock = self.driver or WallClock(after)
-        for binding in program.bindings:
-            if binding.source.live:
-                reception.open(binding.feed, binding.source, simulation)
-        reception.keep_samples()
-        self.dispatch = Dispatch(
-            program,
+        self.sources = {each.feed: each.source for each in program.bindings if each.source.live}
+
+    def open_sources(self) -> None:
+        for feed, source in self.sources.items():
+            self._reception.open(feed, source, self.simulation)
+        self._reception.keep_samples()
+
+    def open_dispatch(self) -> Dispatch:
+        return self._dispatch(self._outputs, self._reception.state)
+
+    def check_sinks(self) -> None:
+        """Raise the mistakes that `open_dispatch` would, while another run has the outbox."""
+        sent = [each for each in self._outputs if each.destination and not each.destination.printed]
+        self._dispatch(sent, None).close()
+
+    def _dispatch(self, outputs: Sequence[Output], state: State | None) -> Dispatch:
+        options, simulated = self.project.options, self.driver is not None
+        return Dispatch(
+            self.program,
             outputs,
             clock=self.clock,
-            secrets=secrets,
+            secrets=self.project.secrets,
             folder=state.folder.path if state else None,
             identity=state.folder.identity if state else "",
-            simulation=simulation,
+            simulation=self.simulation,
             dry_run=options.dry_run or (simulated and not options.actuate and is_real),
             fallback="sim://" if simulated else None,
             threads=not simulated,
-            wake=reception.inlet.nudge,
+            wake=self._reception.inlet.nudge,
         )

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.columnar.frames import stacked
+from tidegate.runtime.deploy.legacy import Legacy
 from tidegate.runtime.dispatch import Dispatch
 from tidegate.runtime.history.refresher import Refresher
 from tidegate.runtime.live import marks
@@ -49,6 +50,7 @@ class Committer:
         self.core, self.dispatch, self.state = core, dispatch, state
         self.journal = state.journal if state else Forgetful()
         self.tally = Tally()
+        self.legacy = Legacy(core) if state else None
         wiring, folder = core.wiring, state.folder if state else None
         self.refresher = (
             Refresher(wiring.program, wiring.scheduled, folder) if wiring.scheduled else None
@@ -88,9 +90,18 @@ class Committer:
         if self.state and time.monotonic() - self._checkpointed >= wait:
             self.checkpoint(now)
 
-    def deploy(self, now: int) -> None:
-        """Note which program runs from here on, and that none of its inputs is connected yet."""
-        live = (feed for feed, gate in self.core.gates.items() if gate.binding.source.live)
+    def amend(self, contents: Sequence[Content], released: Released) -> None:
+        """Journal an edit, and then commit what it released. A replay must follow."""
+        self._surely(self.journal.append, contents, released.arrived)
+        self._surely(self.dispatch.amend, released)
+        self._surely(self.dispatch.sync)
+        if (alarms := released.outputs.get(ALARMS)) is not None:
+            self.tally.add_alarms(alarms)
+
+    def deploy(self, now: int, started: Container[str] = ()) -> None:
+        """Note which program runs from here on, and which of its inputs are yet to connect."""
+        gates = (each for feed, each in self.core.gates.items() if feed not in started)
+        live = (gate.binding.feed for gate in gates if gate.binding.source.live)
         contents = [marks.deploy(self.core.wiring.identity), *map(marks.disconnected, live)]
         self.commit([*contents, marks.recorded(self.journal.end)], now)
 
@@ -105,6 +116,8 @@ class Committer:
         actions = stacked(c.rows for c in contents if isinstance(c, Rows) and c.stream == ACTIONS)
         if self._actuate:
             released = replace(released, live=True)
+        if self.legacy and released.end > self.dispatch.position:
+            released = self.legacy.noting(released)
         self._surely(self.dispatch.take, released, actions)
         if self._watch:
             self._watch(released)
@@ -119,7 +132,7 @@ class Committer:
 
     def checkpoint(self, now: int) -> None:
         """One that fails costs only a longer replay, so the run goes on."""
-        if self.state is None:
+        if self.state is None or self.legacy is None:
             return
         started = time.monotonic()
         try:
@@ -128,7 +141,7 @@ class Committer:
                 self._alarms = []
                 self.dispatch.take(self.core.step(round_))
             self.dispatch.sync()
-            details = {"program": self.core.wiring.identity}
+            details = self.legacy.details(self.journal.end, self.journal.arrived)
             self.state.checkpoints.save(Checkpoint(self.journal.end, self.core.snapshot(), details))
             self._has_news = False
         except DiskError as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tidegate.connectors.messages import Messages
 from tidegate.runtime.live import marks
-from tidegate.storage.entries import Content, Received
+from tidegate.storage.entries import Content, Mark, Received
 
 MOST_MESSAGES = 65_536
 MOST_BYTES = 32 << 20
@@ -82,6 +82,18 @@ class Inlet:
                 haul, self.haul = self.haul, Haul()
             self._room.notify_all()
         return haul
+
+    def forget(self, feed: str) -> None:
+        """Drop all that a source which has been closed left behind."""
+        with self._lock:
+            for haul in (*self._earlier, self.haul):
+                own = {id(each): each for each in haul.contents if _feed_of(each) == feed}
+                haul.contents = [each for each in haul.contents if id(each) not in own]
+                haul.stored = {key: each for key, each in haul.stored.items() if key not in own}
+                haul.connections = [each for each in haul.connections if each.feed != feed]
+                haul.messages -= sum(
+                    len(c.messages) for c in own.values() if isinstance(c, Received)
+                )
 
     def take_cursor(self) -> tuple[Received, Callable[[], None] | None] | None:
         """Take out a cursor that came by itself, before any message of its feed."""
@@ -166,3 +178,9 @@ class Port:
     def failed(self, error: Exception) -> None:
         self._inlet.failure = self._inlet.failure or error
         self._inlet.wake()
+
+
+def _feed_of(content: Content) -> object:
+    if isinstance(content, Mark):
+        return content.details.get("feed")
+    return content.feed if isinstance(content, Received) else None

@@ -40,6 +40,6 @@ class Ledger:
     def load(self, saved: pl.DataFrame) -> None:
         counts, self._set_aside.failed, causes = json.loads(saved.item())
         for feed, account in self._accounts.items():
-            account.counts = Counts(**counts[feed])
+            account.counts = Counts(**counts.get(feed, {}))
         for (stream, feed), own in causes:
             self._set_aside.causes[stream, feed] = [Cause(*values) for values in own]

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from tidegate.runtime.report import Counts
 from tidegate.storage.entries import Mark
+from tidegate.storage.journal import Journal
 
 TICK = "tick"
 CONNECTED = "connected"
@@ -14,6 +15,7 @@ READ = "read"
 ENDED = "ended"
 PAST = "past"
 DEPLOY = "deploy"
+EDIT = "edit"
 RECORDED = "recorded"
 
 
@@ -52,6 +54,18 @@ def deploy(identity: str) -> Mark:
     return Mark(DEPLOY, {"program": identity})
 
 
+def edit(identity: str, position: int, covered: int) -> Mark:
+    """It lies at `position`, and the edit takes effect where the outbox had `covered`."""
+    return Mark(EDIT, {"program": identity, "position": position, "covered": covered})
+
+
 def recorded(through: int) -> Mark:
     """The journal has the `alarms` of every round that ends at or before this position."""
     return Mark(RECORDED, {"through": through})
+
+
+def recorded_through(journal: Journal) -> int:
+    mark = journal.last_mark(RECORDED)
+    through = mark["through"] if mark else 0
+    assert isinstance(through, int)
+    return through

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from tidegate.connectors.live import Resume, Site, Source
@@ -24,6 +24,8 @@ _SAMPLED_MESSAGES = 200
 _SAMPLED_SECONDS = 0.5
 """For how long after an input's first message the next are awaited, to learn its columns."""
 
+Changed = dict[str, tuple[Source, InputSource] | None]
+
 
 class Reception:
     def __init__(self, project: Project) -> None:
@@ -31,9 +33,8 @@ class Reception:
         self.state: State | None = None
         self._project = project
         self._opened: dict[str, tuple[Source, InputSource]] = {}
-        self._started: set[str] = set()
+        self.started: set[str] = set()
         self._samples: dict[str, list[Messages]] = {}
-        self._closing = ExitStack()
 
     def claim_state(self) -> None:
         if self.state is None and (path := self._project.options.state):
@@ -41,28 +42,38 @@ class Reception:
 
     def open(self, feed: str, source: InputSource, simulation: object = None) -> None:
         """Check a binding's settings against its connector. Nothing is connected yet."""
-        if feed in self._opened:
-            return
-        mistakes = Mistakes()
-        with mistakes.gathered(source.place("url")):
-            connector = source.connector
-            assert connector is not None
-            assert connector.open_source is not None
-            identity = self.state.folder.identity if self.state else ""
-            site = Site(feed, source.base, source.zone, identity, simulation=simulation)
-            self._opened[feed] = connector.open_source(source.settings, site), source
-        mistakes.raise_any()
+        if feed not in self._opened:
+            self._opened[feed] = self._checked(feed, source, simulation), source
+
+    def changed(self, sources: Mapping[str, InputSource]) -> Changed:
+        """Open those of an edited program's sources that differ. None stands for one that goes."""
+        changed: Changed = dict.fromkeys(self._opened.keys() - sources.keys())
+        for feed, source in sources.items():
+            if feed not in self._opened or self._opened[feed][1].settings != source.settings:
+                changed[feed] = self._checked(feed, source), source
+        return changed
+
+    def exchange(self, changed: Changed) -> None:
+        """What the old sources had not had acknowledged comes again from the new."""
+        for feed, opened in changed.items():
+            if feed in self.started:
+                self.started.remove(feed)
+                self._opened.pop(feed)[0].close()
+                self.inlet.forget(feed)
+            if opened:
+                self._opened[feed] = opened
 
     def start(self) -> None:
         for feed, (opened, source) in self._opened.items():
-            if feed not in self._started:
-                self._started.add(feed)
-                self._closing.callback(opened.close)
+            if feed not in self.started:
+                self.started.add(feed)
                 resume = self.state.journal.resume(feed) if self.state else Resume()
                 opened.start(Port(self.inlet, source.name, feed), resume)
 
     def close_sources(self) -> None:
-        self._closing.close()
+        with ExitStack() as closing:
+            while self.started:
+                closing.callback(self._opened.pop(self.started.pop())[0].close)
 
     def close(self) -> None:
         self.close_sources()
@@ -95,6 +106,18 @@ class Reception:
         """Call it once they have proved to fit the program."""
         if self.state and self._samples:
             save_samples(self.state.folder.path, self._samples)
+
+    def _checked(self, feed: str, source: InputSource, simulation: object = None) -> Source:
+        mistakes = Mistakes()
+        with mistakes.gathered(source.place("url")):
+            connector = source.connector
+            assert connector is not None
+            assert connector.open_source is not None
+            identity = self.state.folder.identity if self.state else ""
+            site = Site(feed, source.base, source.zone, identity, simulation=simulation)
+            opened = connector.open_source(source.settings, site)
+        mistakes.raise_any()
+        return opened
 
     def _listen(self, feed: str, patience: float | None) -> list[Messages]:
         started, first_heard, reported = time.monotonic(), None, 0

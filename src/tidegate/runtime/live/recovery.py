@@ -1,22 +1,19 @@
 """Bringing a new core to the end of the journal, with nothing sent twice."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
+from tidegate.runtime.deploy.deployment import Deployment, is_edited
 from tidegate.runtime.live import marks
+from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.state import State
 from tidegate.runtime.report import Tally
-from tidegate.storage.entries import Entry, Round
-from tidegate.storage.replay import first_kept
 
 log = logging.getLogger("tidegate")
 
-_MERGED_POSITIONS = 65_536
 
-
-def recover(committer: Committer, state: State) -> Iterator[None]:
+def recover(parts: Assembly, committer: Committer, state: State) -> Iterator[None]:
     """Restore the last checkpoint and replay from there, pausing after each round."""
     core, journal, delivered = committer.core, state.journal, committer.dispatch.position
     journal.replay(delivered)  # This raises if the outbox is ahead of the journal.
@@ -25,51 +22,32 @@ def recover(committer: Committer, state: State) -> Iterator[None]:
     checkpoint = state.checkpoints.load(at_most=delivered)
     for sentence in state.checkpoints.damaged:
         log.warning("%s; replaying from before it", sentence)
-    deployed = journal.last_mark(marks.DEPLOY) or {"program": core.wiring.identity}
-    if deployed["program"] != core.wiring.identity:
-        yield from _rebuild(committer, state)
-    elif checkpoint is None:
-        yield from _replay(committer, journal.replay(0))
-    elif checkpoint.details["program"] != core.wiring.identity:
-        yield from _replay(committer, journal.replay(first_kept(state.folder)))
-    else:
+    if is_edited(core.wiring.identity, journal, checkpoint):
+        folder = state.folder
+        deployment = Deployment(parts.project, core, parts.new_core, folder, checkpoint, delivered)
+        yield from deployment.prepare()
+        yield from deployment.decide(journal, delivered, parts.clock)
+        yield from take_over(deployment, committer, state)
+        return
+    if checkpoint and committer.legacy:
         core.restore(checkpoint.parts)
-        yield from _replay(committer, journal.replay(checkpoint.position))
+        committer.legacy.inherit(checkpoint.details)
+    yield from _replay(committer, state, checkpoint.position if checkpoint else 0)
     committer.tally = Tally()
 
 
-def _replay(committer: Committer, rounds: Iterable[Round]) -> Iterator[None]:
-    mark = committer.journal.last_mark(marks.RECORDED)
-    recorded = mark["through"] if mark else 0
-    assert isinstance(recorded, int)
-    for round_ in rounds:
+def take_over(deployment: Deployment, committer: Committer, state: State) -> Iterator[None]:
+    """Enact an edit, and give the new program the rounds that the old one had not released."""
+    deployment.enact(committer)
+    yield from _replay(committer, state, committer.dispatch.position)
+    committer.checkpoint(state.journal.arrived)
+
+
+def _replay(committer: Committer, state: State, start: int) -> Iterator[None]:
+    recorded = marks.recorded_through(state.journal)
+    for round_ in state.journal.replay(start):
         released = committer.core.step(round_)
         committer.release(released, round_)
         if released.end > recorded:
             committer.note_alarms(released)
         yield
-
-
-def _rebuild(committer: Committer, state: State) -> Iterator[None]:
-    """Give a changed program the whole journal. Whatever it would have sent is past."""
-    log.info("the program has changed, so its state is rebuilt from the journal")
-    for round_ in _merged(
-        state.journal.replay(first_kept(state.folder)), committer.dispatch.position
-    ):
-        released = committer.core.step(round_)
-        committer.release(replace(released, requests=None), round_)
-        yield
-    committer.checkpoint(state.journal.arrived)
-
-
-def _merged(rounds: Iterable[Round], boundary: int) -> Iterator[Round]:
-    """Lay rounds end to end, but never across a position."""
-    entries: list[Entry] = []
-    for round_ in rounds:
-        entries += round_
-        end = entries[-1].end
-        if end >= boundary or end - entries[0].position >= _MERGED_POSITIONS:
-            yield entries
-            entries = []
-    if entries:
-        yield entries

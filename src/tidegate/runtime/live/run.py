@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,15 +19,16 @@ from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.clock import Clock, WallClock
+from tidegate.runtime.deploy.reload import Reload
 from tidegate.runtime.history.archivist import Archivist
 from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.files import Files, with_settled_columns
-from tidegate.runtime.live.inlet import Haul
+from tidegate.runtime.live.inlet import Connection, Haul
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
-from tidegate.runtime.live.recovery import recover
+from tidegate.runtime.live.recovery import recover, take_over
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.report import Report
@@ -64,6 +67,7 @@ class LiveRun:
         self._committer: Committer | None = None
         self._loop: Loop | None = None
         self._archivist: Archivist | None = None
+        self._edit: Callable[[], Project] | None = None
         self._trouble: str | None = None
         self._history_error: str | None = None
         self._also_written = also_written
@@ -72,6 +76,10 @@ class LiveRun:
     def stop(self) -> None:
         """Have `steps` end cleanly. A signal handler may call it."""
         self._stopping = True
+
+    def deploy(self, load: Callable[[], Project]) -> None:
+        """Have the project that `load` gives take over. A signal handler may call it."""
+        self._edit = load
 
     def wake(self) -> None:
         """Have `steps` yield now."""
@@ -120,43 +128,110 @@ class LiveRun:
         if not outputs and not program.catalog.rules and program.catalog.requests is None:
             log.info("the program has no output and no rule, so it only keeps history")
         parts = Assembly(project, program, outputs, reception, self._also_written)
-        opened.callback(parts.dispatch.close)
+        parts.open_sources()
         self._clock, driver = parts.clock, parts.driver
-        self._committer = committer = Committer(
-            parts.core,
-            parts.dispatch,
-            reception.state,
-            actuate=project.options.actuate,
-            wait_for_disk=self._wait_for_disk,
-        )
+        committer = self._open(parts, opened)
         if state := reception.state:
-            for _ in recover(committer, state):
+            for _ in recover(parts, committer, state):
                 if self._stopping:
                     return
                 yield True
-        files = Files(committer.core, program.zone, project.secrets, self._clock)
-        self._deploy(committer, program, opened)
+            self._archivist = Archivist(state.folder, state.journal, self._clock.now)
+            opened.enter_context(self._archivist)
+        yield from self._begin(parts, committer)
+        self._running = True
+        with suppress(GeneratorExit):
+            yield from self._simulate(parts, driver) if driver else self._serve(parts, opened)
+        assert self._loop is not None
+        self._finish(self._loop)
+        if reception.inlet.failure:
+            raise reception.inlet.failure
+
+    def _open(self, parts: Assembly, opened: ExitStack) -> Committer:
+        self._committer = Committer(
+            parts.core,
+            opened.enter_context(parts.open_dispatch()),
+            self._reception.state,
+            actuate=parts.project.options.actuate,
+            wait_for_disk=self._wait_for_disk,
+        )
+        return self._committer
+
+    def _begin(self, parts: Assembly, committer: Committer) -> Iterator[bool]:
+        """Have a program run from the journal's end on."""
+        reception, secrets = self._reception, parts.project.secrets
+        self._files = Files(committer.core, parts.program.zone, secrets, self._clock)
+        if self._archivist:
+            self._archivist.deploy(parts.project, parts.program)
+        connected = [each for each in self.health().inputs if each.name in reception.started]
+        committer.deploy(self._clock.now(), [each.name for each in connected])
         committer.dispatch.start()
-        for contents in files.rounds():
+        for contents in self._files.rounds():
             committer.commit(contents, self._clock.now())
             if self._stopping:
                 break
             yield True
-        self._loop = loop = Loop(committer, self._clock, project.secrets, real=driver is None)
+        self._loop = Loop(committer, self._clock, secrets, real=parts.driver is None)
+        connections = (Connection(each.name, each.connected, each.error) for each in connected)
+        self._loop.status.note_connections(connections, self._clock.now())
         if not self._stopping:
             reception.start()
-        self._running = True
-        with suppress(GeneratorExit):
-            yield from self._simulate(loop, driver) if driver else self._listen(loop, files)
-        self._finish(loop)
-        if reception.inlet.failure:
-            raise reception.inlet.failure
 
-    def _deploy(self, committer: Committer, program: Program, opened: ExitStack) -> None:
-        if state := self._reception.state:
-            self._archivist = Archivist(state.folder, state.journal, self._clock.now)
-            opened.enter_context(self._archivist).deploy(self._project, program)
-        committer.deploy(self._clock.now())
+    def _serve(self, parts: Assembly, opened: ExitStack) -> Iterator[bool]:
+        """Listen, and between turns get ready whatever edit has been asked for."""
+        program = opened.enter_context(ExitStack())
+        while (loop := self._loop) and self._goes_on(loop):
+            turns = self._listen(loop, self._files)
+            for busy in turns:
+                yield busy
+                if self._edit:
+                    break
+            if edit := self._next_edit(loop):
+                for _, busy in zip(edit.prepare(parts, loop.committer), turns, strict=False):
+                    self.wake()
+                    yield busy
+                if (
+                    not edit.is_refused
+                    and self._goes_on(loop)
+                    and self._switch(edit, loop, program)
+                ):
+                    parts = edit.parts
+
+    def _next_edit(self, loop: Loop) -> Reload | None:
+        load, self._edit = self._edit, None
+        if load is None or not self._goes_on(loop):
+            return None
+        self.wake()
+        return Reload(load, self._choose_outputs, self._reception, self._also_written)
+
+    def _switch(self, edit: Reload, loop: Loop, program: ExitStack) -> bool:
+        """Put an edit in the running program's place, unless it is refused after all."""
+        old, parts = loop.committer, edit.parts
+        old.dispatch.drain(_LONGEST_TURN)
+        self._take_all(loop)
+        loop.look_around(self._clock.now())
+        old.checkpoint(self._clock.now())
+        edit.decide(old)
+        if edit.is_refused:
+            return False
+        old.dispatch.close()
+        program.close()
+        program.enter_context(parts.project.discreet())
+        program.callback(parts.project.close)
+        self._reception.exchange(edit.sources)
+        committer = self._open(parts, program)
+        committer.tally = old.tally
+        assert old.state is not None
+        deque(
+            chain(take_over(edit.deployment, committer, old.state), self._begin(parts, committer)),
+            0,
+        )
+        log.info("the edit is deployed")
+        return True
+
+    def _take_all(self, loop: Loop) -> None:
+        for _ in self._reception.inlet.hauls:
+            loop.turn(self._reception.inlet.take(), final=True)
 
     def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
@@ -178,8 +253,10 @@ class LiveRun:
             self._note_trouble(None if has_room else "the outbox is full, so input waits")
             yield busy
 
-    def _simulate(self, loop: Loop, simulation: Simulation) -> Iterator[bool]:
-        while self._goes_on(loop) and simulation.advance():
+    def _simulate(self, parts: Assembly, simulation: Simulation) -> Iterator[bool]:
+        while (loop := self._loop) and self._goes_on(loop) and simulation.advance():
+            if edit := self._next_edit(loop):
+                deque(edit.prepare(parts, loop.committer), 0)  # It says why it is refused.
             yield loop.turn(self._reception.inlet.take())
 
     def _goes_on(self, loop: Loop) -> bool:
@@ -187,8 +264,7 @@ class LiveRun:
 
     def _finish(self, loop: Loop) -> None:
         """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
-        for _ in self._reception.inlet.hauls:
-            loop.turn(self._reception.inlet.take(), final=True)
+        self._take_all(loop)
         self._reception.close_sources()
         loop.committer.dispatch.drain(_DRAIN_SECONDS)
         loop.turn(Haul(), listening=False, final=True)

@@ -1,6 +1,5 @@
 """What a live run computes, which inputs it reads, and the engine for that."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -9,11 +8,11 @@ from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Feed
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.live import LiveEngine
-from tidegate.formats.settings import Reading
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of, with_sources
+from tidegate.runtime.deploy.names import digest, reading_of
 from tidegate.runtime.outputs import COUNTED_ALARMS, Output, built_ins_read, plan_for, scanned
 
 WITNESSED = HIDDEN + "witnessed "
@@ -58,20 +57,8 @@ class Wiring:
     @cached_property
     def identity(self) -> str:
         """A digest of all that decides what a journal gives. No address or secret is in it."""
-        reading = {*Reading.model_fields, "where"}
-        described = [
-            self.plan.zone,
-            sorted(node.id for node in self.plan.nodes),
-            *(
-                (
-                    *(each.feed, each.source.live, each.source.bound, str(each.schema), each.delay),
-                    *(each.not_null, each.duplicate_key, each.where and each.where.id),
-                    each.source.settings.model_dump_json(include=reading),
-                )
-                for each in self.bindings
-            ),
-        ]
-        return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+        steps = sorted(node.id for node in self.plan.nodes)
+        return digest(self.plan.zone, steps, sorted(map(reading_of, self.bindings)))
 
 
 def is_table(binding: Binding) -> bool:

@@ -23,11 +23,12 @@ from tidegate.plan.requests import FIRING_SCHEMA
 
 _REQUESTS = ("fire", "raise", "clear")
 _STATES = (None, "raised", "cleared", "acknowledged")
+COOLING = "the rule is in its cooldown"
 _REASONS = pl.Series(
     "suppressed",
     [
         None,
-        "the rule is in its cooldown",
+        COOLING,
         "a value in its selector is NULL",
         "the row does not say which component sent it",
     ],

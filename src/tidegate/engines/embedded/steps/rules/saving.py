@@ -1,6 +1,6 @@
 """Saves rules by their own identity and their keys' text, so that any later step can take them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 import numpy as np
@@ -29,16 +29,21 @@ class SavedBook:
     def load(self, saved: pl.DataFrame) -> None:
         self.adopt(saved)
 
-    def adopt(self, saved: pl.DataFrame) -> set[str]:
-        """Take the state of the rules that are saved unchanged, and return their names."""
+    def adopt(self, saved: pl.DataFrame, heirs: Mapping[str, str] | None = None) -> set[str]:
+        """Take the state of the rules that are saved unchanged, and return their names.
+
+        `heirs` says instead which saved rule's state goes to which rule, by their ids.
+        """
         book = self._book
         tables = {column.name: column[0].struct.unnest() for column in saved}
         stream = tables["stream"].row(0, named=True)
-        if stream.pop("origin") != book.node.origin:
+        if stream.pop("origin") != book.node.origin and heirs is None:
             return set()
         own = {
             each.id: n for n, each in enumerate(book.node.triggers) if each.id not in self._adopted
         }
+        if heirs is not None:
+            own = {was: own[now] for was, now in heirs.items() if now in own}
         numbers = np.array([own.get(each, ABSENT) for each in tables["rules"]["id"]])
         taken = {book.node.triggers[number] for number in numbers[numbers != ABSENT]}
         if not taken:
@@ -50,10 +55,12 @@ class SavedBook:
             book.started, book.expected = started, tables.get("expected")
             book.clock.connected = stream["connected"]
         self._adopted.update(each.id for each in taken)
+        watched = {each.key for each in taken if each.silence}
         for lane in book.lanes:
             if (keys := tables.get(f"keys {lane.key.id}")) is not None:
                 lane.keys.load(keys)
-            if lane.silences and (heard := tables.get(f"heard {lane.key.id}")) is not None:
+            heard = tables.get(f"heard {lane.key.id}") if lane.key in watched else None
+            if lane.silences and heard is not None:
                 lane.silences.load(heard, self._rows(heard))
         for name in ("raised", "waiting", "cooldowns"):
             if (table := tables.get(name)) is not None:

@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.rules.book import Book
+from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, CLEAR, RAISE, Firings, Pool
 from tidegate.engines.embedded.steps.rules.lines import instants
 from tidegate.engines.embedded.steps.rules.saving import PART
 from tidegate.engines.embedded.steps.rules.step import RulesStep
-from tidegate.plan.polars_types import INSTANT, polars_schema
-from tidegate.plan.requests import REQUEST_SCHEMA
+from tidegate.plan.polars_types import INSTANT
 
 _TEXT = pl.String()
 _RAISED = pl.Schema(
@@ -38,18 +39,33 @@ class Standing:
     def raised(self) -> pl.DataFrame:
         frames = []
         for book, slots in self._raised():
-            told = _told(book, slots, ACKNOWLEDGE, book.cells.since[slots], events=slots)
+            told = _told(book, slots, ACKNOWLEDGE)
             acknowledged = pl.Series("acknowledged", book.cells.acknowledged[slots])
             frames.append(told.rename({"rule": "alarm", "time": "since"}).hstack([acknowledged]))
         return _together(frames, _RAISED).sort("alarm", "key")
 
-    def requests(self, kind: Literal["raise", "clear"], time: int) -> pl.DataFrame:
-        """Return what each raised key would ask for, with the values of the row that raised it."""
+    def firings(
+        self, kind: Literal["raise", "clear"], among: pl.DataFrame, *, cool: bool = False
+    ) -> pl.DataFrame | None:
+        """Return what each `alarm` and `key` that is raised would say, as of its raise.
+
+        With `cool` it counts as a firing: a cooldown holds it back, or else begins.
+        """
         frames = (
-            _told(book, slots, RAISE if kind == "raise" else CLEAR, np.full(len(slots), time))
-            for book, slots in self._raised()
+            _told(book, slots, RAISE if kind == "raise" else CLEAR, cool=cool)
+            for book, _, slots in self._found(among)
         )
-        return _together((f.filter("is_request") for f in frames), polars_schema(REQUEST_SCHEMA))
+        return stacked(frames)
+
+    def set_since(self, rows: pl.DataFrame) -> None:
+        """Say `since` when each `alarm` and `key` is raised, and whether it is `acknowledged`."""
+        for book, own, slots in self._found(rows):
+            book.cells.since[slots] = integers(rows["since"])[own]
+            book.cells.acknowledged[slots] = rows["acknowledged"].to_numpy()[own]
+
+    def watermarks(self) -> dict[str, int]:
+        """Return how far time has come for each rule."""
+        return {name: book.clock.watermark for book in self._books() for name in book.names}
 
     def cooldowns(self) -> pl.DataFrame:
         frames = []
@@ -60,22 +76,33 @@ class Standing:
         return _together(frames, _COOLDOWNS).sort("rule", "key")
 
     def set_cooldowns(self, rows: pl.DataFrame) -> None:
+        """Replace all that run."""
         for book in self._books():
+            book.cooldowns = Cooldowns(book.cooldowns.lengths)
             rules = book.numbers_of(rows["rule"])
             if len(own := np.flatnonzero(rules != ABSENT)):
                 book.cooldowns.install(rules[own], rows["key"][own], integers(rows["fired"])[own])
 
-    def acknowledge(self, rows: pl.DataFrame) -> None:
-        for book in self._books():
-            book.acknowledge(rows)
-
-    def adopt(self, snapshot: Mapping[str, pl.DataFrame]) -> set[str]:
+    def adopt(
+        self, snapshot: Mapping[str, pl.DataFrame], heirs: Mapping[str, str] | None = None
+    ) -> set[str]:
         """Take the state of each rule that a snapshot has unchanged, and return their names.
 
         The engine must not have been used. Of several snapshots, the first that has a rule wins.
         """
         books = [frame for name, frame in snapshot.items() if name.endswith(f"/{PART}")]
-        return {name for step in self._steps for book in books for name in step.saved.adopt(book)}
+        taken = (step.saved.adopt(book, heirs) for step in self._steps for book in books)
+        return set().union(*taken)
+
+    def _found(self, rows: pl.DataFrame) -> Iterator[tuple[Book, Ints, Ints]]:
+        """Yield for each book the rows that name a raised alarm, and the slots of their cells."""
+        for book in self._books():
+            rules, cells = book.numbers_of(rows["alarm"]), book.cells
+            if len(own := np.flatnonzero(rules != ABSENT)):
+                slots = cells.find(cells.locate(rules[own], rows["key"][own]))
+                found = np.flatnonzero(slots != ABSENT)
+                if len(found := found[cells.raised[slots[found]]]):
+                    yield book, own[found], slots[found]
 
     def _books(self) -> Iterator[Book]:
         return (step.book for step in self._steps)
@@ -87,16 +114,12 @@ class Standing:
                 yield book, slots
 
 
-def _told(
-    book: Book, slots: Ints, kind: int, times: Ints, events: Ints | None = None
-) -> pl.DataFrame:
-    """With ascending `events`, the rows keep the order of the slots."""
+def _told(book: Book, slots: Ints, kind: int, *, cool: bool = False) -> pl.DataFrame:
+    """The rows keep the order of the slots."""
     pool, rules = Pool(None, list(book.kept)), book.cells.parts(book.cells.names[slots])[1]
-    rows = pool.add(book.cells.raising.read(slots))
-    firings = Firings.timed(
-        rules, kind, times, np.ones_like(slots) if events is None else events, rows
-    )
-    return book.told(firings, pool, None, cool=False)
+    rows, events = pool.add(book.cells.raising.read(slots)), np.arange(len(slots))
+    firings = Firings.timed(rules, kind, book.cells.since[slots], events, rows)
+    return book.told(firings, pool, None, cool=cool)
 
 
 def _together(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:

@@ -1,0 +1,181 @@
+"""What a program leaves for the one after it, which will not have its text or its code.
+
+A checkpoint names the state that it holds. The outbox notes, with each round, what the world has
+been told: what each raised alarm is to send when it clears, and when each rule last acted.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from tidegate.catalog.built_in import ALARMS
+from tidegate.columnar.frames import filtered, with_arrays
+from tidegate.engines.embedded.batch import EVENT, Batch
+from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
+from tidegate.engines.embedded.steps.rules.lines import COOLING
+from tidegate.engines.embedded.steps.rules.standing import Standing
+from tidegate.plan.nodes.rules import Address, Rules
+from tidegate.plan.requests import ADDRESSED_SCHEMA, REQUEST_SCHEMA
+from tidegate.runtime.deploy.inventory import Holdings
+from tidegate.runtime.deploy.landmarks import Landmark, with_landmark
+from tidegate.runtime.live.core import Core
+from tidegate.runtime.released import Released
+from tidegate.storage.outbox_notes import RAISED, Notes
+
+_PLEDGES, _ACKNOWLEDGED, _FIRED = "on clear", "acknowledged", "fired"
+
+Cell = tuple[str, str]
+"""A rule's name in lower case, and a key. No key is the empty one."""
+
+
+def cell_of(rule: str, key: str | None) -> Cell:
+    return rule.lower(), key or ""
+
+
+@dataclass(frozen=True)
+class Raised:
+    alarm: str
+    key: str | None
+    since: int | None
+    acknowledged: bool
+    pledges: list[dict[str, Any]]
+    """The addressed requests of its `on clear`."""
+    position: int
+    """If it has any, the end of the round that raised it."""
+
+
+class Noted:
+    """The notes of an outbox, read back."""
+
+    def __init__(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
+        self._notes = notes
+        self.kinds = [kind for kind in notes if kind.startswith(RAISED)]
+        self.position = int(notes.get("outbox", {}).get("position", 0))
+        self.raised = {cell_of(each.alarm, each.key): each for each in self._raised()}
+
+    @property
+    def fired(self) -> list[tuple[str, str | None, int]]:
+        named = ((name.partition("\t"), time) for name, time in self._notes.get(_FIRED, {}).items())
+        return [(rule, key or None, time) for (rule, _, key), time in named]
+
+    def _raised(self) -> Iterator[Raised]:
+        pledges, acknowledged = (self._notes.get(kind, {}) for kind in (_PLEDGES, _ACKNOWLEDGED))
+        for kind in self.kinds:
+            alarm = kind.removeprefix(RAISED)
+            for key, since in self._notes[kind].items():
+                name = _name(alarm, key or None)
+                position, *rows = json.loads(pledges.get(name, "[0]"))
+                own = [dict(zip(ADDRESSED_SCHEMA.names, row, strict=True)) for row in rows]
+                yield Raised(alarm, key or None, since, name in acknowledged, own, position)
+
+
+class Legacy:
+    def __init__(self, core: Core) -> None:
+        self.landmarks: list[Landmark] = []
+        self.standing = Standing(core.engine.steps.values())
+        self._core = core
+        steps = core.engine.steps
+        triggers = [each for node in steps if isinstance(node, Rules) for each in node.triggers]
+        self._pledging = {each.name for each in triggers if each.on_clear}
+        self._cooling = {each.name for each in triggers if each.cooldown}
+        self._address = next((s for node, s in steps.items() if isinstance(node, Address)), None)
+
+    @cached_property
+    def holdings(self) -> Holdings:
+        return Holdings(self._core)
+
+    def details(self, position: int, arrived: int) -> dict[str, object]:
+        """Return what a checkpoint is to say beside its state."""
+        inventory = self.holdings.inventory
+        timelines = {
+            inventory.inputs[stream]: timeline.save().item()
+            for stream, timeline in self._core.engine.timelines.items()
+        }
+        self.landmarks = with_landmark(self.landmarks, Landmark(position, arrived, timelines))
+        identity = self._core.wiring.identity
+        return {"program": identity, "inventory": vars(inventory), "landmarks": self.landmarks}
+
+    def inherit(self, details: Mapping[str, Any]) -> None:
+        self.landmarks = [Landmark(*each) for each in details["landmarks"]]
+
+    def noting(self, released: Released) -> Released:
+        """Add the notes of the round that the core has just taken."""
+        notes: list[Notes] = []
+        if (alarms := released.outputs.get(ALARMS)) is not None and self._core.wiring.has_alarms:
+            notes += self._of_changes(alarms, released.end)
+        if self._cooling and released.requests is not None:
+            notes.append(self._of_firings(released.requests))
+        return replace(released, notes=notes) if notes else released
+
+    def whole_notes(self, before: Noted, position: int) -> list[Notes]:
+        """Return notes in the place of all that an earlier program left of its alarms."""
+        raised = self.standing.raised().with_columns(pl.col("since").to_physical())
+        since: dict[str, dict[str, object]] = {kind: {} for kind in before.kinds}
+        for alarm, key, time in raised["alarm", "key", "since"].rows():
+            since.setdefault(RAISED + alarm, {})[key or ""] = time or 0
+        acknowledged = raised.filter("acknowledged")["alarm", "key"].rows()
+        cooling = {name.lower() for name in self._cooling}
+        gone = (_name(rule, key) for rule, key, _ in before.fired if rule not in cooling)
+        return [
+            *(Notes(kind, keys, whole=True) for kind, keys in since.items()),
+            Notes(_ACKNOWLEDGED, {_name(*each): 1 for each in acknowledged}, whole=True),
+            Notes(_PLEDGES, self._pledges(raised, position), whole=True),
+            Notes(_FIRED, dict.fromkeys(gone)),
+        ]
+
+    def addressed(self, firings: pl.DataFrame | None) -> pl.DataFrame | None:
+        """Return the requests among some firings, for the instances that are known now."""
+        if firings is None or self._address is None or not firings["is_request"].any():
+            return None
+        requests = filtered(firings, firings["is_request"])[list(REQUEST_SCHEMA.names)]
+        requests = with_arrays(requests, {EVENT: np.ones(requests.height, np.int64)})
+        given = (requests, *(None for _ in self._address.sources[1:]))
+        rows = self._address.process(*(Batch(each, Progress(NO_WATERMARK)) for each in given)).rows
+        return None if rows is None else rows[list(ADDRESSED_SCHEMA.names)]
+
+    def asked(self, kind: Literal["raise", "clear"], among: pl.DataFrame) -> pl.DataFrame | None:
+        return self.addressed(self.standing.firings(kind, among))
+
+    def _of_changes(self, alarms: pl.DataFrame, position: int) -> tuple[Notes, Notes]:
+        columns = (alarms[name].to_list() for name in ("alarm", "key", "state"))
+        changes = list(zip(*columns, strict=True))
+        acknowledged: dict[str, object] = {}
+        pledges: dict[str, object] = {}
+        for alarm, key, state in changes:
+            name = _name(alarm, key)
+            acknowledged[name] = 1 if state == "acknowledged" else None
+            if state == "cleared" and alarm in self._pledging:
+                pledges[name] = None
+        raised = {
+            (a, key) for a, key, state in changes if state == "raised" and a in self._pledging
+        }
+        if raised:
+            names, keys = zip(*raised, strict=True)
+            among = [pl.Series("alarm", names, pl.String), pl.Series("key", keys, pl.String)]
+            pledges |= self._pledges(pl.DataFrame(among), position)
+        return Notes(_ACKNOWLEDGED, acknowledged), Notes(_PLEDGES, pledges)
+
+    def _pledges(self, among: pl.DataFrame, position: int) -> dict[str, object]:
+        if (requests := self.asked("clear", among)) is None:
+            return {}
+        rows: defaultdict[str, list[object]] = defaultdict(lambda: [position])
+        columns = {column.name: column.to_physical().to_list() for column in requests}
+        for rule, key, *row in zip(columns["rule"], columns["key"], *columns.values(), strict=True):
+            rows[_name(rule, key)].append(row)
+        return {name: json.dumps(own) for name, own in rows.items()}
+
+    def _of_firings(self, requests: pl.DataFrame) -> Notes:
+        acted = filtered(requests, requests["suppressed"].ne_missing(COOLING))
+        acted = filtered(acted, acted["rule"].is_in(self._cooling) & (acted["kind"] != "clear"))
+        columns = (acted[name].to_physical().to_list() for name in ("rule", "key", "time"))
+        return Notes(_FIRED, {_name(r, key): time for r, key, time in zip(*columns, strict=True)})
+
+
+def _name(rule: str, key: str | None) -> str:
+    return "\t".join(cell_of(rule, key))

@@ -1,0 +1,53 @@
+"""How far back the rows go that a piece of state depends on."""
+
+from collections.abc import Iterable
+
+from tidegate.engines.embedded.accumulator import Measure
+from tidegate.functions.aggregates.forms import Folded
+from tidegate.plan import nodes
+from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.windows import HOUR, Regular
+from tidegate.runtime.deploy.inventory import Piece
+
+_CLOCK_CHANGE = HOUR
+"""By how much a window of local days can be longer than it says."""
+
+
+def reach(piece: Piece) -> int | None:
+    """Return it in microseconds before the watermark, or None if any row may matter."""
+    is_policy = piece.trigger is not None and not piece.trigger.is_alarm
+    ends = piece.sources[:1] if is_policy else (piece.node,)
+    reaches: dict[Node, int | None] = {}
+    for node in Plan({end.id: end for end in ends}).nodes:
+        own, before = _own(node), longest(reaches[source] for source in node.inputs)
+        reaches[node] = None if own is None or before is None else own + before
+    return longest(reaches[end] for end in ends)
+
+
+def longest(reaches: Iterable[int | None]) -> int | None:
+    found = list(reaches)
+    return None if None in found else max(filter(None, found), default=0)
+
+
+def _own(node: Node) -> int | None:
+    match node:
+        case nodes.Scan(live=True) | nodes.Project() | nodes.Filter() | nodes.Unnest():
+            return 0
+        case nodes.Union() | nodes.WindowJoin() | nodes.TopN():
+            return 0
+        case nodes.Window(shape=Regular(size=size)):
+            return size + _CLOCK_CHANGE
+        case nodes.Aggregate():
+            forms = (Measure(name, call, "UTC").form for name, call in node.calls)
+            return None if any(isinstance(f, Folded) and f.looks_back for f in forms) else 0
+        case nodes.IntervalJoin():
+            return 2 * (abs(node.lower) + abs(node.upper))
+        case nodes.Over(within_window=True):
+            return 0
+        case nodes.Over():
+            frames = (over.frame for over in node.calls)
+            return longest(
+                abs(int(each.start)) if each.unit == "range" and each.start is not None else None
+                for each in frames
+            )
+    return None

@@ -1,0 +1,55 @@
+"""Whether the new program can still reach the devices that the old one's alarms have set."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tidegate.diagnostics import Diagnostic, ProgramError
+from tidegate.project.program import Program
+from tidegate.runtime.live.simulated import is_simulated
+
+_UNBOUND = "the program has no binding for it"
+_KEYS_NAMED = 5
+
+
+def deliverable(requests: pl.DataFrame, program: Program, *, dry_run: bool) -> pl.DataFrame:
+    """Spell requests as the program does. Refuse an `on clear` that it has no way to send."""
+    only_records = dry_run or is_simulated(program)
+    if only_records:
+        devices = program.catalog.design.devices.values()
+        reached = [(each.name, method.name) for each in devices for method in each.methods]
+    else:
+        reached = [
+            (each.device.name, each.method.name) for each in program.actions if each.is_bound
+        ]
+    names = ("device", "action")
+    known = pl.DataFrame(reached, dict.fromkeys(names, pl.String), orient="row")
+    found = requests.join(
+        known.select(pl.all().name.prefix("new ")),
+        left_on=[pl.col(name).str.to_lowercase() for name in names],
+        right_on=[pl.col(f"new {name}").str.to_lowercase() for name in names],
+        how="left",
+        maintain_order="left",
+    )
+    is_lost = pl.all_horizontal(pl.col("new device", "suppressed", "unmatched").is_null())
+    stranded = found.filter(is_lost & (pl.col("kind") == "clear"))
+    if stranded.height and not only_records:
+        raise ProgramError(_mistakes(stranded))
+    return found.with_columns(
+        *(pl.coalesce(f"new {name}", name).alias(name) for name in names),
+        suppressed=pl.when(is_lost).then(pl.lit(_UNBOUND)).otherwise("suppressed"),
+    )[requests.columns]
+
+
+def _mistakes(requests: pl.DataFrame) -> Iterator[Diagnostic]:
+    groups = requests.group_by("rule", "device", "action", maintain_order=True)
+    for rule, device, action, keys in groups.agg(pl.col("key").drop_nulls().unique().sort()).rows():
+        more = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
+        raised = f" for {', '.join(keys[:_KEYS_NAMED])}{more}" if keys else ""
+        yield Diagnostic(
+            "stranded-device",
+            f"the alarm `{rule}` is raised{raised}, so this edit must send its `on clear`, "
+            f"and {device}.{action} has no binding any more",
+            hint=f"keep the device {device} and [actions.{device}] for this deploy, and remove "
+            "them in the next; or set the device right by hand, and run once with --dry-run",
+        )
