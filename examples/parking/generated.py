@@ -1,5 +1,5 @@
 # Written by `tidegate generate`. Edit the design, and not this file.
-# Design: 91e549de8ba686a2eb87f2e2
+# Design: 341ed3938a29a7f5f40a5efd
 """The types of the design, and a class to extend for each component."""
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ class PresenceFromPresenceSensor:
 
     time: dt.datetime
     id: str
-    parking_lot: str
+    parking_lot: str | None
     value: bool
 
 
@@ -108,7 +108,7 @@ class CityEntrancePanel(_CityEntrancePanelCommands):
     """One CityEntrancePanel."""
 
     id: str
-    road: str
+    road: str | None
 
 
 class CityEntrancePanelSelection(
@@ -133,7 +133,7 @@ class ParkingCommunityRadar(_ParkingCommunityRadarCommands):
     """One ParkingCommunityRadar."""
 
     id: str
-    parking_lot: str
+    parking_lot: str | None
 
 
 class ParkingCommunityRadarSelection(
@@ -184,7 +184,7 @@ class ParkingEntrancePanel(_ParkingEntrancePanelCommands):
     """One ParkingEntrancePanel."""
 
     id: str
-    parking_lot: str
+    parking_lot: str | None
 
 
 class ParkingEntrancePanelSelection(

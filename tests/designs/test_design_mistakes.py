@@ -63,7 +63,11 @@ CASES = [
     (f"{X} {{ when periodic Loads no publish }}", "Loads", "needs a period"),
     (f"{X} {{ when periodic Loads <0 s> no publish }}", "0 s", "longer than zero"),
     (f"{X} {{ when periodic Loads <5 moons> no publish }}", "moons", "a number and a unit"),
-    (f"{X} {{ when required get Loads }}", "Loads", "add `when required;`"),
+    (
+        f"context Y as Float {{ when provided Loads maybe publish }} {X} {{ when required get Y }}",
+        "Y",
+        "add `when required;`",
+    ),
     (f"{X} {{ when required get Ping }}", "Ping", "no present value"),
     (f"{X} {{ when required grouped by room }}", "room", "receives no values"),
     (f"{SAMPLED} grouped by watts no publish }}", "watts", "has no attribute"),

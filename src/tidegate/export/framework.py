@@ -7,7 +7,7 @@ from tidegate.export import python_text as text
 from tidegate.export.python_text import INDENT, Lines
 from tidegate.framework.interface import Base, Interface, Order, Remote
 from tidegate.framework.names import Names, pascal, prose
-from tidegate.framework.shapes import Choice, Record, Slot, annotation
+from tidegate.framework.shapes import Choice, Record, Slot, annotation, optional
 from tidegate.framework.stamp import stamp
 
 
@@ -63,7 +63,7 @@ def _dataclass(record: Record) -> Lines:
 
 
 def _proxies(remote: Remote) -> Iterator[Lines]:
-    device = prose(remote.device)
+    device, (identity, *attributes) = prose(remote.device), remote.attributes
     yield text.class_(
         text.listed(f"class {remote.commands}(", ["framework.Proxy"], "):", 0),
         f"What a {device} may be told.",
@@ -72,11 +72,11 @@ def _proxies(remote: Remote) -> Iterator[Lines]:
     yield text.class_(
         text.listed(f"class {remote.one}(", [remote.commands], "):", 0),
         f"One {device}.",
-        [_fields(remote.attributes)],
+        [_fields([identity, *map(optional, attributes)])],
     )
-    optional = [f"{_hinted(slot)} = framework.ANY" for slot in remote.attributes]
+    selectors = [f"{_hinted(slot)} = framework.ANY" for slot in remote.attributes]
     where = [
-        *text.listed("def where(", ["self", "*", *optional], ") -> Self:", 1),
+        *text.listed("def where(", ["self", "*", *selectors], ") -> Self:", 1),
         *text.docstring("Select those that have all of these values.", 2),
         *text.listed("return self._where(", [slot.name for slot in remote.attributes], ")", 2),
     ]

@@ -8,7 +8,7 @@ from tidegate.catalog.design_types import DesignType, Enumeration, ListOf, Membe
 from tidegate.catalog.devices import ID, TIME
 from tidegate.framework.interface import Order, Remote, Rows, Taken
 from tidegate.framework.names import Names, pascal, prose, snake, upper
-from tidegate.framework.shapes import Choice, Many, Maybe, Record, Shape, Slot
+from tidegate.framework.shapes import Choice, Many, Record, Shape, Slot, optional
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.types import STRING, TIMESTAMP, ArrayType, StructType
 
@@ -60,8 +60,9 @@ class Classes:
             slots = (*self._slots(origin.indexes, Names.of_values(VALUE)), value)
             about = f"What {prose(name)} publishes for one index."
             return Rows(self.record(pascal(name, "Publication"), slots, about), True, taken)
-        members = (*self._design.devices[name].attributes, *origin.indexes)
-        described = self._slots(members, Names.of_values("time", ID, VALUE))
+        scope = Names.of_values("time", ID, VALUE)
+        attributes = map(optional, self._slots(self._design.devices[name].attributes, scope))
+        described = (*attributes, *self._slots(origin.indexes, scope))
         slots = (Slot("time", TIME, TIMESTAMP), Slot(ID, ID, STRING), *described, value)
         about = f"A reading of {prose(source)} from one {prose(name)}."
         return Rows(self.record(pascal(source, "From", name), slots, about), True, taken)
@@ -84,9 +85,8 @@ class Classes:
         return self.remotes[name, methods]
 
     def _row(self, owner: str, columns: Iterable[Member]) -> Record:
-        slots = self._slots(columns, Names.of_values())
-        nullable = (Slot(slot.name, slot.column, Maybe(slot.shape)) for slot in slots)
-        return self.record(pascal(owner, "Row"), nullable, f"The columns of {prose(owner)}.")
+        slots = map(optional, self._slots(columns, Names.of_values()))
+        return self.record(pascal(owner, "Row"), slots, f"The columns of {prose(owner)}.")
 
     def _slots(self, members: Iterable[Member], scope: Names) -> tuple[Slot, ...]:
         return tuple(

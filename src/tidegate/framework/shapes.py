@@ -62,6 +62,10 @@ class Maybe:
 Shape = DataType | Record | Choice | Many | Maybe
 
 
+def optional(slot: Slot) -> Slot:
+    return Slot(slot.name, slot.column, Maybe(slot.shape))
+
+
 def annotation(shape: Shape) -> str:
     match shape:
         case Record() | Choice():

@@ -8,13 +8,14 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from tidegate.catalog import InputDeclaration
-from tidegate.catalog.devices import instances_input
+from tidegate.catalog.devices import ID, instances_input
 from tidegate.connectors import Chunk, Reader
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
-from tidegate.plan.types import DATE, TIMESTAMP, Schema
+from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, Schema
 from tidegate.project.layers import Stack
 from tidegate.project.names import spelling
 from tidegate.project.secrets import Secrets
@@ -22,6 +23,12 @@ from tidegate.project.sources import InputSource
 
 _USUAL_TIMES = ("ts", "time", "timestamp", "datetime", "epoch")
 """A column of numbers is taken for a time only under such a name."""
+_LIKE_A_TIME = (
+    r"^\s*1\d{9}(\d{3}){0,3}([.,]\d+)?\s*$|^\s*(19|20)\d\d[01]\d[0-3]\d(T?\d{4}|\s|$)"
+    r"|^\s*\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}([T\s,]|$)|(^|[T\s])\d{1,2}:\d\d(:\d\d)?([^:]|$)"
+)
+"""Epoch numbers, and dates and times of day in any order."""
+_NAMED_LIKE_A_TIME = re.compile(r"^t$|(^|_)(ts|time|date|when)(_|$)|timestamp|datetime|epoch")
 _LISTED_COLUMNS = 20
 
 
@@ -37,7 +44,8 @@ class DesignSource(InputSource):
         """The column of a file that `--time` names."""
         self.timed_by_arrival = False
         """Whether the file proved to have no time."""
-        optional = (*self.settings.optional, *declaration.sparse)
+        anonymous = [ID] * _may_lack_id(declaration)
+        optional = (*self.settings.optional, *declaration.sparse, *anonymous)
         self.settings = self.settings.model_copy(update={"optional": optional})
         if declaration.component_stream:
             self.settings = self.settings.keeping_to(*declaration.component_stream)
@@ -108,14 +116,34 @@ class _FittedReader:
         others = [field for field in self._columns if not schema.find(field.name)]
         stamps, dates = ([f.name for f in others if f.type == kind] for kind in (TIMESTAMP, DATE))
         spare = stamps or dates
+        name = self._declaration.name
+        if not spare and (suspect := self._unread_time([field.name for field in others])):
+            raise self._mistake(
+                "ambiguous-time",
+                f"has no `{time_column}`, and `{suspect}` may be its time",
+                f"say so with --time {name}.{suspect}, and `time_format` if it needs one; "
+                f"if it is not, declare it in `{name}`",
+            )
         if len(spare) > 1:
-            name = self._declaration.name
             raise self._mistake(
                 "ambiguous-time",
                 f"has several timestamps, {', '.join(spare)}, and no `{time_column}`",
                 f'name the time with --time {name}.{spare[0]}, or time = "{spare[0]}"',
             )
         return next(iter(spare), None)
+
+    def _unread_time(self, names: Sequence[str]) -> str | None:
+        """Return a column that looks like a time. To pass over it would give all rows one time."""
+        named = next((name for name in names if _NAMED_LIKE_A_TIME.search(name.casefold())), None)
+        if named or not names or self.is_pipe:
+            return named
+        texts = Schema.of((name, STRING) for name in names)
+        with closing(self.plain.chunks(texts, names, None, declared=True)) as chunks:
+            for chunk in islice(chunks, 1):
+                for column in chunk.rows[names]:
+                    if 2 * column.str.contains(_LIKE_A_TIME).sum() > column.count():
+                        return column.name
+        return None
 
     def _check(self, wanted: Collection[str]) -> None:
         declaration, present = self._declaration, self._columns
@@ -134,17 +162,32 @@ class _FittedReader:
             hint = f"its columns are {listed}; {_map(readings[0], _nearest(readings[0], spare))}"
             raise self._mistake("missing-column", f"has none of {', '.join(readings)}", hint)
         for name in absent:
-            if name not in (*declaration.sparse, *readings, declaration.time_column):
+            if name == ID and name not in declaration.sparse and _may_lack_id(declaration):
+                self._require_no_other_id(spare)
+            elif name not in (*declaration.sparse, *readings, declaration.time_column):
                 hint = _map(name, _nearest(name, spare))
                 if declaration.kind == "stream":
                     table = instances_input(declaration.name)
                     hint += f", or list the instances with --input {table}=FILE"
                 raise self._mistake("missing-column", f"has no `{name}`", hint)
 
+    def _require_no_other_id(self, spare: Sequence[str]) -> None:
+        """Rows with no id are of one instance, which is wrong if a column tells several apart."""
+        types, time = self._columns.types, self._source.time_field
+        names = [name for name in spare if types[name] in (STRING, INT, BIGINT) and name != time]
+        if names:
+            likely = next((name for name in names if ID in name.casefold()), names[0])
+            raise self._mistake("missing-column", f"has no `{ID}`", _map(ID, likely))
+
     def _mistake(self, code: str, problem: str, hint: str) -> ProgramError:
         what = self._source.settings.url if self.paths else "the input"
         message = f"{what}, given for `{self._declaration.name}`, {problem}"
         return mistake(code, message, self._source.place("url"), hint)
+
+
+def _may_lack_id(declaration: InputDeclaration) -> bool:
+    """Whether `id` is the column that every device has, and not a field that the user declared."""
+    return declaration.kind == "stream" and ID not in declaration.readings
 
 
 def _map(column: str, field: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
+from tidegate.engines.embedded.demands import recalled
 from tidegate.plan.nodes.contexts import Activate
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
@@ -68,6 +69,7 @@ class Attempt:
                 self._ordering(binding),
                 program.zone,
                 can_fail=can_fail,
+                recalled=recalled(self.plan, binding.stream),
             )
             for binding in self.bindings
         ]

@@ -40,6 +40,7 @@ class Intake:
         zone: str,
         *,
         can_fail: bool,
+        recalled: Collection[str] = (),
         clock: Clock | None = None,
     ) -> None:
         """`can_fail` says whether the engine may reject a row, and so ask where it came from."""
@@ -50,6 +51,7 @@ class Intake:
             n for n in binding.schema.names if n in {*columns, *binding.checked_columns}
         ]
         self._can_fail = can_fail
+        self._recalled = [name for name in self._wanted if name in recalled]
         self._admission = Admission(binding, zone)
         time = binding.time_column
         self._repeated_hour = RepeatedHour(time) if time and zone != "UTC" else None
@@ -62,6 +64,8 @@ class Intake:
             arrivals: Iterator[Arrival] = admitted
             if time and self.ordering is Ordering.CHECKED:
                 arrivals = checked(arrivals, time, self.binding.feed)
+            elif time and self.ordering is Ordering.UNTIL_LATE and self._recalled:
+                arrivals = checked(arrivals, time, self.binding.feed, self._recalled)
             elif time and self.ordering is Ordering.SORTED:
                 arrivals = in_time_order(arrivals, time, keep_origins=self._can_fail)
             yield from map(self._duplicates, arrivals) if self._duplicates else arrivals

@@ -1,6 +1,6 @@
 """The two ways in which a file comes to be in time order: it is, or it is sorted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -21,12 +21,17 @@ class Disorder(Exception):  # noqa: N818
         self.feed = feed
 
 
-def checked(arrivals: Iterable[Arrival], time_column: str, feed: str) -> Iterator[Arrival]:
-    latest = None
+def checked(
+    arrivals: Iterable[Arrival], time_column: str, feed: str, if_lacking: Collection[str] = ()
+) -> Iterator[Arrival]:
+    """Given columns `if_lacking`, disorder matters only once some row lacks one of them."""
+    latest, matters, is_disordered = None, not if_lacking, False
     for arrival in arrivals:
         times = arrival.rows[time_column].to_physical()
         if len(times):
-            if not times.is_sorted() or (latest is not None and times[0] < latest):
+            is_disordered |= not times.is_sorted() or (latest is not None and times[0] < latest)
+            matters |= any(arrival.rows[name].has_nulls() for name in if_lacking)
+            if is_disordered and matters:
                 raise Disorder(feed)
             latest = times[-1]
         yield arrival

@@ -15,7 +15,7 @@ from tidegate.plan.nodes import (
     Unnest,
     Window,
 )
-from tidegate.plan.nodes.contexts import Activate
+from tidegate.plan.nodes.contexts import Activate, Recall
 from tidegate.plan.windows import Regular, Session
 
 _BATCH_ROWS = 262_144
@@ -42,17 +42,26 @@ def needs_time(plan: Plan, stream: str) -> bool:
 
 
 def needs_order(plan: Plan, stream: str) -> bool:
-    """Whether the order of the stream's rows can show in a result, even when none is late."""
+    """Whether the order of the stream's rows can show in a result, even when none is late.
+
+    That is so as well if a row lacks one of the `recalled` columns.
+    """
 
     def passes_on(node: Node) -> bool:
         is_grid = isinstance(node, Window) and not isinstance(node.shape, Session)
-        return is_grid or _takes_rows_singly(node)
+        return is_grid or isinstance(node, Recall) or _takes_rows_singly(node)
 
     reached = _reach(plan, stream, passes_on)
     ordered = {node for node in reached if passes_on(node)}
     return not ordered.isdisjoint(plan.outputs.values()) or not all(
         _ignores_order(node, ordered) for node in reached - ordered
     )
+
+
+def recalled(plan: Plan, stream: str) -> set[str]:
+    """Return the columns that a row of the stream takes from an earlier one, if it lacks them."""
+    readers = _reach(plan, stream, _takes_rows_singly)
+    return {name for node in readers if isinstance(node, Recall) for name in node.attributes}
 
 
 def _reach(plan: Plan, stream: str, passes_on: Callable[[Node], bool]) -> set[Node]:

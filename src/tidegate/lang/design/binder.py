@@ -1,5 +1,6 @@
 """The designs of a program, bound beside its SQL."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TypeVar
 from tidegate.catalog import Catalog, Environment
 from tidegate.catalog.built_in import ALARMS
 from tidegate.catalog.design import Design, Flow
+from tidegate.catalog.devices import ID
 from tidegate.diagnostics import Diagnostic
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.ordering import HasName, by_name, defined_twice, refuse_built_in_name
@@ -135,14 +137,21 @@ class DesignBinder:
         return {each.name.key: each for each in only(kind, self._parts.values())}
 
     def _keys(self) -> dict[str, set[str]]:
-        """Return the names that `grouped by` reads of each origin."""
-        keys: dict[str, set[str]] = {}
+        """Return the names by which each stream's rows are grouped, sampled or watched."""
+        keys: defaultdict[str, set[str]] = defaultdict(set)
         for component in self._all(ComponentDefinition).values():
             for each in component.contracts:
                 if each.origin and each.key:
                     names = {name.parts[0].key for name in only(Reference, each.key.walk())}
                     for origin in (each.origin, *each.sampled):
-                        keys.setdefault(origin.name.key, set()).update(names)
+                        keys[origin.name.key].update(names)
+                for held in filter(
+                    None, [each.period and each.origin, *each.sampled, *each.pulled]
+                ):
+                    keys[held.name.key].add(ID)
+        for rule in self._all(RuleDefinition).values():
+            read = (name for key in rule.per for name in only(Reference, key.walk()))
+            keys[rule.source.stream.key].update(part.key for name in read for part in name.parts)
         return keys
 
     def _check_names(self, sql_streams: Mapping[str, View | CreateInput]) -> None:

@@ -18,6 +18,8 @@ from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
 
 Named = tuple[str, Expression]
 
+_INSTANCE = call("coalesce", Column(devices.ID, STRING), Literal("", STRING))
+
 
 class Channels:
     def __init__(self, context: DesignContext) -> None:
@@ -26,16 +28,24 @@ class Channels:
     def whole(self, origin: Origin) -> Channel:
         """Return its readings or publications, as an activation gets them when not grouped."""
         if origin.source:
-            rows = self._context.stream(origin.name)
+            rows = self._readings(origin)
             attributes = [each.name for each in self._context.devices[origin.name].attributes]
-            names = [devices.TIME, devices.ID, *attributes, *_indexes(origin)]
-            columns = [*_columns(rows, names), (VALUE, rows.column(origin.source))]
+            columns = [
+                *_columns(rows, [devices.TIME]),
+                (devices.ID, _INSTANCE),
+                *_columns(rows, [*attributes, *_indexes(origin)]),
+                (VALUE, rows.column(origin.source)),
+            ]
             readings = builder.project(rows, columns, span=origin.span)
-            return Channel(_spelt(origin), readings, devices.TIME, (devices.ID, *_indexes(origin)))
+            keys = (devices.ID, *_indexes(origin))
+            complete = (*_indexes(origin), *_parts(origin))
+            return Channel(_spelt(origin), readings, devices.TIME, keys, complete=complete)
         if origin.name in self._context.components:
             rows = self._context.publications(origin.name)
             closes = closing_periods(rows, TIME) is not None
-            return Channel(origin.name, rows, TIME, _indexes(origin), closes)
+            in_sql = origin.name in self._context.in_sql
+            complete = (*_indexes(origin), *_parts(origin)) if in_sql else ()
+            return Channel(origin.name, rows, TIME, _indexes(origin), closes, complete)
         return self._of_stream(origin, None)
 
     def subscribed(self, contract: Contract) -> tuple[Channel, Phases | None]:
@@ -45,7 +55,7 @@ class Channels:
             return self.whole(origin), None
         key: Expression = Literal(origin.name, STRING)
         if grouping or origin.source:
-            key = grouping.key if grouping else Column(devices.ID, STRING)
+            key = grouping.key if grouping else _INSTANCE
         of_context = not origin.source and origin.name in self._context.components
         value = origin.type
         if of_context and isinstance(value, ListOf):
@@ -64,7 +74,7 @@ class Channels:
 
     def _of_source(self, origin: Origin, key: Expression, *, sampled: bool) -> Channel:
         assert origin.source is not None
-        rows = self._context.stream(origin.name)
+        rows = self._readings(origin)
         value = rows.column(origin.source)
         if key.can_fail:
             key = Case(((call("is_not_null", value), key),), Literal(None, key.type))
@@ -72,7 +82,11 @@ class Channels:
         keys = {f"instance{place}": rows.column(name) for place, name in enumerate(instance)}
         columns = [(TIME, rows.column(devices.TIME)), *keys.items(), (KEY, key), (VALUE, value)]
         pairs = builder.project(rows, columns, span=origin.span)
-        return Channel(_spelt(origin), pairs, TIME, tuple(keys))
+        return Channel(_spelt(origin), pairs, TIME, tuple(keys), complete=_parts(origin))
+
+    def _readings(self, origin: Origin) -> Node:
+        rows = self._context.stream(origin.name)
+        return self._context.recalled(origin.name, rows, names_the_nameless=True)
 
     def _of_stream(self, origin: Origin, key: Expression | None) -> Channel:
         """Its instances are the devices that send it, or else its groups."""
@@ -116,6 +130,11 @@ def _result(contract: Contract, key: DataType, value: DataType) -> Schema:
 
 def _columns(rows: Node, names: Iterable[str]) -> list[Named]:
     return [(name, rows.column(name)) for name in names]
+
+
+def _parts(origin: Origin) -> tuple[str, ...]:
+    """A value that is NULL as a whole is no reading, so only one with parts can be incomplete."""
+    return (VALUE,) if isinstance(column_type(origin.type), ArrayType | StructType) else ()
 
 
 def _indexes(origin: Origin) -> tuple[str, ...]:

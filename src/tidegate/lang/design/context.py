@@ -21,6 +21,7 @@ from tidegate.lang.design.syntax import StreamUse
 from tidegate.lang.sql.context import Context, Relation
 from tidegate.plan.behaviour import Implementation
 from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.contexts import Recall
 from tidegate.plan.types import NULL
 
 
@@ -142,6 +143,13 @@ class DesignContext:
         if (node := self.sql.known_stream(name).node) is None:
             raise already_reported()
         return node
+
+    def recalled(self, name: str, rows: Node, *, names_the_nameless: bool = False) -> Node:
+        """Return a stream's rows. Those of a device get the attributes that they lack."""
+        if (device := self.devices.get(name)) is None or not device.attributes:
+            return rows
+        attributes = tuple(each.name for each in device.attributes)
+        return Recall(rows, attributes, names_the_nameless, span=device.span)
 
     def publications(self, name: str) -> Node:
         if name not in self.published:

@@ -45,7 +45,9 @@ class Origins:
             raise mistake("not-pullable", message, written.span, hint)
         if not definition.answers:
             message = f"`{origin.name}` does not answer a `get`"
-            hint = f"add `when required;` to `{origin.name}`, or read it with `when provided`"
+            hint = f"add `when required;` to `{origin.name}`"
+            if definition.publishes:
+                hint += ", or read it with `when provided`: it publishes events, not by period"
             raise mistake("not-pullable", message, written.span, hint)
         return origin
 

@@ -8,9 +8,10 @@ from tidegate.catalog.built_in import ALARMS
 from tidegate.catalog.rules import Rule
 from tidegate.lang.common.syntax import Reference, Word
 from tidegate.lang.design.context import DesignContext, Provenance
-from tidegate.lang.design.rules import BoundRule, alarm_stream, bind_rule, lower_rules
+from tidegate.lang.design.rules import BoundRule, bind_rule, lower_rules
 from tidegate.lang.design.syntax import Condition, RuleDefinition, Silence
 from tidegate.lang.sql.definitions import Derivation
+from tidegate.plan.builder.rules import united
 from tidegate.plan.nodes import Node
 
 
@@ -85,4 +86,4 @@ class Rulebook:
         self.requests += lowered.requests
         if lowered.alarms:
             self._alarms += lowered.alarms
-            context.define(ALARMS, alarm_stream(self._alarms), Provenance())
+            context.define(ALARMS, united(self._alarms), Provenance())

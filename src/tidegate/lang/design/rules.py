@@ -55,7 +55,7 @@ def lower_rules(bound: Sequence[BoundRule], context: DesignContext) -> LoweredRu
         by_stream[each.reading.node].append(each)
     steps = [
         rules(
-            stream,
+            context.recalled(own[0].reading.name, stream),
             [each.trigger for each in own],
             BUILT_IN_STREAMS[ACKNOWLEDGEMENTS],
             _declared(own[0].reading),
@@ -66,10 +66,6 @@ def lower_rules(bound: Sequence[BoundRule], context: DesignContext) -> LoweredRu
         [_changes_of(step) for step in steps if any(each.is_alarm for each in step.triggers)],
         [requests_of(s) for s in steps if any(t.actions or t.on_clear for t in s.triggers)],
     )
-
-
-def alarm_stream(parts: Sequence[Node]) -> Node:
-    return united(parts)
 
 
 def address_requests(

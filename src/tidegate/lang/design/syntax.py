@@ -147,7 +147,11 @@ class ComponentDefinition(Definition):
 
     @property
     def answers(self) -> bool:
-        return any(each.delivery == "required" for each in self.contracts)
+        """Whether it has a present value: one made on request, or the last of its periods."""
+        return any(
+            each.delivery == "required" or ((each.period or each.every) and each.publishing != "no")
+            for each in self.contracts
+        )
 
 
 @syntax

@@ -32,6 +32,8 @@ class Channel(Term):
     """The columns that tell apart the instances, each of which has a latest value."""
     closes: bool = False
     """Whether a row's time is the end of the period that it belongs to."""
+    complete: tuple[str, ...] = ()
+    """The columns of which no part may be NULL. A row in which one is, is rejected."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +178,21 @@ class Activate(Node):
         title = f"{'Controller' if own.is_controller else 'Context'} {own.name}"
         contracts = (_spelt(clause) for clause in own.clauses if clause.source)
         return [title, *contracts, *(f"runs {actor.name} when required" for actor in pulled)]
+
+
+@dataclass(frozen=True, eq=False)
+class Recall(Unary):
+    """A device's rows, where one that lacks an attribute has the last that its instance gave.
+
+    If it `names_the_nameless`, a row with no `id` gets one that is made of its attributes.
+    """
+
+    attributes: tuple[str, ...]
+    names_the_nameless: bool = False
+
+    @property
+    def description(self) -> list[str]:
+        return ["Recall", f"{', '.join(self.attributes)} where a row lacks it"]
 
 
 @dataclass(frozen=True, eq=False)

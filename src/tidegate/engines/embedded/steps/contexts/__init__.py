@@ -10,12 +10,14 @@ from tidegate.engines.embedded.steps.contexts.publications import (
     HoldBackStep,
     PublishStep,
 )
+from tidegate.engines.embedded.steps.contexts.recall import RecallStep
 from tidegate.plan.nodes import HoldBack, Node
-from tidegate.plan.nodes.contexts import Activate, Elements, Publish
+from tidegate.plan.nodes.contexts import Activate, Elements, Publish, Recall
 
 STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     Activate: ActivateStep,
     Publish: PublishStep,
+    Recall: RecallStep,
     Elements: ElementsStep,
     HoldBack: HoldBackStep,
 }

@@ -14,12 +14,12 @@ from tidegate.engines.embedded.grid import placed
 from tidegate.engines.embedded.state import KeyedStore, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
 from tidegate.engines.embedded.steps.contexts.lookups import Values, oldest_fresh
 from tidegate.engines.embedded.steps.contexts.pairs import PAIR, Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
-from tidegate.engines.embedded.steps.contexts.publications import with_value
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Queue, Turn, met_by
 from tidegate.plan.nodes.contexts import Activate, Clause
 from tidegate.plan.polars_types import polars_schema
@@ -47,6 +47,7 @@ class Contract:
         assert clause.source is not None
         self._step, self._clause, self._source = step, clause, clause.source
         self._pairs, self._react = pairs, react
+        self._complete = Complete(step, clause.source)
         self._every = clause.every and Periods(step, node, f"{name}/every", clause.every)
         self._pile = step.keeps(f"{name}/pile", Pile(of_pairs=pairs is not None))
         self._periods = [self._every] if self._every else []
@@ -87,7 +88,7 @@ class Contract:
         return own, counted
 
     def _usable(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = with_value(rows)
+        rows = self._complete(rows)
         return self._pairs.keyed(rows) if self._pairs and self._pairs.are_given else rows
 
     def _mapped(self, rows: pl.DataFrame, moment: Moments) -> pl.DataFrame | None:

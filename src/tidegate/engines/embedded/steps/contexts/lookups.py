@@ -14,8 +14,8 @@ from tidegate.engines.embedded.batch import EVENT, tracking_columns
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore, TimerIndex
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
-from tidegate.engines.embedded.steps.contexts.publications import with_value
 from tidegate.engines.embedded.steps.contexts.timeline import Moments, Queue, Turn
 from tidegate.engines.embedded.steps.rules.roster import Roster
 from tidegate.plan.behaviour import Pull
@@ -85,12 +85,13 @@ class Values(Lookup):
     ) -> None:
         super().__init__()
         self._channel, self._for_periods, self._max_age = channel, for_periods, max_age
+        self._complete = Complete(step, channel)
         self._latest = Latest(step.keeps(f"{name}/latest", KeyedStore()), channel)
         self._queue = Queue(step.keeps(f"{name}/waiting", TimerIndex()), channel.time)
 
     def _changes_in(self, turn: Turn) -> pl.DataFrame | None:
         if (rows := turn.batches[self._channel.rows].rows) is not None:
-            rows = self._latest.placed(with_value(rows), tracking_columns(rows))
+            rows = self._latest.placed(self._complete(rows), tracking_columns(rows))
         return self._queue.release(rows, turn)
 
     def _seen(self, changes: pl.DataFrame, moments: Moments) -> Ints:

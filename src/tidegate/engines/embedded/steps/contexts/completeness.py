@@ -1,0 +1,44 @@
+"""Keeping from a user's class the readings that lack a part which its type hints promise."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.contexts.publications import with_value
+from tidegate.plan.behaviour import VALUE
+from tidegate.plan.nodes.contexts import Channel
+from tidegate.plan.types import ArrayType, DataType, StructType
+
+
+class Complete:
+    """Gives those rows of a channel that have a value, and rejects any with a part missing."""
+
+    def __init__(self, step: Step, channel: Channel) -> None:
+        self._step = step
+        types = channel.rows.schema.types
+        self._gaps = [
+            gap
+            for name in channel.complete
+            for gap in _gaps(pl.col(name), types[name], "" if name == VALUE else name)
+        ]
+        self._cause = pl.lit(f"{channel.name} has no ")
+
+    def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = with_value(rows)
+        if not (self._gaps and rows.height):
+            return rows
+        causes = rows.select(self._cause + pl.coalesce(self._gaps)).to_series()
+        return self._step.passing(rows, causes if causes.count() else None)
+
+
+def _gaps(value: pl.Expr, type_: DataType, path: str) -> Iterator[pl.Expr]:
+    """Yield for each part, outermost first, what names it where it is NULL."""
+    yield pl.when(value.is_null()).then(pl.lit(f"`{path}`"))
+    if isinstance(type_, StructType):
+        for field in type_.fields:
+            inner = f"{path}.{field.name}" if path else field.name
+            yield from _gaps(value.struct[field.name], field.type, inner)
+    elif isinstance(type_, ArrayType):
+        each = pl.coalesce(_gaps(pl.element(), type_.element, f"{path}[]"))
+        yield value.list.eval(each).list.drop_nulls().list.first()

@@ -1,0 +1,121 @@
+"""Messages that lack a part, and files that lack a column."""
+
+import random
+
+import pytest
+
+from tests.commands import at
+from tests.framework.projects import LOADS, LOADS_CODE, METER, project, run
+from tests.lang.designs import compile_design
+from tests.rules.playing import ALL_ROWS, Player
+
+
+def loads(done):
+    return [(row["time"][14:16], row["room"], row["watts"]) for row in done.rows]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (1, 0, 2, 3), (2, 1, 0, 3)])
+def test_a_reading_is_grouped_by_the_last_attribute_that_its_instance_sent(shell, order):
+    rows = [
+        {"ts": at(1), "id": "m1", "room": "hall", "watts": 5},
+        {"ts": at(2), "id": "m1", "room": "attic"},
+        {"ts": at(3), "id": "m1", "watts": 7},
+        {"ts": at(4), "id": "m2", "watts": 9},
+    ]
+    project(shell, LOADS, LOADS_CODE, [rows[place] for place in order])
+    done = run(shell, "Loads")
+    assert loads(done) == [("01", "attic", 7)]
+    assert "meters.jsonl:4: room is NULL" in done.err
+
+
+@pytest.mark.parametrize(("size", "restoring"), [(1, False), (7, True), (ALL_ROWS, False)])
+def test_a_rule_sees_the_last_attributes_for_any_batching(size, restoring):
+    design = """
+    device Door { attribute room as String; attribute floor as Integer; source open as Boolean; }
+    action Note { room : String  floor : Integer }  device Log { action Note; }
+    policy All { from Door when open execute Log.Note(room, floor) }
+    """
+    chance, known, rows, expected = random.Random(1), {}, [], []
+    for second in range(60):
+        said = {"room": chance.choice(["a", "b", None]), "floor": chance.choice([1, 2, None, None])}
+        instance = chance.choice(["d1", "d2", "d3", None])
+        rows.append(("Door", {"ts": second, "id": instance, "open": True, **said}))
+        last = known.setdefault(instance, dict(said)) if instance else dict(said)
+        last |= {name: value for name, value in said.items() if value is not None}
+        expected.append(dict(last))
+    played = Player(compile_design(design)).play(rows, (size,), restoring=restoring)
+    assert [command[-1] for command in played.commands] == expected
+
+
+def test_a_reading_that_lacks_a_part_never_reaches_the_class(shell):
+    design = """
+    structure Phase { amps as Float; }
+    structure Sample { volts as Float; phases as Phase[]; }
+    device Meter { attribute room as String; source sample as Sample; }
+    context Power as Float { when provided sample from Meter always publish; }
+    """
+    code = """
+    class Power(AbstractPower):
+        def on_sample(self, sample: SampleFromMeter) -> float:
+            return sample.value.volts * sum(each.amps for each in sample.value.phases)
+    """
+    samples = [
+        {"volts": 2, "phases": [{"amps": 3}, {"amps": 1}]},
+        {"phases": []},
+        {"volts": 2, "phases": [{"amps": 3}, {"amps": None}]},
+        {"volts": 2, "phases": []},
+    ]
+    rows = [{"ts": at(9 - n), "id": "m", "sample": each} for n, each in enumerate(samples)]
+    project(shell, design, code, rows)
+    assert run(shell, "Power").column("value") == [0, 8]
+    rejected = run(shell, "rejected", "--output=Power=power.jsonl")
+    assert rejected.column("reason") == [
+        "sample from Meter has no `phases[].amps`",
+        "sample from Meter has no `volts`",
+    ]
+    assert [each[-1] for each in rejected.column("position")] == ["3", "2"]
+    assert "room: str | None" in shell.read("generated.py")
+
+
+def test_rows_with_no_id_are_told_apart_by_their_attributes(shell):
+    rows = [(1, "hall", 5), (2, "attic", 7), (3, "hall", 1)]
+    project(shell, LOADS, LOADS_CODE, [{"ts": at(t), "room": r, "watts": w} for t, r, w in rows])
+    assert loads(run(shell, "Loads")) == [("01", "attic", 7), ("01", "hall", 1)]
+
+
+@pytest.mark.parametrize("design", [LOADS, METER + "alarm A { from Meter per id when watts > 1 }"])
+def test_an_id_under_another_name_is_a_mistake(shell, design):
+    row = {"ts": at(1), "model": "x", "meter_id": 3, "room": "hall", "watts": 5}
+    project(shell, design, LOADS_CODE * (design is LOADS), [row])
+    done = run(shell, "Loads" if design is LOADS else "alarms")
+    assert (done.status, 'fields = { id = "meter_id" }' in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("seen", 1704067200), ("seen", "05.01.24 10h00"), ("day", 20240105), ("up_time", 3)],
+)
+def test_a_column_that_may_be_the_time_is_not_passed_over(shell, name, value):
+    project(shell, LOADS, LOADS_CODE, [{name: value, "id": "m", "room": "hall", "watts": 5}])
+    done = run(shell, "Loads")
+    assert (done.status, f"--time Meter.{name}" in done.err) == (2, True)
+
+
+def test_a_file_with_nothing_like_a_time_is_timed_by_arrival(shell):
+    row = {"id": "m", "room": "hall", "watts": 5, "mac": "00:11:22:33:44:55", "rssi": -70.5}
+    project(shell, LOADS, LOADS_CODE, [row])
+    done = run(shell, "Loads")
+    assert done.column("watts") == [5]
+    assert "no time column was found" in done.err
+
+
+def test_get_sees_the_last_publication_of_a_periodic_context(shell):
+    design = f"""{LOADS}
+    context Total as Integer {{ when provided watts from Meter get Loads always publish; }}"""
+    code = f"""{LOADS_CODE}
+class Total(AbstractTotal):
+    def on_watts(self, watts: WattsFromMeter, loads: list[Load] | None) -> int:
+        return -1 if loads is None else sum(each.watts for each in loads)
+"""
+    project(shell, design, code)
+    assert run(shell, "Total").column("value") == [-1, -1, -1, 12]
