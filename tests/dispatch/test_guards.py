@@ -65,7 +65,7 @@ def test_stop_all_also_stops_what_was_waiting(operate, plant, broker):
     [
         ("Light", {"Light/a", "Light/b", "Lamp/a", "Lamp/b"}),
         ("Light/a", {"Light/a", "Lamp/a"}),
-        ("Lamp", {"Lamp/a", "Lamp/b"}),
+        ("Lamp", {"Light/a", "Light/b", "Lamp/a", "Lamp/b"}),
         ("Lamp/a", {"Light/a", "Lamp/a"}),
     ],
 )

@@ -205,3 +205,20 @@ def test_targets_with_no_instance_are_spelt_by_their_attributes(project):
     project.write("plant.tide", design.replace("Fan {", "Fan { attribute hall as String;"))
     targets = project(*RUN, "--output", "actions=-").column("target")
     assert targets == ["Fan/hall=m1", "Fan/hall=m2", "Fan"]
+
+
+def test_a_function_that_hangs_fails_its_action_and_the_run(project, monkeypatch):
+    monkeypatch.setattr(senders, "PATIENCE", 0.05)
+    project.write(
+        "fan.py",
+        "import threading\ndef drive(id):\n    if id == 'm1':\n        threading.Event().wait()\n",
+    )
+    project.write("tidegate.toml", '[actions.Fan]\npython = "fan:drive"\ntimeout = "0.5 s"\n')
+    done = project(*RUN, "--actuate", "--output", "actions=actions.jsonl")
+    assert done.status == 1
+    assert "2 actions could not be delivered" in done.err
+    rows = map(json.loads, project.read("actions.jsonl").splitlines())
+    last = {(row["target"], row["action"]): row["reason"] or row["status"] for row in rows}
+    assert last["Fan/m2", "Start"] == "sent"
+    assert last["Fan/m1", "Start"].endswith("drive did not return within 0.5 s")
+    assert last["Fan/m1", "Stop"].endswith("drive has still not returned for Fan/m1")

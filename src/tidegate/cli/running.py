@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from tidegate.cli.exits import stop_on_signals
 from tidegate.cli.flags import Format
 from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.summary import Progress, summary
-from tidegate.cli.terminal import say
+from tidegate.cli.terminal import counted, say
 from tidegate.connectors import Writer
 from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
@@ -94,6 +94,8 @@ class _Session:
         seconds = time.monotonic() - started
         text = summary(run.report, self._files, seconds, live=not isinstance(run, Run))
         say(self._launch.project.secrets.hidden(text))
+        if isinstance(run, Run) and self._launch.project.options.actuate:
+            _require_delivered(run.report.actions)
 
     def _drive(self, run: Run) -> None:
         notice = threading.Timer(_PATIENCE, self._explain_wait, [run])
@@ -166,6 +168,12 @@ class _Session:
         except OSError as error:
             message = f"cannot write the report to {self._report_file}: {error.strerror}"
             raise RunError([Diagnostic("io-error", message)]) from None
+
+
+def _require_delivered(actions: Mapping[str, int]) -> None:
+    if lost := actions.get("failed", 0) + actions.get("expired", 0):
+        message = f"{counted(lost, 'action')} could not be delivered"
+        raise RunError([Diagnostic("undelivered", message, hint="--output actions=- says why")])
 
 
 def _drive_live(

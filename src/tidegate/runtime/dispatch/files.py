@@ -72,7 +72,7 @@ class FileSink:
         for path, rows in files.items():
             self._finish("path", os.fsencode(path))
             with disk.failures(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
+                _make_folders(path.parent)
                 edit = self._appender.edit(path, rows)
             edits.append((parcel.log, os.fsencode(path), edit.offset, edit.data))
         with self._ledger.synced_transaction():
@@ -113,8 +113,15 @@ def _make(edit: Edit) -> None:
             # What is there is written again, since a failed sync leaves it only in the cache.
             disk.write(file.fileno(), edit.data, edit.offset if is_same_file else size)
             disk.sync(file.fileno())
-        if not edit.offset:
+        if not (edit.offset and size):
             disk.sync_folder(path.parent)
+
+
+def _make_folders(path: Path) -> None:
+    """Sync each new folder's entry, or a power cut could lose it with the rows inside."""
+    for folder in reversed([each for each in (path, *path.parents) if not each.exists()]):
+        folder.mkdir(exist_ok=True)
+        disk.sync_folder(folder.parent)
 
 
 def _creating(path: str, flags: int) -> int:

@@ -17,7 +17,8 @@ Allowed = MutableMapping[str, Sequence[int]]
 class Holds:
     """A hold covers whatever may be the same thing under another name.
 
-    That is the devices that extend its own, its id on a parent, and a command to a whole device.
+    That is the devices that extend its own, those that its own extends, and a command to a whole
+    device. A command that names a parent does not say which kind of child its instance is.
     """
 
     def __init__(self, controls: Controls, devices: Mapping[str, Device]) -> None:
@@ -37,9 +38,9 @@ class Holds:
             device, slash, instance = hold.target.lower().partition("/")
             below = [name for name, lineage in self._lineages.items() if device in lineage]
             above = self._lineages.get(device, ())
-            names = [device, *below, *(above if instance else ())]
+            names = [device, *below, *above]
             covered |= {name + slash + instance: _reason(hold) for name in names}
-            touched |= dict.fromkeys([*names, *above], _reason(hold))
+            touched |= dict.fromkeys(names, _reason(hold))
         target, whole = (pl.col(name).str.to_lowercase() for name in ("target", "device"))
         return commands.select(
             pl.coalesce(

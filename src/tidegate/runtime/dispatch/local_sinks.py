@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import Any
 
 from tidegate.connectors.live import RefusedError, UnavailableError
@@ -34,11 +35,19 @@ class NoSink:
 
 
 class FunctionSink(NoSink):
+    """A call cannot be ended, so one that overruns keeps its thread, and its target waits."""
+
     def __init__(
-        self, function: Callable[..., Any], wanted: Mapping[str, str], schema: Schema
+        self,
+        function: Callable[..., Any],
+        wanted: Mapping[str, str],
+        schema: Schema,
+        timeout: float,
+        overrunning: dict[str, Thread],
     ) -> None:
-        """`wanted` names the column of each parameter."""
+        """`wanted` names the column of each parameter. A device's share `overrunning`."""
         self._function, self._wanted = function, wanted
+        self._timeout, self._overrunning = timeout, overrunning
         self._parsed = [each for each, column in wanted.items() if schema.types[column] == JSON]
 
     def send(self, parcel: Parcel) -> None:
@@ -46,14 +55,28 @@ class FunctionSink(NoSink):
         values = {parameter: command[column] for parameter, column in self._wanted.items()}
         for parameter in self._parsed:
             values[parameter] = json.loads(values[parameter] or "null")
+        target, name = command["target"], name_of(self._function)
+        if (earlier := self._overrunning.get(target)) and earlier.is_alive():
+            raise UnavailableError(f"{earlier.name} has still not returned for {target}")
+        errors: list[BaseException] = []
+        call = Thread(target=self._call, args=(values, errors), name=name, daemon=True)
+        call.start()
+        call.join(self._timeout)
+        if call.is_alive():
+            self._overrunning[target] = call
+            raise RefusedError({0: f"{name} did not return within {self._timeout:g} s"})
+        for error in errors:
+            if isinstance(error, ConnectionError | TimeoutError):
+                raise UnavailableError(self._described(error))
+            raise RefusedError({0: self._described(error)})
+
+    def _call(self, values: Mapping[str, Any], errors: list[BaseException]) -> None:
         try:
             with printing_aside():
                 if inspect.iscoroutine(result := self._function(**values)):
                     asyncio.run(result)
-        except (ConnectionError, TimeoutError) as error:
-            raise UnavailableError(self._described(error)) from None
-        except (Exception, SystemExit) as error:
-            raise RefusedError({0: self._described(error)}) from None
+        except BaseException as error:
+            errors.append(error)
 
     def _described(self, error: BaseException) -> str:
         line = users_line(error)

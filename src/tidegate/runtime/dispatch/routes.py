@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from threading import Lock
+from threading import Lock, Thread
 
 import polars as pl
 
@@ -100,6 +100,7 @@ def carriers_for(bindings: Sequence[ActionBinding], site: Site, files: Files) ->
     """Return them by method. The methods of one device that go the same way share a sink."""
     routes: list[tuple[object, Route]] = []
     carriers = {}
+    overrunning: dict[str, Thread] = {}
     for binding in bindings:
         values = _sent_values(binding)
         is_file = binding.url is not None and scheme_of(binding.url) == "file"
@@ -107,7 +108,8 @@ def carriers_for(bindings: Sequence[ActionBinding], site: Site, files: Files) ->
         route = next((route for known, route in routes if way and known == way), None)
         if route is None:
             name = binding.name if routes else binding.device.name
-            route = _route(binding, values, replace(site, name=name, base=binding.base), files)
+            own = replace(site, name=name, base=binding.base)
+            route = _route(binding, values, own, files, overrunning)
             routes.append((way, route))
         carriers[binding.method.name] = Carrier(binding, route, site.zone)
     return carriers
@@ -131,21 +133,29 @@ def _sent_values(binding: ActionBinding) -> dict[str, Named]:
     values = values_of(binding.device, binding.method)
     if binding.function:
         return _named(
-            ["action_id", *wanted_by(binding.function, schema_of(values)).values()], values
+            ["action_id", "target", *wanted_by(binding.function, schema_of(values)).values()],
+            values,
         )
     return _named(
         [*COMMAND_SCHEMA.names, *binding.mentioned, *placeholders(binding.program)], values
     )
 
 
-def _route(binding: ActionBinding, values: Mapping[str, Named], site: Site, files: Files) -> Route:
+def _route(
+    binding: ActionBinding,
+    values: Mapping[str, Named],
+    site: Site,
+    files: Files,
+    overrunning: dict[str, Thread],
+) -> Route:
     schema, settings = schema_of(values), binding.settings
     open_: Callable[[], Sink] = NoSink
     if settings is None:
         if binding.function:
             known = schema_of(values_of(binding.device, binding.method))
+            wanted = wanted_by(binding.function, known)
             open_ = partial(
-                FunctionSink, binding.function, wanted_by(binding.function, known), schema
+                FunctionSink, binding.function, wanted, schema, binding.timeout, overrunning
             )
         elif binding.program:
             open_ = partial(ProgramSink, binding, schema, site.zone)
