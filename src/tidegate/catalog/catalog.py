@@ -42,6 +42,8 @@ class Catalog:
     """What all rules and controllers ask of devices, in `plan.requests.ADDRESSED_SCHEMA`."""
     unimplemented: tuple[str, ...] = ()
     """The contexts and controllers that have no code yet."""
+    relations: Mapping[Node, Node] = field(default_factory=dict)
+    """For each result that is how a changing relation is reported by default, that relation."""
     interfaces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By extended relation, the interfaces and devices that its binding patterns call."""
     polls: bool = False

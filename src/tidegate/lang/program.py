@@ -14,6 +14,7 @@ from tidegate.lang.sql import definitions
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.queries import bind_query
 from tidegate.lang.sql.references import time_hints
+from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.scheduled import table_derivation
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, Query, Statement, View
 from tidegate.plan.expressions import Literal
@@ -33,6 +34,7 @@ def compile_program(
     program, mistakes = list(statements), Mistakes()
     params = program_params(program, environment.params, mistakes)
     context = Context(mistakes, environment.functions, params, bind_query)
+    context = context.with_windows(only(WindowDefinition, program))
     for unreadable in only(Unreadable, program):
         definitions.stand_in_for(unreadable, context)
     definitions.define_functions(only(CreateFunction, program), context)
@@ -71,14 +73,19 @@ def compile_program(
         with mistakes.gathered(derivation.name.span):
             derivation.bind()
     sinks = definitions.bind_sinks(only(CreateSink, program), context)
-    queries = [context.query(query).node for query in only(Query, program)]
+    bare = (context.query(query).node for query in only(Query, program))
+    queries = tuple(map(context.reported, filter(None, bare)))
+    named = {
+        name: context.reported(each.node) for name, each in context.streams.values() if each.node
+    }
     mistakes.raise_any()
     catalog = Catalog(
         {found.declaration.name: found for found in inputs},
-        {name: relation.node for name, relation in context.streams.values() if relation.node},
+        named,
         sinks,
-        tuple(filter(None, queries)),
+        queries,
         environment.functions,
+        relations=context.relations,
     )
     return design.completed(catalog) if design else catalog
 

@@ -28,6 +28,7 @@ from tidegate.plan.nodes import (
     Window,
 )
 from tidegate.plan.nodes.joins import TimedJoin
+from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.nodes.rows import copies
 from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.windows import Session
@@ -97,10 +98,11 @@ def _needed(node: Node, wanted: Set[str]) -> Set[str]:
             return _read_by(term for _, term in (*node.keys, *node.calls))
         case Rules():
             return node.columns
-    return wanted | _own_needs(node)
+    own = _own_needs(node)
+    return node.needed(wanted) if own is None else wanted | own
 
 
-def _own_needs(node: Node) -> Set[str]:
+def _own_needs(node: Node) -> Set[str] | None:
     match node:
         case Filter():
             return node.condition.columns
@@ -126,14 +128,14 @@ def _own_needs(node: Node) -> Set[str]:
             return {name for branch in node.branches for name in _window_columns(branch)}
         case Union() | Limit():
             return set()
-    return {name for source in node.inputs for name in source.schema.names}
+    return None
 
 
 def _copies_rows(node: Node) -> bool:
     """Whether it keeps or copies whole rows, so that a column that it does not need has a cost."""
     if isinstance(node, Window):
         return isinstance(node.shape, Session)
-    return isinstance(node, Join | Over | TopN | Sort | Union | Unnest)
+    return isinstance(node, Join | Over | TopN | Sort | Union | Unnest | Origin | Streamed)
 
 
 def _narrowed(source: Node, needed: Set[str]) -> Node:

@@ -8,8 +8,10 @@ from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS
 from tidegate.connectors import OutputSettings
 from tidegate.connectors.registry import output_model
 from tidegate.connectors.settings import MessageOutput
+from tidegate.connectors.table_settings import TableOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
-from tidegate.formats.payloads import Payloads
+from tidegate.formats.payloads import Payloads, field_named
+from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
 from tidegate.plan.nodes import Node
 from tidegate.project.layers import Layer, Table, levels_for, merged, stacked, with_clause
 from tidegate.project.names import spelling
@@ -52,7 +54,8 @@ def bind_outputs(
             levels.insert(0, [Layer({"url": STANDARD_STREAM})])
         if levels:
             with mistakes.gathered(sinks[name].span if name in sinks else None):
-                destinations += _destinations(name, node, levels, secrets)
+                own = list(_destinations(name, node, levels, secrets))
+                destinations += _kept_current(own, catalog.relations.get(node))
     mistakes.raise_any()
     if not destinations:
         printed = OutputSettings(url=STANDARD_STREAM)
@@ -63,6 +66,25 @@ def bind_outputs(
             for each in destinations
         )
     return tuple(destinations)
+
+
+def _kept_current(destinations: list[Destination], relation: Node | None) -> list[Destination]:
+    """Have a database hold a relation as it stands, or a window's if it is given a key.
+
+    A stream is computed once, so its other destinations then get the changes too.
+    """
+    tables = [each.settings for each in destinations if isinstance(each.settings, TableOutput)]
+    given = next((table.key for table in tables if table.key), ())
+    if relation is None or not tables or (is_windowed(relation) and not given):
+        return destinations
+    key = tuple(field_named(name, relation.schema).name for name in given) or key_of(relation) or ()
+    changes = changes_of(relation, key or None)
+    return [
+        replace(each, node=changes, settings=each.settings.for_changes(key))
+        if isinstance(each.settings, TableOutput)
+        else replace(each, node=changes)
+        for each in destinations
+    ]
 
 
 def _decided(catalog: Catalog) -> Iterator[str]:

@@ -28,6 +28,7 @@ _CREATING = 0x74696465
 
 class PostgresSink(TableSink):
     marker = "%s"
+    row_address = "ctid"
     bad_row = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded)
     failure = psycopg.Error
 

@@ -22,6 +22,7 @@ _NATIVE: dict[DataType, str] = {
 
 class SqliteSink(TableSink):
     marker = "?"
+    row_address = "_rowid_"
     bad_row = (sqlite3.IntegrityError, sqlite3.DataError)
     failure = sqlite3.Error
 

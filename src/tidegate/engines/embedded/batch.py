@@ -19,6 +19,10 @@ EVENT = HIDDEN + "event"
 MET = HIDDEN + "met"
 """The watermark that an input row met. A batch has it only if some row could be late."""
 
+WEIGHT, AT, TURN, ROW = CHANGE_COLUMNS = tuple(HIDDEN + n for n in ("weight", "at", "turn", "row"))
+"""In a changing relation: 1 for an insertion or -1 for a deletion, its instant, which evaluation of
+that instant it is in, and a number that tells equal rows apart. A deletion repeats its row."""
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -29,7 +33,10 @@ class Batch:
 
 
 def tracking_columns(rows: pl.DataFrame) -> list[str]:
-    return [EVENT, MET] if MET in rows.columns else [EVENT]
+    names = rows.columns
+    if WEIGHT in names:
+        return [EVENT, *CHANGE_COLUMNS]
+    return [EVENT, MET] if MET in names else [EVENT]
 
 
 def untracked(rows: pl.DataFrame) -> pl.DataFrame:

@@ -71,7 +71,22 @@ def fold_groups(
     groups = group_rows(key_frame(states, keys))
     if len(groups.starts) == states.height and not wholes:
         return states[[*keys, *(name for strand in strands for name in strand.start)]]
-    columns = list(map(pl.Series.alias, groups.keys, keys))
+    folded = _folded(states, groups, strands, wholes)
+    return pl.DataFrame([*map(pl.Series.alias, groups.keys, keys), *folded])
+
+
+@np.errstate(all="ignore")
+def fold_runs(states: pl.DataFrame, strands: Sequence[Strand], starts: Ints) -> pl.DataFrame:
+    """Fold the rows from each start to the next."""
+    if len(starts) == states.height:
+        return states
+    return pl.DataFrame(_folded(states, Groups(np.arange(states.height), starts, states), strands))
+
+
+def _folded(
+    states: pl.DataFrame, groups: Groups, strands: Sequence[Strand], wholes: Sequence[pl.Expr] = ()
+) -> list[pl.Series]:
+    columns: list[pl.Series] = []
     in_polars = list(wholes)
     for strand in strands:
         if (column := strand.plain_numbers(states)) is not None:
@@ -87,7 +102,7 @@ def fold_groups(
         grouped = taken(states[list(read)], groups.order).hstack([numbers])
         totals = grouped.group_by(_GROUP, maintain_order=True).agg(in_polars)
         columns.extend(without(totals, _GROUP))
-    return pl.DataFrame(columns)
+    return columns
 
 
 def _picked(ranks: Sequence[pl.Series], best_of: np.ufunc, groups: Groups) -> Ints:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from tidegate.plan import nodes
 from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.patterns import Match
+from tidegate.plan.nodes.relations import Accumulate, Edits, Slide
 
 
 class Lineage:
@@ -30,8 +31,14 @@ class Lineage:
                 versions = heard - inputs[node.left]
                 self.versioned |= versions
                 self._lead(versions, heard - versions)
+            elif node.retracts and len(node.inputs) > 1:
+                self._lead(heard, heard)
+            elif isinstance(node, Edits):
+                self.versioned |= heard
             self.retimed |= isinstance(node, nodes.Retime) and bool(heard)
-        self.tabular = {node for node, names in inputs.items() if names.issubset(tables)}
+        self.tabular = {
+            node for node, names in inputs.items() if names.issubset(tables) and not node.retracts
+        }
         """The nodes that are computed from tables and constants alone."""
 
     def _lead(self, followers: frozenset[str], leaders: frozenset[str]) -> None:
@@ -42,6 +49,8 @@ class Lineage:
 
 def waits_for_time(node: Node, source: Node) -> bool:
     """Whether a node holds a source's rows until later, when they would pass for news."""
+    if node.retracts:
+        return isinstance(node, Slide | Accumulate)
     if isinstance(node, nodes.TemporalJoin):
         return source != node.right
     timed = nodes.Window | nodes.Aggregate | nodes.TopN | nodes.Over | nodes.IntervalJoin

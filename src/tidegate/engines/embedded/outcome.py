@@ -8,7 +8,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import stacked
-from tidegate.engines.embedded.batch import EVENT, HIDDEN
+from tidegate.engines.embedded.batch import EVENT, HIDDEN, WEIGHT
 from tidegate.functions.spelling import rows_as_json
 
 
@@ -42,6 +42,8 @@ class SetAside:
         self._late.append(events)
 
     def reject(self, rows: pl.DataFrame, reasons: pl.Series, stream: str) -> None:
+        if WEIGHT in rows.columns:
+            rows, reasons = rows.filter(inserts := rows[WEIGHT] > 0), reasons.filter(inserts)
         computed = rows[EVENT] % 2 == 1
         causes = pl.DataFrame({EVENT: rows[EVENT], "reason": reasons})
         self._rejected.append(causes.filter(~computed))

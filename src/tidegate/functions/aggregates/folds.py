@@ -32,6 +32,16 @@ def _either(takes_later: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[...,
     return combine
 
 
+def _by_rank(beats: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[..., list[pl.Expr]]:
+    """Like `_either`, where the second column settles a tie, whichever state came first."""
+
+    def combine(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> list[pl.Expr]:
+        ties = (earlier[0] == later[0]) & beats(later[1], earlier[1])
+        return _either(lambda a, b: beats(b, a) | ties)(earlier, later)
+
+    return combine
+
+
 def _merge_moments(count: pl.Expr, mean: pl.Expr, squares: pl.Expr) -> list[pl.Expr]:
     # Measured from one of the means, so that equal values have a spread of exactly zero.
     pivot = mean.max()
@@ -62,14 +72,14 @@ LAST = Fold(
 )
 AT_LEAST = Fold(
     lambda rank, at, x: [rank.min(), *FIRST.merge(pl.when(rank == rank.min()).then(at), x)],
-    FIRST.combine,
+    _by_rank(lambda a, b: a < b),
     "fmin",
     picks=True,
 )
 """The value with the least rank, and of those that tie the one at the least position."""
 AT_GREATEST = Fold(
     lambda rank, at, x: [rank.max(), *LAST.merge(pl.when(rank == rank.max()).then(at), x)],
-    _either(lambda a, b: b >= a),
+    _by_rank(lambda a, b: a > b),
     "maximum",
     picks=True,
 )

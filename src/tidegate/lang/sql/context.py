@@ -10,8 +10,10 @@ from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.catalog import unknown_stream
 from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.functions import FunctionRegistry
+from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Word
+from tidegate.lang.sql.relations.syntax import Bracket, WindowDefinition
 from tidegate.lang.sql.syntax import Query
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column, Literal
@@ -72,11 +74,26 @@ class Context:
     primary_keys: dict[Node, tuple[str, ...]] = field(default_factory=dict)
     rowless: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The names that are no stream: what each is, and what to read in its place."""
+    windows: Mapping[str, Bracket] = field(default_factory=dict)
+    relations: dict[Node, Node] = field(default_factory=dict)
+    """The changing relation behind each result that is its default report."""
     _depths: dict[Node, int] = field(default_factory=dict)
 
     def nested(self) -> Context:
         """Return a context whose own streams hide those of this one."""
         return replace(self, streams=self.streams.new_child())
+
+    def with_windows(self, definitions: Sequence[WindowDefinition]) -> Context:
+        named = by_name(definitions, self.mistakes)
+        return replace(self, windows={**self.windows, **{k: v.bracket for k, v in named.items()}})
+
+    def reported(self, node: Node) -> Node:
+        """Return a result as the stream that is written of it."""
+        with self.mistakes.gathered(node.span):
+            if (stream := builder.reported(node)) != node:
+                self.relations[stream] = node
+            return stream
+        return node
 
     def define(self, name: str, relation: Relation) -> None:
         self.streams[name.casefold()] = name, relation

@@ -11,6 +11,7 @@ from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Operation, Syntax, Word, bare_name, unwrapped
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
+from tidegate.lang.sql.relations.dynamic import relation_of, with_implied_columns
 from tidegate.lang.sql.syntax import ColumnDefinition, CreateInput
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column
@@ -48,6 +49,8 @@ class Declaration:
         self.input: Input | None = None
         if not attempts.failed:
             declaration = self._declaration(time_hints)
+            if statement.dynamic:
+                declaration = with_implied_columns(declaration, changes=statement.changes)
             self.input = attempts.run(statement.name.span, describe, declaration, environment)
         self.relation = attempts.run(statement.span, self._relation) or UNKNOWN
 
@@ -160,6 +163,8 @@ class Declaration:
             if (entry := scope.find(name)) is None:
                 raise scope.unknown([name])
             key.append(entry.name)
+        if statement.changes:
+            return Relation.of(relation_of(node, key, span))
         if key:
             self._context.primary_keys[node] = tuple(key)
         return Relation.of(node)

@@ -87,7 +87,7 @@ def view_derivation(view: View, context: Context) -> Derivation:
 
 def bind_sinks(statements: Iterable[CreateSink], context: Context) -> tuple[Sink, ...]:
     return tuple(
-        Sink(sink.name.text, node, sink.settings, sink.span)
+        Sink(sink.name.text, context.reported(node), sink.settings, sink.span)
         for sink in by_name(statements, context.mistakes).values()
         if (node := context.query(sink.query).node)
     )

@@ -1,7 +1,7 @@
 """GROUP BY: its keys and sets, and the expressions that are computed from its groups."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations, product
 from math import prod
 
@@ -9,6 +9,7 @@ from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.functions.calls import call
 from tidegate.lang.common.gathering import each
 from tidegate.lang.common.syntax import FunctionCall, Syntax, row_items
+from tidegate.lang.sql.relations.collapse import Collapsing
 from tidegate.lang.sql.select_binder import GroupWindow, SelectBinder
 from tidegate.lang.sql.subqueries import linked_back
 from tidegate.lang.sql.syntax import Clause, GroupBy
@@ -21,7 +22,7 @@ from tidegate.lang.sql.window_functions import (
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression, Literal
-from tidegate.plan.nodes import Node, Union
+from tidegate.plan.nodes import Node
 from tidegate.plan.types import BIGINT, TIMESTAMP
 from tidegate.plan.windows import Session
 
@@ -97,8 +98,10 @@ def _not_grouped(column: Column) -> ProgramError:
 class Groups:
     """The groups of one query. A key that is a plain column keeps its name."""
 
-    def __init__(self, sets: Sequence[Keys], binder: SelectBinder, rows: Node | None) -> None:
-        self._binder = binder
+    def __init__(
+        self, sets: Sequence[Keys], binder: SelectBinder, rows: Node | None, best: Collapsing | None
+    ) -> None:
+        self._binder, self._best = binder, best
         common = [key for key in sets[0] if all(key in other for other in sets)]
         implied: list[Column] = []
         if window := binder.group_window:
@@ -133,7 +136,7 @@ class Groups:
         elif name in binder.groupings:
             self._check_grouping(expression)
         elif not (
-            name in aggregates.calls or name in aggregates.overs or name in binder.outer_columns
+            binder.is_aggregate(name) or name in aggregates.overs or name in binder.outer_columns
         ):
             raise _not_grouped(expression)
         return expression
@@ -149,26 +152,31 @@ class Groups:
         aggregates = self._binder.aggregates
         rows = builder.sort(self._windowed(rows), aggregates.order, span=span)
         outer = [(name, rows.column(name)) for name in (domain.schema.names if domain else ())]
-        fills = aggregates.fills if aggregates.fills or aggregates.default_fill else None
-        branches = []
+        branches, collapsed = [], sorted(self._binder.collapsed)
         repeats: Counter[frozenset[Expression]] = Counter()
         for keys in self._sets:
             named = dict(outer) | {c.name: key for key, c in self.keys.items() if key in keys}
-            groups = builder.aggregate(
-                rows, named.items(), aggregates.calls.items(), fills, span=span
-            )
-            if domain and not keys:
+            groups = self._grouped(rows, named, span)
+            if domain and not (keys or collapsed):
                 groups = self._with_empty_groups(groups, domain, span)
             columns: dict[str, Expression] = dict(outer)
             for key, column in self.keys.items():
                 columns[column.name] = column if key in keys else Literal(None, column.type)
-            columns |= {name: groups.column(name) for name in aggregates.calls}
+            columns |= {name: groups.column(name) for name in (*aggregates.calls, *collapsed)}
             for name, arguments in self._binder.groupings.items():
                 bits = sum((x not in keys) << i for i, x in enumerate(reversed(arguments or ())))
                 columns[name] = Literal(bits if arguments else repeats[frozenset(keys)], BIGINT)
             repeats[frozenset(keys)] += 1
             branches.append(builder.project(groups, columns.items(), span=span))
-        return Union(tuple(branches), span=span) if len(branches) > 1 else branches[0]
+        return builder.union(branches, span=span)
+
+    def _grouped(self, rows: Node, keys: Mapping[str, Expression], span: Span) -> Node:
+        aggregates = self._binder.aggregates
+        if self._best and not aggregates.calls:
+            return self._best.applied(rows, keys, None, span)
+        fills = aggregates.fills if aggregates.fills or aggregates.default_fill else None
+        totals = builder.aggregate(rows, keys.items(), aggregates.calls.items(), fills, span=span)
+        return self._best.applied(rows, keys, totals, span) if self._best else totals
 
     def _windowed(self, rows: Node) -> Node:
         if (window := self._binder.group_window) is None:

@@ -11,7 +11,7 @@ from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.sql.patterns.reader import PatternReader
-from tidegate.lang.sql.statement_reader import StatementReader
+from tidegate.lang.sql.relations.reader import RelationReader
 from tidegate.lang.sql.syntax import Statement
 
 _HERE = Path(__file__).parent
@@ -20,13 +20,11 @@ _PARSER = Parser(
     EXPRESSION_GRAMMAR,
     _HERE / "sql.lark",
     _HERE / "patterns/patterns.lark",
+    _HERE / "relations/relations.lark",
 )
 
 _INSTEAD = {
     "SERVICE INTERFACE": "wrap the call in a Python function",
-    "DYNAMIC RELATION": "declare the input with CREATE STREAM",
-    "STREAMING ON": "remove it: a query gives its rows as a stream",
-    "COLLAPSE": "use GROUP BY",
     "WITH RECURSIVE": "write each step as a query of its own",
     "INSERT INTO": "write CREATE SINK name WITH (url = '...') AS SELECT ...",
     "SELECT TOP": "end the query with LIMIT",
@@ -45,7 +43,7 @@ _OTHER_STATEMENTS = {
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
-class _Reader(PatternReader, StatementReader):
+class _Reader(PatternReader, RelationReader):
     """Has a method for each rule of the grammar."""
 
 
@@ -86,7 +84,7 @@ def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[tuple[str, ...], tuple[st
         if lexeme.key == "CREATE" or (start == 0 and lexeme.key not in ("SELECT", "WITH")):
             head = lexemes[start + 1 : start + 10]
             for word, following in pairwise(head):
-                if following.key in ("(", "AS", "WITH", "SELECT") or following is head[-1]:
+                if following.key in ("(", "{", "AS", "WITH", "SELECT") or following is head[-1]:
                     name = unquote(word.text) if word.kind == "QUOTED" else word.text
                     is_function = any(each.key == "FUNCTION" for each in head)
                     (functions if is_function else streams).append(name)
@@ -106,9 +104,6 @@ def _explain(impasse: Impasse) -> Diagnostic:
             if nearby and phrase in _INSTEAD:
                 message = f"{phrase.rstrip(' (<[')} is not supported"
                 return impasse.at(lexemes[place], message, _INSTEAD[phrase], "not-supported")
-    if found.key == "[" and ("JOIN" in impasse.expected or impasse.previous.key == "AS"):
-        hint = "use TUMBLE, HOP or an OVER frame"
-        return impasse.at(found, "bracket windows are not supported", hint, "not-supported")
     if "<end>" in impasse.expected and found.key in ("CREATE", "SELECT"):
         message = f"the statement before this {found.key} has not ended"
         return impasse.at(found, message, "end each statement with `;`")

@@ -18,6 +18,7 @@ from tidegate.lang.sql.set_operations import combine, constant_rows
 from tidegate.lang.sql.subqueries import Answers, BoundSubquery, linked_back
 from tidegate.lang.sql.syntax import Body, Query, Select, SetOperation, Subquery, ValuesList, View
 from tidegate.plan import builder
+from tidegate.plan.builder.streaming import is_windowed
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import BOOLEAN
@@ -43,7 +44,10 @@ def bind_view(view: View, context: Context) -> Relation:
                 converted = cast(entry.value, resolve_type(column.type), span=column.span)
                 entries[position] = replace(entry, value=converted)
         scope = replace(relation.scope, entries=tuple(entries))
-        return Relation(relation.node, scope).settled(view.span)
+        relation = Relation(relation.node, scope).settled(view.span)
+        if relation.node and (view.settings or (view.is_stream and is_windowed(relation.node))):
+            return Relation.of(context.reported(relation.node))
+        return relation
     return UNKNOWN
 
 

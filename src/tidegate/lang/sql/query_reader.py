@@ -15,7 +15,9 @@ from tidegate.lang.common.syntax import (
     Syntax,
     Word,
     bare_name,
+    only,
 )
+from tidegate.lang.sql.relations.syntax import Collapse, WindowDefinition
 from tidegate.lang.sql.syntax import (
     Body,
     Bound,
@@ -92,16 +94,31 @@ class QueryReader(ExpressionReader):
         span: Span,
         quantifier: Word | None,
         items: tuple[SelectItem, ...],
+        streaming: Clause | None,
         source: Tables | None,
         where: Syntax | None,
         group_by: GroupBy | None,
+        collapse: Collapse | None,
         having: Syntax | None,
         last: Items,
     ) -> Syntax:
         distinct = quantifier is not None and quantifier.text == "DISTINCT"
-        qualify = tuple(clause.values[0] for clause in last if isinstance(clause, Clause))
-        windows = tuple(clause for clause in last if isinstance(clause, Named))
-        return Select(span, items, source, distinct, where, group_by, having, qualify, windows)
+        clauses = only(Clause, (streaming, *last))
+        qualify = tuple(each.values[0] for each in clauses if each.name == "qualify")
+        modes = only(Word, (each.values[0] for each in clauses if each.name == "streaming"))
+        if modes[1:]:
+            raise mistake("syntax", "a query has one STREAMING", modes[1].span, "remove this one")
+        brackets = only(WindowDefinition, last)
+        is_plain = isinstance(source, Table) and isinstance(source.source, Word)
+        if len(brackets) == 1 and isinstance(source, Table) and is_plain and not source.bracket:
+            source = replace(source, bracket=brackets[0].bracket)
+        return Select(
+            *(span, items, source, distinct, where, group_by, having, qualify),
+            windows=only(Named, last),
+            brackets=brackets,
+            collapse=collapse,
+            streaming=next(iter(modes), None),
+        )
 
     def select_item(self, span: Span, value: Syntax, alias: Word | None) -> Syntax:
         return SelectItem(span, value, alias)

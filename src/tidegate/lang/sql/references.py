@@ -60,6 +60,9 @@ def time_hints(statements: Sequence[Syntax]) -> dict[str, list[str]]:
 def _uses(node: Syntax) -> Iterator[tuple[Syntax, Word]]:
     if isinstance(node, Table) and (window := _window(node)) and isinstance(window.time, Reference):
         yield window.data, window.time.parts[-1]
+    elif isinstance(node, Table) and (held := node.bracket and node.bracket.policy("range")):
+        for field in held.values if held.measure and held.measure.unit else ():
+            yield from _sources_of(field, node)
     elif isinstance(node, MatchRecognize) and node.order and node.rules.within:
         yield from _sources_of(node.order[0].value, node.table)
     elif isinstance(node, JoinClause) and isinstance(node.right, Table) and node.right.as_of:

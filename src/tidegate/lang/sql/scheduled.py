@@ -15,6 +15,7 @@ from tidegate.lang.sql.queries import bind_view
 from tidegate.lang.sql.references import streams_read
 from tidegate.lang.sql.syntax import View
 from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.plan.nodes.relations import Accumulate, origins
 from tidegate.plan.windows import SECOND
 
 _SETTINGS = ("refresh", "over")
@@ -57,10 +58,15 @@ def _of_the_past(view: View, context: Context) -> Context:
 
 
 def _bounded(root: Node) -> Node:
+    """A result that is kept current only because its input is live becomes the final answer."""
     made: dict[Node, Node] = {}
+    sources = origins(root)
+    final = sources if all(isinstance(each, Accumulate) for each in sources) else []
     for node in Plan({"": root}).nodes:
         if isinstance(node, Scan):
             made[node] = replace(node, live=False)
+        elif node in final:
+            made[node] = made[node.inputs[0]]
         else:
             made[node] = node.with_inputs([made[source] for source in node.inputs])
     return made[root]

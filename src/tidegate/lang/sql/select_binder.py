@@ -58,6 +58,8 @@ class SelectBinder(ExpressionBinder):
         self.subqueries: dict[str, BoundSubquery] = {}
         self.groupings: dict[str, tuple[Expression, ...] | None] = {}
         """The arguments of each GROUPING(), and None for GROUP_ID()."""
+        self.collapsed: frozenset[str] = frozenset()
+        """The columns that COLLAPSE gives."""
         self.group_window: GroupWindow | None = None
         self.group_window_failed = False
         self.outer_columns: dict[str, Column] = {}
@@ -188,7 +190,7 @@ class SelectBinder(ExpressionBinder):
         return [builder.constant_length(x) or x for x in self.bind_all(call.arguments)]
 
     def is_aggregate(self, name: str) -> bool:
-        return name in self.aggregates.calls or name in self.groupings
+        return name in self.aggregates.calls or name in self.groupings or name in self.collapsed
 
     def inputs_of(self, term: Computation) -> Iterator[Column]:
         """Yield the columns that a term reads, and those that its subqueries read of this row."""

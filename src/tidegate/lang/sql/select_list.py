@@ -29,7 +29,7 @@ class SelectList:
                 self._entries += found or ()
             else:
                 value = self._attempts.run(item.span, self._binder.item, item)
-                self._entries.append(Entry(None, _name(item), value))
+                self._entries.append(Entry(None, item_name(item), value))
         return self._entries
 
     def at(self, position: Syntax, clause: str) -> Expression:
@@ -79,7 +79,7 @@ class SelectList:
         ]
 
 
-def _name(item: SelectItem) -> str:
+def item_name(item: SelectItem) -> str:
     if item.alias:
         return item.alias.text
     if isinstance(value := unwrapped(item.value), Reference):

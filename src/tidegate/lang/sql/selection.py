@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
-from tidegate.diagnostics import mistake
+from tidegate.diagnostics import ProgramError, mistake
 from tidegate.lang.common.gathering import Attempts, already_reported, each
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Syntax, bare_name, whole_number
@@ -13,6 +14,7 @@ from tidegate.lang.sql.aggregates import OverWindow, fill_method
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.from_clause import FromClause
 from tidegate.lang.sql.grouping import Groups, Keys, group_window, grouping_sets
+from tidegate.lang.sql.relations.collapse import Collapsing
 from tidegate.lang.sql.select_binder import SelectBinder, SubqueryBinder
 from tidegate.lang.sql.select_list import SelectList
 from tidegate.lang.sql.subqueries import SubqueryJoiner
@@ -21,6 +23,7 @@ from tidegate.plan import builder
 from tidegate.plan.builder import Ordering
 from tidegate.plan.expressions import Column, Expression, Literal, conjuncts
 from tidegate.plan.nodes import Node, OverCall
+from tidegate.plan.nodes.relations import Streaming
 
 
 class Selection:
@@ -39,6 +42,7 @@ class Selection:
         self._attempts = Attempts(context.mistakes)
         attempt = self._attempts.run
         self.names = outer.names if outer else builder.Names()
+        context = context.with_windows(select.brackets)
         source = FromClause(select, context, self.names, self._attempts)
         self.binder = SelectBinder(select, source.scope, context, self.names, outer, bind_subquery)
         self._list = SelectList(select, self.binder, self._attempts)
@@ -48,14 +52,17 @@ class Selection:
         built = attempt(self.span, source.build, terms)
         self._rows = built[0] if built else None
         self._terms = built[1] if built else []
+        if self._rows is not None and select.streaming and not self._rows.window:
+            self._rows = attempt(select.streaming.span, builder.changing, self._rows)
         if self._rows is not None:
             self.binder.aggregates.time = builder.event_time(self._rows)
         if select.group_by:
             attempt(select.group_by.span, self._prepare_groups)
+        best = select.collapse and attempt(select.collapse.span, self._collapsing)
         self.outputs = self._list.bind()
         sets = attempt(self.span, self._grouping_sets)
 
-        grouped = bool(select.group_by or select.having or self.binder.aggregates.grouped)
+        grouped = bool(select.group_by or select.having or best or self.binder.aggregates.grouped)
         keys = frozenset(n for keys in sets or () for key in keys for n in key.columns)
         with self.binder.preferring_aliases(keys if grouped else None):
             self._having = attempt(self.span, self._having_terms) or []
@@ -65,8 +72,10 @@ class Selection:
         offset = attempt(query.span, self._row_count, query.offset)
         self._offset = offset or 0
         self._groups: Groups | None = None
+        self._instants: list[int] = []
         if sets and (grouped or self.binder.aggregates.grouped or self.binder.groupings):
-            self._groups = Groups(sets, self.binder, self._rows)
+            self._groups = Groups(sets, self.binder, self._rows, best)
+            self._find_instants(self._groups)
             attempt(self.span, self._regroup, self._groups)
 
     @property
@@ -83,7 +92,8 @@ class Selection:
 
     @property
     def gives_one_row(self) -> bool:
-        return self._count == 1 or bool(self._groups and not self._select.group_by)
+        is_whole = not (self._select.group_by or self._select.collapse)
+        return self._count == 1 or bool(self._groups and is_whole)
 
     def _where(self) -> tuple[Expression, ...]:
         if self._select.where is None:
@@ -101,6 +111,24 @@ class Selection:
         binder.group_window_failed = False
         if group_by.fill:
             binder.aggregates.default_fill = fill_method(group_by.fill)
+
+    def _collapsing(self) -> Collapsing:
+        clause, known = self._select.collapse, self.binder.scope
+        assert clause is not None
+        try:
+            return Collapsing(clause, self.binder, self._row_count(clause.count))
+        except ProgramError:
+            self.binder.scope = replace(known, incomplete=True)
+            raise
+
+    def _find_instants(self, groups: Groups) -> None:
+        """Beside the aggregates of a relation, its time column is the time of the evaluation."""
+        time = self.binder.aggregates.time
+        if self._rows and self._rows.retracts and time and time not in groups.keys:
+            self._instants = [n for n, entry in enumerate(self.outputs) if entry.value == time]
+            for place in self._instants:
+                self.outputs[place] = replace(self.outputs[place], value=Literal(None, time.type))
+            self._order = [key for key in self._order if key.value != time]
 
     def _grouping_sets(self) -> list[Keys]:
         group_by = self._select.group_by
@@ -222,7 +250,12 @@ class Selection:
         node = joiner.where(self._with_overs(node, outer, joiner), self._qualify, span)
         node = joiner.attach(node, [*self.values, *(key.value for key in self._order)])
         columns = [*((c.name, c) for c in outer), *zip(names, self.values, strict=True)]
-        return self._finish(node, columns, [column.name for column in outer])
+        node = self._finish(node, columns, [column.name for column in outer])
+        if (mode := self._select.streaming) or self._instants:
+            instants = [names[place] for place in self._instants]
+            rows = cast(Streaming, mode.key) if mode else "every"
+            return builder.streamed(node, rows, instants, span=span)
+        return node
 
     def _with_overs(self, node: Node, outer: Sequence[Column], joiner: SubqueryJoiner) -> Node:
         steps: dict[tuple[OverWindow, bool], list[OverCall]] = {}

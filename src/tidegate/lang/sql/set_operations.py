@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tidegate.diagnostics import Span, mistake
+from tidegate.diagnostics import mistake
 from tidegate.functions.aggregates import BUILT_IN
 from tidegate.functions.casts import cast, common_type, unify
 from tidegate.lang.common.binder import ExpressionBinder
@@ -13,7 +13,7 @@ from tidegate.lang.sql.syntax import SetOperation, ValuesList
 from tidegate.lang.sql.tables import one_row
 from tidegate.plan import builder
 from tidegate.plan.expressions import Call, Column, Expression, Literal
-from tidegate.plan.nodes import JoinKind, Node, Union, Values
+from tidegate.plan.nodes import JoinKind, Node, Values
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import Frame
 
@@ -28,9 +28,9 @@ def combine(operation: SetOperation, operands: Sequence[Node]) -> Node:
     def so_far() -> Node:
         """A UNION removes the duplicates of everything before it, so one step does for a run."""
         head, tail = branches[:distinct_until], branches[distinct_until:]
-        return _union(
-            [builder.distinct(_union(head, span), span=span), *tail] if head else tail, span
-        )
+        if head:
+            tail = [builder.distinct(builder.union(head, span=span), span=span), *tail]
+        return builder.union(tail, span=span)
 
     for operator, operand in zip(operation.operators, others, strict=True):
         if operator.key.startswith("union"):
@@ -39,10 +39,6 @@ def combine(operation: SetOperation, operands: Sequence[Node]) -> Node:
         else:
             branches, distinct_until = [_compare(so_far(), operand, operator)], 0
     return so_far()
-
-
-def _union(branches: Sequence[Node], span: Span) -> Node:
-    return Union(tuple(branches), span=span) if len(branches) > 1 else branches[0]
 
 
 def _aligned(operation: SetOperation, operands: Sequence[Node]) -> list[Node]:
@@ -101,7 +97,7 @@ def constant_rows(values: ValuesList, binder: ExpressionBinder) -> Node:
     if len(found) < len(stored):
         source = one_row(builder.Names(), span)
         named = (zip(names, row, strict=True) for row in zip(*columns, strict=True))
-        return _union([builder.project(source, row, span=span) for row in named], span)
+        return builder.union([builder.project(source, row, span=span) for row in named], span=span)
     schema = Schema.of((name, cells[0].type) for name, (cells, _) in zip(names, found, strict=True))
     table = tuple(zip(*([cell.value for cell in cells] for cells, _ in found), strict=True))
     readings = zip(names, (reading for _, reading in found), strict=True)

@@ -54,7 +54,7 @@ class StatementReader(QueryReader):
         for element in (*clauses, *(each for each in columns if each.formula or each.constraints)):
             message = "the result of a query takes only names and types for its columns"
             raise mistake("syntax", message, element.span, "declare this on the input")
-        return View(span, name, columns, query, settings or None)
+        return View(span, name, columns, query, settings or None, kind.key == "stream")
 
     def create_sink(
         self, span: Span, name: Word, source: Word | Query, settings: Settings

@@ -15,7 +15,7 @@ from tidegate.functions.calls import call
 from tidegate.functions.forms import ANY, Failure, Form, first_type
 from tidegate.plan import builder
 from tidegate.plan.expressions import Call, Column, Expression, Literal, Or, conjuncts
-from tidegate.plan.nodes import Node, Union
+from tidegate.plan.nodes import Node
 from tidegate.plan.types import BIGINT, BOOLEAN
 
 Regroup = Callable[[Expression], Expression]
@@ -154,7 +154,7 @@ class SubqueryJoiner:
         for (rows, terms), truth in zip(probes, (True, None), strict=False):
             branches.append(marked(builder.join(node, rows, "semi", terms, span=span), truth))
             node = builder.join(node, rows, "anti", terms, span=span)
-        return Union((*branches, marked(node, False)), span=span)
+        return builder.union([*branches, marked(node, False)], span=span)
 
     def _with_value(self, node: Node, subquery: BoundSubquery) -> Node:
         answers, span = subquery.answers(node), subquery.span

@@ -13,6 +13,7 @@ from tidegate.lang.common.syntax import (
     Word,
     syntax,
 )
+from tidegate.lang.sql.relations.syntax import Bracket, Collapse, WindowDefinition
 
 if TYPE_CHECKING:
     from tidegate.lang.sql.patterns.syntax import MatchRecognize
@@ -66,6 +67,7 @@ class Table(Syntax):
     columns: tuple[Word, ...] = ()
     as_of: Syntax | None = None
     ordinality: bool = False
+    bracket: Bracket | None = None
 
     @property
     def is_unnest(self) -> bool:
@@ -107,6 +109,9 @@ class Select(Syntax):
     having: Syntax | None = None
     qualify: tuple[Syntax, ...] = ()
     windows: tuple[Named, ...] = ()
+    brackets: tuple[WindowDefinition, ...] = ()
+    collapse: Collapse | None = None
+    streaming: Word | None = None
 
 
 @syntax
@@ -149,6 +154,7 @@ class View(Syntax):
     query: Query
     settings: dict[str, object] | None = None
     """Those of a table that is computed from history on a schedule."""
+    is_stream: bool = False
 
 
 @syntax
@@ -158,6 +164,9 @@ class CreateInput(Syntax):
     columns: tuple[ColumnDefinition, ...]
     clauses: tuple[Clause, ...]
     settings: dict[str, object]
+    dynamic: bool = False
+    changes: bool = False
+    """Whether it is a finite dynamic relation, whose rows can be deleted."""
 
 
 @syntax
@@ -175,4 +184,4 @@ class CreateFunction(Syntax):
     body: Syntax
 
 
-Statement = Query | View | CreateInput | CreateSink | CreateFunction | Unreadable
+Statement = Query | View | CreateInput | CreateSink | CreateFunction | WindowDefinition | Unreadable

@@ -13,6 +13,7 @@ from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.patterns.syntax import MatchRecognize
+from tidegate.lang.sql.relations.brackets import bracketed
 from tidegate.lang.sql.syntax import Query, Table
 from tidegate.lang.sql.window_functions import (
     WindowArguments,
@@ -62,6 +63,8 @@ def bind_table(table: Table, context: Context, names: builder.Names) -> Relation
     relation = relation.named(table.columns)
     alias = table.alias or (source if isinstance(source, Word) else None)
     qualifier = alias.text if alias else None
+    if table.bracket:
+        relation = bracketed(relation, table.bracket, qualifier, context)
 
     def unused(name: str) -> str:
         return names.fresh(f"{qualifier}.{name}" if qualifier and name in names else name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from textwrap import wrap
 
 from tidegate.optimizer.explain.patterns import describe_match
+from tidegate.optimizer.explain.relations import describe_relation
 from tidegate.optimizer.explain.sql import (
     frame_bounds,
     identifier,
@@ -17,7 +18,9 @@ from tidegate.optimizer.rewriting import count_readers
 from tidegate.plan import nodes
 from tidegate.plan.expressions import Column, Computation
 from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.nodes.patterns import Match
+from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.types import TIMESTAMP
 from tidegate.plan.windows import Cumulate, Session
 
@@ -59,6 +62,8 @@ def describe_steps(plan: Plan) -> dict[Node, Step]:
     steps: dict[Node, Step] = {}
     for number, node in enumerate(plan.nodes, start=1):
         title, *details = filter(None, _describe(node))
+        if node.retracts and isinstance(node, nodes.Aggregate | nodes.Join | nodes.TopN):
+            title = f"Changing {title.removeprefix('Table ').lower()}"
         if isinstance(node, nodes.Join):
             left, right = steps[node.left].number, steps[node.right].number
             details.insert(0, f"left: step {left}, right: step {right}")
@@ -112,14 +117,17 @@ def _ordered(node: Node) -> list[str]:
                 for over in node.calls
             )
             return ["Over", *_partitions(node), *calls]
+        case Origin() | Streamed():
+            return describe_relation(node)
         case Match():
             return describe_match(node)
         case nodes.TopN():
-            rank = f"{identifier(node.rank)} = {node.method.upper()}()"
+            top = f"{'Window top' if node.window else 'Top'} {node.count}"
             return [
-                f"{'Window top' if node.window else 'Top'} {node.count}",
+                "Rank" if node.count == ALL_RANKS else top,
                 *_partitions(node),
-                rank,
+                f"{identifier(node.rank)} = {node.method.upper()}()" if node.rank else "",
+                f"after {node.skipped}" if node.skipped else "",
             ]
         case nodes.Sort():
             limit = "" if node.limit is None else f"first {node.limit}"

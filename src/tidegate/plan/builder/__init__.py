@@ -9,6 +9,8 @@ from tidegate.plan.builder.grouping import aggregate, distinct, is_count
 from tidegate.plan.builder.joins import is_join_term, join
 from tidegate.plan.builder.ordering import Ordering, limit, limit_each, over, sort
 from tidegate.plan.builder.ranking import RANKINGS, where
+from tidegate.plan.builder.relations import changing, edited, union
+from tidegate.plan.builder.streaming import reported, streamed
 from tidegate.plan.builder.temporal import temporal_join
 from tidegate.plan.builder.time import (
     constant_length,
@@ -24,8 +26,10 @@ __all__ = [
     "Ordering",
     "aggregate",
     "as_columns",
+    "changing",
     "constant_length",
     "distinct",
+    "edited",
     "event_time",
     "extend",
     "implied_window_columns",
@@ -36,10 +40,13 @@ __all__ = [
     "limit_each",
     "over",
     "project",
+    "reported",
     "select",
     "sort",
+    "streamed",
     "temporal_join",
     "timed",
+    "union",
     "where",
     "window",
 ]

@@ -24,6 +24,7 @@ class Dated:
 
 def dated(rows: Node, name: str, span: Span | None, *, by_name: bool) -> Dated:
     """Take the window's end, or else the time column. `by_name`, a column `time` comes first."""
+    rows.require_appending("a context")
     named = rows.schema.find(TIME) if by_name else None
     if named and named.type == TIMESTAMP:
         column = named.name

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from tidegate.diagnostics import Span
+from tidegate.diagnostics import Span, mistake
 from tidegate.plan.builder.columns import Named, Names, columns_of, select
+from tidegate.plan.builder.relations import kept_current
 from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import AggregateCall, Column
-from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Node
+from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Filter, Node, Project, Sort
 
 
 def aggregate(
@@ -27,13 +28,25 @@ def aggregate(
     names = Names(wanted)
     implied = implied_window_columns(node, [k.name for _, k in keys if isinstance(k, Column)])
     added = tuple((names.fresh(name), node.column(name)) for name in implied)
-    groups = Aggregate(node, keys + added, calls, span=span)
+    groups = kept_current(Aggregate(node, keys + added, calls, span=span))
+    if groups.retracts and any(
+        getattr(call.function, "depends_on_order", False) for _, call in calls
+    ):
+        _refuse_order(groups.input)
     if fills is None:
         return select(groups, wanted, span=span)
     methods: tuple[tuple[str, FillMethod], ...] = tuple(
         (name, "zero" if is_count(call) else fills.get(name, "null")) for name, call in calls
     )
     return select(Fill(groups, groups.series_keys, methods, span=span), wanted, span=span)
+
+
+def _refuse_order(relation: Node) -> None:
+    while isinstance(relation, Project | Filter):
+        relation = relation.input
+    if isinstance(relation, Sort):
+        message = "an aggregate of a changing relation takes its rows in the order they came"
+        raise mistake("not-supported", message, hint="remove ORDER BY, or use MIN_BY or MAX_BY")
 
 
 def distinct(node: Node, *, span: Span | None = None) -> Node:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tidegate.diagnostics import Span
 from tidegate.plan.builder.columns import Names, as_columns, select
 from tidegate.plan.builder.ranking import MIRRORED
+from tidegate.plan.builder.relations import kept_current
 from tidegate.plan.builder.time import constant_length
 from tidegate.plan.expressions import Call, Column, Expression, conjunction, conjuncts
 from tidegate.plan.nodes import IntervalJoin, JoinKey, JoinKind, Node, TableJoin, WindowJoin
@@ -58,6 +59,7 @@ def join(
             joined = TableJoin(*_parts(right, left, _SWAPPED[kind], terms, span), span=span)
         else:
             joined = TableJoin(*_parts(left, right, kind, terms, span), span=span)
+        joined = kept_current(joined)
     return select(joined, joined_names(left, right, kind), span=span)
 
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from tidegate.diagnostics import Span
 from tidegate.plan.builder.columns import Names, as_columns, select
+from tidegate.plan.builder.ranking import RANKINGS
+from tidegate.plan.builder.relations import changing, kept_current
 from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Limit, Node, Over, OverCall, Sort, SortKey, TopN
+from tidegate.plan.nodes.ordering import ALL_RANKS
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ def over(
     names = Names(wanted)
     node, keys = as_columns(node, dict.fromkeys(partition), names, span)
     node, sort_keys = _sort_keys(node, order, names, span)
+    if node.retracts and sort_keys and all(each.call.function.name in RANKINGS for each in calls):
+        for each in calls:
+            method = RANKINGS[each.call.function.name]
+            node = TopN(node, keys, sort_keys, ALL_RANKS, each.name, method, span=span)
+        return select(node, wanted, span=span)
+    node.require_appending("OVER")
     if node.window and node.window.end in implied_window_columns(node, keys):
         keys += (node.window.end,)
     return select(Over(node, keys, sort_keys, tuple(calls), span=span), wanted, span=span)
@@ -48,12 +57,26 @@ def sort(
         return limit(node, count, offset, span=span)
     wanted = node.schema.names
     node, keys = _sort_keys(node, order, Names(wanted), span)
+    if node.retracts or (count is not None and not node.bounded):
+        best = _ranked_within(changing(node), keys, count, offset, span)
+        return select(Sort(best, keys, span=span), wanted, span=span)
     node = Sort(node, keys, None if count is None else count + offset, span=span)
     return select(limit(node, None, offset, span=span), wanted, span=span)
 
 
 def limit(node: Node, count: int | None, offset: int = 0, *, span: Span | None = None) -> Node:
+    if node.retracts:
+        return _ranked_within(node, (), count, offset, span)
     return node if count is None and not offset else Limit(node, count, offset, span=span)
+
+
+def _ranked_within(
+    relation: Node, order: tuple[SortKey, ...], count: int | None, offset: int, span: Span | None
+) -> Node:
+    if count is None and not offset:
+        return relation
+    most = ALL_RANKS if count is None else count + offset
+    return TopN(relation, (), order, most, None, skipped=offset, span=span)
 
 
 def limit_each(
@@ -68,8 +91,8 @@ def limit_each(
     wanted = node.schema.names
     names = Names(wanted)
     node, sort_keys = _sort_keys(node, order, names, span)
-    best = TopN(node, tuple(keys), sort_keys, count, names.fresh("rank"), span=span)
-    return select(best, wanted, span=span)
+    best = TopN(node, tuple(keys), sort_keys, count, None, span=span)
+    return select(kept_current(best), wanted, span=span)
 
 
 def _sort_keys(

@@ -35,7 +35,7 @@ def closing_periods(node: Node, column: str) -> Node | None:
             is_end = step.closes and name == TIME
             closes, prompt = closes or is_end, prompt and is_end
             continue
-        sources = set(_sources(step, name))
+        sources = set(copied_from(step, name))
         prompt = prompt and bool(sources) and isinstance(step, _AT_ONCE)
         pending += sources - seen
         seen |= sources
@@ -44,7 +44,7 @@ def closing_periods(node: Node, column: str) -> Node | None:
     return node if prompt else HoldBack(node, _PAST_THE_END, span=node.span)
 
 
-def _sources(node: Node, column: str) -> Iterator[tuple[Node, str]]:
+def copied_from(node: Node, column: str) -> Iterator[tuple[Node, str]]:
     """Yield the columns of its inputs that a node passes on as this one."""
     if isinstance(node, Project | Aggregate):
         value = dict(node.columns if isinstance(node, Project) else node.keys).get(column)

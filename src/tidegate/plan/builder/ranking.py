@@ -6,8 +6,10 @@ from typing import Literal as OneOf
 
 from tidegate.diagnostics import Span
 from tidegate.plan.builder.columns import select
+from tidegate.plan.builder.relations import kept_current
 from tidegate.plan.expressions import Call, Column, Expression, Literal, conjunction, conjuncts
 from tidegate.plan.nodes import Filter, Node, Over, Project, TopN
+from tidegate.plan.nodes.ordering import ALL_RANKS
 
 RANKINGS: dict[str, OneOf["row_number", "rank", "dense_rank"]] = {
     "row_number": "row_number",
@@ -53,6 +55,8 @@ def _keep_best(node: Node, column: str, count: int) -> Node | None:
             source = _keep_best(node.input, column, count)
         case Project() if isinstance(value := dict(node.columns)[column], Column):
             source = _keep_best(node.input, value.name, count)
+        case TopN() if node.rank == column and node.count == ALL_RANKS:
+            return replace(node, count=count)
         case Over():
             return _top_n(node, column, count)
         case _:
@@ -70,4 +74,4 @@ def _top_n(over: Over, column: str, count: int) -> Node | None:
     source = replace(over, calls=others) if others else over.input
     method = RANKINGS[rank.call.function.name]
     best = TopN(source, over.keys, over.order, count, column, method, span=over.span)
-    return select(best, over.schema.names, span=over.span)
+    return select(kept_current(best), over.schema.names, span=over.span)

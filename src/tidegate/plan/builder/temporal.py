@@ -18,6 +18,7 @@ from tidegate.plan.expressions import (
     conjuncts,
 )
 from tidegate.plan.nodes import Filter, JoinKind, Node, Over, Project, TemporalJoin, TopN
+from tidegate.plan.nodes.relations import Accumulate
 from tidegate.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 
 PrimaryKeys = Mapping[Node, tuple[str, ...]]
@@ -49,6 +50,7 @@ def temporal_join(
     """Pair each left row with the right's version at `as_of`. A table with no time has just one."""
     versions = _versions(right, primary_keys)
     if versions is None or versions.open_rank:
+        right.require_appending("FOR SYSTEM_TIME AS OF")
         if right.times:
             raise mistake(
                 "bad-join",
@@ -89,8 +91,9 @@ def _versions(node: Node, primary_keys: PrimaryKeys) -> _Versions | None:
         case TopN(count=1, method="row_number", order=(latest,)) if (
             latest.descending and node.schema.types[latest.column] == TIMESTAMP
         ):
-            columns = {**dict(columns_of(node.input)), node.rank: Literal(1, BIGINT)}
-            return _Versions(node.input, node.keys, latest.column, columns)
+            rows = node.input.input if isinstance(node.input, Accumulate) else node.input
+            rank = {node.rank: Literal(1, BIGINT)} if node.rank else {}
+            return _Versions(rows, node.keys, latest.column, {**dict(columns_of(rows)), **rank})
         case Project() if below := _versions(node.input, primary_keys):
             columns = {name: value.substitute(below.columns) for name, value in node.columns}
             return replace(below, columns=columns)

@@ -19,6 +19,7 @@ from tidegate.plan.nodes import (
     Window,
     WindowJoin,
 )
+from tidegate.plan.nodes.relations import Origin
 from tidegate.plan.nodes.rows import new_names
 from tidegate.plan.types import INTERVAL, TIMESTAMP
 from tidegate.plan.windows import Hop, Session, WindowShape
@@ -39,6 +40,7 @@ def window(
     *,
     span: Span | None = None,
 ) -> Node:
+    node.require_appending("a window")
     if (found := node.column(time).type) != TIMESTAMP:
         stamps = [f"`{field.name}`" for field in node.schema if field.type == TIMESTAMP]
         hint = f"use {' or '.join(stamps)}" if stamps else f"declare `{time}` as TIMESTAMP"
@@ -59,6 +61,8 @@ def _event_time(node: Node) -> str | None:
     match node:
         case Window():
             return node.time_column
+        case Origin():
+            return node.instant
         case Project():
             return new_names(node.columns).get(_event_time(node.input) or "", node.time)
         case Filter() | Unnest() | Over() | TopN():

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.plan.expressions import Column, Computation
@@ -21,12 +21,19 @@ class Node(Term):
     written: Node | None = field(default=None, kw_only=True, compare=False, repr=False)
     """What it was before the optimizer fitted it to its readers. Its state is named after that."""
 
+    takes_changes: ClassVar[bool] = False
+    """Whether its inputs may be changing relations."""
+    passes_changes: ClassVar[bool] = False
+    """Whether it deletes rows only when its inputs do."""
+
     if TYPE_CHECKING:
 
         @property
         def schema(self) -> Schema: ...
 
     def __post_init__(self) -> None:
+        for source in () if self.takes_changes else self.inputs:
+            source.require_appending("this")
         self.check()
         # Deriving these now keeps later look-ups from recursing through a long plan.
         _ = self.id, self.schema, self.times, self.window, self.bounded, self.retracts
@@ -60,10 +67,8 @@ class Node(Term):
 
     @cached_property
     def retracts(self) -> bool:
-        """Whether rows can be taken back. On bounded input only the final answer is given."""
-        return not self.bounded and (
-            self.needs_all_input or any(source.retracts for source in self.inputs)
-        )
+        """Whether it is a changing relation, whose rows are insertions and deletions."""
+        return any(source.retracts for source in self.inputs)
 
     @property
     def needs_all_input(self) -> bool:
@@ -75,12 +80,24 @@ class Node(Term):
         """What it keeps that time never frees, if anything."""
         return None
 
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        """Return the columns of its inputs that it needs, to give those that are `wanted`."""
+        return {name for source in self.inputs for name in source.schema.names}
+
     def column(self, name: str) -> Column:
         self.require_columns([name])
         return Column(name, self.schema.types[name])
 
     def require_columns(self, names: Iterable[str]) -> None:
         require_names(self.schema, names)
+
+    def require_appending(self, reader: str) -> None:
+        if self.retracts:
+            raise mistake(
+                "changing-relation",
+                f"{reader} needs a stream, but it reads a relation whose rows can be deleted",
+                hint="make that a stream, with STREAMING ON INSERTION after its select list",
+            )
 
     def require_time(self, name: str) -> None:
         self.require_columns([name])

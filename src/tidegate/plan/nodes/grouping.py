@@ -9,6 +9,7 @@ from typing import Literal
 from tidegate.diagnostics import mistake
 from tidegate.plan.expressions import AggregateCall, Expression
 from tidegate.plan.nodes.base import Unary, renamed_window, require_readable
+from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.nodes.rows import new_names
 from tidegate.plan.types import DOUBLE, TIMESTAMP, Schema, is_numeric
 from tidegate.plan.windows import Hop, Regular, Session, WindowColumns, WindowShape
@@ -49,8 +50,11 @@ class Aggregate(Unary):
     """One row for each group, keys first.
 
     Where a key is the input's window end, a group's row comes when its window closes. Otherwise
-    it comes when the input ends; with no keys, even if there was no input.
+    it comes when the input ends; with no keys, even if there was no input. On a relation it
+    is a relation.
     """
+
+    takes_changes = True
 
     keys: tuple[tuple[str, Expression], ...]
     calls: tuple[tuple[str, AggregateCall], ...]
@@ -85,6 +89,8 @@ class Aggregate(Unary):
 
     @property
     def unbounded_state(self) -> str | None:
+        if self.retracts:
+            return "every group" if self.keys and only_grows(self.input) else None
         return "every group, until the input ends" if self.window is None and self.keys else None
 
 

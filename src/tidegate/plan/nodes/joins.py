@@ -11,6 +11,7 @@ from tidegate.diagnostics import mistake
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.nodes.base import Node, require_readable
 from tidegate.plan.nodes.ordering import window_times
+from tidegate.plan.nodes.relations import growth
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import WindowColumns
 
@@ -74,7 +75,12 @@ class Join(Node):
 
 @dataclass(frozen=True, eq=False)
 class TableJoin(Join):
-    """Looks each left row up in the whole of the right side, which it waits for."""
+    """Looks each left row up in the whole of the right side, which it waits for.
+
+    On two relations it is a relation.
+    """
+
+    takes_changes = True
 
     @cached_property
     def times(self) -> tuple[str, ...]:
@@ -90,6 +96,8 @@ class TableJoin(Join):
 
     @property
     def unbounded_state(self) -> str | None:
+        if self.retracts:
+            return growth(self.left) or growth(self.right)
         return "every row of its right side"
 
 

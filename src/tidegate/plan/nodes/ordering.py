@@ -10,8 +10,12 @@ from tidegate.diagnostics import mistake
 from tidegate.plan.expressions import AggregateCall
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import SortKey, Unary, require_readable
+from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.types import BIGINT, TIMESTAMP, Schema, is_numeric
 from tidegate.plan.windows import Frame, WindowColumns
+
+ALL_RANKS = 2**62
+"""The count of a `TopN` that only ranks its rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,24 +96,33 @@ class Over(Unary):
 
 @dataclass(frozen=True, eq=False)
 class TopN(Unary):
-    """The rows of each partition that rank within `count`, with their rank.
+    """The rows of each partition that rank within `count`, with their `rank` if it is named.
 
     Ordered by one timestamp, descending, the last of the rows that tie comes first, so that
     deduplication keeps the latest arrival.
     """
 
+    takes_changes = True
+
     keys: tuple[str, ...]
     order: tuple[SortKey, ...]
     count: int
-    rank: str
+    rank: str | None
     method: Literal["row_number", "rank", "dense_rank"] = "row_number"
+    skipped: int = 0
+    """On a relation, how many of the best ranks are left out."""
 
     def check(self) -> None:
         self.input.require_columns([*self.keys, *(key.column for key in self.order)])
 
     @cached_property
     def schema(self) -> Schema:
-        return self.input.schema + Schema.of([(self.rank, BIGINT)])
+        return self.input.schema + Schema.of([(self.rank, BIGINT)] if self.rank else [])
+
+    @property
+    def keeps_last(self) -> bool:
+        ordering = [(self.schema.types[key.column], key.descending) for key in self.order]
+        return ordering == [(TIMESTAMP, True)]
 
     @cached_property
     def window(self) -> WindowColumns | None:
@@ -126,12 +139,18 @@ class TopN(Unary):
 
     @property
     def unbounded_state(self) -> str | None:
-        return "the best rows of every key" if self.window is None and self.keys else None
+        frees = self.window or (self.retracts and not only_grows(self.input))
+        return "the best rows of every key" if self.keys and not frees else None
 
 
 @dataclass(frozen=True, eq=False)
 class Sort(Unary):
-    """All rows in order, when the input ends; only the first `limit`, if there is one."""
+    """All rows in order, when the input ends; only the first `limit`, if there is one.
+
+    On a relation it has no limit, and says in which order each evaluation is reported.
+    """
+
+    takes_changes = True
 
     order: tuple[SortKey, ...]
     limit: int | None = None
@@ -153,7 +172,8 @@ class Sort(Unary):
 
     @property
     def unbounded_state(self) -> str | None:
-        return "every row, until the input ends" if self.limit is None else None
+        keeps_all = self.limit is None and not self.retracts
+        return "every row, until the input ends" if keeps_all else None
 
 
 @dataclass(frozen=True, eq=False)

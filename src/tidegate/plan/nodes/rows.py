@@ -46,6 +46,8 @@ class Values(Node):
 
 @dataclass(frozen=True, eq=False)
 class Project(Unary):
+    takes_changes = passes_changes = True
+
     columns: tuple[tuple[str, Expression], ...]
 
     def check(self) -> None:
@@ -66,6 +68,8 @@ class Project(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Filter(Unary):
+    takes_changes = passes_changes = True
+
     condition: Expression
 
     def check(self) -> None:
@@ -114,6 +118,8 @@ class HoldBack(Unary):
 class Unnest(Unary):
     """One row for each element of an array. `outer` keeps rows that have none, with a NULL."""
 
+    takes_changes = passes_changes = True
+
     array: Expression
     element: str
     ordinality: str | None = None
@@ -139,6 +145,8 @@ class Unnest(Unary):
 @dataclass(frozen=True, eq=False)
 class Union(Node):
     """All rows of inputs that have the same schema."""
+
+    takes_changes = passes_changes = True
 
     branches: tuple[Node, ...]
 

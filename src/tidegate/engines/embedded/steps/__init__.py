@@ -5,7 +5,7 @@ from typing import Any
 
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.outcome import SetAside
-from tidegate.engines.embedded.steps import contexts, patterns, rows, rules
+from tidegate.engines.embedded.steps import contexts, patterns, relations, rows, rules
 from tidegate.engines.embedded.steps.aggregate import AggregateStep
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.fill import FillStep
@@ -39,20 +39,22 @@ _STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     nodes.TemporalJoin: TemporalJoinStep,
     **contexts.STEPS,
     **patterns.STEPS,
+    **relations.STEPS,
     **rules.STEPS,
 }
+_ON_CHANGES = _STEPS | relations.ON_CHANGES
 
 
 def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
     """Return a step for each node whose rows are needed, each after those that it reads."""
     streams: dict[Node, str] = {}
     for node in plan.nodes:
-        if node.retracts:
+        if node.needs_all_input and not (node.bounded or node.retracts):
             raise mistake(
                 "never-final",
                 "this answer is final only when its input ends, and its input is live",
                 node.span,
-                "group it by a window, or order it by its time column",
+                "give it a window or a LIMIT, or order it by its time column",
             )
         inherited = next((streams[source] for source in node.inputs), "values")
         streams[node] = node.name if isinstance(node, nodes.Scan) else inherited
@@ -60,6 +62,7 @@ def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
     steps: dict[Node, Step] = {}
     for node in reversed(plan.nodes):
         if node in needed and not isinstance(node, nodes.Scan):
-            steps[node] = _STEPS[type(node)](node, Context(plan.zone, streams[node], set_aside))
+            kinds = _ON_CHANGES if node.retracts else _STEPS
+            steps[node] = kinds[type(node)](node, Context(plan.zone, streams[node], set_aside))
             needed.update(steps[node].sources)
     return dict(reversed(steps.items()))

@@ -6,14 +6,13 @@ import polars as pl
 from tidegate.columnar.arrays import lengths, owners
 from tidegate.columnar.frames import taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import POSITION
-from tidegate.engines.embedded.batch import Batch
+from tidegate.engines.embedded.batch import HIDDEN, Batch
 from tidegate.engines.embedded.groups import group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
 from tidegate.plan.nodes import Sort, SortKey, TopN, Unary
-from tidegate.plan.types import TIMESTAMP
 
 
 class HoldingStep(Step):
@@ -55,16 +54,14 @@ class TopNStep(HoldingStep):
     def __init__(self, node: TopN, context: Context) -> None:
         super().__init__(node, context, folds=True)
         self._node = node
-        keeps_last = [(node.schema.types[key.column], key.descending) for key in node.order] == [
-            (TIMESTAMP, True)
-        ]
-        self._order = [*node.order, SortKey(POSITION, descending=keeps_last)]
+        self._rank = node.rank or HIDDEN + "rank"
+        self._order = [*node.order, SortKey(POSITION, descending=node.keeps_last)]
 
     def contenders(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return without(self._ranked(rows), self._node.rank)
+        return without(self._ranked(rows), self._rank)
 
     def answer(self, rows: pl.DataFrame) -> pl.DataFrame:
-        order = ascending([DUE, *self._node.keys, self._node.rank, POSITION])
+        order = ascending([DUE, *self._node.keys, self._rank, POSITION])
         return sorted_rows(self._ranked(rows), order)
 
     def _ranked(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -78,4 +75,4 @@ class TopNStep(HoldingStep):
             dense = peers - peers[groups.starts][groups.numbers]
             ranks = ranks[firsts][peers] if node.method == "rank" else dense
         best = np.flatnonzero(ranks < node.count)
-        return with_arrays(taken(rows, order[best]), {node.rank: ranks[best] + 1})
+        return with_arrays(taken(rows, order[best]), {self._rank: ranks[best] + 1})

@@ -1,0 +1,1 @@
+"""Bracket windows, dynamic relations, COLLAPSE and the streaming operators."""

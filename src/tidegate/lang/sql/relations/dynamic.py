@@ -1,0 +1,61 @@
+"""The input of a DYNAMIC RELATION: rows that have a time, and say in `op` what they do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidegate.catalog import InputDeclaration
+from tidegate.diagnostics import Span, mistake
+from tidegate.functions.calls import call
+from tidegate.functions.casts import cast
+from tidegate.functions.forms import Failure, Form
+from tidegate.plan import builder
+from tidegate.plan.builder.relations import edited
+from tidegate.plan.builder.streaming import OPERATION
+from tidegate.plan.expressions import Literal
+from tidegate.plan.nodes import Node
+from tidegate.plan.types import BOOLEAN, STRING, TIMESTAMP, Schema
+
+TIME = "ts"
+
+_INSERTIONS = ["", "insert", "update", "upsert", "+", "+i", "+u", "i", "c", "r", "u"]
+_DELETIONS = ["delete", "-", "-d", "-u", "d"]
+_IS_DELETION = Form(
+    [STRING],
+    BOOLEAN,
+    lambda _, operation: operation.is_in(_DELETIONS),
+    [
+        Failure(
+            "`op` is {0}, but must be insert or delete",
+            lambda _, operation: ~operation.is_in(_INSERTIONS + _DELETIONS),
+        )
+    ],
+    name="is_deletion",
+)
+
+
+def with_implied_columns(declaration: InputDeclaration, *, changes: bool) -> InputDeclaration:
+    """Add a time, which is found as that of a device's rows is, and an `op` that may be absent."""
+    if (schema := declaration.schema) is None:
+        return declaration
+    is_timed = declaration.computes_time or any(field.type == TIMESTAMP for field in schema)
+    if not is_timed:
+        time = builder.Names(name.casefold() for name in schema.names).fresh(TIME)
+        schema = Schema.of([(time, TIMESTAMP)]) + schema
+        declaration = replace(declaration, time_column=time)
+    if changes and not schema.find(OPERATION):
+        schema += Schema.of([(OPERATION, STRING)])
+    # A deletion by key brings no other value.
+    others = (name for name in schema.names if name not in declaration.primary_key)
+    sparse = (*others,) if changes and declaration.primary_key else (OPERATION,) * changes
+    return replace(declaration, schema=schema, optional=True, sparse=sparse)
+
+
+def relation_of(rows: Node, key: Sequence[str], span: Span) -> Node:
+    if rows.time is None:
+        hint = "name it with --time or a WATERMARK"
+        raise mistake("no-time-column", "a dynamic relation needs a time column", span, hint)
+    if (operation := rows.schema.find(OPERATION)) is None:
+        return edited(rows, Literal(False, BOOLEAN), key, span=span)
+    deletes = _IS_DELETION.build([call("lower", cast(rows.column(operation.name), STRING))], span)
+    kept = (name for name in rows.schema.names if name != operation.name)
+    return builder.select(edited(rows, deletes, key, span=span), kept, span=span)

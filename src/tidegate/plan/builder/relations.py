@@ -1,0 +1,60 @@
+"""Makes changing relations of streams and tables."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from tidegate.diagnostics import Span, mistake
+from tidegate.plan.builder.columns import Names, extend, select
+from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes import Node, Plan, Sort, Union
+from tidegate.plan.nodes.relations import Accumulate, Edits
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+
+def changing(node: Node) -> Node:
+    """Return any rows as a relation: a stream's so far, or a table's from the start."""
+    if node.retracts:
+        return node
+    if carried := exposing(node, lambda step: step.time):
+        rows, time = carried
+        if time in rows.times:
+            return select(Accumulate(rows, time, span=node.span), node.schema.names)
+    is_cut = isinstance(node, Sort) and node.limit is not None
+    if node.takes_changes and not is_cut and any(step.times for step in Plan({"": node}).nodes):
+        return node.with_inputs([changing(source) for source in node.inputs])
+    if node.bounded:
+        return Accumulate(node, None, span=node.span)
+    raise mistake(
+        "never-final",
+        "this answer changes as rows come, but they have no time to say when",
+        hint="keep the stream's time column in the queries below it",
+    )
+
+
+def kept_current(node: AnyNode) -> AnyNode:
+    """Have a step that would wait for the end of a live input give a changing answer instead."""
+    takes_any = any(source.retracts for source in node.inputs)
+    if takes_any or (node.needs_all_input and not node.bounded):
+        return node.with_inputs([changing(source) for source in node.inputs])
+    return node
+
+
+def union(branches: Sequence[Node], *, span: Span | None = None) -> Node:
+    return kept_current(Union(tuple(branches), span=span)) if len(branches) > 1 else branches[0]
+
+
+def edited(
+    node: Node, deletes: Expression, key: Sequence[str], *, span: Span | None = None
+) -> Node:
+    """Return the relation that a stream's rows are inserted into and deleted from.
+
+    With no `key`, a deletion repeats the values of one row: all but its time.
+    """
+    wanted = node.schema.names
+    values = tuple(name for name in wanted if name not in (*node.times, *deletes.columns))
+    flag = Names(wanted).fresh("deletes")
+    rows = extend(node, [(flag, deletes)], span=span)
+    edits = Edits(rows, rows.time, flag, tuple(key) or values, bool(key), span=span)
+    return select(edits, wanted, span=span)
