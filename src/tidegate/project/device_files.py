@@ -26,8 +26,9 @@ _USUAL_TIMES = ("ts", "time", "timestamp", "datetime", "epoch")
 _LIKE_A_TIME = (
     r"^\s*1\d{9}(\d{3}){0,3}([.,]\d+)?\s*$|^\s*(19|20)\d\d[01]\d[0-3]\d(T?\d{4}|\s|$)"
     r"|^\s*\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}([T\s,]|$)|(^|[T\s])\d{1,2}:\d\d(:\d\d)?([^:]|$)"
+    r"|^\s*4\d{4}[.,]\d+\s*$"
 )
-"""Epoch numbers, and dates and times of day in any order."""
+"""Epoch numbers, dates and times of day in any order, and a spreadsheet's count of days."""
 _NAMED_LIKE_A_TIME = re.compile(r"^t$|(^|_)(ts|time|date|when)(_|$)|timestamp|datetime|epoch")
 _LISTED_COLUMNS = 20
 

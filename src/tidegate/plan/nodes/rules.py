@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from tidegate.plan.expressions import Computation, Expression
 from tidegate.plan.identity import Term
-from tidegate.plan.nodes.base import Node, require_readable
+from tidegate.plan.nodes.base import Node, Unary, require_readable
 from tidegate.plan.requests import ADDRESSED_SCHEMA, FIRING_SCHEMA
 from tidegate.plan.types import Schema
 
@@ -143,6 +143,21 @@ class Rules(Node):
         shown = [f"{'alarm' if t.is_alarm else 'policy'} {t.name}" for t in self.triggers]
         more = len(shown) - _NAMES_SHOWN
         return ["Rules", *shown[:_NAMES_SHOWN], f"and {more:,} more" if more > 0 else ""]
+
+
+@dataclass(frozen=True, eq=False)
+class TimedChanges(Unary):
+    """The changes of alarms that have a time. A rule stamps none before the watermark it met."""
+
+    time_column: str
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (self.time_column,)
+
+    @property
+    def description(self) -> list[str]:
+        return ["Timed changes", "without those of alarms that have no time"]
 
 
 @dataclass(frozen=True, eq=False)

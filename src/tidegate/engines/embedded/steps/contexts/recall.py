@@ -16,7 +16,7 @@ _MOST_UNREAD_BATCHES = 256
 
 
 class _Heard:
-    """Most devices repeat their attributes in every row, so rows are indexed only when asked for."""
+    """Most devices repeat their attributes in every row, so rows are indexed only on demand."""
 
     def __init__(self, attributes: pl.Schema) -> None:
         self._roster = Roster(attributes)
