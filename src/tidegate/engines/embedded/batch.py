@@ -19,7 +19,8 @@ EVENT = HIDDEN + "event"
 MET = HIDDEN + "met"
 """The watermark that an input row met. A batch has it only if some row could be late."""
 
-WEIGHT, AT, TURN, ROW = CHANGE_COLUMNS = tuple(HIDDEN + n for n in ("weight", "at", "turn", "row"))
+CHANGE_COLUMNS = tuple(f"{HIDDEN}change {name}" for name in ("weight", "at", "turn", "row"))
+WEIGHT, AT, TURN, ROW = CHANGE_COLUMNS
 """In a changing relation: 1 for an insertion or -1 for a deletion, its instant, which evaluation of
 that instant it is in, and a number that tells equal rows apart. A deletion repeats its row."""
 

@@ -20,6 +20,7 @@ from tidegate.plan.windows import Regular, Session
 
 _BATCH_ROWS = 262_144
 _SAMPLED_ROWS = 131_072
+_CHANGING_ROWS = 65_536
 _EXPANDED_ROWS = 4_000_000
 
 
@@ -32,6 +33,8 @@ def batch_rows(plan: Plan) -> int:
     ]
     # Looking up each row's instance takes a dozen arrays of the batch's length.
     most = _SAMPLED_ROWS if any(isinstance(node, Activate) for node in plan.nodes) else _BATCH_ROWS
+    if any(node.retracts for node in plan.nodes):
+        most = _CHANGING_ROWS
     return min(most, _EXPANDED_ROWS // max(copies, default=1))
 
 

@@ -95,6 +95,7 @@ class DesignContext:
         node = self.sql.stream(use.stream).node
         if node is None:
             raise already_reported()
+        node.require_appending("a rule or a processing stream")
         name = self.sql.spelling(use.stream)
         provenance = self.provenance(name)
         senders = provenance.senders

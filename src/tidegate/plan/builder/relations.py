@@ -6,9 +6,11 @@ from typing import TypeVar
 from tidegate.diagnostics import Span, mistake
 from tidegate.plan.builder.columns import Names, extend, select
 from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.builder.time import timed
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node, Plan, Sort, Union
 from tidegate.plan.nodes.relations import Accumulate, Edits
+from tidegate.plan.types import TIMESTAMP
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 
@@ -31,6 +33,18 @@ def changing(node: Node) -> Node:
         "this answer changes as rows come, but they have no time to say when",
         hint="keep the stream's time column in the queries below it",
     )
+
+
+def with_its_time(node: Node, reader: str) -> Node:
+    """Return a stream with a time column: one that its query had, or a file's only timestamp."""
+    node.require_appending(reader)
+    if carried := exposing(node, lambda step: step.time):
+        return carried[0]
+    stamps = [field.name for field in node.schema if field.type == TIMESTAMP]
+    if len(stamps) == 1 and node.bounded:
+        return timed(node, stamps[0], span=node.span)
+    hint = "name it with --time or a WATERMARK"
+    raise mistake("no-time-column", f"{reader} needs rows that have a time column", hint=hint)
 
 
 def kept_current(node: AnyNode) -> AnyNode:

@@ -15,7 +15,6 @@ def clocked(node: Node) -> tuple[Node, str | None]:
 
     A query need not select its time for that: the column is carried out of it.
     """
-    node.require_appending("a rule")
     if carried := exposing(node, lambda step: _time_of(step, is_selected=step is node)):
         return carried
     stamps = [field.name for field in node.schema if field.type == TIMESTAMP]

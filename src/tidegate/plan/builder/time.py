@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.plan.builder.alarm_time import timed_changes
 from tidegate.plan.builder.periods import closing_periods
 from tidegate.plan.expressions import Call, Column, Expression, Literal
 from tidegate.plan.nodes import (
@@ -29,7 +30,9 @@ WINDOW_NAMES = ("window_start", "window_end", "window_time")
 
 def timed(node: Node, column: str, delay: int | None = None, *, span: Span | None = None) -> Node:
     """Return the node with `column` among its times, which any timestamp of a file can be."""
-    return node if column in node.times else Retime(node, column, delay, span=span)
+    if column in node.times:
+        return node
+    return timed_changes(node, column) or Retime(node, column, delay, span=span)
 
 
 def window(

@@ -16,7 +16,7 @@ from tidegate.lang.sql.patterns.syntax import PatternRules
 from tidegate.lang.sql.relations.syntax import Bracket, Measure, Policy
 from tidegate.plan import builder
 from tidegate.plan.brackets import NOW, Cadence, Extent, OnField, Period, Tuples
-from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.builder.relations import with_its_time
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.relations import Slide
@@ -43,7 +43,7 @@ def bracketed(
     with context.mistakes.gathered(bracket.span):
         entries = tuple(replace(entry, qualifier=qualifier) for entry in data.scope.entries)
         if data.node is not None:
-            window = _Window(_timed(data.node), Scope(entries), context)
+            window = _Window(with_its_time(data.node, "a window"), Scope(entries), context)
             rows = window.bind(spelt_out(bracket, context))
             return Relation.of(builder.select(rows, data.node.schema.names, span=bracket.span))
     return Relation(None, data.scope)
@@ -63,17 +63,6 @@ def spelt_out(bracket: Bracket, context: Context) -> Bracket:
     hint = did_you_mean(name.text, [*context.windows, *context.params, *_WORDS])
     hint = hint or f"define it with CREATE WINDOW {name.text} AS [RANGE ...]"
     raise mistake("unknown-window", f"there is no window `{name.text}`", name.span, hint)
-
-
-def _timed(node: Node) -> Node:
-    node.require_appending("a window")
-    if carried := exposing(node, lambda step: step.time):
-        return carried[0]
-    stamps = [field.name for field in node.schema if field.type == TIMESTAMP]
-    if len(stamps) == 1 and node.bounded:
-        return builder.timed(node, stamps[0], span=node.span)
-    hint = "name it with --time or a WATERMARK; a table needs no window"
-    raise mistake("no-time-column", "a window needs rows that have a time column", hint=hint)
 
 
 class _Window:

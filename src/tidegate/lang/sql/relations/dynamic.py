@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidegate.catalog import InputDeclaration
-from tidegate.diagnostics import Span, mistake
+from tidegate.diagnostics import Span
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
 from tidegate.functions.forms import Failure, Form
 from tidegate.plan import builder
-from tidegate.plan.builder.relations import edited
+from tidegate.plan.builder.relations import edited, with_its_time
 from tidegate.plan.builder.streaming import OPERATION
 from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Node
@@ -51,9 +51,7 @@ def with_implied_columns(declaration: InputDeclaration, *, changes: bool) -> Inp
 
 
 def relation_of(rows: Node, key: Sequence[str], span: Span) -> Node:
-    if rows.time is None:
-        hint = "name it with --time or a WATERMARK"
-        raise mistake("no-time-column", "a dynamic relation needs a time column", span, hint)
+    rows = with_its_time(rows, "a dynamic relation")
     if (operation := rows.schema.find(OPERATION)) is None:
         return edited(rows, Literal(False, BOOLEAN), key, span=span)
     deletes = _IS_DELETION.build([call("lower", cast(rows.column(operation.name), STRING))], span)

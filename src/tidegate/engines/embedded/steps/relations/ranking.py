@@ -100,7 +100,7 @@ class ChangingTopNStep(Step):
         return rows[order], places[order], ranks[order]
 
     def _ahead(self, steady: np.ndarray, stretches: Ints, peers: Ints) -> Ints:
-        """Count the steady rows that rank before each row of a stretch. A dense rank counts ties once."""
+        """Count the steady rows before each row of a stretch. A dense rank counts ties once."""
         heads = np.diff(stretches, prepend=-1) != 0
         ties = np.flatnonzero(heads | (np.diff(peers, prepend=-1) != 0))
         counts = np.add.reduceat(steady, ties, dtype=np.int64)

@@ -1,0 +1,115 @@
+"""The examples of HEP and SoCQ, through the command line."""
+
+import pytest
+
+from tests.relations.test_databases import table
+
+PRICES = [{"Time": second, "Price": 10 * second} for second in range(1, 9)]
+SPEEDS = "Time,VID,Spd\n1,01,50\n1,02,50\n2,01,50\n2,02,50\n2,03,20\n"
+
+
+def pairs(finished, value, time="Time"):
+    return [(int(row[time][17:19]), row[value]) for row in finished.rows]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT SUM (price) AS SumPrice FROM S [{}];",
+        "WINDOW w ({}); SELECT SUM(price) AS SumPrice FROM S [w]",
+        "SELECT SUM(price) AS SumPrice FROM S [W] AS x; CREATE WINDOW w AS [{}]",
+        "SELECT SUM(x.price) AS SumPrice FROM S x [w] WINDOW w AS ({})",
+        "SELECT SUM(price) AS SumPrice FROM S WINDOW w ({})",
+    ],
+)
+def test_the_sum_of_prices(shell, query):
+    shell.write("s.jsonl", PRICES)
+    window = "RANGE 4 second TIME SYNC 2 second TIME EVALUATE 1 second TIME"
+    finished = shell("sql", query.format(window), "--input", "S=s.jsonl", "--time", "Time")
+    assert pairs(finished, "SumPrice") == [(4, 100), (5, 100), (6, 180), (7, 180), (8, 260)]
+    assert list(finished.rows[0]) == ["Time", "SumPrice"]
+
+
+@pytest.mark.parametrize(
+    ("query", "means"),
+    [
+        (
+            "{} [RANGE Now SYNC 1 TUPLE EVALUATE 1 TUPLE]",
+            [(1, 50), (1, 50), (2, 50), (2, 50), (2, 40)],
+        ),
+        ("ISTREAM ({}[rows 1])", [(1, 50), (2, 20)]),
+        ("{} [RANGE 1 TUPLE SYNC 1 TUPLE]", [(1, 50), (1, 50), (2, 50), (2, 50), (2, 20)]),
+    ],
+)
+def test_the_mean_speed(shell, query, means):
+    shell.write("s.csv", SPEEDS)
+    query = query.format("SELECT avg (Spd) as AvgSpd, Time FROM S")
+    finished = shell("sql", query, "--input", "S=s.csv", "--time", "Time")
+    assert pairs(finished, "AvgSpd") == means
+    assert list(finished.rows[0]) == ["AvgSpd", "Time"]
+
+
+@pytest.mark.parametrize(
+    ("window", "counts"),
+    [
+        ("RANGE 5 TUPLES SYNC 1 TUPLE", [1, 2, 3, 4, 5, 5, 5]),
+        ("RANGE 5 hour TIME SYNC 1 hour TIME", [5, 5, 5]),
+        ("RANGE Unbounded TIME SYNC 1 hour TIME", [1, 2, 3, 4, 5, 6, 7]),
+        ("RANGE 5 hour TIME SYNC 5 hour TIME", [5, 2]),
+        ("RANGE Now TIME SYNC 1 TUPLE", [1] * 7),
+        ("RANGE 5 hour ON FIELD TimestampAttr SYNC 1 hour TIME", [1, 2, 3, 3, 3, 3, 3]),
+        ("RANGE 5 TUPLES PARTITION BY CarId SYNC 1 TUPLE", [1, 2, 3, 4, 5, 6, 7]),
+        ("RANGE 10 TUPLES SYNC 1 TUPLES EVALUATE 1 hour TIME", [1, 2, 3, 4, 5, 6, 7]),
+        ("RANGE 4 second TIME SYNC 4 second TIME EVALUATE 1 TUPLE", [1] * 7),
+        ("RANGE Temperature > 90 ON FIELD SensorID SYNC 5 second TIME", [1] * 720 + [2] * 720),
+    ],
+)
+def test_the_ten_types_of_window(shell, window, counts):
+    rows = [
+        {"ts": 3600 * n, "TimestampAttr": f"2024-01-01T{2 * n:02}:00:00Z", "CarId": n % 2}
+        | {"SensorID": n % 2, "Temperature": 95 if n < 3 else 80}
+        for n in range(1, 8)
+    ]
+    shell.write("s.jsonl", rows)
+    query = f"SELECT COUNT(*) AS n FROM S [{window}]"
+    given = shell("sql", query, "--input", "S=s.jsonl", "--time", "ts").column("n")
+    if "Temperature" in window:
+        counts = [*counts, *[1] * 720, *[0] * 2161]
+    assert given == counts
+
+
+def test_the_surveillance_of_temperatures(shell):
+    shell.write(
+        "a.sql",
+        """
+        CREATE INFINITE DYNAMIC RELATION Temperatures { Temperature FLOAT, Area STRING }
+        WITH (url = 't.csv');
+        CREATE FINITE DYNAMIC RELATION Camera { Location STRING, Latency FLOAT, Photo STRING }
+        WITH (url = 'c.csv');
+        CREATE STREAM hot AS
+        SELECT Area, AVG(Temperature) AS mean STREAMING ON INSERTION FROM Temperatures [60s]
+        GROUP BY Area HAVING AVG(Temperature) > 35.0;
+        CREATE STREAM alerts AS
+        SELECT Area, Optimum.Temperature, Optimum.Photo STREAMING ON INSERTION
+        FROM Temperatures [now], Camera
+        WHERE Temperature > 35.0 AND Camera.Location = Temperatures.Area
+        GROUP BY Area COLLAPSE Temperature, Photo INTO Optimum USING Latency ASC;""",
+    )
+    shell.write("t.csv", "Timestamp,Temperature,Area\n16,40,A\n25,18.5,B\n27,20,A\n29,50,A\n")
+    shell.write("c.csv", "ts,Location,Latency,Photo,op\n1,A,2,slow,\n2,A,1,fast,\n20,A,1,fast,-\n")
+    hot, alerts = (shell("run", "a.sql", "--output", f"{name}=-") for name in ("hot", "alerts"))
+    assert pairs(hot, "mean", "ts") == [(16, 40), (29, pytest.approx(110 / 3))]
+    assert pairs(alerts, "Photo", "ts") == [(16, "fast"), (29, "slow")]
+
+
+def test_a_database_holds_a_window_only_if_it_is_given_a_key(shell):
+    shell.write("s.csv", SPEEDS)
+    shell.write(
+        "a.sql",
+        """CREATE STREAM fastest AS SELECT VID, MAX(Spd) AS most FROM S [ROWS 2] GROUP BY VID;
+        CREATE SINK log FROM fastest WITH (url = 'sqlite:///a.db');
+        CREATE SINK current FROM fastest WITH (url = 'sqlite:///a.db', key = 'vid');""",
+    )
+    assert shell("run", "a.sql", "--input", "S=s.csv", "--time", "Time").status == 0
+    assert len(table(shell.folder / "a.db", "log")) == 4
+    assert [most for _, most in table(shell.folder / "a.db", "current")] == [50, 20]
