@@ -1,17 +1,22 @@
-import asyncio
+import base64
 import json
 
 import pytest
-import slixmpp
 
-from tests.connectors.harness import open_sink, parcel
+from tests.connectors.harness import SCHEMA, open_sink, parcel
 from tests.servers.process import LOOPBACK, free_port
-from tests.servers.prosody import USERS
+from tests.servers.prosody import USERS, Prosody
 from tests.servers.web import WebServer
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.diagnostics import ProgramError
+from tidegate.plan.types import BLOB, Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
+WITH_PHOTO = SCHEMA + Schema.of([("Photo", BLOB)])
+
+
+def jpeg(size):
+    return b"\xff\xd8\xff".ljust(size, b"\0")
 
 
 def test_a_title_is_one_line_and_the_default_body_lists_the_row(cleanup):
@@ -26,20 +31,6 @@ def test_an_unknown_service_is_a_mistake_that_quotes_no_token(cleanup):
     with pytest.raises(ProgramError, match="Apprise") as error:
         open_sink(cleanup, {"url": "notify:nosuch://t0ken"})
     assert "t0ken" not in str(error.value)
-
-
-async def first_message(prosody, certificates):
-    client = slixmpp.ClientXMPP("operator@localhost", USERS["operator"])
-    client.ssl_context.load_verify_locations(certificates.ca)
-    client.enable_direct_tls = False
-    heard = asyncio.get_running_loop().create_future()
-    client.add_event_handler("session_start", lambda _: client.send_presence())
-    client.add_event_handler("message", lambda message: heard.done() or heard.set_result(message))
-    client.connect(LOOPBACK, prosody.port)
-    try:
-        return (await asyncio.wait_for(heard, 20))["body"]
-    finally:
-        await client.disconnect()
 
 
 @pytest.mark.filterwarnings(
@@ -59,4 +50,38 @@ def test_xmpp_on_a_real_server(cleanup, prosody, certificates):
     with pytest.raises(RefusedError, match="nobody"):
         open_sink(cleanup, values | {"url": url.replace("operator", "nobody")}).send(parcel(0, 1))
     open_sink(cleanup, values).send(parcel(1, 2, id=["a\0"]))
-    assert asyncio.run(first_message(prosody, certificates)) == "results\n<b>a\ufffd</b> is 1"
+    assert prosody.inbox(1)[0]["body"] == "results\n<b>a\ufffd</b> is 1"
+
+
+def test_a_notification_has_its_file_beside_the_text(cleanup):
+    server = cleanup.enter_context(WebServer())
+    values = {"url": f"notify:json://{LOOPBACK}:{server.port}", "attach": "{photo}"}
+    open_sink(cleanup, values, WITH_PHOTO).send(parcel(0, 2, Photo=[jpeg(50), None]))
+    first, second = (json.loads(request.body) for request in server.requests)
+    (file,) = first["attachments"]
+    assert (file["filename"], file["mimetype"]) == ("photo.jpg", "image/jpeg")
+    assert base64.b64decode(file["base64"]) == jpeg(50)
+    assert (first["message"], second["attachments"]) == ("n: 0\nid: a", [])
+    with pytest.raises(ProgramError, match="needs a BLOB"):
+        open_sink(cleanup, values | {"attach": "{id}"}, WITH_PHOTO)
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+@pytest.mark.parametrize("upload_limit", [None, 400_000])
+def test_xmpp_sends_a_photo_as_the_server_allows(cleanup, certificates, tmp_path, upload_limit):
+    server = cleanup.enter_context(Prosody(tmp_path, certificates, upload_limit))
+    values = {"url": f"xmpp://{LOOPBACK}:{server.port}/operator", "ca_file": certificates.ca}
+    values |= {"username": "tidegate@localhost", "password": USERS["tidegate"], "attach": "{photo}"}
+    photos = [jpeg(500_000), jpeg(128 << 10), jpeg(300_000)]
+    open_sink(cleanup, values, WITH_PHOTO).send(parcel(0, 3, Photo=photos))
+    messages = server.inbox(6)
+    assert [each["body"] for each in messages[::2]] == [f"results\nn: {n}\nid: a" for n in range(3)]
+    huge, small, large = messages[1::2]
+    assert huge["body"] == "(photo.jpg, of 500,000 bytes, could not be attached)"
+    assert server.file_in(small) == photos[1]
+    if upload_limit:
+        assert server.file_in(large) == photos[2]
+    else:
+        assert "could not be attached" in large["body"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
+from tidegate.connectors.calls import ServiceKind
 from tidegate.connectors.interface import Connector, Reader, Writer
 from tidegate.connectors.live import LiveConnector
 from tidegate.connectors.settings import InputSettings, OutputSettings
@@ -28,7 +29,7 @@ _PACKAGES = {
     "opc.tcp": "opcua",
     "unset": "unset",  # What a test has in the place of a URL from the environment.
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
-    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp")},
+    **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp", "upnp")},
 }
 _USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profile"
 
@@ -97,6 +98,23 @@ def output_model(values: Mapping[str, object]) -> type[OutputSettings]:
     if connector.output_settings is None:
         raise _one_way(values, "an input")
     return connector.output_settings
+
+
+def service_kind(values: Mapping[str, object]) -> ServiceKind:
+    """Return how the service is called that a table's `program` or `url` names."""
+    if "program" in values:
+        from tidegate.connectors.program_service import SERVICE
+
+        return SERVICE
+    url = str(values["url"])
+    kind = getattr(_module(url), "SERVICE", None) if is_supported(url) else None
+    if kind is None:
+        raise mistake(
+            "unsupported",
+            f"a service cannot be called at `{scheme_of(url)}://`",
+            hint="give a `url` with http, mqtt or upnp; or a `program`; or `python`",
+        )
+    return cast(ServiceKind, kind)
 
 
 def _named_in(values: Mapping[str, object], follow: bool) -> LiveConnector | None:

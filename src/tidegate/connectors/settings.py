@@ -51,6 +51,10 @@ class InputSettings(Reading):
         """Return the settings for one component's stream. A connector may route by those names."""
         return self
 
+    def service_settings(self) -> dict[str, object] | None:
+        """Return how the services that it discovers are called, where no table says."""
+        return None
+
 
 class OutputSettings(Writing):
     url: Url

@@ -1,19 +1,13 @@
 """What can be seen to be wrong with an action's function or program before it is called."""
 
 import inspect
-import re
-import shutil
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from tidegate.connectors.programs import Runner, check_command
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
-from tidegate.formats.payloads import TextTemplate, placeholders
 from tidegate.plan.types import Schema
-
-_INTERPRETER = re.compile(r"(ba|da|z|k|fi|a|c|tc)?sh|python[\d.]*|perl|ruby|node|php|pwsh|su")
-_TAKES_CODE = re.compile(r"-[a-z]*[ce][a-z]*|-r|--eval|--command|-Command")
 
 
 def wanted_by(function: Callable[..., Any], schema: Schema) -> dict[str, str]:
@@ -50,33 +44,8 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def check_program(program: Sequence[str], schema: Schema, zone: str, base: Path) -> None:
-    command = program[0]
-    if placeholders(command):
-        message = "a value from a message cannot choose the program to run"
-        raise mistake("bad-program", message, hint="name one program, and pass it the value")
-    if shutil.which(base.absolute() / command if "/" in command else command) is None:
-        hint = "give each argument as an item of its own" if " " in command else None
-        if (base / command).is_file():
-            hint = f"make it executable, and name it as ./{command.removeprefix('./')}"
-        raise mistake("bad-program", f"there is no program `{command}` to run", hint=hint)
-    mistakes = Mistakes()
-    for argument in program[1:]:
-        with mistakes.gathered():
-            TextTemplate(argument, schema, zone)
-    mistakes.raise_any()
-    _refuse_values_in_code(program)
-
-
-def _refuse_values_in_code(program: Sequence[str]) -> None:
-    interprets = False
-    for before, argument in pairwise(program):
-        interprets |= bool(_INTERPRETER.fullmatch(Path(before).name))
-        if interprets and _TAKES_CODE.fullmatch(before) and placeholders(argument):
-            raise mistake(
-                "bad-program",
-                f"a value inside the text after {before} would be run as code",
-                hint="""pass it after the code: ["sh", "-c", 'echo "$1"', "sh", "{id}"]""",
-            )
+    check_command(program, base)
+    Runner(program, schema, zone, base)
 
 
 def _not_by_name(function: Callable[..., Any]) -> Exception:

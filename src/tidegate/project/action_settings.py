@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
+from tidegate.connectors.programs import Arguments
 from tidegate.connectors.settings import Duration
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
@@ -50,14 +51,7 @@ def _expiry(text: str) -> str:
     return text.lower()
 
 
-def _not_a_shell_string(program: object) -> object:
-    if isinstance(program, str):
-        raise ValueError('no shell reads it, so list its arguments: ["fanctl", "start", "{id}"]')
-    return program
-
-
 Length = Annotated[Duration, AfterValidator(_positive)]
-Arguments = Annotated[list[str], Field(min_length=1)]
 
 
 class ConfirmSettings(Settings):
@@ -70,7 +64,7 @@ class ConfirmSettings(Settings):
 class ActionSettings(Settings):
     url: str | None = None
     python: Any = None
-    program: Annotated[Arguments | None, BeforeValidator(_not_a_shell_string)] = None
+    program: Arguments | None = None
     timeout: Length = "30 s"
     payload: Any = None
     expires: Annotated[str, AfterValidator(_expiry)] | None = None

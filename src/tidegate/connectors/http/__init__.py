@@ -1,8 +1,9 @@
-"""HTTP: an address that devices post to, a URL that is polled, and webhooks."""
+"""HTTP: an address that devices post to, a URL that is polled, webhooks, and services."""
 
 from urllib.parse import unquote
 
-from tidegate.connectors.http.settings import HttpInput, HttpOutput
+from tidegate.connectors.calls import Caller, ServiceKind
+from tidegate.connectors.http.settings import HttpInput, HttpOutput, HttpService
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
 from tidegate.plan.types import Schema
 
@@ -24,10 +25,17 @@ def _open_sink(settings: HttpOutput, schema: Schema, site: Site) -> Sink:
     return WebhookSink(settings, schema, site)
 
 
+def _open_caller(settings: HttpService, site: Site) -> Caller:
+    with extra("http"):
+        from tidegate.connectors.http.caller import HttpCaller
+    return HttpCaller(settings, site)
+
+
 def _route_columns(settings: HttpInput, path: str) -> dict[str, str]:
     return {name: unquote(value) for name, value in (settings.route.match(path) or {}).items()}
 
 
+SERVICE = ServiceKind(HttpService, _open_caller)
 CONNECTOR = LiveConnector(
     input_settings=HttpInput,
     open_source=_open_source,

@@ -1,16 +1,21 @@
-"""The client that polls and webhooks share. It follows no redirect."""
+"""The client that polls, webhooks and calls share. It follows no redirect."""
 
+import re
+import time
 from pathlib import Path
 
 import httpx
 
-from tidegate.connectors.http.settings import HttpInput, HttpOutput
+from tidegate.connectors.http.settings import HttpInput, HttpOutput, HttpService
 from tidegate.connectors.listening import is_loopback
 from tidegate.connectors.settings import seconds
 from tidegate.connectors.tls import client_context
 
+LED_ELSEWHERE = "a value would lead the URL somewhere else"
+_DOT_SEGMENT = re.compile(r"/\.\.?(?=[/?#]|$)")
 
-def client_for(settings: HttpInput | HttpOutput, base: Path) -> httpx.Client:
+
+def client_for(settings: HttpInput | HttpOutput | HttpService, base: Path) -> httpx.Client:
     headers = httpx.Headers({"User-Agent": "tidegate"})
     headers.update({name: value.get_secret_value() for name, value in settings.headers.items()})
     if settings.token:
@@ -20,9 +25,36 @@ def client_for(settings: HttpInput | HttpOutput, base: Path) -> httpx.Client:
         headers=headers,
         auth=(settings.username, password) if settings.username else None,
         timeout=seconds(settings.timeout),
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
         verify=client_context(settings, base) if settings.is_secure else False,
         trust_env=not is_loopback(settings.parts.hostname or ""),
     )
+
+
+def leads_elsewhere(url: str, template: str) -> bool:
+    """Whether values, though percent-encoded, have changed more than their own places."""
+    host = url.split("/")[2].rpartition("@")[2]
+    return "%" in host or _DOT_SEGMENT.findall(url) != _DOT_SEGMENT.findall(template)
+
+
+def content_type_of(template: object, format_: str | None = None) -> str:
+    if isinstance(template, str):
+        is_json = re.match(r'\s*(?:\{\s*"|\[)', template) is not None
+    else:
+        is_json = template is not None or format_ not in ("csv", "bare")
+    return "application/json" if is_json else "text/plain; charset=utf-8"
+
+
+def body_of(response: httpx.Response, most: int, deadline: float) -> bytes | None:
+    """Return None for one that has more than `most` bytes, without reading the rest."""
+    body = bytearray()
+    for part in response.iter_bytes():
+        body += part
+        if len(body) > most:
+            return None
+        if time.monotonic() > deadline:
+            raise TimeoutError("the answer did not end in time")
+    return bytes(body)
 
 
 def answer(response: httpx.Response) -> str:

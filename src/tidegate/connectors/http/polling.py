@@ -5,7 +5,7 @@ import time
 import httpx
 
 from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
-from tidegate.connectors.http.client import answer, client_for, failure
+from tidegate.connectors.http.client import answer, body_of, client_for, failure
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
@@ -45,7 +45,6 @@ class PollingSource(ReconnectingSource):
 
     def _fetch(self) -> Messages | None:
         deadline = time.monotonic() + seconds(self._settings.timeout)
-        body = bytearray()
         try:
             with self._client.stream("GET", self._settings.url) as response:
                 if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
@@ -53,13 +52,9 @@ class PollingSource(ReconnectingSource):
                     raise DeniedError(f"{self._place}: {answer(response)}", hint)
                 if not response.is_success:
                     raise ConnectionError(answer(response))
-                for part in response.iter_bytes():
-                    body += part
-                    if len(body) > MAX_BODY_BYTES:
-                        raise ConnectionError(TOO_LARGE)
-                    if time.monotonic() > deadline:
-                        raise TimeoutError("the answer did not end in time")
+                if (body := body_of(response, MAX_BODY_BYTES, deadline)) is None:
+                    raise ConnectionError(TOO_LARGE)
         except httpx.HTTPError as error:
             raise ConnectionError(failure(error)) from None
         kind, path = response.headers.get("content-type", ""), self._settings.parts.path
-        return messages_in(bytes(body), kind, path, self._settings) if body else None
+        return messages_in(body, kind, path, self._settings) if body else None

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from tidegate.connectors.call_messages import MessageService
 from tidegate.connectors.listening import is_loopback
 from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import (
@@ -23,6 +24,7 @@ from tidegate.connectors.settings import (
 )
 
 _SHORTEST_POLL = 0.01
+_UPPER = BeforeValidator(lambda method: str(method).upper())
 
 
 def path_route(template: str) -> Route:
@@ -105,6 +107,12 @@ class HttpInput(Http, InputSettings):
 
 
 class HttpOutput(Http, MessageOutput):
-    method: Annotated[
-        Literal["POST", "PUT", "PATCH", "GET", "DELETE"], BeforeValidator(lambda m: str(m).upper())
-    ] = Field("POST", description="GET and DELETE send no body.")
+    method: Annotated[Literal["POST", "PUT", "PATCH", "GET", "DELETE"], _UPPER] = Field(
+        "POST", description="GET and DELETE send no body."
+    )
+
+
+class HttpService(Http, MessageService):
+    method: Annotated[Literal["POST", "PUT", "GET"], _UPPER] = Field(
+        "POST", description="GET sends the arguments in the query, and no body."
+    )

@@ -1,12 +1,18 @@
 """Sends each row as one request, with its id as the Idempotency-Key."""
 
-import re
 from collections.abc import Callable
 from urllib.parse import quote
 
 import httpx
 
-from tidegate.connectors.http.client import answer, client_for, failure
+from tidegate.connectors.http.client import (
+    LED_ELSEWHERE,
+    answer,
+    client_for,
+    content_type_of,
+    failure,
+    leads_elsewhere,
+)
 from tidegate.connectors.http.settings import HttpOutput
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.messages import Parcel
@@ -16,7 +22,6 @@ from tidegate.plan.types import Schema
 
 _MAY_PASS = (401, 403, 407, 408, 425, 429)
 """With these, as with a fault of the server, the row itself may be in order."""
-_DOT_SEGMENT = re.compile(r"/\.\.?(?=[/?#]|$)")
 
 
 class WebhookSink(SinglySink):
@@ -37,12 +42,12 @@ class WebhookSink(SinglySink):
         if url is None:
             return "the URL needs a value that is NULL"
         host = url.split("/")[2].rpartition("@")[2]
-        if "%" in host or _DOT_SEGMENT.findall(url) != _DOT_SEGMENT.findall(self._settings.url):
-            return "a value would lead the URL somewhere else"
+        if leads_elsewhere(url, self._settings.url):
+            return LED_ELSEWHERE
         body = None if self._settings.method in ("GET", "DELETE") else payload
         headers = {"Idempotency-Key": identity}
         if body is not None and "content-type" not in self._client.headers:
-            headers["Content-Type"] = self._content_type()
+            headers["Content-Type"] = content_type_of(self._settings.payload, self._settings.format)
         try:
             with self._client.stream(
                 self._settings.method, url, content=body, headers=headers
@@ -57,11 +62,3 @@ class WebhookSink(SinglySink):
         if response.is_server_error or response.status_code in _MAY_PASS:
             raise UnavailableError(f"{host}: {answer(response)}")
         return None if response.is_success else answer(response)
-
-    def _content_type(self) -> str:
-        template = self._settings.payload
-        if isinstance(template, str):
-            is_json = re.match(r'\s*(?:\{\s*"|\[)', template) is not None
-        else:
-            is_json = template is not None or self._settings.format not in ("csv", "bare")
-        return "application/json" if is_json else "text/plain; charset=utf-8"

@@ -1,14 +1,16 @@
-"""MQTT 5 and 3.1.1, in and out."""
+"""MQTT 5 and 3.1.1, in and out, with discovery and calls."""
 
+from tidegate.connectors.calls import Caller, ServiceKind
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
-from tidegate.connectors.mqtt.settings import MqttInput, MqttOutput
+from tidegate.connectors.mqtt.settings import MqttInput, MqttOutput, MqttService
 from tidegate.plan.types import Schema
 
 
 def _open_source(settings: MqttInput, site: Site) -> Source:
     with extra("mqtt"):
+        from tidegate.connectors.mqtt.announcements import AnnouncementSource
         from tidegate.connectors.mqtt.source import MqttSource
-    return MqttSource(settings, site)
+    return (AnnouncementSource if settings.discover else MqttSource)(settings, site)
 
 
 def _open_sink(settings: MqttOutput, schema: Schema, site: Site) -> Sink:
@@ -17,6 +19,13 @@ def _open_sink(settings: MqttOutput, schema: Schema, site: Site) -> Sink:
     return MqttSink(settings, schema, site)
 
 
+def _open_caller(settings: MqttService, site: Site) -> Caller:
+    with extra("mqtt"):
+        from tidegate.connectors.mqtt.caller import MqttCaller
+    return MqttCaller(settings, site)
+
+
+SERVICE = ServiceKind(MqttService, _open_caller)
 CONNECTOR = LiveConnector(
     input_settings=MqttInput,
     open_source=_open_source,

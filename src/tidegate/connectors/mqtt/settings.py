@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from tidegate.connectors.address import Address
+from tidegate.connectors.call_messages import MessageService
 from tidegate.connectors.live import TAIL_MESSAGES
 from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import (
@@ -64,6 +65,21 @@ class MqttInput(Mqtt, InputSettings):
         le=TAIL_MESSAGES,
         description="How many unacknowledged messages an MQTT 5 broker may send.",
     )
+    discover: bool = Field(
+        False, description="Read retained [announcements](discovery.md) as a table of services."
+    )
+
+    @field_validator("discover")
+    @classmethod
+    def _names_the_service(cls, discover: bool, info: ValidationInfo) -> bool:
+        if discover and "url" in info.data:
+            route = _topic_of(info.data["url"])
+            if not route.names or re.search(r"[+#]|^\$share/", route.template):
+                raise ValueError(
+                    "each service needs a topic of its own, as in cameras/{service}/status, "
+                    "with no `+`, `#` or `$share`"
+                )
+        return discover
 
     @field_validator("url")
     @classmethod
@@ -86,6 +102,25 @@ class MqttOutput(Mqtt, MessageOutput):
     def _is_a_topic(cls, url: str) -> str:
         _topic_of(url).require_no_wildcards()
         return url
+
+
+class MqttService(Mqtt, MessageService):
+    reply_topic: str = Field(
+        "tidegate/replies", description="Each call's reply comes on a topic below this one."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_topic(cls, url: str) -> str:
+        _topic_of(url).require_no_wildcards()
+        return url
+
+    @field_validator("reply_topic")
+    @classmethod
+    def _is_plain(cls, topic: str) -> str:
+        if not 0 < len(topic) <= 1000 or re.search("[+#{]", topic):
+            raise ValueError("it is a plain topic, with no wildcard and no {name}")
+        return Route(topic.rstrip("/")).template
 
 
 def _topic_of(url: str) -> Route:

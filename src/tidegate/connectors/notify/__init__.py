@@ -12,6 +12,16 @@ from tidegate.plan.types import Schema
 class NotifyOutput(OutputSettings):
     title: str | None = Field(None, description="A template. The default names the rule or output.")
     body: str | None = Field(None, description="A template. The default lists the values.")
+    attach: str | None = Field(
+        None, description="A BLOB to send as a file, such as `{photo}`. The body leaves it out."
+    )
+
+    @field_validator("attach")
+    @classmethod
+    def _is_one_value(cls, template: str | None) -> str | None:
+        if template is not None and not re.fullmatch(r"\{[\w.]+\}", template):
+            raise ValueError('name one value, in braces: attach = "{photo}"')
+        return template
 
     @property
     def service_url(self) -> str:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 import apprise
+from apprise.attachment.memory import AttachMemory
 
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.messages import Parcel
@@ -35,12 +36,16 @@ class NotifySink(SinglySink):
         self._apprise.clear()
 
     def _sender(self, parcel: Parcel) -> Callable[[int], None]:
-        texts = self._wording.of(parcel.rows)
+        texts, files = self._wording.of(parcel.rows), self._wording.attachments.of(parcel.rows)
 
         def send(row: int) -> None:
             title, body = texts[row]
             body = body if body.strip() else title or "(empty)"
-            if not self._apprise.notify(body, title, body_format=apprise.NotifyFormat.TEXT):
+            file = files[row]
+            attach = AttachMemory(file.data, file.name, file.media_type) if file else None
+            if not self._apprise.notify(
+                body, title, body_format=apprise.NotifyFormat.TEXT, attach=attach
+            ):
                 raise UnavailableError(f"the service `{self._service}` did not take the message")
 
         return send

@@ -6,6 +6,7 @@ import polars as pl
 
 from tidegate.connectors.live import Site
 from tidegate.connectors.notify import NotifyOutput
+from tidegate.connectors.notify.attachments import Attachments
 from tidegate.formats.payloads import TextTemplate
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.types import Schema
@@ -14,6 +15,7 @@ from tidegate.plan.types import Schema
 class Wording:
     def __init__(self, settings: NotifyOutput, schema: Schema, site: Site) -> None:
         self._schema, self._site = schema, site
+        self.attachments = Attachments(settings.attach, schema)
         self._is_action = all(name in schema for name in ("action_id", "rule", "args"))
         self._title, self._body = (
             None if text is None else TextTemplate(text, schema, site.zone)
@@ -36,10 +38,12 @@ class Wording:
         texts = (
             rows["args"] if self._is_action else json_objects(rows, self._site.zone, self._schema)
         )
-        return [_listed(json.loads(text)) for text in texts]
+        attached = (self.attachments.column or "").removeprefix("args.")
+        return [_listed(json.loads(text), attached) for text in texts]
 
 
-def _listed(values: dict[str, object]) -> str:
+def _listed(values: dict[str, object], attached: str) -> str:
+    values.pop(attached, None)
     texts = {
         k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in values.items()
     }

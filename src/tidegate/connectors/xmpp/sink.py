@@ -13,11 +13,13 @@ from slixmpp.exceptions import IqError, IqTimeout
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
+from tidegate.connectors.notify.attachments import Attachment
 from tidegate.connectors.notify.wording import Wording
 from tidegate.connectors.settings import seconds
 from tidegate.connectors.singly import refuse_if_expired
 from tidegate.connectors.tls import client_context
 from tidegate.connectors.xmpp import XmppOutput
+from tidegate.connectors.xmpp.files import Uploads, embed, link
 from tidegate.diagnostics import mistake
 from tidegate.plan.types import Schema
 
@@ -37,6 +39,7 @@ logging.getLogger("slixmpp").addHandler(logging.NullHandler())
 class XmppSink:
     def __init__(self, settings: XmppOutput, schema: Schema, site: Site) -> None:
         self._settings, self._wording = settings, Wording(settings, schema, site)
+        self._name, self._timeout = site.name, seconds(settings.timeout)
         self._tls = client_context(settings, site.base)
         address = settings.address
         user, self._password = address.login(settings)
@@ -54,8 +57,9 @@ class XmppSink:
     def send(self, parcel: Parcel) -> None:
         refuse_if_expired(parcel)
         texts = ["\n".join(filter(None, parts)) for parts in self._wording.of(parcel.rows)]
+        files = self._wording.attachments.of(parcel.rows)
         try:
-            refused = asyncio.run(self._deliver(parcel.ids.to_list(), texts))
+            refused = asyncio.run(self._deliver(parcel.ids.to_list(), texts, files))
         except (OSError, IqTimeout) as error:
             reason = str(error) if isinstance(error, ConnectionError) else "it did not answer"
             raise UnavailableError(f"{self._settings.address.place}: {reason}") from None
@@ -65,7 +69,9 @@ class XmppSink:
     def close(self) -> None:
         """It is connected only while it sends."""
 
-    async def _deliver(self, ids: Sequence[str], texts: Sequence[str]) -> dict[int, str]:
+    async def _deliver(
+        self, ids: Sequence[str], texts: Sequence[str], files: Sequence[Attachment | None]
+    ) -> dict[int, str]:
         client = ClientXMPP(self._user, self._password or "", ssl_context=self._tls)
         client.enable_direct_tls = client.enable_plaintext = False
         client.register_plugin("xep_0199")
@@ -87,11 +93,17 @@ class XmppSink:
         client.add_event_handler("disconnected", lambda why: settle(_hung_up(why)))
         client.add_event_handler("message_error", came_back)
         try:
-            async with asyncio.timeout(seconds(self._settings.timeout)):
+            async with asyncio.timeout(self._timeout) as patience:
                 client.connect(*self._settings.address.hosts[0])
                 if problem := await signed_in:
                     raise ConnectionError(problem)
-                self._write(client, ids, texts)
+                uploads = Uploads(client, self._tls, self._timeout, self._name)
+                for identity, text, file in zip(ids, texts, files, strict=True):
+                    self._write(client, identity, text)
+                    if file:
+                        patience.reschedule(None)  # Each step of an upload has its own limit.
+                        self._attach(client, identity, file, await uploads.link_to(file))
+                        patience.reschedule(asyncio.get_running_loop().time() + self._timeout)
                 # A server handles stanzas in order, so any answer shows that it has the messages.
                 with suppress(IqError):
                     await client.plugin["xep_0199"].send_ping(JID(self._user.domain))
@@ -101,13 +113,22 @@ class XmppSink:
             client.abort()
         return refused
 
-    def _write(self, client: ClientXMPP, ids: Sequence[str], texts: Sequence[str]) -> None:
-        for identity, text in zip(ids, texts, strict=True):
-            body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text[:_LONGEST_TEXT])
-            for recipient in self._recipients:
-                message = client.make_message(recipient, body, mtype="chat")
-                message["id"] = identity
-                message.send()
+    def _write(self, client: ClientXMPP, identity: str, text: str) -> None:
+        body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text[:_LONGEST_TEXT])
+        for recipient in self._recipients:
+            message = client.make_message(recipient, body, mtype="chat")
+            message["id"] = identity
+            message.send()
+
+    def _attach(self, client: ClientXMPP, identity: str, file: Attachment, url: str | None) -> None:
+        for recipient in self._recipients:
+            message = client.make_message(recipient, mtype="chat")
+            message["id"] = f"{identity}-file"
+            if url:
+                link(message, url)
+            else:
+                embed(message, file)
+            message.send()
 
 
 def _hung_up(why: object) -> str:

@@ -1,0 +1,77 @@
+"""A service that is an HTTP endpoint: one request for each call."""
+
+import json
+import time
+from urllib.parse import quote
+
+import httpx
+
+from tidegate.connectors.call_messages import TOO_LARGE, filled, outputs_in, payload_of, values_of
+from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request
+from tidegate.connectors.http.client import (
+    LED_ELSEWHERE,
+    answer,
+    body_of,
+    client_for,
+    content_type_of,
+    failure,
+    leads_elsewhere,
+)
+from tidegate.connectors.http.settings import HttpService
+from tidegate.connectors.live import Site
+from tidegate.connectors.routes import Route
+from tidegate.formats.records import spelling
+
+_MAY_PASS = (408, 425, 429)
+
+
+class HttpCaller:
+    def __init__(self, settings: HttpService, site: Site) -> None:
+        self._settings, self._client = settings, client_for(settings, site.base)
+        self._route = Route(settings.url, escape=lambda value: quote(value, safe=""))
+
+    def call(self, request: Request) -> object:
+        url = filled(self._route, values_of(request))
+        if leads_elsewhere(url, self._settings.url):
+            raise CallError(LED_ELSEWHERE, retry=False)
+        try:
+            body = self._exchange(httpx.URL(url), request)
+        except (httpx.InvalidURL, UnicodeError):
+            raise CallError("a value does not fit the URL", retry=False) from None
+        except httpx.TimeoutException:
+            raise TimeoutError from None
+        except httpx.HTTPError as error:
+            raise CallError(failure(error)) from None
+        return outputs_in(body, self._settings, request)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _exchange(self, url: httpx.URL, request: Request) -> bytes:
+        deadline, method = time.monotonic() + request.timeout, self._settings.method
+        payload, headers = None, {}
+        if method == "GET":
+            url = self._with_arguments(url, request)
+        else:
+            payload = payload_of(self._settings, request)
+            if "content-type" not in self._client.headers:
+                headers["Content-Type"] = content_type_of(self._settings.payload)
+        with self._client.stream(
+            method, url, content=payload, headers=headers, timeout=request.timeout
+        ) as response:
+            if not response.is_success:
+                may_pass = response.is_server_error or response.status_code in _MAY_PASS
+                raise CallError(answer(response), retry=may_pass)
+            if (body := body_of(response, MAX_REPLY_BYTES, deadline)) is None:
+                raise CallError(TOO_LARGE, retry=False)
+        return body
+
+    def _with_arguments(self, url: httpx.URL, request: Request) -> httpx.URL:
+        """Those that the URL does not name go in its query, and replace nothing there."""
+        named = [*self._route.names, *url.params]
+        rest = {
+            name: value if isinstance(value, str) else json.dumps(value)
+            for name, value in request.arguments.items()
+            if value is not None and not spelling(name, named)
+        }
+        return url.copy_merge_params(rest) if rest else url
