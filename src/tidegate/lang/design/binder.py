@@ -145,9 +145,8 @@ class DesignBinder:
                     names = {name.parts[0].key for name in only(Reference, each.key.walk())}
                     for origin in (each.origin, *each.sampled):
                         keys[origin.name.key].update(names)
-                for held in filter(
-                    None, [each.period and each.origin, *each.sampled, *each.pulled]
-                ):
+                periodic = [each.origin] if each.origin and each.period else []
+                for held in (*periodic, *each.sampled, *each.pulled):
                     keys[held.name.key].add(ID)
         for rule in self._all(RuleDefinition).values():
             read = (name for key in rule.per for name in only(Reference, key.walk()))

@@ -11,7 +11,7 @@ from tidegate.formats.rendering import json_objects
 from tidegate.plan.nodes.contexts import Recall
 from tidegate.plan.polars_types import polars_schema
 
-_MOST_UNREAD_ROWS = 1 << 19
+_MOST_UNREAD_ROWS = 1 << 20
 _MOST_UNREAD_BATCHES = 256
 
 
@@ -44,7 +44,7 @@ class _Heard:
 
     def _catch_up(self) -> None:
         if (rows := stacked(self._unread)) is not None:
-            self._roster.learn(rows.group_by(ID).last())
+            self._roster.learn(filtered(rows, rows[ID].is_last_distinct()))
         self._unread, self._unread_rows = [], 0
 
 
