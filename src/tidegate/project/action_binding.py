@@ -100,6 +100,8 @@ class ActionBinding:
     expires: int | None = DEFAULT_EXPIRY
     confirm: Confirmation | None = None
     rate: Rate | None = None
+    is_spare: bool = False
+    """Whether only the `on clear` of an earlier program could need it."""
     base: Path = Path()
     span: Span | None = field(default=None, compare=False, repr=False)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from tidegate.catalog import Catalog
 from tidegate.catalog.devices import Device, Method
 from tidegate.connectors.registry import output_model, scheme_of
 from tidegate.connectors.settings import OutputSettings, seconds
-from tidegate.diagnostics import Diagnostic, Mistakes
+from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.payloads import Payloads, field_named, placeholders
 from tidegate.plan.expressions import Literal
@@ -56,6 +57,9 @@ def bind_actions(
                 # What a device's table says need not suit a method that nothing commands.
                 if stack and (has_own or not is_used or (device.name, method.name) in used):
                     bindings.append(binder.bind(device, method, stack))
+                elif stack:
+                    with suppress(ProgramError):
+                        bindings.append(replace(binder.bind(device, method, stack), is_spare=True))
     mistakes.raise_any()
     return tuple(bindings)
 

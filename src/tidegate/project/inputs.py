@@ -74,7 +74,9 @@ class ProjectEnvironment:
         shape = InputShape(schema, self.times.choose(declaration, schema, setting, span))
         shape = live_shape(declaration, shape, sources)
         for number, source in enumerate(sources, 1):
-            feed = declaration.name if len(sources) == 1 else f"{declaration.name}#{number}"
+            # A live feed's history and cursors go by its name, which a second must not change.
+            is_first = len(sources) == 1 or (number == 1 and source.live)
+            feed = declaration.name if is_first else f"{declaration.name}#{number}"
             with self.mistakes.gathered(declaration.span):
                 binding = self._binding(feed, declaration, shape, source)
                 if isinstance(source, DesignSource) and declaration.time_column:

@@ -84,7 +84,8 @@ class Reconciliation:
         raises, clears = (
             _by_cell(self._legacy.asked(kind, lasting)) for kind in ("raise", "clear")
         )
-        left, taken_on = [], []
+        left: list[dict[str, Any]] = []
+        taken_on: list[dict[str, Any]] = []
         for cell in (cell_of(*each) for each in lasting["alarm", "key"].rows()):
             old, own = self._noted.raised[cell], raises.get(cell, [])
             time = {"time": self._time(cell, old.since, now)}

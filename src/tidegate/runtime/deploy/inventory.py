@@ -9,12 +9,25 @@ import polars as pl
 from tidegate.engines.embedded.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.plan.nodes import Aggregate, Join, Node, Over, Sort, TableJoin, TopN, Window
+from tidegate.plan.nodes import (
+    Aggregate,
+    Join,
+    Limit,
+    Node,
+    Over,
+    Retime,
+    Sort,
+    TableJoin,
+    TopN,
+    Window,
+)
 from tidegate.plan.nodes.rules import Address, Rules, Trigger
 from tidegate.runtime.deploy.names import Names, digest
 from tidegate.runtime.live.core import Core
 
 Snapshot = Mapping[str, pl.DataFrame]
+_KEEP_ROWS = Join | Over | TopN | Sort | Window
+"""These save the columns of their inputs under the same names."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,7 @@ class Inventory:
 
         saved = {part: snapshot[f"steps/{holder}/{part}"] for part in piece.parts}
         return {
-            f"steps/{piece.node.id}/{part}": frame.drop(filter(is_gone, frame.columns))
+            f"steps/{piece.node.id}/{part}": frame.drop(n for n in frame.columns if is_gone(n))
             for part, frame in saved.items()
         }
 
@@ -111,12 +124,14 @@ class Holdings:
         if isinstance(node, Aggregate):
             kept = Accumulator([Measure(name, call, self._zone) for name, call in node.calls])
             return step.sources == node.inputs, kept.can_fold, kept.needs_position
-        return None
+        if isinstance(node, _KEEP_ROWS | Limit | Retime):
+            return None
+        return [each.schema.names for each in (node, *node.inputs)]
 
 
 def _columns(node: Node) -> tuple[str, ...]:
     if isinstance(node, Aggregate):
         return tuple(name for name, _ in node.calls)
-    if isinstance(node, Join | Over | TopN | Sort | Window):
+    if isinstance(node, _KEEP_ROWS):
         return tuple(name for source in node.inputs for name in source.schema.names)
     return ()

@@ -1,5 +1,6 @@
 """Runs history through the steps that have no saved state, and through what they read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -46,8 +47,12 @@ class Rebuild:
         heritage: Heritage,
         pieces: Sequence[Piece],
         inputs: Iterable[str],
+        new: set[str],
     ) -> None:
-        """`core` is a new one, and is spent. `inputs` are the streams whose time is to be found."""
+        """`core` is a new one, and is spent. `inputs` are the streams whose time is to be found.
+
+        History has nothing of those that are `new`.
+        """
         self.core, self._folder, self._heritage, self._pieces = core, folder, heritage, pieces
         self._timed = set(inputs)
         needed = self._ancestors(source for each in pieces for source in each.sources)
@@ -61,9 +66,9 @@ class Rebuild:
             steps[node] = _Idle(node, steps[node].context)
         self._kept = {
             stream: first_kept(folder, [stream])
-            for stream in self.streams - heritage.changed_tables
+            for stream in self.streams - heritage.changed_tables - new
         }
-        self._followed = self.streams & heritage.new.delays.keys()
+        self._followed = self.streams & heritage.new.delays.keys() - new
         self.landmark = self._landmark()
 
     def run(self, tables: Sequence[Content], secrets: Secrets) -> Iterator[None]:
@@ -76,9 +81,7 @@ class Rebuild:
                 core.engine.timelines[stream].load(pl.DataFrame([[saved]]))
         history = merged(self._history(start))
         first = next(history, [])
-        live = [feed for feed, gate in core.gates.items() if gate.binding.source.live]
-        # `retain` has removed the marks of their connections, without which no silence counts.
-        opening = [marks.connected(feed, [""]) for feed in live if start and not landmark]
+        opening = self._connections(is_cut=bool(start)) if landmark is None else []
         for contents in chain([[marks.past(), *tables, *opening]], self._files(secrets)):
             core.step(records.numbered(contents, 0, first[0].arrived if first else 0))
             yield
@@ -96,6 +99,16 @@ class Rebuild:
                     arrived = since[kept]
                     if needed is None or arrived is None or arrived > needed:
                         yield Shortfall(piece, stream, arrived)
+
+    def _connections(self, *, is_cut: bool) -> list[Content]:
+        """A feed stops its stream's time until it connects, which history may never show.
+
+        `retain` may have removed that mark, and a stream's second feed may be new.
+        """
+        bindings = [each for each in self.core.wiring.bindings if each.stream in self._followed]
+        feeds = Counter(each.stream for each in bindings)
+        unsure = (each for each in bindings if is_cut or feeds[each.stream] > 1)
+        return [marks.connected(each.feed, [""]) for each in unsure]
 
     def _files(self, secrets: Secrets) -> Iterator[list[Content]]:
         """A file that is new to the program is not in the journal, yet its past joins need it."""

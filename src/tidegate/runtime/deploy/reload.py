@@ -1,6 +1,7 @@
-"""An edit of a program that is running. Until it is `enact`ed, a mistake changes nothing."""
+"""An edit of a program that is running. Until it takes over, a mistake changes nothing."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,10 +15,10 @@ from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
 from tidegate.runtime.deploy.deployment import Deployment
 from tidegate.runtime.live.assembly import Assembly
-from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.files import with_settled_columns
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.samples import saved_samples
+from tidegate.runtime.live.tenure import Tenure
 from tidegate.runtime.outputs import Output
 
 log = logging.getLogger("tidegate")
@@ -36,10 +37,11 @@ class Reload:
         self._load, self._outputs = load, outputs
         self._reception, self._also_written = reception, also_written
         self._project: Project | None = None
-        self.is_refused = False
+        self._is_refused = False
 
-    def prepare(self, running: Assembly, committer: Committer) -> Iterator[None]:
+    def prepare(self, tenure: Tenure) -> Iterator[None]:
         """Check and rebuild. The running program takes a turn at each pause."""
+        running, committer = tenure.parts, tenure.committer
         with self._refusing():
             if (state := committer.state) is None or running.simulation:
                 what = "keeps no state" if state is None else "is simulated"
@@ -59,13 +61,14 @@ class Reload:
                 for _ in self.deployment.succession.catch_up(committer.dispatch.position):
                     yield
 
-    def decide(self, committer: Committer) -> None:
-        """Call it when the running program has taken its last round."""
-        assert committer.state is not None
-        journal, covered = committer.state.journal, committer.dispatch.position
-        with self._refusing(), self.parts.project.discreet():
-            for _ in self.deployment.decide(journal, covered, self.parts.clock):
-                pass
+    def is_agreed(self, tenure: Tenure) -> bool:
+        """Have the running program take its last round, unless the edit is refused after all."""
+        state, dispatch = tenure.committer.state, tenure.committer.dispatch
+        if state and not self._is_refused:
+            tenure.pause()
+            with self._refusing(), self.parts.project.discreet():
+                deque(self.deployment.decide(state.journal, dispatch.position, self.parts.clock), 0)
+        return not self._is_refused
 
     def _assemble(self, project: Project, running: Assembly) -> None:
         program = with_settled_columns(project, project.compile())
@@ -86,7 +89,7 @@ class Reload:
         try:
             yield
         except TidegateError as error:
-            self.is_refused = True
+            self._is_refused = True
             if self._project:
                 self._project.close()
             for line in str(error).splitlines():

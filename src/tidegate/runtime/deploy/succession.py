@@ -11,6 +11,7 @@ from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.heritage import Heritage
 from tidegate.runtime.deploy.inventory import Holdings
+from tidegate.runtime.deploy.newcomers import Newcomers
 from tidegate.runtime.deploy.rebuild import Rebuild, Shortfall, merged
 from tidegate.runtime.history.refresher import Refresher
 from tidegate.runtime.live import marks
@@ -46,6 +47,7 @@ class Succession:
         self.position, self._arrived = heritage.position, 0
         self.kept = [each for each in holdings.pieces if heritage.old.has(each)]
         self.rebuilt = [each for each in holdings.pieces if not heritage.old.has(each)]
+        self._newcomers = Newcomers(core, folder, heritage, self.rebuilt)
         self.shortfalls: list[Shortfall] = []
         self.unjournalled: list[Content] = []
         """The tables that had to be read afresh."""
@@ -58,12 +60,17 @@ class Succession:
         blank.engine.finish()
         parts = blank.snapshot()
         # What a checkpoint lacks is found again, and what it has stands over that.
-        untimed = [stream for stream in heritage.new.delays if not heritage.has(stream)]
+        new = self._newcomers.streams
+        untimed = [
+            stream for stream in heritage.new.delays.keys() - new if not heritage.has(stream)
+        ]
         if self.rebuilt or untimed:
-            rebuild = Rebuild(self._new_core(), self._folder, heritage, self.rebuilt, untimed)
+            rebuild = Rebuild(self._new_core(), self._folder, heritage, self.rebuilt, untimed, new)
             self.shortfalls = list(rebuild.shortfalls())
             self._hold_back(rebuild.core)
-            yield from rebuild.run(tables, self._secrets)
+            for _ in rebuild.run(tables, self._secrets):
+                self._newcomers.keep_up(rebuild.core)
+                yield
             self._take_rebuilt(rebuild, parts)
         else:
             self._take_kept(parts, set())
@@ -75,6 +82,7 @@ class Succession:
         streams = {*self.heritage.new.inputs, *BUILT_IN_STREAMS} - self.heritage.changed_tables
         for entries in merged(rounds(self._folder, self.position, position, streams)):
             alarms = self.core.step(entries).outputs.get(ALARMS)
+            self._newcomers.keep_up(self.core)
             self.position, self._arrived = entries[-1].end, entries[-1].arrived
             yield alarms
         self.position = self.position if position is None else position

@@ -13,7 +13,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ALARMS
 from tidegate.connectors.live import Site
-from tidegate.diagnostics import Mistakes
+from tidegate.diagnostics import Mistakes, ProgramError
 from tidegate.project.action_binding import ActionBinding
 from tidegate.project.actions import require_bound, settings_of
 from tidegate.project.program import Program
@@ -26,7 +26,7 @@ from tidegate.runtime.dispatch.couriers import Courier, Depot, OutputHealth
 from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.guards import Holds
 from tidegate.runtime.dispatch.operating import Acknowledgements, note_names, note_raised
-from tidegate.runtime.dispatch.routes import carriers_for
+from tidegate.runtime.dispatch.routes import Carrier, carriers_for
 from tidegate.runtime.dispatch.rows import RowCourier, sender_for
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.released import Released
@@ -95,7 +95,7 @@ class Dispatch:
                 own = [each for each in bindings if each.device.name == device and not is_dry(each)]
                 reaching = [each for each in own if each.is_bound or pretend]
                 with mistakes.gathered(own[0].span):
-                    carriers = carriers_for(reaching, site, files)
+                    carriers = _carriers(reaching, site, files)
                     courier = CommandCourier(device, depot, carriers, holds, self._changes)
                     self._commands[device] = courier
             mistakes.raise_any()
@@ -133,7 +133,8 @@ class Dispatch:
         waiting = (c for c in self._commands.values() if c.follow_up.is_waiting)
         witnessing = list(waiting) if released.witnessed and released.live else []
         has_rows = bool(outputs) or requests is not None or journalled is not None
-        if has_rows or witnessing or released.notes:
+        # An edit after a crash must know which rounds are past, though they gave nothing.
+        if has_rows or witnessing or self._outbox.durable:
             with self._outbox.transaction():
                 if journalled is not None:
                     self._changes.journalled(journalled)
@@ -255,6 +256,14 @@ class Dispatch:
             for courier in self._couriers:
                 if courier.join(deadline):
                     sinks.callback(courier.close_sinks)
+
+
+def _carriers(bindings: Sequence[ActionBinding], site: Site, files: Files) -> dict[str, Carrier]:
+    """A device's settings need not suit the methods that nothing commands."""
+    try:
+        return carriers_for(bindings, site, files)
+    except ProgramError:
+        return carriers_for([each for each in bindings if not each.is_spare], site, files)
 
 
 def _bindings(program: Program, fallback: str | None, *, pretend: bool) -> Iterator[ActionBinding]:

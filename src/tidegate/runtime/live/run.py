@@ -8,13 +8,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, RunError, TidegateError
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
@@ -22,14 +21,14 @@ from tidegate.runtime.clock import Clock, WallClock
 from tidegate.runtime.deploy.reload import Reload
 from tidegate.runtime.history.archivist import Archivist
 from tidegate.runtime.live.assembly import Assembly
-from tidegate.runtime.live.commit import Committer
-from tidegate.runtime.live.files import Files, with_settled_columns
-from tidegate.runtime.live.inlet import Connection, Haul
+from tidegate.runtime.live.files import with_settled_columns
+from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.recovery import recover, take_over
 from tidegate.runtime.live.status import Health
+from tidegate.runtime.live.tenure import Tenure
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
@@ -44,7 +43,6 @@ _LONGEST_TURN = 0.2
 _TABLE_POLL_SECONDS = 1.0
 _OUTBOX_POLL_SECONDS = 0.1
 _DISK_RETRY_SECONDS = 0.5
-_DRAIN_SECONDS = 5.0
 
 
 class LiveRun:
@@ -64,8 +62,7 @@ class LiveRun:
         self._project, self._program, self._choose_outputs = project, program, outputs
         self._reception = reception or Reception(project)
         self._clock: Clock = WallClock()
-        self._committer: Committer | None = None
-        self._loop: Loop | None = None
+        self._tenure: Tenure | None = None
         self._archivist: Archivist | None = None
         self._edit: Callable[[], Project] | None = None
         self._trouble: str | None = None
@@ -90,7 +87,7 @@ class LiveRun:
         return self._clock.now()
 
     def health(self) -> Health:
-        health = self._loop.health if self._loop else Health()
+        health = self._tenure.health if self._tenure else Health()
         return replace(
             health, trouble=self._trouble, history_error=self._history_error, running=self._running
         )
@@ -102,18 +99,25 @@ class LiveRun:
 
     @property
     def report(self) -> Report:
-        if self._committer is None:
+        if self._tenure is None:
             return Report()
         outputs = (each for each in self.health().outputs if each.kind == "output")
-        return self._committer.report({each.name: each.delivered for each in outputs})
+        return self._tenure.committer.report({each.name: each.delivered for each in outputs})
+
+    @property
+    def _loop(self) -> Loop | None:
+        return self._tenure.loop if self._tenure else None
 
     def steps(self) -> Generator[bool]:
         """Yield after each turn, and at least five times a second, whether it did anything."""
-        with self._project.discreet(), ExitStack() as opened:
+        with ExitStack() as opened:
             opened.callback(self._project.close)
             opened.callback(self._reception.close)
             try:
                 yield from self._run(opened)
+            except TidegateError:
+                with self._project.discreet():  # An edit may have brought other secrets.
+                    raise
             except BrokenPipeError:
                 raise
             except OSError as error:
@@ -130,114 +134,67 @@ class LiveRun:
         parts = Assembly(project, program, outputs, reception, self._also_written)
         parts.open_sources()
         self._clock, driver = parts.clock, parts.driver
-        committer = self._open(parts, opened)
+        self._tenure = tenure = Tenure(parts, reception, self._wait_for_disk)
+        opened.callback(lambda: self._tenure and self._tenure.close())
         if state := reception.state:
-            for _ in recover(parts, committer, state):
-                if self._stopping:
-                    return
-                yield True
+            yield from self._unless_stopped(recover(parts, tenure.committer, state))
+            if self._stopping:
+                return
             self._archivist = Archivist(state.folder, state.journal, self._clock.now)
             opened.enter_context(self._archivist)
-        yield from self._begin(parts, committer)
+        yield from self._unless_stopped(tenure.begin(self._archivist, ()))
+        if tenure.loop is None:
+            return
         self._running = True
         with suppress(GeneratorExit):
-            yield from self._simulate(parts, driver) if driver else self._serve(parts, opened)
-        assert self._loop is not None
-        self._finish(self._loop)
+            yield from self._simulate(tenure, driver) if driver else self._serve(tenure)
+        self._tenure.finish()
         if reception.inlet.failure:
             raise reception.inlet.failure
 
-    def _open(self, parts: Assembly, opened: ExitStack) -> Committer:
-        self._committer = Committer(
-            parts.core,
-            opened.enter_context(parts.open_dispatch()),
-            self._reception.state,
-            actuate=parts.project.options.actuate,
-            wait_for_disk=self._wait_for_disk,
-        )
-        return self._committer
-
-    def _begin(self, parts: Assembly, committer: Committer) -> Iterator[bool]:
-        """Have a program run from the journal's end on."""
-        reception, secrets = self._reception, parts.project.secrets
-        self._files = Files(committer.core, parts.program.zone, secrets, self._clock)
-        if self._archivist:
-            self._archivist.deploy(parts.project, parts.program)
-        connected = [each for each in self.health().inputs if each.name in reception.started]
-        committer.deploy(self._clock.now(), [each.name for each in connected])
-        committer.dispatch.start()
-        for contents in self._files.rounds():
-            committer.commit(contents, self._clock.now())
+    def _unless_stopped(self, rounds: Iterator[None]) -> Iterator[bool]:
+        for _ in rounds:
             if self._stopping:
-                break
+                return
             yield True
-        self._loop = Loop(committer, self._clock, secrets, real=parts.driver is None)
-        connections = (Connection(each.name, each.connected, each.error) for each in connected)
-        self._loop.status.note_connections(connections, self._clock.now())
-        if not self._stopping:
-            reception.start()
 
-    def _serve(self, parts: Assembly, opened: ExitStack) -> Iterator[bool]:
+    def _serve(self, tenure: Tenure) -> Iterator[bool]:
         """Listen, and between turns get ready whatever edit has been asked for."""
-        program = opened.enter_context(ExitStack())
-        while (loop := self._loop) and self._goes_on(loop):
-            turns = self._listen(loop, self._files)
+        while self._goes_on(tenure):
+            turns = self._listen(tenure)
             for busy in turns:
                 yield busy
-                if self._edit:
-                    break
-            if edit := self._next_edit(loop):
-                for _, busy in zip(edit.prepare(parts, loop.committer), turns, strict=False):
-                    self.wake()
-                    yield busy
-                if (
-                    not edit.is_refused
-                    and self._goes_on(loop)
-                    and self._switch(edit, loop, program)
-                ):
-                    parts = edit.parts
+                if edit := self._asked_edit():
+                    for _, busy_too in zip(edit.prepare(tenure), turns, strict=False):
+                        self.wake()
+                        yield busy_too
+                    if self._goes_on(tenure) and edit.is_agreed(tenure):
+                        tenure = self._hand_over(tenure, edit)
+                        break
 
-    def _next_edit(self, loop: Loop) -> Reload | None:
+    def _asked_edit(self) -> Reload | None:
         load, self._edit = self._edit, None
-        if load is None or not self._goes_on(loop):
-            return None
-        self.wake()
-        return Reload(load, self._choose_outputs, self._reception, self._also_written)
+        return load and Reload(load, self._choose_outputs, self._reception, self._also_written)
 
-    def _switch(self, edit: Reload, loop: Loop, program: ExitStack) -> bool:
-        """Put an edit in the running program's place, unless it is refused after all."""
-        old, parts = loop.committer, edit.parts
-        old.dispatch.drain(_LONGEST_TURN)
-        self._take_all(loop)
-        loop.look_around(self._clock.now())
-        old.checkpoint(self._clock.now())
-        edit.decide(old)
-        if edit.is_refused:
-            return False
-        old.dispatch.close()
-        program.close()
-        program.enter_context(parts.project.discreet())
-        program.callback(parts.project.close)
+    def _hand_over(self, old: Tenure, edit: Reload) -> Tenure:
+        old.close()
+        self._project, state = edit.parts.project, self._reception.state
+        assert state is not None
         self._reception.exchange(edit.sources)
-        committer = self._open(parts, program)
-        committer.tally = old.tally
-        assert old.state is not None
-        deque(
-            chain(take_over(edit.deployment, committer, old.state), self._begin(parts, committer)),
-            0,
-        )
+        self._tenure = tenure = Tenure(edit.parts, self._reception, self._wait_for_disk)
+        tenure.committer.tally = old.committer.tally
+        deque(take_over(edit.deployment, tenure.committer, state), 0)
+        deque(tenure.begin(self._archivist, old.health.inputs), 0)
         log.info("the edit is deployed")
-        return True
+        return tenure
 
-    def _take_all(self, loop: Loop) -> None:
-        for _ in self._reception.inlet.hauls:
-            loop.turn(self._reception.inlet.take(), final=True)
-
-    def _listen(self, loop: Loop, files: Files) -> Iterator[bool]:
+    def _listen(self, tenure: Tenure) -> Iterator[bool]:
+        loop, files = tenure.loop, tenure.files
+        assert loop is not None
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
         inlet, has_room = reception.inlet, dispatch.has_room
         polled = measured = time.monotonic()
-        while self._goes_on(loop):
+        while self._goes_on(tenure):
             if time.monotonic() - measured >= _OUTBOX_POLL_SECONDS:
                 # With a full outbox the inlet fills too, and then sources stop reading.
                 has_room, measured = dispatch.has_room, time.monotonic()
@@ -253,28 +210,15 @@ class LiveRun:
             self._note_trouble(None if has_room else "the outbox is full, so input waits")
             yield busy
 
-    def _simulate(self, parts: Assembly, simulation: Simulation) -> Iterator[bool]:
-        while (loop := self._loop) and self._goes_on(loop) and simulation.advance():
-            if edit := self._next_edit(loop):
-                deque(edit.prepare(parts, loop.committer), 0)  # It says why it is refused.
-            yield loop.turn(self._reception.inlet.take())
+    def _simulate(self, tenure: Tenure, simulation: Simulation) -> Iterator[bool]:
+        assert tenure.loop is not None
+        while self._goes_on(tenure) and simulation.advance():
+            if edit := self._asked_edit():
+                deque(edit.prepare(tenure), 0)  # It says why it is refused.
+            yield tenure.loop.turn(self._reception.inlet.take())
 
-    def _goes_on(self, loop: Loop) -> bool:
-        return not (self._stopping or self._reception.inlet.failure or loop.committer.core.is_done)
-
-    def _finish(self, loop: Loop) -> None:
-        """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
-        self._take_all(loop)
-        self._reception.close_sources()
-        loop.committer.dispatch.drain(_DRAIN_SECONDS)
-        loop.turn(Haul(), listening=False, final=True)
-        loop.committer.dispatch.drain(_LONGEST_TURN)
-        loop.look_around(self._clock.now())
-        loop.committer.checkpoint(self._clock.now())
-        fate = "wait for the next run" if self._reception.state else "are lost, as no state is kept"
-        for output in loop.health.outputs:
-            if output.waiting:
-                log.warning("%s: %d not delivered, which %s", output.name, output.waiting, fate)
+    def _goes_on(self, tenure: Tenure) -> bool:
+        return not (self._stopping or self._reception.inlet.failure or tenure.parts.core.is_done)
 
     def _note_history(self) -> None:
         if self._archivist and (error := self._archivist.error) != self._history_error:
