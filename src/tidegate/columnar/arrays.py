@@ -48,7 +48,9 @@ def inverse(order: Ints) -> Ints:
 
 
 def lengths(starts: Ints, total: int) -> Ints:
-    return np.diff(starts, append=total)
+    ends = np.empty_like(starts)
+    ends[:-1], ends[-1:] = starts[1:], total
+    return ends - starts
 
 
 def distinct(values: Ints) -> Ints:
@@ -59,7 +61,9 @@ def distinct(values: Ints) -> Ints:
 
 def runs(values: Ints) -> tuple[Ints, Ints]:
     """Return where each run of equal values starts, and its length."""
-    starts = np.flatnonzero(np.diff(values, prepend=values[:1] - 1))
+    is_first = np.empty(len(values), np.bool_)
+    is_first[:1], is_first[1:] = True, values[1:] != values[:-1]
+    (starts,) = is_first.nonzero()
     return starts, lengths(starts, len(values))
 
 

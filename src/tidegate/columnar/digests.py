@@ -16,7 +16,7 @@ from tidegate.columnar.arrays import offsets
 Words = NDArray[np.uint64]
 Word = TypeVar("Word", int, Words)
 
-_FEW = 16
+_FEW = 48
 """Up to so many rows, plain integers take less time than it does to set up arrays."""
 _ALL = 2**64 - 1
 _STEP = 0x9E3779B97F4A7C15

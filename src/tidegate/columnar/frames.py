@@ -16,6 +16,11 @@ NO_ROW = -1
 _FEW_BYTES = 1 << 19
 
 
+def framed(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Like `pl.DataFrame`, in a quarter of the time, for columns of one length and many names."""
+    return columns[0].to_frame().hstack(list(columns[1:])) if columns else pl.DataFrame()
+
+
 def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
     if len(numbers) == 1 and 0 <= numbers[0] < rows.height and rows.width:
         return rows.slice(int(numbers[0]), 1)
@@ -23,7 +28,7 @@ def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
 
 
 def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    return rows if rows.columns == names else rows[names]
+    return rows if rows.columns == names else framed(list(map(rows.get_column, names)))
 
 
 def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
@@ -33,12 +38,12 @@ def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
 
 def filtered(rows: pl.DataFrame, wanted: Mask | pl.Series) -> pl.DataFrame:
     mask = wanted if isinstance(wanted, pl.Series) else pl.Series(wanted)
-    return rows if mask.all(ignore_nulls=False) else pl.DataFrame([c.filter(mask) for c in rows])
+    return rows if mask.all(ignore_nulls=False) else framed([c.filter(mask) for c in rows])
 
 
 def without(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
     kept = [column for column in rows if column.name not in names]
-    return pl.DataFrame(kept) if kept else pl.DataFrame(height=rows.height)
+    return framed(kept) if kept else pl.DataFrame(height=rows.height)
 
 
 def with_arrays(rows: pl.DataFrame, columns: Mapping[str, Ints]) -> pl.DataFrame:
@@ -55,11 +60,12 @@ def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
 def end_to_end(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Join frames that have the columns of the first, in any order."""
     first, *others = frames
-    columns = [column.clone() for column in first]
-    for column in columns:
-        for other in others:
-            column.append(other[column.name])
-    return pl.DataFrame([column.rechunk() for column in columns]) if others else first
+    if not others:
+        return first
+    whole, names = first.clone(), first.columns
+    for other in others:
+        whole.vstack(selected(other, names), in_place=True)
+    return framed([column.rechunk() for column in whole])
 
 
 def stacked(frames: Iterable[pl.DataFrame | None]) -> pl.DataFrame | None:
@@ -84,4 +90,4 @@ def first_cause(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
 def _gathered(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
     if not rows.width:
         return pl.DataFrame(height=len(numbers))
-    return pl.DataFrame([column[numbers] for column in rows])
+    return framed([column[numbers] for column in rows])

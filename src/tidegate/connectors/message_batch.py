@@ -59,8 +59,9 @@ class MessageBatch:
         return Schema.of([(bare.COLUMN, types.NULL)]) if is_bare else columns
 
     def records(self, request: Request) -> Records:
-        routed = list(map(self._layout.routed, self._messages.routes or ()))
-        named = routed[0].keys() if routed else ()
+        routes = self._messages.routes or ()
+        named = self._layout.routed(routes[0]).keys() if routes else ()
+        routed = list(map(self._layout.routed, routes)) if named else []
         own = self._of_payloads(request, named)
         records, broken = self._one_at_least(*self._payloads.records(own))
         values = dict(records.values)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tidegate.columnar.frames import first_cause
+from tidegate.columnar.frames import first_cause, framed
 from tidegate.formats.chunks import Chunk, SchemaWidened
 from tidegate.formats.conversion.columns import convert
 from tidegate.formats.conversion.dates import DayOrderUnknown, day_first_in
@@ -95,7 +95,7 @@ class Decoder:
         if not self._declared:
             self._check_schema(widened, records.discovered)
         return Chunk(
-            pl.DataFrame(columns or None, height=records.height),
+            framed(columns) if columns else pl.DataFrame(height=records.height),
             first_cause(causes),
             None if records.broken is None else records.broken.is_not_null(),
             records.origins,

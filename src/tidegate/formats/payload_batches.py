@@ -34,12 +34,9 @@ class Payloads:
         """The text of those that are one value."""
         self._settings, self._header, self._arrivals = settings, header, arrivals
         self._is_csv = settings.format == "csv" or header is not None
-        self._lines = payloads
-        self._text = b"\n".join(payloads)
+        self._lay_out(payloads)
         if not self._are_plain_objects():
-            self._lines = [self._line(index, payload) for index, payload in enumerate(payloads)]
-            self._text = b"\n".join(self._lines)
-        self._block = Block([self._text, b"\n"], "the message", 1, 0)
+            self._lay_out([self._line(index, payload) for index, payload in enumerate(payloads)])
 
     def columns(self) -> Schema:
         return self._batch.columns()
@@ -48,6 +45,8 @@ class Payloads:
         """Return the records, and the index of the message of each. A message may have none."""
         records = self._batch.records(request)
         assert records.starts is not None
+        if np.array_equal(records.starts, self._starts):
+            return records, np.arange(records.height)
         return records, self._starts.searchsorted(records.starts, "right") - 1
 
     def mention(self, names: Sequence[str], indexes: Indexes) -> Mask:
@@ -58,10 +57,11 @@ class Payloads:
         quoted = [f'"{name}"' for name in names]
         return texts.str.contains_any(quoted, ascii_case_insensitive=True).to_numpy()
 
-    @cached_property
-    def _starts(self) -> Indexes:
-        lengths = np.fromiter(map(len, self._lines), np.int64, len(self._lines)) + 1
-        return np.cumsum(lengths) - lengths + START
+    def _lay_out(self, lines: Sequence[bytes]) -> None:
+        self._lines, self._text = lines, b"\n".join(lines)
+        self._block = Block([self._text, b"\n"], "the message", 1, 0)
+        lengths = np.fromiter(map(len, lines), np.int64, len(lines)) + 1
+        self._starts: Indexes = lengths.cumsum() - lengths + START
 
     @cached_property
     def _batch(self) -> JsonBatch | CsvBatch:
@@ -77,14 +77,13 @@ class Payloads:
         return sniff(b"%b\n%b\n" % (header.rstrip().encode(), self._text), "the message", csv)
 
     def _are_plain_objects(self) -> bool:
-        breaks = len(self._lines) - 1
         return (
             not self._is_csv
             and self._settings.format != "bare"
             and self._settings.encoding == "utf-8"
             and len(self._text) <= MAX_RECORD_BYTES
-            and self._text.startswith(b"{")
-            and self._text.count(b"\n") == self._text.count(b"\n{") == breaks
+            and self._block.line_count == len(self._lines)
+            and bool((self._block.bytes[self._starts] == ord("{")).all())
         )
 
     def _line(self, index: int, payload: bytes) -> bytes:

@@ -11,7 +11,7 @@ class _LazyModule:
         self._name = name
 
     def __getattr__(self, attribute: str) -> object:
-        return getattr(import_module(self._name), attribute)
+        return vars(self).setdefault(attribute, getattr(import_module(self._name), attribute))
 
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import cast
 
 from tidegate.functions.instants import DAY, LAST_INSTANT, MINUTE, SECOND, wall_clock
@@ -64,7 +64,15 @@ def rows_as_json(rows: pl.DataFrame, zone: str, verbatim: Collection[str] = ()) 
     """The columns in `verbatim` hold JSON already."""
     if not rows.width:
         return pl.repeat("{}", rows.height, eager=True)
-    return rows.select(as_object(rows.schema, zone, verbatim)).to_series()
+    columns = tuple(zip(rows.columns, rows.dtypes, strict=True))
+    return rows.select(_remembered_object(columns, zone, tuple(verbatim))).to_series()
+
+
+@lru_cache(64)
+def _remembered_object(
+    columns: tuple[tuple[str, pl.DataType], ...], zone: str, verbatim: tuple[str, ...]
+) -> pl.Expr:
+    return as_object(pl.Schema(columns), zone, verbatim)
 
 
 def as_object(schema: pl.Schema, zone: str, verbatim: Collection[str] = ()) -> pl.Expr:

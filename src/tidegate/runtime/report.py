@@ -82,9 +82,12 @@ class Tally:
 
 
 def _counted(values: pl.Series) -> dict[str, int]:
-    if (values == values.first()).all():
-        return {values[0]: len(values)} if len(values) else {}
-    return dict(values.value_counts().rows())
+    """There are few kinds, and a pass for each is quicker than a query."""
+    counts = {}
+    while before := len(values):
+        kind, values = values[0], values.filter(values != values.slice(0, 1))
+        counts[kind] = before - len(values)
+    return counts
 
 
 @dataclass(frozen=True)

@@ -27,14 +27,15 @@ class _Tail:
         self.rounds.append((batches, count, size))
         self._messages += count
         self._bytes += size
-        while len(self.rounds) > _FEWEST_ROUNDS and self._can_spare_oldest():
+        while self._can_spare_oldest():
             _, count, size = self.rounds.popleft()
             self._messages -= count
             self._bytes -= size
 
     def _can_spare_oldest(self) -> bool:
         _, count, size = self.rounds[0]
-        return self._messages - count >= TAIL_MESSAGES or self._bytes - size >= _MOST_BYTES
+        is_too_large = len(self.rounds) > _FEWEST_ROUNDS and self._bytes - size >= _MOST_BYTES
+        return is_too_large or self._messages - count >= TAIL_MESSAGES
 
 
 class Recollection:

@@ -32,8 +32,9 @@ def encode(contents: Sequence[Content], arrived: int) -> bytes:
         match content:
             case Received(messages=messages):
                 heads.append(received_head(content))
-                if messages.routes is not None:
-                    heads[-1]["routes"] = list(messages.routes)
+                if (routes := messages.routes) is not None:
+                    are_alike = routes and routes.count(routes[0]) == len(routes)
+                    heads[-1]["routes"] = routes[0] if are_alike else list(routes)
                 if messages.offsets is not None:
                     parts.append(struct.pack(f"<{len(messages)}q", *messages.offsets))
                 parts.append(struct.pack(f"<{len(messages)}I", *map(len, messages.payloads)))
@@ -107,4 +108,5 @@ def _content(head: Head, source: io.BytesIO) -> Content:
     if "offsets" in head:
         offsets = list(struct.unpack(f"<{count}q", source.read(8 * count)))
     lengths = struct.unpack(f"<{count}I", source.read(4 * count))
-    return received_from(head, list(map(source.read, lengths)), head.get("routes"), offsets)
+    routes = [given] * count if isinstance(given := head.get("routes"), str) else given
+    return received_from(head, list(map(source.read, lengths)), routes, offsets)

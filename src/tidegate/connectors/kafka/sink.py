@@ -1,9 +1,12 @@
 """Produces rows to Kafka. Keys land in the partitions that Java's clients choose."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
+import polars as pl
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tidegate.connectors.kafka.client import Clients
@@ -45,6 +48,9 @@ class KafkaSink(ConnectedSink[_Link]):
         self._keys = settings.key_route and settings.key_route.bound(schema, "`key`")
         self._clients = Clients(settings, site.base)
         self._clients.check()
+        self._failures: dict[int, KafkaError] = {}
+        self._reports: list[Callable[[KafkaError | None, object], None]] = []
+        """A callback for each row of a parcel. They serve every parcel."""
 
     def _connect(self) -> _Link:
         config = {
@@ -58,25 +64,24 @@ class KafkaSink(ConnectedSink[_Link]):
 
     def _publish(self, link: _Link, parcel: Parcel) -> dict[int, str]:
         refused: dict[int, str] = {}
-        failures: dict[int, KafkaError] = {}
-
-        def report(row: int, error: KafkaError | None, _message: object) -> None:
-            if error is not None:
-                failures[row] = error
-
+        failures = self._failures = {}
+        self._reports += (
+            partial(self._report, row) for row in range(len(self._reports), len(parcel.ids))
+        )
         topics, produce = self._topics(parcel.rows), link.producer.produce
         valid = {topic for topic in set(topics) if topic and TOPIC.fullmatch(topic)}
         keys = self._keys(parcel.rows) if self._keys else [None] * len(topics)
-        expiry = [("expires", str(parcel.expires // 1000))] if parcel.expires else []
-        rows = zip(topics, keys, parcel.payloads, parcel.ids.to_list(), strict=True)
-        for row, (topic, key, payload, identity) in enumerate(rows):
+        expiry = ("expires", str(parcel.expires // 1000)) if parcel.expires else None
+        ids = parcel.ids.cast(pl.Binary).to_list()
+        rows = zip(count(), topics, keys, parcel.payloads, ids, self._reports, strict=False)
+        for row, topic, key, payload, identity, report in rows:
             if topic is None or topic not in valid:
                 refused[row] = self._topics.null_reason if topic is None else TOPIC_RULE
                 continue
-            headers, on_delivery = [("id", identity), *expiry], partial(report, row)
+            headers = [("id", identity), expiry] if expiry else [("id", identity)]
             try:
                 # Naming the arguments would double the time of the call.
-                produce(topic, payload, key, _BY_KEY, on_delivery, None, 0, headers)
+                produce(topic, payload, key, _BY_KEY, report, None, 0, headers)
             except KafkaException as error:
                 failures[row] = error.args[0]
         self._flush(link.producer, seconds_left(parcel))
@@ -86,6 +91,10 @@ class KafkaSink(ConnectedSink[_Link]):
                 raise denial or ConnectionError(f"the topic `{topics[row]}`: {failure.str()}")
             refused[row] = f"the broker refused the message: {failure.str()}"
         return refused
+
+    def _report(self, row: int, error: KafkaError | None, _message: object) -> None:
+        if error is not None:
+            self._failures[row] = error
 
     def _flush(self, producer: Producer, expires_in: float | None) -> None:
         """Giving up purges the client's queue, so a command does not go out after its expiry."""

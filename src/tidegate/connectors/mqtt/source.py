@@ -100,7 +100,7 @@ class MqttSource(ReconnectingSource):
             while not self._closing.is_set():
                 self._take(packets, replies)
                 replies.send_due()
-                if packets and replies.owed:
+                if packets and replies.owed and len(packets) + replies.owed > 2:
                     wire.receive(_GATHERING, reading=False)
                     replies.send_due()
                 room = self._inlet.has_room()

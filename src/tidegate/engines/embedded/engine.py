@@ -11,13 +11,16 @@ from tidegate.columnar.frames import selected
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded import demands
 from tidegate.engines.embedded.batch import Batch, interleaved, tracking_columns
+from tidegate.engines.embedded.exchange import Exchange, Replies
 from tidegate.engines.embedded.feeds import Feed, FeedClock, turns
 from tidegate.engines.embedded.outcome import Outcome, SetAside
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
 from tidegate.engines.embedded.steps.base import Round, Step
+from tidegate.engines.embedded.steps.services.invoke import InvokeStep
 from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.plan.nodes.services import Invoke
 
 
 class Engine:
@@ -34,7 +37,14 @@ class Engine:
         self._events = Number(1)
         self._set_aside = SetAside()
         self._in_hand = Round()
+        self.exchange = Exchange()
+        self._invoking = [node for node in plan.nodes if isinstance(node, Invoke)]
         self.steps = self._built(plan)
+
+    @property
+    def invocations(self) -> list[InvokeStep]:
+        steps = map(self.steps.get, self._invoking)
+        return [step for step in steps if isinstance(step, InvokeStep)]
 
     def columns(self, stream: str) -> tuple[str, ...]:
         """Return the columns of a stream that the plan reads."""
@@ -74,6 +84,16 @@ class Engine:
         """Take a feed's watermark to the end of time."""
         return self._round({feed: self._clocks[feed].end(2 * self._events.take(1).item())}, {})
 
+    def receive(self, replies: Replies) -> Outcome:
+        """Take replies that rows have waited for since an earlier round."""
+        self.exchange.receive(replies)
+        count = max((step.waiting_rows for step in self.invocations), default=0)
+        first = 2 * self._events.take(count + 1)[0].item() + 1
+        self._in_hand.replied = range(first, first + 2 * count, 2)
+        outcome = self._round({}, {})
+        self._in_hand.replied = None
+        return outcome
+
     def finish(self) -> Outcome:
         """Give the results that no input causes, if they have not been given."""
         return self._round({}, {})
@@ -92,11 +112,13 @@ class Engine:
     def _built(self, plan: Plan) -> dict[Node, Step]:
         steps = build_steps(plan, self._set_aside)
         for step in steps.values():
-            step.context = replace(step.context, round=self._in_hand)
+            step.context = replace(step.context, round=self._in_hand, exchange=self.exchange)
         return steps
 
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield "events", self._events
+        if self._invoking:
+            yield "exchange", self.exchange
         for name, clock in self._clocks.items():
             yield f"feeds/{name}", clock.watermark
         for node, step in self.steps.items():
@@ -106,8 +128,9 @@ class Engine:
     def _round(self, arrived: Mapping[str, Batch], events: Mapping[str, Ints]) -> Outcome:
         batches: dict[Node, Batch] = {scan: self._scan(scan, arrived) for scan in self._scans}
         self._process(batches)
+        self.exchange.end_round()
         outputs = {
-            name: rows[list(node.schema.names)]
+            name: selected(rows, list(node.schema.names))
             for name, node in self._plan.outputs.items()
             if (rows := batches[node].rows) is not None
         }

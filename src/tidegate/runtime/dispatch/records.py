@@ -7,11 +7,13 @@ import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS_SCHEMA
 from tidegate.columnar.digests import digests
+from tidegate.columnar.frames import framed
 from tidegate.plan.polars_types import INSTANT
 
 PENDING, SENT, CONFIRMED, FAILED = "pending", "sent", "confirmed", "failed"
 EXPIRED, SUPPRESSED, DRY_RUN = "expired", "suppressed", "dry-run"
 
+_FEW = 256
 _KEPT = ("time", "rule", "action", "args", "kind", "key", "version", "evidence", "device")
 _SPACE, _SLASH = pl.Series([" "]), pl.Series(["/"])
 """To add a Series takes a few microseconds, and to put a `str` in front a few hundred."""
@@ -21,7 +23,7 @@ def commands_of(requests: pl.DataFrame) -> pl.DataFrame:
     """Give each request its `id`, its `target`, and the `reason` why it is not to be sent."""
     targets = _targets(requests)
     command = requests["rule"] + _SPACE + requests["action"] + _SPACE + targets
-    return pl.DataFrame(
+    return framed(
         [
             *(requests[name] for name in (*_KEPT, "instance", "attributes")),
             digests(command, requests["cause"]).alias("id"),
@@ -64,7 +66,9 @@ def repeated(text: str | pl.Series | None, height: int) -> pl.Series:
 
 def distinct(texts: pl.Series) -> list[str]:
     """Return them in order of first appearance. Most batches have just one."""
-    if len(texts) < 2 or (texts == texts.slice(0, 1)).all():
+    if len(texts) <= _FEW:
+        return list(dict.fromkeys(texts.to_list()))
+    if (texts == texts.slice(0, 1)).all():
         return texts.slice(0, 1).to_list()
     return texts.unique(maintain_order=True).to_list()
 
@@ -73,7 +77,7 @@ def either(first: pl.Series, second: pl.Series | None) -> pl.Series:
     """Fill the NULLs of one column from another."""
     if second is None or not (second.count() and first.has_nulls()):
         return first
-    return first.zip_with(first.is_not_null(), second)
+    return first.zip_with(first == first, second)
 
 
 @lru_cache(64)
@@ -82,7 +86,7 @@ def _single(text: str | None) -> pl.Series:
 
 
 def _rows(commands: pl.DataFrame, changed: dict[str, pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame(
+    return framed(
         [changed[n].alias(n) if n in changed else commands[n] for n in ACTIONS_SCHEMA.names]
     )
 

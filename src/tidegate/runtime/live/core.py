@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, SET_ASIDE_STREAMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, REPLIES, SET_ASIDE_STREAMS
 from tidegate.columnar.frames import end_to_end
 from tidegate.engines.embedded import END_OF_TIME, Outcome
+from tidegate.engines.embedded.exchange import from_rows
 from tidegate.engines.embedded.state import Part
 from tidegate.engines.embedded.steps.rows import LimitStep
 from tidegate.plan.nodes import Node
@@ -25,6 +27,7 @@ from tidegate.runtime.live.wiring import WITNESSED, Wiring
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Counts, Report
+from tidegate.runtime.services.measures import REORDERED, measures
 from tidegate.runtime.set_aside import SetAsideRows
 from tidegate.storage.entries import Entry, Mark, Received, Rows
 
@@ -43,6 +46,7 @@ class Core:
             outputs = {each.name: each.node for each in program.destinations}
         self.wiring = wiring = Wiring(program, outputs, witnessed or {})
         self.engine = engine = wiring.engine()
+        engine.exchange.answer = None
         self._inputs = program.catalog.inputs
         self._feedback = Feedback(program.catalog)
         listened = {*wiring.queried, *wiring.copies.values()}
@@ -65,7 +69,7 @@ class Core:
 
     @property
     def report(self) -> Report:
-        return self._ledger.report
+        return replace(self._ledger.report, calls=measures(self.engine))
 
     @property
     def is_done(self) -> bool:
@@ -83,6 +87,8 @@ class Core:
         self._start()
         vars(self).pop("patience", None)
         self._reading, arrived = None, entries[0].arrived
+        exchange = self.engine.exchange
+        earlier = set(exchange.unsent)
         for entry in entries:
             if self.wiring.reads_set_aside and entry.arrived != arrived:
                 # Those rows join the order of events at the end of the round that set them aside.
@@ -91,11 +97,15 @@ class Core:
             match entry.content:
                 case Received(_, feed, messages) if len(messages):
                     self._on_messages(feed, entry)
+                case Rows(stream, rows) if stream == REPLIES:
+                    self._on_replies(rows, entry.arrived)
                 case Rows(stream, rows):
                     self._on_rows(stream, rows, entry.arrived)
                 case Mark(kind, details):
                     live &= not self._on_mark(kind, details, entry.arrived)
         self._flush(entries[-1].arrived)
+        if not live:
+            exchange.past |= exchange.unsent.keys() - earlier
         return self._released(entries[-1], live)
 
     def snapshot(self) -> dict[str, pl.DataFrame]:
@@ -146,6 +156,12 @@ class Core:
         passage = self._passage_for(entry.arrived, gate, retained=messages.retained)
         passage.add_messages(gate, messages, entry.arrived)
 
+    def _on_replies(self, rows: pl.DataFrame, arrived: int) -> None:
+        """A core that is answered within its rounds has looked them up already."""
+        if self.engine.invocations and self.engine.exchange.answer is None:
+            self._flush(arrived)
+            self._keep(self.engine.receive(from_rows(rows)))
+
     def _on_rows(self, stream: str, rows: pl.DataFrame, arrived: int) -> None:
         is_read = self._reading is not None and self._reading.binding.stream == stream
         if stream in self._inputs and (is_read or stream not in BUILT_IN_STREAMS):
@@ -178,6 +194,9 @@ class Core:
         """Return whether it shows the round to be one of files, whose actions are not live."""
         if kind == marks.TICK:
             self._passage_for(arrived).add_tick(details["silence"], arrived)
+        for step in self.engine.invocations if kind == REORDERED else ():
+            if step.node.id == details["step"]:
+                step.order.switch(details["order"])
         if (gate := self.gates.get(details.get("feed", ""))) is None:
             self._reading = None
             return kind == marks.PAST

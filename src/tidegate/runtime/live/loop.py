@@ -11,6 +11,7 @@ from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.status import Health, Status
 from tidegate.runtime.live.ticker import Ticker
+from tidegate.runtime.services.live import LiveCalls
 from tidegate.storage.entries import Content, Received, Rows
 
 _COMPANY = 50 * MILLISECOND
@@ -21,9 +22,18 @@ _LOOK_AROUND = 200 * MILLISECOND
 class Loop:
     """Whoever drives it calls `turn` when something has arrived, and at `due`."""
 
-    def __init__(self, committer: Committer, clock: Clock, secrets: Secrets, *, real: bool) -> None:
+    def __init__(
+        self,
+        committer: Committer,
+        clock: Clock,
+        secrets: Secrets,
+        *,
+        real: bool,
+        calls: LiveCalls | None = None,
+    ) -> None:
         """On a clock that is not `real`, no time is lost to a stall and no record waits."""
         self.committer, self._clock, self._real = committer, clock, real
+        self.calls = calls
         self.status = Status(committer.core, secrets, clock.now(), real=real)
         self.own_rounds: deque[list[Content]] = deque()
         """Contents that share their round with no message, as those of files must not."""
@@ -49,6 +59,7 @@ class Loop:
             self.status.next_due,
             self.committer.refresher.next_due if self.committer.refresher else None,
             None if self._real else self.committer.dispatch.next_due,
+            self.calls.next_due if self.calls else None,
         ]
         return min(instant for instant in instants if instant is not None)
 
@@ -64,6 +75,7 @@ class Loop:
             self._note_status()
         if haul.past:
             self.committer.commit([marks.past(), *haul.contents], now, haul.stored.values())
+            self._commit_own_rounds(now)
             return True
         contents = haul.contents
         if (
@@ -102,6 +114,9 @@ class Loop:
         any_round = bool(self.own_rounds)
         while self.own_rounds:
             self.committer.commit(self.own_rounds.popleft(), now)
+        for contents in self.calls.rounds(self.committer.core, now) if self.calls else ():
+            self.committer.commit(contents, now)
+            any_round = True
         return any_round
 
     def _gather_records(self, now: int, *, final: bool) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from tidegate.columnar.frames import framed
 from tidegate.engines.embedded.expressions.causes import Causes
 from tidegate.engines.embedded.expressions.values import Values
 from tidegate.plan.expressions import Column, Expression
@@ -34,7 +35,7 @@ class Evaluator:
         """Return the kept and computed columns, and each row's cause of failure if any has one."""
         rows = self._values.stages.run(rows)
         columns = [rows.get_column(source).alias(name) for name, source in self._sources.items()]
-        frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=rows.height)
+        frame = framed(columns) if columns else pl.DataFrame(height=rows.height)
         fired = [failed for failed in map(rows.get_column, self._failed) if failed.any()]
         if not fired:
             return frame, None

@@ -10,6 +10,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, Mask, integers
 from tidegate.columnar.frames import filtered, selected, with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch, tracking_columns, untracked
+from tidegate.engines.embedded.exchange import Exchange
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.outcome import SetAside
@@ -33,6 +34,8 @@ class Round:
     """By stream, the microseconds by which silence moved its time."""
     event: int = 0
     """That of the last tick."""
+    replied: range | None = None
+    """In a round of replies, the events for the rows that they release."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Context:
     """The input under whose name a computed row is reported."""
     set_aside: SetAside
     round: Round = field(default_factory=Round)
+    exchange: Exchange = field(default_factory=Exchange)
 
 
 class Step:
@@ -77,7 +81,7 @@ class Step:
     ) -> pl.DataFrame:
         """Compute columns beside those in `keep`, and reject the rows on which that fails."""
         values, causes = evaluator(rows)
-        carried = rows[[*keep, *tracking_columns(rows)]]
+        carried = selected(rows, [*keep, *tracking_columns(rows)])
         return self.passing(carried.hstack(values.get_columns()), causes, shown=rows)
 
     def passing(
@@ -96,7 +100,13 @@ class Step:
         if not late.any():
             return rows
         events = integers(rows[EVENT])
-        self.context.set_aside.late(np.setdiff1d(events[late], events[~late]))
+        lost = np.setdiff1d(events[late], events[~late])
+        if self.context.round.replied is None:
+            self.context.set_aside.late(lost)
+        else:
+            # The round in which its input could have counted it as late is over.
+            shown = filtered(rows, np.isin(events, lost)).unique(EVENT, maintain_order=True)
+            self.passing(shown, pl.Series(["it was late"] * shown.height, dtype=pl.String))
         return filtered(rows, ~late)
 
     def waiting(self, rows: pl.DataFrame, due: Ints) -> pl.DataFrame:

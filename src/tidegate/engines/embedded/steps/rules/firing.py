@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import NO_ROW, end_to_end, taken
+from tidegate.columnar.frames import NO_ROW, end_to_end, selected, taken
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 
 FIRE, RAISE, CLEAR, ACKNOWLEDGE = range(4)
@@ -51,7 +51,7 @@ class Pool:
 
     def take(self, places: Ints) -> pl.DataFrame:
         if len(self._frames) > 1 or self._frames[0].width > len(self._names):
-            first = pl.DataFrame([self._frames[0].get_column(name) for name in self._names])
+            first = selected(self._frames[0], list(self._names))
             self._frames = [end_to_end([first, *self._frames[1:]])]
         return taken(self._frames[0], places)
 
