@@ -26,6 +26,7 @@ STEPS = (
     *("over-rows", "over-range", "over-unbounded", "lag"),
     *("interval-join", "interval-outer-join", "window-join", "temporal-join", "table-join"),
     *("window-top-n", "deduplication"),
+    *("pattern", "pattern-of-references", "pattern-of-aggregates"),
 )
 
 

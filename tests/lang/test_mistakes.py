@@ -12,8 +12,6 @@ MISTAKES = [
     ("SELECT ^'abc FROM r", "never closed"),
     ("SELECT k FROM r ^SELECT 1", "end each statement with `;`"),
     ("SELECT k FROM r GROUP BY k ^WHERE v > 1", "in the order"),
-    ("SELECT * FROM r ^MATCH_RECOGNIZE (ORDER BY ts PATTERN (A))", "not supported"),
-    ("SELECT SUM(v) FROM r ^[60s]", "bracket windows are not supported"),
     ("CREATE ^SERVICE INTERFACE x (a INT)", "not supported"),
     ("SELECT ^tag FROM r", "did you mean `tags`?"),
     ('SELECT k FROM r WHERE k = ^"boiler"', "write 'boiler'"),

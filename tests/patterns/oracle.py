@@ -116,7 +116,7 @@ class Rules:
         return True
 
     def matches(self, rows):
-        """Yield each match of a partition, its excluded rows, and whether it can be skipped from."""
+        """Yield each match, its excluded rows, and whether it can be skipped from."""
         start, number = 0, 1
         while start < len(rows):
             ways = self.ways(self.pattern, View(rows, start, (), number))

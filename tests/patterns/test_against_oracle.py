@@ -15,6 +15,7 @@ from tidegate.diagnostics import ProgramError
 from tidegate.optimizer import optimize
 from tidegate.plan.patterns import forms
 
+SEEDS = int(os.environ.get("PATTERN_SEEDS", "20"))
 STREAM = """CREATE STREAM t (ts TIMESTAMP, k STRING, id INT, v INT,
   WATERMARK FOR ts AS ts - INTERVAL '1' SECOND);"""
 
@@ -86,17 +87,30 @@ def any_pattern(dice, depth=0):
     )
 
 
-def any_query(dice):
+def long_pattern(dice):
+    """Return one whose attempts last, and so are joined, but on which backtracking stays quick."""
+    a, b, c = map(forms.Variable, range(3))
+    body = dice.choice([a, a, forms.Concatenation((a, a)), forms.Concatenation((a, c))])
+    end = dice.choice(
+        [b, b, forms.Repetition(b, 0, None), forms.Alternation((forms.Anchor(False), b))]
+    )
+    run = forms.Repetition(body, dice.choice([0, 1, 5]), None, dice.random() < 0.8)
+    return forms.Concatenation((*[c] * dice.randrange(2), run, end))
+
+
+def any_query(dice, long):
     """Return a query that compiles, with what the oracle needs to know of it."""
     while True:
-        within = dice.choice([None, None, None, 0, 3, 8])
-        absent = dice.choice([None, "D", "A"]) if within else None
+        within = dice.choice([None, None, 7, 12] if long else [None, None, None, 0, 3, 8])
+        absent = dice.choice([None, "D", "A"]) if within and not long else None
         pattern = forms.Concatenation((any_pattern(dice, 1), any_pattern(dice, 1)))
+        pattern = long_pattern(dice) if long else pattern
         text = forms.spelt(pattern, NAMES) + (f" NOT {absent}" if absent else "")
         choices = list(CONDITIONS)[: dice.choice([4, 6, len(CONDITIONS)])]
         defined = {
             n: dice.choice(choices) for n in NAMES if f" {n}" in f" {text}".replace("(", " ")
         }
+        defined |= {"A": dice.choice(["TRUE", choices[3]])} if long else {}
         measures = MEASURES | (RARE_MEASURES if dice.random() < 0.2 else {})
         skip, rows = dice.choice(SKIPS), dice.choice(ROWS)
         listed = ", ".join(f"{sql} AS m{n}" for n, sql in enumerate(measures))
@@ -110,7 +124,7 @@ def any_query(dice):
             compile_sql(STREAM + query)
         except ProgramError:
             continue
-        conditions = {name: CONDITIONS[condition] for name, condition in defined.items()}
+        conditions = {name: CONDITIONS.get(condition, bool) for name, condition in defined.items()}
         return query, sql, Rules(pattern, conditions, skip, within, absent), measures, rows
 
 
@@ -161,11 +175,12 @@ def prepared(sql, rows):
     return query, optimize(query.plan)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PATTERN_SEEDS", "40"))))
-def test_matches_are_those_of_backtracking(seed, tmp_path):
+@pytest.mark.parametrize("long", [False, True], ids=["any", "long runs"])
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_matches_are_those_of_backtracking(seed, long, tmp_path):
     dice = random.Random(seed)
-    sql, _, rules, measures, kind = any_query(dice)
-    rows = any_rows(dice, 18)
+    sql, _, rules, measures, kind = any_query(dice, long)
+    rows = any_rows(dice, 30 if long else 16)
     query, plan = prepared(sql, rows)
     result = query.run(plan)
     wanted, stuck = expected(rules, measures, kind, rows)
@@ -174,15 +189,15 @@ def test_matches_are_those_of_backtracking(seed, tmp_path):
     assert query.run(plan, [1], tmp_path / "state" if seed % 3 == 0 else None) == result, sql
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PATTERN_SEEDS", "40")) // 4))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_windows_over_matches_lose_none_and_close_at_the_same_event(seed):
     dice = random.Random(-seed)
-    _, table, _, _, kind = any_query(dice)
+    _, table, _, _, kind = any_query(dice, seed % 2)
     time = "at" if "ONE" in kind else "ts"
     sql = f"""CREATE STREAM found AS SELECT * FROM {table};
         SELECT 'window', COUNT(*) FROM TUMBLE(found, {time}, INTERVAL '2' SECOND) GROUP BY window_end
         UNION ALL SELECT 'match', 1 FROM found UNION ALL SELECT 'row', id FROM t"""
-    query, plan = prepared(sql, any_rows(dice, 30))
+    query, plan = prepared(sql, any_rows(dice, 40))
     result = query.run(plan)
     totals = Counter()
     for source, count in result.rows:

@@ -17,6 +17,8 @@ from tidegate.lang.sql.references import time_hints
 from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.scheduled import table_derivation
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, Query, Statement, View
+from tidegate.lang.sql.templates.copies import report_at_uses
+from tidegate.lang.sql.templates.expansion import expand_templates
 from tidegate.plan.expressions import Literal
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ def compile_program(
     """Return the catalog of a program, or raise all of its mistakes."""
     allow_deepest_program()
     program, mistakes = list(statements), Mistakes()
+    program = expand_templates(program, mistakes)
     params = program_params(program, environment.params, mistakes)
     context = Context(mistakes, environment.functions, params, bind_query)
     context = context.with_windows(only(WindowDefinition, program))
@@ -78,6 +81,7 @@ def compile_program(
     named = {
         name: context.reported(each.node) for name, each in context.streams.values() if each.node
     }
+    report_at_uses(mistakes)
     mistakes.raise_any()
     catalog = Catalog(
         {found.declaration.name: found for found in inputs},

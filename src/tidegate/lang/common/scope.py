@@ -11,6 +11,7 @@ from tidegate.lang.common.syntax import Word
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.types import Schema
 
+ROW_TIME = "rowtime"
 _NAMES_IN_A_HINT = 12
 
 
@@ -18,13 +19,15 @@ _NAMES_IN_A_HINT = 12
 class Entry:
     """A column under the name that the user knows. It has no value if its definition is wrong.
 
-    A `hidden` one is left out of `*`, and is found only with its qualifier.
+    A `hidden` one is left out of `*`, and is found only with its qualifier. A `virtual` one
+    is left out of `*` too, since reading it calls a service.
     """
 
     qualifier: str | None
     name: str
     value: Expression | None
     hidden: bool = False
+    virtual: bool = False
 
     def belongs_to(self, qualifier: Word) -> bool:
         return self.qualifier is not None and self.qualifier.casefold() == qualifier.key
@@ -36,13 +39,16 @@ class Scope:
 
     entries: tuple[Entry, ...] = ()
     incomplete: bool = False
+    row_times: tuple[Entry, ...] = ()
+    """Each table's time column, as `table.rowtime`, for templates that cannot know its name."""
 
     @classmethod
     def of(cls, schema: Schema) -> Scope:
         return cls(tuple(Entry(None, f.name, Column(f.name, f.type)) for f in schema))
 
     def __add__(self, other: Scope) -> Scope:
-        return Scope(self.entries + other.entries, self.incomplete or other.incomplete)
+        incomplete = self.incomplete or other.incomplete
+        return Scope(self.entries + other.entries, incomplete, self.row_times + other.row_times)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Entry]]:
@@ -77,12 +83,19 @@ class Scope:
         """Return the column that a dotted name starts with, and the fields after it."""
         if len(parts) > 1 and (entry := self.find(parts[1], parts[0])):
             return entry, parts[2:]
-        entry = self.find(parts[0])
-        return (entry, parts[1:]) if entry else None
+        if entry := self.find(parts[0]):
+            return entry, parts[1:]
+        is_time = len(parts) == 2 and parts[1].key == ROW_TIME
+        return next(((e, ()) for e in self.row_times if is_time and e.belongs_to(parts[0])), None)
 
     def unknown(self, parts: Sequence[Word], others: Sequence[str] = ()) -> ProgramError:
         """Return the error for a name that is not here. `others` are names that it could mean."""
         first = parts[0]
+        if len(parts) > 1 and first.key in self.qualifiers and parts[1].key == ROW_TIME:
+            hint = "select it, or name it with --time or a WATERMARK"
+            return mistake(
+                "no-time-column", f"`{first.text}` has no time column", parts[1].span, hint
+            )
         if len(parts) > 1 and first.key in self.qualifiers:
             message = f"`{first.text}` has no column `{parts[1].text}`"
             hint = _choices(parts[1].text, [entry.name for entry in self.visible(first)])

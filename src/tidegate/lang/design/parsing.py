@@ -13,7 +13,11 @@ from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.design.reader import DesignReader
 
-_PARSER = Parser("definitions", EXPRESSION_GRAMMAR, Path(__file__).with_name("design.lark"))
+_PARSER = Parser(
+    "definitions",
+    EXPRESSION_GRAMMAR,
+    *map(Path(__file__).with_name, ["design.lark", "templates.lark"]),
+)
 
 # As in DiaSwarm, `^` before a word makes it a name.
 _OWN_TOKENS = r"//[^\n]* | \^(?=[^\W\d]) | (?<=\^)(?P<NAME>[^\W\d]\w*) |"

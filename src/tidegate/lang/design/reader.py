@@ -5,7 +5,7 @@ from typing import Any, cast
 from tidegate.catalog.components import Delivery
 from tidegate.diagnostics import Span, mistake
 from tidegate.lang.common.reader import ExpressionReader, Items
-from tidegate.lang.common.syntax import Interval, Syntax, TypeName, Word, only
+from tidegate.lang.common.syntax import FunctionCall, Interval, Syntax, TypeName, Word, only
 from tidegate.lang.design.lines import Line, Lines, line
 from tidegate.lang.design.syntax import (
     ActionDefinition,
@@ -30,6 +30,7 @@ from tidegate.lang.design.syntax import (
     StructureDefinition,
     Variable,
 )
+from tidegate.lang.sql.syntax import TemplateStream
 
 Variables = tuple[Variable, ...]
 Contracts = tuple[ContractDefinition, ...]
@@ -123,6 +124,14 @@ class DesignReader(ExpressionReader):
     def from_line(self, span: Span, name: Word, stream: Word | None, alias: Word | None) -> Line:
         use = StreamUse(span, name, stream, alias) if stream else StreamUse(span, None, name, alias)
         return Line(span, "from", (use,))
+
+    def from_template_line(
+        self, span: Span, name: Word, arguments: Items, alias: Word | None
+    ) -> Line:
+        place = Span(self.source, name.span.start, span.end)
+        text = f"{name.text}({', '.join(' '.join(x.span.text.split()) for x in arguments)})"
+        stream = TemplateStream(place, text, FunctionCall(place, name, arguments))
+        return Line(span, "from", (StreamUse(span, None, stream, alias or name),))
 
     def processing_stream(self, span: Span, name: Word, written: Items) -> Syntax:
         lines = Lines(written)

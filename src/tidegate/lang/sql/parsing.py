@@ -13,6 +13,7 @@ from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.sql.patterns.reader import PatternReader
 from tidegate.lang.sql.relations.reader import RelationReader
 from tidegate.lang.sql.syntax import Statement
+from tidegate.lang.sql.templates.reader import TemplateReader
 
 _HERE = Path(__file__).parent
 _PARSER = Parser(
@@ -21,6 +22,7 @@ _PARSER = Parser(
     _HERE / "sql.lark",
     _HERE / "patterns/patterns.lark",
     _HERE / "relations/relations.lark",
+    _HERE / "templates/templates.lark",
 )
 
 _INSTEAD = {
@@ -43,7 +45,7 @@ _OTHER_STATEMENTS = {
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
-class _Reader(PatternReader, RelationReader):
+class _Reader(PatternReader, TemplateReader, RelationReader):
     """Has a method for each rule of the grammar."""
 
 

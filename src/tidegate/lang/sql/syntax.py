@@ -184,4 +184,34 @@ class CreateFunction(Syntax):
     body: Syntax
 
 
-Statement = Query | View | CreateInput | CreateSink | CreateFunction | WindowDefinition | Unreadable
+@syntax
+class TemplateParameter(Syntax):
+    name: Word
+    type: TypeName | None
+    default: Syntax | None
+
+
+@syntax
+class CreateTemplate(Syntax):
+    name: Word
+    parameters: tuple[TemplateParameter, ...]
+    query: Query
+
+
+@syntax
+class TemplateStream(Word):
+    """The use of a template where a design names a stream. Its text is that stream's name."""
+
+    call: FunctionCall
+
+
+Statement = (
+    Query
+    | View
+    | CreateInput
+    | CreateSink
+    | CreateFunction
+    | CreateTemplate
+    | WindowDefinition
+    | Unreadable
+)

@@ -9,7 +9,7 @@ from tidegate.functions.casts import coerce
 from tidegate.functions.literals import text
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import both
-from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.common.scope import ROW_TIME, Entry, Scope
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.patterns.syntax import MatchRecognize
@@ -78,7 +78,9 @@ def bind_table(table: Table, context: Context, names: builder.Names) -> Relation
     qualified = (
         Entry(qualifier, e.name, e.value and Column(columns[e.name], e.value.type)) for e in entries
     )
-    return Relation(node, Scope(tuple(qualified), relation.scope.incomplete))
+    time = node and builder.event_time(node)
+    row_times = (Entry(qualifier, ROW_TIME, time or None),) if time or node is None else ()
+    return Relation(node, Scope(tuple(qualified), relation.scope.incomplete, row_times))
 
 
 def _rows(source: Word | Query, context: Context) -> Relation:

@@ -15,7 +15,7 @@ from tidegate.diagnostics import Source, Span
 from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.common.tokens import tokenize
 from tidegate.lang.design.syntax import Definition
-from tidegate.lang.sql.syntax import CreateFunction, CreateInput, View
+from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateTemplate, View
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
@@ -157,11 +157,11 @@ def _text_at(span: Span | None) -> Description:
 
 
 def _definitions(statements: Iterable[Syntax]) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each stream and function."""
+    """Yield the name and text of each stream, function and template."""
     for statement in statements:
         if isinstance(statement, View) and statement.settings:
             continue
-        if isinstance(statement, CreateInput | View | CreateFunction):
+        if isinstance(statement, CreateInput | View | CreateFunction | CreateTemplate):
             lexemes = tokenize(Source(statement.name.text, statement.span.text))
             words = [lexeme.text for lexeme in lexemes]
             if isinstance(statement, CreateInput):

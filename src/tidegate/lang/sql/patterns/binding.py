@@ -86,7 +86,7 @@ def bind_match(clause: MatchRecognize, data: Relation, context: Context) -> Rela
                 rows=rows,
                 span=clause.span,
             )
-    unknown = data.scope.incomplete or (node is None and bool(sorting) and not values)
+    unknown = data.scope.incomplete or not entries or len(values) < len(sorting)
     return Relation(node, Scope(tuple(entries), unknown)).settled(clause.span)
 
 

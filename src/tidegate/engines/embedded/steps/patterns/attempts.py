@@ -36,7 +36,7 @@ class Attempts:
     resumes: Ints
     """The row of that best match which AFTER MATCH SKIP names."""
     joins: Ints
-    """The row that it was about to take when it joined."""
+    """The row from which it shares the finds of the attempt that it has joined."""
     moments: Ints
     """The watermark at which it was last moved on."""
     numbers: Ints
@@ -67,24 +67,8 @@ class Attempts:
             columns[HIDDEN + name] = kept - rows * (kept >= 0) if name in _ROW_NUMBERS else kept
         return columns
 
-    def accept(self, attempts: Ints, ends: Ints, resumes: Ints | int) -> None:
+    def accept(self, attempts: Ints, ends: Ints, resumes: Ints) -> None:
         self.ends[attempts] = ends
         self.resumes[attempts] = resumes
         earlier = self.first_ends[attempts]
         self.first_ends[attempts] = np.where(earlier == NONE, ends, earlier)
-
-    def share_fates(self) -> None:
-        """Give each attempt that joined another what that one found from then on."""
-        joined = np.flatnonzero(self.fates >= 0)
-        while len(joined):
-            leaders = self.fates[joined]
-            later = self.ends[leaders] > self.joins[joined]
-            for values in (self.ends, self.resumes):
-                values[joined[later]] = values[leaders[later]]
-            first = self.first_ends[joined] == NONE
-            self.first_ends[joined[first]] = self.first_ends[leaders[first]]
-            self.moments[joined] = self.moments[leaders]
-            fates = self.fates[leaders]
-            self.joins[joined[fates >= 0]] = self.joins[leaders[fates >= 0]]
-            self.fates[joined] = np.where(fates == OPEN, leaders, fates)
-            joined = joined[fates >= 0]

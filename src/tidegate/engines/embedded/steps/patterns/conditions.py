@@ -83,7 +83,7 @@ class Tester:
         for label, test in conditions.of_neighbours.items():
             rows = np.arange(len(stretch))
             columns = [self._near(name, read, rows) for name, read in test.reads.items()]
-            values, _ = test.evaluator(pl.DataFrame(columns, height=len(rows)))
+            values, _ = test.evaluator(_frame(columns, len(rows)))
             self._masks[label] = _holds(values[_HOLDS])
         for label in set(conditions.absent) - conditions.of_threads.keys():
             self._masks[self._watched] &= ~self._masks[label]
@@ -128,7 +128,7 @@ class Tester:
             else:
                 column = self._near(name, read, self.memory.row(threads, Register.of(read)))
             columns.append(column.alias(name))
-        values, causes = test.evaluator(pl.DataFrame(columns, height=len(threads)))
+        values, causes = test.evaluator(_frame(columns, len(threads)))
         return _holds(values[_HOLDS]) & self._sound(threads, first_cause([*all_causes, causes]))
 
     def _near(self, name: str, read: Reference | None, rows: Ints) -> pl.Series:
@@ -143,6 +143,10 @@ class Tester:
         sound: Mask = causes.is_null().to_numpy()
         self.failures.append((threads.rows[~sound], causes.drop_nulls()))
         return sound
+
+
+def _frame(columns: list[pl.Series], height: int) -> pl.DataFrame:
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
 def _holds(condition: pl.Series) -> Mask:

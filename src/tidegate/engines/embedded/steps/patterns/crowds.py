@@ -5,8 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, ranges, runs
+from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
+from tidegate.engines.embedded.steps.patterns.machine import Machine
 from tidegate.engines.embedded.steps.patterns.memory import mixed
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
@@ -14,6 +16,10 @@ from tidegate.engines.embedded.steps.patterns.threads import Threads
 MAX_ATTEMPTS = 10_000
 MAX_THREADS = 200_000
 """At one row. Each row that a thread carries for an aggregate counts as one more."""
+OVERLOADED = (
+    f"too many matches overlap at one row; the limit is {MAX_ATTEMPTS:,},"
+    f" with {MAX_THREADS:,} ways to go on"
+)
 
 _LONG = 4
 """Most attempts end before they have this many rows, and are not worth a look."""
@@ -22,14 +28,14 @@ _SMALLEST_TABLE = 1024
 
 class Crowds:
     def __init__(
-        self, stretch: Stretch, attempts: Attempts, tester: Tester, *, can_join: bool
+        self, machine: Machine, tester: Tester, stretch: Stretch, attempts: Attempts
     ) -> None:
         self.overloaded: list[Ints] = []
         """Rows at which a limit was passed. The attempts that get there are given up."""
         self._size = len(stretch) + 1
         self._attempts = attempts
         self._tester = tester
-        self._can_join = can_join
+        self._machine = machine
 
     @cached_property
     def _loads(self) -> Ints:
@@ -39,6 +45,13 @@ class Crowds:
     def _passers(self) -> Ints:
         """A cache of who has been where: an attempt, the row that it stood at, and its future."""
         return np.full((3, max(_SMALLEST_TABLE, 2 << self._size.bit_length())), NONE)
+
+    def overload(self, rows: Ints) -> None:
+        """Stop a run on files. A live one goes on, for the sake of its other keys and rules."""
+        if self._machine.bounded:
+            hint = "shorten WITHIN, narrow the first variable, or add to PARTITION BY"
+            raise RunError([Diagnostic("limit", OVERLOADED, self._machine.span, hint)])
+        self.overloaded.append(rows)
 
     def signatures(self, threads: Threads) -> Ints:
         return self._tester.memory.signatures(threads, self._tester.totals.digests(threads))
@@ -52,13 +65,15 @@ class Crowds:
         rows, weights = long.rows[starts], counts
         if not isinstance(carried := self._tester.totals.rows_carried(long), int):
             weights = counts + np.add.reduceat(carried, starts)
-        stays = ~self._join(long, starts, counts) if self._can_join else np.ones(len(rows), bool)
+        stays = (
+            ~self._join(long, starts, counts) if self._machine.joins else np.ones(len(rows), bool)
+        )
         attempts, ways = self._loads
         np.add.at(attempts, rows[stays], 1)
         np.add.at(ways, rows[stays], weights[stays])
         overloaded = stays & ((attempts[rows] > MAX_ATTEMPTS) | (ways[rows] > MAX_THREADS))
         if overloaded.any():
-            self.overloaded.append(rows[overloaded] - 1)
+            self.overload(rows[overloaded] - 1)
         kept = ~is_long
         kept[is_long] = np.repeat(stays & ~overloaded, counts)
         return threads.where(kept)

@@ -19,6 +19,7 @@ from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
 from tidegate.engines.embedded.steps.patterns.choice import Choice, choose, covered, next_starts
 from tidegate.engines.embedded.steps.patterns.conditions import Conditions, Tester
 from tidegate.engines.embedded.steps.patterns.crowds import MAX_ATTEMPTS
+from tidegate.engines.embedded.steps.patterns.joining import share_fates
 from tidegate.engines.embedded.steps.patterns.machine import Machine
 from tidegate.engines.embedded.steps.patterns.measures import Matches, Measures
 from tidegate.engines.embedded.steps.patterns.search import Search
@@ -38,8 +39,8 @@ _ROWS_AT_ONCE = 2_000_000
 class Compiled:
     def __init__(self, node: Match, zone: str) -> None:
         self.node = node
-        self.machine = Machine(node)
         self.conditions = Conditions(node, zone)
+        self.machine = Machine(node, remembers=bool(self.conditions.of_threads or node.skip.labels))
         self.measures = Measures(node, self.conditions.labelling, zone)
         self.layout = layout(node.pattern)
 
@@ -72,15 +73,15 @@ class Matcher:
             untried = (attempts.fates == fate.UNTRIED) & (np.arange(len(stretch)) < stretch.stops)
             fresh = search.start(np.flatnonzero(untried))
             self.waiting = search.run(Threads.joined([waiting, fresh] if waiting else [fresh]))
-        attempts.share_fates()
+        share_fates(attempts, search.finds(), stretch, compiled.machine.deadline)
         for rows, _ in self._tester.failures:
             attempts.marks[rows] |= fate.FAILED
         self.choice: Choice = choose(stretch, attempts, self._node.skip)
         matches = self.choice.matches
-        buried = matches[MAX_ATTEMPTS:][
-            matches[MAX_ATTEMPTS:] < attempts.ends[matches[:-MAX_ATTEMPTS]]
-        ]
-        self.overloaded = np.concatenate([*search.crowds.overloaded, buried])
+        later = matches[MAX_ATTEMPTS:]
+        if len(buried := later[later < attempts.ends[matches[:-MAX_ATTEMPTS]]]):
+            search.crowds.overload(buried)
+        self.overloaded = search.crowds.overloaded
         firsts, counts = runs(stretch.keys[matches])
         keys = stretch.keys[matches[firsts]]
         self._numbers = ranges(counted[keys] + 1, counts)

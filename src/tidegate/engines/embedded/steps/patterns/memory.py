@@ -58,6 +58,7 @@ class Memory:
         self._registers = sorted(matters, key=lambda register: -register.offset)
         self._numbers = {register: number for number, register in enumerate(self._registers)}
         self._matters = [matters[register] for register in self._registers]
+        self._digests = mixed(np.arange(len(node.automaton.states)) + 1)
         self._members = [labelling.among(register.labels) for register in self._registers]
 
     def __len__(self) -> int:
@@ -85,7 +86,7 @@ class Memory:
     def signatures(self, threads: Threads, totals: dict[str, list[Ints]]) -> Ints:
         """Digest all that a thread's future depends on, given the digests of its aggregates."""
         states = threads.states
-        digests = mixed(states + 1)
+        digests = self._digests[states]
         for register, matters in zip(self._registers, self._matters, strict=True):
             read = self.held if register.holds_label else self.row
             digests = mixed(digests + read(threads, register) * matters[states])

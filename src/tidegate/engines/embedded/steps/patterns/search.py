@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, owners, ranges
-from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, OPEN, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
@@ -26,11 +24,13 @@ class Search:
     def __init__(
         self, machine: Machine, tester: Tester, stretch: Stretch, attempts: Attempts
     ) -> None:
-        self.crowds = Crowds(stretch, attempts, tester, can_join=machine.within is None)
+        self.crowds = Crowds(machine, tester, stretch, attempts)
         self._machine = machine
         self._tester = tester
         self._stretch = stretch
         self._attempts = attempts
+        self._finds = [np.zeros((4, 0), np.int64)]
+        self._at_the_end = np.zeros(len(stretch), bool)
 
     def start(self, rows: Ints) -> Threads:
         """Begin attempts. While `^` matters, only the first row of a partition has none before."""
@@ -61,6 +61,18 @@ class Search:
         self._attempts.fates[waiters.attempts] = OPEN
         return waiters
 
+    def finds(self) -> Ints:
+        """Return the matches that joined attempts may share. With no deadline, two of each will do."""
+        attempts = self._attempts
+        if self._machine.within is not None:
+            return np.concatenate(self._finds, axis=1)
+        finders = np.flatnonzero(attempts.ends != NONE)
+        firsts, ends, resumes = (
+            each[finders] for each in (attempts.first_ends, attempts.ends, attempts.resumes)
+        )
+        last = [finders, ends + self._at_the_end[finders], ends, resumes]
+        return np.concatenate([[finders, firsts, firsts, resumes], last], axis=1)
+
     def thinned(self, threads: Threads) -> Threads:
         return self.crowds.thinned(threads)
 
@@ -71,8 +83,10 @@ class Search:
         """Note a match for each of these threads, which belong to different attempts."""
         memory = self._tester.memory
         ends = memory.row(threads, memory.end) + 1 if memory.end else threads.rows
-        resumes = memory.row(threads, memory.resume) if memory.resume else NONE
+        resumes = memory.row(threads, memory.resume) if memory.resume else np.full(len(ends), NONE)
         self._attempts.accept(threads.attempts, ends, resumes)
+        if self._machine.joins and self._machine.within is not None:
+            self._finds.append(np.stack([threads.attempts, ends, ends, resumes]))
 
     def _movable(self, threads: Threads, waiting: list[Threads]) -> Threads:
         """Return the threads that have a row to take. The others end, or are put in `waiting`."""
@@ -95,6 +109,7 @@ class Search:
         waiting.append(stopped.where(~over))
         final = over & machine.accepts_finally[stopped.states] & (exhausted | machine.watches)
         if final.any():
+            self._at_the_end[stopped.attempts[final]] = True
             self.found(stopped.where(final & ~_beaten(stopped.attempts, final)))
         return threads.where(~halted)
 
@@ -119,9 +134,12 @@ class Search:
 
     def _distinct(self, threads: Threads) -> Threads:
         """Of an attempt's threads that have the same future, only the preferred one can win."""
-        signatures = self.crowds.signatures(threads)
-        groups = group_rows(pl.DataFrame({"attempt": threads.attempts, "future": signatures}))
-        return threads.taken(np.sort(groups.order[groups.starts]))
+        futures = self.crowds.signatures(threads)
+        order = np.argsort(futures + threads.attempts, kind="stable")
+        futures, attempts = futures[order], threads.attempts[order]
+        first = np.ones(len(order), bool)
+        first[order[1:]] = (futures[1:] != futures[:-1]) | (attempts[1:] != attempts[:-1])
+        return threads.where(first)
 
     def _accepted(self, threads: Threads) -> Threads:
         """Note the matches that end here. Each ends the threads that are less preferred."""

@@ -11,24 +11,18 @@ from tidegate.columnar.arrays import (
     integers,
 )
 from tidegate.columnar.frames import taken
-from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.embedded.batch import Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.sorting import sorted_rows
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
-from tidegate.engines.embedded.steps.patterns.crowds import MAX_ATTEMPTS, MAX_THREADS
+from tidegate.engines.embedded.steps.patterns.crowds import OVERLOADED
 from tidegate.engines.embedded.steps.patterns.holds import held
 from tidegate.engines.embedded.steps.patterns.matcher import CAUSE, START, Compiled, Matcher
 from tidegate.engines.embedded.steps.patterns.partitions import Partitions
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.windows import MILLISECOND
-
-_OVERLOADED = (
-    f"too many matches overlap at one row; the limit is {MAX_ATTEMPTS:,},"
-    f" with {MAX_THREADS:,} ways to go on"
-)
 
 
 class MatchStep(Step):
@@ -61,12 +55,9 @@ class MatchStep(Step):
         return emit(node, output, self._progress(visit.matcher, progress))
 
     def _report(self, matcher: Matcher, progress: Progress) -> None:
-        """A live run goes on without the matches that were past a limit."""
-        if len(rows := distinct(matcher.overloaded)):
-            if self.node.bounded:
-                hint = "shorten WITHIN, narrow the first variable, or add to PARTITION BY"
-                raise RunError([Diagnostic("limit", _OVERLOADED, self.node.span, hint)])
-            self._reject(matcher, rows, pl.repeat(_OVERLOADED, len(rows), eager=True), progress)
+        if matcher.overloaded:
+            rows = distinct(np.concatenate(matcher.overloaded))
+            self._reject(matcher, rows, pl.repeat(OVERLOADED, len(rows), eager=True), progress)
         if failures := matcher.failures():
             self._reject(matcher, failures.rows, failures.causes, progress)
 

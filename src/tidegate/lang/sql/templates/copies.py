@@ -1,0 +1,56 @@
+"""Copies of a template's syntax, whose places remember the use that they were made for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span
+from tidegate.lang.common.syntax import Syntax
+from tidegate.plan.expressions import Literal
+
+AnySyntax = TypeVar("AnySyntax", bound=Syntax)
+
+
+@dataclass(frozen=True)
+class _Copy(Source):
+    template: str
+    use: Span
+
+
+def with_children(node: AnySyntax, change: Callable[[Syntax], Syntax]) -> AnySyntax:
+    def changed(value: Any) -> Any:
+        if isinstance(value, Syntax):
+            return change(value)
+        return tuple(map(changed, value)) if isinstance(value, tuple) else value
+
+    return replace(node, **{name: changed(value) for name, value in vars(node).items()})
+
+
+def copied(node: AnySyntax, template: str, use: Span) -> AnySyntax:
+    source = _Copy(node.span.source.name, node.span.source.text, template, use)
+
+    def moved(part: Any) -> Any:
+        copy = with_children(part, moved)
+        copy.span = replace(part.span, source=source)
+        if isinstance(getattr(copy, "value", None), Literal):
+            copy.value = replace(copy.value, span=copy.span)
+        return copy
+
+    result: AnySyntax = moved(node)
+    return result
+
+
+def report_at_uses(mistakes: Mistakes) -> None:
+    """Move each mistake in a template's text to the use whose arguments bring it about."""
+    # An argument is wrong in each place that it is put in, each time with a hint of its own.
+    once: dict[tuple[Span | None, str], Diagnostic] = {}
+    for diagnostic in map(_at_the_use, mistakes.diagnostics):
+        once.setdefault((diagnostic.span, diagnostic.message), diagnostic)
+    mistakes.diagnostics = list(once.values())
+
+
+def _at_the_use(diagnostic: Diagnostic) -> Diagnostic:
+    span, message = diagnostic.span, diagnostic.message
+    while span and isinstance(copy := span.source, _Copy):
+        span, message = copy.use, f"in `{copy.template}` ({span}): {message}"
+    return replace(diagnostic, span=span, message=message)
