@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tidegate.catalog import Catalog, Environment
@@ -16,6 +16,8 @@ from tidegate.lang.sql.queries import bind_query
 from tidegate.lang.sql.references import time_hints
 from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.scheduled import table_derivation
+from tidegate.lang.sql.services.declarations import stored
+from tidegate.lang.sql.services.program import define_extensions
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, Query, Statement, View
 from tidegate.lang.sql.templates.copies import report_at_uses
 from tidegate.lang.sql.templates.expansion import expand_templates
@@ -30,13 +32,14 @@ def compile_program(
     statements: Iterable[Syntax],
     environment: Environment,
     implementations: Mapping[str, Implementation] | None = None,
+    services: Collection[str] = (),
 ) -> Catalog:
     """Return the catalog of a program, or raise all of its mistakes."""
     allow_deepest_program()
     program, mistakes = list(statements), Mistakes()
     program = expand_templates(program, mistakes)
     params = program_params(program, environment.params, mistakes)
-    context = Context(mistakes, environment.functions, params, bind_query)
+    context = Context(mistakes, environment.functions, params, bind_query, services=services)
     context = context.with_windows(only(WindowDefinition, program))
     for unreadable in only(Unreadable, program):
         definitions.stand_in_for(unreadable, context)
@@ -47,7 +50,7 @@ def compile_program(
         refuse_built_in_name(stream.name, mistakes)
     hints = time_hints([s for s in program if isinstance(s, Statement)])
     declared = only(CreateInput, streams.values())
-    inputs = definitions.define_inputs(declared, hints, context, environment)
+    inputs = definitions.define_inputs(map(stored, declared), hints, context, environment)
     views = only(View, streams.values())
     derivations = {
         view.name.key: table_derivation(view, context, environment, inputs)
@@ -63,6 +66,7 @@ def compile_program(
         design = binder.DesignBinder(written, streams, context, environment, implementations or {})
         inputs += design.inputs
         derivations = design.derivations(derivations)
+    interfaces = define_extensions(program, declared, design.devices if design else {}, context)
     taken = {*context.streams, *context.rowless, *(x.declaration.name.casefold() for x in inputs)}
     bound = [
         name
@@ -90,6 +94,7 @@ def compile_program(
         queries,
         environment.functions,
         relations=context.relations,
+        interfaces=interfaces,
     )
     return design.completed(catalog) if design else catalog
 

@@ -15,6 +15,7 @@ from tidegate.optimizer.merge_projections import merge_projections
 from tidegate.optimizer.prune_columns import prune_columns
 from tidegate.optimizer.push_filter import push_filter
 from tidegate.optimizer.rewriting import apply_rule
+from tidegate.optimizer.skip_unused_calls import skip_unused_calls
 from tidegate.plan.nodes import Node, Plan
 
 MAX_ROUNDS = 32
@@ -32,7 +33,7 @@ _ROUND: tuple[Callable[[Plan], Plan], ...] = tuple(partial(apply_rule, rule) for
 
 
 def optimize(plan: Plan) -> Plan:
-    plan = _remembering(plan)
+    plan = _remembering(skip_unused_calls(plan))
     # Unused columns hide chances to merge, and moved filters leave more columns unused.
     for _ in range(2):
         plan = _settled(_checked(prune_columns, plan))

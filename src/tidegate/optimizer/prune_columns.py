@@ -34,23 +34,25 @@ from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.windows import Session
 
 
-def prune_columns(plan: Plan) -> Plan:
+def wanted_columns(plan: Plan) -> dict[Node, set[str]]:
+    """Return the columns of each node that are read."""
     wanted: dict[Node, set[str]] = {node: set() for node in plan.nodes}
     for output in plan.outputs.values():
         wanted[output].update(output.schema.names)
-    trimmed: dict[Node, tuple[Node, Set[str]]] = {}
     for node in reversed(plan.nodes):
-        step = _trimmed(node, wanted[node])
-        needed = _needed(step, wanted[node])
-        trimmed[node] = step, needed
+        needed = _needed(_trimmed(node, wanted[node]), wanted[node])
         for source in node.inputs:
             wanted[source].update(name for name in source.schema.names if name in needed)
+    return wanted
 
-    pruned: dict[Node, Node] = {}
+
+def prune_columns(plan: Plan) -> Plan:
+    wanted, pruned = wanted_columns(plan), dict[Node, Node]()
     for node in plan.nodes:
-        step, needed = trimmed[node]
+        step = _trimmed(node, wanted[node])
         inputs = [pruned[source] for source in node.inputs]
         if _copies_rows(step):
+            needed = _needed(step, wanted[node])
             inputs = [_narrowed(source, needed) for source in inputs]
         pruned[node] = on_inputs(step, inputs)
     return replace(plan, outputs={name: pruned[node] for name, node in plan.outputs.items()})

@@ -1,7 +1,8 @@
 """Moves a filter one step towards the input.
 
 It never passes a step that can fail or that leaves out late rows: the rows that it removes would
-be missing from `rejected` or `late`. A condition that can fail moves only whole, since its terms
+be missing from `rejected` or `late`. It does pass a call to a service, so as to save it.
+A condition that can fail moves only whole, since its terms
 hide each other's failures, and only to where it sees the same rows.
 """
 
@@ -23,6 +24,7 @@ from tidegate.plan.nodes import (
     Union,
     Unnest,
 )
+from tidegate.plan.nodes.services import Invoke
 
 Passage = Mapping[str, Expression]
 """The columns of a step by which one of its inputs can be filtered, in terms of that input."""
@@ -58,7 +60,7 @@ def _passages(step: Node) -> dict[int, Passage]:
             return {0: _unchanged(step.input, step.keys)}
         case TopN() if step.needs_all_input:
             return {0: _unchanged(step.input, step.keys)}
-        case Sort(limit=None):
+        case Sort(limit=None) | Invoke():
             return {0: _all_of(step.input)}
         case Unnest() if not step.array.can_fail:
             return {0: _all_of(step.input)}

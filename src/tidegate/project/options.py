@@ -43,6 +43,8 @@ class Options:
     """Whether the caller named that folder. A simulation stays out of the default one."""
     virtual: bool = False
     """Whether every stream is live and is given its rows by hand, whatever its binding."""
+    stubbed: Sequence[str] = ()
+    """The services that such a run has stubs for."""
     simulated: bool = False
     """Whether every stream comes from the simulator, whatever its binding."""
     listener: Listener | None = None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -141,11 +142,12 @@ class Project:
         environment, strays = self._environment()
         program: Program | None = None
         with environment.mistakes.gathered():
-            catalog = compile_program(self._texts.statements, environment)
+            compiled = partial(compile_program, self._texts.statements, environment)
+            catalog = compiled(services=self._services)
             if code := self._implementations(catalog.design, environment.mistakes):
                 # Code is checked against a finished design, and is then part of its plan.
                 environment.bindings.clear()
-                catalog = compile_program(self._texts.statements, environment, code)
+                catalog = compiled(code, self._services)
             program = self._bound(catalog, environment)
         mistakes = environment.mistakes
         empty = [name for name, schema in self._learnt.schemas.items() if not schema]
@@ -180,6 +182,14 @@ class Project:
         for sources in self._learnt.sources.values():
             for source in sources:
                 source.close()
+
+    @property
+    def _services(self) -> list[str]:
+        """A test polls only the devices that it has stubs for, and a simulation none."""
+        options, written = self.options, (n for each in self._sections for n in each.services)
+        if options.virtual or options.simulated:
+            return list(options.stubbed)
+        return [*written, *options.services]
 
     def _environment(self) -> tuple[ProjectEnvironment, Table]:
         """Return it with the input bindings that should be in use but are not."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tidegate.connectors.calls import ServiceSettings
 from tidegate.connectors.functions import FunctionCaller
+from tidegate.connectors.programs import check_command
 from tidegate.connectors.registry import scheme_of, service_kind
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.project.action_settings import MEANS
@@ -78,8 +79,10 @@ class _Binder:
         mistakes = Mistakes()
         with mistakes.gathered(span):
             kind = service_kind(values)
+            settings = checked(kind.settings, values, stack, [_ALLOW])
+            if program := getattr(settings, "program", None):
+                check_command(program, base)
         mistakes.raise_any()
-        settings = checked(kind.settings, values, stack, [_ALLOW])
         return ServiceBinding(name, settings, kind.open_caller, base)
 
     def _allowing(self, name: str, stack: Stack) -> ServiceBinding:

@@ -8,6 +8,7 @@ from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.engines.embedded.demands import recalled
 from tidegate.plan.nodes.contexts import Activate
+from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of
@@ -57,11 +58,13 @@ class Attempt:
             self.refreshes = on_files.Refreshes(program, self.plan, feeds)
         self.engine = self.refreshes.engine if self.refreshes else Engine(self.plan, feeds)
         self.batch_rows = min(self.engine.batch_rows, options.batch_rows or self.engine.batch_rows)
+        self.calls = any(isinstance(node, Invoke) for node in self.plan.nodes)
+        """Whether it calls services. It then guesses nothing, so as not to call them twice."""
         self._order, self._disordered = options.order, disordered
         self._outputs = outputs
         self.streaming = [binding for binding in self.bindings if self._streams(binding)]
         """The inputs whose results are given as their rows come."""
-        can_fail = traits.can_reject(self.plan)
+        can_fail = traits.can_reject(self.plan) or self.calls
         self.intakes = [
             Intake(
                 binding,
@@ -110,7 +113,7 @@ class Attempt:
     def _ordering(self, binding: Binding) -> Ordering:
         if binding.delay is not None or binding.time_column is None or binding in self.streaming:
             return Ordering.AS_READ
-        if binding.feed in self._disordered or self.streaming:
+        if binding.feed in self._disordered or self.streaming or self.calls:
             return Ordering.SORTED
         order_matters = binding.duplicate_key is not None or self.refreshes
         if order_matters or self.engine.needs_order(binding.stream):

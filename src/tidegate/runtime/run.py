@@ -24,10 +24,13 @@ from tidegate.runtime.outputs import Output, scanned, unheard
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.partition import Partition
 from tidegate.runtime.report import Counts, Report, Tally
+from tidegate.runtime.services.measures import measures
 from tidegate.runtime.set_aside import SetAsideRows
 
 if TYPE_CHECKING:
+    from tidegate.engines.embedded import Engine
     from tidegate.runtime.acting import Acting
+    from tidegate.runtime.services.switchboard import Switchboard
 
 MOST_SET_ASIDE = 0.9
 """A run fails when more than this share of an input is rejected or late."""
@@ -47,14 +50,18 @@ class Run:
         also_written: Path | None = None,
         rules: bool = True,
         program: Program | None = None,
+        calls: bool = True,
     ) -> None:
         """`fed` are the streams whose rows come from `feed`; `also_written`, the caller's file.
 
         Without `rules`, or with --output, rules run only for the outputs' sake or to actuate.
-        `program` is the project's, if the caller has compiled it already.
+        `program` is the project's, if the caller has compiled it already. Without
+        `calls`, a row that needs a service is rejected.
         """
         self._rules = project.options.actuate or (rules and not project.options.outputs)
-        self._compiled = program
+        self._compiled, self._calls = program, calls
+        self._board: Switchboard | None = None
+        self._engine: Engine | None = None
         self._acting: Acting | None = None
         self._unbound: Sequence[str] = ()
         self._also_written = also_written
@@ -83,7 +90,7 @@ class Run:
                 raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
             finally:
                 self._delivery.abandon()
-                for opened in filter(None, [self._loop, self._acting]):
+                for opened in filter(None, [self._loop, self._acting, self._board]):
                     opened.close()
                 for partition in self._partitions:
                     partition.close()
@@ -121,6 +128,7 @@ class Run:
             tally.actions,
             tally.failures,
             tuple(self._unbound),
+            calls=measures(self._engine) if self._engine else {},
             untimed=tuple(dict.fromkeys(untimed)),
         )
 
@@ -169,6 +177,7 @@ class Run:
             from tidegate.runtime.acting import Acting
 
             self._acting = Acting(self._project, attempt.program)
+        self._connect(attempt)
         for partition in self._partitions:
             partition.close()
         self._delivery.start(outputs, attempt.timing, resume=resume)
@@ -184,7 +193,8 @@ class Run:
             self._partitions[0].counts = earlier[0].counts
         for partition in self._partitions:
             if not partition.binding.fed:
-                if self.streaming and partition.binding not in attempt.streaming:
+                is_file = partition.binding not in attempt.streaming
+                if is_file and (self.streaming or attempt.calls):
                     _settle_columns(partition)
                 partition.read_from(partition.binding.source.reader)
         parts = attempt, self._partitions, self._set_aside, self._delivery, self._acting
@@ -193,6 +203,18 @@ class Run:
 
             return RefreshingLoop(attempt.refreshes, *parts)
         return Loop(*parts)
+
+    def _connect(self, attempt: Attempt) -> None:
+        self._engine = attempt.engine
+        if attempt.calls and self._calls:
+            from tidegate.runtime.services.attempts import Callers, require_bound
+            from tidegate.runtime.services.switchboard import Switchboard
+
+            require_bound(attempt.program, attempt.plan)
+            if self._board:
+                self._board.close()
+            self._board = Switchboard(Callers(attempt.program, attempt.plan), self._project.secrets)
+            attempt.engine.exchange.answer = self._board.answer
 
     def _prepare_sources(self, attempt: Attempt) -> None:
         readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
@@ -241,7 +263,7 @@ def _explains_failure(output: Output) -> bool:
 
 
 def _settle_columns(partition: Partition) -> None:
-    """Read a file through, so that its types cannot widen once a pipe beside it has begun."""
+    """Read a file through, so that its types cannot widen once a pipe or calls have begun."""
     if not partition.binding.declared:
         with closing(partition.intake.admitted(partition.binding.source.reader)) as arrivals:
             for _ in arrivals:

@@ -16,10 +16,12 @@ from tidegate.plan.nodes import (
     Window,
 )
 from tidegate.plan.nodes.contexts import Activate, Recall
+from tidegate.plan.nodes.services import Invoke
 from tidegate.plan.windows import Regular, Session
 
 _BATCH_ROWS = 262_144
 _SAMPLED_ROWS = 131_072
+_CALLING_ROWS = 4_096
 _CHANGING_ROWS = 65_536
 _EXPANDED_ROWS = 4_000_000
 
@@ -35,6 +37,8 @@ def batch_rows(plan: Plan) -> int:
     most = _SAMPLED_ROWS if any(isinstance(node, Activate) for node in plan.nodes) else _BATCH_ROWS
     if any(node.retracts for node in plan.nodes):
         most = _CHANGING_ROWS
+    if any(isinstance(node, Invoke) for node in plan.nodes):
+        most = _CALLING_ROWS
     return min(most, _EXPANDED_ROWS // max(copies, default=1))
 
 
@@ -78,7 +82,7 @@ def _reach(plan: Plan, stream: str, passes_on: Callable[[Node], bool]) -> set[No
 
 
 def _takes_rows_singly(node: Node) -> bool:
-    return isinstance(node, Scan | Project | Filter | Unnest | Union | TableJoin)
+    return isinstance(node, Scan | Project | Filter | Unnest | Union | TableJoin | Invoke)
 
 
 def _ignores_order(node: Node, ordered: Set[Node]) -> bool:

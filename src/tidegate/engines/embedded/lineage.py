@@ -7,6 +7,7 @@ from tidegate.plan import nodes
 from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Accumulate, Edits, Slide
+from tidegate.plan.nodes.services import Invoke
 
 
 class Lineage:
@@ -54,4 +55,4 @@ def waits_for_time(node: Node, source: Node) -> bool:
     if isinstance(node, nodes.TemporalJoin):
         return source != node.right
     timed = nodes.Window | nodes.Aggregate | nodes.TopN | nodes.Over | nodes.IntervalJoin
-    return isinstance(node, timed | nodes.WindowJoin | Match)
+    return isinstance(node, timed | nodes.WindowJoin | Match | Invoke)

@@ -16,6 +16,7 @@ from tidegate.engines.embedded.lineage import Lineage, waits_for_time
 from tidegate.engines.embedded.outcome import Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.steps.services.beats import BeatsStep
 from tidegate.engines.embedded.steps.table_join import MOST_MISSING, TableJoinStep
 from tidegate.engines.embedded.timeline import LEAST_SILENCE, Timeline
 from tidegate.plan.nodes import Node, Plan, TableJoin
@@ -147,6 +148,8 @@ class LiveEngine(Engine):
             if stream in self._on_the_clock or not timeline.stands_still
         }
         for step in self.steps.values() if self._last else ():
+            if isinstance(step, BeatsStep) and step.awaits_clock:
+                waits.append(0)
             if (due := step.due()) is not None and due < END_OF_TIME:
                 for source in step.sources:
                     clock = self._last[source].progress.clock

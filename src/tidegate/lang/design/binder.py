@@ -20,7 +20,9 @@ from tidegate.lang.design.devices import Devices
 from tidegate.lang.design.inputs import DesignInputs
 from tidegate.lang.design.names import undeclared_stream
 from tidegate.lang.design.orchestration import Orchestration
+from tidegate.lang.design.polling import poll_periodically, polled_devices
 from tidegate.lang.design.processing import bind_created, bind_processing
+from tidegate.lang.design.query_commands import lower_commands
 from tidegate.lang.design.rulebook import Rulebook
 from tidegate.lang.design.rules import address_requests
 from tidegate.lang.design.streams import Streams
@@ -73,6 +75,11 @@ class DesignBinder:
         add_rows(devices, self._streams, self._keys(), inputs, mistakes)
         self.inputs = inputs.declared
         self._context = context = DesignContext(sql, devices, environment.zone, implementations)
+        context.polled = polled_devices(devices.all, sql.services, environment.bound_inputs())
+        self._polls = poll_periodically(
+            devices.all, self._all(ComponentDefinition).values(), context
+        )
+        self.devices = context.devices
         self._define_inputs()
         self._orchestration = Orchestration(self._all(ComponentDefinition), vocabulary, context)
         self._rulebook = Rulebook(self._all(RuleDefinition), context)
@@ -100,7 +107,8 @@ class DesignBinder:
         return self._rulebook.around_alarms(ordered)
 
     def completed(self, catalog: Catalog) -> Catalog:
-        context, rules = self._context, self._rulebook.rules
+        context, queried = self._context, dict(lower_commands(self._context))
+        rules = self._rulebook.rules | {rule.name: rule for rule in queried}
         design = Design(
             self._vocabulary.types,
             context.devices,
@@ -111,12 +119,17 @@ class DesignBinder:
         contracts = (c for component in context.components.values() for c in component.contracts)
         commands = [command for each in contracts for command in each.commands]
         commands += (command for rule in rules.values() for command in rule.commands)
-        parts = [*self._orchestration.requests, *self._rulebook.requests]
+        parts = [*self._orchestration.requests, *self._rulebook.requests, *queried.values()]
         requests = address_requests(parts, commands, context) if parts else None
         coded = {*context.in_sql, *self._implementations}
         missing = tuple(name for name in context.components if name not in coded)
         return replace(
-            catalog, design=design, rules=rules, requests=requests, unimplemented=missing
+            catalog,
+            design=design,
+            rules=rules,
+            requests=requests,
+            unimplemented=missing,
+            polls=self._polls,
         )
 
     def _flows(self) -> Iterator[tuple[str, Flow]]:

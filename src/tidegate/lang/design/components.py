@@ -1,12 +1,14 @@
 """From a checked context or controller to the nodes that run it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from tidegate.catalog.components import Component, Contract, Origin
 from tidegate.catalog.design_types import ListOf, Structure, column_type, schema_of
 from tidegate.catalog.devices import Device
 from tidegate.lang.design.components_channels import Channels, structure
 from tidegate.lang.design.context import DesignContext
+from tidegate.lang.design.polling import with_polls
 from tidegate.plan import builder
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.builder.contexts import dated
@@ -41,7 +43,7 @@ def lower_component(component: Component, context: DesignContext) -> LoweredComp
         return LoweredComponent()
     cast = _Cast(context)
     cast.add(component, is_pulled=False)
-    node = Activate(tuple(cast.actors.values()), span=component.span)
+    node = Activate(tuple(cast.polling()), span=component.span)
     return _of_publications(node) if component.type else LoweredComponent(requests=node)
 
 
@@ -75,6 +77,16 @@ class _Cast:
     def __init__(self, context: DesignContext) -> None:
         self._context, self._channels = context, Channels(context)
         self.actors: dict[str, Actor] = {}
+        self._components: dict[str, Component] = {}
+
+    def polling(self) -> Iterator[Actor]:
+        """Yield the actors, where each `get` of a polled device asks it at each activation."""
+        clauses = (clause for actor in self.actors.values() for clause in actor.clauses)
+        pulling = [c for c in clauses if c.source and any(isinstance(p, str) for p in c.pulls)]
+        for name, actor in self.actors.items():
+            pairs = zip(actor.clauses, self._components[name].contracts, strict=True)
+            polled = (with_polls(*pair, pulling, self._context) for pair in pairs)
+            yield replace(actor, clauses=tuple(polled))
 
     def add(self, component: Component, *, is_pulled: bool) -> None:
         clauses = tuple(
@@ -85,6 +97,7 @@ class _Cast:
         if component.type:
             value = Schema.of([(VALUE, column_type(component.type))])
             gives = Schema.of([(TIME, TIMESTAMP)]) + schema_of(component.indexes) + value
+        self._components[component.name] = component
         implementation = self._context.implementation(component)
         self.actors[component.name] = Actor(component.name, implementation, clauses, gives)
 

@@ -58,6 +58,8 @@ class DesignContext:
         self.devices: Mapping[str, Device] = devices.all
         self.components: dict[str, Component] = {}
         self.in_sql: set[str] = set()
+        self.polled: set[str] = set()
+        """The devices whose sources are asked for their values."""
         self.published: dict[str, Node] = {}
         self._devices = devices
         self._implementations = implementations

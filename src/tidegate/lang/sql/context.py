@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
@@ -14,6 +14,7 @@ from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Word
 from tidegate.lang.sql.relations.syntax import Bracket, WindowDefinition
+from tidegate.lang.sql.services.extension import Extension, QueryCommand
 from tidegate.lang.sql.syntax import Query
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column, Literal
@@ -77,6 +78,11 @@ class Context:
     windows: Mapping[str, Bracket] = field(default_factory=dict)
     relations: dict[Node, Node] = field(default_factory=dict)
     """The changing relation behind each result that is its default report."""
+    extensions: dict[str, Extension] = field(default_factory=dict)
+    """The virtual columns and binding patterns of inputs, by name in lower case."""
+    commands: list[QueryCommand] = field(default_factory=list)
+    services: Collection[str] = ()
+    """The names that are bound to a service."""
     _depths: dict[Node, int] = field(default_factory=dict)
 
     def nested(self) -> Context:
@@ -112,6 +118,10 @@ class Context:
         if not self.has(name):
             raise unknown_stream(name.text, (each for each, _ in self.streams.values()), name.span)
         return self.known_stream(name.text)
+
+    def extension(self, name: Word) -> Extension | None:
+        is_hidden = any(name.key in nested for nested in self.streams.maps[:-1])
+        return None if is_hidden else self.extensions.get(name.key)
 
     def known_stream(self, name: str) -> Relation:
         key = name.casefold()

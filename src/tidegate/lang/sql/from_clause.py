@@ -12,6 +12,7 @@ from tidegate.lang.common.gathering import Attempts, already_reported
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Word
 from tidegate.lang.sql.context import UNKNOWN, Context
+from tidegate.lang.sql.services.planner import CallPlanner
 from tidegate.lang.sql.syntax import JoinClause, Select, Table
 from tidegate.lang.sql.tables import Unnesting, bind_table, bind_unnest, one_row
 from tidegate.plan import builder
@@ -42,9 +43,14 @@ class FromClause:
         self._names = names
         self._attempts = attempts
         self._qualifiers: set[str] = set()
-        self._tree, self.scope = (
+        self.calls = CallPlanner(names, context.commands, select.span)
+        self._virtual = self.calls.virtual
+        self._tree, scope = (
             self._bind(select.source) if select.source else (one_row(names, select.span), Scope())
         )
+        if select.where and self._virtual:
+            self._virtual.learn(select.where, scope, self._binder)
+        self.scope = self._virtual.realised(scope)
 
     def build(self, terms: Sequence[Expression]) -> tuple[Node, list[Expression]]:
         """Return the rows, and those terms of WHERE that no join took."""
@@ -77,7 +83,7 @@ class FromClause:
                 self._attempts.fail(mistake("duplicate-table", message, table.span, hint))
                 return None, UNKNOWN.scope
             self._qualifiers.add(key)
-        return relation.node, relation.scope
+        return relation.node, self._virtual.extended(relation.scope, table, self._context)
 
     def _join(
         self, join: JoinClause, left: _Tree | None, left_scope: Scope
@@ -112,11 +118,16 @@ class FromClause:
         if "asof" in join.words:
             hint = "write JOIN versions FOR SYSTEM_TIME AS OF left.ts ON ..."
             raise mistake("not-supported", "ASOF JOIN is not supported", hint=hint)
-        if "natural" in join.words and not (join.on or join.using):
+        common = join.using
+        if is_natural := "natural" in join.words and not (join.on or join.using):
             theirs = {entry.name.casefold() for entry in right.visible()}
-            common = [
-                Word(join.span, e.name) for e in left.visible() if e.name.casefold() in theirs
-            ]
+            shared = (each for each in left.visible() if each.name.casefold() in theirs)
+            common = tuple(Word(join.span, each.name) for each in shared)
+        if self._virtual:
+            left, right = self._virtual.joined(
+                replace(join, using=common), kind, (left, right), self._binder
+            )
+        if is_natural:
             return self._using(common, kind, left, right)
         if "natural" in join.words:
             raise mistake("bad-join", "a NATURAL JOIN takes no condition", hint="remove NATURAL")
@@ -154,6 +165,10 @@ class FromClause:
                 return _unnested(left, tree.right, tree)
             right = self._build(tree.right, terms if tree.kind in ("inner", "right") else [])
             conditions = list(tree.conditions)
+            if called := [term for term in conditions if self.calls.reads(term)]:
+                plain = tuple(term for term in conditions if term not in called)
+                rows = self._build(replace(tree, left=left, right=right, conditions=plain), terms)
+                return self.calls.where(rows, called)
             if tree.kind == "inner":
                 known = {*left.schema.names, *right.schema.names}
                 taken = [

@@ -12,6 +12,7 @@ from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.sql.patterns.reader import PatternReader
 from tidegate.lang.sql.relations.reader import RelationReader
+from tidegate.lang.sql.services.reader import ServiceReader
 from tidegate.lang.sql.syntax import Statement
 from tidegate.lang.sql.templates.reader import TemplateReader
 
@@ -22,11 +23,11 @@ _PARSER = Parser(
     _HERE / "sql.lark",
     _HERE / "patterns/patterns.lark",
     _HERE / "relations/relations.lark",
+    _HERE / "services/services.lark",
     _HERE / "templates/templates.lark",
 )
 
 _INSTEAD = {
-    "SERVICE INTERFACE": "wrap the call in a Python function",
     "WITH RECURSIVE": "write each step as a query of its own",
     "INSERT INTO": "write CREATE SINK name WITH (url = '...') AS SELECT ...",
     "SELECT TOP": "end the query with LIMIT",
@@ -45,7 +46,7 @@ _OTHER_STATEMENTS = {
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
-class _Reader(PatternReader, TemplateReader, RelationReader):
+class _Reader(ServiceReader, PatternReader, TemplateReader, RelationReader):
     """Has a method for each rule of the grammar."""
 
 

@@ -6,7 +6,7 @@ notes how to compute it, and a later step of the query adds it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -191,6 +191,9 @@ class SelectBinder(ExpressionBinder):
 
     def is_aggregate(self, name: str) -> bool:
         return name in self.aggregates.calls or name in self.groupings or name in self.collapsed
+
+    def read_by(self, terms: Iterable[Computation]) -> Iterator[Column]:
+        return (column for term in terms for column in self.inputs_of(term))
 
     def inputs_of(self, term: Computation) -> Iterator[Column]:
         """Yield the columns that a term reads, and those that its subqueries read of this row."""

@@ -50,7 +50,7 @@ class SelectList:
 
     def _expand(self, star: Star) -> list[Entry]:
         scope, qualifier = self._binder.scope, star.qualifier
-        entries = scope.visible(qualifier)
+        entries = [entry for entry in scope.visible(qualifier) if not entry.virtual]
         if qualifier and not entries:
             entries = self._fields(star, qualifier)
         if not entries and not scope.incomplete:

@@ -45,6 +45,10 @@ class Selection:
         context = context.with_windows(select.brackets)
         source = FromClause(select, context, self.names, self._attempts)
         self.binder = SelectBinder(select, source.scope, context, self.names, outer, bind_subquery)
+        self._calls, self._is_cut = (
+            source.calls,
+            bool(select.distinct or query.limit or query.offset),
+        )
         self._list = SelectList(select, self.binder, self._attempts)
 
         terms = attempt(self.span, self._where) or ()
@@ -116,7 +120,9 @@ class Selection:
         clause, known = self._select.collapse, self.binder.scope
         assert clause is not None
         try:
-            return Collapsing(clause, self.binder, self._row_count(clause.count))
+            is_cut = self._is_cut or bool(self._select.having or self._select.qualify)
+            count = self._row_count(clause.count)
+            return Collapsing(clause, self.binder, count, self._calls, is_cut=is_cut)
         except ProgramError:
             self.binder.scope = replace(known, incomplete=True)
             raise
@@ -211,7 +217,13 @@ class Selection:
         tied = any(
             not term.columns.isdisjoint(binder.subqueries) for term in (*links, *self.values)
         )
-        if not simple or tied or self._count is not None or self._rows is None:
+        if (
+            not simple
+            or tied
+            or self._calls.virtual
+            or self._count is not None
+            or self._rows is None
+        ):
             return None
         return SubqueryJoiner(binder.subqueries, self.names).where(
             self._rows, own, self.span
@@ -234,8 +246,10 @@ class Selection:
         binder, span = self.binder, self.span
         joiner = SubqueryJoiner(binder.subqueries, self.names)
         links, own = self._split_terms()
-        node = joiner.where(self._rows, own, span)
+        calls, read_by = self._calls, binder.read_by
+        node = calls.filtered(self._rows, own, binder, joiner)
         if domain is not None:
+            node = calls.attach(node, read_by(links))
             direct = [term for term in links if term.columns.isdisjoint(binder.subqueries)]
             node = builder.join(node, domain, "inner", direct, span=span)
             node = joiner.where(node, [term for term in links if term not in direct], span)
@@ -243,12 +257,14 @@ class Selection:
         if groups := self._groups:
             aggregates = binder.aggregates
             read = [x for call in aggregates.calls.values() for x in call.operands]
-            node = joiner.attach(node, [*groups.keys, *read, *(k.value for k in aggregates.order)])
+            read = [*groups.keys, *read, *(key.value for key in aggregates.order)]
+            node = joiner.attach(calls.attach(node, read_by(read)), read)
             node = groups.build(node, domain, span)
             joiner = SubqueryJoiner(binder.subqueries, self.names, groups.regroup)
             node = joiner.where(node, self._having, span)
-        node = joiner.where(self._with_overs(node, outer, joiner), self._qualify, span)
-        node = joiner.attach(node, [*self.values, *(key.value for key in self._order)])
+        node = calls.filtered(self._with_overs(node, outer, joiner), self._qualify, binder, joiner)
+        shown = [*self.values, *(key.value for key in self._order)]
+        node = joiner.attach(calls.finish(node, read_by(shown), is_cut=self._is_cut), shown)
         columns = [*((c.name, c) for c in outer), *zip(names, self.values, strict=True)]
         node = self._finish(node, columns, [column.name for column in outer])
         if (mode := self._select.streaming) or self._instants:
@@ -262,7 +278,8 @@ class Selection:
         for window, call in self.binder.aggregates.overs.values():
             steps.setdefault((window, call.frame.looks_ahead), []).append(call)
             ordered = (key.value for key in window.order)
-            node = joiner.attach(node, [*window.partition, *ordered, *call.call.operands])
+            read = [*window.partition, *ordered, *call.call.operands]
+            node = joiner.attach(self._calls.attach(node, self.binder.read_by(read)), read)
         times = node.times
 
         def priority(step: tuple[OverWindow, bool]) -> tuple[bool, bool]:

@@ -14,6 +14,7 @@ from tidegate.lang.common.syntax import (
     syntax,
 )
 from tidegate.lang.sql.relations.syntax import Bracket, Collapse, WindowDefinition
+from tidegate.lang.sql.services.syntax import CreateInterface
 
 if TYPE_CHECKING:
     from tidegate.lang.sql.patterns.syntax import MatchRecognize
@@ -212,6 +213,7 @@ Statement = (
     | CreateSink
     | CreateFunction
     | CreateTemplate
+    | CreateInterface
     | WindowDefinition
     | Unreadable
 )

@@ -6,6 +6,7 @@ from textwrap import wrap
 
 from tidegate.optimizer.explain.patterns import describe_match
 from tidegate.optimizer.explain.relations import describe_relation
+from tidegate.optimizer.explain.services import describe_calls
 from tidegate.optimizer.explain.sql import (
     frame_bounds,
     identifier,
@@ -21,6 +22,7 @@ from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Origin, Streamed
+from tidegate.plan.nodes.services import Beats, Invoke
 from tidegate.plan.types import TIMESTAMP
 from tidegate.plan.windows import Cumulate, Session
 
@@ -135,6 +137,8 @@ def _ordered(node: Node) -> list[str]:
         case nodes.Limit():
             limit = "" if node.count is None else f"first {node.count}"
             return ["Limit", limit, f"after {node.offset}" if node.offset else ""]
+        case Invoke() | Beats():
+            return describe_calls(node)
     return getattr(node, "description", [type(node).__name__])
 
 

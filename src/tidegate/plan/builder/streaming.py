@@ -17,6 +17,7 @@ from tidegate.plan.nodes.relations import (
     origins,
 )
 from tidegate.plan.nodes.rows import new_names
+from tidegate.plan.nodes.services import Invoke
 
 OPERATION = "op"
 
@@ -80,7 +81,7 @@ def key_of(relation: Node) -> tuple[str, ...] | None:
             return relation.key
         case TopN(method="row_number", count=1):
             return relation.keys
-        case TopN() | Filter() | Sort():
+        case TopN() | Filter() | Sort() | Invoke():
             return key_of(relation.input)
         case TableJoin(kind="semi" | "anti"):
             return key_of(relation.left)

@@ -22,11 +22,12 @@ from tidegate.plan.nodes import (
     Window,
 )
 from tidegate.plan.nodes.rules import Address, Rules, Trigger
+from tidegate.plan.nodes.services import Invoke
 from tidegate.runtime.deploy.names import Names, digest
 from tidegate.runtime.live.core import Core
 
 Snapshot = Mapping[str, pl.DataFrame]
-_KEEP_ROWS = Join | Over | TopN | Sort | Window
+_KEEP_ROWS = Join | Over | TopN | Sort | Window | Invoke
 """These save the columns of their inputs under the same names."""
 
 

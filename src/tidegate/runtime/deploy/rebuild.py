@@ -22,6 +22,7 @@ from tidegate.runtime.deploy.reach import longest, reach
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.files import Files
+from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage import records
 from tidegate.storage.entries import Content, Entry, Round
 from tidegate.storage.folder import StateFolder
@@ -54,6 +55,7 @@ class Rebuild:
         History has nothing of those that are `new`.
         """
         self.core, self._folder, self._heritage, self._pieces = core, folder, heritage, pieces
+        core.engine.exchange.answer = Recorded(folder)
         self._timed = set(inputs)
         needed = self._ancestors(source for each in pieces for source in each.sources)
         self.streams = self._streams_among(needed) | self._with_leaders(self._timed)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS, REPLIES
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.project.secrets import Secrets
@@ -17,6 +17,7 @@ from tidegate.runtime.history.refresher import Refresher
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.files import Files
+from tidegate.runtime.report import Counts
 from tidegate.storage import records
 from tidegate.storage.checkpoints import Checkpoint
 from tidegate.storage.entries import Content, Rows
@@ -49,6 +50,8 @@ class Succession:
         self.rebuilt = [each for each in holdings.pieces if not heritage.old.has(each)]
         self._newcomers = Newcomers(core, folder, heritage, self.rebuilt)
         self.shortfalls: list[Shortfall] = []
+        self.unreadable: dict[str, Counts] = {}
+        """The inputs whose history the new program mostly rejects."""
         self.unjournalled: list[Content] = []
         """The tables that had to be read afresh."""
 
@@ -71,6 +74,8 @@ class Succession:
             for _ in rebuild.run(tables, self._secrets):
                 self._newcomers.keep_up(rebuild.core)
                 yield
+            read = rebuild.core.report.inputs.items()
+            self.unreadable = {name: each for name, each in read if 2 * each.rejected > each.read}
             self._take_rebuilt(rebuild, parts)
         else:
             self._take_kept(parts, set())
@@ -79,7 +84,11 @@ class Succession:
 
     def catch_up(self, position: int | None) -> Iterator[pl.DataFrame | None]:
         """Go on to a position, or to the journal's end. Pause now and then, with any `alarms`."""
-        streams = {*self.heritage.new.inputs, *BUILT_IN_STREAMS} - self.heritage.changed_tables
+        streams = {
+            *self.heritage.new.inputs,
+            *BUILT_IN_STREAMS,
+            REPLIES,
+        } - self.heritage.changed_tables
         for entries in merged(rounds(self._folder, self.position, position, streams)):
             alarms = self.core.step(entries).outputs.get(ALARMS)
             self._newcomers.keep_up(self.core)

@@ -6,6 +6,7 @@ from contextlib import closing
 import polars as pl
 
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed, Outcome
+from tidegate.engines.embedded.exchange import Answer, unrecorded
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.optimizer import optimize
 from tidegate.plan.expressions import And, Call, Column, Expression
@@ -33,8 +34,9 @@ class Evaluation:
         """The rows that were left out because an expression failed on them."""
         self.first_failure: str | None = None
 
-    def rows(self, supply: Supply) -> Iterator[pl.DataFrame]:
+    def rows(self, supply: Supply, answer: Answer = unrecorded) -> Iterator[pl.DataFrame]:
         engine = Engine(self._plan, {name: Feed(name, SORTED_DELAY) for name in self.streams})
+        engine.exchange.answer = answer
         waiting = {}
         for name, scans in sorted(self._scans.items(), key=lambda each: bool(each[1][0].time)):
             types = {field.name: field.type for scan in scans for field in scan.schema}

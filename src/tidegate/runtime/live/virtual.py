@@ -14,6 +14,7 @@ from tidegate.catalog.catalog import unknown_stream
 from tidegate.columnar.frames import stacked
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import mistake
+from tidegate.engines.embedded.exchange import Answer
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.layers import Layer
 from tidegate.project.names import spelling
@@ -29,6 +30,7 @@ from tidegate.runtime.live.inlet import Haul, Inlet, Port
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Report
+from tidegate.runtime.services.live import LiveCalls
 from tidegate.storage.entries import Rows
 
 START = 1_704_067_200_000_000
@@ -47,8 +49,12 @@ class VirtualRun:
         watch: Collection[str] | None = None,
         tables: Mapping[str, object] | None = None,
         connected: bool = True,
+        stubs: Answer | None = None,
     ) -> None:
-        """`watch` names the streams to keep, and `tables` gives rows in the place of files."""
+        """`watch` names the streams to keep, and `tables` gives rows in the place of files.
+
+        Without `stubs`, calls reach their services, and take none of the clock's time.
+        """
         self._secrets, self._clock, self._inlet = Secrets(), VirtualClock(start), Inlet()
         self._program = program
         for name, rows in (tables or {}).items():
@@ -82,7 +88,8 @@ class VirtualRun:
         committer.deploy(start)
         for contents in Files(core, program.zone, self._secrets, self._clock).rounds():
             committer.commit(contents, start)
-        self._loop = Loop(committer, self._clock, self._secrets, real=False)
+        self._calls = LiveCalls(core, self._secrets, stubs=stubs)
+        self._loop = Loop(committer, self._clock, self._secrets, real=False, calls=self._calls)
         live = (each for each in self._program.bindings if each.source.live)
         self._ports = {each.feed: Port(self._inlet, each.stream, each.feed) for each in live}
         for port in self._ports.values() if connected else ():
@@ -164,6 +171,7 @@ class VirtualRun:
 
     def close(self) -> None:
         self._committer.dispatch.close()
+        self._calls.close()
 
     def __enter__(self) -> Self:
         return self

@@ -37,7 +37,7 @@ class LiveCalls:
         folder: Path | None = None,
         stubs: Answer | None = None,
     ) -> None:
-        """With no `wake` the clock is virtual, and only the calls of `stubs` take any of its time."""
+        """With no `wake` the clock is virtual, and only `stubs` take any of its time."""
         program, plan = core.wiring.program, core.wiring.plan
         self._board = Switchboard(Callers(program, plan), secrets, wake or (lambda: None))
         self._real, self._folder, self._stubs = wake is not None, folder, stubs

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Condition, Event, Thread
 
 from tidegate.connectors.calls import CallError
@@ -167,11 +167,10 @@ class Switchboard:
         del self._deadlines[attempt]
         line.active -= 1
         self._due[line] = None
-        if isinstance(outcome, Exception) and getattr(outcome, "retry", True):
-            if number <= settings.retries:
-                again = _Attempt(attempt.call, attempt.binding, line, number, attempt.started)
-                line.waiting.appendleft(again)
-                return
+        can_mend = isinstance(outcome, Exception) and getattr(outcome, "retry", True)
+        if can_mend and number <= settings.retries:
+            line.waiting.appendleft(replace(attempt, number=number))
+            return
         latency = int((time.monotonic() - attempt.started) * SECOND)
         timed_out = isinstance(outcome, TimeoutError)
         line.time_outs = line.time_outs + 1 if timed_out else 0

@@ -19,6 +19,7 @@ from tidegate.project.project import Project
 from tidegate.runtime.live.virtual import VirtualRun
 from tidegate.tools.testing.matching import Difference, Matcher, Row
 from tidegate.tools.testing.moments import Moment, instant_of, length_of, not_a_moment, timestamp_of
+from tidegate.tools.testing.stubs import Stub, Stubs
 
 _USUAL_START = "2024-01-01 00:00"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -41,8 +42,11 @@ class Bench:
         params: Mapping[str, object] | None = None,
         profile: str | None = None,
         start: str | datetime | None = None,
+        stubs: Sequence[Stub | Mapping[str, object]] = (),
     ) -> None:
-        options = Options(params=params or {}, profile=profile, virtual=True)
+        self._stubs = [Stub.model_validate(each) for each in stubs]
+        stubbed = [each.service for each in self._stubs if each.service]
+        options = Options(params=params or {}, profile=profile, virtual=True, stubbed=stubbed)
         self._project = Project.load([Path(path) for path in paths], options)
         self._project.secrets.needed = False
         self._program = self._project.compile()
@@ -158,7 +162,12 @@ class Bench:
             moments = (self._stated_start, first if first != "0" else None, _USUAL_START)
             starts = (timestamp_of(moment, self._zone) for moment in moments)
             self._start = next(start for start in starts if start is not None)
-            self._virtual = VirtualRun(self._program, start=self._start, tables=self._tables)
+            self._virtual = VirtualRun(
+                self._program,
+                start=self._start,
+                tables=self._tables,
+                stubs=Stubs(self._program, self._stubs),
+            )
         return self._virtual
 
     def _instant(self, moment: object) -> int | None:

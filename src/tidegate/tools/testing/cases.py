@@ -21,6 +21,7 @@ from tidegate.project.toml_places import KeyPath, place_of_key
 from tidegate.project.validation import checked
 from tidegate.tools.testing import SUFFIX
 from tidegate.tools.testing.bench import Bench, UnexpectedError
+from tidegate.tools.testing.stubs import Stub
 
 
 def _listed(value: object) -> object:
@@ -46,6 +47,7 @@ class Script(Settings):
     set: dict[str, Any] = Field(default_factory=dict)
     profile: str | None = None
     start: str | datetime | None = None
+    stub: list[Stub] = Field(default_factory=list)
     step: list[Step]
 
 
@@ -73,6 +75,7 @@ class Case:
                 params={**(params or {}), **script.set},
                 profile=script.profile or profile,
                 start=script.start,
+                stubs=script.stub,
             )
         with bench:
             for number, step in enumerate(script.step):

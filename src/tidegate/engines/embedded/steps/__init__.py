@@ -5,7 +5,7 @@ from typing import Any
 
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.outcome import SetAside
-from tidegate.engines.embedded.steps import contexts, patterns, relations, rows, rules
+from tidegate.engines.embedded.steps import contexts, patterns, relations, rows, rules, services
 from tidegate.engines.embedded.steps.aggregate import AggregateStep
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.fill import FillStep
@@ -41,6 +41,7 @@ _STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     **patterns.STEPS,
     **relations.STEPS,
     **rules.STEPS,
+    **services.STEPS,
 }
 _ON_CHANGES = _STEPS | relations.ON_CHANGES
 

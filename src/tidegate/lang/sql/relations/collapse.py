@@ -9,6 +9,7 @@ from tidegate.lang.common.syntax import Star
 from tidegate.lang.sql.relations.syntax import Collapse
 from tidegate.lang.sql.select_binder import SelectBinder
 from tidegate.lang.sql.select_list import item_name
+from tidegate.lang.sql.services.planner import CallPlanner
 from tidegate.lang.sql.subqueries import linked_back
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column, Expression
@@ -18,7 +19,17 @@ from tidegate.plan.nodes import Node
 class Collapsing:
     """Its values are bound to columns that exist only for groups, as those of aggregates do."""
 
-    def __init__(self, clause: Collapse, binder: SelectBinder, count: int | None) -> None:
+    def __init__(
+        self,
+        clause: Collapse,
+        binder: SelectBinder,
+        count: int | None,
+        calls: CallPlanner,
+        *,
+        is_cut: bool,
+    ) -> None:
+        """`is_cut` says that the query leaves out some of the best rows."""
+        self._calls, self._is_cut = calls, is_cut
         self._names, self._count = binder.names, 1 if count is None else count
         name = clause.name
         if name.key in binder.scope.qualifiers:
@@ -49,8 +60,10 @@ class Collapsing:
         self, rows: Node, keys: Mapping[str, Expression], totals: Node | None, span: Span
     ) -> Node:
         """Return the keys and values of the best rows, beside their groups' `totals`, if any."""
+        rows = self._calls.attach(rows, (key.value for key in self._order))
         rows, columns = builder.as_columns(rows, keys.values(), self._names, span)
         best = builder.limit_each(rows, columns, self._order, self._count, span=span)
+        best = self._calls.finish(best, self.values.values(), is_cut=self._is_cut)
         named = zip(keys, map(best.column, columns), strict=True)
         best = builder.project(best, [*named, *self.values.items()], span=span)
         if totals is None:

@@ -1,0 +1,1 @@
+"""Service interfaces, virtual columns and binding patterns."""
