@@ -10,7 +10,10 @@ from pathlib import Path
 
 from benchmarks.workspace import REPOSITORY, WORKSPACE
 
-SUITES = ("parking", "scale", "features", "idle", "startup")
+SUITES = (
+    *("parking", "scale", "features", "idle", "startup", "designs", "rules"),
+    *("actions", "live", "mqtt", "kafka", "stalled", "relations"),
+)
 PAGE = REPOSITORY / "docs" / "benchmarks.md"
 
 

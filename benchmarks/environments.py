@@ -1,4 +1,4 @@
-"""Each peer's own virtual environment, made on first use."""
+"""Each peer's own environment, made on first use."""
 
 import subprocess
 import sys
@@ -9,8 +9,10 @@ from benchmarks.workspace import WORKSPACE
 REQUIREMENTS = {
     "flink": "apache-flink==2.3.0",
     "spark": "pyspark==4.3.0",
-    "bytewax": "bytewax==0.21.1 orjson==3.*",
+    "bytewax": "bytewax==0.21.1 orjson==3.* confluent-kafka==2.*",
+    "quix": "quixstreams==3.28.1",
 }
+NODE_RED = "node-red@4.1"
 
 
 def peer_python(peer: str) -> Path:
@@ -23,3 +25,12 @@ def peer_python(peer: str) -> Path:
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements.split()], check=True)
         installed.write_text(requirements)
     return python
+
+
+def node_red() -> Path:
+    folder = WORKSPACE / "peers" / "node-red"
+    script = folder / "node_modules" / "node-red" / "red.js"
+    if not script.exists():
+        print(f"installing {NODE_RED}", file=sys.stderr)
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, NODE_RED], check=True)
+    return script

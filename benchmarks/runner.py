@@ -59,6 +59,11 @@ class Runner:
         result = self.results.get(case, program)
         return self._resume and result is not None and not result.fault
 
+    def is_due(self, case: str, key: str, program: str) -> bool:
+        """Whether to measure a program in a case, whose results are saved under `key`."""
+        is_chosen = program.startswith(tuple(self._programs) or "")
+        return self.wants(case) and is_chosen and not self.is_done(key, program)
+
     def run(self, job: Job) -> None:
         if not self.wants(job.name):
             return

@@ -2,42 +2,44 @@
 
 import json
 import os
-import shutil
+import random
+import re
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median, quantiles
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
-
 from benchmarks import tables
-from benchmarks.process import Command
+from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
+from benchmarks.process import Command, ProgramError
+from benchmarks.programs import DRIVERS, TIDEGATE
 from benchmarks.runner import Runner
-from benchmarks.workspace import REPOSITORY
-from tests.servers.mosquitto import ROOMY, Mosquitto
-from tests.servers.process import LOOPBACK, until
+from benchmarks.services import cpu_seconds, emptied, running
+from benchmarks.suites.rules import DESIGN, mixed_rules
+from benchmarks.throughput import PATIENCE
 
-SECONDS = 15
+SECONDS, WARM_UP_SECONDS = 30, 2
+"""A trial is long enough to hold a checkpoint."""
+SENSORS = 100
 MOST_ADDED_MS = 5
 MOST_CORE_SHARE, MOST_BUSY_MS = 0.30, 30
-DEVICES = """
-stream Reading { ts : Timestamp  n : Integer  sensor : String  value : Float }
-action Report { Note(n as Integer); }
-device Relay { action Report; }
+ECHO = """
+action Answer { meter : Integer }
+device Relay { action Answer; }
+policy Echo { from readings when status = 'probe' execute Relay.Answer(meter) }
 """
-POLICY = "policy Echo { from Reading as r when r.value > 1000 execute Relay.Note(r.n) }"
 SETTINGS = """
-[inputs.Reading]
+[inputs.readings]
 url = "{readings}"
 [actions.Relay]
 url = "{commands}"
+[actions.Logger]
+url = "{notes}"
 """
+_PROBE_NUMBER = re.compile(rb'"meter": ?(\d+)')
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,10 @@ class Trial:
 
 def run(runner: Runner) -> str:
     folder = runner.workspace / "runs" / "live"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    with Mosquitto(folder, *ROOMY, "set_tcp_nodelay true") as broker:
-        driver = [sys.executable, REPOSITORY / "benchmarks/drivers/paho_echo.py", str(broker.port)]
-        echo = trial(broker, driver, rate=100, every=1)
-        one = trial(broker, project(folder / "one", broker, rules=1), rate=100, every=1)
-        many = trial(broker, project(folder / "many", broker, rules=100), rate=1000, every=50)
+    echo = trial(emptied(folder / "echo"), rules=0, rate=100, every=1)
+    one = trial(emptied(folder / "one"), rules=1, rate=100, every=1)
+    calm = trial(emptied(folder / "calm"), rules=100, rate=1000, every=13)
+    flood = trial(emptied(folder / "flood"), rules=100, rate=1000, every=13, is_flood=True)
     sync = _sync_p99(folder)
     cases = [
         ("a bare paho echo, 100 a second", echo, "", None),
@@ -68,11 +67,14 @@ def run(runner: Runner) -> str:
             f"p99 within {MOST_ADDED_MS} ms and one sync ({sync:.1f} ms) of the echo",
             one.p99 <= echo.p99 + MOST_ADDED_MS + sync,
         ),
-        (
-            "100 rules, 1,000 a second",
-            many,
-            f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms",
-            many.core_share < MOST_CORE_SHARE and many.p99 < MOST_BUSY_MS,
+        *(
+            (
+                f"100 rules, 1,000 a second{remark}",
+                each,
+                f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms",
+                each.core_share < MOST_CORE_SHARE and each.p99 < MOST_BUSY_MS,
+            )
+            for remark, each in (("", calm), (", in an alarm flood", flood))
         ),
     ]
     rows = [
@@ -85,80 +87,80 @@ def run(runner: Runner) -> str:
     return tables.table(["case", "median ms", "p99 ms", "share of a core", "target", "met"], rows)
 
 
-def project(folder: Path, broker: Mosquitto, rules: int) -> Command:
-    """One policy answers the probes. The others are alarms for each sensor, with a timer."""
-    alarms = (
-        f"alarm A{n} {{ from Reading as r per r.sensor when r.value > {80 + n} for 1 min }}"
-        for n in range(1, rules)
-    )
-    folder.mkdir()
-    (folder / "rules.tide").write_text("\n".join([DEVICES, POLICY, *alarms]))
-    urls = {name: broker.url(name) for name in ("readings", "commands")}
-    (folder / "tidegate.toml").write_text(SETTINGS.format(**urls))
-    return [sys.executable, "-m", "tidegate", "run", folder, "--output", f"alarms={folder}/a.jsonl"]
+def program(link: MqttLink, folder: Path, rules: int) -> Command:
+    """One of the rules answers the probes. With none, paho does."""
+    if not rules:
+        return [sys.executable, DRIVERS / "paho_echo.py", str(link.broker.port)]
+    project, url = emptied(folder / "project"), link.broker.url
+    (project / "rules.tide").write_text("\n".join([DESIGN, ECHO, *mixed_rules(rules - 1)]))
+    settings = SETTINGS.format(readings=url(READINGS), commands=url(COMMANDS), notes=url("notes"))
+    (project / "tidegate.toml").write_text(settings)
+    return [TIDEGATE, "run", project, "--output", f"alarms={folder / 'alarms.jsonl'}"]
 
 
-def trial(broker: Mosquitto, command: Command, *, rate: int, every: int) -> Trial:
+def trial(folder: Path, *, rules: int, rate: int, every: int, is_flood: bool = False) -> Trial:
     """Send at a steady rate. One message in `every` is a probe, which must be answered."""
-    client, sender = broker.client("commands"), Client(CallbackAPIVersion.VERSION2)
-    sender.max_inflight_messages = 1000
-    sender.connect(LOOPBACK, broker.port)
-    sender.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    sender.loop_start()
-
-    def send(number: int) -> float:
-        is_probe = number % every == 0
-        reading = {
-            "ts": time.time_ns() // 10**6,
-            "n": number,
-            "sensor": "probe" if is_probe else f"s{number % 1000}",
-            "value": 1001.0 if is_probe else number * 7919 % 85,
-        }
-        sent = time.monotonic()
-        sender.publish("readings", json.dumps(reading), qos=1)
-        return sent
-
-    with _running(command, broker.folder / "log.txt") as process:
-        until(lambda: send(-every) and client.messages)
-        time.sleep(1)
-        started, used, sent = time.monotonic(), _cpu_seconds(process), []
-        for number in range(rate * SECONDS):
-            time.sleep(max(started + number / rate - time.monotonic(), 0))
-            sent.append(send(number))
-        share = (_cpu_seconds(process) - used) / (time.monotonic() - started)
-
-        def answered() -> dict[int, float]:
-            numbered = ((json.loads(each.payload)["n"], each) for each in client.messages[:])
-            return {number: each.timestamp for number, each in numbered if number >= 0}
-
-        until(lambda: len(answered()) == len(sent) // every)
-    client.close()
-    sender.disconnect()
-    sender.loop_stop()
-    return Trial([1000 * (came - sent[number]) for number, came in answered().items()], share)
+    with (
+        mqtt_link(folder, "set_tcp_nodelay true") as link,
+        running(program(link, folder, rules), folder / "log.txt") as process,
+    ):
+        link.stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        link.greet(_reading("probe", 50, "probe", 0))
+        readings = _readings(is_flood)
+        _latencies(link, readings, rate * WARM_UP_SECONDS, rate, every)
+        started, used = time.monotonic(), cpu_seconds(process)
+        milliseconds = _latencies(link, readings, rate * SECONDS, rate, every)
+        return Trial(milliseconds, (cpu_seconds(process) - used) / (time.monotonic() - started))
 
 
-@contextmanager
-def _running(command: Command, log: Path) -> Iterator[int]:
-    with log.open("ab") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
-        try:
-            yield process.pid
-        finally:
-            process.terminate()
+def _latencies(
+    link: MqttLink, readings: Iterator[bytes], count: int, rate: int, every: int
+) -> list[float]:
+    sent: dict[int, float] = {}
+    milliseconds: list[float] = []
+
+    def listen(seconds: float) -> None:
+        for number in _PROBE_NUMBER.findall(link.listen(seconds)):
+            milliseconds.append(1000 * (time.monotonic() - sent.pop(int(number))))
+
+    started = time.monotonic()
+    for number in range(count):
+        while (left := started + number / rate - time.monotonic()) > 0:
+            listen(left)
+        if number % every:
+            link.publish(next(readings))
+        else:
+            sent[number] = time.monotonic()
+            link.publish(_reading("probe", 50, "probe", number))
+    deadline = time.monotonic() + PATIENCE
+    while sent and time.monotonic() < deadline:
+        listen(0.1)
+    if sent:
+        raise ProgramError(f"{len(sent):,} probes were not answered")
+    return milliseconds
 
 
-def _cpu_seconds(process: int) -> float:
-    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def _readings(is_flood: bool) -> Iterator[bytes]:
+    """The rules' limits are near 0 and 100. In a flood, 1 reading in 25 is past some of them."""
+    chance = random.Random(0)
+    while True:
+        value = chance.uniform(0, 100) if is_flood else chance.gauss(50, 14)
+        sensor = f"s{chance.randrange(SENSORS)}"
+        yield _reading(sensor, round(value, 2), "fault" if chance.random() < 0.01 else "ok", 1000)
+
+
+def _reading(sensor: str, reading: float, status: str, meter: int) -> bytes:
+    values = {"sensor": sensor, "reading": reading, "status": status, "meter": meter}
+    return json.dumps({"ts": time.time_ns() // 10**6, **values}).encode()
 
 
 def _sync_p99(folder: Path) -> float:
     milliseconds = []
     with (folder / "sync").open("wb", buffering=0) as file:
-        for _ in range(300):
+        for _ in range(1000):
             started = time.monotonic()
             file.write(bytes(200))
-            os.fdatasync(file.fileno())
+            os.fsync(file.fileno())
             milliseconds.append(1000 * (time.monotonic() - started))
             time.sleep(0.01)
     return quantiles(milliseconds, n=100)[-1]

@@ -72,6 +72,10 @@ class Replay:
         return int(rows.with_columns(passed=passed).select(newly.clip(0).sum()).item())
 
 
+def mixed_rules(count: int) -> list[str]:
+    return [SHAPES[n % len(SHAPES)].format(n=n, note=NOTE) for n in range(count)]
+
+
 def run(runner: Runner) -> str:
     rows = runner.rows or ROWS
     limits = [round(99.9 + number / 10_000, 4) for number in range(1_000)]
@@ -133,7 +137,7 @@ def _measure(runner: Runner, case: str, replay: Replay) -> Result:
 
 def _rounds(runner: Runner) -> Iterator[list[str]]:
     """Time the engine alone, from a round's rows to its alarms and addressed requests."""
-    mixed = [SHAPES[n % len(SHAPES)].format(n=n, note=NOTE) for n in range(100)]
+    mixed = mixed_rules(100)
     cases = [
         ("one-rule", mixed[:1], 0, 1, 0.5),
         ("idle-keys", mixed[:1], runner.rows or ROWS, 1, None),
