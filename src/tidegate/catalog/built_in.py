@@ -3,7 +3,7 @@
 from tidegate.plan.nodes import Scan
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, JSON, STRING, TIMESTAMP, Schema
 
-SET_ASIDE_STREAMS = ("rejected", "late")
+REJECTED, LATE = SET_ASIDE_STREAMS = ("rejected", "late")
 ALARMS = "alarms"
 ACTIONS = "actions"
 STATUS = "status"

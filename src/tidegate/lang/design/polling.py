@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import replace
 
-from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, BUILT_IN_STREAMS, CLOCK_DELAY
 from tidegate.catalog.components import Contract
 from tidegate.catalog.design_types import schema_of
 from tidegate.catalog.devices import ID, TIME, Device
@@ -38,7 +38,7 @@ def poll_periodically(
         lineage = [each for each in devices.values() if device in context.family(each)]
         with context.mistakes.gathered(device.span):
             parts = [
-                readings(device, source, _beats(_CLOCK, period, endless=True), span)
+                readings(device, source, _beats(_CLOCK, period, CLOCK_DELAY), span)
                 for source, period, span in _sampled(device, lineage, definitions, context)
             ]
             for each in lineage if parts else ():
@@ -97,20 +97,25 @@ def _sampled(
     for contract in (each for component in components for each in component.contracts):
         for origin in filter(None, (contract.origin, *contract.sampled)):
             source = origin.source and named(origin.source.text, device.sources)
-            if contract.period and source and named(origin.name.text, lineage):
-                if period := context.length(contract.period):
-                    yield source.name, period, origin.span
+            is_ours = named(origin.name.text, lineage)
+            if (
+                is_ours
+                and source
+                and contract.period
+                and (period := context.length(contract.period))
+            ):
+                yield source.name, period, origin.span
 
 
 def _activations(clause: Clause) -> Node:
     assert clause.source is not None
     rows = clause.source.rows
     if periods := clause.period or clause.every:
-        return _beats(rows, periods.size, endless=False)
+        return _beats(rows, periods.size, None)
     rows = builder.where(rows, [call("is_not_null", rows.column(VALUE))])
     return builder.project(rows, [(TIME, rows.column(clause.source.time))])
 
 
-def _beats(clock: Node, period: int, *, endless: bool) -> Node:
-    beats = Beats(clock, period, endless)
+def _beats(clock: Node, period: int, lag: int | None) -> Node:
+    beats = Beats(clock, period, lag)
     return builder.project(beats, [(TIME, beats.column(BEAT))])

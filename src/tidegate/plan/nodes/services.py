@@ -103,8 +103,8 @@ class Beats(Unary):
     """
 
     period: int
-    endless: bool = False
-    """Whether its input stands for the wall clock."""
+    lag: int | None = None
+    """If its input stands for the wall clock, by how much it is behind."""
 
     @cached_property
     def schema(self) -> Schema:
@@ -120,7 +120,7 @@ class Beats(Unary):
 
     @cached_property
     def bounded(self) -> bool:
-        return self.input.bounded and not self.endless
+        return self.input.bounded and self.lag is None
 
     def needed(self, wanted: Set[str]) -> set[str]:
         return set(self.input.times)

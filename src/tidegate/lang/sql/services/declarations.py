@@ -60,7 +60,7 @@ class ExtensionBinder:
                 self._types[name.text] = _type_of(column)
         clauses = (clause for clause in self._statement.clauses if clause.name == PATTERNS)
         patterns, is_sound = [], True
-        for written in only(BindingPattern, (each for c in clauses for each in c.values)):
+        for written in only(BindingPattern, (value for c in clauses for value in c.values)):
             with mistakes.gathered(written.span):
                 patterns.append(self._pattern(written))
                 continue

@@ -1,5 +1,7 @@
 """The moments at which a device is polled."""
 
+from bisect import bisect_right
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,7 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.grid import Grid
-from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.plan.nodes.services import BEAT, Beats
@@ -29,7 +31,7 @@ class BeatsStep(Step):
 
     @property
     def awaits_clock(self) -> bool:
-        return self._node.endless and self._next.value == END_OF_TIME
+        return self._node.lag is not None and self._next.value == END_OF_TIME
 
     def due(self) -> int | None:
         return self._next.value
@@ -37,11 +39,14 @@ class BeatsStep(Step):
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches
         progress, time = batch.progress, self._node.input.time
-        if batch.rows is not None and time is not None:
+        if batch.rows is not None and time is not None and self._node.lag is None:
             times = integers(batch.rows[time])
-            self._reach(int(times[0]), int(times.max()))
+            self._begin(int(times[0]))
+            self._latest.value = max(self._latest.value, int(times.max()))
         if NO_WATERMARK < progress.watermark < END_OF_TIME:
-            self._reach(progress.watermark, progress.watermark)
+            self._latest.value = max(self._latest.value, progress.watermark)
+            if self.awaits_clock:
+                self._begin(_first_watermark(progress) + (self._node.lag or 0))
         if self._next.value == END_OF_TIME or progress.watermark < self._next.value:
             return Batch(None, progress)
         first, last = self._period(self._next.value), self._period(self._latest.value)
@@ -55,8 +60,7 @@ class BeatsStep(Step):
         rows = pl.Series(BEAT, beats[is_last]).cast(INSTANT).to_frame()
         return emit(self._node, with_arrays(rows, {EVENT: events[is_last]}), progress)
 
-    def _reach(self, first: int, last: int) -> None:
-        self._latest.value = max(self._latest.value, last)
+    def _begin(self, first: int) -> None:
         if self._next.value == END_OF_TIME:
             self._next.value = int(self._beats(np.array([self._period(first)]))[0])
 
@@ -65,3 +69,13 @@ class BeatsStep(Step):
 
     def _period(self, instant: int) -> int:
         return int(self._grid.span(np.array([instant]))[0][0])
+
+
+def _first_watermark(progress: Progress) -> int:
+    """Return where its first move took it. A round may hold many."""
+    times = range(NO_WATERMARK + 1, progress.watermark + 1)
+
+    def event(time: int) -> int:
+        return int(progress.reached(np.array([time]))[0])
+
+    return times[bisect_right(times, event(times[0]), key=event) - 1]
