@@ -7,12 +7,14 @@ import tomllib
 import pytest
 
 from tests.commands import ROOT
-from tidegate.connectors.registry import input_model, live_connector, output_model
+from tidegate.connectors.calls import ServiceSettings
+from tidegate.connectors.registry import input_model, live_connector, output_model, service_kind
 from tidegate.connectors.settings import InputSettings, OutputSettings, Secret
 
 PAGE = ROOT / "docs" / "connectors.md"
 PAGES = sorted(page for page in (ROOT / "docs").glob("*.md") if "<!-- settings" in page.read_text())
 TABLE = re.compile(r"(?<=<!-- settings of )(\w+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
+CALLS = re.compile(r"(?<=<!-- settings for calls to )(\w+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
 
 
 def table(scheme):
@@ -31,16 +33,30 @@ def table(scheme):
     }
     lines = ["| setting | for | default | meaning |", "|---|---|---|---|"]
     for name, field in {n: f for fields in sides.values() for n, f in fields.items()}.items():
-        assert field.description, f"`{name}` of {scheme} has no description"
         where = ", ".join(side for side, fields in sides.items() if name in fields)
-        unset = field.default_factory or field.is_required() or field.default is None
-        default = "" if unset else f"`{json.dumps(field.default)}`"
-        secret = " A secret." if Secret.__name__ in str(field.annotation) else ""
-        lines.append(f"| `{name}` | {where} | {default} | {field.description}{secret} |")
+        lines.append(f"| `{name}` | {where} | {cells(name, field)} |")
     return "\n".join(lines) + "\n"
 
 
+def calls_table(kind):
+    model = service_kind({kind: []} if kind == "program" else {"url": f"{kind}://"}).settings
+    own = [
+        name for name in model.model_fields if name not in (*ServiceSettings.model_fields, "url")
+    ]
+    lines = [f"| `{name}` | {cells(name, model.model_fields[name])} |" for name in own]
+    return "\n".join(["| setting | default | meaning |", "|---|---|---|", *lines]) + "\n"
+
+
+def cells(name, field):
+    assert field.description, f"`{name}` has no description"
+    unset = field.default_factory or field.is_required() or field.default is None
+    default = "" if unset else f"`{json.dumps(field.default)}`"
+    secret = " A secret." if Secret.__name__ in str(field.annotation) else ""
+    return f"{default} | {field.description}{secret}"
+
+
 def regenerated(text):
+    text = CALLS.sub(lambda found: f"{found[1]} -->\n{calls_table(found[1])}", text)
     return TABLE.sub(lambda found: f"{found[1]} -->\n{table(found[1])}", text)
 
 

@@ -53,6 +53,19 @@ def test_xmpp_on_a_real_server(cleanup, prosody, certificates):
     assert prosody.inbox(1)[0]["body"] == "results\n<b>a\ufffd</b> is 1"
 
 
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_row_can_name_its_recipient(cleanup, prosody, certificates):
+    values = {"url": f"xmpp://{LOOPBACK}:{prosody.port}/{{id}}@localhost", "body": "{n}"}
+    values |= {"username": "tidegate@localhost", "password": USERS["tidegate"]}
+    sink = open_sink(cleanup, values | {"ca_file": certificates.ca})
+    with pytest.raises(RefusedError) as error:
+        sink.send(parcel(0, 4, id=[None, "operator@localhost/", "two words", "operator"]))
+    assert list(error.value.reasons) == [0, 1, 2]
+    assert prosody.inbox(1)[0]["body"] == "results\n3"
+
+
 def test_a_notification_has_its_file_beside_the_text(cleanup):
     server = cleanup.enter_context(WebServer())
     values = {"url": f"notify:json://{LOOPBACK}:{server.port}", "attach": "{photo}"}

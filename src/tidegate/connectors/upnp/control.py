@@ -1,4 +1,4 @@
-"""Reads devices' descriptions and calls their actions, only ever on the host that announced them."""
+"""Reads devices' descriptions and calls their actions, only on the host that announced them."""
 
 import asyncio
 import base64
@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import httpx
@@ -151,7 +152,7 @@ def _or_empty(response: HttpResponse) -> HttpResponse:
     return response if is_there else replace(response, status_code=httpx.codes.OK, body="")
 
 
-def _arguments_for(action: UpnpAction, given: Mapping[str, object]) -> dict[str, object]:
+def _arguments_for(action: UpnpAction, given: Mapping[str, object]) -> dict[str, Any]:
     wanted = {each.name: each for each in action.in_arguments()}
     if sorted(map(str.casefold, wanted)) != sorted(map(str.casefold, given)):
         why = f"its `{action.name}` takes ({', '.join(wanted)}), not ({', '.join(given)})"

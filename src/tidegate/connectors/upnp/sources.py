@@ -93,7 +93,8 @@ class ReadingSource(_WatchingSource):
                 last = {udn: last[udn] for udn in last.keys() & watch.devices.keys()}
                 for udn, device in watch.devices.items() if self._inlet.has_room() else ():
                     if (before := last.get(udn)) is None or before.done():
-                        last[udn] = readers.submit(self._read, device, before and before.result())
+                        complaint = before.result() if before else None
+                        last[udn] = readers.submit(self._read, device, complaint)
         finally:
             readers.shutdown(wait=False, cancel_futures=True)
 

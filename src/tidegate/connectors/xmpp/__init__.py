@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from tidegate.connectors.address import Address
 from tidegate.connectors.live import LiveConnector, Sink, Site, extra
 from tidegate.connectors.notify import NotifyOutput
+from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import Credentials, Seconds, Tls
 from tidegate.plan.types import Schema
 
@@ -23,6 +24,7 @@ class XmppOutput(Tls, Credentials, NotifyOutput):
         path = Address.parse(url).path
         if not path or "?" in path:
             raise ValueError("write it as xmpp://USER@HOST/RECIPIENT, with commas between several")
+        Route(path)
         return url
 
     @cached_property

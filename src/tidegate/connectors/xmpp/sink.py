@@ -6,7 +6,7 @@ import re
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
-from urllib.parse import unquote
+from dataclasses import dataclass
 
 from slixmpp import JID, ClientXMPP, InvalidJID, Message
 from slixmpp.exceptions import IqError, IqTimeout
@@ -20,12 +20,14 @@ from tidegate.connectors.singly import refuse_if_expired
 from tidegate.connectors.tls import client_context
 from tidegate.connectors.xmpp import XmppOutput
 from tidegate.connectors.xmpp.files import Uploads, embed, link
+from tidegate.connectors.xmpp.recipients import Recipients, jid_of
 from tidegate.diagnostics import mistake
 from tidegate.plan.types import Schema
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LONGEST_TEXT = 50_000
 """Servers hang up on a larger stanza, which would then be sent for ever."""
+_NO_ONE = "its recipient is NULL, or no valid address"
 _FAILURES = {
     "connection_failed": "it cannot be reached",
     "ssl_invalid_chain": "its certificate is not trusted; name its authority with `ca_file`",
@@ -36,6 +38,14 @@ _FAILURES = {
 logging.getLogger("slixmpp").addHandler(logging.NullHandler())
 
 
+@dataclass(frozen=True)
+class _Letter:
+    id: str
+    recipients: Sequence[JID]
+    text: str
+    file: Attachment | None
+
+
 class XmppSink:
     def __init__(self, settings: XmppOutput, schema: Schema, site: Site) -> None:
         self._settings, self._wording = settings, Wording(settings, schema, site)
@@ -44,10 +54,8 @@ class XmppSink:
         address = settings.address
         user, self._password = address.login(settings)
         try:
-            self._user = _jid(user or "", address.host)
-            self._recipients = [
-                _jid(unquote(to), self._user.domain) for to in address.path.split(",")
-            ]
+            self._user = jid_of(user or "", address.host)
+            self._recipients = Recipients(address.path, self._user.domain, schema)
         except InvalidJID:
             hint = "write it as xmpp://USER@HOST/RECIPIENT"
             raise mistake(
@@ -58,8 +66,10 @@ class XmppSink:
         refuse_if_expired(parcel)
         texts = ["\n".join(filter(None, parts)) for parts in self._wording.of(parcel.rows)]
         files = self._wording.attachments.of(parcel.rows)
+        recipients = self._recipients.of(parcel.rows)
+        letters = list(map(_Letter, parcel.ids.to_list(), recipients, texts, files))
         try:
-            refused = asyncio.run(self._deliver(parcel.ids.to_list(), texts, files))
+            refused = asyncio.run(self._deliver(letters))
         except (OSError, IqTimeout) as error:
             reason = str(error) if isinstance(error, ConnectionError) else "it did not answer"
             raise UnavailableError(f"{self._settings.address.place}: {reason}") from None
@@ -69,13 +79,12 @@ class XmppSink:
     def close(self) -> None:
         """It is connected only while it sends."""
 
-    async def _deliver(
-        self, ids: Sequence[str], texts: Sequence[str], files: Sequence[Attachment | None]
-    ) -> dict[int, str]:
+    async def _deliver(self, letters: Sequence[_Letter]) -> dict[int, str]:
         client = ClientXMPP(self._user, self._password or "", ssl_context=self._tls)
         client.enable_direct_tls = client.enable_plaintext = False
         client.register_plugin("xep_0199")
-        refused: dict[int, str] = {}
+        ids = [letter.id for letter in letters]
+        refused = {row: _NO_ONE for row, letter in enumerate(letters) if not letter.recipients}
         signed_in = asyncio.get_running_loop().create_future()
 
         def settle(problem: str | None) -> None:
@@ -98,11 +107,11 @@ class XmppSink:
                 if problem := await signed_in:
                     raise ConnectionError(problem)
                 uploads = Uploads(client, self._tls, self._timeout, self._name)
-                for identity, text, file in zip(ids, texts, files, strict=True):
-                    self._write(client, identity, text)
-                    if file:
+                for letter in letters:
+                    _write(client, letter)
+                    if letter.file and letter.recipients:
                         patience.reschedule(None)  # Each step of an upload has its own limit.
-                        self._attach(client, identity, file, await uploads.link_to(file))
+                        _attach(client, letter, letter.file, await uploads.link_to(letter.file))
                         patience.reschedule(asyncio.get_running_loop().time() + self._timeout)
                 # A server handles stanzas in order, so any answer shows that it has the messages.
                 with suppress(IqError):
@@ -113,27 +122,25 @@ class XmppSink:
             client.abort()
         return refused
 
-    def _write(self, client: ClientXMPP, identity: str, text: str) -> None:
-        body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text[:_LONGEST_TEXT])
-        for recipient in self._recipients:
-            message = client.make_message(recipient, body, mtype="chat")
-            message["id"] = identity
-            message.send()
 
-    def _attach(self, client: ClientXMPP, identity: str, file: Attachment, url: str | None) -> None:
-        for recipient in self._recipients:
-            message = client.make_message(recipient, mtype="chat")
-            message["id"] = f"{identity}-file"
-            if url:
-                link(message, url)
-            else:
-                embed(message, file)
-            message.send()
+def _write(client: ClientXMPP, letter: _Letter) -> None:
+    body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", letter.text[:_LONGEST_TEXT])
+    for recipient in letter.recipients:
+        message = client.make_message(recipient, body, mtype="chat")
+        message["id"] = letter.id
+        message.send()
+
+
+def _attach(client: ClientXMPP, letter: _Letter, file: Attachment, url: str | None) -> None:
+    for recipient in letter.recipients:
+        message = client.make_message(recipient, mtype="chat")
+        message["id"] = f"{letter.id}-file"
+        if url:
+            link(message, url)
+        else:
+            embed(message, file)
+        message.send()
 
 
 def _hung_up(why: object) -> str:
     return _FAILURES["ssl_invalid_chain"] if isinstance(why, ssl.SSLError) else "it hung up"
-
-
-def _jid(name: str, domain: str) -> JID:
-    return JID(name if "@" in name else f"{name}@{domain}")
