@@ -139,3 +139,11 @@ def test_sql_alone_imports_nothing_of_designs(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.stdout.strip() == b"[]"
+
+
+def test_a_value_of_an_enumeration_may_be_a_number():
+    assert compile_design("enumeration Floor { ground, 1, 2 }").design.types["Floor"].values == (
+        "ground",
+        "1",
+        "2",
+    )

@@ -215,3 +215,10 @@ def test_parquet_goes_on_in_a_next_part(plant, tmp_path, monkeypatch):
     names = sorted(path.name for path in tmp_path.glob("*.parquet"))
     assert names == ["out.00002.parquet", "out.00003.parquet", "out.parquet"]
     assert values_in(tmp_path, "out.parquet") == [0, 1, 2]
+
+
+def test_the_entry_of_a_new_folder_is_synced(plant, tmp_path, monkeypatch):
+    made, synced = plant(settings("by/{machine}.csv")), []
+    monkeypatch.setattr(disk, "sync_folder", synced.append)
+    give(made, [0])
+    assert {tmp_path, tmp_path / "by"} <= set(synced)

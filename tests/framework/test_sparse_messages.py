@@ -93,7 +93,13 @@ def test_an_id_under_another_name_is_a_mistake(shell, design):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("seen", 1704067200), ("seen", "05.01.24 10h00"), ("day", 20240105), ("up_time", 3)],
+    [
+        ("seen", 1704067200),
+        ("seen", "05.01.24 10h00"),
+        ("day", 20240105),
+        ("day", 45306.5),
+        ("up_time", 3),
+    ],
 )
 def test_a_column_that_may_be_the_time_is_not_passed_over(shell, name, value):
     project(shell, LOADS, LOADS_CODE, [{name: value, "id": "m", "room": "hall", "watts": 5}])

@@ -82,3 +82,27 @@ def test_a_policy_on_rejected_messages_can_cool_down():
         actions = run.take("actions").filter(pl.col("status") != "sent")
         assert seconds(actions["time"]) == [10, 30, 70]
         assert actions["status"].to_list() == ["pending", "suppressed", "pending"]
+
+
+def test_an_alarm_on_rejected_rows_leaves_alarms_its_time():
+    sql = """CREATE STREAM counts AS SELECT window_start, COUNT(*) AS changes
+    FROM TUMBLE(alarms, time, INTERVAL '10' MINUTE) GROUP BY window_start, window_end"""
+    with virtual(sql, PROBE + HOT + "alarm Bad { from rejected when reason <> '' }") as run:
+        run.send("Probe", row(0, v=31, id="a"), row(0, v="broken", id="a"))
+        until(run, 1300)
+        assert run.take("counts")["changes"].to_list() == [2]
+
+
+def test_a_change_with_no_time_is_in_no_window(shell):
+    shell.write("a.tide", PROBE + HOT + "alarm Odd { from Limits when most < 0 }")
+    shell.write(
+        "a.sql",
+        """CREATE STREAM Limits (most INT) WITH (url = 'limits.jsonl');
+        CREATE STREAM counts AS SELECT window_start, COUNT(*) AS changes
+        FROM TUMBLE(alarms, time, INTERVAL '1' DAY) GROUP BY window_start, window_end""",
+    )
+    shell.write("limits.jsonl", [{"most": -1}])
+    shell.write("probe.jsonl", [row(0, v=31, id="a"), row(400, v=0, id="a")])
+    run = ("run", ".", "--input=Probe=probe.jsonl")
+    assert shell(*run, "--output=counts=-").column("changes") == [2]
+    assert shell(*run, "--output=alarms=-").column("alarm") == ["Odd", "Hot", "Hot"]
