@@ -1,7 +1,7 @@
 """From the text of a file to its statements."""
 
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
@@ -43,6 +43,7 @@ _OTHER_STATEMENTS = {
     **dict.fromkeys(["FROM", "TABLE"], "start the query with SELECT * FROM"),
     **dict.fromkeys(["DROP", "ALTER", "USE"], "remove it: a program's files are its whole catalog"),
 }
+_OPENINGS = ("CREATE", "SELECT")
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
@@ -58,13 +59,24 @@ def parse_sql(source: Source) -> list[Statement]:
     """
     statements: list[Statement] = []
     mistakes: list[Diagnostic] = []
-    for is_separator, lexemes in groupby(tokenize(source), key=lambda lexeme: lexeme.key == ";"):
-        if not is_separator:
-            statements.append(statement := _statement(source, list(lexemes)))
-            mistakes += statement.diagnostics if isinstance(statement, Unreadable) else ()
-            if len(mistakes) >= MAX_MISTAKES:
-                raise ProgramError(mistakes)
+    for lexemes in _split(tokenize(source)):
+        statements.append(statement := _statement(source, lexemes))
+        mistakes += statement.diagnostics if isinstance(statement, Unreadable) else ()
+        if len(mistakes) >= MAX_MISTAKES:
+            raise ProgramError(mistakes)
     return statements
+
+
+def _split(lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexeme]]:
+    """A statement ends at a `;`, which one that ends in braces can do without."""
+    start = 0
+    for place, (lexeme, following) in enumerate(pairwise([*lexemes, None])):
+        assert lexeme is not None
+        is_last = following is None or (lexeme.key == "}" and following.key in _OPENINGS)
+        if lexeme.key == ";" or is_last:
+            if own := lexemes[start : place + (lexeme.key != ";")]:
+                yield own
+            start = place + 1
 
 
 def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:
@@ -107,7 +119,7 @@ def _explain(impasse: Impasse) -> Diagnostic:
             if nearby and phrase in _INSTEAD:
                 message = f"{phrase.rstrip(' (<[')} is not supported"
                 return impasse.at(lexemes[place], message, _INSTEAD[phrase], "not-supported")
-    if "<end>" in impasse.expected and found.key in ("CREATE", "SELECT"):
+    if "<end>" in impasse.expected and found.key in _OPENINGS:
         message = f"the statement before this {found.key} has not ended"
         return impasse.at(found, message, "end each statement with `;`")
     clause = next((each for each in _CLAUSES if each.split()[0] == found.key), None)
