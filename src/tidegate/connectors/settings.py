@@ -47,6 +47,10 @@ class InputSettings(Reading):
     where: str | None = None
     drop_duplicates: bool | list[str] = False
 
+    def for_dry_run(self) -> Self:
+        """Return settings with which a dry run takes no message that the real run should get."""
+        return self
+
     def keeping_to(self, component: str, stream: str) -> Self:
         """Return the settings for one component's stream. A connector may route by those names."""
         return self

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
@@ -86,6 +86,10 @@ class MqttInput(Mqtt, InputSettings):
     def _is_a_filter(cls, url: str) -> str:
         _ = _topic_of(url).filter
         return url
+
+    def for_dry_run(self) -> Self:
+        client_id = self.client_id and f"{self.client_id}-dry-run"
+        return self.model_copy(update={"client_id": client_id, "url": _SHARE.sub("", self.url, 1)})
 
     @property
     def filter(self) -> str:
