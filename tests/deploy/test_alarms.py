@@ -207,11 +207,11 @@ def test_an_edit_that_would_strand_a_device_is_refused(tmp_path, topics):
     (tmp_path / "tidegate.toml").write_text(SETTINGS.partition("[actions")[0])
     with pytest.raises(ProgramError, match=r"raised for a, b.*Fan.Off has no binding"):
         Running(tmp_path).until_listening()
-    with Running(tmp_path, dry_run=True).until_listening() as running:
-        running.stop()
+    (tmp_path / "a.tide").write_text(DEVICES)
+    (tmp_path / "tidegate.toml").write_text(SETTINGS.replace("fake://fans", "unsent.jsonl"))
     with Running(tmp_path).until_listening() as running:
         running.stop()
-    assert (
-        history(tmp_path, "actions")["action", "status"].rows()[-2:] == [("Off", "suppressed")] * 2
-    )
-    assert len(topics["fans"].received) == 2
+    assert pl.read_ndjson(tmp_path / "unsent.jsonl")["action", "id"].rows() == [
+        ("Off", "a"),
+        ("Off", "b"),
+    ]

@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -136,10 +137,18 @@ def test_a_deploy_names_what_needs_more_than_is_kept(bench, caplog):
     assert [row["ts"].day for row in bench.given["running_out"]] == [3, 4]
 
 
+def test_a_deploy_says_if_it_cannot_read_the_past(bench, caplog):
+    files = files_of({"Hot": 2})
+    bench.deploy(**files)
+    play(bench, range(3))
+    bench.deploy(sql=files["sql"].replace("k STRING, v", "k STRING, unit STRING NOT NULL, v"))
+    assert "3 of the 3 past rows of `r` are now rejected" in caplog.messages
+
+
 def test_landmarks_stay_few_and_near():
     known = []
     for step in range(20_000):
         known = with_landmark(known, Landmark(step, step * 10 * MINUTE, {}))
     ages = [19_999 - each.position for each in known]
     assert len(ages) < 50
-    assert all(older <= 1.5 * newer + 2 for older, newer in zip(ages, ages[1:], strict=False))
+    assert all(older <= 1.5 * newer + 2 for older, newer in pairwise(ages))

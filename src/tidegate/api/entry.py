@@ -30,12 +30,14 @@ def sql(
     timezone: str | None = None,
     order: Order | None = None,
     batch_rows: int | None = None,
+    services: Mapping[str, object] | None = None,
     **inputs: object,
 ) -> pl.DataFrame:
     """Run a query on frames (Polars, pandas or Arrow), lists of dicts or paths, given by name.
 
     It can call `functions`, and the decorated functions that the caller can see. Of several
     statements, the last SELECT gives the result. Rejected or late rows raise a `SetAsideWarning`.
+    `services` binds a service or an interface to a function, an object, a class or a URL.
     """
     caller = sys._getframe(1)
     visible = decorated((caller.f_globals | caller.f_locals).values())
@@ -43,6 +45,7 @@ def sql(
     options = options_of(
         inputs, time=time, params=params, timezone=timezone, order=order, batch_rows=batch_rows
     )
+    options = replace(options, services=services or {})
     project = Project.of_query(query, options, [*named, *functions])
     (frame,) = Session(project, _last_query, writes=True).results().values()
     return frame
@@ -53,6 +56,7 @@ def load(
     profile: str | None = None,
     fed: Sequence[str] = (),
     actions: Mapping[str, object] | None = None,
+    services: Mapping[str, object] | None = None,
     state: str | PathLike[str] | Literal[False] | None = None,
     dry_run: bool = False,
     actuate: bool = False,
@@ -83,6 +87,7 @@ def load(
     options = replace(
         options,
         actions=actions or {},
+        services=services or {},
         state=default_state(places) if state is None else Path(state) if state else None,
         state_chosen=bool(state),
         dry_run=dry_run,

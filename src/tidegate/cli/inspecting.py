@@ -6,12 +6,15 @@ from contextlib import closing
 
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Picture
+from tidegate.cli.measures import measures_in
 from tidegate.cli.terminal import counted, printable, say, styled
 from tidegate.connectors.registry import is_supported, scheme_of
 from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.services import MEASURES_FILE
 from tidegate.storage.folder import StateFolder, is_state
 
 
@@ -78,7 +81,10 @@ def explain_project(project: Project, picture: Picture, *, only_plan: bool = Fal
     design = explain.design_cards(catalog) if has_design else []
     plan = optimize(Plan(_results(program, named=bool(project.options.outputs)), program.zone))
     if picture == "text":
-        print("\n\n".join(filter(None, [explain.design_text(design), explain.explain_text(plan)])))
+        texts = [explain.design_text(design), explain.explain_text(plan)]
+        if project.options.state and any(isinstance(node, Invoke) for node in plan.nodes):
+            texts.append(measures_in(project.options.state / MEASURES_FILE))
+        print("\n\n".join(filter(None, texts)))
         return
     draw = {"svg": explain.draw_svg, "dot": explain.draw_dot, "mermaid": explain.draw_mermaid}
     print(draw[picture](design or explain.plan_cards(plan)))

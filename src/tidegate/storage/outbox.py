@@ -47,6 +47,8 @@ class Outbox:
         self.durable = path is not None
         self.database = Database(path, OUTBOX_TABLES, synced=False)
         self.transaction = self.database.transaction
+        self._newest: dict[str, tuple[bytes, pl.DataFrame]] = {}
+        """Each owner's last small parcel, which is mostly wanted again at once."""
 
     @property
     def position(self) -> int:
@@ -92,6 +94,8 @@ class Outbox:
                 "INSERT INTO parcels VALUES (?, ?, ?, ?, ?, ?, ?)", *lane, *values, data.getvalue()
             )
             first += parcel.height
+            if not is_large:
+                self._newest[lane.owner] = data.getvalue(), parcel
 
     def head(self, lane: Lane, most: int = PARCEL_ROWS) -> Waiting | None:
         """Return the oldest rows of a lane: at least one if it has any, and all of one shape."""
@@ -105,8 +109,9 @@ class Outbox:
 
         parcels = self.database.first_rows(enough, _PARCELS, *lane)
         frames: list[pl.DataFrame] = []
+        newest = self._newest.get(lane.owner)
         for *_, checksum, data in parcels:
-            frame = self._frame(checksum, data)
+            frame = newest[1] if newest and newest[0] == data else self._frame(checksum, data)
             if frames and frame.schema != frames[0].schema:
                 break
             frames.append(frame)

@@ -1,5 +1,6 @@
 """The commands that look at data or a program, and run nothing."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -59,12 +60,15 @@ def explain(
     times: flags.Times = None,
     profile: flags.Profile = None,
     params: flags.Params = None,
+    state: flags.StateFolder = None,
 ) -> None:
     """Show a project's design and its plan, with the steps whose state has no bound."""
     with exit_statuses():
         from tidegate.cli.inspecting import explain_project
         from tidegate.cli.options import options_from
         from tidegate.project.project import Project
+        from tidegate.storage.folder import default_state
 
         options = options_from(inputs, outputs, times, params, profile)
+        options = replace(options, state=state or default_state(paths))
         explain_project(Project.load(paths, options), picture, only_plan=plan)

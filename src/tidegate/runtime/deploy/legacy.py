@@ -171,10 +171,14 @@ class Legacy:
         return {name: json.dumps(own) for name, own in rows.items()}
 
     def _of_firings(self, requests: pl.DataFrame) -> Notes:
-        acted = filtered(requests, requests["suppressed"].ne_missing(COOLING))
-        acted = filtered(acted, acted["rule"].is_in(self._cooling) & (acted["kind"] != "clear"))
-        columns = (acted[name].to_physical().to_list() for name in ("rule", "key", "time"))
-        return Notes(_FIRED, {_name(r, key): time for r, key, time in zip(*columns, strict=True)})
+        columns = (requests[name].to_list() for name in ("rule", "key", "kind", "suppressed"))
+        times = requests["time"].cast(pl.Int64).to_list()
+        fired = {
+            _name(rule, key): time
+            for rule, key, kind, suppressed, time in zip(*columns, times, strict=True)
+            if rule in self._cooling and kind != "clear" and suppressed != COOLING
+        }
+        return Notes(_FIRED, fired)
 
 
 def _name(rule: str, key: str | None) -> str:

@@ -51,5 +51,5 @@ def _mistakes(requests: pl.DataFrame) -> Iterator[Diagnostic]:
             f"the alarm `{rule}` is raised{raised}, so this edit must send its `on clear`, "
             f"and {device}.{action} has no binding any more",
             hint=f"keep the device {device} and [actions.{device}] for this deploy, and remove "
-            "them in the next; or set the device right by hand, and run once with --dry-run",
+            'them in the next; if the device is gone, give it url = "unsent.jsonl" meanwhile',
         )

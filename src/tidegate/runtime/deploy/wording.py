@@ -43,6 +43,8 @@ class Wording:
                 kept = f"`{stream}` only since {day:%Y-%m-%d %H:%M} UTC"
             names = ", ".join(self._names(own))
             yield f"`retain` has kept {kept}, which is less history than is needed by {names}"
+        for stream, counts in self._succession.unreadable.items():
+            yield f"{counts.rejected:,} of the {counts.read:,} past rows of `{stream}` are now rejected"
 
     def _names(self, pieces: Iterable[Piece]) -> list[str]:
         return list(dict.fromkeys(map(self._name, pieces)))

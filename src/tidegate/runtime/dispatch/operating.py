@@ -1,5 +1,6 @@
 """What a run keeps for the commands of its operator, and what it takes from them."""
 
+from collections import defaultdict
 from contextlib import suppress
 from itertools import repeat
 
@@ -11,7 +12,7 @@ from tidegate.plan.polars_types import polars_schema
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox
 from tidegate.storage.outbox_controls import Controls
-from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED
+from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, Notes
 
 
 def note_names(outbox: Outbox, catalog: Catalog) -> None:
@@ -27,19 +28,13 @@ def note_names(outbox: Outbox, catalog: Catalog) -> None:
 
 
 def note_raised(outbox: Outbox, alarms: pl.DataFrame) -> None:
-    last = (
-        alarms.lazy()
-        .filter(pl.col("state").is_in(["raised", "cleared"]))
-        .group_by("alarm", pl.col("key").fill_null(""))
-        .agg(pl.last("state"), pl.last("time").to_physical())
-        .group_by("alarm", "state")
-        .agg("key", "time")
-    )
-    for alarm, state, keys, times in last.collect().rows():
-        if state == "raised":
-            outbox.note(RAISED + alarm, keys, times)
-        else:
-            outbox.forget(RAISED + alarm, keys)
+    columns = (alarms[name].to_list() for name in ("alarm", "key", "state"))
+    since: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
+    for alarm, key, state, time in zip(*columns, alarms["time"].cast(pl.Int64), strict=True):
+        if state != "acknowledged":
+            since[alarm][key or ""] = (time or 0) if state == "raised" else None
+    for alarm, keys in since.items():
+        outbox.amend(Notes(RAISED + alarm, keys))
 
 
 class Acknowledgements:

@@ -16,6 +16,8 @@ from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_fo
 from tidegate.runtime.live.state import State
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.overwriting import refuse_overwriting
+from tidegate.runtime.services.attempts import require_bound
+from tidegate.runtime.services.live import LiveCalls
 
 
 class Assembly:
@@ -34,6 +36,7 @@ class Assembly:
         witnessed = witnessed_streams(program)
         self.new_core = partial(Core, program, nodes, witnessed=witnessed, secrets=secrets)
         self.core = self.new_core()
+        require_bound(program, self.core.wiring.plan)
         sources = (each.source for each in self.core.wiring.bindings)
         files = (path for s in sources if s.bound and not s.live for path in s.reader.paths)
         refuse_overwriting(outputs, program.actions, [*project.files, *files], also_written)
@@ -55,6 +58,11 @@ class Assembly:
 
     def open_dispatch(self) -> Dispatch:
         return self._dispatch(self._outputs, self._reception.state)
+
+    def open_calls(self) -> LiveCalls:
+        state, wake = self._reception.state, None if self.driver else self._reception.inlet.wake
+        folder = state.folder.path if state else None
+        return LiveCalls(self.core, self.project.secrets, wake=wake, folder=folder)
 
     def check_sinks(self) -> None:
         """Raise the mistakes that `open_dispatch` would, while another run has the outbox."""

@@ -192,12 +192,13 @@ class LiveRun:
         loop, files = tenure.loop, tenure.files
         assert loop is not None
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
-        inlet, has_room = reception.inlet, dispatch.has_room
+        inlet, can_send = reception.inlet, dispatch.has_room
         polled = measured = time.monotonic()
         while self._goes_on(tenure):
             if time.monotonic() - measured >= _OUTBOX_POLL_SECONDS:
                 # With a full outbox the inlet fills too, and then sources stop reading.
-                has_room, measured = dispatch.has_room, time.monotonic()
+                can_send, measured = dispatch.has_room, time.monotonic()
+            has_room = can_send and tenure.calls.has_room(loop.committer.core)
             if not (has_room and inlet.haul.contents):
                 inlet.wait(min((loop.due() - self._clock.now()) / SECOND, _LONGEST_TURN))
             if has_room and inlet.haul.messages:
@@ -207,7 +208,8 @@ class LiveRun:
                 loop.own_rounds.extend(filter(None, [files.changes()]))
                 self._note_history()
             busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
-            self._note_trouble(None if has_room else "the outbox is full, so input waits")
+            reason = "too many rows wait for replies" if can_send else "the outbox is full"
+            self._note_trouble(None if has_room else f"{reason}, so input waits")
             yield busy
 
     def _simulate(self, tenure: Tenure, simulation: Simulation) -> Iterator[bool]:

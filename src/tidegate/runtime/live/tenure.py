@@ -29,6 +29,7 @@ class Tenure:
         """It is there once the program has begun."""
         with ExitStack() as opened:
             opened.enter_context(closing(parts.project))
+            self.calls = opened.enter_context(closing(parts.open_calls()))
             self.committer = Committer(
                 parts.core,
                 opened.enter_context(parts.open_dispatch()),
@@ -57,13 +58,25 @@ class Tenure:
         for contents in self.files.rounds():
             committer.commit(contents, now())
             yield
-        self.loop = Loop(committer, parts.clock, parts.project.secrets, real=parts.driver is None)
+            while not self.calls.has_room(committer.core):
+                self._take_replies(_BRIEF_DRAIN_SECONDS)
+                yield
+        if committer.legacy and not committer.legacy.landmarks:
+            committer.checkpoint(now())  # The first, so that an edit can tell what is unchanged.
+        self.loop = Loop(
+            committer,
+            parts.clock,
+            parts.project.secrets,
+            real=parts.driver is None,
+            calls=self.calls,
+        )
         connections = (Connection(each.name, each.connected, each.error) for each in started)
         self.loop.status.note_connections(connections, now())
         self._reception.start()
 
     def pause(self) -> None:
         """Take what has arrived and save the state, so that another program could go on."""
+        self._take_replies(_BRIEF_DRAIN_SECONDS)
         self.committer.dispatch.drain(_BRIEF_DRAIN_SECONDS)
         self._save(self._take_all())
 
@@ -71,6 +84,7 @@ class Tenure:
         """Take what has arrived, acknowledge it, let outputs catch up, and save the state."""
         loop = self._take_all()
         self._reception.close_sources()
+        self._take_replies(_DRAIN_SECONDS)
         self.committer.dispatch.drain(_DRAIN_SECONDS)
         loop.turn(Haul(), listening=False, final=True)
         self.committer.dispatch.drain(_BRIEF_DRAIN_SECONDS)
@@ -79,6 +93,11 @@ class Tenure:
         for output in loop.health.outputs:
             if output.waiting:
                 log.warning("%s: %d not delivered, which %s", output.name, output.waiting, fate)
+
+    def _take_replies(self, seconds: float) -> None:
+        now = self.parts.clock.now
+        for contents in self.calls.drain(self.committer.core, now(), seconds):
+            self.committer.commit(contents, now())
 
     def _take_all(self) -> Loop:
         assert self.loop is not None

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
-from tidegate.columnar.frames import NO_ROW, filtered, taken
+from tidegate.columnar.frames import NO_ROW, filtered, framed, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.clock import Places
@@ -120,7 +120,7 @@ class Lines:
             pl.Series(EVENT, own.event),
         ]
         by_name = {column.name: column for column in columns}
-        frame = pl.DataFrame([by_name[name] for name in (*FIRING_SCHEMA.names, EVENT)])
+        frame = framed([by_name[name] for name in (*FIRING_SCHEMA.names, EVENT)])
         of_others = self._marked(self._guarded, results, lines, owner, False)
         return frame if of_others is None else filtered(frame, ~of_others)
 
