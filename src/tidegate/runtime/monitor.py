@@ -109,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
             case _:
                 self._reply(HTTPStatus.NOT_FOUND, "text/plain", b"try /metrics or /health\n")
 
-    def log_message(self, *_: Any) -> None:  # type: ignore[override]
+    def log_message(self, *_: Any) -> None:
         """Scrapes are not news."""
 
     def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
