@@ -1,4 +1,4 @@
-"""Bracket windows worked out from their definition, afresh at each evaluation. Times are seconds."""
+"""Bracket windows worked out from their definition at each evaluation. Times are seconds."""
 
 import random
 import sqlite3

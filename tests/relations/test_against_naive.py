@@ -139,3 +139,18 @@ def test_insertions_and_deletions(seed, tmp_path):
         held += [(k, v)] * (operation != "DELETE")
         answers[time] = list(held)
     assert Counter(result.rows) == Counter(streamed("EVERY", answers.items()))
+
+
+@pytest.mark.parametrize("rank", ["ROW_NUMBER", "RANK", "DENSE_RANK"])
+@pytest.mark.parametrize("value", ["n", "-n", "n * 37 % 101", "v"])
+def test_the_best_of_more_rows_than_are_kept_at_hand(rank, value):
+    window, rows = Window(("time", 120)), readings(2, 300, keys="ab", steps=[1])
+    ranked = f"{rank}() OVER (PARTITION BY k ORDER BY {value} NULLS LAST)"
+    sql = f"SELECT k, x, r FROM (SELECT k, {value} AS x, {ranked} AS r FROM {{s}}) WHERE r <= 3"
+    declared = f"CREATE STREAM s ({COLUMNS});"
+    catalog = compile_sql(declared + streaming(sql, "INSERTION", s=f"s {window}"))
+    query = Query(catalog, {"s": [(instant(row.ts), *row[1:]) for row in rows]})
+    held = ((row.ts, rows[max(row.n - 119, 0) : row.n + 1]) for row in rows)
+    answers = [(time, answer(sql.format(s="s"), s=each)) for time, each in held]
+    given = query.run(optimize(query.plan), [3, 11, 1, 40]).rows
+    assert Counter(given) == Counter(streamed("INSERTION", answers))

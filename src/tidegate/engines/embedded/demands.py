@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Set
 
 from tidegate.functions.aggregates import AggregateFunction
+from tidegate.plan.brackets import Period
+from tidegate.plan.builder.streaming import key_of
 from tidegate.plan.nodes import (
     Aggregate,
     Filter,
@@ -16,6 +18,7 @@ from tidegate.plan.nodes import (
     Window,
 )
 from tidegate.plan.nodes.contexts import Activate, Recall
+from tidegate.plan.nodes.relations import Slide, Streamed, origins
 from tidegate.plan.nodes.services import Invoke
 from tidegate.plan.windows import Regular, Session
 
@@ -23,6 +26,7 @@ _BATCH_ROWS = 262_144
 _SAMPLED_ROWS = 131_072
 _CALLING_ROWS = 4_096
 _CHANGING_ROWS = 65_536
+_WHOLE_REPORTS = 2_048
 _EXPANDED_ROWS = 4_000_000
 
 
@@ -36,10 +40,20 @@ def batch_rows(plan: Plan) -> int:
     # Looking up each row's instance takes a dozen arrays of the batch's length.
     most = _SAMPLED_ROWS if any(isinstance(node, Activate) for node in plan.nodes) else _BATCH_ROWS
     if any(node.retracts for node in plan.nodes):
-        most = _CHANGING_ROWS
+        most = min([_CHANGING_ROWS, *_whole_reports(plan)])
     if any(isinstance(node, Invoke) for node in plan.nodes):
         most = _CALLING_ROWS
     return min(most, _EXPANDED_ROWS // max(copies, default=1))
+
+
+def _whole_reports(plan: Plan) -> Iterator[int]:
+    """Yield the most rows for a round in which each may have a whole relation reported."""
+    for node in plan.nodes:
+        if isinstance(node, Streamed) and node.mode == "every" and key_of(node.input) != ():
+            for origin in origins(node.input):
+                cadence = origin.cadence if isinstance(origin, Slide) else None
+                if origin.time_column and not isinstance(cadence, Period):
+                    yield _WHOLE_REPORTS * (cadence.count if cadence else 1)
 
 
 def needs_time(plan: Plan, stream: str) -> bool:

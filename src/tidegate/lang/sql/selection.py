@@ -62,7 +62,7 @@ class Selection:
             self.binder.aggregates.time = builder.event_time(self._rows)
         if select.group_by:
             attempt(select.group_by.span, self._prepare_groups)
-        best = select.collapse and attempt(select.collapse.span, self._collapsing)
+        best = attempt(select.collapse.span, self._collapsing) if select.collapse else None
         self.outputs = self._list.bind()
         sets = attempt(self.span, self._grouping_sets)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from tidegate.plan.brackets import Cadence, Extent, OnField, Period, Tuples
-from tidegate.plan.nodes.base import Node, SortKey, Unary
+from tidegate.plan.nodes.base import Node, Plan, SortKey, Unary
 from tidegate.plan.types import STRING, TIMESTAMP, Schema
 from tidegate.plan.windows import WindowColumns
 
@@ -171,6 +171,20 @@ def periods(relation: Node) -> list[tuple[Slide, Period]]:
     """Return the windows that are evaluated by the clock."""
     slides = (node for node in origins(relation) if isinstance(node, Slide))
     return [(node, node.cadence) for node in slides if isinstance(node.cadence, Period)]
+
+
+def kindred(plan: Plan) -> dict[Node, frozenset[str]]:
+    """Return for each step of a relation the ids of those whose state fits only with its own.
+
+    A deletion means something only to a step that saw the same insertion.
+    """
+    found: dict[Node, frozenset[str]] = {}
+    for node in plan.nodes:
+        if node.retracts or isinstance(node, Streamed):
+            tied = (each for each in node.inputs if each.retracts and not only_grows(each))
+            ids = frozenset([node.id]).union(*(found[each] for each in tied))
+            found |= {each: ids for each in (*found, node) if each.id in ids}
+    return found
 
 
 def _below(relation: Node) -> list[Node]:

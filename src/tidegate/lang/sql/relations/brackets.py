@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast
+from tidegate.functions.forms import ANY, Failure, Form, first_type
 from tidegate.functions.intervals import unit_length
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import both
@@ -34,6 +34,20 @@ from tidegate.plan.windows import MAX_LENGTH
 
 _WORDS = ("now", "unbounded")
 _EITHER = "write a time, as in 10 second TIME, or a count, as in 10 TUPLES"
+_MEASURABLE = Form(
+    [ANY],
+    first_type,
+    lambda _, x: x,
+    [
+        Failure(
+            "a window cannot be measured on {0}",
+            lambda site, x: (
+                ~x.is_finite().fill_null(False) if site.type_of(0) == DOUBLE else x.is_null()
+            ),
+        )
+    ],
+    name="measurable",
+)
 
 
 def bracketed(
@@ -134,14 +148,17 @@ class _Window:
         if field.type == TIMESTAMP:
             period = NOW if is_now else self._period(measure)
             is_time = isinstance(field, Column) and field.name in self._rows.times
-            return period if is_time else OnField(self._column(field), period.length)
+            return period if is_time else self._measured(field, period.length)
         if not is_numeric(field.type) or measure.unit or is_now:
             message = f"this RANGE cannot be measured on a {field.type}"
             hint = "measure a time on a TIMESTAMP, and a plain number on a number"
             raise mistake("type-mismatch", message, fields[0].span, hint)
         length = self._number(measure)
         is_whole = is_integer(field.type) and isinstance(length, int)
-        return OnField(self._column(cast(field, BIGINT if is_whole else DOUBLE)), length)
+        return self._measured(cast(field, BIGINT if is_whole else DOUBLE), length)
+
+    def _measured(self, field: Expression, length: float) -> Extent:
+        return OnField(self._column(_MEASURABLE.build([field], field.span)), length)
 
     def _cadence(self, policy: Policy | None) -> Cadence | None:
         if policy is None:
@@ -163,7 +180,7 @@ class _Window:
     def _number(self, measure: Measure) -> float:
         amount = self._binder.bind(measure.amount)
         value = amount.value if isinstance(amount, Literal) else None
-        if type(value) not in (int, float, Decimal) or not 0 < value < 2**62:
+        if value is None or not is_numeric(amount.type) or not 0 < value < 2**62:
             message = "a constant number over 0 is needed here"
             raise mistake("bad-window", message, measure.amount.span, _EITHER)
         return value if isinstance(value, int) else float(value)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidegate.catalog import InputDeclaration
-from tidegate.diagnostics import Span
+from tidegate.diagnostics import Span, mistake
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
 from tidegate.functions.forms import Failure, Form
 from tidegate.plan import builder
 from tidegate.plan.builder.relations import edited, with_its_time
 from tidegate.plan.builder.streaming import OPERATION
-from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import BOOLEAN, STRING, TIMESTAMP, Schema
 
@@ -44,16 +43,14 @@ def with_implied_columns(declaration: InputDeclaration, *, changes: bool) -> Inp
         declaration = replace(declaration, time_column=time)
     if changes and not schema.find(OPERATION):
         schema += Schema.of([(OPERATION, STRING)])
-    # A deletion by key brings no other value.
-    others = (name for name in schema.names if name not in declaration.primary_key)
-    sparse = (*others,) if changes and declaration.primary_key else (OPERATION,) * changes
-    return replace(declaration, schema=schema, optional=True, sparse=sparse)
+    return replace(declaration, schema=schema, optional=True, sparse=(OPERATION,) * changes)
 
 
 def relation_of(rows: Node, key: Sequence[str], span: Span) -> Node:
     rows = with_its_time(rows, "a dynamic relation")
     if (operation := rows.schema.find(OPERATION)) is None:
-        return edited(rows, Literal(False, BOOLEAN), key, span=span)
+        message = "no row that was read has an `op`, so a later deletion would be missed"
+        raise mistake("missing-column", message, span, "list the columns of this relation")
     deletes = _IS_DELETION.build([call("lower", cast(rows.column(operation.name), STRING))], span)
     kept = (name for name in rows.schema.names if name != operation.name)
     return builder.select(edited(rows, deletes, key, span=span), kept, span=span)

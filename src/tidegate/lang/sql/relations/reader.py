@@ -68,7 +68,7 @@ class RelationReader(StatementReader):
         return Policy(span, "range", measure, fields or ())
 
     def pattern_policy(self, span: Span, count: Word | None, rules: Syntax) -> Syntax:
-        matches = count and Measure(count.span, self.number(count.span, count))
+        matches = Measure(count.span, self.number(count.span, count)) if count else None
         return Policy(span, "range", matches, (rules,))
 
     def rows_policy(self, span: Span, count: Syntax) -> Syntax:

@@ -37,6 +37,10 @@ class Cells:
         return np.flatnonzero(self._heads)
 
     @cached_property
+    def _lasts(self) -> Ints:
+        return np.append(self._starts[1:], len(self.moments)) - 1
+
+    @cached_property
     def of_changes(self) -> Ints:
         cells = np.empty(len(self.moments), np.int64)
         cells[self.groups.order] = np.cumsum(self._heads) - 1
@@ -59,18 +63,18 @@ class Cells:
     @cached_property
     def causes(self) -> Ints:
         """The last change of each cell."""
-        return self.groups.order[np.append(self._starts[1:], len(self.moments)) - 1]
+        return self.groups.order[self._lasts]
 
     def totals(self, deltas: Ints, before: Ints) -> Ints:
         """Return each group's total after each of its cells, given what each change adds."""
-        running = running_totals(deltas[self.groups.order], before, self.groups)
-        return running[np.append(self._starts[1:], len(deltas)) - 1]
+        return running_totals(deltas[self.groups.order], before, self.groups).take(self._lasts)
 
 
 def running_totals(deltas: Ints, before: Ints, groups: Groups) -> Ints:
     """Add up within each group, from `before`, for rows taken in the groups' order."""
     totals = np.cumsum(deltas)
-    return totals + (before - totals[groups.starts] + deltas[groups.starts])[groups.numbers]
+    totals += (before - totals[groups.starts] + deltas[groups.starts])[groups.numbers]
+    return totals
 
 
 class Counts:

@@ -4,6 +4,7 @@ A moment is an instant and a turn within it. A step takes each moment whole, onc
 past its instant, so it never sees a relation halfway through a change.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -109,7 +110,7 @@ def by_moment(rows: pl.DataFrame) -> pl.DataFrame:
     return rows if is_ascending(order) else taken(rows, order)
 
 
-def stamped(rows: pl.DataFrame, columns: dict[str, Ints | int]) -> pl.DataFrame:
+def stamped(rows: pl.DataFrame, columns: Mapping[str, Ints | int]) -> pl.DataFrame:
     """Set hidden columns of whole numbers, whether or not the rows have them."""
     arrays = {
         name: np.full(rows.height, values) if isinstance(values, int) else values

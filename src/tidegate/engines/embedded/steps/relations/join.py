@@ -113,8 +113,8 @@ class ChangingJoinStep(JoinStep):
             if (alone := _alone(side, rows, pairs)) is not None:
                 parts.append(self.padded(alone, other.source) if self._gives_both else alone)
         columns = [*self.node.schema.names, *CHANGE_COLUMNS, EVENT, _SEQUENCE]
-        rows = stacked(part[columns] for part in parts)
-        return None if rows is None else in_order_of(rows, _SEQUENCE)
+        given = stacked(part[columns] for part in parts)
+        return None if given is None else in_order_of(given, _SEQUENCE)
 
 
 def _alone(side: _Side, own: pl.DataFrame, pairs: pl.DataFrame | None) -> pl.DataFrame | None:

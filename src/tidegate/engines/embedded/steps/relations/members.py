@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, owners, ranges, runs, stable_order
-from tidegate.columnar.frames import NO_ROW, end_to_end, taken, with_arrays
+from tidegate.columnar.arrays import Ints, Mask, integers, owners, ranges, runs, stable_order
+from tidegate.columnar.frames import NO_ROW, end_to_end, filtered, taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN, ROW
 from tidegate.engines.embedded.state import KeyedLists
 from tidegate.engines.embedded.steps.base import Step
@@ -45,6 +45,18 @@ class Lives:
     lower: Ints
     upper: Ints
 
+    def only(self, wanted: Mask) -> "Lives":
+        rows = filtered(self.rows, wanted)
+        return Lives(rows, self.groups[wanted], self.lower[wanted], self.upper[wanted])
+
+    def __add__(self, later: "Lives") -> "Lives":
+        return Lives(
+            end_to_end([self.rows, later.rows]),
+            np.append(self.groups, later.groups),
+            np.append(self.lower, later.lower),
+            np.append(self.upper, later.upper),
+        )
+
 
 class Members:
     """A list for each slot, by `ROW`. A deleted row stays as a gap until gaps are the most."""
@@ -56,24 +68,18 @@ class Members:
 
     def lives(self, changes: Changes, axis: Axis, wanted: Ints | None = None) -> Lives:
         """Return the rows that the round inserts, and those held before in `wanted` groups."""
-        fresh = taken(changes.rows[self._columns], changes.insertions)
-        lower, upper = axis.stays(changes)
-        groups = axis.groups[changes.insertions]
+        inserted = taken(changes.rows[self._columns], changes.insertions)
+        fresh = Lives(inserted, axis.groups[changes.insertions], *axis.stays(changes))
         wanted = np.arange(len(axis.slots)) if wanted is None else wanted
         held, lists = self._read(axis.slots[wanted])
         if held is None:
-            return Lives(fresh, groups, lower, upper)
+            return fresh
         own, leaving = wanted[lists], changes.departures
         leaving = leaving[np.argsort(changes.numbers[leaving])]
         found = places_in(changes.numbers[leaving], integers(held[ROW]))
         until = axis.ends[own]
         until[found != NO_ROW] = axis.places[leaving[found[found != NO_ROW]]]
-        return Lives(
-            end_to_end([held, fresh]),
-            np.append(own, groups),
-            np.append(axis.firsts[own], lower),
-            np.append(until, upper),
-        )
+        return Lives(held, own, axis.firsts[own], until) + fresh
 
     def update(self, changes: Changes, axis: Axis) -> None:
         slots, leaving = axis.slots, changes.departures
@@ -88,7 +94,7 @@ class Members:
         self._add(slots, taken(changes.rows[self._columns], staying), axis.groups[staying])
 
     def replace(self, slots: Ints, rows: pl.DataFrame | None, groups: Ints) -> None:
-        """Have these slots hold only some rows, given by `ROW`, each with its group."""
+        """Have these slots hold only some rows, each with its group. `update` needs them by `ROW`."""
         self._lists.drop_before(slots, self._lists.bounds(slots)[1])
         self.counts[slots] = 0
         if rows is not None:

@@ -3,32 +3,36 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, lengths, runs, stable_order
+from tidegate.columnar.arrays import Ints, Mask, inverse, runs
 from tidegate.columnar.frames import taken, with_arrays
-from tidegate.engines.embedded.batch import AT, EVENT, ROW, TURN, WEIGHT, Batch
-from tidegate.engines.embedded.groups import changes as differences
+from tidegate.engines.embedded.batch import AT, EVENT, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.groups import group_rows, key_frame
-from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.relations.cells import Cells
 from tidegate.engines.embedded.steps.relations.changes import Changes
+from tidegate.engines.embedded.steps.relations.contest import Contest
 from tidegate.engines.embedded.steps.relations.intake import Intake
-from tidegate.engines.embedded.steps.relations.members import Axis, Lives, Members
-from tidegate.plan.nodes import SortKey, TopN
+from tidegate.engines.embedded.steps.relations.members import Axis, Members
+from tidegate.plan.nodes import TopN
 from tidegate.plan.nodes.relations import only_grows
+
+_FEWEST_SPARE = 16
 
 
 class ChangingTopNStep(Step):
-    """Where no row is ever deleted, it keeps only the best."""
+    """A round reads only a group's leaders: its best rows, and some to take their places.
+
+    The rest are read when too many leaders have gone. Where no row is deleted, they are not kept.
+    """
 
     def __init__(self, node: TopN, context: Context) -> None:
         super().__init__(node, context)
-        self._node, self._grows = node, only_grows(node.input)
-        self._order = [*node.order, SortKey(ROW, descending=node.keeps_last)]
+        self._node, columns = node, node.input.schema.names
         self._intake = Intake(self, "input", node.input)
         self._keys = self.keeps("keys", KeyedStore())
-        self._members = Members(self, "input", node.input.schema.names)
+        self._leaders = Members(self, "leaders", columns)
+        self._all = None if only_grows(node.input) else Members(self, "all", columns)
 
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches
@@ -42,15 +46,15 @@ class ChangingTopNStep(Step):
         shifts, groups = np.arange(len(slots)), cells.owners[cells.of_changes]
         firsts, ends = cells.firsts + shifts, cells.ends + shifts + 1
         axis = Axis(slots, firsts, ends, groups, cells.of_changes + groups + 1)
-        lives = self._members.lives(changes, axis)
-        rows, places, ranks = self._best(lives, axis)
-        owners = lives.groups[rows]
-        if self._grows:
-            kept = rows[places == ends[owners] - 1]
-            self._members.replace(slots, taken(lives.rows, kept), lives.groups[kept])
-        else:
-            self._members.update(changes, axis)
-        self._keys.remove(slots[self._members.counts[slots] == 0])
+        contest, whole = self._contest(changes, axis)
+        rows, places, ranks = contest.best()
+        lives, owners = contest.lives, contest.lives.groups[rows]
+        kept = rows[places == ends[owners] - 1]
+        if self._all:
+            self._all.update(changes, axis)
+            kept = self._next_leaders(contest, axis, whole, self._all.counts[slots])
+        self._leaders.replace(slots, taken(lives.rows, kept), lives.groups[kept])
+        self._keys.remove(slots[(self._all or self._leaders).counts[slots] == 0])
 
         shown = ranks >= self._node.skipped
         rows, places, ranks, owners = rows[shown], places[shown], ranks[shown], owners[shown]
@@ -62,50 +66,31 @@ class ChangingTopNStep(Step):
         given = np.append(going, coming)
         weights = np.repeat([-1, 1], [len(going), len(coming)])
         causes = cells.causes[places[given] - owners[given] - (weights > 0)]
-        order = np.lexsort((rows[given], ranks[given], weights, causes))
+        order = np.lexsort((inverse(contest.order)[rows[given]], weights, causes))
         given, hidden = given[order], {WEIGHT: weights[order]}
         if self._node.rank:
             hidden[self._node.rank] = ranks[given] + 1
         stamps = taken(changes.rows[[AT, TURN, EVENT]], causes[order])
         return with_arrays(taken(lives.rows, rows[given]).hstack(stamps.get_columns()), hidden)
 
-    def _best(self, lives: Lives, axis: Axis) -> tuple[Ints, Ints, Ints]:
-        """Return each row with each place at which it is among the best, and its rank there.
+    def _contest(self, changes: Changes, axis: Axis) -> tuple[Contest, Mask]:
+        """Return it with the groups that have all their rows in it."""
+        leaders = self._leaders.lives(changes, axis)
+        contest = Contest(self._node, leaders, axis)
+        whole = (self._all or self._leaders).counts[axis.slots] == self._leaders.counts[axis.slots]
+        if self._all is None or whole.all() or not (short := ~whole & ~contest.is_settled()).any():
+            return contest, whole
+        enough = (leaders.lower == axis.firsts[leaders.groups]) & ~short[leaders.groups]
+        lives = leaders.only(enough) + self._all.lives(changes, axis, np.flatnonzero(short))
+        return Contest(self._node, lives, axis), whole | short
 
-        Each group's places are halved again and again. A row drops out of a stretch once enough
-        better ones are held throughout it.
-        """
-        rows = sort_order(lives.rows, self._order)
-        peers = np.arange(len(rows))
-        if self._node.method != "row_number":
-            ranked = key_frame(lives.rows, [key.column for key in self._node.order])
-            peers[rows] = np.cumsum(differences(taken(ranked, rows)))
-        rows = rows[stable_order(lives.groups[rows])]
-        lower, upper = axis.firsts[lives.groups[rows]], axis.ends[lives.groups[rows]]
-        found = []
-        while len(rows):
-            steady = (lives.lower[rows] <= lower) & (lives.upper[rows] >= upper)
-            ahead = self._ahead(steady, lower, peers[rows])
-            able, single = ahead < self._node.count, upper - lower == 1
-            given = able & single
-            found.append((rows[given], lower[given], ahead[given]))
-            able &= ~single
-            middle = (lower + upper) // 2
-            early, late = able & (lives.lower[rows] < middle), able & (lives.upper[rows] > middle)
-            rows = np.append(rows[early], rows[late])
-            lower = np.append(lower[early], middle[late])
-            upper = np.append(middle[early], upper[late])
-        rows, places, ranks = map(np.concatenate, zip(*found, strict=True))
-        order = np.argsort(rows * int(axis.ends[-1]) + places)
-        return rows[order], places[order], ranks[order]
-
-    def _ahead(self, steady: np.ndarray, stretches: Ints, peers: Ints) -> Ints:
-        """Count the steady rows before each row of a stretch. A dense rank counts ties once."""
-        heads = np.diff(stretches, prepend=-1) != 0
-        ties = np.flatnonzero(heads | (np.diff(peers, prepend=-1) != 0))
-        counts = np.add.reduceat(steady, ties, dtype=np.int64)
-        if self._node.method == "dense_rank":
-            counts = np.minimum(counts, 1)
-        before = np.cumsum(counts) - counts
-        starts, sizes = runs(stretches[ties])
-        return np.repeat(before - np.repeat(before[starts], sizes), lengths(ties, len(steady)))
+    def _next_leaders(self, contest: Contest, axis: Axis, whole: Mask, sizes: Ints) -> Ints:
+        """A new row that is worse than all the leaders may also be worse than one of the rest."""
+        groups = contest.groups
+        known = whole[groups] | (np.arange(len(groups)) <= contest.last_held[groups])
+        staying = np.flatnonzero(known & (contest.lives.upper[contest.order] == axis.ends[groups]))
+        starts, counts = runs(groups[staying])
+        places = np.arange(len(staying)) - np.repeat(starts, counts)
+        # This many spare rows make reading the leaders cost about as much as choosing them again.
+        spare = _FEWEST_SPARE + 2 * np.sqrt(sizes[groups[staying]])
+        return contest.order[staying[places < self._node.count + spare]]

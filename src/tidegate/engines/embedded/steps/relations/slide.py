@@ -23,7 +23,7 @@ from tidegate.engines.embedded.steps.relations.changes import (
 )
 from tidegate.engines.embedded.steps.relations.extents import extent_of
 from tidegate.engines.embedded.steps.relations.origins import Evaluated, moments_of
-from tidegate.plan.brackets import NOW, OnField, Period
+from tidegate.plan.brackets import NOW, Period
 from tidegate.plan.nodes.relations import Slide
 
 
@@ -60,7 +60,7 @@ class SlideStep(Step):
 
     def _insertions(self, batch: Batch) -> pl.DataFrame | None:
         if batch.rows is not None:
-            self._arrived.push(self.waiting_until_past(self._measurable(batch.rows), self._time))
+            self._arrived.push(self.waiting_until_past(batch.rows, self._time))
         if (rows := self._arrived.pop(batch.progress.watermark)) is None:
             return None
         at, numbers = integers(rows[self._time]), self._numbers.take(rows.height)
@@ -68,14 +68,6 @@ class SlideStep(Step):
             self._start.value = self._first_evaluation(int(at[0]))
         self._latest.value = int(at[-1])
         return stamped(rows, {WEIGHT: 1, AT: at, TURN: numbers, ROW: numbers})
-
-    def _measurable(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if not isinstance(extent := self._node.extent, OnField):
-            return rows
-        value = pl.col(extent.column)
-        usable = value.is_finite() if rows[extent.column].dtype.is_float() else value.is_not_null()
-        cause = pl.when(~usable.fill_null(False)).then(pl.lit("the window's field has no value"))
-        return self.passing(rows, rows.select(cause).to_series())
 
     def _evaluated(
         self, rows: pl.DataFrame | None, exits: pl.DataFrame | None, watermark: int
