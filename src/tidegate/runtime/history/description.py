@@ -14,7 +14,12 @@ from tidegate.connectors.registry import input_model, scheme_of
 from tidegate.diagnostics import Source, Span
 from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.common.tokens import tokenize
-from tidegate.lang.design.syntax import Definition
+from tidegate.lang.design.syntax import (
+    Definition,
+    DeviceDefinition,
+    ProcessingStream,
+    RuleDefinition,
+)
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateTemplate, View
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
@@ -46,8 +51,15 @@ def describe(project: Project, program: Program) -> Description:
     }
     feeds = {each.feed: _feed(each, secrets) for each in program.bindings if each.source.live}
     sql = list(_definitions(project.statements))
+    processed = [
+        word.text
+        for each in only(ProcessingStream, project.statements)
+        for word in (each.name, each.target)
+    ]
+    design = "\n".join(_design(project.statements)) if processed else ""
     text = "\n".join(
         [
+            design,
             *(statement for _, statement in sql),
             *(rule["text"] for rule in rules.values()),
             *(feed["where"] or "" for feed in feeds.values()),
@@ -59,6 +71,8 @@ def describe(project: Project, program: Program) -> Description:
         "inputs": described_inputs(program),
         "feeds": feeds,
         "sql": sql,
+        "design": design,
+        "processed": processed,
         "rules": rules,
     }
 
@@ -167,6 +181,16 @@ def _definitions(statements: Iterable[Syntax]) -> Iterator[tuple[str, str]]:
             if isinstance(statement, CreateInput):
                 words = words[: _settings_start(lexeme.key for lexeme in lexemes)]
             yield statement.name.text, " ".join(words)
+
+
+def _design(statements: Iterable[Syntax]) -> Iterator[str]:
+    """Yield the text of each definition but the rules. An endpoint's path may be an address."""
+    for definition in only(Definition, statements):
+        text = definition.span.text
+        for endpoint in definition.endpoints if isinstance(definition, DeviceDefinition) else ():
+            text = text.replace(endpoint.path.span.text, '"/"') if endpoint.path else text
+        if not isinstance(definition, RuleDefinition):
+            yield text
 
 
 def _settings_start(keys: Iterable[str]) -> int | None:
