@@ -195,7 +195,7 @@ def test_windows_over_matches_lose_none_and_close_at_the_same_event(seed):
     _, table, _, _, kind = any_query(dice, seed % 2)
     time = "at" if "ONE" in kind else "ts"
     sql = f"""CREATE STREAM found AS SELECT * FROM {table};
-        SELECT 'window', COUNT(*) FROM TUMBLE(found, {time}, INTERVAL '2' SECOND) GROUP BY window_end
+        SELECT 'window', COUNT(*) FROM TUMBLE(found, {time}, '2 s') GROUP BY window_end
         UNION ALL SELECT 'match', 1 FROM found UNION ALL SELECT 'row', id FROM t"""
     query, plan = prepared(sql, any_rows(dice, 40))
     result = query.run(plan)

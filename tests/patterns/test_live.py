@@ -9,7 +9,8 @@ from tidegate.engines.embedded.steps.patterns import crowds
 
 def found(rules):
     return f"""{READINGS} CREATE STREAM found AS SELECT * FROM r MATCH_RECOGNIZE (
-        PARTITION BY k ORDER BY ts MEASURES MATCH_ROWTIME() AS at, COUNT(*) AS n PATTERN {rules});"""
+        PARTITION BY k ORDER BY ts MEASURES MATCH_ROWTIME() AS at, COUNT(*) AS n
+        PATTERN {rules});"""
 
 
 UNANSWERED = found("(A NOT B) WITHIN INTERVAL '5' MINUTE DEFINE A AS v = 1, B AS v = 0")

@@ -47,7 +47,7 @@ def test_a_long_run_costs_a_few_steps_a_row(rules, lengths, monkeypatch):
 
 def test_a_pattern_with_exponentially_many_futures_is_refused():
     query = counting("((A | C)* B) DEFINE B AS SUM(POWER(2, A.v)) < 0", 40)
-    with pytest.raises(RunError, match="the limit is 10,000, with 200,000 ways"):
+    with pytest.raises(RunError, match="the limit is 10,000, with 50,000 ways"):
         query.run(query.plan)
 
 

@@ -14,7 +14,7 @@ from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
 
 MAX_ATTEMPTS = 10_000
-MAX_THREADS = 200_000
+MAX_THREADS = 50_000
 """At one row. Each row that a thread carries for an aggregate counts as one more."""
 OVERLOADED = (
     f"too many matches overlap at one row; the limit is {MAX_ATTEMPTS:,},"

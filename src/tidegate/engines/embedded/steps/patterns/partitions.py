@@ -92,23 +92,18 @@ class Partitions:
         matcher, node = visit.matcher, self._node
         stretch, fronts = matcher.stretch, matcher.choice.fronts
         firsts = np.maximum(fronts - node.rows_behind, stretch.starts)
-        needed = ((firsts < stretch.ends) | (visit.counted > 0) & node.counts_matches) & (
-            not stretch.ended
-        )
+        needed = (firsts < stretch.ends) | ((visit.counted > 0) & node.counts_matches)
+        needed &= not stretch.ended
         slots = visit.slots
         if (new := needed & (slots == ABSENT)).any():
             keys = taken(key_frame(stretch.rows, node.keys), stretch.starts[new])
             slots[new] = self._keys.insert(keys)[0]
+        stored = slots != ABSENT
+        matcher.attempts.fates[matcher.choice.passed] = PASSED
         if node.times:
-            holds = np.where(
-                matcher.choice.passed | (matcher.attempts.fates == PASSED),
-                END_OF_TIME,
-                matcher.holds,
-            )
-            self._holds.set(
-                slots[slots >= 0], np.minimum.reduceat(holds, stretch.starts)[slots >= 0]
-            )
-        self._keys.remove(slots[~needed & (slots != ABSENT)])
+            holds = np.where(matcher.attempts.fates == PASSED, END_OF_TIME, matcher.holds)
+            self._holds.set(slots[stored], np.minimum.reduceat(holds, stretch.starts)[stored])
+        self._keys.remove(slots[stored & ~needed])
         if not needed.any():
             return
         if node.counts_matches:
@@ -122,17 +117,15 @@ class Partitions:
 
     def _woken(self, progress: Progress, touched: Ints) -> Ints:
         timers = self._deadlines.pop(progress.watermark)
-        if timers is None and not progress.ended:
+        if progress.ended:
+            slots = self._keys.slots()
+        elif timers is not None:
+            slots = distinct(integers(timers[SLOT]))
+        else:
             return touched[:0]
-        slots = (
-            self._keys.slots()
-            if timers is None or progress.ended
-            else distinct(integers(timers[SLOT]))
-        )
         return slots[(self._rows.counts(slots) > 0) & ~np.isin(slots, touched)]
 
     def _keep_rows(self, matcher: Matcher, slots: Ints, firsts: Ints, ends: Ints) -> None:
-        matcher.attempts.fates[matcher.choice.passed] = PASSED
         if len(rows := ranges(firsts, ends - firsts)):
             kept = with_arrays(taken(matcher.stretch.rows, rows), matcher.attempts.to_keep(rows))
             self._rows.append(slots, ends - firsts, kept)

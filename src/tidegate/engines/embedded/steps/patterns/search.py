@@ -17,7 +17,7 @@ from tidegate.plan.patterns.automaton import START, START_OF_PARTITION
 _MOST_AT_ONCE = 1_000_000
 _MOST_WHEN_DEEP = 32_768
 """Long attempts go on in portions, which stay in the cache and reach a limit soon if they must."""
-_DEEP = 64
+_DEEP = 16
 
 
 class Search:
@@ -49,7 +49,9 @@ class Search:
             threads, depth = pending.pop()
             while len(threads := self._movable(threads, waiting)):
                 fans = self._machine.fans[threads.states]
-                crowded = fans.sum() > (_MOST_WHEN_DEEP if depth > _DEEP else _MOST_AT_ONCE)
+                crowded = (fans + self._tester.totals.rows_carried(threads)).sum() > (
+                    _MOST_WHEN_DEEP if depth > _DEEP else _MOST_AT_ONCE
+                )
                 if crowded and (attempts := threads.attempts)[0] < attempts[-1]:
                     later = attempts > (attempts[0] + attempts[-1]) // 2
                     pending.append((threads.where(~later), depth))
@@ -62,7 +64,7 @@ class Search:
         return waiters
 
     def finds(self) -> Ints:
-        """Return the matches that joined attempts may share. With no deadline, two of each will do."""
+        """Return what joined attempts may share. With no deadline, the first and last will do."""
         attempts = self._attempts
         if self._machine.within is not None:
             return np.concatenate(self._finds, axis=1)
