@@ -62,8 +62,8 @@ class Mosquitto(Server):
         self._clients.append(MqttClient(self.port, *filters, **options))
         return self._clients[-1]
 
-    def publish(self, topic, payloads, **options):
-        client = MqttClient(self.port)
+    def publish(self, topic, payloads, login=None, **options):
+        client = MqttClient(self.port, login=login)
         try:
             client.publish(topic, payloads, **options)
         finally:
@@ -71,13 +71,15 @@ class Mosquitto(Server):
 
 
 class MqttClient:
-    def __init__(self, port, *filters, session=""):
+    def __init__(self, port, *filters, session="", login=None):
         """With a `session`, the broker keeps its messages while it is away."""
         self.messages = messages = []
         ready = threading.Event()
         client = self._client = Client(CallbackAPIVersion.VERSION2, session, protocol=MQTTv5)
         client.on_message = lambda _client, _data, message: messages.append(message)
         client.on_subscribe = client.on_connect = lambda *_: ready.set()
+        if login:
+            client.username_pw_set(*login)
         lasting = Properties(PacketTypes.CONNECT)
         lasting.SessionExpiryInterval = 3600 if session else 0
         client.connect(LOOPBACK, port, clean_start=not session, properties=lasting)

@@ -24,6 +24,8 @@ class Messages:
     retained: bool = False
     duplicate: bool = False
     """Whether the source knows them for ones that the journal has. They are only counted."""
+    stray: bool = False
+    """Whether their routes do not fit the input's template. They count as filtered."""
     header: bytes | None = None
     """The first line of the CSV file that these are lines of."""
     cursor: str | None = None

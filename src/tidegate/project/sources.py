@@ -17,7 +17,7 @@ from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.formats.settings import format_named_by
 from tidegate.plan.types import Schema
 from tidegate.project.layers import Layer, Stack, deciding, merged
-from tidegate.project.secrets import Secrets
+from tidegate.project.secrets import UNSET, Secrets, unset_variable
 from tidegate.project.validation import place_in, validated
 
 _UNBOUND = "unbound:"
@@ -50,6 +50,8 @@ class InputSource:
         self._by_hand = url if isinstance(url, ByHand) else None
         model = _model_of(stack, secrets)
         self._stack = without_overridden(stack, model.model_fields)
+        if not secrets.needed:
+            _require_what_is_read(self._stack, secrets)
         placeholder = () if isinstance(url, str) else (Layer({"url": _UNBOUND}),)
         self.settings = validated(model, self._stack + placeholder, secrets)
         self.live = (
@@ -86,6 +88,8 @@ class InputSource:
                 return source.infer(time_hints, listener)
         if not self.live:
             return self.reader.infer(time_hints)
+        if self.settings.url.startswith(UNSET):
+            raise unset_variable(self.settings.url.removeprefix(UNSET), self.place("url"))
         if self.connector is None or listener is None:
             raise mistake(
                 "undeclared-columns",
@@ -177,6 +181,22 @@ def _model_of(stack: Stack, secrets: Secrets) -> type[InputSettings]:
         model = input_model(values | {"url": secrets.filled(values.get("url"), place)})
     mistakes.raise_any()
     return model
+
+
+def _require_what_is_read(stack: Stack, secrets: Secrets) -> None:
+    """A command that connects to nothing still reads files, and decodes messages."""
+    mistakes = Mistakes()
+    for key, value in merged(stack).items():
+        if _names_files(value) if key == "url" else key in (*InputSettings.model_fields, "key"):
+            with mistakes.gathered():
+                secrets.require(value, place_in(stack, key))
+    mistakes.raise_any()
+
+
+def _names_files(url: object) -> bool:
+    if not isinstance(url, str) or scheme_of(url) != "file":
+        return False
+    return not url.startswith("${") or format_named_by(url) is not None
 
 
 def _is_live(values: Mapping[str, Any]) -> bool:

@@ -10,7 +10,7 @@ from tidegate.catalog import InputDeclaration, InputShape
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, did_you_mean, mistake
 from tidegate.functions import FunctionRegistry
-from tidegate.lang.common.syntax import Unreadable
+from tidegate.lang.common.syntax import Syntax, Unreadable
 from tidegate.lang.program import compile_program
 from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.references import streams_read
@@ -22,6 +22,7 @@ from tidegate.runtime.history.past import Past, Period, StoredPast
 from tidegate.runtime.history.plain import schema_from
 from tidegate.runtime.history.programs import FILTERED, Programs, params_of
 from tidegate.runtime.history.supply import rows_of
+from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history import columns
 from tidegate.storage.history.tabulation import NOT_REJECTED
@@ -38,7 +39,7 @@ class HistoryQuery:
         self._environment = environment = _Stored(self._programs.newest_first())
         self._inputs = environment.inputs
         self.zone = environment.zone
-        node = _compiled(text, environment)
+        node, self._has_design = _compiled(text, environment)
         self.schema = node.schema
         self._evaluation = Evaluation(node, self.zone)
 
@@ -46,7 +47,9 @@ class HistoryQuery:
         read = self._evaluation.streams
         streams = {member for name in read for member in self._members(name)}
         past = StoredPast(self._folder, streams, self._programs)
-        return self._evaluation.rows(lambda scan, period: self._supply(past, scan, period))
+        return self._evaluation.rows(
+            lambda scan, period: self._supply(past, scan, period), Recorded(self._folder)
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -63,7 +66,9 @@ class HistoryQuery:
     def _members(self, stream: str) -> Sequence[str]:
         if stream == "rejected":
             return list(self._inputs)
-        return self._inputs[stream]["members"] if stream in self._inputs else [stream]
+        if self._has_design or stream not in self._inputs:
+            return [stream]  # A design's own plan reads a device's children.
+        return list(self._inputs[stream]["members"])
 
     def _supply(self, past: Past, scan: Scan, period: Period) -> Iterator[pl.DataFrame]:
         for member in self._members(scan.name):
@@ -81,13 +86,17 @@ class _Stored:
         self.functions = FunctionRegistry.built_in()
         self.params, self.zone = params_of(newest), newest["zone"]
         self.definitions: Mapping[str, str] = dict(newest["sql"])
+        self.processed: Sequence[str] = newest.get("processed", ())
+        self.design: str = newest["design"] if self.processed else ""
         self.inputs: dict[str, Description] = {}
         taken: set[str] = set()
         for description in descriptions:
             for name, facts in description["inputs"].items():
                 if name.casefold() not in taken:
                     self.inputs[name] = facts
-            taken |= {name.casefold() for name in (*self.inputs, *self.definitions)}
+            taken |= {
+                name.casefold() for name in (*self.inputs, *self.definitions, *self.processed)
+            }
 
     def bound_inputs(self) -> Sequence[str]:
         return list(self.inputs)
@@ -97,25 +106,39 @@ class _Stored:
         return InputShape(schema_from(facts["columns"]), facts["time"])
 
 
-def _compiled(text: str, environment: _Stored) -> Node:
+def _compiled(text: str, environment: _Stored) -> tuple[Node, bool]:
+    """Return the query's plan, and whether that needed the design."""
     query = _only_select(text)
-    known = [*environment.inputs, *environment.definitions, *BUILT_IN_STREAMS]
-    known.remove("late")
+    known = [
+        *environment.inputs,
+        *environment.definitions,
+        *environment.processed,
+        *BUILT_IN_STREAMS,
+    ]
     for word in streams_read(query):
         if word.key not in map(str.casefold, known):
             hint = did_you_mean(word.text, known) or f"it has {', '.join(dict.fromkeys(known))}"
             raise mistake("unknown-stream", f"history has no stream `{word.text}`", word.span, hint)
     definitions = {"now": f"CREATE FUNCTION now() AS TIMESTAMP '{datetime.now(UTC)}'"}
     definitions |= environment.definitions
-    texts, statements = [text], []
+    texts, has_design = [text], False
+    statements: list[Syntax] = []
     for each in texts:
+        if not has_design and any(mentions(each, name) for name in environment.processed):
+            from tidegate.lang.design.parsing import parse_design
+
+            has_design = True
+            texts.append(environment.design)
+            statements += parse_design(Source("the design", environment.design))
         for name in [name for name in definitions if mentions(each, name)]:
             texts.append(definitions.pop(name))
             statements += parse_sql(Source(name, texts[-1]))
     try:
-        return compile_program([*statements, query], environment).queries[0]
+        catalog = compile_program([*statements, query], environment)
+        catalog.require_code(catalog.queries)
     except ProgramError as error:
         raise ProgramError(map(_explained, error.diagnostics)) from None
+    return catalog.queries[0], has_design
 
 
 def _only_select(text: str) -> Query:
@@ -141,7 +164,12 @@ def _rejected(past: Past, stream: str) -> Iterator[pl.DataFrame]:
     def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.filter(~pl.col(columns.SKIPPED).is_in([FILTERED, *NOT_REJECTED])).select(
             input=pl.lit(stream),
-            position=pl.coalesce(columns.ROUTE, pl.col(columns.POSITION).cast(pl.String)),
+            position=pl.concat_str(
+                pl.col(columns.ROUTE).fill_null(stream),
+                columns.OFFSET,
+                separator=":",
+                ignore_nulls=True,
+            ),
             reason=columns.SKIPPED,
             raw=columns.RAW,
             time=columns.ARRIVED,

@@ -22,10 +22,10 @@ class Plant:
             (folder / f"tidegate.{extension}").write_text(text)
         cleanup.callback(self.kill)
 
-    def start(self, inputs=0):
+    def start(self, *flags, inputs=0):
         """Wait until that many inputs have connected."""
         with (self.folder / "log.txt").open("w") as log:
-            command = [*COMMAND, "run", ".", "--report", "report.json"]
+            command = [*COMMAND, "run", ".", "--report", "report.json", *flags]
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
         if inputs:
             self.wait(lambda: self.log().count(": connected") >= inputs)
@@ -57,6 +57,11 @@ class Plant:
 
     def log(self):
         return (self.folder / "log.txt").read_text()
+
+    def leaks(self, secret):
+        """Return the files, but for the program's own, that hold it."""
+        made = (p for p in self.folder.rglob("*") if p.is_file() and p.stem != "tidegate")
+        return [path for path in made if secret.encode() in path.read_bytes()]
 
     def size(self, name):
         path = self.folder / f"{name}.jsonl"

@@ -17,6 +17,7 @@ from tidegate.connectors.settings import (
     Url,
     needs_tls,
 )
+from tidegate.diagnostics import mistake
 
 _WORD = r"^[^.*#{}]+$"
 
@@ -84,6 +85,15 @@ class AmqpInput(Amqp, InputSettings):
     def keeping_to(self, component: str, stream: str) -> Self:
         names = {"component": self.component or component, "stream": self.stream or stream}
         return self.model_copy(update=names)
+
+    def for_dry_run(self) -> Self:
+        if not self.exchange:
+            raise mistake(
+                "bad-option",
+                f"a dry run would take the real run's messages from the queue `{self.queue}`",
+                hint="name its exchange in the URL, and the dry run binds a queue of its own",
+            )
+        return self.model_copy(update={"queue": None})
 
     def binding_key(self, feed: str) -> str:
         """A stream's second feed is such as `Metrics#2`."""

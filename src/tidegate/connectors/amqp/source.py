@@ -1,8 +1,10 @@
 """Consumes from a durable AMQP queue, and acknowledges only what is safe."""
 
 import json
+from collections.abc import Iterator
 from contextlib import closing
 from functools import lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 from tidegate.connectors.amqp.link import Link
@@ -87,13 +89,19 @@ class AmqpSource(ReconnectingSource):
                 # Without room, `in_flight` bounds what gathers here, and heartbeats go on.
                 if deliveries.waiting and self._inlet.has_room():
                     taken, stored = deliveries.take()
-                    wanted = [each for each in taken if self._fits(each[0])]
-                    keys, bodies = [key for key, _ in wanted], [body for _, body in wanted]
-                    self._inlet.put(Messages(bodies, keys), stored)
+                    *earlier, last = self._batches(taken)
+                    for messages in earlier:
+                        self._inlet.put(messages)
+                    self._inlet.put(last, stored)
                 catch_up.note(busy=deliveries.are_owed)
                 deliveries.acknowledge()
                 link.turn(_IDLE if catch_up.is_over and not deliveries.waiting else _PAUSE)
             deliveries.acknowledge()
+
+    def _batches(self, taken: list[tuple[str, bytes]]) -> Iterator[Messages]:
+        for fits, run in groupby(taken, lambda each: self._fits(each[0])):
+            keys, bodies = map(list, zip(*run, strict=True))
+            yield Messages(bodies, keys, stray=not fits)
 
     def _bound_queue(self, link: Link) -> str:
         if queue := self._queue:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, REPLIES, SET_ASIDE_STREAMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, LATE, REJECTED, REPLIES
 from tidegate.columnar.frames import end_to_end
 from tidegate.engines.embedded import END_OF_TIME, Outcome
 from tidegate.engines.embedded.exchange import from_rows
@@ -49,7 +49,7 @@ class Core:
         engine.exchange.answer = None
         self._inputs = program.catalog.inputs
         self._feedback = Feedback(program.catalog)
-        listened = {*wiring.queried, *wiring.copies.values()}
+        listened = {*wiring.queried, *wiring.copies.values(), LATE}
         self._set_aside = SetAsideRows(listened, secrets or Secrets())
         self.gates = {
             each.feed: Gate(each, engine.columns(each.stream), program.zone, self._set_aside)
@@ -60,6 +60,7 @@ class Core:
         self._passage = Passage(engine)
         self._reading: Gate | None = None
         self._results: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
+        self._late: list[pl.DataFrame] = []
         self._started = False
 
     @cached_property
@@ -125,7 +126,8 @@ class Core:
             rows[ALARMS] = rows.pop(COUNTED_ALARMS)
         names = [name for name in rows if name.startswith(WITNESSED)]
         witnessed = {name.removeprefix(WITNESSED): rows.pop(name) for name in names}
-        return Released(last.end, last.arrived, rows, requests, witnessed, live)
+        late, self._late = self._late, []
+        return Released(last.end, last.arrived, rows, requests, witnessed, live, late=late)
 
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield "ledger", self._ledger
@@ -148,8 +150,9 @@ class Core:
         messages, gate = entry.content.messages, self.gates.get(feed)
         if gate is None or not gate.binding.source.live:
             return
-        if messages.duplicate:
-            gate.counts += Counts(read=len(messages), duplicate=len(messages))
+        if messages.duplicate or messages.stray:
+            fate = "duplicate" if messages.duplicate else "filtered"
+            gate.counts += Counts(read=len(messages), **{fate: len(messages)})
             return
         if gate.duplicates and self._passage.has_other_lane(gate, messages):
             self._flush(entry.arrived)
@@ -168,9 +171,9 @@ class Core:
             own = (gate for gate in self.gates.values() if gate.binding.stream == stream)
             if (gate := self._reading or next(own, None)) and gate.binding.stream == stream:
                 self._on_input_rows(gate, rows, arrived)
-        elif stream in SET_ASIDE_STREAMS:
+        elif stream == REJECTED:
             self._set_aside.keep(stream, self._reading.binding.feed if self._reading else "", rows)
-        elif stream in BUILT_IN_STREAMS and stream != ALARMS:
+        elif stream in BUILT_IN_STREAMS and stream not in (ALARMS, LATE):
             self._copy(stream, rows)
             if stream in self.wiring.queried:
                 rows = self._feedback.visible(rows) if stream == ACTIONS else rows
@@ -268,6 +271,8 @@ class Core:
         taken = self._set_aside.take()
         for stream, rows in taken.items():
             self._copy(stream, rows)
+        if LATE in taken:
+            self._late.append(taken[LATE])
         return taken
 
     def _copy(self, stream: str, rows: pl.DataFrame) -> None:

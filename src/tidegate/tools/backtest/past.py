@@ -15,6 +15,7 @@ from tidegate.project.names import spelling
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import with_sources
+from tidegate.project.secrets import UNSET
 from tidegate.project.sources import InputSource
 from tidegate.runtime.history.description import Description, mentions
 from tidegate.runtime.history.plain import schema_from
@@ -33,7 +34,7 @@ def with_its_past(project: Project) -> tuple[Project, Program, StateFolder | Non
     """Return the project made ready, its program, and its state folder or None for files."""
     options = project.options
     assert options.state is not None
-    state = options.state
+    state, project.secrets.needed = options.state, False
 
     def first_messages(source: InputSource) -> Sequence[Messages]:
         if samples := saved_samples(StateFolder.visit(state).path).get(source.name):
@@ -127,6 +128,11 @@ def _stored_inputs(
             feeds = [each for each in description["feeds"].values() if each["stream"] == name]
             if feeds and len(feeds) != sum(each.source.live for each in bindings):
                 inputs += ((name, _layer(feed)) for feed in feeds)
+            elif feeds and any(each.source.settings.url.startswith(UNSET) for each in bindings):
+                if len(feeds) > 1:
+                    inputs += ((name, _layer(feed)) for feed in feeds)
+                else:
+                    inputs.append((name, Layer(feeds[0]["address"] or _ANY_BROKER)))
             elif not feeds and not any(each.source.bound for each in bindings):
                 columns = polars_schema(schema_from(facts["columns"]))
                 inputs.append((name, pl.DataFrame(schema=columns)))

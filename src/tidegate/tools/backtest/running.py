@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import polars as pl
@@ -19,6 +19,7 @@ from tidegate.runtime.live.core import Core
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.report import Report
 from tidegate.runtime.run import Run
+from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.entries import Entry, Round
 from tidegate.storage.folder import StateFolder
 from tidegate.tools.backtest.past import inputs_needed, reads_set_aside
@@ -48,6 +49,7 @@ class Findings:
 def over_history(project: Project, program: Program, folder: StateFolder, plots: bool) -> Findings:
     findings = Findings(program, Values(program.catalog, keep=plots))
     core = Core(program, findings.values.outputs | _bystanders(program), secrets=project.secrets)
+    core.engine.exchange.answer = Recorded(folder)
     recorder = Recorder(program)
     for entries in _end_to_end(rounds_for(project, program, folder)):
         released = core.step(entries, live=False)
@@ -55,7 +57,9 @@ def over_history(project: Project, program: Program, folder: StateFolder, plots:
             findings.take(name, rows)
         if released.requests is not None:
             findings.take(ACTIONS, recorder.record(released.requests))
-    findings.report = core.report
+    needed = inputs_needed(program)
+    replayed = {name: counts for name, counts in core.report.inputs.items() if name in needed}
+    findings.report = replace(core.report, inputs=replayed)
     return findings
 
 
@@ -70,7 +74,7 @@ def over_files(project: Project, plots: bool) -> Findings:
             for name, node in (nodes | findings.values.outputs).items()
         ]
 
-    run = Run(project, outputs)
+    run = Run(project, outputs, calls=False)
     with closing(run.steps()) as steps:
         for _ in steps:
             pass
