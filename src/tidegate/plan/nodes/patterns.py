@@ -67,9 +67,6 @@ class Match(Unary):
         self.input.require_columns(self.columns_read)
         for _, condition in self.conditions:
             require_condition(condition)
-        if self.input.retracts:
-            message = "a pattern needs rows that are never taken back"
-            raise mistake("bad-pattern", message, hint="group them by a window first")
         if not self.follows_time and (self.within is not None or not self.input.bounded):
             what = "on a live stream" if self.within is None else "with WITHIN"
             hint = (
