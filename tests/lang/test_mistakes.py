@@ -12,7 +12,6 @@ MISTAKES = [
     ("SELECT ^'abc FROM r", "never closed"),
     ("SELECT k FROM r ^SELECT 1", "end each statement with `;`"),
     ("SELECT k FROM r GROUP BY k ^WHERE v > 1", "in the order"),
-    ("CREATE ^SERVICE INTERFACE x (a INT)", "not supported"),
     ("SELECT ^tag FROM r", "did you mean `tags`?"),
     ('SELECT k FROM r WHERE k = ^"boiler"', "write 'boiler'"),
     ("SELECT ^k FROM r, s", "`r.k` or `s.k`"),

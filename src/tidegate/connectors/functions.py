@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from threading import Lock
 from typing import Any
 
@@ -13,6 +14,7 @@ from tidegate.plan import types
 from tidegate.plan.types import DataType
 
 _AS_IN_JSON = (types.BOOLEAN, types.INT, types.BIGINT, types.DOUBLE, types.STRING)
+_REMEMBERED = 1024
 
 
 class FunctionCaller:
@@ -22,6 +24,7 @@ class FunctionCaller:
         self._code, self._zone = code, zone
         self._instances: dict[str, object] = {}
         self._lock = Lock()
+        self._function = lru_cache(_REMEMBERED)(self._find)
 
     def call(self, request: Request) -> object:
         with printing_aside():
@@ -29,30 +32,33 @@ class FunctionCaller:
                 name: _value(value, request.parameters.types[name], self._zone)
                 for name, value in request.arguments.items()
             }
-            return _called(self._function(request), request, arguments)
+            names = {"service": request.service, "method": request.method}
+            return _called(self._function(request.service, request.method), names, arguments)
 
     def close(self) -> None:
         """Its objects are their maker's to close."""
 
-    def _function(self, request: Request) -> Callable[..., Any]:
+    def _find(self, service: str, method: str) -> Callable[..., Any]:
         code = self._code
         if isinstance(code, type):
             with self._lock:
-                if request.service not in self._instances:
-                    self._instances[request.service] = _called(code, request, {})
-            code = self._instances[request.service]
-        plain = request.method.replace("_", "").casefold()
+                if service not in self._instances:
+                    self._instances[service] = _called(code, {"service": service}, {})
+            code = self._instances[service]
+        plain = method.replace("_", "").casefold()
         for name in code if isinstance(code, Mapping) else dir(code):
             if name.replace("_", "").casefold() == plain and not name.startswith("_"):
                 code = code[name] if isinstance(code, Mapping) else getattr(code, name)
                 break
         if not callable(code):
-            raise CallError(f"its Python has no method `{request.method}`", retry=False)
+            raise CallError(f"its Python has no method `{method}`", retry=False)
         return code
 
 
-def _called(function: Callable[..., Any], request: Request, arguments: dict[str, object]) -> object:
-    positional, named = _fitted(function, request, arguments)
+def _called(
+    function: Callable[..., Any], names: Mapping[str, str], arguments: dict[str, object]
+) -> object:
+    positional, named = _fitted(function, names, arguments)
     try:
         result = function(*positional, **named)
         if inspect.iscoroutine(result):
@@ -69,11 +75,11 @@ def _called(function: Callable[..., Any], request: Request, arguments: dict[str,
 
 
 def _fitted(
-    function: Callable[..., Any], request: Request, arguments: dict[str, object]
+    function: Callable[..., Any], names: Mapping[str, str], arguments: dict[str, object]
 ) -> tuple[list[object], dict[str, object]]:
     """Give a parameter the argument of its name, or `service` or `method`, or else the next."""
     parameters = inspect.signature(function).parameters
-    known = {"service": request.service, "method": request.method, **arguments}
+    known = {**names, **arguments}
     spare = {name: value for name, value in arguments.items() if not spelling(name, parameters)}
     positional: list[object] = []
     named: dict[str, object] = {}

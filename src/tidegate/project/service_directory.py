@@ -6,8 +6,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from tidegate.connectors.settings import seconds
 
 if TYPE_CHECKING:
     from tidegate.connectors.calls import Caller, ServiceSettings
@@ -28,6 +31,10 @@ class ServiceBinding:
     base: Path = Path()
     allowed: Mapping[str, ServiceBinding] = field(default_factory=dict)
     """By origin, what calls the references that are URLs there."""
+
+    @cached_property
+    def timeout(self) -> float:
+        return seconds(self.settings.timeout)
 
     def for_url(self, reference: str) -> ServiceBinding | None:
         if url := _PLAIN_URL.fullmatch(reference):

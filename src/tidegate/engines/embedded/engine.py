@@ -22,6 +22,9 @@ from tidegate.engines.embedded.steps.services.invoke import InvokeStep
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.services import Invoke
 
+EXCHANGE = "exchange"
+"""The part of a snapshot that all calls to services share."""
+
 
 class Engine:
     """A plan's steps and their state. It does no I/O, and takes time only from its input."""
@@ -118,7 +121,7 @@ class Engine:
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield "events", self._events
         if self._invoking:
-            yield "exchange", self.exchange
+            yield EXCHANGE, self.exchange
         for name, clock in self._clocks.items():
             yield f"feeds/{name}", clock.watermark
         for node, step in self.steps.items():

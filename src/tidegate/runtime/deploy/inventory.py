@@ -125,7 +125,8 @@ class Holdings:
         if isinstance(node, Aggregate):
             kept = Accumulator([Measure(name, call, self._zone) for name, call in node.calls])
             return step.sources == node.inputs, kept.can_fold, kept.needs_position
-        if isinstance(node, _KEEP_ROWS | Limit | Retime):
+        knows_rows_whole = isinstance(node, Invoke) and node.retracts
+        if isinstance(node, _KEEP_ROWS | Limit | Retime) and not knows_rows_whole:
             return None
         return [each.schema.names for each in (node, *node.inputs)]
 

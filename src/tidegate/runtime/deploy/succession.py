@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS, REPLIES
+from tidegate.engines.embedded.engine import EXCHANGE
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.project.secrets import Secrets
@@ -79,6 +80,8 @@ class Succession:
             self._take_rebuilt(rebuild, parts)
         else:
             self._take_kept(parts, set())
+        if EXCHANGE in parts and EXCHANGE in heritage.parts:
+            parts[EXCHANGE] = heritage.parts[EXCHANGE]
         self.core.restore(parts)
         self._hold_back(self.core)
 

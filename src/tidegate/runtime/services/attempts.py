@@ -7,7 +7,6 @@ from threading import Lock
 
 from tidegate.connectors.calls import MAX_REPLY_BYTES, Caller, CallError, Request
 from tidegate.connectors.live import Site
-from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean
 from tidegate.engines.embedded.exchange import Call
 from tidegate.formats.conversion.objects import json_text
@@ -67,7 +66,7 @@ class Callers:
             json.loads(call.arguments),
             method.parameters,
             method.outputs,
-            seconds(binding.settings.timeout),
+            binding.timeout,
         )
         return result_text(self._caller(call, binding).call(request), method.outputs)
 

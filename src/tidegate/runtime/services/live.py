@@ -25,6 +25,8 @@ MAX_WAITING_ROWS = 10_000
 """With so many rows waiting for replies, a run takes no more input."""
 _SAVE_SECONDS = 2.0
 _WAIT_SECONDS = 0.2
+_QUIET_SECONDS = 300.0
+_MOST_WARNINGS = 20
 
 
 class LiveCalls:
@@ -44,6 +46,7 @@ class LiveCalls:
         self._placed: set[Call] = set()
         self._coming: dict[Call, tuple[int, Reply]] = {}
         self._saved, self._has_news = 0.0, False
+        self._quiet_until: dict[str, float] = {}
 
     @property
     def next_due(self) -> int | None:
@@ -110,4 +113,15 @@ class LiveCalls:
             due = [call for call, (instant, _) in self._coming.items() if instant <= now]
             replies = {call: self._coming.pop(call)[1] for call in due}
         self._placed -= replies.keys()
+        for call, reply in replies.items() if self._real else ():
+            self._note(str(call), reply.error)
         return replies
+
+    def _note(self, name: str, error: str | None) -> None:
+        """One that fails by turns must not fill the log."""
+        now = time.monotonic()
+        if error and now >= self._quiet_until.get(name, now):
+            self._quiet_until = {k: end for k, end in self._quiet_until.items() if end > now}
+            if len(self._quiet_until) < _MOST_WARNINGS:
+                self._quiet_until[name] = now + _QUIET_SECONDS
+                log.warning("%s: %s", name, error)

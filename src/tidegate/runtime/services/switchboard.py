@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from threading import Condition, Event, Thread
 
 from tidegate.connectors.calls import CallError
-from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import TidegateError
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
 from tidegate.plan.windows import SECOND
@@ -119,8 +118,7 @@ class Switchboard:
             if line.waiting and line.active < line.waiting[0].binding.settings.concurrency:
                 attempt, now = line.waiting.popleft(), time.monotonic()
                 attempt.started = attempt.started or now
-                timeout = seconds(attempt.binding.settings.timeout)
-                self._deadlines[attempt] = now + attempt.pause + timeout
+                self._deadlines[attempt] = now + attempt.pause + attempt.binding.timeout
                 line.active += 1
                 self._due[line] = None
                 return attempt
@@ -129,7 +127,7 @@ class Switchboard:
         return None
 
     def _work(self, attempt: _Attempt | None) -> None:
-        while attempt and not self._closed.wait(attempt.pause):
+        while attempt and not (attempt.pause and self._closed.wait(attempt.pause)):
             outcome = self._outcome(attempt)
             with self._changed:
                 if attempt in self._deadlines:

@@ -74,7 +74,7 @@ class Realisation:
         columns = {a.name: b.value for a, b in zip(stored.entries, scope.entries, strict=False)}
         entries = []
         for name, type_ in extension.virtual.items():
-            columns[name] = column = type_ and Column(self._names.fresh(name), type_)
+            columns[name] = column = Column(self._names.fresh(name), type_) if type_ else None
             entries.append(Entry(qualifier, name, column, virtual=True))
             if column:
                 label = f"{qualifier}.{name}" if qualifier else name

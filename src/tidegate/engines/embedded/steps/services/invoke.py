@@ -183,8 +183,7 @@ class InvokeStep(Step):
         self, rows: pl.DataFrame, results: Sequence[Results | None]
     ) -> Iterator[Results | None]:
         """Give each deletion what its insertion was given."""
-        read = sorted(self.node.needed(set()) & set(self.node.input.schema.names))
-        keys = rows_as_json(rows[[*read, ROW]], "UTC")
+        keys = rows_as_json(rows[[*self.node.input.schema.names, ROW]], "UTC")
         for key, weight, own in zip(keys, rows[WEIGHT], results, strict=True):
             if weight > 0:
                 self._held.insert(key, own)

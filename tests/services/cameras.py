@@ -1,0 +1,92 @@
+"""SoCQ's cameras, which note every call."""
+
+from collections import Counter
+from threading import Lock
+
+FIGURES_3_AND_4 = """
+CREATE SERVICE INTERFACE iCamera {
+  checkPhoto(target BYTE) :
+    (coverage BOOLEAN, duration FLOAT)
+  takePhoto(target BYTE) : (photo BLOB)
+}
+CREATE FINITE EXTENDED DYNAMIC RELATION Camera {
+  Service      SERVICE_REFERENCE,
+  Location     BYTE      VIRTUAL,
+  IsCovered    BOOLEAN  VIRTUAL,
+  Latency      FLOAT    VIRTUAL,
+  Photo        BLOB     VIRTUAL }
+USING BINDING PATTERNS {
+  iCamera(Service).checkPhoto(Location) :
+    (IsCovered, Latency)
+  iCamera(Service).takePhoto(Location) :
+    (Photo)
+}
+CREATE STREAM Temperatures (ts TIMESTAMP, Temperature DOUBLE, Area STRING);
+"""
+
+FIGURE_5B = """
+SELECT Area, Optimum.Temperature, Optimum.Photo
+STREAMING ON INSERTION
+FROM Temperatures [now], Camera
+WHERE Temperature > 35.0
+AND Camera.Location = Temperatures.Area
+GROUP BY Area
+COLLAPSE Temperature, Photo
+INTO Optimum
+USING Latency ASC
+"""
+
+METERS = """
+CREATE SERVICE INTERFACE iMeter {
+  read(n BIGINT) : (value BIGINT)
+  twice(n BIGINT) : (value BIGINT)
+  odd(n BIGINT) : (value BOOLEAN)
+}
+CREATE STREAM asks (
+  ts TIMESTAMP, meter SERVICE, n BIGINT,
+  Reading BIGINT VIRTUAL, Doubled BIGINT VIRTUAL, IsOdd BOOLEAN VIRTUAL
+) USING BINDING PATTERNS {
+  iMeter(meter).read(n) : (Reading),
+  iMeter(meter).twice(Reading) : (Doubled),
+  iMeter(meter).odd(n) : (IsOdd)
+}
+"""
+
+
+class Noting:
+    def __init__(self):
+        self.calls, self._lock = [], Lock()
+
+    def note(self, *call):
+        with self._lock:
+            self.calls.append(call)
+
+    @property
+    def counts(self):
+        return Counter(method for method, *_ in self.calls)
+
+
+class Cameras(Noting):
+    """The quickest for area A is Camera0, for B Camera1, and so on."""
+
+    def check_photo(self, service, target):
+        self.note("checkPhoto", service, target)
+        return True, abs(int(service.removeprefix("Camera")) - (ord(target) - ord("A")))
+
+    def take_photo(self, service, target):
+        self.note("takePhoto", service, target)
+        return f"{target} by {service}".encode()
+
+
+class Meters(Noting):
+    def read(self, service, n):
+        self.note("read", service, n)
+        return n + 100
+
+    def twice(self, service, n):
+        self.note("twice", service, n)
+        return 2 * n
+
+    def odd(self, service, n):
+        self.note("odd", service, n)
+        return n % 2 == 1

@@ -1,0 +1,290 @@
+import json
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+import tidegate as tg
+from tests.commands import COMMAND, at
+from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras
+from tidegate.project.options import Options
+from tidegate.project.project import Project
+from tidegate.runtime.launch import Launch
+from tidegate.runtime.outputs import Output
+from tidegate.runtime.services import live
+from tidegate.storage.folder import StateFolder
+from tidegate.storage.replay import rounds
+
+STUBS = [
+    {"reply": 1, "after": "100 ms"},
+    {"service": "slow", "reply": 2, "after": "4 s"},
+    {"service": "dead", "after": "1 hr"},
+    {"when": {"n": 9}, "reply": 9},
+]
+
+
+def bench(tmp_path, query, **more):
+    (tmp_path / "q.sql").write_text(query)
+    return tg.Bench(tmp_path, **more)
+
+
+def test_a_slow_service_delays_only_its_own_rows_which_keep_their_order(tmp_path):
+    with bench(tmp_path, METERS + "SELECT meter, n, Reading FROM asks", stubs=STUBS) as run:
+        asked = [("slow", 1), ("dead", 2), ("quick", 3), ("slow", 9)]
+        run.give("asks", *({"meter": meter, "n": n} for meter, n in asked))
+        run.wait("1 s").expect("result", {"meter": "quick", "Reading": 1})
+        run.restart().wait("4 s")
+        assert [(row["n"], row["Reading"]) for row in run.take("result")] == [(1, 2), (9, 9)]
+        run.expect("rejected").wait("6 s")
+        run.expect("rejected", {"reason": "dead.read: timed out after 5 s"})
+
+
+def test_a_waiting_row_holds_its_window_open(tmp_path):
+    query = """
+        CREATE STREAM read AS SELECT ts, Reading FROM asks;
+        SELECT sum(Reading) AS total FROM TUMBLE(read, ts, INTERVAL '1' SECOND) GROUP BY window_end
+    """
+    with bench(tmp_path, METERS + query, stubs=STUBS) as run:
+        run.give("asks", {"meter": "quick", "n": 1}, {"meter": "dead", "n": 1})
+        run.wait("9 s").expect("result")
+        run.wait("2 s").expect("result", {"total": 1})
+
+
+def test_a_row_that_is_late_after_its_reply_is_accounted_for(tmp_path):
+    query = """
+        CREATE STREAM read AS SELECT ts, Reading FROM asks;
+        SELECT sum(Reading) AS total FROM TUMBLE(read, ts, INTERVAL '1' SECOND) GROUP BY window_end
+    """
+    with bench(tmp_path, METERS + query, stubs=STUBS) as run:
+        run.give("asks", {"meter": "quick", "n": 1}).wait("20 s").expect("result", {"total": 1})
+        run.give("asks", {"ts": at(0), "meter": "quick", "n": 2}).wait("20 s").expect("result")
+        (row,) = run.take("rejected")
+        assert "late" in row["reason"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_figure_5b_live_equals_files_whatever_the_delays_and_restarts(tmp_path, seed):
+    chance = random.Random(seed)
+    cameras = [{"ts": at(0), "Service": f"Camera{n}"} for n in range(4)]
+    rows = [
+        {"ts": at(1 + n // 2), "Temperature": chance.randint(30, 45), "Area": "ABCD"[n % 4]}
+        for n in range(12)
+    ]
+    program, real = FIGURES_3_AND_4 + FIGURE_5B, Cameras()
+    wanted = tg.sql(program, Temperatures=rows, Camera=cameras, services={"iCamera": real})
+    stubs = [
+        {
+            "service": service,
+            "method": method,
+            "when": {"target": area},
+            "reply": (Cameras().check_photo if "check" in method else Cameras().take_photo)(
+                service, area
+            ),
+            "after": f"{chance.randint(0, 3000)} ms",
+        }
+        for method, service, area in real.calls
+    ]
+    with bench(tmp_path, program, stubs=stubs) as run:
+        run.give("Camera", *cameras)
+        for row in rows:
+            run.give("Temperatures", row)
+        for _ in range(8):
+            run.wait("1500 ms").restart()
+        assert run.wait("20 s").take("result") == wanted.to_dicts() != []
+        run.expect("rejected")
+
+
+def test_a_case_has_stubs_and_calls_nothing_real(shell):
+    shell.write("p/q.sql", METERS + "CREATE STREAM out AS SELECT Reading FROM asks")
+    shell.write("p/tidegate.toml", 'services.m.python = "real:read"')
+    shell.write("p/real.py", "def read(): return 1")
+    case = """
+        [[case]]
+        name = "reads"
+        stub = [{ service = "m", when = { n = 1 }, reply = { value = 5 } }]
+        [[case.step]]
+        given.asks = [{ meter = "m", n = %d }]
+        expect.out = [{ Reading = 5 }]
+    """
+    shell.write("p/a.test.toml", case % 1)
+    assert shell("test", "p").status == 0
+    shell.write("p/a.test.toml", case % 2)
+    failed = shell("test", "p")
+    assert failed.status == 1
+    assert "the test has no stub for it" in failed.out + failed.err
+
+
+SERVICE = """
+import pathlib, time
+def note(*call):
+    with open("calls.log", "a") as log: print(*call, file=log)
+class Meter:
+    def read(self, n):
+        note("read", n)
+        while n == 1000 and pathlib.Path("stall").exists(): time.sleep(0.01)
+        time.sleep(0.02)
+        return n
+    def odd(self, n):
+        return n % 10 == 0
+"""
+SETTINGS = """
+inputs.asks = { url = "asks.jsonl", follow = true }
+outputs.out.url = "out.jsonl"
+services.iMeter = { python = "meters:Meter", timeout = "1 min" }
+"""
+
+
+class Plant:
+    def __init__(self, shell, select):
+        self.shell, self.folder, self.process = shell, shell.folder, None
+        self.program(select)
+        for name, text in ("meters.py", SERVICE), ("tidegate.toml", SETTINGS), ("asks.jsonl", ""):
+            shell.write(name, text)
+
+    def program(self, select):
+        self.shell.write("q.sql", f"{METERS} CREATE STREAM out AS {select};")
+
+    def start(self):
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen([*COMMAND, "run", "."], cwd=self.folder, stderr=log)
+        self.until(lambda: "connected" in self.shell.read("log"))
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    def ask(self, *numbers):
+        with (self.folder / "asks.jsonl").open("a") as file:
+            for n in numbers:
+                print(json.dumps({"ts": at(n), "meter": f"m{n % 7}", "n": n}), file=file)
+
+    def lines(self, name):
+        return self.shell.read(name).splitlines() if (self.folder / name).exists() else []
+
+    def results(self, count):
+        self.until(lambda: len(self.lines("out.jsonl")) >= count)
+        return sorted(json.loads(line)["n"] for line in self.lines("out.jsonl"))
+
+    def until(self, condition):
+        end = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < end and self.process.poll() is None, self.shell.read("log")
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def plant(shell):
+    plant = Plant(shell, "SELECT n, Reading FROM asks WHERE n > 1")
+    yield plant
+    plant.stop(signal.SIGKILL)
+
+
+def test_recovery_rebuilds_and_backtests_do_not_call_again(plant, shell):
+    shell.write("stall", "")
+    plant.start()
+    plant.ask(1, 2, 3, 1000)
+    assert plant.results(2) == [2, 3]
+    plant.until(lambda: "read 1000" in plant.lines("calls.log"))
+    plant.stop(signal.SIGKILL)
+    (shell.folder / "stall").unlink()
+    plant.start()
+    assert plant.results(3) == [2, 3, 1000]
+    plant.stop()
+    calls = ["read 1000", "read 1000", "read 2", "read 3"]
+    assert sorted(plant.lines("calls.log")) == calls
+
+    plant.program("SELECT n, Reading FROM asks")
+    shell.write("rules.tide", "alarm Any { from out as o per o.n when o.Reading > 0 }")
+    done = shell("backtest", ".")
+    assert done.status == 0, done.err
+    assert "m1.read: no reply was recorded" in done.out + done.err
+    plant.start()
+    plant.stop()
+    raised = shell("history", "SELECT key FROM alarms ORDER BY key", "--state", ".tidegate")
+    assert raised.column("key") == ["1000", "2", "3"]
+    assert sorted(plant.lines("calls.log")) == calls
+
+
+def test_a_switch_is_journalled_and_explained(plant, shell):
+
+    plant.program("SELECT n FROM asks WHERE Reading >= 0 AND IsOdd")
+    plant.start()
+    plant.ask(*range(40))
+    plant.until(lambda: "change their order" in shell.read("log"))
+    plant.ask(*range(40, 80))
+    assert plant.results(8) == list(range(0, 80, 10))
+    plant.stop()
+    assert len(plant.lines("calls.log")) == 44
+    entries = (e for each in rounds(StateFolder.visit(shell.folder)) for e in each)
+    marks = [e.content for e in entries if getattr(e.content, "kind", "") == "reordered"]
+    assert [mark.details["order"] for mark in marks] == [[1, 0]]
+    text = shell("explain", ".").out
+    assert "iMeter(meter).read(n) : (Reading)" in text
+    assert "iMeter.read: 44 calls" in text
+    assert text.index("IsOdd: 10% pass") < text.index("Reading >= 0: 100% pass")
+
+
+def test_input_waits_while_too_many_rows_do(plant, shell, monkeypatch):
+
+    monkeypatch.setattr(live, "MAX_WAITING_ROWS", 1)
+    monkeypatch.chdir(shell.folder)
+    shell.write("stall", "")
+    plant.ask(1000)
+
+    project = Project.load([shell.folder], Options())
+    run = Launch(project).run(lambda program: [Output("out", program.catalog.stream("out"))])
+    steps = run.steps()
+    next(_ for _ in steps if "replies" in (run.health().trouble or ""))
+    plant.ask(1001)
+    for _ in range(5):
+        next(steps)
+    assert run.report.inputs["asks"].read == 1
+    (shell.folder / "stall").unlink()
+    next(_ for _ in steps if run.report.calls["methods"]["iMeter.read"]["calls"] == 2)
+    steps.close()
+
+
+RULE = """
+action Ring { Once(n as Integer); }
+device Bell { action Ring; }
+policy Tell { from out as o when o.Reading > 0 execute Bell.Once(o.n) }
+"""
+
+
+def test_a_reply_does_not_make_an_old_row_command_a_device(plant, shell):
+    shell.write("rules.tide", RULE)
+    shell.write("tidegate.toml", SETTINGS + 'actions.Bell.url = "rung.jsonl"')
+    plant.ask(2)
+    plant.start()
+    plant.results(1)
+    plant.ask(3)
+    plant.until(lambda: plant.lines("rung.jsonl"))
+    plant.stop()
+    assert [json.loads(line)["args"] for line in plant.lines("rung.jsonl")] == [{"n": 3}]
+
+
+def test_a_row_goes_on_waiting_through_an_edit(plant, shell):
+    shell.write("stall", "")
+    plant.start()
+    plant.ask(2, 1000)
+    plant.results(1)
+    shell.write("more.sql", "CREATE STREAM other AS SELECT n FROM asks")
+    plant.process.send_signal(signal.SIGHUP)
+    plant.until(lambda: "the edit is deployed" in shell.read("log"))
+    (shell.folder / "stall").unlink()
+    assert plant.results(2) == [2, 1000]
+    assert plant.lines("calls.log").count("read 2") == 1
+
+
+def test_a_live_run_logs_a_failing_service_once(plant, shell):
+    shell.write("meters.py", "class Meter:\n def read(self, n): return 1 // (n % 7)")
+    plant.start()
+    plant.ask(7, 14, 15)
+    plant.results(1)
+    plant.stop()
+    lines = [line for line in plant.lines("log") if "m0.read: read raised ZeroDivision" in line]
+    assert len([line for line in lines if "rejected" not in line]) == 1
+    assert "iMeter.read: 3 calls, 2 failed" in shell.read("log")
