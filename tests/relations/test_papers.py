@@ -113,3 +113,24 @@ def test_a_database_holds_a_window_only_if_it_is_given_a_key(shell):
     assert shell("run", "a.sql", "--input", "S=s.csv", "--time", "Time").status == 0
     assert len(table(shell.folder / "a.db", "log")) == 4
     assert [most for _, most in table(shell.folder / "a.db", "current")] == [50, 20]
+
+
+def test_a_relation_whose_file_has_no_time_is_there_from_the_start(shell):
+    shell.write("s.csv", SPEEDS)
+    shell.write("owners.csv", "VID,name\n03,Ada\n03,Grace\n")
+    query = """CREATE DYNAMIC RELATION owners { VID STRING PRIMARY KEY, name STRING };
+        SELECT name STREAMING ON INSERTION FROM S [now] JOIN owners USING (VID)"""
+    inputs = "--input", "S=s.csv", "--input", "owners=owners.csv", "--time", "Time"
+    assert pairs(shell("sql", query, *inputs), "name") == [(2, "Grace")]
+
+
+def test_rows_that_a_relation_cannot_take_are_rejected_with_their_cause(shell):
+    shell.write("a.csv", "ts,k,km,op\n1,a,5,\n2,a,5,remove\n3,b,,\n")
+    query = """CREATE STREAM s (ts TIMESTAMP, km DOUBLE) WITH (url = 'a.csv');
+        CREATE DYNAMIC RELATION r (k STRING) WITH (url = 'a.csv');
+        SELECT COUNT(*) FROM s [RANGE 10 ON FIELD km], r"""
+    finished = shell("sql", query, "--output", "rejected=-")
+    assert sorted(finished.column("reason")) == [
+        "`op` is 'remove', but must be insert or delete",
+        "a window cannot be measured on NULL",
+    ]

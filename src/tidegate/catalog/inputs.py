@@ -50,6 +50,8 @@ class InputDeclaration:
     """The names of both, where it has one component's rows of a stream."""
     enumerations: Mapping[str, DesignType] = field(default_factory=dict)
     """The columns that hold an enumeration, perhaps inside a structure or an array."""
+    as_table: Schema | None = None
+    """For a dynamic relation, its columns if its files prove to have no time and no `op`."""
     schedule: Schedule | None = None
     """How a table is computed from history, unless it is given a file."""
 

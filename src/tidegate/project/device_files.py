@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,7 +14,7 @@ from pathlib import Path
 from tidegate.catalog import InputDeclaration
 from tidegate.catalog.devices import ID, instances_input
 from tidegate.connectors import Chunk, Reader
-from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.diagnostics import ProgramError, TidegateError, did_you_mean, mistake
 from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, Schema
 from tidegate.project.layers import Stack
 from tidegate.project.names import spelling
@@ -56,6 +56,13 @@ class DesignSource(InputSource):
         if (time := self.declaration.time_column) and not spelling(path, [time]):
             others = {k: v for k, v in self.settings.fields.items() if not spelling(k, [time])}
             self.settings = self.settings.model_copy(update={"fields": others | {time: (path,)}})
+
+    def lacks_all(self, columns: Sequence[str]) -> bool:
+        """Whether it is a file that has no time, and none of these. A run says what is wrong."""
+        with suppress(TidegateError):
+            reader = None if self.live else self.reader
+            return isinstance(reader, _FittedReader) and reader.lacks_all(columns)
+        return False
 
     @property
     def reader(self) -> Reader:
@@ -103,6 +110,12 @@ class _FittedReader:
             for chunk in chunks:
                 rows = chunk.rows.with_columns(time.alias(time_column)).select(kept)
                 yield replace(chunk, rows=rows)
+
+    def lacks_all(self, columns: Sequence[str]) -> bool:
+        schema, time = self._declaration.schema, self._declaration.time_column
+        if self.is_pipe or not (schema and time) or any(map(self._columns.find, columns)):
+            return False
+        return self._time_field(schema, time) is None
 
     @cached_property
     def _columns(self) -> Schema:

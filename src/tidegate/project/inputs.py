@@ -70,6 +70,8 @@ class ProjectEnvironment:
             self.mistakes.raise_any()
         timed = next((source for source in sources if source.settings.time), None)
         setting, span = (timed.settings.time, timed.place("time")) if timed else (None, None)
+        if declaration.as_table and not setting and self._are_tables(declaration, sources):
+            declaration = replace(declaration, schema=declaration.as_table, time_column=None)
         schema = declaration.schema or self._inferred(declaration, sources, setting)
         shape = InputShape(schema, self.times.choose(declaration, schema, setting, span))
         shape = live_shape(declaration, shape, sources)
@@ -109,6 +111,12 @@ class ProjectEnvironment:
             mistakes.raise_any()
             self._learnt.sources[name] = sources
         return self._learnt.sources[name]
+
+    def _are_tables(self, declaration: InputDeclaration, sources: list[InputSource]) -> bool:
+        files = [each for each in sources if isinstance(each, DesignSource) and each.bound]
+        if not files or self.times.named(declaration.name) or self._options.virtual:
+            return False
+        return all(each.lacks_all([*declaration.sparse, *self.times.bare]) for each in files)
 
     def _find_time(self, source: DesignSource) -> None:
         """Say which field holds the time of a design's input. Made-up rows use its own."""

@@ -17,7 +17,7 @@ from tidegate.plan.nodes import JoinKind, Node, Values
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import Frame
 
-_ROW_NUMBER = next(function for function in BUILT_IN if function.name == "row_number")
+ROW_NUMBER = next(function for function in BUILT_IN if function.name == "row_number")
 
 
 def combine(operation: SetOperation, operands: Sequence[Node]) -> Node:
@@ -72,8 +72,10 @@ def _compare(left: Node, right: Node, operator: Word) -> Node:
     span, wanted = operator.span, left.schema.names
     names = builder.Names(wanted)
     if operator.key.endswith(" all"):
+        for side in (left, right):
+            side.require_appending(operator.text)
         # The nth copy of a row on one side answers to the nth copy on the other.
-        copy = _ROW_NUMBER.over(names.fresh("copy"), [], Frame(), time=None, span=span)
+        copy = ROW_NUMBER.over(names.fresh("copy"), [], Frame(), time=None, span=span)
         columns = [left.column(name) for name in wanted]
         left, right = (builder.over(side, columns, [], [copy], span=span) for side in (left, right))
     else:

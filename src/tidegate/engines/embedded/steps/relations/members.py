@@ -94,7 +94,7 @@ class Members:
         self._add(slots, taken(changes.rows[self._columns], staying), axis.groups[staying])
 
     def replace(self, slots: Ints, rows: pl.DataFrame | None, groups: Ints) -> None:
-        """Have these slots hold only some rows, each with its group. `update` needs them by `ROW`."""
+        """Have these slots hold only some rows. For `update`, a group's must be by `ROW`."""
         self._lists.drop_before(slots, self._lists.bounds(slots)[1])
         self.counts[slots] = 0
         if rows is not None:
