@@ -14,11 +14,13 @@ from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.project.secrets import UNSET
 from tidegate.runtime.services import MEASURES_FILE
 from tidegate.storage.folder import StateFolder, is_state
 
 
 def check_project(project: Project) -> None:
+    project.secrets.needed = False
     with closing(project), project.discreet():
         folder = _state_of(project.options)
         program, lines = _with_edit(project, folder) if folder else (project.compile(), [])
@@ -26,6 +28,8 @@ def check_project(project: Project) -> None:
     if folder and lines:
         print(f"If it is deployed on {folder.path}:")
         print("\n".join(f"  {printable(project.secrets.hidden(line))}" for line in lines))
+    if unset := sorted(project.secrets.unset):
+        say(f"Not set here, and needed by a run: {', '.join(unset)}.")
     if missing := program.catalog.unimplemented:
         say(
             f"Not implemented yet: {', '.join(missing)}. Run `tidegate generate` and subclass "
@@ -34,7 +38,7 @@ def check_project(project: Project) -> None:
     urls = [(each.stream, each.source.settings.url) for each in program.bindings]
     urls += [(each.name, each.settings.url) for each in program.destinations if each.settings]
     for name, url in urls:
-        if not is_supported(url):
+        if not (is_supported(url) or url.startswith(UNSET)):
             say(f"To run it, give `{name}` a file: this version has no `{scheme_of(url)}://`.")
 
 
@@ -74,6 +78,11 @@ def _counts(program: Program) -> Iterator[str]:
 def explain_project(project: Project, picture: Picture, *, only_plan: bool = False) -> None:
     from tidegate.optimizer import explain, optimize
 
+    project.secrets.needed = False
+    if folder := _state_of(project.options):
+        from tidegate.runtime.deploy.preview import use_learnt_columns
+
+        use_learnt_columns(project, folder)
     with closing(project), project.discreet():
         program = project.compile()
     catalog = program.catalog

@@ -11,7 +11,7 @@ from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.project.names import spelling
 from tidegate.runtime.clock import WallClock
-from tidegate.storage.folder import StateFolder
+from tidegate.storage.folder import DRY_RUN, StateFolder
 from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, noted
 
@@ -61,6 +61,8 @@ class Operator:
         what = f"{target} is on hold" if target else "All actions are stopped"
         undo = f"`tidegate release {target}`" if target else "`tidegate resume-all`"
         say(printable(f"{what} until {_spelt(until) or undo}."))
+        if self._folder.path.name == DRY_RUN:
+            say("That is for the dry run only: no real run has been made on this folder.")
 
     def release(self, typed: str) -> None:
         held = [hold.target for hold in self._controls.holds(self._now) if hold.target]

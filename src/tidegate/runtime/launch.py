@@ -14,6 +14,7 @@ from tidegate.plan.nodes import Plan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
+from tidegate.runtime.live.stand_ins import is_trial_on_files
 from tidegate.runtime.outputs import Output, scanned
 from tidegate.runtime.run import Run
 
@@ -75,7 +76,10 @@ class Launch:
     def _needs_live_input(self, program: Program, outputs: Sequence[Output], rules: bool) -> bool:
         """Asking for a result of files alone connects to nothing."""
         options = self.project.options
-        if options.actuate or (rules and not options.outputs):
+        everything = options.actuate or (rules and not options.outputs)
+        if is_trial_on_files(program, outputs, rules=everything):
+            return False
+        if everything:
             return True
         read = scanned(Plan({output.name: output.node for output in outputs}))
         live = {each.stream for each in program.bindings if each.source.live}

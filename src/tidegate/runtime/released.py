@@ -24,3 +24,5 @@ class Released:
     """False for a round of files, history or a rebuild, whose actions are only recorded."""
     notes: Sequence[Notes] = ()
     """What the outbox is to keep with them, for a later edit."""
+    late: Sequence[pl.DataFrame] = ()
+    """The rows of `late`, for history."""

@@ -14,6 +14,8 @@ from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.storage import disk
 
 DEFAULT_NAME = ".tidegate"
+DRY_RUN = "dry-run"
+"""The folder, inside a state folder, that is the state folder of its dry runs."""
 FORMAT = 1
 _FORMAT_FILE = "format.json"
 _BEFORE_FORMAT_FILE = {"lock", ".gitignore", "lost+found"}
@@ -56,6 +58,8 @@ class StateFolder:
     def visit(cls, path: Path) -> StateFolder:
         """Open the folder to read it, whether or not a run is writing it."""
         path = located(path)
+        if is_state(path / DRY_RUN) and not cls(path).outbox.exists():
+            path /= DRY_RUN
         if not is_state(path):
             if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
                 hint = "run this as the user who runs the program"

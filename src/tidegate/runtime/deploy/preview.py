@@ -7,6 +7,7 @@ from functools import partial
 
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.project.secrets import UNSET
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.deployment import Deployment
 from tidegate.runtime.deploy.legacy import Noted
@@ -25,11 +26,17 @@ from tidegate.storage.outbox_notes import all_noted
 from tidegate.storage.replay import rounds
 
 
-def preview(project: Project, folder: StateFolder) -> tuple[Program, list[str]]:
-    """Return the checked program, and a line for each thing that its deploy would do."""
+def use_learnt_columns(project: Project, folder: StateFolder) -> None:
     if samples := saved_samples(folder.path):
         project.options = replace(project.options, listener=partial(known_messages, samples))
+
+
+def preview(project: Project, folder: StateFolder) -> tuple[Program, list[str]]:
+    """Return the checked program, and a line for each thing that its deploy would do."""
+    use_learnt_columns(project, folder)
     program = project.compile()
+    if any(each.source.settings.url.startswith(UNSET) for each in program.bindings):
+        return program, []  # Without its topic, an input's history cannot be decoded.
     keeps_state = program.live and (project.options.state_chosen or not is_simulated(program))
     if not keeps_state or program.catalog.unimplemented:
         return program, []

@@ -13,6 +13,7 @@ from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.simulated import is_real, is_simulated, simulation_for
+from tidegate.runtime.live.stand_ins import refuse_stand_ins
 from tidegate.runtime.live.state import State
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.overwriting import refuse_overwriting
@@ -44,6 +45,8 @@ class Assembly:
         if options.state_chosen or not simulated:
             reception.claim_state()
         state = reception.state
+        if state and not options.state_chosen:
+            refuse_stand_ins(program, state.folder)
         after = state.journal.arrived if state else 0
         self.simulation = simulation = simulation_for(program, secrets, after)
         self.driver = simulation if simulated else None

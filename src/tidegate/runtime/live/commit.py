@@ -2,13 +2,14 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import polars as pl
 
-from tidegate.catalog.built_in import ACTIONS, ALARMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, LATE
 from tidegate.columnar.frames import stacked
 from tidegate.runtime.deploy.legacy import Legacy
 from tidegate.runtime.dispatch import Dispatch
@@ -57,22 +58,22 @@ class Committer:
         )
         self._actuate, self._wait_for_disk = actuate, wait_for_disk
         self._watch = watch
-        self._alarms: list[pl.DataFrame] = []
-        """Those that the journal is yet to get, for history."""
+        self._owed: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
+        """The alarms and the late rows that the journal is yet to get, for history."""
         self._checkpointed = time.monotonic()
         self._interval = CHECKPOINT_SECONDS
         self._has_news = False
 
     @property
     def owes_alarms(self) -> bool:
-        return bool(self._alarms)
+        return bool(self._owed)
 
     def commit(
         self, contents: Sequence[Content], now: int, stored: Iterable[Callable[[], None]] = ()
     ) -> None:
         # 1. Append what has arrived to the journal, and sync.
         round_ = self._surely(self.journal.append, [*contents, *self._recording()], now)
-        self._alarms = []
+        self._owed.clear()
         # 2. Acknowledge it. From here on, a crash is mended from the journal.
         for acknowledge in stored:
             acknowledge()
@@ -128,7 +129,9 @@ class Committer:
         if (alarms := released.outputs.get(ALARMS)) is not None and self.core.wiring.has_alarms:
             self.tally.add_alarms(alarms)
             if self.state:
-                self._alarms.append(alarms)
+                self._owed[ALARMS].append(alarms)
+        if self.state and released.late:
+            self._owed[LATE] += released.late
 
     def checkpoint(self, now: int) -> None:
         """One that fails costs only a longer replay, so the run goes on."""
@@ -136,9 +139,9 @@ class Committer:
             return
         started = time.monotonic()
         try:
-            if self._alarms:
+            if self._owed:
                 round_ = self.journal.append(self._recording(), now)
-                self._alarms = []
+                self._owed.clear()
                 self.dispatch.take(self.core.step(round_))
             self.dispatch.sync()
             details = self.legacy.details(self.journal.end, self.journal.arrived)
@@ -150,9 +153,8 @@ class Committer:
         self._interval = max(CHECKPOINT_SECONDS, (self._checkpointed - started) / _CHECKPOINT_SHARE)
 
     def _recording(self) -> list[Content]:
-        if (alarms := stacked(self._alarms)) is None:
-            return []
-        return [Rows(ALARMS, alarms), marks.recorded(self.journal.end)]
+        owed = [Rows(stream, pl.concat(frames)) for stream, frames in self._owed.items()]
+        return [*owed, marks.recorded(self.journal.end)] if owed else []
 
     def _surely(self, write: Callable[..., Result], *values: object) -> Result:
         while True:

@@ -38,7 +38,7 @@ class Reception:
 
     def claim_state(self) -> None:
         if self.state is None and (path := self._project.options.state):
-            self.state = State(path)
+            self.state = State(path, dry_run=self._project.options.dry_run)
 
     def open(self, feed: str, source: InputSource, simulation: object = None) -> None:
         """Check a binding's settings against its connector. Nothing is connected yet."""
@@ -115,7 +115,9 @@ class Reception:
             assert connector.open_source is not None
             identity = self.state.folder.identity if self.state else ""
             site = Site(feed, source.base, source.zone, identity, simulation=simulation)
-            opened = connector.open_source(source.settings, site)
+            is_dry = self._project.options.dry_run
+            settings = source.settings.for_dry_run() if is_dry else source.settings
+            opened = connector.open_source(settings, site)
         mistakes.raise_any()
         return opened
 
@@ -139,7 +141,7 @@ class Reception:
             reported = len(connections)
             contents = (each for haul in hauls for each in haul.contents[:])
             own = (c.messages for c in contents if isinstance(c, Received) and c.feed == feed)
-            if heard := [messages for messages in own if len(messages)]:
+            if heard := [messages for messages in own if len(messages) and not messages.stray]:
                 first_heard = first_heard or time.monotonic()
                 enough = sum(map(len, heard)) >= _SAMPLED_MESSAGES
                 if enough or time.monotonic() - first_heard >= _SAMPLED_SECONDS:

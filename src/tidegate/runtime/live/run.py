@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tidegate.diagnostics import Diagnostic, RunError, TidegateError
+from tidegate.diagnostics import Diagnostic, RunError, TidegateError, UserCodeError
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
@@ -43,6 +43,10 @@ _LONGEST_TURN = 0.2
 _TABLE_POLL_SECONDS = 1.0
 _OUTBOX_POLL_SECONDS = 0.1
 _DISK_RETRY_SECONDS = 0.5
+_WAY_OUT = (
+    "the input is in the journal, so a restart will fail on it too; "
+    "make the code handle it and start again, and the run goes on with nothing lost"
+)
 
 
 class LiveRun:
@@ -115,7 +119,9 @@ class LiveRun:
             opened.callback(self._reception.close)
             try:
                 yield from self._run(opened)
-            except TidegateError:
+            except TidegateError as error:
+                if isinstance(error, UserCodeError) and self._reception.state:
+                    error.diagnostics = tuple(replace(d, hint=_WAY_OUT) for d in error.diagnostics)
                 with self._project.discreet():  # An edit may have brought other secrets.
                     raise
             except BrokenPipeError:

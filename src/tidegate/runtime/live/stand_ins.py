@@ -29,7 +29,7 @@ def refuse_stand_ins(program: Program, folder: StateFolder) -> None:
             raise mistake(
                 "bad-option",
                 f"a file stands in for `{min(names)}`, which is live in {folder.path}",
-                hint="give this run a folder of its own with --state DIR, or use `tidegate backtest`",
+                hint="give this run its own folder with --state DIR, or use `tidegate backtest`",
             )
 
 

@@ -8,7 +8,7 @@ from tidegate.connectors.live import Resume
 from tidegate.storage import records
 from tidegate.storage.checkpoints import Checkpoints
 from tidegate.storage.entries import Content, Round
-from tidegate.storage.folder import StateFolder
+from tidegate.storage.folder import DRY_RUN, StateFolder
 from tidegate.storage.journal import Journal
 
 
@@ -33,8 +33,12 @@ class Forgetful:
 class State:
     """A state folder that this process has claimed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, dry_run: bool = False) -> None:
+        """A dry run locks out a real one too, since both would write the same sinks."""
         with ExitStack() as opened:
+            if dry_run:
+                opened.enter_context(StateFolder.claim(path))
+                path /= DRY_RUN
             self.folder = opened.enter_context(StateFolder.claim(path))
             self.journal = opened.enter_context(Journal(self.folder))
             self.checkpoints = Checkpoints(self.folder)
