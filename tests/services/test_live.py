@@ -8,7 +8,7 @@ import pytest
 
 import tidegate as tg
 from tests.commands import COMMAND, at
-from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras
+from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.launch import Launch
@@ -96,6 +96,40 @@ def test_figure_5b_live_equals_files_whatever_the_delays_and_restarts(tmp_path, 
         run.expect("rejected")
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT meter, sum(Doubled) AS total STREAMING ON INSERTION FROM asks [3s] "
+        "WHERE IsOdd AND Reading > 101 GROUP BY meter",
+        "SELECT n, sum(Reading) OVER (PARTITION BY meter ORDER BY ts) AS total FROM asks",
+    ],
+)
+def test_what_follows_a_call_equals_files_whatever_the_delays(tmp_path, query, seed):
+    chance, real = random.Random(seed), Meters()
+    rows = [
+        {"ts": at(n), "meter": chance.choice("ab"), "n": chance.randrange(8)} for n in range(12)
+    ]
+    rows.append({"ts": at(30), "meter": "a", "n": 0})
+    wanted = tg.sql(METERS + query, asks=rows, services={"iMeter": real}).to_dicts()
+    stubs = [
+        {
+            "service": service,
+            "method": method,
+            "when": {"n": n},
+            "reply": getattr(Meters(), method)(service, n),
+            "after": f"{chance.choice([0, 500, 4900])} ms",
+        }
+        for service in "ab"
+        for method, first in (("read", 0), ("odd", 0), ("twice", 100))
+        for n in range(first, first + 8)
+    ]
+    with bench(tmp_path, METERS + query, stubs=stubs) as run:
+        for row in rows:
+            run.give("asks", row).restart()
+        assert run.wait("1 min").take("result") == wanted != []
+
+
 def test_a_case_has_stubs_and_calls_nothing_real(shell):
     shell.write("p/q.sql", METERS + "CREATE STREAM out AS SELECT Reading FROM asks")
     shell.write("p/tidegate.toml", 'services.m.python = "real:read"')
@@ -171,7 +205,8 @@ class Plant:
     def until(self, condition):
         end = time.monotonic() + 60
         while not condition():
-            assert time.monotonic() < end and self.process.poll() is None, self.shell.read("log")
+            assert self.process.poll() is None, self.shell.read("log")
+            assert time.monotonic() < end, self.shell.read("log")
             time.sleep(0.02)
 
 
