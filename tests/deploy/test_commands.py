@@ -2,13 +2,13 @@
 
 import json
 import signal
-import subprocess
-import time
 from contextlib import contextmanager
 from functools import partial
 
-from tests.commands import COMMAND, Shell
+from tests.commands import Shell
 from tests.live.fake import Running
+from tests.live.test_mosquitto import started
+from tests.servers.process import until
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 
@@ -34,30 +34,15 @@ payload = { do = "{action} {id}" }
 """
 
 
-def until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-
-
 class Plant(Shell):
     @contextmanager
     def running(self):
-        with (self.folder / "log").open("w") as log:
-            process = subprocess.Popen(
-                [*COMMAND, "run", "."], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=log
-            )
-        try:
+        with started(self.folder, "run", ".") as (process, _, self.log):
             self.until_logged("Meter: connected")
             yield process
-        finally:
-            process.kill()
-            process.wait()
-        assert "Traceback" not in self.read("log")
 
     def until_logged(self, text):
-        until(lambda: text in self.read("log"))
+        until(lambda: text in self.log())
 
     def measure(self, **values):
         with (self.folder / "meters.jsonl").open("a") as file:
@@ -81,13 +66,13 @@ def test_a_limit_is_raised_while_loads_are_shed(tmp_path, capsys):
         plant.write("a.tide", PLANT.replace("m.kw >", "m.watts >"))
         process.send_signal(signal.SIGHUP)
         plant.until_logged("the edit is not deployed")
-        assert "watts" in plant.read("log")
+        assert "watts" in plant.log()
 
         plant.write("a.tide", PLANT.replace("30", "40"))
         process.send_signal(signal.SIGHUP)
         plant.until_sent(*(sent := [*sent, "Restore a"]))
         plant.until_logged("the edit is deployed")
-        assert "the edit will send Restore() to Load/a, for Overload a" in plant.read("log")
+        assert "the edit will send Restore() to Load/a, for Overload a" in plant.log()
 
         plant.write("a.tide", PLANT.replace("30", "50"))
         assert plant("check", ".").out.splitlines()[2:] == [
@@ -108,7 +93,7 @@ def test_a_limit_is_raised_while_loads_are_shed(tmp_path, capsys):
         plant.measure(c=60)
         plant.measure(c=10)
         plant.until_sent(*sent, "Restore c")
-        assert "edit" not in plant.read("log")
+        assert "edit" not in plant.log()
 
 
 def test_an_edit_under_load_loses_no_row_and_keeps_its_connections(tmp_path, topics):
@@ -144,3 +129,36 @@ def test_an_edit_under_load_loses_no_row_and_keeps_its_connections(tmp_path, top
     assert totals == [(v, v * (v + 1) // 2) for v in range(totals[0][0], 59)]
     assert 19 <= totals[0][0] < 39
     assert report.inputs["r"].read == 60
+
+
+def test_hangups_on_a_real_broker_lose_no_message(tmp_path, mosquitto):
+    def settings(more=""):
+        (tmp_path / "tidegate.toml").write_text(f"""
+            [actions.Load]
+            url = "{mosquitto.url("loads/{id}/{action}")}"
+            [inputs.Meter]
+            url = "{mosquitto.url("meters/{id}")}"
+            {more}""")
+
+    loads, meters = mosquitto.client("loads/#"), mosquitto.client()
+    (tmp_path / "a.tide").write_text(PLANT)
+    settings()
+    with started(tmp_path, "run", ".") as (process, _, log):
+        until(lambda: "Meter: connected" in log())
+        meters.publish("meters/a", ["35"])
+        loads.wait_for(1)
+        sent = 1
+        # The first edit leaves the input's connection alone, and the second replaces it.
+        for count, more in enumerate(["", 'delay = "2 s"'], 1):
+            settings(f"{more}\n[params]\nlimit = 40")
+            process.send_signal(signal.SIGHUP)
+            while log().count("the edit is deployed") < count:
+                assert process.poll() is None, log()
+                meters.publish("meters/b", ["1"] * 3)
+                sent += 3
+        meters.publish("meters/c", ["45"])
+        topics = [message.topic for message in loads.wait_for(3)]
+        process.terminate()
+        assert process.wait() == 0
+    assert topics == ["loads/a/Shed", "loads/a/Restore", "loads/c/Shed"]
+    assert f" {sent + 1:,} accepted" in log()

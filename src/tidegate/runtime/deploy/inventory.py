@@ -21,6 +21,7 @@ from tidegate.plan.nodes import (
     TopN,
     Window,
 )
+from tidegate.plan.nodes.relations import kindred
 from tidegate.plan.nodes.rules import Address, Rules, Trigger
 from tidegate.plan.nodes.services import Invoke
 from tidegate.runtime.deploy.names import Names, digest
@@ -87,6 +88,7 @@ class Holdings:
     def __init__(self, core: Core) -> None:
         wiring, self._tabular = core.wiring, core.engine.lineage.tabular
         self._names, self._zone = Names(wiring.plan, wiring.bindings), wiring.plan.zone
+        self._kindred = kindred(wiring.plan)
         self.pieces = [
             piece
             for node, step in core.engine.steps.items()
@@ -118,6 +120,8 @@ class Holdings:
 
     def _layout(self, node: Node, step: Step) -> object:
         """Return whatever else the optimizer may have changed in what a step saves."""
+        if node in self._kindred:
+            return sorted(self._kindred[node])
         if node.needs_all_input or isinstance(node, TableJoin):
             return node.id  # A filter may have moved ahead of it. These read only files.
         if isinstance(node, Over):

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from tidegate.engines.embedded.accumulator import Measure
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
+from tidegate.plan.brackets import Period
 from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.relations import Slide, Streamed
 from tidegate.plan.windows import HOUR, Regular
 from tidegate.runtime.deploy.inventory import Piece
 
@@ -40,6 +42,12 @@ def _own(node: Node) -> int | None:
         case nodes.Aggregate():
             forms = (Measure(name, call, "UTC").form for name, call in node.calls)
             return None if any(isinstance(f, Folded) and f.looks_back for f in forms) else 0
+        case Slide(extent=Period(length=length)):
+            cadences = (each for each in (node.sync, node.evaluate) if each)
+            waits = [each.length if isinstance(each, Period) else None for each in cadences]
+            return None if (wait := longest(waits)) is None else length + 2 * wait + _CLOCK_CHANGE
+        case Streamed():
+            return 0
         case nodes.IntervalJoin():
             return 2 * (abs(node.lower) + abs(node.upper))
         case nodes.Over(within_window=True):

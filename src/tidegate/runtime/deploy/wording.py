@@ -44,7 +44,8 @@ class Wording:
             names = ", ".join(self._names(own))
             yield f"`retain` has kept {kept}, which is less history than is needed by {names}"
         for stream, counts in self._succession.unreadable.items():
-            yield f"{counts.rejected:,} of the {counts.read:,} past rows of `{stream}` are now rejected"
+            share = f"{counts.rejected:,} of the {counts.read:,}"
+            yield f"{share} past rows of `{stream}` are now rejected"
 
     def _names(self, pieces: Iterable[Piece]) -> list[str]:
         return list(dict.fromkeys(map(self._name, pieces)))

@@ -88,7 +88,7 @@ def _require_an_end(plan: Plan, endless: set[str]) -> None:
     """The plan takes built-in streams for bounded, as they are in a run on files."""
     for node in plan.nodes:
         waited_for = node.right if isinstance(node, TableJoin) else node
-        if isinstance(node, TableJoin) or node.needs_all_input:
+        if (isinstance(node, TableJoin) or node.needs_all_input) and not node.retracts:
             names = scanned(Plan({"": waited_for})) & endless
             if names:
                 raise mistake(
