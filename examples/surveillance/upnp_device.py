@@ -89,8 +89,9 @@ class UpnpDevice:
             eventSubURL="",
         )
         own = _elements(deviceType=self.device_type, friendlyName=self.name, UDN=self.udn)
+        own += _elements(**self.details)
         return (
-            f'<root xmlns="urn:schemas-upnp-org:device-1-0"><device>{own}{_elements(**self.details)}'
+            f'<root xmlns="urn:schemas-upnp-org:device-1-0"><device>{own}'
             f"<serviceList><service>{service}</service></serviceList></device></root>"
         )
 
@@ -98,7 +99,8 @@ class UpnpDevice:
         actions = ""
         for name, method in self.actions.items():
             arguments = "".join(
-                f"<argument>{_elements(name=n, direction=way, relatedStateVariable=t.__name__)}</argument>"
+                f"<argument>{_elements(name=n, direction=way, relatedStateVariable=t.__name__)}"
+                "</argument>"
                 for way, typed in (("in", method.inputs), ("out", method.outputs))
                 for n, t in typed.items()
             )

@@ -28,7 +28,9 @@ def test_a_last_will_takes_the_row_away(cleanup, mosquitto, version, will):
     camera.will_set("cameras/late", will, qos=1, retain=True)
     camera.connect(LOOPBACK, mosquitto.port)
     cleanup.callback(camera.socket().close)
-    camera.publish("cameras/late", '{"room": "A", "status": 0, "op": "delete"}', retain=True)
+    camera.publish(
+        "cameras/late", '{"room": "A", "status": 0, "op": "delete", "TS": 1}', retain=True
+    )
     rows = wait_for_table(journal, "cameras/early", "cameras/late")
     assert rows == {"cameras/early": {}, "cameras/late": {"room": "A", "status": 0}}
     camera.socket().shutdown(socket.SHUT_RDWR)

@@ -12,6 +12,8 @@ from tidegate.connectors.receiving import saved_in
 MOST_SERVICES = 5000
 """Each change stores the whole roster, and anyone on a network can announce a service."""
 _CHANGE, _DELETION = "op", "delete"
+_RESERVED = (_CHANGE, "ts")
+"""By a service's own clock, its arrival could come after its departure."""
 
 log = logging.getLogger("tidegate")
 
@@ -37,7 +39,9 @@ class Roster:
         if isinstance(attributes, bytes):
             self._changes.append((key, attributes))
             return
-        own = {name: value for name, value in attributes.items() if name.casefold() != _CHANGE}
+        own = {
+            name: value for name, value in attributes.items() if name.casefold() not in _RESERVED
+        }
         payload = json.dumps(own).encode()
         digest = hashlib.blake2b(payload, digest_size=6).hexdigest()
         if key not in self._digests and len(self._digests) >= MOST_SERVICES:

@@ -37,6 +37,8 @@ Duration = Annotated[str, AfterValidator(_duration)]
 Seconds = Annotated[Duration, AfterValidator(_at_least_a_second)]
 AnyCase = BeforeValidator(_lower)
 Secret = SecretStr
+NOTICING_DELAY = "100 ms"
+"""For what is timed as it is noticed, which is never out of order."""
 Url = Annotated[str, Field(min_length=1)]
 
 

@@ -4,13 +4,14 @@ import re
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from tidegate.connectors.address import Address
 from tidegate.connectors.call_messages import MessageService
 from tidegate.connectors.live import TAIL_MESSAGES
 from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import (
+    NOTICING_DELAY,
     Credentials,
     InputSettings,
     MessageOutput,
@@ -68,6 +69,11 @@ class MqttInput(Mqtt, InputSettings):
     discover: bool = Field(
         False, description="Read retained [announcements](discovery.md) as a table of services."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_prompt(cls, values: dict[str, object]) -> dict[str, object]:
+        return {"delay": NOTICING_DELAY} | values if values.get("discover") is True else values
 
     @field_validator("discover")
     @classmethod

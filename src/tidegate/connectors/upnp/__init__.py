@@ -1,14 +1,21 @@
 """UPnP: devices that are found with SSDP, and their actions."""
 
 from tidegate.connectors.calls import Caller, ServiceKind
-from tidegate.connectors.live import LiveConnector, Site, Source, extra
-from tidegate.connectors.upnp.settings import UpnpInput, UpnpService
+from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
+from tidegate.connectors.upnp.settings import UpnpInput, UpnpOutput, UpnpService
+from tidegate.plan.types import Schema
 
 
 def _open_source(settings: UpnpInput, site: Site) -> Source:
     with extra("upnp"):
         from tidegate.connectors.upnp.sources import DeviceSource, ReadingSource
     return (ReadingSource if settings.poll else DeviceSource)(settings, site)
+
+
+def _open_sink(settings: UpnpOutput, schema: Schema, site: Site) -> Sink:
+    with extra("upnp"):
+        from tidegate.connectors.upnp.sink import UpnpSink
+    return UpnpSink(settings, schema, site)
 
 
 def _open_caller(settings: UpnpService, site: Site) -> Caller:
@@ -24,4 +31,8 @@ CONNECTOR = LiveConnector(
     route_columns=lambda settings, udn: {"service": udn},
     route_names=lambda settings: ("service",),
     input_promise="at most once",
+    output_settings=UpnpOutput,
+    open_sink=_open_sink,
+    sends_messages=False,
+    output_promise="at least once",
 )

@@ -1,12 +1,13 @@
 """A service that is a UPnP device: each method is its action of that name."""
 
 import time
+from collections.abc import Mapping
 from contextlib import closing
 
 from tidegate.connectors.calls import CallError, Request
 from tidegate.connectors.receiving import describe
 from tidegate.connectors.upnp.control import ControlPoint
-from tidegate.connectors.upnp.settings import UpnpService
+from tidegate.connectors.upnp.settings import UpnpTarget
 from tidegate.connectors.upnp.ssdp import ANSWER_TIME, UDN, Notice, Ssdp
 from tidegate.connectors.upnp.watch import whereabouts
 
@@ -14,18 +15,23 @@ from tidegate.connectors.upnp.watch import whereabouts
 class UpnpCaller:
     """It searches for a device that no discovery of this process knows."""
 
-    def __init__(self, settings: UpnpService) -> None:
+    def __init__(self, settings: UpnpTarget) -> None:
         self._udn, self._network = settings.device, settings.network
         self._control = ControlPoint(settings.kind)
         self._found: dict[str, tuple[Notice, float]] = {}
 
     def call(self, request: Request) -> object:
-        deadline, udn = time.monotonic() + request.timeout, self._udn or request.service
+        return self.invoke(request.service, request.method, request.arguments, request.timeout)
+
+    def invoke(
+        self, name: str, action: str, arguments: Mapping[str, object], timeout: float
+    ) -> dict[str, object]:
+        deadline, udn = time.monotonic() + timeout, self._udn or name
         if not UDN.fullmatch(udn):
             raise CallError("it is no UDN, such as uuid:...; name one with `device`", retry=False)
         notice = whereabouts(self._network, udn) or self._locate(udn, deadline)
         try:
-            return self._control.call(notice, request.method, request.arguments, deadline)
+            return self._control.call(notice, action, arguments, deadline)
         except (CallError, TimeoutError) as error:
             if getattr(error, "retry", True):
                 self._found.pop(udn, None)

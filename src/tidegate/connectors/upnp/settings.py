@@ -8,7 +8,15 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from tidegate.connectors.calls import ServiceSettings
-from tidegate.connectors.settings import Duration, InputSettings, Seconds, Url, seconds
+from tidegate.connectors.settings import (
+    NOTICING_DELAY,
+    Duration,
+    InputSettings,
+    OutputSettings,
+    Seconds,
+    Url,
+    seconds,
+)
 from tidegate.formats.settings import Settings
 
 _URL = re.compile(r"upnp://([^:/]*)(?::(\d{1,5}))?(?:/([\w:.-]*))?", re.IGNORECASE | re.ASCII)
@@ -88,6 +96,7 @@ class Upnp(Settings):
 
 
 class UpnpInput(Upnp, InputSettings):
+    delay: Duration | None = NOTICING_DELAY
     search_every: Seconds = Field(
         "1 min", description="How often to search, besides listening for announcements."
     )
@@ -112,9 +121,17 @@ class UpnpInput(Upnp, InputSettings):
         return {"url": self.url}
 
 
-class UpnpService(Upnp, ServiceSettings):
+class UpnpTarget(Upnp):
     device: str | None = Field(
         None,
         pattern=r"^uuid:[!-~]{1,200}$",
-        description="The device's UDN, as `uuid:...`. Without it the reference is the UDN.",
+        description="The device's UDN, as `uuid:...`. Otherwise that is the reference or id.",
     )
+
+
+class UpnpService(UpnpTarget, ServiceSettings):
+    pass
+
+
+class UpnpOutput(UpnpTarget, OutputSettings):
+    timeout: Seconds = Field("5 s", description="How long the device may take to answer.")
