@@ -17,8 +17,6 @@ from tests.servers.process import LOOPBACK
 
 READINGS, COMMANDS = "readings", "commands"
 _BURST = 500
-_AHEAD = 10_000
-"""The most readings that are on their way, so that the broker's queue stays short."""
 _PAUSE = 0.005
 _ANSWER = re.compile(rb'\{"[^{}]*\}')
 _SIGN = b'"sensor"'
@@ -68,7 +66,7 @@ class MqttLink:
 
     def carry(self, load: Load) -> None:
         for number, burst in enumerate(self._bursts):
-            self.await_answers((number * _BURST - _AHEAD) // load.every)
+            self.await_answers((number * _BURST - load.ahead) // load.every)
             self.stream.sendall(burst)
         self.await_answers(load.expected.height)
 
@@ -93,9 +91,10 @@ class MqttLink:
 
 
 @contextmanager
-def mqtt_link(folder: Path, *settings: str) -> Iterator[MqttLink]:
+def mqtt_link(folder: Path) -> Iterator[MqttLink]:
     with (
-        Mosquitto(folder, *ROOMY, *settings) as broker,
+        Mosquitto(folder, *ROOMY, "set_tcp_nodelay true") as broker,
         socket.create_connection((LOOPBACK, broker.port), PATIENCE) as stream,
     ):
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         yield MqttLink(broker, stream)

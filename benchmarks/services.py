@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.process import Command
+from benchmarks.process import Command, ProgramError
 
 
 def emptied(folder: Path) -> Path:
@@ -26,6 +26,8 @@ def running(command: Command, log: Path) -> Iterator[int]:
     ):
         try:
             yield process.pid
+        except ProgramError as error:
+            raise ProgramError(f"{error}; see {log}") from None
         finally:
             process.kill()
 

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -33,6 +33,8 @@ class Load:
 
     count: int
     every: int
+    ahead: int = 0
+    """The most that are on their way, where they are sent while the program runs."""
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -83,6 +85,9 @@ class Race:
     for_a_cpu_second: float
     peak_bytes: int
 
+    def best_with(self, other: "Race") -> "Race":
+        return Race(*map(max, astuple(self), astuple(other)))
+
     def cells(self) -> list[str]:
         return [f"{x:,.0f}" for x in (self.rate, self.for_a_cpu_second, self.peak_bytes / 1e6)]
 
@@ -108,7 +113,7 @@ def race(
                 wall, cpu, peak = _turn(load, topics, programs[name](topics, folder), folder)
         except ProgramError as error:
             walls[name].samples.clear()
-            runner.fail(case, name, walls[name], f"{error}; see {folder}")
+            runner.fail(case, name, walls[name], str(error))
         else:
             print(f"{case}, {name}: {wall:.2f} s, {cpu:.2f} s of CPU", file=sys.stderr)
             walls[name].samples.append(wall)

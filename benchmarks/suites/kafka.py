@@ -18,7 +18,7 @@ from benchmarks.runner import Runner
 from benchmarks.throughput import LIMIT, PATIENCE, PROBE, SHARES, Load, against, race, wait_until
 from tests.servers.kafka import Kafka
 
-MESSAGES = 400_000
+MESSAGES = 600_000
 TURNS = 2
 LEAST_TIMES = 2
 IN_A_PARTITION = 50_000

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -101,10 +100,9 @@ def program(link: MqttLink, folder: Path, rules: int) -> Command:
 def trial(folder: Path, *, rules: int, rate: int, every: int, is_flood: bool = False) -> Trial:
     """Send at a steady rate. One message in `every` is a probe, which must be answered."""
     with (
-        mqtt_link(folder, "set_tcp_nodelay true") as link,
+        mqtt_link(folder) as link,
         running(program(link, folder, rules), folder / "log.txt") as process,
     ):
-        link.stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         link.greet(_reading("probe", 50, "probe", 0))
         readings = _readings(is_flood)
         _latencies(link, readings, rate * WARM_UP_SECONDS, rate, every)

@@ -9,11 +9,13 @@ from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
 from benchmarks.process import Command
 from benchmarks.programs import TIDEGATE
 from benchmarks.runner import Runner
-from benchmarks.throughput import LIMIT, SHARES, Load, against, race
+from benchmarks.throughput import LIMIT, SHARES, Load, Race, against, race
 from tests.servers.process import LOOPBACK, free_port
 
-MESSAGES = 200_000
-TURNS = 3
+MESSAGES = 150_000
+TURNS = 2
+WINDOWS = (2_000, 10_000)
+"""Node-RED slows down behind a long queue, and Tidegate gains by one. Each keeps its best."""
 LEAST_TIMES_RATE, LEAST_TIMES_THRIFT = 1.5, 2
 LABELS = {"tidegate": "Tidegate, journal on", "node-red": "Node-RED 4.1, no journal"}
 
@@ -39,7 +41,11 @@ def run(runner: Runner) -> str:
     count, programs = runner.rows or MESSAGES, {"tidegate": tidegate, "node-red": _node_red}
     rows = []
     for share, every in SHARES.items():
-        races = race(runner, f"mqtt-1-in-{every}", Load(count, every), mqtt_link, programs, TURNS)
+        races: dict[str, Race] = {}
+        for ahead in WINDOWS:
+            case, load = f"mqtt-1-in-{every}-ahead-{ahead}", Load(count, every, ahead)
+            for name, own in race(runner, case, load, mqtt_link, programs, TURNS).items():
+                races[name] = own.best_with(races.get(name, own))
         for name, own in races.items():
             verdicts = [""] * 4
             if name == "tidegate" and (peer := races.get("node-red")):

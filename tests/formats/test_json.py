@@ -180,3 +180,12 @@ def test_an_array_that_is_cut_off_says_so(read):
     assert (result.values, result.rejected[0][1]) == ([1, 2], '{"n')
     with pytest.raises(RunError, match="cut off"):
         read("a.json", '[\n{"n":1},\n', {"n": BIGINT})
+
+
+@pytest.mark.parametrize(
+    "odd",
+    ["+1", "01", "-01", ".5", "-.5", "5.", "5.e1", "5.E1", "1e", "1-1", "1_0", "1 2", "-", "inf"],
+)
+def test_one_malformed_number_among_many_is_rejected(read, odd):
+    lines = [f'{{"v":{value}}}' for value in ["0.5", "-12.25e1"] * 150 + [odd]]
+    assert read("a.jsonl", "\n".join(lines), {"v": DOUBLE}).rows == [(0.5,), (-122.5,)] * 150

@@ -52,6 +52,7 @@ def run_project(
     """`shown` gives outputs in the place of the printed ones, and `on_turn` watches a live run."""
     stop_on_signals()  # Importing Polars replaced the handler.
     gc.freeze()
+    gc.set_threshold(20_000)  # By default, each batch of messages would set off many passes.
     gc.enable()
     with logging_to_stderr():
         _Session(project, printing, report_file, shown).run(on_turn, monitor)

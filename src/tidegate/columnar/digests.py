@@ -49,7 +49,12 @@ def _hash(text: str) -> int:
 def _hashes(texts: pl.Series) -> Words:
     sizes = texts.str.len_bytes().to_numpy().astype(np.int64)
     counts = sizes // 8 + 1
-    padded = (texts + _ENDINGS.gather(sizes % 8)).str.join("").cast(pl.Binary).item()
+    padded = (
+        (texts + _ENDINGS[pl.Series((sizes % 8).astype(np.uint32))])
+        .str.join("")
+        .cast(pl.Binary)
+        .item()
+    )
     starts, words = offsets(counts), np.frombuffer(padded, "<u8")
     keys = _mixed(np.arange(1, counts.max() + 1, dtype=np.uint64) * _STEP)
     keyed = words + keys[np.arange(len(words)) - np.repeat(starts, counts)]

@@ -60,14 +60,20 @@ class MessageBatch:
 
     def records(self, request: Request) -> Records:
         routes = self._messages.routes or ()
-        named = self._layout.routed(routes[0]).keys() if routes else ()
+        kinds = {frozenset(self._layout.routed(route)) for route in set(routes)} or {frozenset()}
+        named, always = frozenset.union(*kinds), frozenset.intersection(*kinds)
         routed = list(map(self._layout.routed, routes)) if named else []
-        own = self._of_payloads(request, named)
+        own = self._of_payloads(request, always)
         records, broken = self._one_at_least(*self._payloads.records(own))
         values = dict(records.values)
         for source in request.sources:
             if (name := source.path.casefold()) in named:
-                values[source] = self._spread([columns.get(name) for columns in routed])
+                column = self._spread([columns.get(name) for columns in routed])
+                # A key or a last level may be absent from some routes, and the payload then serves.
+                given = values.get(source)
+                values[source] = (
+                    column if given is None else column.fill_null(given.cast(pl.String))
+                )
             elif source not in values:
                 values[source] = nulls(records.height)
         if self._payloads.bare:

@@ -82,6 +82,13 @@ class Block:
     def line_count(self) -> int:
         return self.count(NEWLINE)
 
+    @cached_property
+    def has_bare_exponent(self) -> bool:
+        """Whether a point stands anywhere between a digit and an `e`."""
+        points = np.flatnonzero(self.bytes == ord("."))
+        doubtful = points[self.bytes.take(points + 1) | 0x20 == ord("e")]
+        return bool((self.bytes.take(doubtful - 1) - ord("0") <= 9).any())
+
     def split(self, marks: Indexes) -> tuple[Indexes, Indexes]:
         """Of marks among which are the ends of records, return each record's first and count."""
         each = len(marks) // self.line_count

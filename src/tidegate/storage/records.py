@@ -72,6 +72,8 @@ def received_head(received: Received) -> Head:
         head["retained"] = True
     if messages.duplicate:
         head["duplicate"] = True
+    if messages.stray:
+        head["stray"] = True
     if messages.header is not None:
         head["header"] = messages.header.decode("latin-1")
     if messages.cursor is not None:
@@ -92,6 +94,7 @@ def received_from(
         partition=head.get("partition", ""),
         retained="retained" in head,
         duplicate="duplicate" in head,
+        stray="stray" in head,
         header=head["header"].encode("latin-1") if "header" in head else None,
         cursor=head.get("cursor"),
     )

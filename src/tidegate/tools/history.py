@@ -20,7 +20,7 @@ from tidegate.runtime.history.description import Description, mentions
 from tidegate.runtime.history.evaluation import Evaluation
 from tidegate.runtime.history.past import Past, Period, StoredPast
 from tidegate.runtime.history.plain import schema_from
-from tidegate.runtime.history.programs import FILTERED, Programs, params_of
+from tidegate.runtime.history.programs import Programs, params_of
 from tidegate.runtime.history.supply import rows_of
 from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.folder import StateFolder
@@ -162,7 +162,7 @@ def _explained(diagnostic: Diagnostic) -> Diagnostic:
 
 def _rejected(past: Past, stream: str) -> Iterator[pl.DataFrame]:
     def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
-        return rows.filter(~pl.col(columns.SKIPPED).is_in([FILTERED, *NOT_REJECTED])).select(
+        return rows.filter(~pl.col(columns.SKIPPED).is_in(NOT_REJECTED)).select(
             input=pl.lit(stream),
             position=pl.concat_str(
                 pl.col(columns.ROUTE).fill_null(stream),

@@ -52,13 +52,14 @@ class MqttSink(ConnectedSink[Connection]):
         packets = self._packets(link.terms, parcel, in_flight, refused)
         wire, window = link.wire, min(link.terms.receive_max, _MOST_IN_FLIGHT)
         deadline = time.monotonic() + self._timeout
+        gathers = min(window, len(parcel.ids)) > _WORTH_GATHERING
         while True:
             more = list(islice(packets, window - len(in_flight)))
             wire.send(more)
             if not (more or in_flight or wire.unsent):
                 return refused
             while waiting := len(in_flight) + wire.unsent:
-                if len(in_flight) > _WORTH_GATHERING:
+                if gathers:
                     wire.receive(len(in_flight) * _BROKER_TIME, reading=False)
                 _settle(wire.receive(deadline - time.monotonic()), in_flight, refused)
                 if len(in_flight) + wire.unsent < waiting:

@@ -142,7 +142,7 @@ class MqttSource(ReconnectingSource):
             return
         self._announce()
         receipts = [mqtt5.PubAckPacket(number) for each in arrived if (number := each.packet_id)]
-        batches = self._batches(arrived) or [Messages((), cursor=self._cursor)]
+        batches = self._batches(arrived)
         for batch in batches[:-1]:
             self._inlet.put(batch)
         self._inlet.put(batches[-1], replies.promise(receipts))
@@ -150,19 +150,21 @@ class MqttSource(ReconnectingSource):
     def _batches(self, arrived: list[mqtt5.PublishPacket]) -> list[Messages]:
         """A topic may not fit if it was queued under an old filter, or fits only its `+`."""
         fits, resends = self._fits, self._resends
-        wanted = [packet for packet in arrived if fits(packet.topic)]
-        if not (resends.are_expected or any(packet.retain for packet in wanted)):
-            return [self._batch(wanted, retained=False, duplicate=False)] if wanted else []
-        runs = groupby(wanted, lambda packet: (packet.retain, resends.recognises(packet)))
+        if not resends.are_expected and all(fits(p.topic) and not p.retain for p in arrived):
+            return [self._batch(arrived, retained=False, duplicate=False, stray=False)]
+        runs = groupby(arrived, lambda p: (p.retain, resends.recognises(p), not fits(p.topic)))
         return [self._batch(list(run), *kind) for kind, run in runs]
 
-    def _batch(self, run: list[mqtt5.PublishPacket], retained: bool, duplicate: bool) -> Messages:
+    def _batch(
+        self, run: list[mqtt5.PublishPacket], retained: bool, duplicate: bool, stray: bool
+    ) -> Messages:
         messages = Messages(
             [packet.payload for packet in run],
             [packet.topic for packet in run],
             [packet.packet_id or 0 for packet in run],
             retained=retained,
             duplicate=duplicate,
+            stray=stray,
             cursor=self._cursor,
         )
         if not duplicate:

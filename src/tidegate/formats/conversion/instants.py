@@ -65,9 +65,12 @@ def read_instants(text: pl.Series, style: Style) -> pl.Series:
 
 def _few(text: pl.Series, style: Style) -> pl.Series | None:
     """A message or two in the forms of machines. A column's operations would take a millisecond."""
-    micros = []
+    micros: list[int | None] = []
     for value in text.to_list():
-        if value is None or not (found := _OF_MACHINES.fullmatch(value)):
+        if value is None:
+            micros.append(None)
+            continue
+        if not (found := _OF_MACHINES.fullmatch(value)):
             return None
         try:
             if found["epoch"]:

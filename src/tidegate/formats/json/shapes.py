@@ -24,6 +24,7 @@ from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType
 
 _MAX_SAMPLE_BYTES = 1 << 12
+_WORTH_A_QUERY = 16_384
 _ZERO = ord("0")
 _SUITED: dict[DataType, pl.DataType] = {
     types.BOOLEAN: pl.Boolean(),
@@ -187,17 +188,29 @@ def _any_values(
 ) -> tuple[pl.Series, Mask, Mask]:
     """Return the text of each value, whether it is one, and whether it is a string."""
     quoted = block.bytes.take(starts) == QUOTE
-    if quoted.any():
+    if has_strings := quoted.any():
         quoted &= (block.bytes.take(ends - 1) == QUOTE) & (ends - starts > 1)
         starts, ends = starts + quoted, ends - quoted
     text = block.strings(starts, ends, kept=kept)
     if quoted.all():
         return text, quoted, quoted
+    if not has_strings and len(text) < _WORTH_A_QUERY and _are_numbers(block, starts, ends, text):
+        return text, ~quoted, quoted
     are_values = quoted | text.str.contains(_BARE).to_numpy()
     is_null = (text == "null").to_numpy() & ~quoted
     if is_null.any():
         text = only_where(pl.Series(~is_null), text)
     return text, are_values, quoted
+
+
+def _are_numbers(block: Block, starts: Indexes, ends: Indexes, text: pl.Series) -> bool:
+    """A cast plans no query, as a pattern does. But it allows `+1`, `01`, `.5`, `5.` and `5.e1`."""
+    at = block.bytes.take
+    firsts = starts + (at(starts) == ord("-"))
+    first, second = at(firsts) - _ZERO, at(firsts + 1) - _ZERO
+    if not ((first <= 9) & ((first > 0) | (second > 9)) & (at(ends - 1) - _ZERO <= 9)).all():
+        return False
+    return not (block.has_bare_exponent or text.cast(pl.Float64, strict=False).has_nulls())
 
 
 def _suited(values: pl.Series, source: Source) -> pl.Series:

@@ -20,7 +20,7 @@ from tidegate.storage.outbox_database import Database
 
 LEDGER_FILE = "files.sqlite"
 _TABLES = "logs (log PRIMARY KEY, next) WITHOUT ROWID; edits (log, path, offset, data)"
-_REST = 0.02
+_REST = 0.2
 """The seconds between writes of a few rows, each of which costs some syncs."""
 _PARQUET_RESTS = 1.0, 30.0
 _REWRITTEN_BYTES_A_SECOND = 256 << 10

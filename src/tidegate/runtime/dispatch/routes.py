@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from threading import Lock, Thread
 
 import polars as pl
 
 from tidegate.catalog.devices import ID
+from tidegate.columnar.frames import framed, selected
 from tidegate.connectors.live import Sink, Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import live_connector, scheme_of
@@ -28,7 +29,7 @@ from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.local_sinks import FunctionSink, NoSink, ProgramSink
 from tidegate.runtime.dispatch.records import distinct, either
 
-_ONE_AT_A_TIME = ("http", "https", "notify", "xmpp")
+_ONE_AT_A_TIME = ("http", "https", "notify", "xmpp", "upnp")
 _HOST = re.compile(r"[^/]*//[^/]*|")
 _STORED_AS = {"action_id": "id", ID: "instance", "component": "device"}
 
@@ -39,13 +40,18 @@ def columns_of(commands: pl.DataFrame, values: Mapping[str, Named], zone: str) -
     for name, value in values.items():
         if value.member is None:
             columns.append(commands[_STORED_AS.get(value.column, value.column)].alias(name))
-            continue
-        member = pl.col(value.column).str.json_path_match(f"$['{value.member}']")
-        how = conversion(STRING, value.type)
-        members.append((how.polars(member, zone) if how else member).alias(name))
+        else:
+            members.append(_member(name, value, zone))
     if members:
-        return commands.select(members).hstack(columns)[list(values)]
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=commands.height)
+        return selected(commands.select_seq(members).hstack(columns), list(values))
+    return framed(columns) if columns else pl.DataFrame(height=commands.height)
+
+
+@lru_cache(1024)
+def _member(name: str, value: Named, zone: str) -> pl.Expr:
+    member = pl.col(value.column).str.json_path_match(f"$['{value.member}']")
+    how = conversion(STRING, value.type)
+    return (how.polars(member, zone) if how else member).alias(name)
 
 
 class Route:

@@ -20,10 +20,8 @@ from tidegate.runtime.history.description import Description, binding_from
 from tidegate.runtime.history.plain import constant_from, schema_from
 from tidegate.runtime.live.decoding import FeedDecoder
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.history.tabulation import Decode, Decoded
+from tidegate.storage.history.tabulation import FILTERED, Decode, Decoded
 from tidegate.storage.programs import program_starts, read_program
-
-FILTERED = "filtered"
 
 
 class Programs:

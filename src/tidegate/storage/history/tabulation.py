@@ -21,8 +21,9 @@ from tidegate.storage.history.columns import OWN, POSITION, SKIPPED, stored_name
 
 HEAD = "entry"
 _POSITIONS_AT_ONCE = 16_384
-_DUPLICATE, _UNREAD, _NO_ROWS = NOT_REJECTED = ("duplicate", "no program read it", "no rows")
+NOT_REJECTED = ("filtered", "duplicate", "no program read it", "no rows")
 """Reasons to skip a row. The last is for the one that stands for an empty table."""
+FILTERED, _DUPLICATE, _UNREAD, _NO_ROWS = NOT_REJECTED
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ class Tabulation:
         key: object
         match entry.content:
             case Received(stream, feed, each) if len(each):
-                decode = None if each.duplicate else self._decoders.at(entry.position, feed)
+                decode = None if _passed_over(each) else self._decoders.at(entry.position, feed)
                 alike = (each.partition, each.header, each.routes is None, each.offsets is None)
-                key = decode, each.duplicate, alike
+                key = decode, _passed_over(each), alike
             case Rows(stream, rows):
                 key = tuple(rows.columns), tuple(rows.dtypes)
             case _:
@@ -94,10 +95,15 @@ class Tabulation:
     def _frame(self, placed: _Placed) -> pl.DataFrame:
         first = placed[0][0]
         if isinstance(content := first.content, Received):
-            duplicate = content.messages.duplicate
-            decode = None if duplicate else self._decoders.at(first.position, content.feed)
+            is_passed_over = _passed_over(content.messages)
+            decode = None if is_passed_over else self._decoders.at(first.position, content.feed)
             return _of_messages(placed, decode)
         return _of_rows(placed)
+
+
+def _passed_over(messages: Messages) -> str | None:
+    """Return why their source says that they are not to be decoded."""
+    return _DUPLICATE if messages.duplicate else FILTERED if messages.stray else None
 
 
 def _parts(placed: _Placed) -> Iterator[_Placed]:
@@ -161,8 +167,7 @@ def _of_messages(placed: _Placed, decode: Decode | None) -> pl.DataFrame:
         }
     ).with_columns(pl.lit(_texts([messages.partition]).item()).alias(columns.PARTITION))
     if decode is None:
-        reason = _DUPLICATE if messages.duplicate else _UNREAD
-        return own.with_columns(pl.lit(reason).alias(SKIPPED))
+        return own.with_columns(pl.lit(_passed_over(messages) or _UNREAD).alias(SKIPPED))
     decoded = decode(messages, arrivals)
     if len(decoded.message) > len(messages):
         first = pl.col(POSITION).is_first_distinct()

@@ -18,11 +18,13 @@ from tidegate.engines.embedded.steps.rules.instances import (
     SELECTOR,
     Instances,
 )
-from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT
+from tidegate.engines.embedded.steps.rules.slots import MOST_RECENT
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Address
 
 _FIRST_ID = rf'^\{{"id":\s*(?:null|{JSON_STRING}),?\s*'
+_MOST_RECALLED = 4096
+"""Up to here, looking requests up is quicker than the several queries that answer them."""
 _MATCHED = pl.Series("unmatched", [None], pl.String)
 
 _Answer = tuple[Ints, list[pl.Series]]
@@ -102,7 +104,7 @@ class _Answers:
         self._known, self._size = {}, 0
 
     def recall(self, requests: pl.DataFrame) -> _Answer | None:
-        if requests.height > FEW_ROWS:
+        if requests.height > _MOST_RECALLED:
             return None
         answers = list(filter(None, map(self._known.get, _questions(requests))))
         if len(answers) < requests.height:
@@ -112,7 +114,7 @@ class _Answers:
         return places, [pl.Series(name, values, pl.String) for name, values in columns]
 
     def note(self, requests: pl.DataFrame, places: Ints, found: list[pl.Series]) -> None:
-        if len(places) > FEW_ROWS:
+        if len(places) > _MOST_RECALLED:
             return
         if self._size >= MOST_RECENT:
             self.forget()
