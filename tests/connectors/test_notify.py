@@ -76,7 +76,7 @@ def test_a_notification_has_its_file_beside_the_text(cleanup):
     assert base64.b64decode(file["base64"]) == jpeg(50)
     assert (first["message"], second["attachments"]) == ("n: 0\nid: a", [])
     with pytest.raises(ProgramError, match="needs a BLOB"):
-        open_sink(cleanup, values | {"attach": "{id}"}, WITH_PHOTO)
+        open_sink(cleanup, values | {"attach": "{n}"}, WITH_PHOTO)
 
 
 @pytest.mark.filterwarnings(

@@ -5,7 +5,7 @@ import json
 import re
 
 from examples.surveillance.upnp_device import UpnpDevice, action
-from tests.commands import ROOT
+from tests.commands import ROOT, at
 from tests.connectors.runs.plant import Plant
 from tests.discovery.calling import PNG
 from tests.servers.process import LOOPBACK, free_port
@@ -50,7 +50,8 @@ def test_announced_services_are_called_once_whatever_a_crash_interrupts(
     sql = f"""{INTERFACE} CREATE DYNAMIC RELATION cameras {COLUMNS}
 CREATE STREAM photos AS SELECT cam, photo STREAMING ON INSERTION FROM cameras;
 CREATE STREAM gone AS SELECT cam, room STREAMING ON DELETION FROM cameras;"""
-    toml = f"""inputs.cameras = {{ url = "{mosquitto.url("cameras/{cam}/status")}", discover = true }}
+    toml = f"""inputs.cameras.url = "{mosquitto.url("cameras/{cam}/status")}"
+inputs.cameras.discover = true
 services.iCamera = {{ url = "{mosquitto.url("cameras/{service}/{method}")}", timeout = "1 min" }}
 outputs = {{ photos.url = "photos.jsonl", gone.url = "gone.jsonl" }}"""
     announce("door", '{"room": "A"}')
@@ -99,3 +100,22 @@ policy Frost { from Heater as h when h.celsius < 5 execute Heater[id = h.id].Set
     plant.start().wait(lambda: cold.level)
     plant.stop()
     assert (cold.level, warm.level) == (3, None)
+
+
+def test_an_action_attaches_its_binary_argument(shell, cleanup):
+    server = cleanup.enter_context(WebServer())
+    shell.write(
+        "a.tide",
+        """device Door { source photo as Binary; }
+device Messenger { action Sending; }
+action Sending { Send(text as String, photo as Binary); }
+policy Visitor { from Door as d when TRUE execute Messenger.Send('A visitor', d.photo) }""",
+    )
+    shell.write("d.jsonl", [{"ts": at(0), "id": "d", "photo": base64.b64encode(PNG).decode()}])
+    url = f"notify:json://{LOOPBACK}:{server.port}"
+    shell.write("tidegate.toml", f'actions.Messenger = {{ url = "{url}", attach = "{{photo}}" }}')
+    done = shell("run", ".", "--input=Door=d.jsonl", "--actuate")
+    assert done.status == 0, done.err
+    sent = json.loads(server.requests[0].body)
+    assert sent["message"] == "A visitor"
+    assert base64.b64decode(sent["attachments"][0]["base64"]) == PNG

@@ -1,12 +1,13 @@
 """The file that goes with each row's notification."""
 
+import logging
 from dataclasses import dataclass
 
 import polars as pl
 
 from tidegate.diagnostics import mistake
 from tidegate.formats.payloads import field_named
-from tidegate.plan.types import BLOB, Schema
+from tidegate.plan.types import BLOB, STRING, Schema
 
 _SIGNATURES = {
     b"\x89PNG\r\n": ("image/png", "png"),
@@ -15,6 +16,8 @@ _SIGNATURES = {
     b"%PDF-": ("application/pdf", "pdf"),
 }
 _UNKNOWN = ("application/octet-stream", "bin")
+
+log = logging.getLogger("tidegate")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Attachments:
         self.column = None
         if template is not None:
             field = field_named(template.strip("{}"), schema)
-            if field.type != BLOB:
+            if field.type not in (BLOB, STRING):
                 message = f"`attach` needs a BLOB, and `{field.name}` is {field.type}"
                 raise mistake("bad-setting", message, hint="name the column with the file's bytes")
             self.column = field.name
@@ -38,8 +41,12 @@ class Attachments:
         """A row whose value is NULL or empty has none."""
         if self.column is None:
             return [None] * rows.height
-        stem = self.column.rpartition(".")[2].lower()
-        return [_attachment(stem, data) if data else None for data in rows[self.column].to_list()]
+        stem, files = self.column.rpartition(".")[2].lower(), rows[self.column]
+        if files.dtype == pl.String:  # As a command holds its binary arguments.
+            files = files.str.decode("base64", strict=False)
+            if files.null_count() > rows[self.column].null_count():
+                log.warning("`%s` is not base64, so it is not attached", self.column)
+        return [_attachment(stem, data) if data else None for data in files.to_list()]
 
 
 def _attachment(stem: str, data: bytes) -> Attachment:

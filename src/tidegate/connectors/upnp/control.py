@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import httpx
 from async_upnp_client.client import UpnpAction, UpnpDevice, UpnpRequester
@@ -131,7 +130,7 @@ class ControlPoint:
             if found := spelling(method, service.actions):
                 return service.actions[found]
         names = [name for service in services for name in service.actions]
-        hint = did_you_mean(method, names) or f"it has {', '.join(names[:20]) or 'none'}"
+        hint = did_you_mean(method, names) or f"it has {_quoted(', '.join(names)) or 'none'}"
         raise CallError(f"it has no action `{method}`; {hint}", retry=False)
 
     def _outputs(self, action: UpnpAction, response: HttpResponse) -> dict[str, object]:
@@ -194,11 +193,18 @@ def _faults_explained() -> Iterator[None]:
     except httpx.HTTPError as error:
         raise CallError(failure(error)) from None
     except UpnpActionError as fault:
-        why = f"it answered with error {fault.error_code} ({(fault.error_desc or '')[:200]})"
+        why = f"it answered with error {fault.error_code} ({_quoted(fault.error_desc)})"
         raise CallError(why, retry=False) from None
     except UpnpResponseError as error:
         raise CallError(f"the answer was {error.status}") from None
     except DefusedXmlException:
         raise CallError("its XML declares entities, which are not read", retry=False) from None
-    except (UpnpError, ParseError, ValueError, LookupError, TypeError, RecursionError) as error:
-        raise CallError(f"its answer is not UPnP: {str(error)[:200]}", retry=False) from None
+    except (CallError, TimeoutError):
+        raise
+    except Exception as error:
+        raise CallError(f"its answer is not UPnP: {_quoted(error)}", retry=False) from None
+
+
+def _quoted(words: object) -> str:
+    """A device's own words go into logs, where they must not start a line or move the cursor."""
+    return "".join(each if each.isprintable() else " " for each in str(words)[:200])
