@@ -56,6 +56,23 @@ def test_an_outage_raises_an_alarm_on_status_and_takes_no_device_for_silent():
         assert alarms(run) == [(3600, "Down", "Probe", "cleared")]
 
 
+@pytest.mark.parametrize(("speaks", "raised"), [(True, 4200), (False, 600)])
+def test_an_outage_that_the_broker_kept_nothing_of_is_no_ones_silence(speaks, raised):
+    with virtual(tide=PLANT % "" + DEAD) as run:
+        run.send("Probe", row(0, id="a"), row(0, id="b"))
+        run.disconnect("Probe")
+        run.advance(HOUR)
+        run.connect("Probe")
+        for second in range(3600, 4200, 100):
+            until(run, second)
+            if speaks:
+                run.send("Probe", row(second, id="a"))
+        until(run, 4199)
+        assert alarms(run) == []
+        until(run, 4210)
+        assert [each for each in alarms(run) if each[2] == "b"] == [(raised, "Dead", "b", "raised")]
+
+
 def test_a_retained_message_causes_no_action():
     with virtual(tide=PLANT % "") as run:
         run.send("Probe", row(-60, v=99, id="a"), retained=True)

@@ -69,7 +69,9 @@ class Clients:
             if denial := self.denial(error):
                 raise denial
         if any(error.code() == KafkaError._ALL_BROKERS_DOWN or error.fatal() for error in reported):
-            raise ConnectionError(reported[0].str())
+            # The count of brokers that are down varies, and each new text is a line in the log.
+            causes = (e.str() for e in reported if e.code() != KafkaError._ALL_BROKERS_DOWN)
+            raise ConnectionError(next(causes, "no broker can be reached"))
 
     def denial(self, error: KafkaError, topic: str = "") -> DeniedError | None:
         code, text = error.code(), error.str()

@@ -108,6 +108,11 @@ class LiveEngine(Engine):
         }
         hand = self._in_hand
         hand.retained, hand.arrived, hand.silence = retained, arrived, self._silence
+        hand.skipped = {
+            name: skipped
+            for name, each in self.timelines.items()
+            if (skipped := each.outages.skipped)
+        }
         self._offers, self._silence = {}, {}
         outcome = self._round(arrivals, events)
         hand.retained, hand.arrived, hand.silence = False, None, {}

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
+from tidegate.engines.embedded.outages import Outages
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, moved
 from tidegate.plan.windows import MILLISECOND, SECOND
 
@@ -43,6 +44,7 @@ class Timeline:
         self.heard = False
         self.lag = 0
         """How far a rebuild keeps the watermark behind its partitions'."""
+        self.outages = Outages()
         self._delays = delays
         self._partitions = {(feed, ""): _Partition() for feed in delays}
         self._unheard: tuple[int, int] | None = None
@@ -60,8 +62,12 @@ class Timeline:
             self._partitions[feed, name] = replace(known, quiet=0, connected=True)
         if self._unheard is None:
             self._unheard, self._unheard_moves = (instant, instant), [(instant, 0)]
+        if all(each.connected for each in self._partitions.values()):
+            self.outages.end(instant)
 
-    def disconnect(self, feed: str) -> None:
+    def disconnect(self, feed: str, instant: int) -> None:
+        if self.watermark != NO_WATERMARK:
+            self.outages.begin(instant)
         for (owner, _), partition in self._partitions.items():
             if owner == feed:
                 partition.connected = partition.backlog = False
@@ -72,6 +78,9 @@ class Timeline:
     def take(self, feed: str, name: str, marks: Ints, events: Ints, arrived: int) -> Ints:
         """Take rows that would leave these watermarks. Return the one that each of them meets."""
         partition = self._partition(feed, name)
+        if self.outages.ended is not None:
+            latest = max(self.watermark, *(each.watermark for each in self._partitions.values()))
+            self.outages.hear(marks + self._delays[feed], latest + self._delays[feed])
         own = np.concatenate([[max(partition.watermark, self.watermark)], marks])
         np.maximum.accumulate(own, out=own)
         others = [each.watermark for each in self._active() if each is not partition]
@@ -143,11 +152,12 @@ class Timeline:
 
     def save(self) -> pl.DataFrame:
         partitions = [(*key, *astuple(each)) for key, each in self._partitions.items()]
-        state = [self.watermark, self.heard, self._unheard, partitions]
+        state = [self.watermark, self.heard, self._unheard, partitions, astuple(self.outages)]
         return pl.DataFrame({"timeline": [json.dumps(state)]})
 
     def load(self, saved: pl.DataFrame) -> None:
-        self.watermark, self.heard, unheard, partitions = json.loads(saved.item())
+        self.watermark, self.heard, unheard, partitions, outages = json.loads(saved.item())
+        self.outages = Outages(*outages)
         self._unheard = unheard and tuple(unheard)
         self._partitions = {(feed, name): _Partition(*rest) for feed, name, *rest in partitions}
         self._start_round()

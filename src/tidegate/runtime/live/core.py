@@ -211,6 +211,8 @@ class Core:
             self._flush(arrived)
             self._keep(self.engine.end(feed))
         elif kind != marks.ENDED and not is_file:
+            if kind == marks.CONNECTED:
+                self._play()  # Rows from before an outage must not know of it.
             self._passage_for(arrived).add_change(
                 self._change, (gate, kind, details, arrived), arrived
             )
@@ -221,7 +223,7 @@ class Core:
         if kind == marks.CONNECTED:
             timeline.connect(feed, details["partitions"], arrived)
         elif kind == marks.DISCONNECTED:
-            timeline.disconnect(feed)
+            timeline.disconnect(feed, arrived)
         elif kind == marks.BACKLOG:
             timeline.backlog(feed, details["partition"], details["waiting"])
 

@@ -32,6 +32,8 @@ class Round:
     arrived: int | None = None
     silence: Mapping[str, int] = field(default_factory=dict)
     """By stream, the microseconds by which silence moved its time."""
+    skipped: Mapping[str, list[list[int]]] = field(default_factory=dict)
+    """By stream, the stretches of its time that outages have made it jump over."""
     event: int = 0
     """That of the last tick."""
     replied: range | None = None

@@ -5,6 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct
 from tidegate.columnar.frames import NO_ROW, filtered
+from tidegate.engines.embedded.outages import after
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells, CellTimers
@@ -19,6 +20,8 @@ class Silences:
         """`rules` ascend, and are the last of the alarms that these keys have."""
         self.lengths = lengths
         self.timers = CellTimers()
+        self.skipped: list[list[int]] = []
+        """The stretches of time that count as no silence."""
         self._rules, self._keys, self._cells = rules, keys, cells
         self._watched = np.zeros(0, bool)
         self._declared = np.zeros(0, bool)
@@ -47,7 +50,7 @@ class Silences:
         slots, rules = self._cells.parts(timed_out)
         places = self._rules.searchsorted(rules)
         counts = self._watched[slots] & ~self._raised(slots)[np.arange(len(slots)), places]
-        times = self._last[slots] + self.lengths[places]
+        times = after(self._last[slots], self.lengths[places], self.skipped)
         early = counts & (times >= turn.horizon)
         self._set_timers(slots[early], places[early])
         if len(due := np.flatnonzero(counts & ~early)):
@@ -105,14 +108,10 @@ class Silences:
         keys = heard.numbers[positions]
         is_first = heard.starts[keys] == positions
         noticed = raised[keys] & is_first[:, None]
-        gaps = clocks[positions] - previous[positions]
-        which, places = np.nonzero(noticed | (gaps[:, None] > self.lengths))
+        dues = after(previous[positions, None], self.lengths, self.skipped)
+        which, places = np.nonzero(noticed | (clocks[positions, None] > dues))
         at, rules, slots = positions[which], self._rules[places], heard.slots[keys[which]]
-        due, rows, noticed = (
-            previous[at] + self.lengths[places],
-            heard.order[at],
-            noticed[which, places],
-        )
+        due, rows, noticed = dues[which, places], heard.order[at], noticed[which, places]
         if len(missed := np.flatnonzero(~noticed)):
             earlier = np.where(is_first[which[missed]], NO_ROW, heard.order[at[missed] - 1])
             if (kept := earlier == NO_ROW).any():
@@ -142,7 +141,7 @@ class Silences:
         return new
 
     def _set_timers(self, slots: Ints, places: Ints) -> None:
-        due = self._last[slots] + self.lengths[places] + 1
+        due = after(self._last[slots], self.lengths[places], self.skipped) + 1
         self.timers.set(self._cells.named(slots, self._rules[places]), due)
 
     def _set_all_timers(self, slots: Ints) -> None:

@@ -16,7 +16,7 @@ from tidegate.engines.embedded.steps.rules.clock import times_in
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
 from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
-from tidegate.plan.nodes import Node
+from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.polars_types import polars_schema
 
@@ -33,6 +33,8 @@ class RulesStep(Step):
         self.book = book = Book(node, context.zone)
         self.saved = self.keeps(PART, SavedBook(book))
         self._silences, self._kept = book.silences, list(book.kept)
+        above = Plan({"": node.inputs[0]}).nodes if self._silences else ()
+        self._streams = {each.name for each in above if isinstance(each, Scan)}
         self._piece_rows = max(1, TESTS_AT_ONCE // len(node.triggers))
 
     def due(self) -> int | None:
@@ -62,6 +64,7 @@ class RulesStep(Step):
             places = clock.count(times)
         turn = Turn(Pool(rows, self._kept), progress, events, clock.watermark)
         if self._silences:
+            self._note_outages()
             self._expect(clocks, given.get("unfiltered"), turn)
         if node.unfiltered and (unfiltered := given["unfiltered"]) is not None:
             last = int(times_in(unfiltered, node.unfiltered.time).max())
@@ -73,6 +76,12 @@ class RulesStep(Step):
         told = book.told(Firings.joined(turn.firings), turn.pool, places)
         book.cooldowns.sweep(clock.watermark)
         return Batch(told if told.height else None, progress)
+
+    def _note_outages(self) -> None:
+        by_stream = self.context.round.skipped
+        skipped = sorted(each for name in self._streams for each in by_stream.get(name, ()))
+        for silences in self._silences:
+            silences.skipped = skipped
 
     def _play(
         self, rows: pl.DataFrame | None, clocks: Ints, acks: pl.DataFrame | None, turn: Turn
