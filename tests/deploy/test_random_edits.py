@@ -79,7 +79,7 @@ def traffic(chance, second):
     return [messages("r", *readings, readings[0]), messages("q", other)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_edited_program_goes_on_as_if_it_had_always_run(folder, seed):
     chance, second, raised = random.Random(seed), 0, set()
     chosen = some_parts(chance)

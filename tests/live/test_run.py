@@ -130,7 +130,7 @@ def test_a_damaged_checkpoint_is_passed_over(project, topics, caplog):
     topics["r"].publish(reading(1))
     with Running(project) as running:
         running.until(lambda: topics["out"].rows).stop()
-    (checkpoint,) = (project / ".tidegate/checkpoints").iterdir()
+    checkpoint = max((project / ".tidegate/checkpoints").iterdir())
     checkpoint.write_bytes(checkpoint.read_bytes()[:100])
     with Running(project).until_listening() as running:
         assert running.stop().inputs["r"].read == 1

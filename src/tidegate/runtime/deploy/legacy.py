@@ -165,7 +165,8 @@ class Legacy:
         if (requests := self.asked("clear", among)) is None:
             return {}
         rows: defaultdict[str, list[object]] = defaultdict(lambda: [position])
-        columns = {column.name: column.to_physical().to_list() for column in requests}
+        plain = (each.cast(pl.Int64) if each.name == "time" else each for each in requests)
+        columns = {column.name: column.to_list() for column in plain}
         for rule, key, *row in zip(columns["rule"], columns["key"], *columns.values(), strict=True):
             rows[_name(rule, key)].append(row)
         return {name: json.dumps(own) for name, own in rows.items()}

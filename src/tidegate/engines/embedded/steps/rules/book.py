@@ -54,6 +54,7 @@ class Book:
         self.clock = StreamClock()
         self.lines = Lines(triggers, zone)
         self.names = pl.Series([each.name for each in triggers])
+        self._numbers = {each.name.lower(): number for number, each in enumerate(triggers)}
         shown = {name for each in triggers for name in _shown_by(each)}
         kept = node.input.schema.select(name for name in node.input.schema.names if name in shown)
         self.kept = polars_schema(kept) or pl.Schema({EVENT: pl.Int64()})
@@ -73,8 +74,8 @@ class Book:
 
     def numbers_of(self, names: pl.Series) -> Ints:
         """Return the number of each rule, whatever its letter case, or `ABSENT`."""
-        known, numbers = self.names.str.to_lowercase(), pl.Series(np.arange(len(self.names)))
-        return names.str.to_lowercase().replace_strict(known, numbers, default=ABSENT).to_numpy()
+        numbers = (self._numbers.get((name or "").lower(), ABSENT) for name in names.to_list())
+        return np.fromiter(numbers, np.int64, len(names))
 
     def acknowledge(self, rows: pl.DataFrame) -> tuple[Ints, Ints]:
         """Return which of these rows acknowledged an alarm, and the slot of each one's cell."""
