@@ -3,6 +3,8 @@
 import pytest
 
 from tests.cases.harness import compile_sql
+from tests.history.plant import reading, run_live
+from tests.live import fake
 from tests.live.virtual import READINGS, row, seconds, until, virtual
 from tidegate.diagnostics import ProgramError
 from tidegate.lang.sql.templates import expansion
@@ -89,3 +91,19 @@ def test_a_rule_reads_a_template_from_another_file_of_its_project(shell):
     assert done.status == 2
     assert "rules.tide:2:8" in done.err
     assert "there is no column `y`" in done.err
+
+
+def test_history_knows_a_projects_templates_and_its_patterns(shell, monkeypatch):
+    topics = fake.install(monkeypatch)
+    shell.write(
+        "a.sql",
+        """CREATE STREAM r (ts TIMESTAMP, machine STRING, value DOUBLE) WITH (url = 'fake://r');
+        CREATE TEMPLATE jumps(s, x, by = 5) AS SELECT * FROM s MATCH_RECOGNIZE (
+          MEASURES B.x AS reached PATTERN (A B) DEFINE B AS B.x > A.x + by);
+        CREATE SINK out FROM r WITH (url = 'fake://out');""",
+    )
+    run_live(shell.folder, topics["r"], [reading(n, v) for n, v in enumerate([1, 3, 3, 20])])
+    assert shell("history", "SELECT * FROM jumps(r, value)").column("reached") == [20]
+    assert shell("history", "SELECT * FROM jumps(r, value, 1)").column("reached") == [3, 20]
+    found = shell("history", "SELECT changes FROM flapping(r, value)")
+    assert found.column("changes") == [0, 1, 1, 2]
