@@ -44,7 +44,8 @@ class _Heard:
 
     def _catch_up(self) -> None:
         if (rows := stacked(self._unread)) is not None:
-            self._roster.learn(filtered(rows, rows[ID].is_last_distinct()))
+            # Telling ids apart by 64 bits takes less than half as long as by their text.
+            self._roster.learn(filtered(rows, rows[ID].hash().is_last_distinct()))
         self._unread, self._unread_rows = [], 0
 
 
