@@ -237,3 +237,11 @@ def test_a_live_reading_takes_its_attributes_from_the_latest_list_of_instances(t
         run.send("Smart", {"id": "s", "room": "shed", "watts": 5})
         assert run.take("Meter")["room"].to_list() == ["hall", None, "attic", "hall"]
         assert run.take("rejected")["input"].to_list() == ["Smart"]
+
+
+@pytest.mark.parametrize("kind", ["String", "Room"])
+def test_an_empty_attribute_gives_way_to_the_declared_one(shell, read, kind):
+    shell.write("design.tide", METERS.replace("room as Room", f"room as {kind}"))
+    shell.write("tidegate.toml", "[devices.Meter]\ninstances = [{ id = 'a', room = 'hall' }]")
+    rows = "".join(f'"{at(0)}","a",{room},"1"\n' for room in ('""', "", '"attic"'))
+    assert read(f"ts,id,room,watts\n{rows}").column("room") == ["hall", "hall", "attic"]

@@ -25,7 +25,10 @@ def enumerated(chunk: Chunk, types: Mapping[str, DesignType]) -> Chunk:
         values = chunk.rows[name]
         if isinstance(type_, Enumeration) and values.is_in(type_.values).all():
             continue
-        stray = chunk.rows.select(f"`{name}`: " + _stray(pl.col(name), type_)).to_series()
+        value = pl.col(name)
+        if isinstance(type_, Enumeration):  # A CSV file that quotes every field spells a gap so.
+            value = pl.when(value != "").then(value)
+        stray = chunk.rows.select(f"`{name}`: " + _stray(value, type_)).to_series()
         chunk = replace(
             chunk,
             rows=chunk.rows.with_columns(_respelt(pl.col(name), type_).alias(name)),

@@ -12,7 +12,7 @@ from tidegate.lang.design.devices import Devices
 from tidegate.lang.design.inputs import DesignInputs, merged, replacing
 from tidegate.lang.design.streams import Streams
 from tidegate.plan import builder
-from tidegate.plan.expressions import Expression
+from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Filter, Node
 from tidegate.plan.types import STRING
 
@@ -105,7 +105,14 @@ def _completed(rows: Node, device: Device, instances: Node | None) -> Node:
     same = call("=", rows.column(ID), table.column(declared[ID]))
     joined = builder.join(rows, table, "left", [same], span=span)
     attributes = {
-        each.name: call("coalesce", joined.column(each.name), joined.column(declared[each.name]))
+        each.name: _own_or(joined.column(each.name), joined.column(declared[each.name]))
         for each in device.attributes
     }
     return builder.select(replacing(joined, attributes, span), rows.schema.names, span=span)
+
+
+def _own_or(own: Expression, declared: Expression) -> Expression:
+    """Empty text says nothing: it is how a CSV file that quotes every field spells a gap."""
+    if own.type != STRING:
+        return call("coalesce", own, declared)
+    return call("coalesce", call("nullif", own, Literal("", STRING)), declared, own)
