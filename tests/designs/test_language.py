@@ -40,7 +40,7 @@ def test_the_extensions_of_diaswarm():
         "when periodic watts from Meter <1 min> max age <1 hr> get celsius from Probe "
         "grouped by upper(room) every <10 min> with map as <Integer, Load[]> get Loads no publish"
     )
-    assert (found.grouping.name, spelt(found.grouping.type)) == (None, "String")
+    assert (found.grouping.names, spelt(found.grouping.type)) == ((), "String")
     assert (spelt(found.map_key), spelt(found.map_value), found.reduced) == (
         "Integer", "Load[]", None
     )  # fmt: skip

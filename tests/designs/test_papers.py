@@ -13,7 +13,7 @@ def test_figure_2_declares_what_it_says():
     (contract,) = design.components["AverageOccupancy"].contracts
     assert (contract.origin.name, contract.origin.source) == ("PresenceSensor", "presence")
     assert (contract.period, contract.every) == (10 * MINUTE, 24 * HOUR)
-    assert (contract.grouping.name, contract.grouping.type.values[0]) == ("parkingLot", "A22")
+    assert (*contract.grouping.names, contract.grouping.type.values[0]) == ("parkingLot", "A22")
     assert (spelt(contract.map_value), spelt(contract.reduced)) == ("Presence", "Integer")
     assert design.devices["PresenceSensor"].rows.schema.names == (
         "ts", "id", "parkingLot", "presence"

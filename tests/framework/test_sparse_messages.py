@@ -125,3 +125,40 @@ class Total(AbstractTotal):
 """
     project(shell, design, code)
     assert run(shell, "Total").column("value") == [-1, -1, -1, 12]
+
+
+@pytest.mark.parametrize("origin", ["Meter2", "watts from Meter"])
+def test_a_structure_in_a_row_is_whole_or_absent(shell, origin):
+    design = f"""
+    structure Place {{ floor as Integer; rooms as String[]; }}
+    device Meter {{ attribute place as Place; source watts as Integer; }}
+    stream Meter2 {{ ts : Timestamp  place : Place }}
+    context Floors as Integer {{ when provided {origin} always publish; }}
+    """
+    code = f"""
+    class Floors(AbstractFloors):
+        def on_{origin.split()[0].lower()}(self, row):
+            return -1 if row.place is None else row.place.floor + len("".join(row.place.rooms))
+    """
+    places = [None, {"floor": 2, "rooms": ["a"]}, {"rooms": []}, {"floor": 1, "rooms": [None]}]
+    rows = [{"ts": at(n), "id": f"m{n}", "place": x, "watts": 1} for n, x in enumerate(places)]
+    project(shell, design, code, rows)
+    done = shell("run", ".", f"--input={origin.split()[-1]}=meters.jsonl", "--output=Floors=-")
+    assert done.column("value") == [-1, 3]
+    assert f"meters.jsonl:3: {origin} has no `place.floor`" in done.err
+    assert "2 rejected" in done.err
+
+
+def test_a_structure_that_sql_made_may_lack_a_field_but_no_element(shell):
+    design = METER + "context Counts as Integer { when provided Made always publish; }"
+    code = """
+    class Counts(AbstractCounts):
+        def on_made(self, row: MadeRow) -> int:
+            return sum(row.load.all) + (row.load.room is None)
+    """
+    made = "named_struct('room', room, 'all', ARRAY[watts])"
+    shell.write("made.sql", f"CREATE STREAM Made AS SELECT ts, {made} AS load FROM Meter")
+    project(shell, design, code, [{"ts": at(1), "watts": 5}, {"ts": at(2), "room": "hall"}])
+    done = run(shell, "Counts")
+    assert done.column("value") == [6]
+    assert "Made has no `load.all[]`" in done.err

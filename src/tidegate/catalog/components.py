@@ -31,8 +31,10 @@ class Grouping:
 
     key: Expression
     type: DesignType
-    name: str | None
-    """The attribute or field, unless the key is computed."""
+    names: tuple[str, ...] = ()
+    """The attributes or fields, unless the key is computed. Several make a structure."""
+    devices: tuple[str, ...] = ()
+    """If any, `key` reads the known instances of these, and each group gets every value."""
 
 
 @dataclass(frozen=True)

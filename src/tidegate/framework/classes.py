@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from tidegate.catalog.components import Origin
+from tidegate.catalog.components import Grouping, Origin
 from tidegate.catalog.design import Design
 from tidegate.catalog.design_types import DesignType, Enumeration, ListOf, Member, Structure
 from tidegate.catalog.devices import ID, TIME
@@ -43,6 +43,13 @@ class Classes:
             case ListOf(element) | ArrayType(element):
                 return Many(self.shape(element, owner))
         return type_
+
+    def key(self, grouping: Grouping, owner: str) -> Shape:
+        if len(grouping.names) < 2:
+            return self.shape(grouping.type, owner)
+        assert isinstance(grouping.type, Structure)
+        slots = self._slots(grouping.type.members, Names.of_values())
+        return self.record(pascal(owner, "Key"), slots, f"What {prose(owner)} groups by.")
 
     def record(self, name: str, slots: Iterable[Slot], about: str) -> Record:
         key = (name, tuple(slots))

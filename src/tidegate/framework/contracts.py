@@ -118,7 +118,9 @@ class _Component:
                 slots.append(Slot(scope.take(_noun(other)), sampled_field(place), values))
             about = "A reading, with the latest values of the other devices that have its key."
             value = self._classes.record(pascal(name, "Snapshot"), slots, about)
-        return Pairs(shape(contract.grouping.type, name) if contract.grouping else STRING, value)
+        return Pairs(
+            self._classes.key(contract.grouping, name) if contract.grouping else STRING, value
+        )
 
     def _map(self, contract: Contract, takes: Pairs, name: str) -> Phase | None:
         if not contract.map_value:
@@ -166,7 +168,7 @@ def _given_name(contract: Contract) -> str:
     assert contract.origin
     if not (contract.grouping or contract.map_value or contract.reduced):
         return _noun(contract.origin)
-    named = contract.grouping and not contract.map_key and contract.grouping.name
+    named = contract.grouping and not contract.map_key and " and ".join(contract.grouping.names)
     return f"{_noun(contract.origin)}_by_{snake(named or 'key')}"
 
 

@@ -132,7 +132,10 @@ def _only_class(base: Base, generated: ModuleType, modules: list[ModuleType]) ->
 def _identity(kind: type, base: Base, component: Component, files: PythonFiles) -> str:
     source = source_digest(files, Path(inspect.getfile(kind)), kind.__name__)
     contracts = [
-        (replace(each, grouping=None), each.grouping and each.grouping.key.id)
+        (
+            replace(each, grouping=None),
+            each.grouping and (each.grouping.key.id, each.grouping.devices),
+        )
         for each in component.contracts
     ]
     return blake2b(repr((source, base, contracts)).encode(), digest_size=12).hexdigest()

@@ -154,10 +154,10 @@ class DesignBinder:
         keys: defaultdict[str, set[str]] = defaultdict(set)
         for component in self._all(ComponentDefinition).values():
             for each in component.contracts:
-                if each.origin and each.key:
-                    names = {name.parts[0].key for name in only(Reference, each.key.walk())}
-                    for origin in (each.origin, *each.sampled):
-                        keys[origin.name.key].update(names)
+                names = {x.parts[0].key for key in each.keys for x in only(Reference, key.walk())}
+                names |= {key.span.text.casefold() for key in each.keys}  # As in `parking-lot`.
+                for origin in filter(None, (each.origin, *each.sampled)):
+                    keys[origin.name.key].update(names)
                 periodic = [each.origin] if each.origin and each.period else []
                 for held in (*periodic, *each.sampled, *each.pulled):
                     keys[held.name.key].add(ID)

@@ -1,10 +1,10 @@
 """The rows that a contract reads: of a device's source, of a context, or of any other stream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tidegate.catalog import devices
 from tidegate.catalog.components import Contract, Origin
-from tidegate.catalog.design_types import ListOf, column_type
+from tidegate.catalog.design_types import DesignType, ListOf, Structure, column_type
 from tidegate.functions.calls import call
 from tidegate.lang.design.context import DesignContext
 from tidegate.plan import builder
@@ -29,7 +29,8 @@ class Channels:
         """Return its readings or publications, as an activation gets them when not grouped."""
         if origin.source:
             rows = self._readings(origin)
-            attributes = [each.name for each in self._context.devices[origin.name].attributes]
+            members = self._context.devices[origin.name].attributes
+            attributes = [each.name for each in members]
             columns = [
                 *_columns(rows, [devices.TIME]),
                 (devices.ID, _INSTANCE),
@@ -38,8 +39,11 @@ class Channels:
             ]
             readings = builder.project(rows, columns, span=origin.span)
             keys = (devices.ID, *_indexes(origin))
-            complete = (*_indexes(origin), *_parts(origin))
-            return Channel(_spelt(origin), readings, devices.TIME, keys, complete=complete)
+            nested = tuple(each.name for each in members if _has_parts(each.type))
+            complete = (*_indexes(origin), *_parts(origin), *nested)
+            return Channel(
+                _spelt(origin), readings, devices.TIME, keys, complete=complete, optional=nested
+            )
         if origin.name in self._context.components:
             rows = self._context.publications(origin.name)
             closes = closing_periods(rows, TIME) is not None
@@ -60,17 +64,22 @@ class Channels:
         value = origin.type
         if of_context and isinstance(value, ListOf):
             value = value.element
+        commanded = grouping.devices if grouping else ()
+        own_name = key.name if isinstance(key, Column) else "its key"
         phases = Phases(
             _result(contract, key.type, column_type(value)),
-            key.name if isinstance(key, Column) else "its key",
-            key if of_context else None,
+            (grouping and grouping.names) or (own_name,),
+            key if of_context or commanded else None,
+            commanded,
             tuple(self._of_source(each, key, sampled=True) for each in contract.sampled),
             maps=contract.map_value is not None,
             reduces=contract.reduced is not None,
         )
         if origin.source:
             return self._of_source(origin, key, sampled=contract.period is not None), phases
-        return self.whole(origin) if of_context else self._of_stream(origin, key), phases
+        return self.whole(origin) if of_context or commanded else self._of_stream(
+            origin, key
+        ), phases
 
     def _of_source(self, origin: Origin, key: Expression, *, sampled: bool) -> Channel:
         assert origin.source is not None
@@ -101,7 +110,13 @@ class Channels:
         columns.append((VALUE, structure(rows, stream.schema.names)))
         keys = tuple(senders or [KEY] * bool(key))
         node = builder.project(rows, columns, span=origin.span)
-        return Channel(origin.name, node, TIME, keys, timed.closes)
+        assert isinstance(origin.type, Structure)
+        members = origin.type.members
+        complete = (VALUE,) if any(_has_parts(each.type) for each in members) else ()
+        optional = tuple(
+            path for each in members for path in (each.name, *_undeclared(each.type, each.name))
+        )
+        return Channel(origin.name, node, TIME, keys, timed.closes, complete, optional)
 
 
 def structure(rows: Node, names: Iterable[str]) -> Expression:
@@ -134,7 +149,22 @@ def _columns(rows: Node, names: Iterable[str]) -> list[Named]:
 
 def _parts(origin: Origin) -> tuple[str, ...]:
     """A value that is NULL as a whole is no reading, so only one with parts can be incomplete."""
-    return (VALUE,) if isinstance(column_type(origin.type), ArrayType | StructType) else ()
+    return (VALUE,) if _has_parts(origin.type) else ()
+
+
+def _has_parts(type_: DesignType) -> bool:
+    return isinstance(column_type(type_), ArrayType | StructType)
+
+
+def _undeclared(type_: DesignType, path: str) -> Iterator[str]:
+    """Yield the fields of the structures that SQL made, whose hints allow None."""
+    match type_:
+        case StructType(fields):
+            for field in fields:
+                yield f"{path}.{field.name}"
+                yield from _undeclared(field.type, f"{path}.{field.name}")
+        case ListOf(element) | ArrayType(element):
+            yield from _undeclared(element, f"{path}[]")
 
 
 def _indexes(origin: Origin) -> tuple[str, ...]:

@@ -1,19 +1,19 @@
 """From the `when`s of a context or a controller to its checked contracts."""
 
+from collections.abc import Sequence
+
 from tidegate.catalog.components import Command, Contract, Grouping, Origin
-from tidegate.catalog.design_types import DesignType, column_type
+from tidegate.catalog.design_types import DesignType
 from tidegate.diagnostics import mistake
-from tidegate.functions.casts import cast
 from tidegate.lang.common.gathering import Attempts, already_reported, each
-from tidegate.lang.common.scope import Scope
-from tidegate.lang.common.syntax import Syntax, TypeName, bare_name
+from tidegate.lang.common.syntax import Syntax, TypeName
 from tidegate.lang.design.context import DesignContext
+from tidegate.lang.design.groupings import GroupingBinder, require_key
 from tidegate.lang.design.names import choices, named
 from tidegate.lang.design.origins import Origins
 from tidegate.lang.design.syntax import CommandName, ContractDefinition, OriginName
 from tidegate.lang.design.vocabulary import Vocabulary
 from tidegate.plan.expressions import Column
-from tidegate.plan.types import BIGINT, INT, ArrayType
 
 
 class ContractBinder:
@@ -24,8 +24,10 @@ class ContractBinder:
         """Record its mistakes, and return as much of it as is right."""
         attempt, span = Attempts(self._context.mistakes).run, written.span
         origin = attempt(span, self._origins.subscribed, written.origin) if written.origin else None
-        key = written.key
-        grouping = attempt(key.span, self._grouping, key, origin) if key and origin else None
+        commands = attempt(span, each, self._command, written.commands)
+        grouping = None
+        if written.keys and origin and commands is not None:
+            grouping = attempt(span, self._grouping, written.keys, origin, commands)
         period = attempt(span, self._length, written.period)
         sampled = attempt(span, each, lambda x: self._sampled(x, grouping), written.sampled)
         return Contract(
@@ -41,7 +43,7 @@ class ContractBinder:
             tuple(sampled or ()),
             tuple(dict.fromkeys(attempt(span, each, self._origins.pulled, written.pulled) or ())),
             written.publishing or "no",
-            tuple(dict.fromkeys(attempt(span, each, self._command, written.commands) or ())),
+            tuple(dict.fromkeys(commands or ())),
             span,
         )
 
@@ -51,7 +53,7 @@ class ContractBinder:
     def _intermediate_key(self, written: TypeName | None) -> DesignType | None:
         type_ = self._type(written)
         if written and type_:
-            _require_key(type_, written)
+            require_key(type_, written)
         return type_
 
     def _length(self, written: Syntax | None) -> int | None:
@@ -68,25 +70,10 @@ class ContractBinder:
             raise mistake("bad-interval", message, written.span, "swap the two lengths")
         return every
 
-    def _grouping(self, written: Syntax, origin: Origin) -> Grouping:
-        context = self._context
-        if origin.source and (name := bare_name(written)):
-            device = context.devices[origin.name]
-            keys = [*device.attributes, *origin.indexes, device.columns[1]]
-            if not named(name.text, keys):
-                hint = choices(name.text, [key.name for key in keys], "group by one of", "")
-                message = f"`{device.name}` has no attribute `{name.text}`"
-                raise context.lacking(device, mistake("unknown-attribute", message, hint=hint))
-        key = context.binder(Scope.of(context.stream(origin.name).schema)).bind(written)
-        _require_key(key.type, written)
-        if isinstance(key, Column):
-            member = named(key.name, context.provenance(origin.name).members)
-            declared = member.type if member else key.type
-            return Grouping(
-                key, declared if column_type(declared) == key.type else key.type, key.name
-            )
-        key = cast(key, BIGINT) if key.type == INT else key
-        return Grouping(key, key.type, None)
+    def _grouping(
+        self, keys: Sequence[Syntax], origin: Origin, commands: Sequence[Command]
+    ) -> Grouping:
+        return GroupingBinder(origin, commands, self._context).bind(keys)
 
     def _sampled(self, written: OriginName, grouping: Grouping | None) -> Origin:
         origin = self._origins.pulled(written)
@@ -125,9 +112,3 @@ def _columns_of(grouping: Grouping) -> list[Column]:
     for expression in pending:
         pending += expression.operands
     return [expression for expression in pending if isinstance(expression, Column)]
-
-
-def _require_key(type_: DesignType, written: Syntax) -> None:
-    if isinstance(column_type(type_), ArrayType):
-        hint = "use one of its elements, or a text made of them"
-        raise mistake("type-mismatch", "an array cannot be a key", written.span, hint)

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
 from tidegate.lang.common.limits import MAX_MISTAKES
 from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
-from tidegate.lang.common.syntax import Syntax, Unreadable
+from tidegate.lang.common.syntax import Syntax, Unreadable, only
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.design.reader import DesignReader
+from tidegate.lang.design.syntax import ActionDefinition, DeviceDefinition
 
 _PARSER = Parser(
     "definitions",
@@ -19,8 +21,13 @@ _PARSER = Parser(
     *map(Path(__file__).with_name, ["design.lark", "templates.lark"]),
 )
 
-# As in DiaSwarm, `^` before a word makes it a name.
-_OWN_TOKENS = r"//[^\n]* | \^(?=[^\W\d]) | (?<=\^)(?P<NAME>[^\W\d]\w*) |"
+# As in DiaSwarm, `^` before a word makes it a name. So are the ends of `Lot-2b` and `Fan-2.stop`,
+# which must not be read as numbers.
+_OWN_TOKENS = r"""
+    //[^\n]* | \^(?=[^\W\d])
+    | (?P<NAME> (?<=\^) [^\W\d]\w*
+        | (?<=\w-) (?!0[xX] | \d+(?:_|\.?[eE][+-]?)\d) \d+ (?:[^\W\d]\w* | (?=\.[^\W\d])) ) |
+"""
 _AFTER_THE_NAME = {
     **dict.fromkeys(["STRUCTURE", "ENUMERATION", "ACTION", "STREAM"], ("{",)),
     **dict.fromkeys(["DEVICE", "COMPONENT"], ("{", "EXTENDS")),
@@ -46,10 +53,11 @@ def parse_design(source: Source) -> list[Syntax]:
     mistakes: list[Diagnostic] = []
     for lexemes in _pieces(source, tokenize(source, _OWN_TOKENS)):
         try:
-            definitions += DesignReader(source).read(_PARSER.parse(source, lexemes))
+            for definition in DesignReader(source).read(_PARSER.parse(source, lexemes)):
+                definitions += (definition, *_inline_actions(definition))
         except ProgramError as error:
             found = (
-                (_explain(error.impasse),)
+                (_explain(_without_hyphen(error.impasse)),)
                 if isinstance(error, UnreadableError)
                 else error.diagnostics
             )
@@ -61,34 +69,62 @@ def parse_design(source: Source) -> list[Syntax]:
     return definitions
 
 
+def _inline_actions(definition: Syntax) -> Sequence[Syntax]:
+    is_device = isinstance(definition, DeviceDefinition)
+    return only(ActionDefinition, definition.walk()) if is_device else ()
+
+
 def _pieces(source: Source, lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexeme]]:
     """Cut a file between definitions, so that a mistake in one does not hide those in others."""
-    start = depth = 0
-    closed = False
+    cuts, depth, closed = [0], 0, False
+    inline: list[int] = []  # Actions in a device: its own, unless its closing brace never comes.
     for index, lexeme in enumerate(lexemes):
         may_start = not depth or "\n" in source.text[lexemes[index - 1].end : lexeme.start]
-        heading = may_start and _is_heading(lexemes[index : index + 3])
-        if index and (heading or (closed and lexeme.key != ";")):
-            yield lexemes[start:index]
-            start, depth, closed = index, 0, False
+        heading = may_start and _is_heading(lexemes, index)
+        in_device = depth > 0 and lexemes[cuts[-1]].key in ("DEVICE", "COMPONENT")
+        if heading and in_device and lexeme.key == "ACTION":
+            inline.append(index)
+        elif index and (heading or (closed and lexeme.key != ";")):
+            cuts += (*inline, index)
+            inline, depth, closed = [], 0, False
         depth += (lexeme.key == "{") - (lexeme.key == "}")
-        closed = closed or (lexeme.key == "}" and depth <= 0)
-    if lexemes:
-        yield lexemes[start:]
+        if lexeme.key == "}" and depth <= 0:
+            inline, closed = [], True
+    bounds = pairwise((*cuts, *inline, len(lexemes)))
+    return (lexemes[start:end] for start, end in bounds if start < end)
 
 
-def _is_heading(lexemes: Sequence[Lexeme]) -> bool:
-    match lexemes:
-        case [Lexeme(key="INCLUDE"), Lexeme(kind="STRING" | "QUOTED"), *_]:
+def _is_heading(lexemes: Sequence[Lexeme], index: int) -> bool:
+    match lexemes[index : index + 2]:
+        case [Lexeme(key="INCLUDE"), Lexeme(kind="STRING" | "QUOTED")]:
             return True
-        case [keyword, name, after] if name.kind != "SYMBOL":
-            return after.key in _AFTER_THE_NAME.get(keyword.key, ())
+        case [keyword, name] if keyword.key in _AFTER_THE_NAME and name.kind != "SYMBOL":
+            end = _end_of_name(lexemes, index + 1)
+            return end < len(lexemes) and lexemes[end].key in _AFTER_THE_NAME[keyword.key]
     return False
+
+
+def _end_of_name(lexemes: Sequence[Lexeme], start: int) -> int:
+    end = start + 1
+    while end + 1 < len(lexemes) and lexemes[end].key == "-" and lexemes[end + 1].kind != "SYMBOL":
+        end += 2
+    return end
 
 
 def _defined_names(lexemes: Sequence[Lexeme]) -> tuple[str, ...]:
     """Guess what an unreadable definition was meant to define."""
-    return tuple(unquote(x.text) if x.kind == "QUOTED" else x.text for x in lexemes[1:2])
+    parts = lexemes[1 : _end_of_name(lexemes, 1)]
+    name = "".join(unquote(x.text) if x.kind == "QUOTED" else x.text for x in parts)
+    return (name,) if parts else ()
+
+
+def _without_hyphen(impasse: Impasse) -> Impasse:
+    """Do not offer a hyphen that would only lengthen a name, or make one of a reserved word."""
+    if impasse.expected == {"-"}:
+        return replace(impasse, index=impasse.index - 1, expected=frozenset({"<name>"}))
+    return (
+        impasse if "*" in impasse.expected else replace(impasse, expected=impasse.expected - {"-"})
+    )
 
 
 def _explain(impasse: Impasse) -> Diagnostic:
@@ -99,8 +135,8 @@ def _explain(impasse: Impasse) -> Diagnostic:
         return impasse.at(found, "`#` is not expected here", "a comment starts with //")
     if index == 0 and found.key in ("CREATE", "SELECT"):
         return impasse.at(found, "a design cannot hold SQL", "move it to a .sql file beside this")
-    if lexemes[0].key == "CONTEXT" and index == 2 and found.key == "{":
-        hint = f"write context {lexemes[1].text} as Float, or as a structure"
+    if lexemes[0].key == "CONTEXT" and index == _end_of_name(lexemes, 1) and found.key == "{":
+        hint = f"write context {_defined_names(lexemes)[0]} as Float, or as a structure"
         return impasse.at(found, "a context needs the type of what it publishes", hint)
     if found.key == "EXECUTE" and lexemes[0].key in ("CONTEXT", "STREAM"):
         message = f"a {lexemes[0].key.lower()} cannot act"

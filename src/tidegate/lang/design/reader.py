@@ -89,13 +89,19 @@ class DesignReader(ExpressionReader):
             raise mistake("syntax", message, fields[0].span, hint)
         return ActionDefinition(span, name, methods or (MethodDefinition(span, name, fields),))
 
+    def inline_action(self, span: Span, name: Word, lines: Items) -> Line:
+        return Line(span, "action", ((name,), self.action(span, name, lines)))
+
     def source_definition(self, span: Span, value: Variable, indexes: Variables) -> Syntax:
         return SourceDefinition(span, value.name, value.type, indexes)
 
     def endpoint(self, span: Span, name: Word | None, written: Items) -> EndpointDefinition:
         lines = Lines(written)
         path = lines.value("at") or name
-        return EndpointDefinition(span, path, lines.listed("stream"), lines.listed("action"))
+        inline = tuple(action for each in lines.all("action") for action in each.values[1:])
+        return EndpointDefinition(
+            span, path, lines.listed("stream"), lines.listed("action"), inline
+        )
 
     def device(self, span: Span, name: Word, parent: Word | None, lines: Items) -> Syntax:
         endpoints = (self.endpoint(span, None, lines), *only(EndpointDefinition, lines))
@@ -180,7 +186,7 @@ def _contract(
         origin,
         period,
         lines.value("max age"),
-        lines.value("grouped by"),
+        lines.value("grouped by") or (),
         lines.value("every"),
         map_key,
         map_value,

@@ -31,7 +31,9 @@ def _of_delivery(contract: ContractDefinition) -> Iterator[Diagnostic]:
     if contract.delivery != "periodic" and contract.max_age:
         message = "`max age` limits how long a sample is held, so it needs `when periodic`"
         yield _wrong(contract.max_age, message, "remove it")
-    gathering = contract.key or contract.every or contract.map_value or contract.reduced
+    gathering = (
+        next(iter(contract.keys), None) or contract.every or contract.map_value or contract.reduced
+    )
     if contract.delivery == "required" and gathering:
         message = "`when required` receives no values, so it cannot group, map or reduce them"
         yield _wrong(gathering, message, "move this to a `when periodic` or `when provided`")

@@ -64,6 +64,8 @@ class EndpointDefinition(Syntax):
     path: Word | None
     streams: tuple[Word, ...]
     actions: tuple[Word, ...]
+    inline: tuple[ActionDefinition, ...]
+    """Those of its actions that are defined in place."""
 
 
 @syntax
@@ -122,7 +124,7 @@ class ContractDefinition(Syntax):
     origin: OriginName | None = None
     period: Syntax | None = None
     max_age: Syntax | None = None
-    key: Syntax | None = None
+    keys: tuple[Syntax, ...] = ()
     every: Syntax | None = None
     map_key: TypeName | None = None
     map_value: TypeName | None = None

@@ -112,7 +112,9 @@ def _edges(contract: Contract) -> Iterator[Edge]:
         if contract.max_age:
             label.append(f"max age <{_length(contract.max_age)}>")
         if grouping := contract.grouping:
-            label.append(f"grouped by {grouping.name or sql(grouping.key)}")
+            key = " and ".join(grouping.names) or sql(grouping.key)
+            owners = f" of {' and '.join(grouping.devices)}" if grouping.devices else ""
+            label.append(f"grouped by {key}{owners}")
         if contract.every:
             label.append(f"every <{_length(contract.every)}>")
         phases = (("map", contract.map_value), ("reduce", contract.reduced))

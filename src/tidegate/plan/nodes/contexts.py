@@ -34,6 +34,8 @@ class Channel(Term):
     """Whether a row's time is the end of the period that it belongs to."""
     complete: tuple[str, ...] = ()
     """The columns of which no part may be NULL. A row in which one is, is rejected."""
+    optional: tuple[str, ...] = ()
+    """The parts of those that may be NULL after all, as in `load.phases[].amps`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +52,12 @@ class Phases(Term):
     """How rows become pairs of `key` and `value`, and those the pairs that an activation gets."""
 
     result: Schema
-    label: str
-    """What the key is, in the design's words."""
-    element_key: Expression | None = None
+    labels: tuple[str, ...]
+    """What the key is made of, in the design's words."""
+    key: Expression | None = None
     """Reads the elements of a publication. Without it, the rows are pairs already."""
+    devices: tuple[str, ...] = ()
+    """If any, `key` reads their known instances instead, and each key gets every element."""
     sampled: tuple[Channel, ...] = ()
     maps: bool = False
     reduces: bool = False
@@ -268,7 +272,8 @@ def _spelt(clause: Clause) -> str:
     assert clause.source is not None
     words = [f"when {'periodic' if clause.period else 'provided'} {clause.source.name}"]
     if phases := clause.phases:
-        words += [f"grouped by {phases.label}", *["map"] * phases.maps]
+        owners = f" of {' and '.join(phases.devices)}" if phases.devices else ""
+        words += [f"grouped by {' and '.join(phases.labels)}{owners}", *["map"] * phases.maps]
     words += ["accumulated"] * bool(clause.every)
     words += ["reduce"] * bool(phases and phases.reduces)
     words += [f"get {pull if isinstance(pull, str) else pull.name}" for pull in clause.pulls]

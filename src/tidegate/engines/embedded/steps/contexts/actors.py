@@ -103,7 +103,9 @@ class Running:
         pairs = Pairs(self._step, phases, self._behaviour, number) if phases else None
         kind = Periodic if clause.period else Provided
         name = f"{self._actor.name}/{number}"
-        return kind(Setting(self._step, node, name, clause, pairs, partial(self._react, number)))
+        grouped = [self.known[device] for device in (phases.devices if phases else ())]
+        react = partial(self._react, number)
+        return kind(Setting(self._step, node, name, clause, pairs, grouped, react))
 
     def _react(self, number: int, moments: Moments, rows: pl.DataFrame) -> None:
         activations = self._activations(number, moments, rows)

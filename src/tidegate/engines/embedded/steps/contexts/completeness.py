@@ -1,6 +1,6 @@
 """Keeping from a user's class the readings that lack a part which its type hints promise."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
@@ -20,7 +20,9 @@ class Complete:
         self._gaps = [
             gap
             for name in channel.complete
-            for gap in _gaps(pl.col(name), types[name], "" if name == VALUE else name)
+            for gap in _gaps(
+                pl.col(name), types[name], "" if name == VALUE else name, channel.optional
+            )
         ]
         self._cause = pl.lit(f"{channel.name} has no ")
 
@@ -32,13 +34,25 @@ class Complete:
         return self._step.passing(rows, causes if causes.count() else None)
 
 
-def _gaps(value: pl.Expr, type_: DataType, path: str) -> Iterator[pl.Expr]:
+def _gaps(
+    value: pl.Expr, type_: DataType, path: str, optional: Collection[str]
+) -> Iterator[pl.Expr]:
     """Yield for each part, outermost first, what names it where it is NULL."""
-    yield pl.when(value.is_null()).then(pl.lit(f"`{path}`"))
+    inner = _inner_gaps(value, type_, path, optional)
+    if path in optional:
+        yield from (pl.when(value.is_not_null()).then(gap) for gap in inner)
+    else:
+        yield pl.when(value.is_null()).then(pl.lit(f"`{path}`"))
+        yield from inner
+
+
+def _inner_gaps(
+    value: pl.Expr, type_: DataType, path: str, optional: Collection[str]
+) -> Iterator[pl.Expr]:
     if isinstance(type_, StructType):
         for field in type_.fields:
             inner = f"{path}.{field.name}" if path else field.name
-            yield from _gaps(value.struct[field.name], field.type, inner)
+            yield from _gaps(value.struct[field.name], field.type, inner, optional)
     elif isinstance(type_, ArrayType):
-        each = pl.coalesce(_gaps(pl.element(), type_.element, f"{path}[]"))
+        each = pl.coalesce(_gaps(pl.element(), type_.element, f"{path}[]", optional))
         yield value.list.eval(each).list.drop_nulls().list.first()

@@ -1,6 +1,6 @@
 """One `when` as it runs: from its rows, or its periods, to the calls of its method."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
-from tidegate.engines.embedded.steps.contexts.lookups import Values, oldest_fresh
+from tidegate.engines.embedded.steps.contexts.lookups import Known, Values, oldest_fresh
 from tidegate.engines.embedded.steps.contexts.pairs import PAIR, Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
@@ -36,6 +36,8 @@ class Setting(NamedTuple):
     name: str
     clause: Clause
     pairs: Pairs | None
+    grouped: Sequence[Known]
+    """The devices whose instances make its groups."""
     react: Callable[[Moments, pl.DataFrame], None]
 
 
@@ -43,10 +45,10 @@ class Contract:
     """Takes deliveries of rows, and activates for each of them, or for all those of an `every`."""
 
     def __init__(self, setting: Setting) -> None:
-        step, node, name, clause, pairs, react = setting
+        step, node, name, clause, pairs, grouped, react = setting
         assert clause.source is not None
         self._step, self._clause, self._source = step, clause, clause.source
-        self._pairs, self._react = pairs, react
+        self._pairs, self._grouped, self._react = pairs, grouped, react
         self._complete = Complete(step, clause.source)
         self._every = clause.every and Periods(step, node, f"{name}/every", clause.every)
         self._pile = step.keeps(f"{name}/pile", Pile(of_pairs=pairs is not None))
@@ -94,7 +96,10 @@ class Contract:
     def _mapped(self, rows: pl.DataFrame, moment: Moments) -> pl.DataFrame | None:
         if self._pairs is None:
             return rows
-        return self._pairs.mapped(rows, [each.pull(moment)(0) for each in self.sampled])
+        sampled, known = (
+            [x.pull(moment)(0) for x in each] for each in (self.sampled, self._grouped)
+        )
+        return self._pairs.mapped(rows, sampled, known)
 
     def _reduced(self, portions: Iterable[pl.DataFrame | None], moment: Moments) -> pl.DataFrame:
         if self._pairs:
@@ -134,6 +139,8 @@ class Provided(Contract):
         rows, moments = rows[part], moments[part]
         if self._every:
             versions = sum((each.versions(moments) for each in self.sampled), moments.events * 0)
+            if self._grouped:  # Each row becomes many, and may find new groups.
+                versions = np.arange(len(moments))
             for start, count in np.stack(runs(versions), 1).tolist():
                 self._pile.add(self._mapped(rows.slice(start, count), moments[start : start + 1]))
         elif self._pairs:
@@ -149,7 +156,7 @@ class Periodic(Contract):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        step, node, name, clause, pairs, _ = setting
+        step, node, name, clause, pairs, *_ = setting
         assert clause.period is not None
         self._samples = Periods(step, node, f"{name}/samples", clause.period)
         self._periods.append(self._samples)

@@ -15,7 +15,7 @@ from tidegate.plan.nodes.contexts import TIME, Phases
 from tidegate.plan.polars_types import INSTANT, polars_schema
 
 PAIR = (KEY, VALUE, TIME)
-_ELEMENT_KEY = HIDDEN + KEY
+_COMPUTED_KEY = HIDDEN + KEY
 _COMPUTED = 1
 
 
@@ -24,8 +24,8 @@ class Pairs:
         self._step, self._phases = step, phases
         self._behaviour, self._contract = behaviour, contract
         self._nothing = pl.DataFrame(schema=polars_schema(phases.result))
-        key = phases.element_key
-        self._element_key = None if key is None else step.evaluator([(_ELEMENT_KEY, key)])
+        key = phases.key
+        self._key = None if key is None else step.evaluator([(_COMPUTED_KEY, key)])
         self.are_given = key is None
         """Whether rows come as pairs, and not as publications."""
 
@@ -33,14 +33,21 @@ class Pairs:
         """Reject the pairs that no group can take."""
         if not rows[KEY].has_nulls():
             return rows
-        cause = pl.lit(f"{self._phases.label} is NULL, so it is in no group")
+        cause = pl.lit(f"{' or '.join(self._phases.labels)} is NULL, so it is in no group")
         return self._step.passing(
             rows, rows.select(pl.when(pl.col(KEY).is_null()).then(cause))[:, 0]
         )
 
-    def mapped(self, rows: pl.DataFrame, sampled: Sequence[pl.DataFrame]) -> pl.DataFrame | None:
-        """Return pairs of `key` and `value`. `sampled` are the other sources at these rows."""
-        pairs = self._of_publications(rows)[list(PAIR)]
+    def mapped(
+        self, rows: pl.DataFrame, sampled: Sequence[pl.DataFrame], known: Sequence[pl.DataFrame]
+    ) -> pl.DataFrame | None:
+        """Return pairs of `key` and `value`.
+
+        `sampled` are the other sources at these rows, and `known` the instances that make groups.
+        """
+        pairs = (self._for_each_group(rows, known) if known else self._of_publications(rows))[
+            list(PAIR)
+        ]
         if not pairs.height:
             return None
         if sampled:
@@ -59,12 +66,19 @@ class Pairs:
         times = pl.Series(TIME, np.full(pairs.height, time)).cast(INSTANT)
         return self._behaviour.reduce(self._contract, pairs.hstack([times]))
 
+    def _for_each_group(self, rows: pl.DataFrame, known: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        assert self._key is not None
+        keys = pl.concat([self._key(instances)[0][_COMPUTED_KEY] for instances in known])
+        groups = sorted_rows(keys.drop_nulls().unique().to_frame(KEY), ascending([KEY]))
+        values = with_value(elements(rows[[VALUE, TIME]]))
+        return values.join(groups, how="cross", maintain_order="left_right")
+
     def _of_publications(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if self._element_key is None:
+        if self._key is None:
             return rows
         rows = with_value(elements(untracked(rows)))
-        keys, causes = self._element_key(spread_out(rows))
-        pairs = pl.DataFrame([keys[_ELEMENT_KEY].alias(KEY), rows[VALUE], rows[TIME]])
+        keys, causes = self._key(spread_out(rows))
+        pairs = pl.DataFrame([keys[_COMPUTED_KEY].alias(KEY), rows[VALUE], rows[TIME]])
         pairs = with_arrays(pairs, {EVENT: np.full(pairs.height, _COMPUTED)})
         return self.keyed(self._step.passing(pairs, causes))
 
