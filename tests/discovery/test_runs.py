@@ -4,6 +4,8 @@ import base64
 import json
 import re
 
+import pytest
+
 from examples.surveillance.upnp_device import UpnpDevice, action
 from tests.commands import ROOT, at
 from tests.connectors.runs.plant import Plant
@@ -102,6 +104,7 @@ policy Frost { from Heater as h when h.celsius < 5 execute Heater[id = h.id].Set
     assert (cold.level, warm.level) == (3, None)
 
 
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
 def test_an_action_attaches_its_binary_argument(shell, cleanup):
     server = cleanup.enter_context(WebServer())
     shell.write(
@@ -119,3 +122,11 @@ policy Visitor { from Door as d when TRUE execute Messenger.Send('A visitor', d.
     sent = json.loads(server.requests[0].body)
     assert sent["message"] == "A visitor"
     assert base64.b64decode(sent["attachments"][0]["base64"]) == PNG
+
+
+def test_the_pages_query_is_valid(shell):
+    """`check` connects to nothing, so the default network is not searched."""
+    page = (ROOT / "docs" / "discovery.md").read_text()
+    shell.write("q.sql", re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1])
+    done = shell("check", "q.sql")
+    assert done.status == 0, done.err
