@@ -159,6 +159,8 @@ class AggregateCall(Computation):
     where: Expression | None = None
     options: tuple[tuple[str, Any], ...] = ()
     fallible: bool = False
+    order: tuple[tuple[Expression, bool, bool], ...] = ()
+    """On a relation, which has no order: each key, whether it descends, and if NULLs go first."""
 
     def __post_init__(self) -> None:
         if self.where is not None:

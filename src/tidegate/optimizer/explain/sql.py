@@ -125,6 +125,8 @@ def _aggregate(call: AggregateCall) -> str:
     options = (f"{name} => {_constant(value)}" for name, value in call.options if value)
     name = call.function.name.upper()
     inside = ", ".join([*map(sql, call.arguments), *options]) or "*" * (name == "COUNT")
+    if call.order:
+        inside += " ORDER BY " + ", ".join(sql(x) + " DESC" * falls for x, falls, _ in call.order)
     where = "" if call.where is None else f" FILTER (WHERE {sql(call.where)})"
     return f"{name}({'DISTINCT ' * call.distinct}{inside}){where}"
 

@@ -1,13 +1,15 @@
 """Groups, and the gaps between their windows."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from tidegate.diagnostics import Span, mistake
+from tidegate.diagnostics import Span
 from tidegate.plan.builder.columns import Named, Names, columns_of, select
 from tidegate.plan.builder.relations import kept_current
+from tidegate.plan.builder.streaming import sorted_by
 from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import AggregateCall, Column
-from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Filter, Node, Project, Sort
+from tidegate.plan.nodes import Aggregate, Fill, FillMethod, Node
 
 
 def aggregate(
@@ -29,10 +31,7 @@ def aggregate(
     implied = implied_window_columns(node, [k.name for _, k in keys if isinstance(k, Column)])
     added = tuple((names.fresh(name), node.column(name)) for name in implied)
     groups = kept_current(Aggregate(node, keys + added, calls, span=span))
-    if groups.retracts and any(
-        getattr(call.function, "depends_on_order", False) for _, call in calls
-    ):
-        _refuse_order(groups.input)
+    groups = _in_order(groups) if groups.retracts else groups
     if fills is None:
         return select(groups, wanted, span=span)
     methods: tuple[tuple[str, FillMethod], ...] = tuple(
@@ -41,12 +40,20 @@ def aggregate(
     return select(Fill(groups, groups.series_keys, methods, span=span), wanted, span=span)
 
 
-def _refuse_order(relation: Node) -> None:
-    while isinstance(relation, Project | Filter):
-        relation = relation.input
-    if isinstance(relation, Sort):
-        message = "an aggregate of a changing relation takes its rows in the order they came"
-        raise mistake("not-supported", message, hint="remove ORDER BY, or use MIN_BY or MAX_BY")
+def _in_order(groups: Aggregate) -> Aggregate:
+    """A stream is sorted before it is grouped. On a relation, each call that cares has to sort."""
+    if (found := sorted_by(groups.input)) is None:
+        return groups
+    rows, keys = found
+    order = tuple((rows.column(key.column), key.descending, key.nulls_first) for key in keys)
+    calls = tuple(
+        (
+            name,
+            replace(call, order=order) if getattr(call.function, "depends_on_order", 0) else call,
+        )
+        for name, call in groups.calls
+    )
+    return replace(groups, input=rows, calls=calls)
 
 
 def distinct(node: Node, *, span: Span | None = None) -> Node:

@@ -115,13 +115,14 @@ def _is_own_time(relation: Node, column: str) -> bool:
 
 def _in_order(relation: Node) -> tuple[Node, tuple[SortKey, ...]]:
     """Return the order of the rows of one evaluation, and the relation with its columns."""
-    return _sorted(relation) or (relation, tuple(map(SortKey, key_of(relation) or ())))
+    return sorted_by(relation) or (relation, tuple(map(SortKey, key_of(relation) or ())))
 
 
-def _sorted(node: Node) -> tuple[Node, tuple[SortKey, ...]] | None:
+def sorted_by(node: Node) -> tuple[Node, tuple[SortKey, ...]] | None:
+    """If a relation has an ORDER BY, return it without, but with the columns of that order."""
     if isinstance(node, Sort):
         return node.input, node.order
-    if not isinstance(node, Project | Filter) or (below := _sorted(node.input)) is None:
+    if not isinstance(node, Project | Filter) or (below := sorted_by(node.input)) is None:
         return None
     rows, order = below
     if isinstance(node, Filter):

@@ -22,7 +22,7 @@ from tidegate.engines.embedded.steps.relations.cells import Cells, Counts
 from tidegate.engines.embedded.steps.relations.changes import DAWN, Changes, stamped
 from tidegate.engines.embedded.steps.relations.intake import Intake
 from tidegate.engines.embedded.steps.relations.members import Axis
-from tidegate.engines.embedded.steps.relations.tracks import tracks_for
+from tidegate.engines.embedded.steps.relations.tracks import order_of, tracks_for
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.nodes import Aggregate
 from tidegate.plan.nodes.relations import only_grows
@@ -38,7 +38,8 @@ class ChangingAggregateStep(Step):
         self._node, self._keys = node, [name for name, _ in node.keys]
         measures = [Measure(name, call, context.zone) for name, call in node.calls]
         self._accumulator = Accumulator(measures)
-        self._columns = self.evaluator([*node.keys, *self._accumulator.arguments])
+        order = [(key.column, value) for key, value in order_of(measures).items()]
+        self._columns = self.evaluator([*node.keys, *self._accumulator.arguments, *order])
         self._intake = Intake(self, "input", node.input)
         self._groups = self.keeps("groups", KeyedStore())
         self._sizes = self.keeps("sizes", Counts())

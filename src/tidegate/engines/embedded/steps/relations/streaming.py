@@ -1,5 +1,7 @@
 """The steps that turn a relation back into a stream."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -38,6 +40,16 @@ _MOMENT = HIDDEN + "moment"
 _ONLY_GROUP = np.zeros(1, np.int64)
 
 
+@dataclass(frozen=True)
+class _Passed:
+    """The instants that a round completes, and the evaluations in them but for the clock's."""
+
+    first: int
+    last: int
+    moments: pl.DataFrame | None
+    origins: list[Evaluated]
+
+
 class _StreamingStep(Step):
     """It also reads the relation's origins, which say when it is evaluated, and until when."""
 
@@ -63,17 +75,11 @@ class _StreamingStep(Step):
             if (waited := self._from_the_start.pop(END_OF_TIME)) is not None:
                 waited = stamped(waited, {AT: moments[AT][0], TURN: moments[TURN][0]})
                 changes = stacked([waited, changes])
-        rows = self.reported(changes, moments, evaluated, (since, until))
+        rows = self.reported(changes, _Passed(since, until, moments, evaluated))
         return Batch(self._timed(rows, progress), progress.held_back(MILLISECOND))
 
-    def reported(
-        self,
-        changes: pl.DataFrame | None,
-        moments: pl.DataFrame | None,
-        evaluated: list[Evaluated],
-        instants: tuple[int, int],
-    ) -> pl.DataFrame | None:
-        """Return rows with their `AT`, for the first of the `instants` to the last."""
+    def reported(self, changes: pl.DataFrame | None, passed: _Passed) -> pl.DataFrame | None:
+        """Return rows with their `AT`."""
         raise NotImplementedError
 
     def _timed(self, rows: pl.DataFrame | None, progress: Progress) -> pl.DataFrame | None:
@@ -94,13 +100,7 @@ def _between(rows: pl.DataFrame | None, until: int) -> pl.DataFrame | None:
 class _DifferenceStep(_StreamingStep):
     """Rows that are equal cancel, where one goes in the moment in which another comes."""
 
-    def reported(
-        self,
-        changes: pl.DataFrame | None,
-        moments: pl.DataFrame | None,
-        evaluated: list[Evaluated],
-        instants: tuple[int, int],
-    ) -> pl.DataFrame | None:
+    def reported(self, changes: pl.DataFrame | None, passed: _Passed) -> pl.DataFrame | None:
         if changes is None:
             return None
         rows = with_arrays(changes, {_MOMENT: moment_numbers(changes)})
@@ -147,19 +147,15 @@ class _WholeStep(_StreamingStep):
             dues += (clock.next(watermark) + 1 for _, clock in self._clocks)
         return min((due for due in dues if due is not None), default=None)
 
-    def reported(
-        self,
-        changes: pl.DataFrame | None,
-        moments: pl.DataFrame | None,
-        evaluated: list[Evaluated],
-        instants: tuple[int, int],
-    ) -> pl.DataFrame | None:
+    def reported(self, changes: pl.DataFrame | None, passed: _Passed) -> pl.DataFrame | None:
         numbered = self._numbering.changes(changes)
         ticks = (
-            self._ticks(clock, numbered, max(instants[0], evaluated[place].first), instants[1])
+            self._ticks(
+                clock, numbered, max(passed.first, passed.origins[place].first), passed.last
+            )
             for place, clock in self._clocks
         )
-        if (moments := stacked([moments, *ticks])) is None:
+        if (moments := stacked([passed.moments, *ticks])) is None:
             return None
         moments = moments_of(by_moment(moments))
         assert moments is not None

@@ -21,6 +21,7 @@ from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumula
 from tidegate.engines.embedded.batch import HIDDEN, ROW, WEIGHT
 from tidegate.engines.embedded.folding import Strand
 from tidegate.engines.embedded.groups import key_frame
+from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.readings import Readings
 from tidegate.engines.embedded.steps.relations.cells import Tally
@@ -31,6 +32,8 @@ from tidegate.engines.embedded.steps.relations.pile import Pile
 from tidegate.engines.embedded.steps.relations.stabbing import fold_lives
 from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.forms import Folded
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes import SortKey
 
 _CELL, _SLOT = HIDDEN + "cell", HIDDEN + "group"
 _REST = " rest"
@@ -48,15 +51,29 @@ def tracks_for(
     step: Step, measures: Sequence[Measure], sensor: Sequence[str], *, grows: bool
 ) -> list[Track]:
     """`sensor` are the keys of a series of readings. If the input only `grows`, no row is kept."""
-    folded = [each for each in measures if isinstance(each.form, Folded)]
+    folded = [each for each in measures if _folds(each)]
     tracks: list[Track] = [
         _Distinct(step, each, grows=grows) for each in folded if each.call.distinct
     ]
     if plain := [each for each in folded if not each.call.distinct]:
         tracks.append(_Folded(step, "folded", plain, sensor, grows=grows))
-    if whole := [each for each in measures if not isinstance(each.form, Folded)]:
+    if whole := [each for each in measures if not _folds(each)]:
         tracks.append(_Whole(step, whole))
     return tracks
+
+
+def order_of(measures: Sequence[Measure]) -> dict[SortKey, Expression]:
+    """Return the order in which calls want their rows, with the value of each of its columns."""
+    order = next((each.call.order for each in measures if each.call.order), ())
+    return {
+        SortKey(f"{HIDDEN}order {place}", descending, nulls_first): value
+        for place, (value, descending, nulls_first) in enumerate(order)
+    }
+
+
+def _folds(measure: Measure) -> bool:
+    form = measure.form
+    return isinstance(form, Folded) and (form.looks_back or not measure.call.order)
 
 
 class _Folded:
@@ -163,21 +180,24 @@ class _Distinct:
 
 
 class _Whole:
-    """Copies out all the rows of each cell, as a median needs."""
+    """Copies out all the rows of each cell, as a median needs, or a call with an order of its own."""
 
     def __init__(self, step: Step, measures: Sequence[Measure]) -> None:
-        self._accumulator = Accumulator(measures)
-        self._members = Members(step, "whole", [name for name, _ in self._accumulator.arguments])
+        self._accumulator, self._order = Accumulator(measures), list(order_of(measures))
+        columns = [name for name, _ in self._accumulator.arguments]
+        self._members = Members(step, "whole", [*columns, *(key.column for key in self._order)])
 
     def totals(self, changes: Changes, axis: Axis) -> pl.DataFrame:
         lives, count = self._members.lives(changes, axis), int(axis.ends[-1])
         self._members.update(changes, axis)
-        states = stamped(lives.rows, {POSITION: integers(lives.rows[ROW])})
+        order = sort_order(lives.rows, self._order)
+        states = with_arrays(taken(lives.rows, order), {POSITION: np.arange(len(order))})
+        states = self._accumulator.lift(states, [])
         moves = [np.bincount(each, minlength=count + 1) for each in (lives.lower, lives.upper)]
         parts = []
         for part in portions(np.cumsum(moves[0] - moves[1])[:count], _COPIED_ROWS):
-            lower = np.maximum(lives.lower, part.start)
-            sizes = np.maximum(np.minimum(lives.upper, part.stop) - lower, 0)
+            lower = np.maximum(lives.lower[order], part.start)
+            sizes = np.maximum(np.minimum(lives.upper[order], part.stop) - lower, 0)
             copies = with_arrays(taken(states, owners(sizes)), {_CELL: ranges(lower, sizes)})
             parts.append(self._accumulator.total(copies, [_CELL]))
         totals = end_to_end(parts)
