@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -13,6 +13,8 @@ from tidegate.storage import disk
 
 FORMAT = 1
 _PATIENCE = 30.0
+_TIDY_AFTER = 24
+"""So many small transactions put about a megabyte in the log."""
 
 
 class Database:
@@ -23,6 +25,7 @@ class Database:
         self.path = path or Path(":memory:")
         self.lock = RLock()
         self._synchronous = f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}"
+        self._untidy = 0
         self._committed: list[Callable[[], object]] = []
         self._undone: list[Callable[[], object]] = []
         with self._failures():
@@ -75,6 +78,7 @@ class Database:
                 self._connection.rollback()
                 self._end(self._undone[::-1])
                 raise
+            self._untidy += 1
             self._end(self._committed)
 
     @contextmanager
@@ -87,6 +91,13 @@ class Database:
                     yield
             finally:
                 self.rows(self._synchronous)
+
+    def tidy(self) -> None:
+        """Use an idle moment to empty the log. Left to grow, it would stall a commit for 20 ms."""
+        with self.lock, suppress(disk.DiskError):
+            if self._untidy >= _TIDY_AFTER:
+                self._untidy = 0
+                self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def on_commit(self, call: Callable[[], object]) -> None:
         self._committed.append(call)
@@ -118,7 +129,6 @@ class Database:
                 self.rows(f"PRAGMA user_version = {FORMAT}")
         self.rows(self._synchronous)
         self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
-        # Emptying the log takes two syncs, which by default would delay one command in a hundred.
         self.rows("PRAGMA wal_autocheckpoint = 4000")
 
     @contextmanager

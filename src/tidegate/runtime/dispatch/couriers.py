@@ -164,6 +164,8 @@ class Courier(ABC):
         try:
             while lane := self._await_lane():
                 self._serve(lane)
+                if self.is_empty:
+                    self.depot.outbox.database.tidy()
                 with self._changed:
                     self._free_hands += 1
         except BaseException as error:
