@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tidegate.columnar.frames import filtered, stacked
+from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.steps.base import Context
 from tidegate.engines.embedded.steps.rows import RowStep
@@ -43,9 +43,10 @@ class _Heard:
         self._roster.load(saved)
 
     def _catch_up(self) -> None:
-        if (rows := stacked(self._unread)) is not None:
+        if self._unread_rows:
+            rows = pl.concat(self._unread, rechunk=False)
             # Telling ids apart by 64 bits takes less than half as long as by their text.
-            self._roster.learn(filtered(rows, rows[ID].hash().is_last_distinct()))
+            self._roster.learn(filtered(rows, rows[ID].hash().is_last_distinct()).rechunk())
         self._unread, self._unread_rows = [], 0
 
 
