@@ -75,7 +75,7 @@ class Preview:
 
 
 def project_for(url: str, times: Sequence[str]) -> Project:
-    return Project(Options(inputs=[(_stream_name(url), url)], times=times))
+    return Project(Options(inputs=[(_stream_name(url), url)], times=times, dry_run=True))
 
 
 def preview(project: Project, binding: Binding, url: str, rows: int) -> Preview:

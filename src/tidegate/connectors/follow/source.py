@@ -42,9 +42,10 @@ class FollowSource(ReconnectingSource):
     def _receive(self) -> None:
         try:
             self._inlet.backlog("", True)
-            self._inlet.connected()
             if self._is_first_run:
                 self._inlet.past(True)
+            else:
+                self._inlet.connected()
             self._catch_up()
             while not self._closing.is_set():
                 began = time.monotonic()
@@ -63,6 +64,7 @@ class FollowSource(ReconnectingSource):
             self._is_first_run = False
             self._inlet.put(Messages([], cursor=self._cursor()))
             self._inlet.past(False)
+            self._inlet.connected()  # Only now, so that a line written after it is live.
         self._inlet.backlog("", False)
 
     def _read_some(self, skips: bool = False) -> bool:

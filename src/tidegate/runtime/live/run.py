@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -27,6 +27,7 @@ from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.recovery import recover, take_over
+from tidegate.runtime.live.rejections import Rejections
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.live.tenure import Tenure
 from tidegate.runtime.outputs import Output
@@ -72,6 +73,8 @@ class LiveRun:
         self._trouble: str | None = None
         self._history_error: str | None = None
         self._also_written = also_written
+        self._delivered_before = Counter[str]()
+        """By output, under the programs that edits have replaced."""
         self._running = self._stopping = False
 
     def stop(self) -> None:
@@ -105,8 +108,10 @@ class LiveRun:
     def report(self) -> Report:
         if self._tenure is None:
             return Report()
+        delivered = self._delivered_before.copy()
         outputs = (each for each in self.health().outputs if each.kind == "output")
-        return self._tenure.committer.report({each.name: each.delivered for each in outputs})
+        delivered.update({each.name: each.delivered for each in outputs})
+        return self._tenure.committer.report(dict(delivered))
 
     @property
     def _loop(self) -> Loop | None:
@@ -183,6 +188,7 @@ class LiveRun:
         return load and Reload(load, self._choose_outputs, self._reception, self._also_written)
 
     def _hand_over(self, old: Tenure, edit: Reload) -> Tenure:
+        self._delivered_before = Counter(self.report.outputs)
         old.close()
         self._project, state = edit.parts.project, self._reception.state
         assert state is not None
@@ -200,6 +206,7 @@ class LiveRun:
         reception, dispatch, pacer = self._reception, loop.committer.dispatch, Pacer()
         inlet, can_send = reception.inlet, dispatch.has_room
         polled = measured = time.monotonic()
+        rejections = Rejections(loop.committer.core.report)
         while self._goes_on(tenure):
             if time.monotonic() - measured >= _OUTBOX_POLL_SECONDS:
                 # With a full outbox the inlet fills too, and then sources stop reading.
@@ -213,6 +220,7 @@ class LiveRun:
                 polled = time.monotonic()
                 loop.own_rounds.extend(filter(None, [files.changes()]))
                 self._note_history()
+                rejections.tell(loop.committer.core.report)
             busy = loop.turn(inlet.take() if has_room else Haul(), listening=has_room)
             reason = "too many rows wait for replies" if can_send else "the outbox is full"
             self._note_trouble(None if has_room else f"{reason}, so input waits")
