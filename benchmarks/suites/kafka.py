@@ -109,7 +109,9 @@ def run(runner: Runner) -> str:
         *("case", "program", "messages a second", "for a CPU second", "peak MB"),
         *("times the faster peer's rate", f"at least {LEAST_TIMES}"),
     ]
-    return f"{count:,} messages in {partitions} partitions.\n\n{tables.table(header, rows)}"
+    return (
+        f"{count:,} messages, {IN_A_PARTITION:,} in each partition.\n\n{tables.table(header, rows)}"
+    )
 
 
 def tidegate(link: KafkaLink, folder: Path) -> Command:

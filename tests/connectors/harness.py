@@ -71,7 +71,7 @@ class Journal:
 
     @property
     def fresh(self):
-        return [each for each in list(self.kept) if not each.duplicate]
+        return [each for each in list(self.kept) if not (each.duplicate or each.stray)]
 
     @property
     def payloads(self):

@@ -20,7 +20,8 @@ def held():
 
     def measure():
         gc.collect()
-        columns = (each for each in gc.get_objects() if type(each) in (pl.DataFrame, pl.Series))
+        kinds = pl.DataFrame, pl.Series
+        columns = [each for each in gc.get_referrers(*kinds) if type(each) in kinds]
         return tracemalloc.get_traced_memory()[0] + sum(each.estimated_size() for each in columns)
 
     yield measure
