@@ -16,6 +16,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ALARMS
 from tidegate.columnar.frames import stacked
+from tidegate.engines.embedded.engine import EXCHANGE
 from tidegate.project.project import Project
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.deploy.amends import Reconciliation
@@ -23,12 +24,13 @@ from tidegate.runtime.deploy.announcement import announced
 from tidegate.runtime.deploy.legacy import Legacy, Noted
 from tidegate.runtime.deploy.stranding import deliverable
 from tidegate.runtime.deploy.succession import Succession
+from tidegate.runtime.deploy.waiting import abandoned
 from tidegate.runtime.deploy.wording import Wording, changes
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.commit import Committer
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.released import Released
-from tidegate.storage.checkpoints import Checkpoint
+from tidegate.storage.checkpoints import Checkpoint, Checkpoints
 from tidegate.storage.entries import Content, Rows
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.journal import Journal
@@ -95,6 +97,7 @@ class Deployment:
             *([] if alarms is None or is_again else [Rows(ALARMS, alarms)]),
             marks.recorded(max(recorded, covered)),
             *succession.unjournalled,
+            *([] if is_again else self._abandoned(covered)),
         ]
         self._decision = contents, released
 
@@ -106,6 +109,11 @@ class Deployment:
             log.warning("the edit will %s", line)
         committer.legacy.landmarks = self.succession.heritage.landmarks
         committer.amend(contents, released)
+
+    def _abandoned(self, covered: int) -> list[Content]:
+        has_called = EXCHANGE in self.succession.heritage.parts
+        last = Checkpoints(self._folder).load(at_most=covered) if has_called else None
+        return abandoned(last, self._core, self._folder, covered) if last else []
 
     def reconcile(self, now: int) -> tuple[Released, Reconciliation]:
         """Return what the edit releases, at the position to which it has caught up."""

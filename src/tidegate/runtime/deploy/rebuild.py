@@ -19,6 +19,7 @@ from tidegate.runtime.deploy.heritage import Heritage
 from tidegate.runtime.deploy.inventory import Piece
 from tidegate.runtime.deploy.landmarks import Landmark
 from tidegate.runtime.deploy.reach import longest, reach
+from tidegate.runtime.deploy.waiting import waiting_causes
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.files import Files
@@ -55,7 +56,8 @@ class Rebuild:
         History has nothing of those that are `new`.
         """
         self.core, self._folder, self._heritage, self._pieces = core, folder, heritage, pieces
-        core.engine.exchange.answer = Recorded(folder)
+        waiting = waiting_causes(heritage.parts)
+        core.engine.exchange.answer = Recorded(folder, heritage.position, waiting)
         self._timed = set(inputs)
         needed = self._ancestors(source for each in pieces for source in each.sources)
         self.streams = self._streams_among(needed) | self._with_leaders(self._timed)

@@ -83,6 +83,9 @@ class Succession:
         if EXCHANGE in parts and EXCHANGE in heritage.parts:
             parts[EXCHANGE] = heritage.parts[EXCHANGE]
         self.core.restore(parts)
+        exchange = self.core.engine.exchange
+        past = {call.cause for call in exchange.past}
+        exchange.past = {call for call in exchange.unsent if call.cause in past}
         self._hold_back(self.core)
 
     def catch_up(self, position: int | None) -> Iterator[pl.DataFrame | None]:

@@ -1,7 +1,11 @@
 """Answers calls from the journal, for a backtest or a rebuild, which must make none."""
 
-from collections.abc import Mapping
+import json
+import sqlite3
+import weakref
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
+from hashlib import blake2b
 
 from tidegate.catalog.built_in import REPLIES
 from tidegate.engines.embedded.exchange import Call, Replies, Reply, from_rows, unrecorded
@@ -11,19 +15,45 @@ from tidegate.storage.replay import rounds
 
 
 class Recorded:
-    def __init__(self, folder: StateFolder) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: StateFolder, end: int | None = None, waiting: Container[int] = ()
+    ) -> None:
+        """It knows the replies before `end`. A call for a `waiting` cause is left to wait."""
+        self._folder, self._end, self._waiting = folder, end, waiting
 
     def __call__(self, calls: Mapping[Call, str]) -> Replies:
-        known = self._replies
-        return {**unrecorded(calls), **{call: known[call] for call in calls if call in known}}
+        known = {call: reply for call in calls if (reply := self._reply_to(call))}
+        return {**unrecorded(call for call in calls if call.cause not in self._waiting), **known}
+
+    def _reply_to(self, call: Call) -> Reply | None:
+        query = "SELECT result, error, latency FROM replies WHERE call = ?"
+        found = self._index.execute(query, [_key(call)]).fetchone()
+        return Reply(*found) if found else None
 
     @cached_property
-    def _replies(self) -> dict[Call, Reply]:
-        replies: dict[Call, Reply] = {}
-        for round_ in rounds(self._folder, streams=[REPLIES]):
-            for entry in round_:
-                if isinstance(entry.content, Rows):
-                    for call, reply in from_rows(entry.content.rows).items():
-                        replies.setdefault(call, reply)
-        return replies
+    def _index(self) -> sqlite3.Connection:
+        """A database with no name is a temporary file, so a year of photos takes no memory."""
+        index = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, index.close)
+        with index:
+            index.execute("CREATE TABLE replies (call PRIMARY KEY, result, error, latency)")
+            rows = (
+                (_key(call), *reply) for call, reply in replies_in(self._folder, None, self._end)
+            )
+            index.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?)", rows)
+        return index
+
+
+def replies_in(
+    folder: StateFolder, start: int | None, end: int | None
+) -> Iterator[tuple[Call, Reply]]:
+    for round_ in rounds(folder, start, streams=[REPLIES]):
+        for entry in round_:
+            if end is not None and entry.position >= end:
+                return
+            if isinstance(entry.content, Rows):
+                yield from from_rows(entry.content.rows).items()
+
+
+def _key(call: Call) -> bytes:
+    return blake2b(json.dumps(call).encode(), digest_size=16).digest()

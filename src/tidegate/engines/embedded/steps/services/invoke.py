@@ -53,6 +53,10 @@ class InvokeStep(Step):
     def waiting_rows(self) -> int:
         return len(self._queue.tickets)
 
+    @property
+    def waiting_causes(self) -> set[int]:
+        return self._queue.causes
+
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches
         queue, exchange, replied = self._queue, self.context.exchange, self.context.round.replied

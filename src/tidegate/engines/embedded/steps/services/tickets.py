@@ -46,6 +46,14 @@ class Queue:
         self.tickets: list[Ticket] = []
         self._restored = restored
 
+    @staticmethod
+    def is_saved_as(part: pl.DataFrame) -> bool:
+        return _TICKET in part.columns
+
+    @property
+    def causes(self) -> set[int]:
+        return {call.cause for ticket in self.tickets for call in ticket.calls if call}
+
     def add(self, rows: pl.DataFrame, tickets: Sequence[Ticket]) -> None:
         joined = in_sequence([self.rows, rows]) if self.tickets else None
         self.rows = rows if joined is None else joined
