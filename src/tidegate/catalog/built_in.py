@@ -2,6 +2,7 @@
 
 from tidegate.plan.nodes import Scan
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, JSON, STRING, TIMESTAMP, Schema
+from tidegate.plan.windows import SECOND
 
 REJECTED, LATE = SET_ASIDE_STREAMS = ("rejected", "late")
 ALARMS = "alarms"
@@ -10,6 +11,9 @@ STATUS = "status"
 ACKNOWLEDGEMENTS = "acknowledgements"
 REPLIES = "service.replies"
 """The replies of services, as the journal names them. No query reads them."""
+
+CLOCK_DELAY = SECOND
+"""The watermark's delay in built-in streams, whose rows are journalled soon after their time."""
 
 SET_ASIDE_SCHEMA = Schema.of((name, STRING) for name in ("input", "position", "reason", "raw"))
 

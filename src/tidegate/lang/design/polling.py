@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import replace
 
-from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, BUILT_IN_STREAMS, CLOCK_DELAY
 from tidegate.catalog.components import Contract
 from tidegate.catalog.design_types import schema_of
 from tidegate.catalog.devices import ID, TIME, Device
@@ -21,10 +21,9 @@ from tidegate.plan.builder.services import invoke
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.contexts import Channel, Clause
 from tidegate.plan.nodes.services import BEAT, Beats, Check, MethodCall
-from tidegate.plan.windows import SECOND
 
 _CLOCK = BUILT_IN_STREAMS[ACKNOWLEDGEMENTS]
-"""Its time is a second behind the wall clock, whether or not it has rows."""
+"""Its time is `CLOCK_DELAY` behind the wall clock, whether or not it has rows."""
 
 
 def poll_periodically(
@@ -39,7 +38,7 @@ def poll_periodically(
         lineage = [each for each in devices.values() if device in context.family(each)]
         with context.mistakes.gathered(device.span):
             parts = [
-                readings(device, source, _beats(_CLOCK, period, SECOND), span)
+                readings(device, source, _beats(_CLOCK, period, CLOCK_DELAY), span)
                 for source, period, span in _sampled(device, lineage, definitions, context)
             ]
             for each in lineage if parts else ():

@@ -3,21 +3,18 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from tidegate.catalog.built_in import SET_ASIDE_STREAMS
+from tidegate.catalog.built_in import CLOCK_DELAY, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Feed
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.live import LiveEngine
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
-from tidegate.plan.windows import SECOND
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of, with_sources
 from tidegate.runtime.deploy.names import digest, reading_of
 from tidegate.runtime.outputs import COUNTED_ALARMS, Output, built_ins_read, plan_for, scanned
 
 WITNESSED = HIDDEN + "witnessed "
-_CLOCK_DELAY = SECOND
-"""The watermark's delay in built-in streams, whose rows are journalled soon after their time."""
 
 
 class Wiring:
@@ -46,7 +43,7 @@ class Wiring:
         )
 
     def engine(self) -> LiveEngine:
-        live = {name: Feed(name, _CLOCK_DELAY) for name in self.queried}
+        live = {name: Feed(name, CLOCK_DELAY) for name in self.queried}
         bounded = {name: Feed(name) for name in self.tables}
         for each in self.bindings:
             if each.stream not in self.tables:
