@@ -37,7 +37,8 @@ class Assembly:
         witnessed = witnessed_streams(program)
         self.new_core = partial(Core, program, nodes, witnessed=witnessed, secrets=secrets)
         self.core = self.new_core()
-        require_bound(program, self.core.wiring.plan)
+        if not options.simulated:
+            require_bound(program, self.core.wiring.plan)
         sources = (each.source for each in self.core.wiring.bindings)
         files = (path for s in sources if s.bound and not s.live for path in s.reader.paths)
         refuse_overwriting(outputs, program.actions, [*project.files, *files], also_written)
@@ -63,6 +64,11 @@ class Assembly:
         return self._dispatch(self._outputs, self._reception.state)
 
     def open_calls(self) -> LiveCalls:
+        if self.project.options.simulated:
+            from tidegate.runtime.services.made_up import MadeUp
+
+            stubs = MadeUp(self.core.wiring.plan, self.clock)
+            return LiveCalls(self.core, self.project.secrets, stubs=stubs)
         state, wake = self._reception.state, None if self.driver else self._reception.inlet.wake
         folder = state.folder.path if state else None
         return LiveCalls(self.core, self.project.secrets, wake=wake, folder=folder)
