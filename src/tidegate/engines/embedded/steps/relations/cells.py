@@ -38,7 +38,7 @@ class Cells:
 
     @cached_property
     def _lasts(self) -> Ints:
-        return np.append(self._starts[1:], len(self.moments)) - 1
+        return np.append(self._starts[1:] - 1, len(self.moments) - 1)
 
     @cached_property
     def of_changes(self) -> Ints:

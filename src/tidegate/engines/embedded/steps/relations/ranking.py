@@ -93,4 +93,5 @@ class ChangingTopNStep(Step):
         places = np.arange(len(staying)) - np.repeat(starts, counts)
         # This many spare rows make reading the leaders cost about as much as choosing them again.
         spare = _FEWEST_SPARE + 2 * np.sqrt(sizes[groups[staying]])
-        return contest.order[staying[places < self._node.count + spare]]
+        leaders: Ints = contest.order[staying[places < self._node.count + spare]]
+        return leaders

@@ -180,7 +180,7 @@ class _Distinct:
 
 
 class _Whole:
-    """Copies out all the rows of each cell, as a median needs, or a call with an order of its own."""
+    """Copies out all the rows of each cell, for a median or a call with an order of its own."""
 
     def __init__(self, step: Step, measures: Sequence[Measure]) -> None:
         self._accumulator, self._order = Accumulator(measures), list(order_of(measures))
