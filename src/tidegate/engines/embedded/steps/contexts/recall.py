@@ -45,8 +45,7 @@ class _Heard:
     def _catch_up(self) -> None:
         if self._unread_rows:
             rows = pl.concat(self._unread, rechunk=False)
-            # Telling ids apart by 64 bits takes less than half as long as by their text.
-            self._roster.learn(filtered(rows, rows[ID].hash().is_last_distinct()).rechunk())
+            self._roster.learn(filtered(rows, rows[ID].is_last_distinct()).rechunk())
         self._unread, self._unread_rows = [], 0
 
 
