@@ -45,6 +45,22 @@ def test_a_busy_run_lets_messages_gather(monkeypatch, spent, haul, waited):
     assert time.wall == pytest.approx(waited)
 
 
+@pytest.mark.parametrize(("pours_for", "waited"), [(0.001, 0.02), (0.03, 0.037), (1, 0.06)])
+def test_a_torrent_gathers_for_longer_until_it_stops(monkeypatch, pours_for, waited):
+    monkeypatch.setattr(pacing, "time", time := Time())
+    pacer, inlet = pacing.Pacer(), Inlet()
+    inlet.haul = Haul(messages=500)
+    pacer.let_gather(inlet)
+
+    def sleep(seconds):
+        time.wall += seconds
+        inlet.haul.last_put = min(time.wall, pours_for)
+
+    time.processor, time.sleep = 0.5, sleep
+    pacer.let_gather(inlet)
+    assert time.wall == pytest.approx(waited)
+
+
 def test_a_trickle_is_not_kept_waiting(monkeypatch):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()

@@ -10,6 +10,8 @@ _TRICKLE_GAP, _TRICKLE_SHARE = 0.007, 0.75
 """Messages this far apart earn more: waiting would delay them, and gather only two or three."""
 _MOST_IN_HAND = 0.05
 _LONGEST_WAIT = 0.02
+_TORRENT, _TORRENT_WAIT = 200, 0.06
+"""Once so many have gathered, the wait may be longer, for as long as more pour in."""
 _GLANCE = 0.007
 _LEAST_PAUSE = 0.0005
 _LARGE_BATCH = 8_192
@@ -33,11 +35,18 @@ class Pacer:
         self._credit = max(
             min(self._credit + passed * share - spent, _MOST_IN_HAND), -_MOST_IN_HAND
         )
-        until = min(now - self._credit / share, inlet.haul.first_put + _LONGEST_WAIT)
-        while now < until and not _cannot_grow(inlet.haul, self._taken, now):
+        earned = now - self._credit / share
+        while now < (until := min(earned, _latest(inlet.haul))):
+            if _cannot_grow(inlet.haul, self._taken, now):
+                break
             time.sleep(min(until - now, _GLANCE))
             now = time.monotonic()
         self._taken = inlet.haul.messages
+
+
+def _latest(haul: Haul) -> float:
+    pouring = haul.last_put + _GLANCE if haul.messages >= _TORRENT else 0
+    return min(max(pouring, haul.first_put + _LONGEST_WAIT), haul.first_put + _TORRENT_WAIT)
 
 
 def _cannot_grow(haul: Haul, before: int, now: float) -> bool:
