@@ -200,7 +200,7 @@ def test_it_has_alarms_and_actions(shell, topics):
         (['SELECT * FROM "own.csv"'], "history has no stream `own.csv`"),
         (["SELECT * FROM read_csv('own.csv')"], "read_csv"),
         (["SELECT * FROM alarm"], "did you mean `alarms`"),
-        (["SELECT * FROM late"], "history has no stream"),
+        (["SELECT * FROM nowhere"], "history has no stream"),
         (["SELECT valu FROM r"], "did you mean `value`"),
         (["SELECT * FROM doubled"], "needs its project"),
         (["SELECT 1", "--state", "nowhere"], "no state folder at nowhere"),

@@ -146,7 +146,7 @@ def test_check_reports_the_mistakes_of_every_file_at_their_places(shell):
         ("timezone = 'Europe/Berln'", "1:1", "did you mean `Europe/Berlin`"),
         ("\n[inputs.readings]\nurl = r.csv", "3:7", "not valid TOML"),
         ("inputs = 3", "1:1", "must be a table"),
-        ("[inputs.readings]\nurl = '${UNSET_}'", "2:1", "UNSET_ is not set"),
+        ("[inputs.readings]\nurl = '${UNSET_}/r.csv'", "2:1", "UNSET_ is not set"),
         ("[inputs.readings]\ntime = 'tss'", "2:1", "did you mean `ts`"),
         ("[inputs.reading]\nurl = 'r.csv'", "1:9", "did you mean `readings`"),
         ("[outputs.reading]\nurl = 'x.csv'", "1:10", "did you mean `readings`"),

@@ -213,12 +213,12 @@ def test_the_log_tells_of_rejected_rows_and_the_counts_outlast_an_edit(tmp_path,
 
 def test_a_csv_file_is_rotated_while_the_run_is_dead(tmp_path, cleanup):
     log = tmp_path / "log.csv"
-    log.write_text("ts;n\n2024-01-01 00:00:01;1\n2024-01-01 00:00:02;2")
+    log.write_text("ts;id;n\n2024-01-01 00:00:01;a;1\n2024-01-01 00:00:02;a;2")
     plant = receiving(tmp_path, cleanup, "url = 'log.csv', follow = true")
     plant.wait_for("r", 1)
     plant.kill()
     with log.open("a") as file:
         file.write("2\n")
     log.rename(tmp_path / "log.csv.1")
-    log.write_text("n;ts\n3;2024-01-01 00:00:03\n")
+    log.write_text("n;ts;id\n3;2024-01-01 00:00:03;a\n")
     assert [row["n"] for row in plant.start().wait_for("r", 3)] == [1, 22, 3]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import os
+import re
 import time
 import zlib
 from contextlib import suppress
@@ -145,7 +146,7 @@ class Tail:
 
     def _table_header(self) -> tuple[bytes | None, int]:
         """Return a CSV file's header, and how many lines come before its first row."""
-        if (self.settings.format or format_named_by(self.name)) != "csv":
+        if (self.settings.format or _format_of(self.name)) != "csv":
             return None, 0
         if self._header is None or self.place.offset <= _READ_BYTES:
             head = self._bytes(0, min(self.place.offset, _READ_BYTES))
@@ -157,6 +158,12 @@ class Tail:
             line = head.split(b"\n")[dialect.header_lines - 1] if dialect.has_header else b""
             self._header = line, dialect.header_lines
         return self._header[0] or None, self._header[1]
+
+
+def _format_of(name: str) -> str | None:
+    """A rotation adds to the name, as in `log.csv.1` and `log.csv-20240101`."""
+    stems = [name[: cut.start()] for cut in re.finditer(r"[._-](?=[^/]*$)|$", name)]
+    return next(filter(None, map(format_named_by, reversed(stems))), None)
 
 
 def _starts_a_document(data: bytes) -> bool:
