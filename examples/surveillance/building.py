@@ -29,8 +29,8 @@ class Thermometer(UpnpDevice):
 class Camera(UpnpDevice):
     """It sees two areas. One with a higher number takes longer to turn."""
 
-    def __init__(self, number, heat, ssdp_port):
-        super().__init__(f"camera {number}", ssdp_port, max_age=6)
+    def __init__(self, number, heat, ssdp_port, max_age):
+        super().__init__(f"camera {number}", ssdp_port, max_age=max_age)
         self._number, self._heat = number, heat
         self._sees = {AREAS[(number + step) % len(AREAS)] for step in (0, 1)}
         self.calls = []
@@ -47,11 +47,11 @@ class Camera(UpnpDevice):
 
 
 class Building(ExitStack):
-    def __init__(self, ssdp_port=1900, cameras=20):
+    def __init__(self, ssdp_port=1900, cameras=20, max_age=6):
         super().__init__()
         self.heat = dict.fromkeys(AREAS, USUAL)
         self.thermometers = [Thermometer(area, self.heat, ssdp_port) for area in AREAS]
-        self.cameras = [Camera(number, self.heat, ssdp_port) for number in range(cameras)]
+        self.cameras = [Camera(n, self.heat, ssdp_port, max_age) for n in range(cameras)]
         for device in self.thermometers + self.cameras:
             self.enter_context(device)
 

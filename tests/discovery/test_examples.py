@@ -75,7 +75,7 @@ def test_surveillance_from_discovery_to_the_photo_in_the_inbox(
     monkeypatch.setenv("XMPP_PASSWORD", USERS["tidegate"])
     monkeypatch.syspath_prepend(EXAMPLES / "surveillance")
     simulated = runpy.run_path(str(folder / "building.py"))
-    building = cleanup.enter_context(simulated["Building"](port))
+    building = cleanup.enter_context(simulated["Building"](port, max_age=1800))
     plant = Plant(folder, cleanup, toml=settings).start()
 
     def wait_for_events(*events):

@@ -3,6 +3,8 @@
 import base64
 import socket
 import threading
+import time
+from contextlib import closing
 
 import pytest
 
@@ -14,7 +16,9 @@ from tests.servers.process import LOOPBACK, free_port, until
 from tests.servers.web import WebServer
 from tidegate.connectors.calls import CallError
 from tidegate.connectors.registry import input_model
+from tidegate.connectors.upnp.control import ControlPoint
 from tidegate.connectors.upnp.settings import Kind
+from tidegate.connectors.upnp.watch import Watch
 
 NEIGHBOUR = "127.0.0.2"
 
@@ -78,6 +82,20 @@ def test_a_device_expires_once_it_is_silent(lan, own, settings):
     unplugged.switch_off(goodbye=False)
     wait_for_table(journal, staying.udn)
     assert len(changes(journal)) == 3
+
+
+def test_a_pause_of_our_own_expires_no_device(lan, cleanup):
+    device = lan.add("staying", max_age=1)
+    settings = input_model({"url": lan.url}).model_validate({"url": lan.url})
+    control = cleanup.enter_context(closing(ControlPoint(settings.kind)))
+    watch = cleanup.enter_context(closing(Watch(settings, "cameras", control)))
+    while device.udn not in watch.devices:
+        watch.step()
+    expiry = watch.devices[device.udn].expires
+    until(lambda: time.monotonic() > expiry)
+    device.announce()
+    while watch.devices[device.udn].expires < time.monotonic():
+        assert watch.step() == set()
 
 
 def test_a_restart_tells_only_what_changed_meanwhile(lan):

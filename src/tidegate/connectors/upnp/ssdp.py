@@ -4,6 +4,7 @@ import re
 import selectors
 import socket
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -59,13 +60,18 @@ class Ssdp:
             if listening:
                 self._open(network, self._group, stack)
             self._opened = stack.pop_all()
+        self.read_through = time.monotonic()
+        """Every packet that came before this has been received."""
 
     def search(self, target: str) -> None:
         packet = build_ssdp_search_packet(self._group, ANSWER_TIME, target)
         self._searcher.sendto(packet, self._group)
 
     def receive(self, timeout: float) -> list[Notice]:
-        ready = (key.data for key, _ in self._selector.select(timeout))
+        now = time.monotonic()
+        if not (waiting := self._selector.select(0)):
+            self.read_through = now
+        ready = (key.data for key, _ in waiting or self._selector.select(timeout))
         return [notice for each in ready if (notice := _notice(*each.recvfrom(_LARGEST_PACKET)))]
 
     def close(self) -> None:

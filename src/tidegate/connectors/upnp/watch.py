@@ -59,7 +59,7 @@ class Watch:
 
     def has_missed(self, udn: str) -> bool:
         """Whether a device has had its time to answer the first searches, and is not there."""
-        is_settled = time.monotonic() > self._began + _SETTLED
+        is_settled = self._ssdp.read_through > self._began + _SETTLED
         return is_settled and udn not in self.devices and udn not in self._pending
 
     def step(self, wait: float = _IDLE) -> set[str]:
@@ -136,7 +136,8 @@ class Watch:
         return came
 
     def _expire(self) -> set[str]:
-        now = time.monotonic()
+        """After a pause of this process, renewals may be waiting unread."""
+        now = self._ssdp.read_through
         return self._drop({udn for udn, device in self.devices.items() if device.expires <= now})
 
     def _leaves(self, notice: Notice) -> set[str]:
