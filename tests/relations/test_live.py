@@ -110,6 +110,21 @@ def test_retained_messages_fill_a_relation_and_no_window():
         assert taken(run) == [(5, 2, "12")]
 
 
+@pytest.mark.parametrize(
+    ("rows", "numbers"),
+    [("INSERTION", ["3"]), ("DELETION", ["2"]), ("EVERY", ["1", "3"])],
+)
+def test_a_retained_change_is_no_news(rows, numbers):
+    with watching(PHONES + f"SELECT number STREAMING ON {rows} FROM phones") as run:
+        for key, number in ("a", "0"), ("b", "2"), ("a", "1"):
+            until(run, int(number == "1"))
+            run.send("phones", {"k": key, "number": number}, retained=True)
+        until(run, 10)
+        run.send("phones", {"k": "b", "number": "3"})
+        until(run, 100)
+        assert taken(run) == [(10, number) for number in numbers]
+
+
 def test_a_table_that_is_read_again_changes_what_is_joined_with_it():
     sql = """CREATE TABLE rooms (k STRING, room STRING);
         SELECT room, COUNT(*) AS n FROM r [ROWS 5] JOIN rooms USING (k) GROUP BY room"""

@@ -20,6 +20,8 @@ DAWN = NO_WATERMARK
 """The instant of what is there from the start: a table's rows, or a count of nothing."""
 AFTERMATH = -1
 """The turn in which the rows of `[now]` go. Nothing new is reported in it."""
+OLD_NEWS = -2
+"""The turn of a broker's retained messages. They change a relation, but no rule may hear of it."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,13 @@ from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit
-from tidegate.engines.embedded.steps.relations.changes import DAWN, Changes, moment_starts, stamped
+from tidegate.engines.embedded.steps.relations.changes import (
+    DAWN,
+    OLD_NEWS,
+    Changes,
+    moment_starts,
+    stamped,
+)
 from tidegate.engines.embedded.steps.relations.copies import Copies
 from tidegate.engines.embedded.steps.relations.intake import Gate
 from tidegate.plan.nodes import Node
@@ -58,7 +64,7 @@ class _StreamStep(Step):
             at: Ints | int = DAWN
             if time := self._node.time_column:
                 at = np.maximum(integers(rows[time]), watermarks_met(rows))
-            rows = stamped(rows, {AT: at, TURN: 0})
+            rows = stamped(rows, {AT: at, TURN: OLD_NEWS * self.context.round.retained})
         if (rows := self._gate.passed(rows, batch.progress)) is None:
             return Evaluated(None, batch.progress, last=self._last.value)
         self._last.value = rows[AT][-1]

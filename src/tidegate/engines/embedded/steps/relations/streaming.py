@@ -20,6 +20,7 @@ from tidegate.engines.embedded.steps.relations.cells import running_totals
 from tidegate.engines.embedded.steps.relations.changes import (
     AFTERMATH,
     DAWN,
+    OLD_NEWS,
     Changes,
     by_moment,
     moment_numbers,
@@ -113,9 +114,9 @@ class _DifferenceStep(_StreamingStep):
             rows = taken(rows, np.sort(groups.order[kept]))
         inserts = integers(rows[WEIGHT]) > 0
         if self.node.mode == "insertion":
-            rows = filtered(rows, inserts & (integers(rows[TURN]) != AFTERMATH))
+            rows = filtered(rows, inserts & (integers(rows[TURN]) > AFTERMATH))
         elif self.node.mode == "deletion":
-            rows = filtered(rows, ~inserts)
+            rows = filtered(rows, ~inserts & (integers(rows[TURN]) != OLD_NEWS))
         elif rows.height:
             rows = self._with_operations(rows, inserts)
         return sorted_rows(rows, [*ascending([_MOMENT, WEIGHT]), *self.node.order])
@@ -159,7 +160,7 @@ class _WholeStep(_StreamingStep):
             return None
         moments = moments_of(by_moment(moments))
         assert moments is not None
-        moments = filtered(moments, integers(moments[TURN]) != AFTERMATH)
+        moments = filtered(moments, integers(moments[TURN]) > AFTERMATH)
         # A change shows from the first evaluation that does not come before it.
         both = end_to_end([numbered.rows[[AT, TURN]], moments])
         places = np.flatnonzero(moment_order(both) < len(numbered)) - np.arange(len(numbered))
