@@ -17,6 +17,7 @@ def pairs(finished, value, time="Time"):
     [
         "SELECT SUM (price) AS SumPrice FROM S [{}];",
         "WINDOW w ({}); SELECT SUM(price) AS SumPrice FROM S [w]",
+        "WINDOW w ({}) SELECT SUM(price) AS SumPrice FROM S [w]",
         "SELECT SUM(price) AS SumPrice FROM S [W] AS x; CREATE WINDOW w AS [{}]",
         "SELECT SUM(x.price) AS SumPrice FROM S x [w] WINDOW w AS ({})",
         "SELECT SUM(price) AS SumPrice FROM S WINDOW w ({})",
@@ -36,6 +37,10 @@ def test_the_sum_of_prices(shell, query):
         (
             "{} [RANGE Now SYNC 1 TUPLE EVALUATE 1 TUPLE]",
             [(1, 50), (1, 50), (2, 50), (2, 50), (2, 40)],
+        ),
+        (
+            "{} [RANGE 1 RATTR TUPLE SYNC 2 SATTR TUPLES EVALUATE 4 EATTR TUPLES]",
+            [(2, 50)],
         ),
         ("ISTREAM ({}[rows 1])", [(1, 50), (2, 20)]),
         ("{} [RANGE 1 TUPLE SYNC 1 TUPLE]", [(1, 50), (1, 50), (2, 50), (2, 50), (2, 20)]),

@@ -68,11 +68,12 @@ def parse_sql(source: Source) -> list[Statement]:
 
 
 def _split(lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexeme]]:
-    """A statement ends at a `;`, which one that ends in braces can do without."""
+    """A statement ends at a `;`, which a WINDOW, or one that ends in braces, can do without."""
     start = 0
     for place, (lexeme, following) in enumerate(pairwise([*lexemes, None])):
         assert lexeme is not None
-        is_last = following is None or (lexeme.key == "}" and following.key in _OPENINGS)
+        closing = ("}", ")") if lexemes[start].key == "WINDOW" else ("}",)
+        is_last = following is None or (lexeme.key in closing and following.key in _OPENINGS)
         if lexeme.key == ";" or is_last:
             if own := lexemes[start : place + (lexeme.key != ";")]:
                 yield own

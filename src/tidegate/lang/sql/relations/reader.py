@@ -16,7 +16,7 @@ _MODES = {"istream": "insertion", "dstream": "deletion", "rstream": "every"}
 
 class RelationReader(StatementReader):
     def create_window(self, span: Span, definition: WindowDefinition) -> Syntax:
-        return definition
+        return replace(definition, span=span)
 
     def create_relation(
         self, span: Span, kind: Word, name: Word, elements: Items, settings: Settings
@@ -89,5 +89,7 @@ class RelationReader(StatementReader):
     def each_time(self, span: Span, condition: Syntax) -> Syntax:
         return Policy(span, "", None, (condition,))
 
-    def quantity(self, span: Span, *parts: Any) -> Syntax:
-        return Measure(span, *parts)
+    def quantity(self, span: Span, amount: Syntax, unit: Word | None, kind: Word | None) -> Syntax:
+        """After a bare number, the parser takes HEP's optional words for a unit."""
+        is_filler = unit is not None and unit.key in ("rattr", "sattr", "eattr")
+        return Measure(span, amount, None if is_filler else unit, kind)
