@@ -9,13 +9,16 @@ import pytest
 import tidegate as tg
 from tests.commands import COMMAND, at
 from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters
+from tidegate.plan.windows import SECOND
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.launch import Launch
+from tidegate.runtime.live.virtual import VirtualRun
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.services import live
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.replay import rounds
+from tidegate.tools.testing.stubs import Stub, Stubs
 
 STUBS = [
     {"reply": 1, "after": "100 ms"},
@@ -312,6 +315,107 @@ def test_a_row_goes_on_waiting_through_an_edit(plant, shell):
     (shell.folder / "stall").unlink()
     assert plant.results(2) == [2, 1000]
     assert plant.lines("calls.log").count("read 2") == 1
+
+
+def edit_while_a_row_waits(plant, shell, select, how):
+    shell.write("stall", "")
+    shell.write("tidegate.toml", SETTINGS + 'outputs.rejected.url = "rejected.jsonl"')
+    plant.start()
+    plant.ask(2, 1000, 1007)
+    plant.results(1)
+    plant.until(lambda: "read 1007" in plant.lines("calls.log"))
+    plant.program(select)
+    if how == signal.SIGHUP:
+        plant.process.send_signal(how)
+        plant.until(lambda: "the edit is deployed" in shell.read("log"))
+    else:
+        plant.stop(how)
+        plant.start()
+    (shell.folder / "stall").unlink()
+
+
+@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGKILL])
+def test_a_changed_query_calls_again_for_the_rows_that_wait(plant, shell, how):
+    edit_while_a_row_waits(plant, shell, "SELECT n, Reading FROM asks WHERE n > 0", how)
+    assert plant.results(3) == [2, 1000, 1007]
+    plant.stop()
+    assert [plant.lines("calls.log").count(f"read {n}") for n in (2, 1000)] == [1, 2]
+    assert plant.lines("rejected.jsonl") == []
+
+
+def test_an_edit_that_removes_the_call_rejects_the_rows_that_wait(plant, shell):
+    edit_while_a_row_waits(plant, shell, "SELECT n, n AS Reading FROM asks", signal.SIGHUP)
+    plant.until(lambda: plant.lines("rejected.jsonl"))
+    plant.stop()
+    rows = [json.loads(line) for line in plant.lines("rejected.jsonl")]
+    assert [json.loads(row["raw"])["n"] for row in rows] == [1000, 1007]
+    assert "m6.read: an edit changed its query" in rows[0]["reason"]
+
+
+def test_a_simulation_makes_up_its_replies(plant, shell):
+    plant.program("SELECT n, Doubled, IsOdd FROM asks")
+    done = shell("simulate", ".", "--duration", "1 min", "--speed", "max", "--output", "out=-")
+    assert done.status == 0, done.err
+    assert {type(value) for value in done.column("Doubled")} == {int}
+    assert {type(value) for value in done.column("IsOdd")} == {bool}
+    assert plant.lines("calls.log") == []
+
+
+def test_figure_5b_can_be_simulated(shell):
+    shell.write("q.sql", FIGURES_3_AND_4 + FIGURE_5B.replace("> 35.0", "> -99"))
+    done = shell("simulate", "q.sql", "--duration", "1 min", "--speed", "max")
+    assert done.status == 0, done.err
+    assert "rejected" not in done.err
+    assert all(done.column("Photo"))
+    assert done.rows
+
+
+def test_history_knows_interfaces_devices_and_named_windows(plant, shell):
+    shell.write("d.tide", "device Fan { source load as Float; }")
+    shell.write("fans.csv", "id\nf1\n")
+    more = """
+        CREATE WINDOW out AS [ROWS 2];
+        CREATE TABLE fans (id SERVICE, load DOUBLE VIRTUAL) WITH (url = 'fans.csv')
+        USING BINDING PATTERNS { Fan(id).load() : (load) };
+        CREATE STREAM cooled AS SELECT n, id FROM asks, fans;
+        CREATE SINK kept FROM cooled WITH (url = 'cooled.jsonl');"""
+    shell.write("more.sql", more)
+    plant.start()
+    plant.ask(2, 3, 4)
+    plant.results(3)
+    plant.stop()
+    found = shell("history", "SELECT sum(Reading) AS total FROM asks [out]", "--state", ".tidegate")
+    assert found.column("total") == [2, 5, 7], found.err
+    assert len(plant.lines("calls.log")) == 3
+    found = shell("history", "SELECT id FROM cooled", "--state", ".tidegate")
+    assert found.column("id") == ["f1"] * 3, found.err
+    found = shell("history", "SELECT load FROM fans", "--state", ".tidegate")
+    assert "no reply was recorded" in found.err
+
+
+RETAINING = """
+CREATE SERVICE INTERFACE iMeter { read() : (value BIGINT) };
+CREATE {kind} asks (ts TIMESTAMP, meter SERVICE, Reading BIGINT VIRTUAL)
+USING BINDING PATTERNS { iMeter(meter).read() : (Reading) };
+CREATE STREAM out AS SELECT Reading AS n, Reading {streaming} FROM asks;
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "streaming"), [("STREAM", ""), ("DYNAMIC RELATION", "STREAMING ON INSERTION")]
+)
+def test_a_retained_message_causes_no_action_through_a_call(tmp_path, kind, streaming):
+    query = RETAINING.replace("{kind}", kind).replace("{streaming}", streaming)
+    (tmp_path / "q.sql").write_text(query)
+    (tmp_path / "rules.tide").write_text(RULE)
+    program = Project.load([tmp_path], Options(virtual=True)).compile()
+    stubs = [Stub(service="old", reply=1, after="1 s"), Stub(service="new", reply=2, after="1 s")]
+    with VirtualRun(program, stubs=Stubs(program, stubs)) as run:
+        run.send("asks", {"ts": run.now // SECOND - 60, "meter": "old"}, retained=True)
+        run.advance(20 * SECOND)
+        run.send("asks", {"ts": run.now // SECOND, "meter": "new"})
+        run.advance(20 * SECOND)
+        assert {json.loads(each)["n"] for each in run.take("actions")["args"]} == {2}
 
 
 def test_a_live_run_logs_a_failing_service_once(plant, shell):

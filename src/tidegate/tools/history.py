@@ -1,6 +1,7 @@
 """One SELECT over a state folder's streams, with no project at hand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -85,7 +86,10 @@ class _Stored:
         newest = descriptions[0] if descriptions else _NO_PROGRAM
         self.functions = FunctionRegistry.built_in()
         self.params, self.zone = params_of(newest), newest["zone"]
-        self.definitions: Mapping[str, str] = dict(newest["sql"])
+        self.definitions: defaultdict[str, str] = defaultdict(str)
+        """A window or an interface may have the name of a stream."""
+        for name, text in newest["sql"]:
+            self.definitions[name] += f"{text};"
         self.processed: Sequence[str] = newest.get("processed", ())
         self.design: str = newest["design"] if self.processed else ""
         self.inputs: dict[str, Description] = {}

@@ -15,6 +15,7 @@ from tidegate.connectors.sim.typical import words_of
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.plan import types
+from tidegate.plan.builder.streaming import OPERATION
 from tidegate.plan.windows import SECOND
 
 _USUAL_PERIOD = 10 * SECOND
@@ -46,6 +47,8 @@ class Blueprint:
             columns |= {source.name: source.type for source in device.sources}
             labels = [ID, *(attribute.name for attribute in device.attributes)]
         else:
+            if OPERATION in declaration.sparse:
+                columns.pop(OPERATION, None)  # A relation's records then insert.
             labels = _labels_among(columns, settings)
         identity = next(
             (name for name in labels if name.casefold() == ID), next(iter(labels), None)

@@ -13,13 +13,15 @@ from tidegate.connectors import InputSettings
 from tidegate.connectors.registry import input_model, scheme_of
 from tidegate.diagnostics import Source, Span
 from tidegate.lang.common.syntax import Syntax, only
-from tidegate.lang.common.tokens import tokenize
+from tidegate.lang.common.tokens import Lexeme, tokenize
 from tidegate.lang.design.syntax import (
     Definition,
     DeviceDefinition,
     ProcessingStream,
     RuleDefinition,
 )
+from tidegate.lang.sql.relations.syntax import WindowDefinition
+from tidegate.lang.sql.services.syntax import BindingPattern, CreateInterface
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateTemplate, View
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
@@ -36,6 +38,9 @@ from tidegate.runtime.history.plain import (
 )
 
 Description = dict[str, Any]
+_Defining = (
+    CreateInput | View | CreateFunction | CreateTemplate | WindowDefinition | CreateInterface
+)
 
 
 def describe(project: Project, program: Program) -> Description:
@@ -55,7 +60,7 @@ def describe(project: Project, program: Program) -> Description:
         word.text
         for each in only(ProcessingStream, project.statements)
         for word in (each.name, each.target)
-    ]
+    ] + _called_devices(project.statements, catalog.design.devices)
     design = "\n".join(_design(project.statements)) if processed else ""
     text = "\n".join(
         [
@@ -171,16 +176,14 @@ def _text_at(span: Span | None) -> Description:
 
 
 def _definitions(statements: Iterable[Syntax]) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each stream, function and template."""
+    """Yield the name and text of each stream, function, template, window and interface."""
     for statement in statements:
         if isinstance(statement, View) and statement.settings:
             continue
-        if isinstance(statement, CreateInput | View | CreateFunction | CreateTemplate):
+        if isinstance(statement, _Defining):
             lexemes = tokenize(Source(statement.name.text, statement.span.text))
-            words = [lexeme.text for lexeme in lexemes]
-            if isinstance(statement, CreateInput):
-                words = words[: _settings_start(lexeme.key for lexeme in lexemes)]
-            yield statement.name.text, " ".join(words)
+            kept = _without_settings(lexemes) if isinstance(statement, CreateInput) else lexemes
+            yield statement.name.text, " ".join(lexeme.text for lexeme in kept)
 
 
 def _design(statements: Iterable[Syntax]) -> Iterator[str]:
@@ -193,10 +196,19 @@ def _design(statements: Iterable[Syntax]) -> Iterator[str]:
             yield text
 
 
-def _settings_start(keys: Iterable[str]) -> int | None:
-    depth = 0
-    for index, key in enumerate(keys):
-        depth += (key == "(") - (key == ")")
-        if key == "WITH" and not depth:
-            return index
-    return None
+def _without_settings(lexemes: Iterable[Lexeme]) -> Iterator[Lexeme]:
+    """Binding patterns may follow a `WITH (...)`, and another may follow them."""
+    depth, is_setting = 0, False
+    for lexeme in lexemes:
+        if not depth and lexeme.key in ("WITH", "USING"):
+            is_setting = lexeme.key == "WITH"
+        depth += (lexeme.key in ("(", "{")) - (lexeme.key in (")", "}"))
+        if not is_setting:
+            yield lexeme
+
+
+def _called_devices(statements: Iterable[Syntax], devices: Iterable[str]) -> list[str]:
+    clauses = (clause for each in only(CreateInput, statements) for clause in each.clauses)
+    patterns = only(BindingPattern, (value for clause in clauses for value in clause.values))
+    called = {each.interface.key for each in patterns}
+    return [name for name in devices if name.casefold() in called]
