@@ -3,19 +3,25 @@ import random
 import signal
 import subprocess
 import time
+import tracemalloc
 
 import pytest
 
 import tidegate as tg
 from tests.commands import COMMAND, at
 from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters
+from tidegate.catalog.built_in import REPLIES
+from tidegate.engines.embedded.exchange import Call, Reply, as_rows
 from tidegate.plan.windows import SECOND
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.launch import Launch
+from tidegate.runtime.live.state import State
 from tidegate.runtime.live.virtual import VirtualRun
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.services import live
+from tidegate.runtime.services.recorded import Recorded
+from tidegate.storage.entries import Rows
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.replay import rounds
 from tidegate.tools.testing.stubs import Stub, Stubs
@@ -350,6 +356,48 @@ def test_an_edit_that_removes_the_call_rejects_the_rows_that_wait(plant, shell):
     rows = [json.loads(line) for line in plant.lines("rejected.jsonl")]
     assert [json.loads(row["raw"])["n"] for row in rows] == [1000, 1007]
     assert "m6.read: an edit changed its query" in rows[0]["reason"]
+
+
+def test_an_edit_that_adds_a_call_does_not_repeat_old_rows(plant, shell):
+    plant.program("SELECT n, n AS Reading FROM asks")
+    plant.start()
+    plant.ask(2)
+    plant.results(1)
+    plant.stop(signal.SIGKILL)
+    plant.program("SELECT n, Reading FROM asks")
+    plant.start()
+    plant.ask(9)
+    assert plant.results(2) == [2, 9]
+    assert plant.lines("calls.log") == ["read 9"]
+
+
+def test_a_crash_and_a_further_call_do_not_command_a_device_again(plant, shell):
+    shell.write("rules.tide", RULE)
+    shell.write("tidegate.toml", SETTINGS + 'actions.Bell.url = "rung.jsonl"')
+    plant.start()
+    plant.ask(10)
+    plant.until(lambda: plant.lines("rung.jsonl"))
+    plant.stop(signal.SIGKILL)
+    plant.program("SELECT n, Reading FROM asks WHERE IsOdd")
+    plant.start()
+    plant.results(2)
+    plant.ask(20)
+    plant.until(lambda: len(plant.lines("rung.jsonl")) > 1)
+    assert [json.loads(line)["args"]["n"] for line in plant.lines("rung.jsonl")] == [10, 20]
+
+
+def test_recorded_replies_are_not_held_in_memory(tmp_path):
+    calls = [Call("s", "i", "m", "{}", n) for n in range(40)]
+    state = State(tmp_path / "state")
+    for call in calls:
+        state.journal.append([Rows(REPLIES, as_rows({call: Reply(str(call.cause) * 500_000)}))], 0)
+    state.close()
+    tracemalloc.start()
+    recorded = Recorded(state.folder)
+    assert recorded({calls[7]: ""})[calls[7]].result == "7" * 500_000
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 5_000_000
 
 
 def test_a_simulation_makes_up_its_replies(plant, shell):

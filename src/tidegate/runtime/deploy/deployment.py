@@ -24,7 +24,7 @@ from tidegate.runtime.deploy.announcement import announced
 from tidegate.runtime.deploy.legacy import Legacy, Noted
 from tidegate.runtime.deploy.stranding import deliverable
 from tidegate.runtime.deploy.succession import Succession
-from tidegate.runtime.deploy.waiting import abandoned
+from tidegate.runtime.deploy.waiting import hand_over
 from tidegate.runtime.deploy.wording import Wording, changes
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.commit import Committer
@@ -86,6 +86,7 @@ class Deployment:
         for alarms in succession.catch_up(covered):
             missed.append(None if alarms is None else alarms.filter(kept))
             yield
+        abandoned = self._hand_over_calls(covered)
         released, reconciliation = self.reconcile(clock.now())
         alarms = stacked(
             [*missed, reconciliation.unrecorded(recorded), released.outputs.get(ALARMS)]
@@ -97,7 +98,7 @@ class Deployment:
             *([] if alarms is None or is_again else [Rows(ALARMS, alarms)]),
             marks.recorded(max(recorded, covered)),
             *succession.unjournalled,
-            *([] if is_again else self._abandoned(covered)),
+            *([] if is_again else abandoned),
         ]
         self._decision = contents, released
 
@@ -110,10 +111,10 @@ class Deployment:
         committer.legacy.landmarks = self.succession.heritage.landmarks
         committer.amend(contents, released)
 
-    def _abandoned(self, covered: int) -> list[Content]:
-        has_called = EXCHANGE in self.succession.heritage.parts
+    def _hand_over_calls(self, covered: int) -> list[Content]:
+        rebuilt, has_called = self.succession.rebuilt, EXCHANGE in self.succession.heritage.parts
         last = Checkpoints(self._folder).load(at_most=covered) if has_called else None
-        return abandoned(last, self._core, self._folder, covered) if last else []
+        return hand_over(self._core, (each.node for each in rebuilt), last, self._folder, covered)
 
     def reconcile(self, now: int) -> tuple[Released, Reconciliation]:
         """Return what the edit releases, at the position to which it has caught up."""

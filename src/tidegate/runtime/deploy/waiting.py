@@ -1,14 +1,16 @@
 """The rows that were waiting for a service when their program was edited."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from tidegate.catalog.built_in import REJECTED, SET_ASIDE_SCHEMA
+from tidegate.engines.embedded import Engine
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.exchange import Call
+from tidegate.engines.embedded.exchange import Call, unrecorded
 from tidegate.engines.embedded.steps.services.tickets import Queue
 from tidegate.functions.spelling import rows_as_json
+from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_schema
 from tidegate.runtime.deploy.inventory import Snapshot
 from tidegate.runtime.live.core import Core
@@ -23,10 +25,40 @@ def waiting_causes(saved: Snapshot) -> set[int]:
     return {cause for queue in _queues(saved) for cause in queue.causes}
 
 
-def abandoned(last: Checkpoint, core: Core, folder: StateFolder, covered: int) -> list[Content]:
-    """Reject the rows that the old program never gave, and for which the new one does not wait."""
-    still = {cause for step in core.engine.invocations for cause in step.waiting_causes}
+def hand_over(
+    core: Core, rebuilt: Iterable[Node], last: Checkpoint | None, folder: StateFolder, covered: int
+) -> list[Content]:
+    """Leave a core that has caught up waiting for no more than the old program did.
+
+    `last` is that program's newest checkpoint, if it called anything. Return `rejected` rows.
+    """
+    if last is None:
+        _give_up(core.engine, set())
+        return []
     answered = {call for call, _ in replies_in(folder, last.position, covered)}
+    if last.position == covered:
+        _give_up(core.engine, waiting_causes(last.parts))
+    else:
+        _mark_as_past(core.engine, set(rebuilt), {call.cause for call in answered})
+    return _abandoned(last, core.engine, answered)
+
+
+def _give_up(engine: Engine, waiting: set[int]) -> None:
+    """The old program has dealt with the other rows, so what comes of them now is past."""
+    while stale := [call for call in engine.exchange.unsent if call.cause not in waiting]:
+        engine.receive(unrecorded(stale))
+
+
+def _mark_as_past(engine: Engine, rebuilt: set[Node], answered: set[int]) -> None:
+    """After a crash, a row that had a reply may have been given, so it must command nothing."""
+    steps = (step for step in engine.invocations if step.node in rebuilt)
+    doubtful = answered.intersection(cause for step in steps for cause in step.waiting_causes)
+    engine.exchange.past |= {call for call in engine.exchange.unsent if call.cause in doubtful}
+
+
+def _abandoned(last: Checkpoint, engine: Engine, answered: set[Call]) -> list[Content]:
+    """Reject the rows that the old program never gave, and for which the new one does not wait."""
+    still = {cause for step in engine.invocations for cause in step.waiting_causes}
     rows = [
         (
             call.interface,
