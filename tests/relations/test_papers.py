@@ -42,6 +42,8 @@ def test_the_sum_of_prices(shell, query):
             "{} [RANGE 1 RATTR TUPLE SYNC 2 SATTR TUPLES EVALUATE 4 EATTR TUPLES]",
             [(2, 50)],
         ),
+        ("WINDOW w (ROWS 1) ISTREAM ({}[w])", [(1, 50), (2, 20)]),
+        ("WINDOW w (ROWS 1) WITH q AS (ISTREAM ({}[w])) SELECT * FROM q", [(1, 50), (2, 20)]),
         ("ISTREAM ({}[rows 1])", [(1, 50), (2, 20)]),
         ("{} [RANGE 1 TUPLE SYNC 1 TUPLE]", [(1, 50), (1, 50), (2, 50), (2, 50), (2, 20)]),
     ],

@@ -43,7 +43,7 @@ _OTHER_STATEMENTS = {
     **dict.fromkeys(["FROM", "TABLE"], "start the query with SELECT * FROM"),
     **dict.fromkeys(["DROP", "ALTER", "USE"], "remove it: a program's files are its whole catalog"),
 }
-_OPENINGS = ("CREATE", "SELECT")
+_OPENINGS = ("CREATE", "SELECT", "ISTREAM", "DSTREAM", "RSTREAM")
 _CLAUSES = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 
 
@@ -73,11 +73,17 @@ def _split(lexemes: Sequence[Lexeme]) -> Iterator[Sequence[Lexeme]]:
     for place, (lexeme, following) in enumerate(pairwise([*lexemes, None])):
         assert lexeme is not None
         closing = ("}", ")") if lexemes[start].key == "WINDOW" else ("}",)
-        is_last = following is None or (lexeme.key in closing and following.key in _OPENINGS)
+        is_last = following is None or (lexeme.key in closing and _opens(lexemes, place + 1))
         if lexeme.key == ";" or is_last:
             if own := lexemes[start : place + (lexeme.key != ";")]:
                 yield own
             start = place + 1
+
+
+def _opens(lexemes: Sequence[Lexeme], place: int) -> bool:
+    """A WITH starts a query, unless settings follow it."""
+    first, *rest = (each.key for each in lexemes[place : place + 2])
+    return first in _OPENINGS or (first == "WITH" and rest != ["("])
 
 
 def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:

@@ -92,5 +92,5 @@ def _require_an_end(plan: Plan, endless: set[str]) -> None:
                     "never-final",
                     f"this needs all of `{min(names)}`, which has no end in a live run",
                     node.span,
-                    "group it by a window, or query it with `tidegate history`",
+                    "use a window or STREAMING ON INSERTION, or query it with `tidegate history`",
                 )
