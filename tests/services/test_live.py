@@ -4,11 +4,14 @@ import signal
 import subprocess
 import time
 import tracemalloc
+from contextlib import closing
 
 import pytest
 
 import tidegate as tg
 from tests.commands import COMMAND, at
+from tests.deploy.bench import Bench as Durable
+from tests.deploy.bench import messages
 from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters
 from tidegate.catalog.built_in import REPLIES
 from tidegate.engines.embedded.exchange import Call, Reply, as_rows
@@ -356,6 +359,30 @@ def test_an_edit_that_removes_the_call_rejects_the_rows_that_wait(plant, shell):
     rows = [json.loads(line) for line in plant.lines("rejected.jsonl")]
     assert [json.loads(row["raw"])["n"] for row in rows] == [1000, 1007]
     assert "m6.read: an edit changed its query" in rows[0]["reason"]
+
+
+@pytest.mark.parametrize("has_checkpoint", [True, False])
+def test_a_waiting_row_holds_back_nothing_that_was_given_before_an_edit(tmp_path, has_checkpoint):
+    query = (
+        METERS
+        + """WITH (url = 'mqtt://broker/asks');
+        CREATE STREAM read AS SELECT ts, n, Reading FROM asks WHERE meter IS NULL OR n > {};
+        CREATE SINK out WITH (url = 'out.jsonl') AS SELECT sum(n) AS n, max(Reading) AS most
+        FROM TUMBLE(read, ts, INTERVAL '1' SECOND) GROUP BY window_end"""
+    )
+    with closing(Durable(tmp_path).deploy(sql=query.replace("{}", "0"))) as run:
+        run.checkpoint()
+        for n in 1, 2, 3:
+            run.at(n, messages("asks", {"ts": n, "meter": None, "n": n}))
+        run.at(19)
+        run.at(20, messages("asks", {"ts": 20, "meter": "m", "n": 2}))
+        assert [row["n"] for row in run.given["out"]] == [1, 2, 3]
+        if has_checkpoint:
+            run.checkpoint()
+        run.deploy(sql=query.replace("{}", "1"))
+        replies = dict.fromkeys(run.committer.core.engine.exchange.unsent, Reply('{"value": 7}'))
+        run.at(40, Rows(REPLIES, as_rows(replies)))
+        assert run.given["out"] == [{"n": 2, "most": 7}]
 
 
 def test_an_edit_that_adds_a_call_does_not_repeat_old_rows(plant, shell):

@@ -10,7 +10,7 @@ import polars as pl
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, SET_ASIDE_STREAMS
 from tidegate.engines.embedded.batch import Batch
 from tidegate.engines.embedded.feeds import MAX_AHEAD
-from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.plan.nodes import Node, Scan
 from tidegate.project.secrets import Secrets
@@ -57,6 +57,7 @@ class Rebuild:
         """
         self.core, self._folder, self._heritage, self._pieces = core, folder, heritage, pieces
         waiting = waiting_causes(heritage.parts)
+        self._first_waiting = min(waiting, default=END_OF_TIME)
         core.engine.exchange.answer = Recorded(folder, heritage.position, waiting)
         self._timed = set(inputs)
         needed = self._ancestors(source for each in pieces for source in each.sources)
@@ -83,7 +84,7 @@ class Rebuild:
             for stream in self._followed:
                 saved = landmark.timelines[self._heritage.new.inputs[stream]]
                 core.engine.timelines[stream].load(pl.DataFrame([[saved]]))
-        history = merged(self._history(start))
+        history = merged(self._history(start), self._first_waiting)
         first = next(history, [])
         opening = self._connections(is_cut=bool(start)) if landmark is None else []
         for contents in chain([[marks.past(), *tables, *opening]], self._files(secrets)):
@@ -180,11 +181,18 @@ class _Idle(Step):
         return Batch(None, Progress(NO_WATERMARK))
 
 
-def merged(journalled: Iterable[Round]) -> Iterator[list[Entry]]:
-    """Lay rounds end to end, which gives the same rows at a fraction of the cost."""
+def merged(journalled: Iterable[Round], until: int) -> Iterator[list[Entry]]:
+    """Lay rounds end to end, which gives the same rows at a fraction of the cost.
+
+    Those that arrived from `until` on stay apart. A row that waits for a reply holds time at the
+    start of its round, and must not hold back what the old program has given.
+    """
     entries: list[Entry] = []
     size = 0
     for round_ in journalled:
+        if entries and round_[0].arrived >= until:
+            yield entries
+            entries, size = [], 0
         entries += round_
         size += sum(entry.end - entry.position for entry in round_)
         if size >= MERGED_POSITIONS:

@@ -6,7 +6,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS, REPLIES
 from tidegate.engines.embedded.engine import EXCHANGE
-from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import WallClock
@@ -95,7 +95,8 @@ class Succession:
             *BUILT_IN_STREAMS,
             REPLIES,
         } - self.heritage.changed_tables
-        for entries in merged(rounds(self._folder, self.position, position, streams)):
+        until = NO_WATERMARK if self.core.engine.invocations else END_OF_TIME
+        for entries in merged(rounds(self._folder, self.position, position, streams), until):
             alarms = self.core.step(entries).outputs.get(ALARMS)
             self._newcomers.keep_up(self.core)
             self.position, self._arrived = entries[-1].end, entries[-1].arrived
