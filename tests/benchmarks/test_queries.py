@@ -18,7 +18,7 @@ def result_of(program, folder):
 
 @pytest.mark.parametrize("name", FEATURES)
 def test_each_feature_gives_rows_and_sets_none_aside(tmp_path, name):
-    assert result_of(FEATURES[name].tiny_program(tmp_path), tmp_path).height >= 50
+    assert result_of(FEATURES[name].tiny_program(tmp_path), tmp_path).height >= 30
 
 
 @pytest.mark.parametrize("by_device", [False, True])

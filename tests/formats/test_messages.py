@@ -125,6 +125,11 @@ def test_lines_of_a_table():
     assert "expected 3 fields" in short[1]
 
 
+def test_a_spreadsheets_days_are_not_taken_for_seconds():
+    ((_, cause),) = decoded(["45364.5,a,1"], routed=False, header=b"ts,sensor,value")
+    assert "time_format" in cause
+
+
 def test_values_with_no_header_go_by_position():
     how = {"format": "csv"}
     assert decoded(["2024-01-01 10:00,3"], how=how) == [(0, (TEN, "s0", 3))]

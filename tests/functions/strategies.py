@@ -60,6 +60,7 @@ def values(type_):
 
 
 _PRIMITIVES = {
+    types.JSON: st.sampled_from(["{}", '{"a":[1,null]}', "12", '"ab"', "true"]),
     types.NULL: st.none(),
     types.BOOLEAN: st.booleans(),
     types.INT: integers(32),

@@ -206,7 +206,7 @@ def test_rejected_rows_can_be_queried():
         assert run.take("rejected").height == 3
 
 
-@pytest.mark.parametrize("query", ["SELECT COUNT(*) FROM r", "SELECT COUNT(*) FROM status"])
+@pytest.mark.parametrize("query", ["SELECT * FROM r ORDER BY v", "SELECT COUNT(*) FROM status"])
 def test_an_answer_that_needs_an_end_is_a_mistake(query):
     with pytest.raises(ProgramError, match="window"):
         virtual(READINGS + query)

@@ -69,7 +69,7 @@ class MessageDecoder:
         arrivals = np.full(len(messages), arrived, np.int64)
         batch = MessageBatch(messages, arrivals, self._settings, self._layout)
         try:
-            return self._near_arrival(self._decoder.decode(batch), batch), batch.message
+            return self._chunk(self._decoder, batch), batch.message
         except (UndecidedDates, TidegateError):
             # What one message shows of its dates or its columns must not decide for another.
             parts = [self._alone(batch.part(index)) for index in range(len(messages))]
@@ -84,7 +84,7 @@ class MessageDecoder:
         try:
             while True:
                 try:
-                    return self._near_arrival(decoder.decode(batch), batch)
+                    return self._chunk(decoder, batch)
                 except UndecidedDates as dates:
                     decoder.decide(dates, [batch])
         except TidegateError as error:
@@ -92,6 +92,9 @@ class MessageDecoder:
             cause = pl.Series(["; ".join(filter(None, [problem.message, problem.hint]))])
             rows = pl.DataFrame(schema=polars_schema(self._wanted)).clear(1)
             return Chunk(rows, cause, None, lambda _: pl.DataFrame(), 0)
+
+    def _chunk(self, decoder: Decoder, batch: MessageBatch) -> Chunk:
+        return self._near_arrival(decoder.decode(batch, from_a_sheet=batch.has_header), batch)
 
     def _near_arrival(self, chunk: Chunk, batch: MessageBatch) -> Chunk:
         """Of the two instants that a time in a repeated hour may be, take the nearer."""

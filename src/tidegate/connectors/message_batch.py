@@ -42,6 +42,7 @@ class MessageBatch:
         self, messages: Messages, arrivals: Ints, settings: InputSettings, layout: Layout
     ) -> None:
         self.arrivals = arrivals
+        self.has_header = messages.header is not None
         self.message: Ints = np.empty(0, np.int64)
         """The message of each record, once they have been read."""
         self._messages, self._settings, self._layout = messages, settings, layout

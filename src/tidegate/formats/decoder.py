@@ -67,8 +67,11 @@ class Decoder:
                 self._first = self._first or batch
                 yield batch
 
-    def decode(self, batch: Batch) -> Chunk:
-        """Raises `SchemaWidened`, or `UndecidedDates` until `decide` has been called."""
+    def decode(self, batch: Batch, *, from_a_sheet: bool = False) -> Chunk:
+        """Raises `SchemaWidened`, or `UndecidedDates` until `decide` has been called.
+
+        `from_a_sheet` says that a spreadsheet may have saved it, as it may a file's first batch.
+        """
         records = batch.records(self._request)
         columns, causes, widened = [], [records.broken, records.misfits], {}
         shown_twice: Sequence[int] = ()
@@ -76,7 +79,7 @@ class Decoder:
             raw = self._raw(field, records)
             day_first = self._day_first.get(field.name)
             style = replace(self._style, notation=records.notation, day_first=day_first)
-            if batch is self._first and field.type == types.TIMESTAMP:
+            if (from_a_sheet or batch is self._first) and field.type == types.TIMESTAMP:
                 refuse_spreadsheet_days(field.name, raw, style)
             try:
                 values, failures = convert(raw, field.type, style)
