@@ -15,8 +15,8 @@ from tidegate.catalog import Catalog
 from tidegate.catalog.catalog import unknown_stream
 from tidegate.diagnostics import mistake
 from tidegate.optimizer import optimize
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node, Plan
-from tidegate.project.names import spelling
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.outputs import built_in_outputs

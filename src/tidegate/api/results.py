@@ -11,7 +11,7 @@ import polars as pl
 
 from tidegate.columnar.frames import detached
 from tidegate.diagnostics import did_you_mean
-from tidegate.project.names import spelling
+from tidegate.plan.names import spelling
 from tidegate.runtime.report import Report
 
 

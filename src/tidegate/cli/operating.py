@@ -9,7 +9,7 @@ from typing import Self
 from tidegate.cli.terminal import printable, say
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
-from tidegate.project.names import spelling
+from tidegate.plan.names import spelling
 from tidegate.runtime.clock import WallClock
 from tidegate.storage.folder import DRY_RUN, StateFolder
 from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold

@@ -13,7 +13,7 @@ from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request, Servi
 from tidegate.connectors.routes import Route
 from tidegate.diagnostics import ProgramError, did_you_mean
 from tidegate.formats.payloads import Payloads
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 from tidegate.plan.types import BIGINT, BLOB, BOOLEAN, DOUBLE, JSON, STRING, Primitive, Schema
 
 if TYPE_CHECKING:

@@ -17,9 +17,9 @@ from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.inference import for_any_future
 from tidegate.formats.mappings import sources_of
-from tidegate.formats.records import spelling
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.series import nulls
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import INSTANT, polars_schema
 from tidegate.plan.types import STRING, Schema
 from tidegate.plan.windows import HOUR

@@ -7,10 +7,10 @@ from threading import Lock
 from typing import Any
 
 from tidegate.connectors.calls import CallError, Request
-from tidegate.formats.records import spelling
 from tidegate.functions.python_printing import printing_aside
 from tidegate.functions.python_source import describe_exception
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.types import DataType
 
 _AS_IN_JSON = (types.BOOLEAN, types.INT, types.BIGINT, types.DOUBLE, types.STRING)

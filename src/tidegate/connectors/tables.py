@@ -12,8 +12,8 @@ from tidegate.connectors.messages import Parcel
 from tidegate.connectors.singly import refuse_if_expired
 from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.payloads import field_named
-from tidegate.formats.records import spelling
 from tidegate.formats.rendering import as_text
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes.relations import DELETE
 from tidegate.plan.types import DataType, Schema
 

@@ -16,12 +16,13 @@ from tidegate.formats.decoder import Decoder
 from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
 from tidegate.formats.json.objects import pick
 from tidegate.formats.pipeline import decode_deciding
-from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
+from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.rendering import json_objects
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.series import causes_at, nulls
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
 
 BATCH_ROWS = 1 << 17

@@ -1,8 +1,9 @@
 """The `fields` setting: where in a record each column comes from."""
 
-from tidegate.formats.records import Source, spelling
+from tidegate.formats.records import Source
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.types import ArrayType, DataType, Field, Schema, StructType
 
 

@@ -1,7 +1,7 @@
 """What a format gives the decoder: records whose values are found, but not yet converted."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -76,13 +76,6 @@ class Batch(Protocol):
         """Return its columns. Those whose type only their text can tell have the type NULL."""
 
     def records(self, request: Request) -> Records: ...
-
-
-def spelling(name: str, among: Iterable[str]) -> str | None:
-    """Return the name as it is spelt among others, whatever its letter case."""
-    folded = name.casefold()
-    matches = [other for other in among if other.casefold() == folded]
-    return name if name in matches else next(iter(matches), None)
 
 
 def check_columns(

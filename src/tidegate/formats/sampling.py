@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from tidegate.formats.chunks import SchemaWidened
 from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.mappings import mapped_columns, unreplaced
-from tidegate.formats.records import Batch, spelling
+from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.types import ArrayType, DataType, Schema, StructType
 
 

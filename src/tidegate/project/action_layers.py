@@ -9,9 +9,9 @@ from tidegate.catalog.components import Command
 from tidegate.catalog.devices import Device, Method
 from tidegate.connectors.registry import output_model, scheme_of
 from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
+from tidegate.plan.names import spelling
 from tidegate.project.action_settings import MEANS, ActionSettings
 from tidegate.project.layers import Layer, Stack, Table
-from tidegate.project.names import spelling
 from tidegate.project.toml_places import KeyPath
 
 Level = dict[tuple[str, str | None], Layer]

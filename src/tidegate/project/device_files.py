@@ -15,9 +15,9 @@ from tidegate.catalog import InputDeclaration
 from tidegate.catalog.devices import ID, instances_input
 from tidegate.connectors import Chunk, Reader
 from tidegate.diagnostics import ProgramError, TidegateError, did_you_mean, mistake
+from tidegate.plan.names import spelling
 from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, Schema
 from tidegate.project.layers import Stack
-from tidegate.project.names import spelling
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InputSource
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tidegate.diagnostics import Diagnostic, did_you_mean, mistake
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Plan, Scan
 from tidegate.project.layers import Layer, Table
-from tidegate.project.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM, Binding, Program
 from tidegate.project.settings_file import Section

@@ -10,12 +10,12 @@ from tidegate.formats.durations import parse_duration
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.casts import common_type
 from tidegate.plan.expressions import Literal
+from tidegate.plan.names import spelling
 from tidegate.plan.types import STRING, Schema
 from tidegate.project.device_files import DesignSource
 from tidegate.project.input_tables import stray_input
 from tidegate.project.layers import Layer, Table, levels_for, stacked, with_clause
 from tidegate.project.live_inputs import DEFAULT_DELAY, live_shape, made_live, stacks_for
-from tidegate.project.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.secrets import Secrets

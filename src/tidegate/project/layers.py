@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.diagnostics import Span
-from tidegate.project.names import spelling
+from tidegate.plan.names import spelling
 from tidegate.project.toml_places import KeyPath
 
 

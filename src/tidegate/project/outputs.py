@@ -12,9 +12,9 @@ from tidegate.connectors.table_settings import TableOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
 from tidegate.formats.payloads import Payloads, field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node
 from tidegate.project.layers import Layer, Table, levels_for, merged, stacked, with_clause
-from tidegate.project.names import spelling
 from tidegate.project.program import STANDARD_STREAM, Destination
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import base_of, without_overridden

@@ -23,6 +23,7 @@ from tidegate.functions import FunctionRegistry
 from tidegate.functions.python_source import span_of
 from tidegate.lang.program import compile_program, program_params
 from tidegate.plan.behaviour import Implementation
+from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
 from tidegate.project.files import find_files, read_source
 from tidegate.project.input_tables import (
@@ -33,7 +34,6 @@ from tidegate.project.input_tables import (
 )
 from tidegate.project.inputs import Learnt, ProjectEnvironment, empty_input
 from tidegate.project.layers import Table
-from tidegate.project.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.outputs import bind_outputs
 from tidegate.project.params import constant

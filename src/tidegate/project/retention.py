@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
+from tidegate.plan.names import spelling
 from tidegate.project.layers import Layer
-from tidegate.project.names import spelling
 
 _DEFAULT = "default"
 _FOREVER = "forever"

@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from tidegate.catalog.devices import ID, instances_input
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span, did_you_mean, mistake
+from tidegate.plan.names import spelling
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.layers import Layer, Table
-from tidegate.project.names import spelling
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InMemory
 from tidegate.project.toml_places import KeyPath, place_of_key

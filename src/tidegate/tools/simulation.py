@@ -7,7 +7,7 @@ from typing import Any
 
 from tidegate.connectors.sim.settings import SimInput
 from tidegate.diagnostics import mistake
-from tidegate.project.names import spelling
+from tidegate.plan.names import spelling
 from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project

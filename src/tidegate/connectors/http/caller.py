@@ -20,7 +20,7 @@ from tidegate.connectors.http.client import (
 from tidegate.connectors.http.settings import HttpService
 from tidegate.connectors.live import Site
 from tidegate.connectors.routes import Route
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 
 _MAY_PASS = (408, 425, 429)
 

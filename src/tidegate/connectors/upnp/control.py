@@ -23,7 +23,7 @@ from tidegate.connectors.http.client import body_of, failure
 from tidegate.connectors.upnp.settings import Kind
 from tidegate.connectors.upnp.ssdp import Notice, is_on
 from tidegate.diagnostics import did_you_mean
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 
 MAX_DESCRIPTION_BYTES = 1 << 20
 _MOST_ATTRIBUTES, _LONGEST_ATTRIBUTE = 64, 1000

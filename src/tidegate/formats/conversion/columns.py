@@ -14,7 +14,6 @@ from tidegate.formats.conversion.instants import (
 from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.records import spelling
 from tidegate.formats.rendering import as_text
 from tidegate.formats.series import (
     VALUE,
@@ -29,6 +28,7 @@ from tidegate.formats.settings import EPOCH_UNITS
 from tidegate.functions.conversions import conversion
 from tidegate.functions.instants import wall_clock
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 

@@ -10,8 +10,8 @@ from itertools import accumulate
 import polars as pl
 
 from tidegate.formats.limits import MAX_NESTING, TOO_DEEP
-from tidegate.formats.records import spelling
 from tidegate.formats.series import lists_of, structs_of
+from tidegate.plan.names import spelling
 from tidegate.plan.types import ArrayType, DataType, StructType
 
 

@@ -22,10 +22,11 @@ from tidegate.formats.blocks import (
 )
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
-from tidegate.formats.records import Batch, Records, Request, Source, check_columns, spelling
+from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_where
 from tidegate.formats.settings import CsvReading
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
 
 

@@ -15,9 +15,9 @@ from tidegate.columnar.frames import stacked
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.exchange import Answer
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.layers import Layer
-from tidegate.project.names import spelling
 from tidegate.project.program import Binding, Program
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InMemory, InputSource

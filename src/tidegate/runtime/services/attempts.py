@@ -10,7 +10,7 @@ from tidegate.connectors.live import Site
 from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean
 from tidegate.engines.embedded.exchange import Call
 from tidegate.formats.conversion.objects import json_text
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Plan
 from tidegate.plan.nodes.services import Invoke, Signature
 from tidegate.plan.types import ArrayType, Schema, StructType

@@ -9,9 +9,9 @@ import polars as pl
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import Mistakes, ProgramError, mistake
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.layers import Layer
-from tidegate.project.names import spelling
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import with_sources

@@ -6,8 +6,8 @@ import polars as pl
 
 from tidegate.columnar.frames import stacked
 from tidegate.diagnostics import Mistakes, mistake
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_schema
-from tidegate.project.names import spelling
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import schedules_of

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
 from tidegate.diagnostics import did_you_mean, mistake
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 from tidegate.plan.types import JSON, Schema
 from tidegate.plan.windows import SECOND
 from tidegate.project.options import Options

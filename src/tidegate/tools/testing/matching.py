@@ -9,7 +9,7 @@ from enum import Enum
 from zoneinfo import ZoneInfo
 
 from tidegate.formats.conversion.objects import json_text, scalar_text
-from tidegate.formats.records import spelling
+from tidegate.plan.names import spelling
 from tidegate.tools.testing.moments import length_of
 
 Row = Mapping[str, object]
