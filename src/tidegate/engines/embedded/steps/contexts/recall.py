@@ -11,7 +11,7 @@ from tidegate.formats.rendering import json_objects
 from tidegate.plan.nodes.contexts import Recall
 from tidegate.plan.polars_types import polars_schema
 
-_MOST_UNREAD_ROWS = 1 << 20
+_MOST_UNREAD_ROWS = 1 << 19
 _MOST_UNREAD_BATCHES = 256
 
 
