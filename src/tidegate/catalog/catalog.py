@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.design import Design, Unimplemented
-from tidegate.catalog.inputs import Input
-from tidegate.catalog.rules import Rule
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
 from tidegate.plan.nodes import Node, Plan
 
 if TYPE_CHECKING:
+    from tidegate.catalog.inputs import Input
+    from tidegate.catalog.rules import Rule
     from tidegate.functions import FunctionRegistry
 
 _NAMES_IN_A_HINT = 12

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn
 
-from tidegate.catalog.components import Component
-from tidegate.catalog.design_types import Enumeration, Structure
-from tidegate.catalog.devices import Device
 from tidegate.diagnostics import Diagnostic, ProgramError
+
+if TYPE_CHECKING:
+    from tidegate.catalog.components import Component
+    from tidegate.catalog.design_types import Enumeration, Structure
+    from tidegate.catalog.devices import Device
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from tidegate.catalog.design_types import DesignType
-from tidegate.catalog.schedule import Schedule
-from tidegate.diagnostics import Span
-from tidegate.plan.expressions import Literal
-from tidegate.plan.nodes import Scan
-from tidegate.plan.types import Schema
-
 if TYPE_CHECKING:
+    from tidegate.catalog.design_types import DesignType
+    from tidegate.catalog.schedule import Schedule
+    from tidegate.diagnostics import Span
     from tidegate.functions import FunctionRegistry
+    from tidegate.plan.expressions import Literal
+    from tidegate.plan.nodes import Scan
+    from tidegate.plan.types import Schema
 
 
 @dataclass(frozen=True)

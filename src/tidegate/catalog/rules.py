@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tidegate.catalog.components import Command
-from tidegate.diagnostics import Span
+if TYPE_CHECKING:
+    from tidegate.catalog.components import Command
+    from tidegate.diagnostics import Span
 
 
 @dataclass(frozen=True)

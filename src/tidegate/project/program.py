@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegate.catalog import Catalog, InputDeclaration
-from tidegate.connectors import OutputSettings
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Span
-from tidegate.plan.expressions import Expression, Literal
-from tidegate.plan.nodes import Node
-from tidegate.plan.types import Schema
 from tidegate.project.retention import Retention
 from tidegate.project.service_directory import ServiceDirectory
-from tidegate.project.sources import InputSource
 
 if TYPE_CHECKING:
+    from tidegate.catalog import Catalog, InputDeclaration
+    from tidegate.connectors import OutputSettings
+    from tidegate.diagnostics import Span
+    from tidegate.plan.expressions import Expression, Literal
+    from tidegate.plan.nodes import Node
+    from tidegate.plan.types import Schema
     from tidegate.project.action_binding import ActionBinding
+    from tidegate.project.sources import InputSource
 
 STANDARD_STREAM = "-"
 

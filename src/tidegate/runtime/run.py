@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.diagnostics import Diagnostic, RunError, UserCodeError
@@ -24,7 +24,6 @@ from tidegate.runtime.outputs import Output, scanned, unheard
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.partition import Partition
 from tidegate.runtime.report import Counts, Report, Tally
-from tidegate.runtime.services.measures import measures
 from tidegate.runtime.set_aside import SetAsideRows
 
 if TYPE_CHECKING:
@@ -128,7 +127,7 @@ class Run:
             tally.actions,
             tally.failures,
             tuple(self._unbound),
-            calls=measures(self._engine) if self._engine else {},
+            calls=self._calls(),
             untimed=tuple(dict.fromkeys(untimed)),
         )
 
@@ -139,6 +138,13 @@ class Run:
         if not sizes or not all(sizes):
             return None
         return sum(partition.intake.bytes_read for partition in self._partitions) / sum(sizes)
+
+    def _calls(self) -> dict[str, Any]:
+        if not (self._engine and self._engine.invocations):
+            return {}
+        from tidegate.runtime.services.measures import measures
+
+        return measures(self._engine)
 
     def _until_done(self, program: Program) -> Iterator[bool]:
         resume = False

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
@@ -18,12 +19,14 @@ from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
 from tidegate.engines.embedded.steps.base import Round, Step
-from tidegate.engines.embedded.steps.services.invoke import InvokeStep
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.services import Invoke
 
 EXCHANGE = "exchange"
 """The part of a snapshot that all calls to services share."""
+
+if TYPE_CHECKING:
+    from tidegate.engines.embedded.steps.services.invoke import InvokeStep
 
 
 class Engine:
@@ -45,9 +48,8 @@ class Engine:
         self.steps = self._built(plan)
 
     @property
-    def invocations(self) -> list[InvokeStep]:
-        steps = map(self.steps.get, self._invoking)
-        return [step for step in steps if isinstance(step, InvokeStep)]
+    def invocations(self) -> list["InvokeStep"]:
+        return [cast("InvokeStep", self.steps[n]) for n in self._invoking if n in self.steps]
 
     def columns(self, stream: str) -> tuple[str, ...]:
         """Return the columns of a stream that the plan reads."""

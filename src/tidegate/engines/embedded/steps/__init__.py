@@ -1,11 +1,12 @@
 """One step for each kind of plan node."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.outcome import SetAside
-from tidegate.engines.embedded.steps import contexts, patterns, relations, rows, rules, services
+from tidegate.engines.embedded.steps import rows
 from tidegate.engines.embedded.steps.aggregate import AggregateStep
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.fill import FillStep
@@ -19,11 +20,14 @@ from tidegate.engines.embedded.steps.window_join import WindowJoinStep
 from tidegate.plan import nodes
 from tidegate.plan.nodes import Node, Plan
 
-_STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
+_Maker = Callable[[Any, Context], Step]
+
+_STEPS: dict[type[Node], _Maker] = {
     nodes.Values: rows.ValuesStep,
     nodes.Project: rows.ProjectStep,
     nodes.Filter: rows.FilterStep,
     nodes.Retime: rows.RetimeStep,
+    nodes.HoldBack: rows.HoldBackStep,
     nodes.Unnest: rows.UnnestStep,
     nodes.Union: rows.UnionStep,
     nodes.Limit: rows.LimitStep,
@@ -37,13 +41,7 @@ _STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     nodes.WindowJoin: WindowJoinStep,
     nodes.IntervalJoin: IntervalJoinStep,
     nodes.TemporalJoin: TemporalJoinStep,
-    **contexts.STEPS,
-    **patterns.STEPS,
-    **relations.STEPS,
-    **rules.STEPS,
-    **services.STEPS,
 }
-_ON_CHANGES = _STEPS | relations.ON_CHANGES
 
 
 def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
@@ -63,7 +61,16 @@ def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
     steps: dict[Node, Step] = {}
     for node in reversed(plan.nodes):
         if node in needed and not isinstance(node, nodes.Scan):
-            kinds = _ON_CHANGES if node.retracts else _STEPS
-            steps[node] = kinds[type(node)](node, Context(plan.zone, streams[node], set_aside))
+            steps[node] = _maker(node)(node, Context(plan.zone, streams[node], set_aside))
             needed.update(steps[node].sources)
     return dict(reversed(steps.items()))
+
+
+def _maker(node: Node) -> _Maker:
+    """Other nodes have their steps in a package named as their module, which loads on first use."""
+    kind, makers = type(node), _STEPS
+    if node.retracts:
+        makers = makers | import_module(f"{__name__}.relations").ON_CHANGES
+    if kind not in makers:
+        makers = import_module(f"{__name__}.{kind.__module__.rpartition('.')[2]}").STEPS
+    return makers[kind]

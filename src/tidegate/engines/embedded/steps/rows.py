@@ -11,7 +11,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progre
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.plan.expressions import Column
-from tidegate.plan.nodes import Filter, Limit, Project, Retime, Unary, Unnest, Values
+from tidegate.plan.nodes import Filter, HoldBack, Limit, Project, Retime, Unary, Unnest, Values
 from tidegate.plan.polars_types import polars_schema
 
 _VALUE = HIDDEN + "value"
@@ -153,3 +153,13 @@ class ValuesStep(Step):
                 schema = polars_schema(self._node.schema)
                 rows = with_arrays(pl.DataFrame(self._node.rows, schema, orient="row"), events)
         return emit(self._node, rows, Progress(END_OF_TIME))
+
+
+class HoldBackStep(Step):
+    def __init__(self, node: HoldBack, context: Context) -> None:
+        super().__init__(node, context)
+        self._length = node.length
+
+    def process(self, *batches: Batch) -> Batch:
+        (batch,) = batches
+        return Batch(batch.rows, batch.progress.held_back(self._length))

@@ -7,11 +7,10 @@ from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.contexts.activate import ActivateStep
 from tidegate.engines.embedded.steps.contexts.publications import (
     ElementsStep,
-    HoldBackStep,
     PublishStep,
 )
 from tidegate.engines.embedded.steps.contexts.recall import RecallStep
-from tidegate.plan.nodes import HoldBack, Node
+from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.contexts import Activate, Elements, Publish, Recall
 
 STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
@@ -19,5 +18,4 @@ STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
     Publish: PublishStep,
     Recall: RecallStep,
     Elements: ElementsStep,
-    HoldBack: HoldBackStep,
 }

@@ -9,7 +9,6 @@ from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
 from tidegate.engines.embedded.steps.rows import RowStep
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.nodes import HoldBack
 from tidegate.plan.nodes.contexts import TIME, Publish, field_columns
 from tidegate.plan.windows import MILLISECOND
 
@@ -37,16 +36,6 @@ class PublishStep(Step):
 class ElementsStep(RowStep):
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         return spread_out(elements(rows))
-
-
-class HoldBackStep(Step):
-    def __init__(self, node: HoldBack, context: Context) -> None:
-        super().__init__(node, context)
-        self._length = node.length
-
-    def process(self, *batches: Batch) -> Batch:
-        (batch,) = batches
-        return Batch(batch.rows, batch.progress.held_back(self._length))
 
 
 def elements(publications: pl.DataFrame) -> pl.DataFrame:
