@@ -127,7 +127,7 @@ class Run:
             tally.actions,
             tally.failures,
             tuple(self._unbound),
-            calls=self._calls(),
+            calls=self._measures(),
             untimed=tuple(dict.fromkeys(untimed)),
         )
 
@@ -139,7 +139,7 @@ class Run:
             return None
         return sum(partition.intake.bytes_read for partition in self._partitions) / sum(sizes)
 
-    def _calls(self) -> dict[str, Any]:
+    def _measures(self) -> dict[str, Any]:
         if not (self._engine and self._engine.invocations):
             return {}
         from tidegate.runtime.services.measures import measures
