@@ -41,6 +41,11 @@ def minutes(rows, *columns):
     return [(int(row["time"][14:16]), *(row[name] for name in columns)) for row in rows]
 
 
+def is_the_last_silence(row):
+    is_raised = (row["alarm"], row["key"], row["state"]) == ("Dead", "m1", "raised")
+    return is_raised and row["time"] >= "2024-01-01T03:20"
+
+
 def test_over_a_runs_history_it_gives_that_runs_alarms_and_actions(plant, topics, monkeypatch):
     with_small_segments(monkeypatch, 8_000)
     plant.write("b.tide", SILENT)
@@ -54,8 +59,7 @@ def test_over_a_runs_history_it_gives_that_runs_alarms_and_actions(plant, topics
         del rows[100:140]
     with Running(plant.folder).until_listening() as running:
         publish(running, topics["t"], [reading(200, 50)])
-        sent = len(topics["fan"].received) + 2
-        running.until(lambda: len(topics["fan"].received) >= sent)
+        running.until(lambda: any(map(is_the_last_silence, topics["alarms"].rows)))
         until_archived(running, plant.folder)
         running.stop()
     assert not (plant.folder / ".tidegate/journal" / f"{0:020}.log").exists()
