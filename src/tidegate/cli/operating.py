@@ -2,13 +2,13 @@
 
 import json
 import sys
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
 from tidegate.cli.terminal import printable, say
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
+from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.runtime.clock import WallClock
 from tidegate.storage.folder import DRY_RUN, StateFolder
@@ -108,5 +108,4 @@ class Operator:
 def _spelt(instant: int | None) -> str | None:
     if instant is None:
         return None
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=instant)
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return to_datetime(instant).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -111,8 +111,6 @@ class LiveConnector:
     route_columns: Callable[[Any, str], Mapping[str, str]] | None = None
     """Given the settings and a message's route, the values of the `{name}`s in the URL."""
     route_names: Callable[[Any], Sequence[str]] | None = None
-    needs_tail: bool = False
-    """Whether its source reads `Resume.tail`."""
     input_promise: Promise | None = None
     output_settings: type[OutputSettings] | None = None
     open_sink: Callable[[Any, Schema, Site], Sink] | None = None

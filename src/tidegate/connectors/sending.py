@@ -23,6 +23,7 @@ class Link(Protocol):
 
 
 LinkT = TypeVar("LinkT", bound=Link)
+EXPIRED = "expired before it was sent"
 _TENDING = 0.25
 """A quarter of the shortest keep-alive."""
 
@@ -30,6 +31,15 @@ _TENDING = 0.25
 def seconds_left(parcel: Parcel) -> float | None:
     """Return how long a command may still be delivered."""
     return None if parcel.expires is None else parcel.expires / SECOND - time.time()
+
+
+def refuse_if_expired(parcel: Parcel) -> None:
+    if has_expired(parcel):
+        raise RefusedError(dict.fromkeys(range(len(parcel.ids)), EXPIRED))
+
+
+def has_expired(parcel: Parcel) -> bool:
+    return (left := seconds_left(parcel)) is not None and left <= 0
 
 
 @dataclass
@@ -90,8 +100,8 @@ class ConnectedSink(ABC, Generic[LinkT]):
         while (start := attempt.done) < total:
             piece = _part(parcel, start, attempt.piece)
             try:
-                if (left := seconds_left(parcel)) is not None and left <= 0:
-                    refused = dict.fromkeys(range(len(piece.ids)), "expired before it was sent")
+                if has_expired(parcel):
+                    refused = dict.fromkeys(range(len(piece.ids)), EXPIRED)
                 else:
                     refused = self._publish(link, piece)
             except (OSError, DeniedError):

@@ -5,18 +5,7 @@ from collections.abc import Callable
 
 from tidegate.connectors.live import RefusedError
 from tidegate.connectors.messages import Parcel
-from tidegate.connectors.sending import seconds_left
-
-_EXPIRED = "expired before it was sent"
-
-
-def refuse_if_expired(parcel: Parcel) -> None:
-    if _has_expired(parcel):
-        raise RefusedError(dict.fromkeys(range(len(parcel.ids)), _EXPIRED))
-
-
-def _has_expired(parcel: Parcel) -> bool:
-    return (left := seconds_left(parcel)) is not None and left <= 0
+from tidegate.connectors.sending import EXPIRED, has_expired
 
 
 class SinglySink(ABC):
@@ -34,7 +23,7 @@ class SinglySink(ABC):
         answers = self._answers = {each: self._answers[each] for each in self._answers.keys() & ids}
         for row, identity in enumerate(ids):
             if identity not in answers:
-                answers[identity] = _EXPIRED if _has_expired(parcel) else send(row)
+                answers[identity] = EXPIRED if has_expired(parcel) else send(row)
         self._answers = {}
         if refused := {row: why for row, each in enumerate(ids) if (why := answers[each])}:
             raise RefusedError(refused)

@@ -9,7 +9,7 @@ import polars as pl
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
-from tidegate.connectors.singly import refuse_if_expired
+from tidegate.connectors.sending import refuse_if_expired
 from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.payloads import field_named
 from tidegate.formats.rendering import as_text

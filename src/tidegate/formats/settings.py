@@ -55,7 +55,7 @@ def _time_format(text: str) -> str:
     return text
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -64,7 +64,7 @@ def _format_name(name: object) -> object:
 
 
 Delimiter = Annotated[str, AfterValidator(_one_character)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 class Settings(BaseModel):

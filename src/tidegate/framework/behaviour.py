@@ -1,7 +1,7 @@
 """One running instance of a user's class."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -19,8 +19,7 @@ from tidegate.framework.users_class import UsersClass
 from tidegate.framework.values import Values, brief, series
 from tidegate.functions.python_printing import printing_aside
 from tidegate.plan.behaviour import ACTIVATION, KEY, VALUE, Activations, Pull, Reactions
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
+from tidegate.plan.datetimes import to_datetime
 
 
 class PythonBehaviour:
@@ -112,7 +111,7 @@ class PythonBehaviour:
         return get
 
     def _local(self, time: int) -> datetime:
-        return self._values.local(_EPOCH + timedelta(microseconds=time))
+        return self._values.local(to_datetime(time))
 
     def _failure(
         self, method: str, time: int | None, error: BaseException, given: str

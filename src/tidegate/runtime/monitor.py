@@ -49,7 +49,7 @@ class Sight:
 
 
 class Monitor:
-    """`update` runs on the loop's thread, so that no other thread reads the run."""
+    """`update` runs on the loop's thread, and `current` on the server's."""
 
     def __init__(self, address: str | None) -> None:
         self.sight = Sight()
@@ -60,9 +60,10 @@ class Monitor:
     def update(self, run: LiveRun) -> None:
         if (now := time.monotonic()) >= self._due:
             self._due, self._run = now + _LOOKING, run
+            health = run.health()
             if self._server:
-                self.sight = Sight(run.health(), run.report)
-            _tell_systemd("WATCHDOG=1\nREADY=1" if run.health().running else "WATCHDOG=1")
+                self.sight = Sight(health, run.report)
+            _tell_systemd("WATCHDOG=1\nREADY=1" if health.running else "WATCHDOG=1")
 
     def current(self) -> Sight:
         """A loop that waits for a full disk takes no turn, yet has something to say."""

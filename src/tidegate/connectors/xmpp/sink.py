@@ -15,8 +15,8 @@ from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.notify.attachments import Attachment
 from tidegate.connectors.notify.wording import Wording
+from tidegate.connectors.sending import refuse_if_expired
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.singly import refuse_if_expired
 from tidegate.connectors.tls import client_context
 from tidegate.connectors.xmpp import XmppOutput
 from tidegate.connectors.xmpp.files import Uploads, embed, link

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import cast
 
 import polars as pl
@@ -16,6 +16,7 @@ from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions import instants as iso
 from tidegate.functions.instants import FIRST_INSTANT, HOUR, LAST_INSTANT, SECOND
+from tidegate.plan.datetimes import to_instant
 from tidegate.plan.polars_types import INSTANT
 
 _YEAR_1000 = -30_610_224_000 * SECOND
@@ -39,7 +40,6 @@ _OF_MACHINES = re.compile(
     r"(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
     re.ASCII,
 )
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 Reading = Callable[[pl.Series, Style], pl.Series]
 
@@ -76,7 +76,7 @@ def _few(text: pl.Series, style: Style) -> pl.Series | None:
             if found["epoch"]:
                 micros.append(int(value) * _nanoseconds_in_unit(int(value), style) // 1000)
             else:
-                micros.append((datetime.fromisoformat(value) - _EPOCH) // _MICROSECOND)
+                micros.append(to_instant(datetime.fromisoformat(value)))
         except ValueError:
             return None
     return pl.Series(text.name, micros, pl.Int64).cast(INSTANT)

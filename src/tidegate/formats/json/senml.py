@@ -1,10 +1,10 @@
 """SenML packs (RFC 8428) as flat records: `name`, `time`, `value`, `unit` and so on."""
 
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from tidegate.formats.conversion.objects import Number
 from tidegate.formats.json.objects import Record
+from tidegate.plan.datetimes import to_datetime
 
 LONG_NAMES = {
     "n": "name",
@@ -19,7 +19,6 @@ LONG_NAMES = {
 
 _BASES = ("bn", "bt", "bu", "bv", "bs")
 _FIRST_ABSOLUTE_TIME = 2**28
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def is_pack(items: list[object]) -> bool:
@@ -65,9 +64,9 @@ def _labelled(entry: Record, bases: Record, now: int | None) -> Record:
     seconds = Decimal(str(bases.get("bt", 0))) + Decimal(str(entry.get("t", 0)))
     # A smaller time is relative to the moment of sending, which a file does not record.
     if seconds >= _FIRST_ABSOLUTE_TIME:
-        record["t"] = _EPOCH + timedelta(microseconds=float(seconds * 1_000_000))
+        record["t"] = to_datetime(float(seconds * 1_000_000))
     elif now is not None:
-        record["t"] = _EPOCH + timedelta(microseconds=now + int(seconds * 1_000_000))
+        record["t"] = to_datetime(now + int(seconds * 1_000_000))
     for label in ("v", "s"):
         if entry.get(label) is not None:
             total = Decimal(str(entry[label])) + Decimal(str(bases.get(f"b{label}", 0)))

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import polars as pl
@@ -15,6 +14,7 @@ from tidegate.columnar.frames import stacked
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.exchange import Answer
+from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.layers import Layer
@@ -35,7 +35,6 @@ from tidegate.storage.entries import Rows
 
 START = 1_704_067_200_000_000
 """The first instant of 2024."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class VirtualRun:
@@ -214,7 +213,7 @@ class VirtualRun:
         """Give the clock's time to those of a list of rows that have none."""
         if time is None or not isinstance(rows, list):
             return rows
-        now = _EPOCH + timedelta(microseconds=self.now)
+        now = to_datetime(self.now)
         return [row if spelling(time, row) else {time: now, **row} for row in rows]
 
 

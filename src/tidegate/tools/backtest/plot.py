@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 from tidegate.tools.backtest.trial import SENT
 
@@ -38,8 +39,7 @@ class Axis:
         return ((instant - self.start) / max(self.end - self.start, 1) * WIDTH).round().cast(int)
 
     def local(self, instant: int) -> datetime:
-        epoch = datetime.fromtimestamp(0, ZoneInfo("UTC"))
-        return (epoch + timedelta(microseconds=instant)).astimezone(ZoneInfo(self.zone))
+        return to_datetime(instant).astimezone(ZoneInfo(self.zone))
 
     def spelt(self, instant: int) -> str:
         return f"{self.local(instant):%Y-%m-%d %H:%M:%S}"

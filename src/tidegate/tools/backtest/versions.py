@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from tidegate.diagnostics import mistake
+from tidegate.plan.datetimes import to_instant
 from tidegate.project.files import find_files
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM
@@ -111,5 +112,4 @@ def _instant(flag: str, text: str | None, zone: str) -> int | None:
     except ValueError:
         hint = f'write it as in {flag} 2024-03-01 or {flag} "2024-03-01 18:30"'
         raise mistake("bad-option", f"`{text}` is not a time", hint=hint) from None
-    moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone))
-    return (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
+    return to_instant(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
 from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.plan.types import JSON, Schema
 from tidegate.plan.windows import SECOND
@@ -22,7 +23,6 @@ from tidegate.tools.testing.moments import Moment, instant_of, length_of, not_a_
 from tidegate.tools.testing.stubs import Stub, Stubs
 
 _USUAL_START = "2024-01-01 00:00"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BOOKKEEPING = ("id", "version", "evidence", "kind", "reason")
 
 
@@ -61,7 +61,7 @@ class Bench:
 
     @property
     def now(self) -> datetime:
-        return _moment(self._run().now)
+        return to_datetime(self._run().now)
 
     def give(self, stream: str, *rows: Row | str | bytes) -> Self:
         """Send rows, or raw messages, now. A row with a later time moves the clock on first.
@@ -184,7 +184,7 @@ class Bench:
                     run.send(stream, *together)
                     run.move_to(instant)
                     together = []
-                row = row if instant is None else {**row, key: _moment(instant).isoformat()}
+                row = row if instant is None else {**row, key: to_datetime(instant).isoformat()}
             together.append(row)
         self._run().send(stream, *together)
 
@@ -214,10 +214,6 @@ class Bench:
         if matcher.difference(difference.missing, self._taken(name, difference.missing)).missing:
             return []
         return [f"hint: it comes once the watermark's delay of {delay / SECOND:g} s has passed too"]
-
-
-def _moment(instant: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=instant)
 
 
 def _rows(rows: Iterable[Row | str | bytes]) -> list[Row]:

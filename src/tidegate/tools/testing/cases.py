@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from tidegate.diagnostics import Mistakes, Source, Span, mistake
-from tidegate.formats.settings import Settings
+from tidegate.formats.settings import Settings, as_list
 from tidegate.project.files import files_under, is_project, read_source
 from tidegate.project.layers import Layer
 from tidegate.project.settings_file import parse_toml
@@ -23,13 +23,8 @@ from tidegate.tools.testing import SUFFIX
 from tidegate.tools.testing.bench import Bench, UnexpectedError
 from tidegate.tools.testing.stubs import Stub
 
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-Rows = Annotated[list[dict[str, Any]], BeforeValidator(_listed)]
-RowsOrMessages = Annotated[list[dict[str, Any] | str], BeforeValidator(_listed)]
+Rows = Annotated[list[dict[str, Any]], BeforeValidator(as_list)]
+RowsOrMessages = Annotated[list[dict[str, Any] | str], BeforeValidator(as_list)]
 
 
 class Step(Settings):

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from zoneinfo import ZoneInfo
 
 from tidegate.formats.conversion.objects import json_text, scalar_text
+from tidegate.plan.datetimes import to_instant
 from tidegate.plan.names import spelling
 from tidegate.tools.testing.moments import length_of
 
 Row = Mapping[str, object]
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TOLERANCE = 1e-9
 _SHOWN_ROWS = 10
 
@@ -67,7 +67,7 @@ class Matcher:
             case list(), list() | tuple():
                 return len(value) == len(expected) and all(map(self._fits, expected, value))
             case datetime(), _:
-                return self._instant_of(expected) == (value - _EPOCH) // timedelta(microseconds=1)
+                return self._instant_of(expected) == to_instant(value)
             case timedelta(), _:
                 return length_of(expected) == length_of(value)
             case (bool(), _) | (_, bool()):

@@ -1,6 +1,6 @@
 """The ways in which a test says when."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from tidegate.formats.conversion.dates import DayOrderUnknown
 from tidegate.formats.conversion.objects import scalar_text
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
+from tidegate.plan.datetimes import to_instant
 from tidegate.plan.types import TIMESTAMP
 
 Moment = str | datetime | timedelta
@@ -28,7 +29,7 @@ def length_of(value: object) -> int | None:
 def timestamp_of(value: object, zone: str) -> int | None:
     """Read it as an input's time would be read."""
     if isinstance(value, datetime) and value.tzinfo:
-        return (value - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
+        return to_instant(value)
     if not isinstance(value, str | date | int | float):
         return None
     try:
