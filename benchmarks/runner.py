@@ -3,7 +3,8 @@
 import hashlib
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +80,15 @@ class Runner:
         result.fault = fault
         self.faults.append(f"{case}, {program}: {fault}")
         print(self.faults[-1], file=sys.stderr)
+
+    @contextmanager
+    def measuring(self, case: str, program: str, result: Result) -> Iterator[None]:
+        """A program that fails keeps none of its samples."""
+        try:
+            yield
+        except ProgramError as error:
+            result.samples.clear()
+            self.fail(case, program, result, str(error))
 
     def _chosen(self, program: Program) -> bool:
         if self._programs:

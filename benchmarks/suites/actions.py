@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import tables
-from benchmarks.process import Command, ProgramError, measure
+from benchmarks.process import Command, measure
 from benchmarks.programs import TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
@@ -61,12 +61,9 @@ def _project(folder: Path, rows: int) -> Path:
 
 def _measure(runner: Runner, case: str, command: Command, folder: Path) -> Result:
     result = Result()
-    try:
+    with runner.measuring(case, "tidegate", result):
         for _ in range(REPEATS):
             usage = measure(command, folder / "run.txt")
             result.samples.append(usage.seconds)
             result.peak_bytes = max(result.peak_bytes, usage.peak_bytes)
-    except ProgramError as error:
-        result.samples.clear()
-        runner.fail(case, "tidegate", result, str(error))
     return result

@@ -12,7 +12,7 @@ import polars as pl
 import tidegate as tg
 from benchmarks import tables
 from benchmarks.data import sensor_file, sensor_frame
-from benchmarks.process import ProgramError, measure
+from benchmarks.process import measure
 from benchmarks.programs import TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
@@ -118,16 +118,14 @@ def _measure(runner: Runner, case: str, replay: Replay) -> Result:
     log, output = program.with_name("log.txt"), program.with_name("alarms.parquet")
     source = sensor_file(runner.workspace / "data", "readings", replay.keys, replay.rows)
     ends = ["--input", f"readings={source}", "--output", f"alarms={output}"]
-    try:
+    with runner.measuring(case, "tidegate", result):
         for _ in range(REPEATS):
             output.unlink(missing_ok=True)
             result.baseline.append(measure([TIDEGATE, "check", program], log).seconds)
             usage = measure([TIDEGATE, "run", program, *ends], log)
             result.samples.append(usage.seconds)
             result.peak_bytes = max(result.peak_bytes, usage.peak_bytes)
-    except ProgramError as error:
-        result.samples.clear()
-        runner.fail(case, "tidegate", result, str(error))
+    if result.fault:
         return result
     raised = (pl.read_parquet(output)["state"] == "raised").sum()
     if raised != (expected := replay.raises()):

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import tables
-from benchmarks.process import Command, ProgramError, measure
+from benchmarks.process import Command, measure
 from benchmarks.programs import TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
@@ -45,11 +45,8 @@ def _small_project(workspace: Path) -> Path:
 def _measure(runner: Runner, case: str, command: Command) -> Result:
     log = runner.workspace / "runs" / f"{case}.txt"
     result = Result()
-    try:
+    with runner.measuring(case, "tidegate", result):
         for _ in range(REPEATS):
             result.baseline.append(measure(IMPORT_POLARS, log).seconds)
             result.samples.append(measure(command, log).seconds)
-    except ProgramError as error:
-        result.samples.clear()
-        runner.fail(case, "tidegate", result, str(error))
     return result

@@ -1,7 +1,6 @@
 """A small plant whose commands are made by hand, and a broker that can be taken away."""
 
 import json
-import time
 from dataclasses import replace
 
 import polars as pl
@@ -38,14 +37,6 @@ alarm Hot {
   on clear execute Light[id = r.machine].Off()
 }
 """
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
-    return found
 
 
 class Broker:

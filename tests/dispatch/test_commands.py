@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from tests.dispatch.plant import SECOND, START, until
+from tests.dispatch.plant import SECOND, START
+from tests.servers.process import until
 from tidegate.diagnostics import ProgramError, RunError
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox

@@ -1,4 +1,4 @@
-from tests.dispatch.plant import until
+from tests.servers.process import until
 
 
 def test_the_log_of_the_outbox_is_emptied_between_commands(plant):

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 from tests.commands import COMMAND, spawned
-from tests.dispatch.plant import until
+from tests.servers.process import until
 
 DESIGN = """
 stream Reading { ts : Timestamp  machine : String  value : Float }

@@ -12,7 +12,8 @@ import polars as pl
 import pytest
 
 from tests.commands import ROOT
-from tests.dispatch.plant import START, until
+from tests.dispatch.plant import START
+from tests.servers.process import until
 from tidegate.connectors.files import appending
 from tidegate.runtime.dispatch import dispatch
 from tidegate.storage import disk

@@ -96,3 +96,19 @@ def portions(sizes: Ints, most: int) -> list[slice]:
     numbers = offsets(sizes) // most
     cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(sizes)]
     return [slice(cuts[index], cuts[index + 1]) for index in range(len(cuts) - 1)]
+
+
+def followed(successors: Ints, starts: Ints) -> Ints:
+    """Return all that can be reached from `starts`, in no order. `len(successors)` ends a chain.
+
+    Each pass doubles the length of a jump, so a chain of a million takes twenty.
+    """
+    end = len(successors)
+    jumps = np.append(successors, end)
+    visited: Ints = starts[starts != end]
+    while True:
+        further = jumps[visited]
+        further = further[further != end]
+        if not len(further):
+            return visited
+        visited, jumps = np.concatenate([visited, further]), jumps[jumps]

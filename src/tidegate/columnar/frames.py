@@ -91,3 +91,8 @@ def _gathered(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
     if not rows.width:
         return pl.DataFrame(height=len(numbers))
     return framed([column[numbers] for column in rows])
+
+
+def chained(pieces: Sequence[pl.Series]) -> pl.Series:
+    """Return the pieces end to end."""
+    return reduce(pl.Series.append, pieces[1:], pieces[0].clone())

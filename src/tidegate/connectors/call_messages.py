@@ -55,7 +55,7 @@ def templates_checked() -> Iterator[None]:
         yield
     except ProgramError as error:
         problem = error.diagnostics[0]
-        reason = "; ".join(filter(None, [problem.message, problem.hint]))
+        reason = problem.with_hint
         raise CallError(reason, retry=False) from None
 
 

@@ -89,7 +89,7 @@ class MessageDecoder:
                     decoder.decide(dates, [batch])
         except TidegateError as error:
             problem = error.diagnostics[0]
-            cause = pl.Series(["; ".join(filter(None, [problem.message, problem.hint]))])
+            cause = pl.Series([problem.with_hint])
             rows = pl.DataFrame(schema=polars_schema(self._wanted)).clear(1)
             return Chunk(rows, cause, None, lambda _: pl.DataFrame(), 0)
 

@@ -69,10 +69,8 @@ def live_connector(url: str, follow: bool = False) -> LiveConnector | None:
         module = _module(url)
     elif not follow:
         return None
-    elif name := _built_in("follow"):
-        module = import_module(name)
     else:
-        raise _unsupported("`follow`")
+        module = import_module(f"{__package__}.follow")
     return cast(LiveConnector | None, getattr(module, "CONNECTOR", None))
 
 
@@ -127,10 +125,6 @@ def _one_way(values: Mapping[str, object], role: str) -> ProgramError:
     return mistake("unsupported", f"`{scheme}://` can only be {role}", hint=_USE_A_FILE)
 
 
-def _unsupported(what: str) -> ProgramError:
-    return mistake("unsupported", f"{what} is not supported in this version", hint=_USE_A_FILE)
-
-
 def _bounded(url: str) -> Connector:
     if live_connector(url):
         message = f"`{scheme_of(url)}://` is live, and a file is needed here"
@@ -141,7 +135,8 @@ def _bounded(url: str) -> Connector:
 def _module(url: str) -> ModuleType:
     scheme = scheme_of(url)
     if not is_supported(url):
-        raise _unsupported(f"`{scheme}://`")
+        message = f"`{scheme}://` is not supported in this version"
+        raise mistake("unsupported", message, hint=_USE_A_FILE)
     if name := _built_in(_PACKAGES.get(scheme)):
         return import_module(name)
     return cast(ModuleType, _installed()[scheme].load())

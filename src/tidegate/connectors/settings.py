@@ -15,7 +15,7 @@ def _duration(text: str) -> str:
         parse_duration(text)
     except ProgramError as error:
         (problem,) = error.diagnostics
-        raise ValueError("; ".join(filter(None, [problem.message, problem.hint]))) from None
+        raise ValueError(problem.with_hint) from None
     return text
 
 

@@ -16,6 +16,10 @@ class Diagnostic:
     span: Span | None = None
     hint: str | None = None
 
+    @property
+    def with_hint(self) -> str:
+        return "; ".join(filter(None, [self.message, self.hint]))
+
 
 def mistake(
     code: str, message: str, span: Span | None = None, hint: str | None = None

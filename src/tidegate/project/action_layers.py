@@ -7,10 +7,10 @@ from functools import partial
 from tidegate.catalog import Catalog
 from tidegate.catalog.components import Command
 from tidegate.catalog.devices import Device, Method
-from tidegate.connectors.registry import output_model, scheme_of
+from tidegate.connectors.registry import output_model
 from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
 from tidegate.plan.names import spelling
-from tidegate.project.action_settings import MEANS, ActionSettings
+from tidegate.project.action_settings import MEANS, ActionSettings, means_of
 from tidegate.project.layers import Layer, Stack, Table
 from tidegate.project.toml_places import KeyPath
 
@@ -67,7 +67,7 @@ def stack_for(
     keys = [(each.name, name) for each in lineage for name in (None, method.name)]
     stack: Stack = ()
     for layer in (level[key] for level in levels for key in keys if key in level):
-        stack = (*(_beneath(layer, stack) if _means(layer) else stack), layer)
+        stack = (*(_beneath(layer, stack) if means_of(layer.values) else stack), layer)
     return stack, any((device.name, method.name) in level for level in levels)
 
 
@@ -113,15 +113,9 @@ def _place_under(layer: Layer, key: str, path: KeyPath) -> Span | None:
     return layer.place((key, *path))
 
 
-def _means(layer: Layer) -> str | None:
-    """Return `python`, `program` or a URL's scheme."""
-    key = next((key for key in MEANS if key in layer.values), None)
-    return scheme_of(str(layer.values[key])) if key == "url" else key
-
-
 def _beneath(top: Layer, below: Stack) -> Iterator[Layer]:
     """Drop the means that `top` replaces, and the settings that only it had, such as a password."""
-    replaced = {_means(layer) for layer in below} - {None, _means(top)}
+    replaced = {means_of(layer.values) for layer in below} - {None, means_of(top.values)}
     known = {*ActionSettings.model_fields}
     if replaced and "url" in top.values:
         known = known - {"timeout"} | output_model(top.values).model_fields.keys() - {"format"}

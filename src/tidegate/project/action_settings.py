@@ -1,11 +1,13 @@
 """The settings that an action's binding has, whatever carries its commands."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from tidegate.connectors.programs import Arguments
+from tidegate.connectors.registry import scheme_of
 from tidegate.connectors.settings import Duration
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
@@ -70,3 +72,9 @@ class ActionSettings(Settings):
     expires: Annotated[str, AfterValidator(_expiry)] | None = None
     confirm: ConfirmSettings | None = None
     rate: Annotated[str, AfterValidator(_rate)] | None = None
+
+
+def means_of(values: Mapping[str, object]) -> str | None:
+    """Return `python`, `program` or a URL's scheme."""
+    key = next((key for key in MEANS if key in values), None)
+    return scheme_of(str(values[key])) if key == "url" else key

@@ -9,7 +9,7 @@ from tidegate.diagnostics import mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.plan.windows import MILLISECOND, SECOND
-from tidegate.project.layers import Layer, Stack, merged
+from tidegate.project.layers import Layer, Stack, merged, sifted
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.sources import ByHand, InputSource
@@ -26,13 +26,7 @@ def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Opti
     """Replace a stream's bindings in a virtual run and in a simulation. Their timing stays."""
     if declaration.kind == "table" or not (options.virtual or options.simulated):
         return stacks
-    timing = (
-        replace(
-            layer,
-            values={key: layer.values[key] for key in _SETTINGS_OF_TIME if key in layer.values},
-        )
-        for layer in stacks[0]
-    )
+    timing = sifted(stacks[0], _SETTINGS_OF_TIME, keep=True)
     if options.virtual:
         return [(*timing, Layer({"url": ByHand(stacks[0])}))]
     own = [stack for stack in stacks if scheme_of(str(merged(stack).get("url"))) == "sim"]

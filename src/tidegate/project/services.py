@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from tidegate.connectors.calls import ServiceSettings
 from tidegate.connectors.functions import FunctionCaller
 from tidegate.connectors.programs import check_command
-from tidegate.connectors.registry import scheme_of, service_kind
+from tidegate.connectors.registry import service_kind
 from tidegate.diagnostics import Mistakes, mistake
-from tidegate.project.action_settings import MEANS
+from tidegate.project.action_settings import MEANS, means_of
 from tidegate.project.layers import Layer, Stack, Table, deciding, merged, sifted
 from tidegate.project.service_directory import LIMITS, ORIGIN, ServiceBinding, ServiceDirectory
 from tidegate.project.validation import checked, place_in
@@ -41,7 +41,7 @@ def bind_services(
     for relation, interface, layer in _discovered(program):
         own = stacks.get(interface.casefold(), ())
         with mistakes.gathered():
-            if not _means(merged(own)):
+            if not means_of(merged(own)):
                 stack = (layer, *sifted(own, (_ALLOW,), keep=False))
                 implied[relation, interface] = binder.bind(relation, stack)
                 completed.add(interface.casefold())
@@ -96,7 +96,7 @@ class _Binder:
         for origin in origins:
             example = Layer({"url": origin.replace("*", "1")}, base, lambda _: span)
             allowed[origin] = self.bind(name, (*others, example))
-        own = stack if _means(merged(stack)) else sifted(stack, LIMITS, keep=True)
+        own = stack if means_of(merged(stack)) else sifted(stack, LIMITS, keep=True)
         return replace(self.bind(name, own), allowed=allowed)
 
 
@@ -115,13 +115,8 @@ def _discovered(program: Program) -> Iterator[tuple[str, str, Layer]]:
             yield from ((binding.stream, each, Layer(values, base)) for each in interfaces)
 
 
-def _means(values: Mapping[str, object]) -> str | None:
-    key = next((key for key in MEANS if key in values), None)
-    return scheme_of(str(values[key])) if key == "url" else key
-
-
 def _beneath(top: Layer, below: Stack) -> Stack:
     """Another kind of service keeps only the limits, and no password of the one it replaces."""
-    means = _means(top.values)
-    replaces = means is not None and _means(merged(below)) not in (None, means)
+    means = means_of(top.values)
+    replaces = means is not None and means_of(merged(below)) not in (None, means)
     return sifted(below, LIMITS, keep=True) if replaces else below

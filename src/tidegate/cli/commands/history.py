@@ -73,14 +73,13 @@ def backtest(
     with exit_statuses():
         from tidegate.cli.backtesting import report, swept
         from tidegate.cli.options import options_from, with_acting
-        from tidegate.storage.folder import DEFAULT_NAME, located
+        from tidegate.storage.folder import default_state, located
         from tidegate.tools.backtest.versions import Backtest
 
         single, sweep = swept(params or ())
         options = options_from(inputs, outputs, times, single, profile)
-        project = paths[0] if paths[0].is_dir() else paths[0].parent
         options = with_acting(
-            options, state and located(state), project / DEFAULT_NAME, dry_run=True, actuate=False
+            options, state and located(state), default_state(paths), dry_run=True, actuate=False
         )
         report(Backtest(paths, options, sweep, against, since, until, bool(html)), html, printing)
 

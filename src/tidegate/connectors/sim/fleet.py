@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints, Mask, distinct, owners, ranges
 from tidegate.connectors.sim.blueprint import Blueprint
 from tidegate.connectors.sim.chance import Chance, Floats
 from tidegate.connectors.sim.settings import SimInput
@@ -95,11 +95,11 @@ class Fleet:
         every = self.blueprint.every
         first = (after - self._phases) // every + 1
         counts = (until - self._phases) // every + 1 - first
-        who = np.repeat(np.arange(len(counts)), counts)
-        turns = first[who] + np.arange(len(who)) - np.repeat(np.cumsum(counts) - counts, counts)
+        who = owners(counts)
+        turns = ranges(first, counts)
         times = turns * every + self._phases[who]
         if self._prompted:
-            prompted, self._prompted = np.unique(np.concatenate(self._prompted)), []
+            prompted, self._prompted = distinct(np.concatenate(self._prompted)), []
             who = np.concatenate([prompted, who])
             times = np.concatenate([np.full(len(prompted), after + 1), times])
         order = np.argsort(times, kind="stable")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.syntax import Word
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.types import Schema
 
 ROW_TIME = "rowtime"
-_NAMES_IN_A_HINT = 12
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,4 @@ class Scope:
 
 
 def _choices(name: str, known: Sequence[str]) -> str:
-    names = list(dict.fromkeys(known))
-    shown = ", ".join(names[:_NAMES_IN_A_HINT]) + (", ..." if names[_NAMES_IN_A_HINT:] else "")
-    listed = f"the columns are {shown}" if names else "no column can be read here"
-    return did_you_mean(name, names) or listed
+    return choices(name, known, "the columns are", "no column can be read here")

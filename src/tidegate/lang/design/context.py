@@ -11,11 +11,12 @@ from tidegate.catalog.design_types import Enumeration, Member
 from tidegate.catalog.devices import Device, Method
 from tidegate.diagnostics import ProgramError, mistake
 from tidegate.lang.common.binder import ExpressionBinder
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import Syntax, Word, bare_name
 from tidegate.lang.design.devices import Devices
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.lang.design.streams import rows_of
 from tidegate.lang.design.syntax import StreamUse
 from tidegate.lang.sql.context import Context, Relation

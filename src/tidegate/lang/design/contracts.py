@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from tidegate.catalog.components import Command, Contract, Grouping, Origin
 from tidegate.catalog.design_types import DesignType
 from tidegate.diagnostics import mistake
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import Attempts, already_reported, each
 from tidegate.lang.common.syntax import Syntax, TypeName
 from tidegate.lang.design.context import DesignContext
 from tidegate.lang.design.groupings import GroupingBinder, require_key
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.lang.design.origins import Origins
 from tidegate.lang.design.syntax import CommandName, ContractDefinition, OriginName
 from tidegate.lang.design.vocabulary import Vocabulary

@@ -6,10 +6,11 @@ from dataclasses import replace
 from tidegate.catalog.design_types import Member
 from tidegate.catalog.devices import ID, TIME, Device, Endpoint, Method, Source
 from tidegate.diagnostics import Diagnostic, Mistakes, mistake
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.ordering import in_order
 from tidegate.lang.common.syntax import Word
-from tidegate.lang.design.names import choices, named, undeclared_stream
+from tidegate.lang.design.names import named, undeclared_stream
 from tidegate.lang.design.syntax import DeviceDefinition, EndpointDefinition, StreamDefinition
 from tidegate.lang.design.vocabulary import Vocabulary
 from tidegate.plan.types import BIGINT, NULL, STRING, TIMESTAMP

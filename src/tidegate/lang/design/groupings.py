@@ -8,11 +8,12 @@ from tidegate.catalog.devices import ID
 from tidegate.diagnostics import mistake
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import each
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import Reference, Syntax, Word, bare_name
 from tidegate.lang.design.context import DesignContext
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.plan.expressions import Case, Column, Literal
 from tidegate.plan.types import BIGINT, INT, STRING, ArrayType
 

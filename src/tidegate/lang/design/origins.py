@@ -6,9 +6,10 @@ from tidegate.catalog.components import Component, Origin
 from tidegate.catalog.design_types import Member, Structure
 from tidegate.catalog.devices import Device
 from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.syntax import Word
 from tidegate.lang.design.context import DesignContext
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.lang.design.syntax import ComponentDefinition, OriginName, StreamUse
 from tidegate.plan.behaviour import VALUE
 

@@ -7,11 +7,12 @@ from tidegate.catalog.design_types import Member, column_type
 from tidegate.catalog.devices import COMPONENT, ID, TIME
 from tidegate.diagnostics import mistake
 from tidegate.functions.casts import cast, coerce
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported, both, each
 from tidegate.lang.common.syntax import FunctionCall, Named, Reference, Syntax, Word, only
 from tidegate.lang.design.context import DesignContext, Provenance, Reading
 from tidegate.lang.design.inputs import merged
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.lang.design.streams import Stream
 from tidegate.lang.design.syntax import ProcessingStream
 from tidegate.lang.sql.context import Relation

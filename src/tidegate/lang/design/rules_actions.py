@@ -10,10 +10,11 @@ from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
 from tidegate.functions.literals import text
 from tidegate.lang.common.binder import ExpressionBinder
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported, both, each
 from tidegate.lang.common.syntax import Named, Syntax, Word, bare_name
 from tidegate.lang.design.context import DesignContext, Reading
-from tidegate.lang.design.names import choices, named
+from tidegate.lang.design.names import named
 from tidegate.lang.design.rules_values import fitted
 from tidegate.lang.design.syntax import Execute
 from tidegate.plan.expressions import Case, Expression, Literal

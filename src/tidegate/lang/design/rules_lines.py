@@ -19,9 +19,8 @@ from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.rules import Invocation, Members, Trigger
 from tidegate.plan.types import STRING
-from tidegate.plan.windows import DAY
+from tidegate.plan.windows import MAX_LENGTH
 
-MAX_LENGTH = 1000 * 366 * DAY
 _MAKE_IT_AN_ALARM = "write `alarm` in place of `policy`"
 
 

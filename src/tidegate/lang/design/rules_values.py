@@ -7,8 +7,8 @@ from tidegate.catalog.design_types import DesignType, Enumeration, column_type
 from tidegate.diagnostics import mistake
 from tidegate.functions.casts import coerce
 from tidegate.functions.forms import Failure, Form
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import each
-from tidegate.lang.design.names import choices
 from tidegate.plan.expressions import Call, Case, Column, Expression, Literal
 from tidegate.plan.types import STRING
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from tidegate.catalog.design_types import DesignType, Enumeration, ListOf, Member, Structure
 from tidegate.catalog.devices import Method
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
+from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.limits import MAX_TYPE_DEPTH
 from tidegate.lang.common.ordering import by_name, defined_twice, in_order
 from tidegate.lang.common.syntax import Syntax, TypeName, Word, only
 from tidegate.lang.common.type_names import is_type_name, resolve_type
-from tidegate.lang.design.names import choices
 from tidegate.lang.design.syntax import (
     ActionDefinition,
     EnumerationDefinition,

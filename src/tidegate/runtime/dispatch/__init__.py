@@ -5,7 +5,6 @@ from tidegate.runtime.dispatch.couriers import OutputHealth
 from tidegate.runtime.dispatch.dispatch import MAX_WAITING_BYTES, Dispatch
 from tidegate.runtime.dispatch.feedback import Feedback
 from tidegate.runtime.dispatch.recorder import Recorder
-from tidegate.runtime.dispatch.records import recorded
 
 __all__ = [
     "MAX_WAITING_BYTES",
@@ -13,6 +12,5 @@ __all__ = [
     "Feedback",
     "OutputHealth",
     "Recorder",
-    "recorded",
     "witnessed_streams",
 ]

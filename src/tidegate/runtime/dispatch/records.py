@@ -33,11 +33,6 @@ def commands_of(requests: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def recorded(requests: pl.DataFrame) -> pl.DataFrame:
-    """Return the `actions` rows of requests that are not to be delivered."""
-    return first_rows(commands_of(requests), DRY_RUN)
-
-
 def first_rows(commands: pl.DataFrame, status: str | pl.Series) -> pl.DataFrame:
     """Return the row with which each command enters `actions`. A `reason` suppresses it."""
     statuses, reasons = repeated(status, commands.height), commands["reason"]

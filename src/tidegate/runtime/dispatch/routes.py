@@ -131,7 +131,8 @@ def payloads_of(commands: pl.DataFrame, carriers: Mapping[str, Carrier]) -> list
 
 
 def _named(names: Iterable[str], values: Mapping[str, Named]) -> dict[str, Named]:
-    found = (field_named(name, schema_of(values)).name for name in names)
+    schema = schema_of(values)
+    found = (field_named(name, schema).name for name in names)
     return {name: values[name] for name in found}
 
 

@@ -14,8 +14,8 @@ from tidegate.runtime.live.lanes import Gate, Lane
 class Passage:
     """Gathers entries, so that each partition's messages are decoded at once, then plays them."""
 
-    def __init__(self, engine: LiveEngine, *, retained: bool = False) -> None:
-        self.retained = retained
+    def __init__(self, engine: LiveEngine) -> None:
+        self.retained = False
         self.has_tick = False
         self.arrived = self.size = 0
         self._engine = engine

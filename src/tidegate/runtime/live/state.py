@@ -1,10 +1,9 @@
 """What a live run keeps: a state folder, or nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from tidegate.connectors.live import Resume
 from tidegate.storage import records
 from tidegate.storage.checkpoints import Checkpoints
 from tidegate.storage.entries import Content, Round
@@ -22,12 +21,6 @@ class Forgetful:
         round_ = records.numbered(contents, self.end, arrived)
         self.end, self.arrived = round_[-1].end, arrived
         return round_
-
-    def resume(self, feed: str) -> Resume:
-        return Resume()
-
-    def last_mark(self, kind: str) -> Mapping[str, object] | None:
-        return None
 
 
 class State:

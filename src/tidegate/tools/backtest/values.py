@@ -75,13 +75,15 @@ class Values:
         time = pl.col(_TIME).to_physical()
         for output, file in self._files.items():
             own = [each for each in subjects if self._output_of.get(each[0]) == output]
+            if not any(_plotted(self._triggers[rule]) for rule, _ in own):
+                continue
             keys = pl.Series([key for _, key in own], dtype=pl.String).implode()
             is_shown = time.is_between(*period) & pl.col(_KEY).is_in(keys, nulls_equal=True)
-            parts = [_by_pixel(rows.filter(is_shown), pixel(time)) for rows in file] if own else []
+            shown = pl.concat(_by_pixel(rows.filter(is_shown), pixel(time)) for rows in file)
             for rule, key in own:
                 for column in _plotted(self._triggers[rule]):
                     of_subject = pl.col(_KEY).eq_missing(pl.lit(key, pl.String))
-                    rows = pl.concat(parts).filter(of_subject, pl.col("column") == column)
+                    rows = shown.filter(of_subject, pl.col("column") == column)
                     if rows.height:
                         found[rule, key][column] = _merged(rows)
         return found

@@ -1,7 +1,6 @@
 """Columns that can be changed in place, which those of a Polars frame cannot."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, distinct, inverse, offsets, stable_order
-from tidegate.columnar.frames import detached
+from tidegate.columnar.frames import chained, detached
 
 _FEW_VALUES = 1024
 _MOST_PIECES = 24
@@ -125,7 +124,7 @@ class _Wide:
             self._pieces[piece][places[pieces == piece] - starts[piece]]
             for piece in distinct(pieces).tolist()
         ]
-        return _chained(parts)[inverse(stable_order(pieces))]
+        return chained(parts)[inverse(stable_order(pieces))]
 
     def _join_newest(self) -> None:
         older, newest = self._pieces[: _MOST_PIECES // 2], self._pieces[_MOST_PIECES // 2 :]
@@ -134,19 +133,15 @@ class _Wide:
         self._hold([*older, _joined(newest)])
 
     def _hold(self, pieces: list[pl.Series]) -> None:
-        self._pieces, self._values = pieces, _chained(pieces)
+        self._pieces, self._values = pieces, chained(pieces)
 
 
 def _is_plain(dtype: pl.DataType) -> bool:
     return dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean
 
 
-def _chained(pieces: Sequence[pl.Series]) -> pl.Series:
-    return reduce(pl.Series.append, pieces[1:], pieces[0].clone())
-
-
 def _joined(pieces: Sequence[pl.Series]) -> pl.Series:
-    return detached(_chained(pieces).rechunk().to_frame()).to_series()
+    return detached(chained(pieces).rechunk().to_frame()).to_series()
 
 
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:

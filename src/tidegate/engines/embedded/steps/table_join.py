@@ -71,12 +71,12 @@ class TableJoinStep(JoinStep):
 
     def _looked_up(self, rows: pl.DataFrame) -> pl.DataFrame | None:
         keys = self.keys(rows, left=True)
-        slots = self._keys.find(keys)
+        slots, can_match = self._keys.find(keys), self.can_match(keys)
         if self.context.round.arrived is not None and len(self.missing) < MOST_MISSING:
-            absent = np.flatnonzero((slots < 0) & self.can_match(keys))[:MOST_MISSING]
+            absent = np.flatnonzero((slots < 0) & can_match)[:MOST_MISSING]
             self.missing |= dict.fromkeys(taken(keys, absent).rows() if len(absent) else ())
         starts, ends = self._table.bounds(np.maximum(slots, 0))
-        counts = (ends - starts) * ((slots >= 0) & self.can_match(keys))
+        counts = (ends - starts) * ((slots >= 0) & can_match)
         fates = self._table.rows.array(FATE) if self.node.keeps_unmatched_right else None
         return self.joined(rows, Candidates(starts, counts, self._table.rows.read, fates=fates))
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tidegate.diagnostics import Span, mistake
+from tidegate.diagnostics import Span
 from tidegate.lang.common.reader import ExpressionReader
 from tidegate.lang.common.syntax import Syntax, Word
+from tidegate.lang.sql.parameter_names import require_distinct
 from tidegate.lang.sql.syntax import CreateTemplate, Query, TemplateParameter
 
 
@@ -12,12 +13,7 @@ class TemplateReader(ExpressionReader):
     def create_template(
         self, span: Span, name: Word, parameters: tuple[TemplateParameter, ...], query: Query
     ) -> Syntax:
-        seen = set()
-        for word in (parameter.name for parameter in parameters):
-            if word.key in seen:
-                message = f"there are two parameters named `{word.text}`"
-                raise mistake("duplicate-name", message, word.span, "rename one of them")
-            seen.add(word.key)
+        require_distinct(parameter.name for parameter in parameters)
         return CreateTemplate(span, name, parameters, query)
 
     def template_parameter(self, span: Span, *parts: Any) -> Syntax:

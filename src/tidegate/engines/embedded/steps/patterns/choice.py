@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask, runs
+from tidegate.columnar.arrays import Ints, Mask, followed, runs
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, PASSED, Attempts
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
@@ -55,19 +55,10 @@ def choose(stretch: Stretch, attempts: Attempts, skip: Skip) -> Choice:
     keys, blocks = stretch.keys[stops], undecided[stops]
     onward = stops.searchsorted(next_starts(attempts, stops, skip))
     onward[blocks | (keys.take(onward, mode="clip") != keys)] = len(stops)
-    reached = _reached(np.append(onward, len(stops)), runs(keys)[0])
+    reached = np.zeros(len(stops), bool)
+    reached[followed(onward, runs(keys)[0])] = True
     matches, fronts = stops[reached & ~blocks], stretch.ends.copy()
     fronts[keys[reached & blocks]] = stops[reached & blocks]
     passed = ahead & (np.arange(len(stretch)) < fronts[stretch.keys])
     skipped = covered(matches + 1, next_starts(attempts, matches, skip), len(stretch))
     return Choice(stretch, attempts, matches, fronts, passed, passed & ~skipped)
-
-
-def _reached(onward: Ints, heads: Ints) -> Mask:
-    """Follow chains from their heads to the last place, in leaps that double."""
-    reached = np.zeros(len(onward), bool)
-    reached[heads] = reached[-1] = True
-    while not reached[further := onward[reached]].all():
-        reached[further] = True
-        onward = onward[onward]
-    return reached[:-1]

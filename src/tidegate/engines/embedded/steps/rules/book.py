@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import end_to_end, taken
+from tidegate.columnar.frames import chained, end_to_end, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.state.store import ABSENT
@@ -18,7 +18,6 @@ from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, Firings, Pool
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
-from tidegate.engines.embedded.steps.rules.objects import laid_out
 from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
@@ -118,7 +117,7 @@ class Book:
         texts = self.key_texts(rows).values
         if len(texts) == 1:
             return texts[0]
-        return gathered(laid_out(texts), self._lane_of[rules] * len(rules) + np.arange(len(rules)))
+        return gathered(chained(texts), self._lane_of[rules] * len(rules) + np.arange(len(rules)))
 
 
 def _shown_by(trigger: Trigger) -> Iterator[str]:

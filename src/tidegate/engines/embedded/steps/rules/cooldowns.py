@@ -6,11 +6,10 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, owners, runs, search, stable_order
+from tidegate.columnar.arrays import Ints, Mask, followed, owners, runs, search, stable_order
 from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import grown
-from tidegate.engines.embedded.steps.rules.chains import followed
 from tidegate.engines.embedded.steps.rules.keys import FEWEST_TO_SWEEP
 from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 

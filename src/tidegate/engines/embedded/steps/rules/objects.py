@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct
+from tidegate.columnar.frames import chained
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.steps.rules.computed import Computed
 from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, gathered
@@ -59,9 +60,7 @@ class Objects:
         for type_, places in self._places_by_type.items():
             if wanted := [place for place in places if place in needed]:
                 starts[wanted] = len(texts) + height * np.arange(len(wanted))
-                texts.append(
-                    self._json(laid_out([values[self._sources[p]] for p in wanted]), type_)
-                )
+                texts.append(self._json(chained([values[self._sources[p]] for p in wanted]), type_))
         at = np.where(varying < 0, self._pieces_of[:width, forms], starts[varying] + rows)
         return side_by_side(gathered(texts.rechunk(), at.ravel()), width)
 
@@ -86,14 +85,6 @@ class Objects:
             self._spellers[type_] = stages, stages.column(text.fill_null("null")).meta.output_name()
         stages, name = self._spellers[type_]
         return stages.run(values.to_frame("value")).get_column(name)
-
-
-def laid_out(columns: Sequence[pl.Series]) -> pl.Series:
-    """Return the columns end to end."""
-    whole = columns[0].clone()
-    for column in columns[1:]:
-        whole.append(column)
-    return whole
 
 
 def side_by_side(texts: pl.Series, count: int) -> pl.Series:
