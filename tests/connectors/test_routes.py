@@ -13,6 +13,7 @@ from tidegate.connectors.live import Site
 from tidegate.connectors.registry import input_model, live_connector, output_model
 from tidegate.connectors.routes import Route
 from tidegate.diagnostics import ProgramError
+from tidegate.plan.types import INT, ArrayType, Schema, StructType
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,12 @@ def test_rows_fill_a_route_whatever_the_case_of_its_names():
     assert filler(pl.DataFrame({"n": [1, 2], "id": ["a", None]})) == ["t/a/1", None]
     with pytest.raises(ProgramError, match="did you mean `id`"):
         Route("t/{idd}").bound(SCHEMA, "the topic")
+
+
+@pytest.mark.parametrize("type_", [ArrayType(INT), StructType(Schema.of([("n", INT)]))])
+def test_a_route_cannot_name_a_nested_column(type_):
+    with pytest.raises(ProgramError, match="not a single value"):
+        Route("t/{tags}").bound(Schema.of([("tags", type_)]), "the topic")
 
 
 def test_an_address_keeps_wildcards_and_hides_its_password():

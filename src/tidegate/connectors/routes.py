@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
-from tidegate.plan.types import Schema
+from tidegate.plan.types import ArrayType, Schema, StructType
 
 if TYPE_CHECKING:
     import polars as pl
@@ -91,6 +91,12 @@ class Route:
                         f"{what} names `{name}`, and there is no such column",
                         hint=did_you_mean(name, schema.names)
                         or f"the columns are {', '.join(schema.names)}",
+                    )
+                if isinstance(column.type, ArrayType | StructType):
+                    raise mistake(
+                        "type-mismatch",
+                        f"{what} names `{name}`, which is {column.type} and not a single value",
+                        hint="select the item or field as a column of its own",
                     )
                 columns.append(column.name)
         mistakes.raise_any()
