@@ -36,15 +36,18 @@ def run(runner: Runner) -> str:
             case = f"actions-{status}-{rows}"
             if runner.wants(case) and not runner.is_done(case, "tidegate"):
                 result = _measure(runner, case, [*command, *output, *flags], folder)
-                statuses = pl.read_parquet(folder / "actions.parquet")["status"]
-                if result.samples and (count := (statuses == status).sum()) != rows:
+                if result.samples and (count := _counted(folder, status)) != rows:
                     runner.fail(case, "tidegate", result, f"only {count} actions were {status}")
                 runner.results.put(case, "tidegate", result)
-            if done := runner.results.get(case, "tidegate"):
+            if (done := runner.results.get(case, "tidegate")) and not done.fault:
                 figures = done.seconds, rows / done.seconds, done.peak_bytes / 1e6
                 lines.append([f"`{status}`", *map(tables.number, figures)])
     table = tables.table(["status", "seconds", "actions a second", "peak MB"], lines)
     return f"{rows:,} actions to {TARGETS:,} targets, with `actions` written to Parquet.\n\n{table}"
+
+
+def _counted(folder: Path, status: str) -> int:
+    return int((pl.read_parquet(folder / "actions.parquet")["status"] == status).sum())
 
 
 def _project(folder: Path, rows: int) -> Path:
