@@ -13,6 +13,7 @@ from tests.servers.process import until
 from tidegate.connectors.live import Resume, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import input_model, live_connector, output_model, source_connector
+from tidegate.formats.payload_batches import UNREADABLE
 from tidegate.plan.types import BIGINT, STRING, Schema
 
 SCHEMA = Schema.of([("n", BIGINT), ("id", STRING)])
@@ -31,7 +32,7 @@ class Journal:
         self.partitions, self.behind, self.is_connected = (), {}, False
         self.source, self.room = None, threading.Event()
         self.syncs = self.acknowledges = True
-        self.is_past = False
+        self.is_past, self.problem = False, None
         self.unsynced, self._lock = [], threading.Lock()
         cleanup.callback(self.stop)
 
@@ -78,6 +79,12 @@ class Journal:
         return [payload for each in self.fresh for payload in each.payloads]
 
     @property
+    def rows(self):
+        """What a connector made of a protocol that has no messages of its own."""
+        found = (json.loads(each) for each in self.payloads if not each.startswith(UNREADABLE))
+        return [row for each in found for row in (each if isinstance(each, list) else [each])]
+
+    @property
     def duplicates(self):
         return sum(len(each) for each in list(self.kept) if each.duplicate)
 
@@ -116,6 +123,9 @@ class Journal:
 
     def past(self, past):
         self.is_past = past
+
+    def troubled(self, problem):
+        self.problem = problem
 
     def disconnected(self, error):
         self.errors.append(error)

@@ -18,6 +18,10 @@ _PORTS = {
     "amqp": 5672,
     "amqps": 5671,
     "kafka": 9092,
+    "modbus": 502,
+    "opc.tcp": 4840,
+    "sparkplug": 1883,
+    "sparkplugs": 8883,
     "xmpp": 5222,
     "xmpps": 5222,
 }

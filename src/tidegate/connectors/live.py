@@ -75,6 +75,9 @@ class Inlet(Protocol):
     def past(self, past: bool) -> None:
         """Say whether what is put is from before the input's first start. It commands no device."""
 
+    def troubled(self, problem: str | None) -> None:
+        """Report a part that fails while the rest is read, or with None that all is well again."""
+
     def disconnected(self, error: str) -> None:
         """Report a failure that the source goes on trying to mend."""
 
@@ -111,6 +114,8 @@ class LiveConnector:
     route_columns: Callable[[Any, str], Mapping[str, str]] | None = None
     """Given the settings and a message's route, the values of the `{name}`s in the URL."""
     route_names: Callable[[Any], Sequence[str]] | None = None
+    browse: Callable[[Any, Site, int], Sequence[Mapping[str, str]]] | None = None
+    """Given an input's settings, lists what the other side offers, up to so many things."""
     input_promise: Promise | None = None
     output_settings: type[OutputSettings] | None = None
     open_sink: Callable[[Any, Schema, Site], Sink] | None = None

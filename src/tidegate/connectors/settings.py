@@ -1,5 +1,6 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, ValidationInfo
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretSt
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.settings import Reading, Settings, Writing
+from tidegate.plan.types import Schema
 from tidegate.plan.windows import SECOND
 
 
@@ -49,6 +51,10 @@ class InputSettings(Reading):
     where: str | None = None
     drop_duplicates: bool | list[str] = False
 
+    def columns(self) -> Schema | None:
+        """Return the fields of its messages, where the settings alone tell them."""
+        return None
+
     def for_dry_run(self) -> Self:
         """Return settings with which a dry run takes no message that the real run should get."""
         return self
@@ -64,6 +70,9 @@ class InputSettings(Reading):
 
 class OutputSettings(Writing):
     url: Url
+
+    def check_members(self, names: Sequence[str] | None) -> None:
+        """Raise for an action whose payload it cannot use. None stands for what is no object."""
 
 
 class MessageOutput(OutputSettings):

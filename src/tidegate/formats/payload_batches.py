@@ -17,6 +17,8 @@ from tidegate.formats.records import Records, Request
 from tidegate.formats.settings import Reading
 from tidegate.plan.types import Schema
 
+UNREADABLE = b"\0unreadable: "
+"""Starts what a connector could not put into JSON. The reason follows, and then its bytes."""
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 _NOTHING = b"{}"
 _TOO_LONG = f"the message is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
@@ -90,6 +92,10 @@ class Payloads:
         placeholder = b"" if self._is_csv else _NOTHING
         if len(payload) > MAX_RECORD_BYTES:
             self.broken[index] = _TOO_LONG
+            return placeholder
+        if payload.startswith(UNREADABLE):
+            reason = payload.removeprefix(UNREADABLE).partition(b"\n")[0]
+            self.broken[index] = reason.decode(errors="replace")
             return placeholder
         encoding, format_ = self._settings.encoding, self._settings.format
         try:

@@ -115,6 +115,9 @@ class _Binder:
                 field_named(name, schema)
         with mistakes.gathered(place_in(stack, "payload")):
             Payloads(own.payload, schema, self.zone)
+        with mistakes.gathered(place_in(stack, "payload") or binding.span):
+            if settings:
+                settings.check_members(_members(own.payload, method))
         with mistakes.gathered(place_in(stack, "program")):
             if own.program:
                 check_program(own.program, schema, self.zone, means.base)
@@ -148,6 +151,12 @@ class _Binder:
 
     def _own(self, stack: Stack) -> ActionSettings:
         return validated(ActionSettings, (Layer({"url": "-"}), *stack), self.secrets)
+
+
+def _members(payload: object, method: Method) -> list[str] | None:
+    if payload is None:
+        return [each.name for each in method.parameters]
+    return list(payload) if isinstance(payload, Mapping) else None
 
 
 def _expiry(written: str | None, settings: OutputSettings | None) -> int | None:

@@ -90,6 +90,8 @@ class InputSource:
             return self.reader.infer(time_hints)
         if self.settings.url.startswith(UNSET):
             raise unset_variable(self.settings.url.removeprefix(UNSET), self.place("url"))
+        if not self.settings.fields and (columns := self.settings.columns()):
+            return columns
         if self.connector is None or listener is None:
             raise mistake(
                 "undeclared-columns",

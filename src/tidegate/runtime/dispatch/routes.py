@@ -29,7 +29,7 @@ from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.local_sinks import FunctionSink, NoSink, ProgramSink
 from tidegate.runtime.dispatch.records import distinct, either
 
-_ONE_AT_A_TIME = ("http", "https", "notify", "xmpp", "upnp")
+_ONE_AT_A_TIME = ("http", "https", "notify", "xmpp", "upnp", "modbus")
 _HOST = re.compile(r"[^/]*//[^/]*|")
 _STORED_AS = {"action_id": "id", ID: "instance", "component": "device"}
 

@@ -125,9 +125,10 @@ class Inlet:
         if is_first:
             self.wake()
 
-    def note(self, content: Content, connection: Connection | None = None) -> None:
+    def note(self, content: Content | None, connection: Connection | None = None) -> None:
         with self._lock:
-            self.haul.contents.append(content)
+            if content is not None:
+                self.haul.contents.append(content)
             if connection:
                 self.haul.connections.append(connection)
         self.wake()
@@ -168,6 +169,12 @@ class Port:
         if waiting != (partition in self._backlogs):
             self._backlogs ^= {partition}
             self._inlet.note(marks.backlog(self._feed, partition, waiting))
+
+    def troubled(self, problem: str | None) -> None:
+        connection = Connection(self._feed, connected=True, error=problem)
+        if connection != self._connection:
+            self._connection = connection
+            self._inlet.note(None, connection)
 
     def disconnected(self, error: str) -> None:
         connection = Connection(self._feed, connected=False, error=error)
