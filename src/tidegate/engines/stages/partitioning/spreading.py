@@ -1,0 +1,114 @@
+"""Which rows each step needs to see together."""
+
+from collections.abc import Sequence
+
+from tidegate.engines.embedded.accumulator import Measure
+from tidegate.engines.stages.partitioning.familiar import is_familiar
+from tidegate.functions.aggregates.forms import Folded
+from tidegate.plan import nodes
+from tidegate.plan.behaviour import VALUE
+from tidegate.plan.expressions import AggregateCall, Column, Expression
+from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish, Recall
+from tidegate.plan.nodes.patterns import Match
+from tidegate.plan.nodes.relations import Streamed
+from tidegate.plan.nodes.rules import Address, Rules, TimedChanges
+from tidegate.plan.spreads import Anywhere, ByKey, Everywhere, Spread, Whole
+from tidegate.plan.types import DATE, TIMESTAMP
+from tidegate.plan.windows import Regular, Session
+
+_REASONS: dict[type[Node], str] = {
+    nodes.Limit: "it counts the rows of the whole stream",
+    nodes.Sort: "it puts all rows in one order",
+    nodes.Retime: "its watermark follows all rows",
+    nodes.Fill: "it has no key",
+    Activate: "one instance of its class takes every activation",
+    Address: "a request can be for any instance",
+    Rules: "its rules have no `per`",
+}
+
+
+def spread(node: Node) -> tuple[Spread, ...]:
+    """Return how each of the node's inputs is shared out. If one is `Whole`, all are."""
+    found: Spread | tuple[Spread, ...]
+    if not is_familiar(node):
+        found = Whole("no way to split it is known")
+    elif node.retracts or isinstance(node, Streamed):
+        found = Whole("the steps of its relation share no key")
+    else:
+        found = _of_stream(node)
+    return found if isinstance(found, tuple) else (found,) * len(node.inputs)
+
+
+def _of_stream(node: Node) -> Spread | tuple[Spread, ...]:
+    match node:
+        case nodes.Project() | nodes.Filter() | nodes.Unnest() | nodes.Union() | nodes.HoldBack():
+            return Anywhere()
+        case Elements() | TimedChanges() | Publish(gathers=False) | nodes.Retime(delay=None):
+            return Anywhere()
+        case nodes.Window(shape=Session(keys=keys)):
+            return _by(keys, "its sessions have no PARTITION BY")
+        case nodes.Window():
+            return Anywhere()
+        case nodes.Aggregate():
+            plain = (key.name for key in splitting_keys(node) if isinstance(key, Column))
+            return _by(list(plain), "it has no key but time")
+        case nodes.Fill() if node.interpolated:
+            return _by(node.keys, "it has no key")
+        case nodes.Over() | nodes.TopN() | Match():
+            return _by(_lasting(node.keys, node.input), "it has no PARTITION BY")
+        case nodes.Join():
+            return _of_join(node)
+        case Recall():
+            return ByKey(("id",))
+        case Publish():
+            indexes = [name for name in node.schema.names if name not in (TIME, VALUE)]
+            return _by(indexes, "all rows of one time make one publication")
+    return Whole(_REASONS[type(node)])
+
+
+def splitting_keys(node: nodes.Aggregate) -> list[Expression]:
+    """Return the keys on which rows that must meet agree.
+
+    Its step does the work of a window that it reads, so these keys suit that window as well.
+    """
+    keys, source = [dict(node.keys)[name] for name in node.series_keys], node.input
+    if any(_looks_back(call) for _, call in node.calls):
+        keys = [key for key in keys if key.type not in (TIMESTAMP, DATE)]
+    if node.window and isinstance(source, nodes.Window):
+        keys = [key for key in keys if key.columns.isdisjoint(source.names)]
+        if isinstance(source.shape, Session):
+            keys = [key for key in map(source.column, source.shape.keys) if key in keys]
+    return keys
+
+
+def _looks_back(call: AggregateCall) -> bool:
+    form = Measure("", call, "UTC").form
+    return isinstance(form, Folded) and form.looks_back
+
+
+def _of_join(node: nodes.Join) -> Spread | tuple[Spread, ...]:
+    if isinstance(node, nodes.TableJoin) and not node.keeps_unmatched_right:
+        scans = (each for each in Plan({"": node.right}).nodes if isinstance(each, nodes.Scan))
+        if not (node.keys and any(scan.time for scan in scans)):
+            return Anywhere(), Everywhere()
+    lasting = _lasting([key.left for key in node.keys], node.left)
+    if not (keys := [key for key in node.keys if key.left in lasting]):
+        return Whole("it is not joined on a key")
+    return ByKey(tuple(key.left for key in keys)), ByKey(tuple(key.right for key in keys))
+
+
+def _lasting(keys: Sequence[str], source: Node) -> Sequence[str]:
+    """Leave out the window's columns, unless they are all and each row is in one window.
+
+    A row is late only if it is so in all its windows, which takes one task to see.
+    """
+    if (window := source.window) is None:
+        return keys
+    others = [key for key in keys if key not in (window.start, window.end, window.time)]
+    overlaps = isinstance(window.shape, Regular) and window.shape.windows_per_row > 1
+    return others if others or overlaps else keys
+
+
+def _by(keys: Sequence[str], otherwise: str) -> Spread:
+    return ByKey(tuple(dict.fromkeys(keys))) if keys else Whole(otherwise)
