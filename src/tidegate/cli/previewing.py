@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 
 import polars as pl
 
@@ -10,9 +9,8 @@ from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.table import TableWriter
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.plan.types import STRING, Schema
-from tidegate.project.preview import Preview, preview, preview_messages, project_for, type_name
-from tidegate.runtime.clock import WallClock
-from tidegate.runtime.launch import Launch
+from tidegate.project.preview import Preview, project_for, type_name
+from tidegate.tools.sampling import sample
 
 _PATIENCE = 30
 """The seconds to wait for a live input's first message."""
@@ -20,7 +18,7 @@ _PATIENCE = 30
 
 def show_preview(url: str, rows: int, times: Sequence[str]) -> None:
     with logging_to_stderr():
-        found = _look(url, rows, times)
+        found, _ = sample(project_for(url, times), url, rows, _PATIENCE)
     columns = pl.DataFrame(
         {
             "column": found.schema.names,
@@ -34,18 +32,6 @@ def show_preview(url: str, rows: int, times: Sequence[str]) -> None:
     _print_table(columns, Schema.of((name, STRING) for name in columns.columns))
     _print_table(found.rows, found.schema)
     print("", *map(printable, found.declaration.split("\n")), sep="\n")
-
-
-def _look(url: str, rows: int, times: Sequence[str]) -> Preview:
-    with closing(Launch(project_for(url, times), _PATIENCE)) as launch, launch.project.discreet():
-        (binding,) = launch.project.compile().bindings
-        if not binding.source.live:
-            return preview(launch.project, binding, url, rows)
-        from tidegate.runtime.live.decoding import FeedDecoder
-
-        decoder, now = FeedDecoder(binding, "UTC", binding.schema.names), WallClock().now()
-        chunks = (decoder.decode(each, now)[0] for each in launch.samples[binding.stream])
-        return preview_messages(binding, url, chunks, rows)
 
 
 def _headline(found: Preview) -> str:

@@ -28,7 +28,7 @@ _PACKAGES = {
     "xmpps": "xmpp",
     "opc.tcp": "opcua",
     "unset": "unset",  # What a test has in the place of a URL from the environment.
-    **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "modbus")},
+    **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "ingest", "modbus")},
     **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp", "upnp")},
 }
 _USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profile"

@@ -3,6 +3,7 @@
 import ssl
 from pathlib import Path
 
+from tidegate.connectors.fence import admitted
 from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import Tls
 from tidegate.diagnostics import mistake
@@ -13,7 +14,8 @@ TRUST_HINT = "name its authority with `ca_file`, and use the host name that the 
 def certificate_paths(settings: Tls, base: Path) -> dict[str, Path]:
     """Return the files that the settings name, which all exist."""
     paths = {
-        name: base / Path(path).expanduser() for name, path in settings.certificate_files().items()
+        name: admitted(base / Path(path).expanduser())
+        for name, path in settings.certificate_files().items()
     }
     for name, path in paths.items():
         if not path.is_file():

@@ -1,16 +1,22 @@
 """Finding the files of a project."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
+from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 
 SETTINGS_FILE = "tidegate.toml"
 DESIGN_SUFFIX = ".tide"
 _PROGRAM_SUFFIXES = (DESIGN_SUFFIX, ".sql", ".py")
 _UNSUPPORTED_SUFFIXES = (".flow.json",)
+
+DRAFTS: ContextVar[Mapping[Path, str | None]] = ContextVar("drafts", default=MappingProxyType({}))
+"""Texts that stand in for what is on the disk. None leaves a file out of its project."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def find_files(paths: Iterable[Path]) -> ProjectFiles:
 
 def settings_in(folder: Path) -> Path | None:
     path = folder / SETTINGS_FILE
-    return path if path.is_file() else None
+    return path if DRAFTS.get().get(path, path.is_file() or None) is not None else None
 
 
 def is_project(folder: Path) -> bool:
@@ -54,8 +60,10 @@ def is_project(folder: Path) -> bool:
 
 
 def read_source(path: Path) -> Source:
+    if (draft := DRAFTS.get().get(path)) is not None:
+        return Source(str(path), draft)
     try:
-        return Source(str(path), path.read_text(encoding="utf-8-sig"))
+        return Source(str(path), admitted(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise mistake("unreadable-file", f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -72,7 +80,7 @@ def _files_at(path: Path) -> list[Path]:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise mistake("no-such-file", f"there is no file or folder {path}", hint=_nearby(path))
     if path.is_dir():
-        folder, files = path, [file for file in files_under(path) if _is_program(file.name)]
+        folder, files = path, [file for file in _with_drafts(path) if _is_program(file.name)]
         if not files and not settings_in(path):
             raise mistake(
                 "empty-project",
@@ -96,6 +104,13 @@ def _files_at(path: Path) -> list[Path]:
             )
     settings = settings_in(folder)
     return [*files, settings] if settings else files
+
+
+def _with_drafts(root: Path) -> list[Path]:
+    """A draft takes the place in the order that it will have when it is saved."""
+    drafts = DRAFTS.get()
+    files = (file for file in {*files_under(root), *drafts} if drafts.get(file, "") is not None)
+    return sorted(files, key=lambda file: (file.parent.parts, file.name))
 
 
 def _is_program(name: str) -> bool:

@@ -5,6 +5,7 @@ import builtins
 import linecache
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -22,7 +23,7 @@ _DECORATORS = ("function", "aggregate", "stateful")
 _PACKAGE = "__init__.py"
 
 _numbers = count()
-_running: set[Path] = set()
+_running: ContextVar[frozenset[Path]] = ContextVar("running", default=frozenset())
 """A file may load its own project, which must not run it again."""
 
 
@@ -30,7 +31,7 @@ class PythonFiles:
     """Each module has an `import` of its own, which looks among its neighbours first."""
 
     def __init__(self, paths: Sequence[Path] = (), roots: Sequence[Path] = ()) -> None:
-        self.paths = [path for path in paths if path.resolve() not in _running]
+        self.paths = [path for path in paths if path.resolve() not in _running.get()]
         self.roots = roots
         self._folders = [root.resolve() for root in roots]
         self._sources: dict[Path, Source] = {}
@@ -93,6 +94,11 @@ class PythonFiles:
         except (Exception, SystemExit) as error:
             _raise_failure(str(path), error)
 
+    def unload(self) -> None:
+        """Let the modules go, in a process that loads a project again and again."""
+        for module in self._modules.values():
+            sys.modules.pop(module.__name__, None)
+
     def imported(self, importer: Path, name: str, level: int = 0) -> list[Path]:
         """Return the project's files and folders along a dotted name, as far as there are any."""
         folder, parts = importer.resolve().parent, name.split(".") if name else []
@@ -148,7 +154,7 @@ class PythonFiles:
         if path.is_dir():
             return module
         vars(module).update(__file__=str(path), __builtins__=self._builtins)
-        _running.add(path)
+        before = _running.set(_running.get() | {path})
         try:
             # Places in messages must be those of the text that runs, whatever is edited later.
             text = self.source(path).text
@@ -159,7 +165,7 @@ class PythonFiles:
             del self._modules[path], sys.modules[module.__name__]
             raise
         finally:
-            _running.discard(path)
+            _running.reset(before)
         return module
 
 

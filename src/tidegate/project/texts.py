@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 from tidegate.lang.common.syntax import Syntax, Word, only
 from tidegate.lang.sql import parse_sql
-from tidegate.project.files import DESIGN_SUFFIX, read_source
+from tidegate.project.files import DESIGN_SUFFIX, DRAFTS, read_source
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Ite
 
 def _file_named(name: Word) -> Path:
     written = name.text if Path(name.text).suffix else name.text + DESIGN_SUFFIX
-    path = Path(name.span.source.name).parent / written
-    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+    path = admitted(Path(name.span.source.name).parent / written)
+    if path in DRAFTS.get() or os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         return path
     beside = path.parent.glob(f"*{DESIGN_SUFFIX}") if os.path.isdir(path.parent) else ()  # noqa: PTH112
     hint = did_you_mean(path.name, (each.name for each in beside))

@@ -65,6 +65,11 @@ class Launch:
 
         return LiveRun(self.project, program, outputs, self._reception, also_written=also_written)
 
+    def give_up(self, error: Exception) -> None:
+        """From another thread, have a wait for an input's first message raise."""
+        if self._reception:
+            self._reception.inlet.failure = error
+
     def close(self) -> None:
         self._stop_listening()
         self.project.close()

@@ -1,9 +1,9 @@
-"""What an operator has ordered: holds, the stop-all switch, and acknowledgements.
+"""What an operator has ordered: holds, the stop-all switch, shelves and acknowledgements.
 
 They are in a file of their own, which any process may change while a run goes on.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from tidegate.storage.outbox_database import Database
@@ -14,6 +14,7 @@ EVERYTHING = ""
 
 _TABLES = """
     holds (folded PRIMARY KEY, target, since, until, reason);
+    shelves (alarm, key, since, until, reason, PRIMARY KEY (alarm, key));
     acknowledgements (number INTEGER PRIMARY KEY AUTOINCREMENT, time, alarm, key)
 """
 
@@ -25,6 +26,17 @@ class Hold:
     target: str
     since: int
     until: int | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One key of an alarm, which is to trouble nobody for a time. With no `per`, it is empty."""
+
+    alarm: str
+    key: str
+    since: int
+    until: int
     reason: str | None = None
 
 
@@ -47,6 +59,18 @@ class Controls:
             now,
         )
         return [Hold(*each) for each in found]
+
+    def shelve(self, shelf: Shelf) -> None:
+        self._database.rows("DELETE FROM shelves WHERE until <= ?", shelf.since)
+        self._database.rows("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?)", *astuple(shelf))
+
+    def unshelve(self, shelf: Shelf) -> None:
+        query = "DELETE FROM shelves WHERE alarm = ? AND key = ?"
+        self._database.rows(query, shelf.alarm, shelf.key)
+
+    def shelves(self, now: int) -> list[Shelf]:
+        found = self._database.rows("SELECT * FROM shelves WHERE until > ? ORDER BY since", now)
+        return [Shelf(*each) for each in found]
 
     def acknowledge(self, time: int, alarm: str, key: str | None) -> None:
         self._database.rows("INSERT INTO acknowledgements VALUES (NULL, ?, ?, ?)", time, alarm, key)

@@ -74,7 +74,7 @@ class HistoryQuery:
     def _supply(self, past: Past, scan: Scan, period: Period) -> Iterator[pl.DataFrame]:
         for member in self._members(scan.name):
             if scan.name == "rejected":
-                yield from _rejected(past, member)
+                yield from rejected_rows(past, member)
             else:
                 yield from rows_of(past, self._inputs, replace(scan, name=member), period)
 
@@ -164,7 +164,7 @@ def _explained(diagnostic: Diagnostic) -> Diagnostic:
     return Diagnostic(diagnostic.code, message, hint=hint)
 
 
-def _rejected(past: Past, stream: str) -> Iterator[pl.DataFrame]:
+def rejected_rows(past: Past, stream: str) -> Iterator[pl.DataFrame]:
     def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.filter(~pl.col(columns.SKIPPED).is_in(NOT_REJECTED)).select(
             input=pl.lit(stream),

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from tidegate.connectors.fence import admitted
 from tidegate.connectors.files.input import FileReader, PipeReader
 from tidegate.connectors.files.output import FileWriter, StreamWriter
 from tidegate.connectors.files.paths import PathTemplate, input_files, local_path
@@ -13,6 +14,7 @@ from tidegate.plan.types import Schema
 
 def open_input(settings: InputSettings, base: Path, zone: str) -> Reader:
     if settings.url == "-":
+        admitted(Path("/dev/stdin"))
         # Python aborts at exit if a thread is still waiting inside its own buffer for stdin.
         raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
         return PipeReader(lambda: raw, "stdin", settings, zone)

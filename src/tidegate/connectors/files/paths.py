@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
 from tidegate.formats.series import VALUE, evaluate
@@ -29,7 +30,7 @@ def local_path(url: str) -> str:
 
 def input_files(pattern: str, base: Path) -> dict[str, Path]:
     """Return the matching files in order of name, under the names that messages give them."""
-    path = base / pattern
+    path = admitted(base / pattern)
     if os.path.isdir(path):  # noqa: PTH112 - Path raises for a name that is too long
         raise mistake(
             "input-is-folder",
@@ -39,7 +40,7 @@ def input_files(pattern: str, base: Path) -> dict[str, Path]:
     if os.path.exists(path):  # noqa: PTH110
         return {pattern: path}
     names = sorted(glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
-    if files := {name: base / name for name in names if (base / name).is_file()}:
+    if files := {name: admitted(base / name) for name in names if (base / name).is_file()}:
         return files
     problem = "no file matches" if glob.escape(pattern) != pattern else "there is no file"
     neighbours = glob.glob("*", root_dir=path.parent)  # noqa: PTH207

@@ -2,8 +2,8 @@
 
 import re
 
-from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.messages import Messages
+from tidegate.connectors.settings import InputSettings
 from tidegate.formats.limits import MAX_RECORD_BYTES
 
 MAX_BODY_BYTES = MAX_RECORD_BYTES
@@ -12,7 +12,7 @@ TOO_LARGE = f"the body is larger than the limit of {MAX_BODY_BYTES >> 20} MiB"
 _OBJECT_ON_A_LINE = re.compile(rb"\s*\{.*\}[ \t\r]*\n")
 
 
-def messages_in(body: bytes, content_type: str, path: str, settings: HttpInput) -> Messages:
+def messages_in(body: bytes, content_type: str, path: str, settings: InputSettings) -> Messages:
     is_table = "csv" in content_type or settings.format == "csv"
     in_lines = re.search("ndjson|jsonl", content_type) or settings.format == "jsonl"
     if not (is_table or in_lines or _OBJECT_ON_A_LINE.match(body)):

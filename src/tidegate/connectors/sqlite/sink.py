@@ -28,7 +28,10 @@ class SqliteSink(TableSink):
 
     def __init__(self, settings: TableOutput, schema: Schema, site: Site) -> None:
         super().__init__(settings, schema, site, quoted(settings.table or site.name))
-        self._path, self._timeout = _path(settings.url, site.base), seconds(settings.timeout)
+        self._path, self._timeout = (
+            database_path(settings.url, site.base),
+            seconds(settings.timeout),
+        )
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -54,7 +57,7 @@ class SqliteSink(TableSink):
         return type_ in _NATIVE
 
 
-def _path(url: str, base: Path) -> Path:
+def database_path(url: str, base: Path) -> Path:
     """Three slashes start a relative path for some tools, and an absolute one for others."""
     written = url.partition("://")[2]
     parts = PurePosixPath(written).parts

@@ -65,15 +65,17 @@ class Deployment:
         self.wording = Wording(self.succession)
         self._core, self._folder, self._dry_run = core, folder, project.options.dry_run
         self._decision: tuple[list[Content], Released] | None = None
+        self.said: list[str] = []
+        """What it has logged of the state that it keeps, and of what it sends."""
 
     def prepare(self) -> Iterator[None]:
         """Say what is kept, and rebuild the rest, pausing now and then."""
         log.info("deploying an edit")
         for line in self.wording.state():
-            log.info("%s", line)
+            self._say(logging.INFO, line)
         yield from self.succession.inherit()
         for line in self.wording.shortfalls():
-            log.warning("%s", line)
+            self._say(logging.WARNING, line)
 
     def decide(self, journal: Journal, covered: int, clock: Clock) -> Iterator[None]:
         """Catch up and work out the amends, or raise the mistake that would strand a device."""
@@ -107,9 +109,13 @@ class Deployment:
         assert committer.legacy is not None
         contents, released = self._decision
         for line in changes(released):
-            log.warning("the edit will %s", line)
+            self._say(logging.WARNING, line, "the edit will ")
         committer.legacy.landmarks = self.succession.heritage.landmarks
         committer.amend(contents, released)
+
+    def _say(self, level: int, line: str, opening: str = "") -> None:
+        self.said.append(line)
+        log.log(level, "%s%s", opening, line)
 
     def _hand_over_calls(self, covered: int) -> list[Content]:
         rebuilt, has_called = self.succession.rebuilt, EXCHANGE in self.succession.heritage.parts

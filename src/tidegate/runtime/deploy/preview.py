@@ -1,10 +1,11 @@
 """What a deploy would do, found without the state folder's lock and without a write."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.secrets import UNSET
@@ -31,8 +32,15 @@ def use_learnt_columns(project: Project, folder: StateFolder) -> None:
         project.options = replace(project.options, listener=partial(known_messages, samples))
 
 
-def preview(project: Project, folder: StateFolder) -> tuple[Program, list[str]]:
-    """Return the checked program, and a line for each thing that its deploy would do."""
+def preview(
+    project: Project,
+    folder: StateFolder,
+    results: Callable[[Program], Mapping[str, Node] | None] = lambda _: None,
+) -> tuple[Program, list[str]]:
+    """Return the checked program, and a line for each thing that its deploy would do.
+
+    `results` gives what the run computes, if that is more than its destinations.
+    """
     use_learnt_columns(project, folder)
     program = project.compile()
     if any(each.source.settings.url.startswith(UNSET) for each in program.bindings):
@@ -40,11 +48,16 @@ def preview(project: Project, folder: StateFolder) -> tuple[Program, list[str]]:
     keeps_state = program.live and (project.options.state_chosen or not is_simulated(program))
     if not keeps_state or program.catalog.unimplemented:
         return program, []
-    return program, list(_lines(project, with_settled_columns(project, program), folder))
+    settled = with_settled_columns(project, program)
+    return program, list(_lines(project, settled, folder, results(settled)))
 
 
-def _lines(project: Project, program: Program, folder: StateFolder) -> Iterator[str]:
-    new_core = partial(Core, program, witnessed=witnessed_streams(program), secrets=project.secrets)
+def _lines(
+    project: Project, program: Program, folder: StateFolder, outputs: Mapping[str, Node] | None
+) -> Iterator[str]:
+    new_core = partial(
+        Core, program, outputs, witnessed=witnessed_streams(program), secrets=project.secrets
+    )
     core, covered = new_core(), Noted(all_noted(folder.path)).position
     checkpoint = Checkpoints(folder).load(at_most=covered)
     deployed = checkpoint.details["program"] if checkpoint else _last_deployed(folder)

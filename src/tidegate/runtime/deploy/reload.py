@@ -1,6 +1,7 @@
 """An edit of a program that is running. Until it takes over, a mistake changes nothing."""
 
 import logging
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,7 +38,9 @@ class Reload:
         self._load, self._outputs = load, outputs
         self._reception, self._also_written = reception, also_written
         self._project: Project | None = None
-        self._is_refused = False
+        self.refusal: TidegateError | None = None
+        self.settled = threading.Event()
+        """It is set once the edit has taken over, or has been refused."""
 
     def prepare(self, tenure: Tenure) -> Iterator[None]:
         """Check and rebuild. The running program takes a turn at each pause."""
@@ -64,11 +67,11 @@ class Reload:
     def is_agreed(self, tenure: Tenure) -> bool:
         """Have the running program take its last round, unless the edit is refused after all."""
         state, dispatch = tenure.committer.state, tenure.committer.dispatch
-        if state and not self._is_refused:
+        if state and not self.refusal:
             tenure.pause()
             with self._refusing(), self.parts.project.discreet():
                 deque(self.deployment.decide(state.journal, dispatch.position, self.parts.clock), 0)
-        return not self._is_refused
+        return not self.refusal
 
     def _assemble(self, project: Project, running: Assembly) -> None:
         program = with_settled_columns(project, project.compile())
@@ -89,12 +92,13 @@ class Reload:
         try:
             yield
         except TidegateError as error:
-            self._is_refused = True
+            self.refusal = error
             if self._project:
                 self._project.close()
             for line in str(error).splitlines():
                 log.error("%s", line)
             log.error("the edit is not deployed, and the program goes on as it was")
+            self.settled.set()
 
 
 def known_messages(

@@ -23,7 +23,7 @@ MOST_CHANGES = 1_000
 class Wording:
     def __init__(self, succession: Succession) -> None:
         self._succession = succession
-        self._owners = _owners(succession.core.wiring.program)
+        self._owners = owners_of(succession.core.wiring.program)
 
     def state(self) -> Iterator[str]:
         rebuilt = self._names(self._succession.rebuilt)
@@ -89,7 +89,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _owners(program: Program) -> dict[Node | None, str]:
+def owners_of(program: Program) -> dict[Node | None, str]:
     """Return for each node the smallest of the named streams that it is a part of."""
     catalog = program.catalog
     named = {each.name: each.node for each in program.destinations} | dict(catalog.streams)

@@ -44,7 +44,8 @@ class Admission:
         if not live:
             self._changes.add(first_rows(commands, DRY_RUN))
             return
-        commands = with_reasons(commands, self._holds.reasons(commands, self._depot.clock.now()))
+        for guard in (self._holds.reasons, self._holds.shelved):
+            commands = with_reasons(commands, guard(commands, self._depot.clock.now()))
         for limit in self._limits:
             commands = self._limited(commands, limit, arrived)
         statuses, queued = repeated(PENDING, commands.height), commands

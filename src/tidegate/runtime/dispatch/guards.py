@@ -1,4 +1,4 @@
-"""Why a command is not to be sent: a hold, the stop-all switch, or a rate limit."""
+"""Why a command is not to be sent: a hold, the stop-all switch, a shelf, or a rate limit."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
@@ -51,6 +51,18 @@ class Holds:
                 ),
             )
         ).to_series()
+
+    def shelved(self, commands: pl.DataFrame, now: int) -> pl.Series | None:
+        """Return the reasons of those of shelved alarms. `on clear` passes, to strand no device."""
+        if not (shelves := self._controls.shelves(now)):
+            return None
+        reasons = {
+            f"{each.alarm}/{each.key}": ": ".join(filter(None, ["it is shelved", each.reason]))
+            for each in shelves
+        }
+        subject = pl.col("rule") + "/" + pl.col("key").fill_null("")
+        found = subject.replace_strict(reasons, default=None)
+        return commands.select(pl.when(pl.col("kind") != "clear").then(found)).to_series()
 
 
 class RateLimit:

@@ -96,6 +96,8 @@ class Committer:
         self._surely(self.journal.append, contents, released.arrived)
         self._surely(self.dispatch.amend, released)
         self._surely(self.dispatch.sync)
+        if self._watch:
+            self._watch(released)
         if (alarms := released.outputs.get(ALARMS)) is not None:
             self.tally.add_alarms(alarms)
 

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ from tidegate.runtime.deploy.reload import Reload
 from tidegate.runtime.history.archivist import Archivist
 from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.files import with_settled_columns
-from tidegate.runtime.live.inlet import Haul
+from tidegate.runtime.live.inlet import Haul, Inlet
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.pacing import Pacer
 from tidegate.runtime.live.reception import Reception
@@ -31,6 +32,7 @@ from tidegate.runtime.live.rejections import Rejections
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.live.tenure import Tenure
 from tidegate.runtime.outputs import Output
+from tidegate.runtime.released import Released
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
 from tidegate.storage.entries import Rows
@@ -69,7 +71,9 @@ class LiveRun:
         self._clock: Clock = WallClock()
         self._tenure: Tenure | None = None
         self._archivist: Archivist | None = None
-        self._edit: Callable[[], Project] | None = None
+        self._edit: Reload | None = None
+        self.watch: Callable[[Assembly, Released], None] | None = None
+        """Is shown what each round gives, on the run's own thread. Set it before `steps`."""
         self._trouble: str | None = None
         self._history_error: str | None = None
         self._also_written = also_written
@@ -81,9 +85,19 @@ class LiveRun:
         """Have `steps` end cleanly. A signal handler may call it."""
         self._stopping = True
 
-    def deploy(self, load: Callable[[], Project]) -> None:
+    def deploy(self, load: Callable[[], Project]) -> Reload:
         """Have the project that `load` gives take over. A signal handler may call it."""
-        self._edit = load
+        self._edit = edit = Reload(load, self._choose_outputs, self._reception, self._also_written)
+        return edit
+
+    @property
+    def inlet(self) -> Inlet:
+        return self._reception.inlet
+
+    @property
+    def parts(self) -> Assembly | None:
+        """Those of the program that runs now."""
+        return self._tenure.parts if self._tenure else None
 
     def wake(self) -> None:
         """Have `steps` yield now."""
@@ -145,7 +159,7 @@ class LiveRun:
         parts = Assembly(project, program, outputs, reception, self._also_written)
         parts.open_sources()
         self._clock, driver = parts.clock, parts.driver
-        self._tenure = tenure = Tenure(parts, reception, self._wait_for_disk)
+        self._tenure = tenure = self._tenure_of(parts)
         opened.callback(lambda: self._tenure and self._tenure.close())
         if state := reception.state:
             yield from self._unless_stopped(recover(parts, tenure.committer, state))
@@ -184,8 +198,12 @@ class LiveRun:
                         break
 
     def _asked_edit(self) -> Reload | None:
-        load, self._edit = self._edit, None
-        return load and Reload(load, self._choose_outputs, self._reception, self._also_written)
+        edit, self._edit = self._edit, None
+        return edit
+
+    def _tenure_of(self, parts: Assembly) -> Tenure:
+        watch = partial(self.watch, parts) if self.watch else None
+        return Tenure(parts, self._reception, self._wait_for_disk, watch)
 
     def _hand_over(self, old: Tenure, edit: Reload) -> Tenure:
         self._delivered_before = Counter(self.report.outputs)
@@ -193,11 +211,12 @@ class LiveRun:
         self._project, state = edit.parts.project, self._reception.state
         assert state is not None
         self._reception.exchange(edit.sources)
-        self._tenure = tenure = Tenure(edit.parts, self._reception, self._wait_for_disk)
+        self._tenure = tenure = self._tenure_of(edit.parts)
         tenure.committer.tally = old.committer.tally
         deque(take_over(edit.deployment, tenure.committer, state), 0)
         deque(tenure.begin(self._archivist, old.health.inputs), 0)
         log.info("the edit is deployed")
+        edit.settled.set()
         return tenure
 
     def _listen(self, tenure: Tenure) -> Iterator[bool]:

@@ -12,6 +12,7 @@ from tidegate.runtime.live.inlet import Connection, Haul
 from tidegate.runtime.live.loop import Loop
 from tidegate.runtime.live.reception import Reception
 from tidegate.runtime.live.status import Health, InputHealth
+from tidegate.runtime.released import Released
 from tidegate.storage.disk import DiskError
 
 log = logging.getLogger("tidegate")
@@ -22,7 +23,11 @@ _BRIEF_DRAIN_SECONDS = 0.2
 
 class Tenure:
     def __init__(
-        self, parts: Assembly, reception: Reception, wait_for_disk: Callable[[DiskError], None]
+        self,
+        parts: Assembly,
+        reception: Reception,
+        wait_for_disk: Callable[[DiskError], None],
+        watch: Callable[[Released], None] | None,
     ) -> None:
         self.parts, self._reception = parts, reception
         self.loop: Loop | None = None
@@ -36,6 +41,7 @@ class Tenure:
                 reception.state,
                 actuate=parts.project.options.actuate,
                 wait_for_disk=wait_for_disk,
+                watch=watch,
             )
             self.close = opened.pop_all().close
         self.files = Files(parts.core, parts.program.zone, parts.project.secrets, parts.clock)

@@ -59,7 +59,7 @@ def _body(trials: Sequence[Trial], compared: bool) -> Iterator[str]:
 
 
 def _panels(trials: Sequence[Trial], axis: Axis) -> Iterator[str]:
-    subjects = _subjects(trials)
+    subjects = subjects_of(trials)
     shown = subjects.head(MAX_PANELS).sort("order", "key").select("rule", "key").rows()
     points = trials[-1].values.points(shown, axis.pixel, (axis.start, axis.end))
     key = (
@@ -79,7 +79,7 @@ def _panels(trials: Sequence[Trial], axis: Axis) -> Iterator[str]:
         yield panel(f"{rule} {key_text or ''}", curves, lanes, axis)
 
 
-def _subjects(trials: Sequence[Trial]) -> pl.DataFrame:
+def subjects_of(trials: Sequence[Trial]) -> pl.DataFrame:
     """Return rules and keys: each rule's busiest first. A rule that never fired shows one key."""
     fired = pl.concat(rows[["rule", "key"]] for t in trials for rows in (t.spans, t.actions))
     rules = list(dict.fromkeys(rule for trial in trials for rule in trial.by_rule["rule"]))

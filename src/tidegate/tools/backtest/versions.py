@@ -40,12 +40,12 @@ class Backtest:
         """Yield one for each combination of values, or else the old version's and the new one's."""
         self._check()
         if self.against:
-            yield self._trial("old", {}, self._old(self.against))
+            yield self.trial("old", {}, self._old(self.against))
         for values in product(*self.sweep.values()):
             params = dict(zip(self.sweep, values, strict=True))
             label = ", ".join(f"{name} = {value}" for name, value in params.items())
             project = self._loaded(self.paths, {**self.options.params, **params})
-            yield self._trial("new" if self.against else label, params, project)
+            yield self.trial("new" if self.against else label, params, project)
 
     def _check(self) -> None:
         count = prod(map(len, self.sweep.values()))
@@ -75,7 +75,7 @@ class Backtest:
         )
         return project
 
-    def _trial(self, label: str, params: Mapping[str, object], project: Project) -> Trial:
+    def trial(self, label: str, params: Mapping[str, object], project: Project) -> Trial:
         project, program, folder = with_its_past(project)
         with project.discreet(), closing(project):
             since = _instant("--from", self.since, program.zone)

@@ -57,6 +57,8 @@ class Step:
         self.sources = node.inputs
         self.state: dict[str, Part] = {}
         self.context = context
+        self.failures: tuple[int, str | None] = 0, None
+        """How many rows it has rejected in this process, and why the last."""
 
     def process(self, *batches: Batch) -> Batch:
         raise NotImplementedError
@@ -94,7 +96,9 @@ class Step:
             return rows
         failed = causes.is_not_null()
         reported = (rows if shown is None else shown).filter(failed)
-        self.context.set_aside.reject(reported, causes.filter(failed), self.context.stream)
+        if len(reasons := causes.filter(failed)):
+            self.failures = self.failures[0] + len(reasons), reasons[-1]
+        self.context.set_aside.reject(reported, reasons, self.context.stream)
         return rows.filter(~failed)
 
     def without_late(self, rows: pl.DataFrame, late: Mask) -> pl.DataFrame:

@@ -1,0 +1,15 @@
+"""Lets the server keep a program that came in a request away from files outside its project."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from pathlib import Path
+
+FENCE: ContextVar[Callable[[Path], None] | None] = ContextVar("fence", default=None)
+"""Raises for a path or a glob that is out of bounds."""
+
+
+def admitted(path: Path) -> Path:
+    """Call it before looking at any path that a program names."""
+    if require := FENCE.get():
+        require(path)
+    return path
