@@ -228,7 +228,7 @@ def test_a_table_stands_in_for_messages(shell, declaration, export):
 
 def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
     shell.write("p.sql", "CREATE STREAM r (v INT); SELECT v FROM r")
-    shell.write("tidegate.toml", "[inputs.r]\nurl = 'modbus://localhost/r'")
+    shell.write("tidegate.toml", "[inputs.r]\nurl = 'influxdb://localhost/r'")
     checked, ran = shell("check", "."), shell("run", ".")
     assert (checked.status, "give `r` a file" in checked.err) == (0, True)
     assert (ran.status, "not supported" in ran.err) == (2, True)

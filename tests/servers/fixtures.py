@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-_SLOW_TO_START = ("rabbitmq", "postgresql", "prosody")
+_SLOW_TO_START = ("rabbitmq", "postgresql", "prosody", "opcua")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -82,3 +82,27 @@ def prosody(tmp_path_factory, certificates):
 
     with Prosody(tmp_path_factory.mktemp("prosody"), certificates) as server:
         yield server
+
+
+@pytest.fixture
+def modbus(tmp_path):
+    from tests.servers.modbus import ModbusServer
+
+    with ModbusServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def opcua(tmp_path_factory):
+    from tests.servers.opcua import OpcUaServer
+
+    with OpcUaServer(tmp_path_factory.mktemp("opcua")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def sparkplug_codec(tmp_path_factory):
+    from tests.servers.sparkplug import Codec
+
+    with Codec(tmp_path_factory.mktemp("sparkplug")) as codec:
+        yield codec

@@ -31,10 +31,12 @@ def listens(port):
 
 
 def program(name, *folders):
-    """Find a server's program. Without it a test is skipped, but in CI it fails."""
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
-    if found := shutil.which(name, path=path):
-        return found
+    return shutil.which(name, path=path) or absent(name)
+
+
+def absent(name):
+    """Without a server a test is skipped, but in CI it fails."""
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     return give_up(f"{name} is not installed: run `make servers`")
 

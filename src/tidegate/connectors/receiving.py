@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from tidegate.connectors.live import Inlet, Resume, Site
@@ -12,6 +13,7 @@ from tidegate.diagnostics import Diagnostic, RunError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 3.0
 _CLOSING_TIME = 5.0
+_NAMED = 5
 
 
 class DeniedError(Exception):
@@ -24,6 +26,12 @@ class DeniedError(Exception):
 
 def describe(error: OSError, place: str) -> str:
     return f"{place}: {error.strerror or error}"
+
+
+def in_brief(problems: Sequence[str]) -> str | None:
+    """Return the first few as one line, or None if there are none."""
+    more = [f"and {len(problems) - _NAMED:,} more"] if len(problems) > _NAMED else []
+    return "; ".join([*problems[:_NAMED], *more]) or None
 
 
 def lasting_name(site: Site) -> str:

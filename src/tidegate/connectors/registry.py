@@ -27,6 +27,8 @@ _PACKAGES = {
     "postgres": "postgresql",
     "xmpps": "xmpp",
     "opc.tcp": "opcua",
+    "sparkplug": "sparkplug",
+    "sparkplugs": "sparkplug",
     "unset": "unset",  # What a test has in the place of a URL from the environment.
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "ingest", "modbus")},
     **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp", "upnp")},

@@ -6,6 +6,14 @@ from collections.abc import Callable
 from tidegate.connectors.live import RefusedError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.sending import EXPIRED, has_expired
+from tidegate.plan.types import Schema
+
+
+def ids_in(parcel: Parcel, schema: Schema) -> list[str | None]:
+    """Return each row's column `id`, which for a command names its instance."""
+    if column := schema.find("id"):
+        return [None if each is None else str(each) for each in parcel.rows[column.name]]
+    return [None] * len(parcel.ids)
 
 
 class SinglySink(ABC):
