@@ -1,7 +1,9 @@
 """The shapes of windows and frames. Lengths of time are in microseconds."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from tidegate.diagnostics import mistake
 
@@ -13,6 +15,8 @@ DAY = 24 * HOUR
 
 MAX_WINDOWS_PER_ROW = 100_000
 MAX_LENGTH = 1_000 * 366 * DAY
+
+_ANY_MODERN_DAY = datetime(2024, 1, 1)
 
 
 def _require_length(what: str, length: int) -> None:
@@ -48,6 +52,17 @@ class Regular:
     @property
     def windows_per_row(self) -> int:
         return -(-self.size // self.step)
+
+    def follows_clocks(self, zone: str) -> bool:
+        """Windows that start over an hour apart do: a day runs from midnight to midnight."""
+        return zone != "UTC" and (self.size if isinstance(self, Cumulate) else self.step) > HOUR
+
+    def origin(self, zone: str) -> int:
+        """Return where the grid starts: on the zone's clocks if it follows them, else in UTC."""
+        if self.follows_clocks(zone):
+            return self.offset
+        shift = ZoneInfo(zone).utcoffset(_ANY_MODERN_DAY) or timedelta()
+        return self.offset - shift // timedelta(microseconds=1) % HOUR
 
 
 @dataclass(frozen=True)

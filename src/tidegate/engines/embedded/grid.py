@@ -1,8 +1,6 @@
 """Numbers the windows of a regular shape, in a time zone."""
 
-from datetime import datetime, timedelta
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -11,9 +9,6 @@ from tidegate.columnar.arrays import Ints, integers, owners, ranges
 from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Regular
 
 Times = TypeVar("Times", int, Ints)
-
-_MICROSECOND = timedelta(microseconds=1)
-_ANY_MODERN_DAY = datetime(2024, 1, 1)
 
 
 def closing_time(ends: Times) -> Times:
@@ -34,16 +29,12 @@ class Grid:
     """
 
     def __init__(self, shape: Regular, zone: str) -> None:
-        self._step, self._size, self._origin = shape.step, shape.size, shape.offset
+        self._step, self._size, self._origin = shape.step, shape.size, shape.origin(zone)
         self._cumulates = isinstance(shape, Cumulate)
         self._per_period = shape.windows_per_row
         self._first_length = shape.step if self._cumulates else shape.size
         self.tumbles = shape.size == shape.step
-        period = shape.size if self._cumulates else shape.step
-        self._zone = zone if zone != "UTC" and period > HOUR else None
-        if self._zone is None:
-            shift = ZoneInfo(zone).utcoffset(_ANY_MODERN_DAY) or timedelta()
-            self._origin -= shift // _MICROSECOND % HOUR
+        self._zone = zone if shape.follows_clocks(zone) else None
 
     def span(self, times: Ints) -> tuple[Ints, Ints]:
         """Return the first and the last window of each time. With none, the first is greater."""
