@@ -72,6 +72,7 @@ def cast(
         and type in (BIGINT, DOUBLE)
         and not isinstance(source, DecimalType),
         name="try_cast" if safe and how.can_fail else "cast",
+        sql=how.sql,
     )
     return form.build([expression], span)
 

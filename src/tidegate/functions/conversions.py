@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tidegate.functions import decimals
+from tidegate.functions import decimals, sql_texts
 from tidegate.functions.instants import localize, parse_instant, wall_clock
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.literals import BOOLEAN_WORDS, INTEGER_DECIMALS, whole_digits
+from tidegate.functions.literals import (
+    BOOLEAN_WORDS,
+    INTEGER_DECIMALS,
+    INTEGER_RANGES,
+    whole_digits,
+)
 from tidegate.functions.spelling import as_text
+from tidegate.functions.sql import NO_SQL, Sql, SqlSite
+from tidegate.functions.sql_times import placed, wall
 from tidegate.plan.types import (
     BIGINT,
     BLOB,
@@ -45,13 +52,21 @@ class Conversion:
 
     polars: Callable[[pl.Expr, str], pl.Expr]
     can_fail: bool = False
+    sql: Sql = NO_SQL
+
+
+_SAME = Sql("{0}")
+_CAST = Sql("CAST({0} AS {type})")
+_TRY_CAST = Sql("TRY_CAST({0} AS {type})")
+_EXACT_DIGITS = 15
+"""Of a DOUBLE. Engines disagree on those that follow."""
 
 
 def conversion(source: DataType, target: DataType) -> Conversion | None:
     if source == target or {source, target} == {JSON, STRING}:
-        return Conversion(lambda x, _: x)
+        return Conversion(lambda x, _: x, sql=_SAME)
     if source == NULL:
-        return _plain(target)
+        return _plain(target, Sql("CAST(NULL AS {type})"))
     if target == STRING:
         return _to_text(source)
     if source in (STRING, JSON):
@@ -63,17 +78,26 @@ def conversion(source: DataType, target: DataType) -> Conversion | None:
     if isinstance(source, StructType) and isinstance(target, StructType):
         return _between_structs(source, target)
     if is_numeric(source) and target == BOOLEAN:
-        return Conversion(lambda x, _: x != 0)
+        return Conversion(lambda x, _: x != 0, sql=Sql("{0} <> 0"))
     if source == BOOLEAN and is_numeric(target):
         narrow = isinstance(target, DecimalType) and not whole_digits(target)
-        return Conversion(lambda x, _: _cast(x.cast(pl.Int32), target), narrow)
+        return Conversion(
+            lambda x, _: _cast(x.cast(pl.Int32), target),
+            narrow,
+            Sql("TRY_CAST(CAST({0} AS INT) AS {type})"),
+        )
     return _BETWEEN_TIMES.get((source, target))
 
 
 _BETWEEN_TIMES: dict[tuple[DataType, DataType], Conversion] = {
-    (TIMESTAMP, DATE): Conversion(lambda x, zone: wall_clock(x, zone).dt.date()),
-    (TIMESTAMP, TIME): Conversion(lambda x, zone: wall_clock(x, zone).dt.time()),
-    (DATE, TIMESTAMP): Conversion(lambda x, zone: localize(x.cast(pl.Datetime("us")), zone)),
+    (TIMESTAMP, DATE): Conversion(lambda x, zone: wall_clock(x, zone).dt.date(), sql=_CAST),
+    (TIMESTAMP, TIME): Conversion(
+        lambda x, zone: wall_clock(x, zone).dt.time(), sql=Sql(flink="CAST({0} AS TIME(3))")
+    ),
+    (DATE, TIMESTAMP): Conversion(
+        lambda x, zone: localize(x.cast(pl.Datetime("us")), zone),
+        sql=Sql(lambda site, x: placed(site, wall(site, x))),
+    ),
 }
 
 
@@ -81,8 +105,29 @@ def _cast(x: pl.Expr, target: DataType) -> pl.Expr:
     return x.cast(polars_types.polars_type(target), strict=False)
 
 
-def _plain(target: DataType, can_fail: bool = False) -> Conversion:
-    return Conversion(lambda x, _: _cast(x, target), can_fail)
+def _plain(target: DataType, sql: Sql = _CAST, can_fail: bool = False) -> Conversion:
+    return Conversion(lambda x, _: _cast(x, target), can_fail, sql)
+
+
+def _to_integer_in_sql(site: SqlSite, x: str) -> str:
+    """Flink wraps around, and Spark takes the DOUBLE 2^63 for the BIGINT below it."""
+    whole, source = INTEGER_RANGES[site.call.type], site.type_of(0)
+    if site.on_spark and (source, site.call.type) != (DOUBLE, BIGINT):
+        return "TRY_CAST({0} AS {type})"
+    low = (
+        f">= {whole.start}"
+        if (source, site.call.type) == (DOUBLE, BIGINT)
+        else f"> {whole.start - 1}"
+    )
+    return f"CAST(CASE WHEN {x} {low} AND {x} < {whole.stop} THEN {x} END AS {{type}})"
+
+
+def _from_double_in_sql(site: SqlSite, x: str) -> str | None:
+    if site.call.type.precision > _EXACT_DIGITS:
+        return None
+    factor = 10**site.call.type.scale
+    rounded = f"ROUND({x} * {factor}, 0) / {factor}"
+    return f"TRY_CAST(CASE WHEN ABS({x}) < 1E{_EXACT_DIGITS} THEN {rounded} END AS {{type}})"
 
 
 def _between_numbers(source: DataType, target: DataType) -> Conversion:
@@ -96,18 +141,22 @@ def _between_numbers(source: DataType, target: DataType) -> Conversion:
                 decimals.drop_digits(x.to_physical(), source.scale, rounding=False), target
             ),
             whole_digits(source) >= INTEGER_DECIMALS[target].precision,
+            Sql(_to_integer_in_sql),
         )
-    return _plain(target, can_fail=True)
+    return _plain(target, Sql(_to_integer_in_sql), can_fail=True)
 
 
 def _to_decimal(source: DataType, target: DecimalType) -> Conversion:
     if source == DOUBLE:
-        return Conversion(lambda x, _: decimals.from_double(x, target), can_fail=True)
+        return Conversion(
+            lambda x, _: decimals.from_double(x, target), True, Sql(_from_double_in_sql)
+        )
     exact = decimals.as_decimal(INTEGER_DECIMALS.get(source, source))
     digits = whole_digits(exact) + (exact.scale > target.scale)
     return Conversion(
         lambda x, _: decimals.rescaled(x.to_physical().cast(pl.Int128), exact, target),
         can_fail=digits > whole_digits(target),
+        sql=_TRY_CAST if digits > whole_digits(target) else _CAST,
     )
 
 
@@ -124,7 +173,11 @@ def _from_text(target: DataType) -> Conversion | None:
         rest = pl.when(bare.is_null()).then(x).str.strip_chars().str.replace(r"\.0*$", "")
         return bare.fill_null(_cast(rest, target))
 
-    return Conversion(read, can_fail=True)
+    def in_sql(site: SqlSite, x: str) -> str | None:
+        is_time = target in (TIMESTAMP, DATE)
+        return sql_texts.read_constant_time(site) if is_time else sql_texts.read(site, x, target)
+
+    return Conversion(read, True, Sql(in_sql))
 
 
 def _read(text: pl.Expr, target: DataType, zone: str) -> pl.Expr:
@@ -148,8 +201,12 @@ def _to_text(source: DataType) -> Conversion:
         return Conversion(
             lambda x, _: pl.when(x.bin.encode("hex").str.contains(_UTF_8)).then(x).cast(pl.String),
             can_fail=True,
+            sql=Sql(spark="try_validate_utf8(CAST({0} AS STRING))"),
         )
-    return Conversion(lambda x, zone: as_sql_text(x, source, zone))
+    return Conversion(
+        lambda x, zone: as_sql_text(x, source, zone),
+        sql=Sql(lambda site, x: sql_texts.spelt(site, x, source)),
+    )
 
 
 def as_sql_text(x: pl.Expr, type_: DataType, zone: str) -> pl.Expr:
@@ -171,7 +228,8 @@ def _between_arrays(source: ArrayType, target: ArrayType) -> Conversion | None:
             items
         )
 
-    return Conversion(convert, each.can_fail)
+    plain = each.sql is _CAST or source.element == NULL
+    return Conversion(convert, each.can_fail, _CAST if plain else NO_SQL)
 
 
 def _between_structs(source: StructType, target: StructType) -> Conversion | None:
@@ -191,4 +249,6 @@ def _between_structs(source: StructType, target: StructType) -> Conversion | Non
                 whole &= x.struct.field(old).is_null() | fields[-1].is_not_null()
         return pl.when(whole).then(pl.struct(fields))
 
-    return Conversion(convert, any(how.can_fail for _, _, how in steps))
+    plain = all(how.sql in (_CAST, _SAME) for _, _, how in steps)
+    can_fail = any(how.can_fail for _, _, how in steps)
+    return Conversion(convert, can_fail, _CAST if plain else NO_SQL)

@@ -11,6 +11,7 @@ from typing import Any
 
 from tidegate.diagnostics import Span
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.sql import NO_RESULT, NO_SQL, Sql
 from tidegate.plan.expressions import Call, Expression, Literal
 from tidegate.plan.types import DataType
 
@@ -99,6 +100,11 @@ class Failure:
     reason: str | None
     when: Callable[..., pl.Expr] = _no_result
     possible: Callable[..., bool] = lambda *_: True
+    sql: Sql = NO_SQL
+
+    @property
+    def sql_test(self) -> Sql:
+        return NO_RESULT if self.sql is NO_SQL and self.when is _no_result else self.sql
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,7 @@ class Form:
     name: str = ""
     source: str = ""
     """A digest of the user's code that it runs."""
+    sql: Sql = NO_SQL
 
     @property
     def identity(self) -> str:

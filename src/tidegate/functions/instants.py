@@ -142,13 +142,13 @@ def localize(naive: pl.Expr, zone: str) -> pl.Expr:
     A time that they show twice is the earlier. One that they skip moves forward by the gap.
     """
     placed = _placed(naive, zone)
-    if _fixed_offset(zone) is not None:
+    if fixed_offset(zone) is not None:
         return placed
     return placed.fill_null(_placed(naive - timedelta(1), zone) + timedelta(1))
 
 
 def _placed(naive: pl.Expr, zone: str) -> pl.Expr:
-    if (offset := _fixed_offset(zone)) is not None:
+    if (offset := fixed_offset(zone)) is not None:
         return (naive - offset if offset else naive).dt.replace_time_zone("UTC")
     zoned = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     return zoned.dt.convert_time_zone("UTC")
@@ -156,7 +156,7 @@ def _placed(naive: pl.Expr, zone: str) -> pl.Expr:
 
 def wall_clock(instant: pl.Expr, zone: str) -> pl.Expr:
     """Return what the zone's clocks show at an instant, as a time with no zone."""
-    if (offset := _fixed_offset(zone)) is not None:
+    if (offset := fixed_offset(zone)) is not None:
         return (instant + offset if offset else instant).dt.replace_time_zone(None)
     return instant.dt.convert_time_zone(zone).dt.replace_time_zone(None)
 
@@ -173,7 +173,7 @@ def from_micros(count: pl.Expr) -> pl.Expr:
 
 def check_zone(zone: str, span: Span | None = None) -> None:
     try:
-        if _fixed_offset(zone) is None:
+        if fixed_offset(zone) is None:
             ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         hint = did_you_mean(zone, available_timezones())
@@ -181,7 +181,7 @@ def check_zone(zone: str, span: Span | None = None) -> None:
         raise mistake("unknown-zone", f"there is no time zone `{zone}`", span, hint) from None
 
 
-def _fixed_offset(zone: str) -> timedelta | None:
+def fixed_offset(zone: str) -> timedelta | None:
     if zone.upper() in ("UTC", "Z"):
         return timedelta(0)
     if (parts := re.fullmatch(_FIXED_OFFSET, zone)) is None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.functions.aggregates.forms import Form, Operands
+from tidegate.functions.sql import NO_SQL, Sql
 from tidegate.plan import expressions
 from tidegate.plan.expressions import AggregateCall, Column, Expression
 from tidegate.plan.nodes import OverCall
@@ -52,6 +53,9 @@ class AggregateFunction:
     """Whether no rows give 0, not NULL."""
     source: str = ""
     """For a user's function, a digest of its code."""
+    sql: Sql = NO_SQL
+    sql_overflow: Sql = NO_SQL
+    """For a call that is fallible, the test of whether its result does not fit."""
 
     @property
     def identity(self) -> str:
@@ -152,7 +156,7 @@ class AggregateFunction:
         )
 
     def renamed(self, name: str, signature: str, summary: str, **changes: Any) -> AggregateFunction:
-        changes = {"aliases": (), **changes}
+        changes = {"aliases": (), "sql": NO_SQL, **changes}
         return replace(self, name=name, signature=signature, summary=summary, **changes)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import partial
 
 from tidegate.diagnostics import mistake
-from tidegate.functions.aggregates import folds
+from tidegate.functions.aggregates import folds, sql_orders
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.aggregates.forms import Folded, Operands, Whole
 from tidegate.functions.aggregates.sums import counted, of_doubles
 from tidegate.functions.casts import cast, coerce
 from tidegate.functions.lazy import pl
+from tidegate.functions.sql import AggregateSite, Sql
 from tidegate.plan import types
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, StructType
@@ -79,6 +80,11 @@ def _discrete_percentile(of: Operands) -> Whole:
     return Whole(of[0].sort(nulls_last=True).get(place.clip(lower_bound=0)))
 
 
+def _discrete_percentile_on_spark(site: AggregateSite, x: str) -> str:
+    place = f"greatest(ceil(round(@count({x}) * {site.option('fraction')}D, 9)), 1)"
+    return f"try_element_at(array_sort(@collect_list({x})), CAST({place} AS INT))"
+
+
 def in_order(of: Operands, value: pl.Expr, present: pl.Expr) -> pl.Expr:
     kept = present.is_not_null()
     return value.filter(kept).sort_by(of.column("position").filter(kept))
@@ -98,8 +104,16 @@ def _listagg(of: Operands) -> Whole:
     return Whole(in_order(of, of[0], of[0]), lambda texts: unless_empty(texts).list.join(separator))
 
 
+_PERCENTILE_SQL = Sql(spark=lambda site, x: f"@percentile({x}, {site.option('fraction')}D)")
 _MIN = AggregateFunction(
-    "min", "min(x)", "The least value.", (1, 1), check_extreme, _least, distinct="changes nothing"
+    "min",
+    "min(x)",
+    "The least value.",
+    (1, 1),
+    check_extreme,
+    _least,
+    distinct="changes nothing",
+    sql=Sql("@MIN({0})"),
 )
 _STDDEV = AggregateFunction(
     "stddev",
@@ -109,6 +123,7 @@ _STDDEV = AggregateFunction(
     of_doubles,
     _spread(sample=True, root=True),
     aliases=("stddev_samp",),
+    sql=Sql(spark="@stddev_samp({0})"),
     distinct="matters",
 )
 _FIRST = AggregateFunction(
@@ -118,6 +133,7 @@ _FIRST = AggregateFunction(
     (1, 1),
     lambda x, ignore_nulls: Typed([x], x.type, {"ignore_nulls": ignore_nulls}),
     partial(by_position, folds.FIRST),
+    sql=sql_orders.at_end("min_by", "FIRST_VALUE"),
     aliases=("first", "any_value"),
     depends_on_order=True,
     can_ignore_nulls=True,
@@ -129,6 +145,7 @@ _MIN_BY = AggregateFunction(
     (2, 2),
     check_ranked,
     partial(by_rank, folds.AT_LEAST),
+    sql=sql_orders.at_rank("min_by"),
     aliases=("arg_min",),
     depends_on_order=True,
 )
@@ -139,6 +156,7 @@ _PERCENTILE = AggregateFunction(
     (2, 2),
     _check_percentile,
     _percentile,
+    sql=_PERCENTILE_SQL,
     aliases=("percentile_cont", "quantile_cont", "percentile_approx", "approx_percentile"),
     distinct="matters",
 )
@@ -150,13 +168,14 @@ def _check_condition(x: Expression) -> Typed:
 
 FUNCTIONS = (
     _MIN,
-    _MIN.renamed("max", "max(x)", "The greatest value.", form=_greatest),
+    _MIN.renamed("max", "max(x)", "The greatest value.", form=_greatest, sql=Sql("@MAX({0})")),
     _MIN.renamed(
         "bool_and",
         "bool_and(condition)",
         "Whether it is true in every row.",
         check=_check_condition,
         aliases=("every",),
+        sql=Sql("@MIN({0})"),
     ),
     _MIN.renamed(
         "bool_or",
@@ -164,6 +183,7 @@ FUNCTIONS = (
         "Whether it is true in any row.",
         check=_check_condition,
         form=_greatest,
+        sql=Sql("@MAX({0})"),
     ),
     _STDDEV,
     _STDDEV.renamed(
@@ -171,12 +191,14 @@ FUNCTIONS = (
         "stddev_pop(x)",
         "The standard deviation of a whole population.",
         form=_spread(sample=False, root=True),
+        sql=Sql(spark="@stddev_pop({0})"),
     ),
     _STDDEV.renamed(
         "variance",
         "variance(x)",
         "The variance of a sample; NULL for one value.",
         form=_spread(sample=True, root=False),
+        sql=Sql(spark="@var_samp({0})"),
         aliases=("var_samp",),
     ),
     _STDDEV.renamed(
@@ -184,6 +206,7 @@ FUNCTIONS = (
         "var_pop(x)",
         "The variance of a whole population.",
         form=_spread(sample=False, root=False),
+        sql=Sql(spark="@var_pop({0})"),
     ),
     _PERCENTILE,
     _PERCENTILE.renamed(
@@ -192,6 +215,7 @@ FUNCTIONS = (
         "The least value that this fraction of the values does not exceed.",
         check=partial(_check_percentile, exact=True),
         form=_discrete_percentile,
+        sql=Sql(spark=_discrete_percentile_on_spark),
         aliases=("quantile_disc",),
     ),
     _PERCENTILE.renamed(
@@ -200,6 +224,7 @@ FUNCTIONS = (
         "The middle value, or the mean of the middle two.",
         arity=(1, 1),
         check=lambda x: Typed([coerce(x, DOUBLE)], DOUBLE, {"fraction": 0.5}),
+        sql=_PERCENTILE_SQL,
     ),
     _FIRST,
     _FIRST.renamed(
@@ -207,6 +232,7 @@ FUNCTIONS = (
         "last_value(x)",
         "The value in the last row. In a group, or with IGNORE NULLS, the last that is not NULL.",
         form=partial(by_position, folds.LAST),
+        sql=sql_orders.at_end("max_by", "LAST_VALUE"),
         aliases=("last",),
     ),
     _MIN_BY,
@@ -215,6 +241,7 @@ FUNCTIONS = (
         "max_by(x, y)",
         "`x` in the last row with the greatest `y`, of those where neither is NULL.",
         form=partial(by_rank, folds.AT_GREATEST),
+        sql=sql_orders.at_rank("max_by"),
         aliases=("arg_max",),
     ),
     AggregateFunction(
@@ -227,6 +254,7 @@ FUNCTIONS = (
             in_order(of, of[0], of.column("included")), unless_empty, counts_rows=True
         ),
         aliases=("collect_list", "list"),
+        sql=Sql(spark=sql_orders.listed),
         distinct="matters",
         depends_on_order=True,
     ),
@@ -238,6 +266,7 @@ FUNCTIONS = (
         _check_listagg,
         _listagg,
         aliases=("string_agg", "group_concat"),
+        sql=Sql(spark=sql_orders.joined),
         distinct="matters",
         depends_on_order=True,
     ),

@@ -12,6 +12,7 @@ from tidegate.functions.aggregates.forms import Folded, Operands
 from tidegate.functions.aggregates.sums import count_of_rows
 from tidegate.functions.casts import unify
 from tidegate.functions.lazy import pl
+from tidegate.functions.sql import AggregateSite, Sql
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, DOUBLE, NULL
 from tidegate.plan.windows import Frame
@@ -49,6 +50,21 @@ def _neighbour(fold: Fold, of: Operands) -> Folded:
     return Folded(by_position(fold, of).parts, finish, counts_rows=True)
 
 
+def _neighbour_in_sql(site: AggregateSite, x: str, default: str) -> str | None:
+    assert site.frame
+    start, end = site.frame.start, site.frame.end
+    if start is None or end is None:
+        nearest = "last_value" if start is None else "first_value"
+        return f"COALESCE(@{nearest}({x}, true), {default})" if site.on_spark else None
+    if start == 0:
+        return x
+    if start > 0 and not site.on_spark:
+        return None
+    has_default = site.call.arguments[1] != Literal(None, site.call.type)
+    rest = f", {abs(start)}, {default}" if has_default else f", {abs(start)}" * (abs(start) != 1)
+    return f"@{'LAG' if start < 0 else 'LEAD'}({x}{rest})"
+
+
 def _dense_rank(of: Operands) -> Folded:
     return Folded([(folds.SUM, (of.column("peer_index") == 0).cast(pl.Int64))], lambda rank: rank)
 
@@ -81,6 +97,7 @@ _ROW_NUMBER = AggregateFunction(
     lambda: Typed([], BIGINT, frame=SO_FAR),
     lambda of: count_of_rows(of, lambda count: count),
     where_used="over",
+    sql=Sql(spark="CAST(@row_number() AS BIGINT)", flink="@COUNT(*)"),
 )
 _LAG = AggregateFunction(
     "lag",
@@ -89,6 +106,7 @@ _LAG = AggregateFunction(
     (1, 3),
     partial(_check_neighbour, -1),
     partial(_neighbour, folds.LAST),
+    sql=Sql(_neighbour_in_sql),
     where_used="over",
     depends_on_order=True,
     can_ignore_nulls=True,
@@ -101,14 +119,22 @@ FUNCTIONS = (
         "rank()",
         "The number of the first row that ties with this one.",
         form=lambda of: count_of_rows(of, lambda count: count - of.column("peer_index")),
+        sql=Sql(spark="CAST(@rank() AS BIGINT)"),
     ),
-    _ROW_NUMBER.renamed("dense_rank", "dense_rank()", "The rank, with no gaps.", form=_dense_rank),
+    _ROW_NUMBER.renamed(
+        "dense_rank",
+        "dense_rank()",
+        "The rank, with no gaps.",
+        form=_dense_rank,
+        sql=Sql(spark="CAST(@dense_rank() AS BIGINT)"),
+    ),
     _ROW_NUMBER.renamed(
         "percent_rank",
         "percent_rank()",
         "The rank, scaled to run from 0 to 1.",
         check=lambda: Typed([], DOUBLE, frame=_PARTITION),
         form=_percent_rank,
+        sql=Sql(spark="@percent_rank()"),
     ),
     _ROW_NUMBER.renamed(
         "ntile",
@@ -117,6 +143,7 @@ FUNCTIONS = (
         arity=(1, 1),
         check=_check_tiles,
         form=_tile,
+        sql=Sql(spark=lambda site: f"CAST(@ntile({site.option('tiles')}) AS BIGINT)"),
     ),
     _LAG,
     _LAG.renamed(
@@ -125,5 +152,6 @@ FUNCTIONS = (
         "`x` in the row after, or that many rows after.",
         check=partial(_check_neighbour, 1),
         form=partial(_neighbour, folds.FIRST),
+        sql=Sql(_neighbour_in_sql),
     ),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from tidegate.functions.aggregates import folds
+from tidegate.functions.aggregates import folds, sql_orders
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
 from tidegate.functions.aggregates.everyday import by_rank, check_ranked
 from tidegate.functions.aggregates.forms import Folded, Operands
@@ -66,6 +66,7 @@ _LATEST = AggregateFunction(
     (1, 1),
     check_ranked,
     partial(by_rank, folds.AT_GREATEST),
+    sql=sql_orders.at_rank("max_by"),
     uses_time=True,
     depends_on_order=True,
 )
@@ -88,6 +89,7 @@ FUNCTIONS = (
         "earliest(x)",
         "The value with the earliest time, of those that are not NULL.",
         form=partial(by_rank, folds.AT_LEAST),
+        sql=sql_orders.at_rank("min_by"),
     ),
     _INCREASE.renamed(
         "time_weighted_avg",

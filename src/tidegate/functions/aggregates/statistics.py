@@ -9,6 +9,7 @@ from tidegate.functions.aggregates.everyday import check_extreme
 from tidegate.functions.aggregates.forms import Operands, Whole
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
+from tidegate.functions.sql import Sql
 from tidegate.plan.types import DOUBLE
 
 
@@ -27,7 +28,7 @@ def _slope(y: pl.Expr, x: pl.Expr) -> pl.Expr:
 
 
 def _of_pairs(
-    name: str, summary: str, formula: Callable[[pl.Expr, pl.Expr], pl.Expr]
+    name: str, summary: str, formula: Callable[[pl.Expr, pl.Expr], pl.Expr], on_spark: str = ""
 ) -> AggregateFunction:
     def form(of: Operands) -> Whole:
         both = pl.when(of[0].is_not_null() & of[1].is_not_null())
@@ -40,6 +41,7 @@ def _of_pairs(
         (2, 2),
         lambda y, x: Typed([coerce(y, DOUBLE), coerce(x, DOUBLE)], DOUBLE),
         form,
+        sql=Sql(spark=on_spark or f"@{name}({{all}})"),
     )
 
 
@@ -51,11 +53,13 @@ FUNCTIONS = (
         (1, 1),
         check_extreme,
         lambda of: Whole(of[0].drop_nulls().mode().min()),
+        sql=Sql(spark="@mode({0}, true)"),
     ),
     _of_pairs(
         "corr",
         "Pearson's correlation, over the rows that have both; NULL if either is constant.",
         lambda y, x: _ratio(_products(y, x), (_products(y, y) * _products(x, x)).sqrt()),
+        "try_divide(@regr_sxy({all}), sqrt(@regr_syy({all}) * @regr_sxx({all})))",
     ),
     _of_pairs(
         "covar_samp",

@@ -14,12 +14,15 @@ from tidegate.functions.calls import call
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import text
+from tidegate.functions.sql import AggregateSite, Sql
+from tidegate.functions.sql_times import spark_interval, ticks
 from tidegate.plan import types
 from tidegate.plan.expressions import And, Expression
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, DecimalType
 
 _SAFE_DIGITS = 24
 """No input has enough rows for a sum of such DECIMALs to overflow."""
+_WIDE_SUM = "@SUM(CAST({0} AS DECIMAL(19, 0)))"
 
 
 def counted(x: pl.Expr) -> tuple[Fold, pl.Expr]:
@@ -108,6 +111,28 @@ def _average(of: Operands) -> Folded:
     return Folded(parts, lambda total, count: pl.when(count > 0).then(total / count))
 
 
+def _count_in_sql(site: AggregateSite, x: str = "*") -> str | None:
+    """Flink tells 0.0 from -0.0, which adding zero turns into the first."""
+    if site.call.distinct and not site.on_spark and site.type_of(0) == DOUBLE:
+        return "@COUNT({0} + 0E0)"
+    return f"@COUNT({x})"
+
+
+def _sum_in_sql(site: AggregateSite, x: str) -> str | None:
+    if isinstance(site.call.type, DecimalType):
+        return None if site.call.fallible else "@SUM(CAST({0} AS {type}))"
+    if site.call.fallible and site.on_spark:
+        return f"TRY_CAST({_WIDE_SUM} AS BIGINT)"
+    narrow = site.type_of(0) == types.INT and not site.on_spark
+    return "@SUM(CAST({0} AS BIGINT))" if narrow else "@SUM({0})"
+
+
+def _average_in_sql(site: AggregateSite, x: str) -> str | None:
+    if site.call.type == DOUBLE:
+        return "@AVG({0})"
+    return spark_interval(f"CAST(@AVG({ticks(site, 0)}) AS BIGINT)") if site.on_spark else None
+
+
 FUNCTIONS = (
     AggregateFunction(
         "count",
@@ -116,6 +141,7 @@ FUNCTIONS = (
         (0, sys.maxsize),
         _check_count,
         _count,
+        sql=Sql(_count_in_sql),
         distinct="matters",
         counts=True,
     ),
@@ -126,6 +152,7 @@ FUNCTIONS = (
         (1, 1),
         _check_count,
         _count,
+        sql=Sql(_count_in_sql),
         distinct="always",
         counts=True,
     ),
@@ -136,6 +163,7 @@ FUNCTIONS = (
         (1, 1),
         lambda x: Typed([coerce(x, BOOLEAN)], BIGINT),
         lambda of: Folded([_summed(of[0].cast(pl.Int64))], lambda count: count.fill_null(0)),
+        sql=Sql("@COUNT(CASE WHEN {0} THEN 1 END)"),
         counts=True,
     ),
     AggregateFunction(
@@ -145,6 +173,8 @@ FUNCTIONS = (
         (1, 1),
         _check_sum,
         _sum,
+        sql=Sql(_sum_in_sql),
+        sql_overflow=Sql(f"{_WIDE_SUM} < {-(2**63)} OR {_WIDE_SUM} >= {2**63}"),
         distinct="matters",
     ),
     AggregateFunction(
@@ -154,6 +184,7 @@ FUNCTIONS = (
         (1, 1),
         _check_average,
         _average,
+        sql=Sql(_average_in_sql),
         aliases=("mean",),
         distinct="matters",
     ),

@@ -26,32 +26,36 @@ from tidegate.functions.forms import (
     first_type,
     unless_constant,
 )
-from tidegate.functions.instants import DAY, FIRST_INSTANT, LAST_INSTANT, from_micros, micros
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import INTEGER_RANGES, bounds, result_bounds, whole_digits, within
+from tidegate.functions.scalars.time_operators import BETWEEN_TIMES, RATIO, on_times, scaled
+from tidegate.functions.sql import Sql, SqlSite, if_fallible, no_result
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import (
     BIGINT,
-    DATE,
     DOUBLE,
     INTERVAL,
     MAX_DECIMAL_DIGITS,
-    TIME,
     TIMESTAMP,
-    DataType,
 )
 
 _Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]
 _LEAST = INTEGER_RANGES[BIGINT][0]
-_ALL_TIME = LAST_INSTANT - FIRST_INSTANT
-_LONGEST_SAFE_SHIFT_DAYS = 36_600
+_CAREFULLY = {"+": "try_add", "-": "try_subtract", "*": "try_multiply", "%": "try_mod"}
+_KEPT_SCALE = 6
+"""Spark and Flink give up the digits after these to make room for a long DECIMAL."""
 
-OUT_OF_TIME = Failure("the time is outside the years 1 to 9999")
 BY_ZERO = Failure(
-    "division by zero", lambda _, x, y: x.is_not_null() & (y == 0), unless_constant(1, bool)
+    "division by zero",
+    lambda _, x, y: x.is_not_null() & (y == 0),
+    unless_constant(1, bool),
+    Sql("{1} = 0 AND {0} IS NOT NULL"),
 )
 NO_OPPOSITE = Failure(
-    "integer overflow", lambda _, x: x == _LEAST, lambda x: bounds(x)[0] == _LEAST
+    "integer overflow",
+    lambda _, x: x == _LEAST,
+    lambda x: bounds(x)[0] == _LEAST,
+    Sql(f"{{0}} = {_LEAST}"),
 )
 
 
@@ -82,52 +86,75 @@ def _on_numbers(symbol: str, apply: _Operation) -> list[Form]:
         return from_units(site.share(unwrapped), site.call.type)
 
     overflow = Failure(
-        "integer overflow", wrapped, lambda x, y: not within(result_bounds(symbol, x, y), BIGINT)
+        "integer overflow",
+        wrapped,
+        lambda x, y: not within(result_bounds(symbol, x, y), BIGINT),
+        Sql(no_result, flink=f"CAST({{0}} AS DECIMAL(19, 0)) {symbol} {{1}} <> {{result}}"),
     )
     too_long = Failure(
         "DECIMAL overflow", possible=lambda x, y: sum(digits(x, y)) > MAX_DECIMAL_DIGITS
     )
+    plain, careful = f"{{0}} {symbol} {{1}}", f"{_CAREFULLY[symbol]}({{all}})"
+    whole = Sql(plain, spark=if_fallible(careful, plain), widens=True)
+    exact = _exact_sql(symbol, digits, spare=symbol == "*")
     return [
-        Form([BIGINT, BIGINT], BIGINT, lambda _, x, y: apply(x, y), [overflow], inline=True),
-        Form([DECIMAL, DECIMAL], lambda x, y: decimal_type(*digits(x, y)), exactly, [too_long]),
-        Form([DOUBLE, DOUBLE], DOUBLE, lambda _, x, y: apply(x, y), inline=True),
+        Form(
+            [BIGINT, BIGINT],
+            BIGINT,
+            lambda _, x, y: apply(x, y),
+            [overflow],
+            inline=True,
+            sql=whole,
+        ),
+        Form(
+            [DECIMAL, DECIMAL],
+            lambda x, y: decimal_type(*digits(x, y)),
+            exactly,
+            [too_long],
+            sql=exact,
+        ),
+        Form(
+            [DOUBLE, DOUBLE],
+            DOUBLE,
+            lambda _, x, y: apply(x, y),
+            inline=True,
+            sql=Sql(plain, widens=True),
+        ),
     ]
+
+
+def _exact_sql(
+    symbol: str,
+    digits: Callable[..., tuple[int, int]],
+    *,
+    spare: bool = False,
+    strict: bool = False,
+) -> Sql:
+    def sql(site: SqlSite, x: str, y: str) -> str | None:
+        whole, scale = digits(*site.call.arguments)
+        if whole + scale + spare > MAX_DECIMAL_DIGITS and (strict or scale > _KEPT_SCALE):
+            return None
+        if not site.call.fallible:
+            return f"CAST({x} {symbol} {y} AS {{type}})"
+        if site.on_spark:
+            return f"TRY_CAST({_CAREFULLY[symbol]}({x}, {y}) AS {{type}})"
+        return None if symbol == "%" else f"TRY_CAST({x} {symbol} {y} AS {{type}})"
+
+    return Sql(sql)
+
+
+def _division(symbol: str, on_spark: str, *, on_flink: bool = True) -> Sql:
+    plain = f"{{0}} {symbol} {{1}}"
+    careful = if_fallible(f"{{0}} {symbol} NULLIF({{1}}, 0)", plain)
+    return Sql(
+        spark=if_fallible(on_spark, plain),
+        flink=careful if on_flink else None,
+        widens=symbol == "/",
+    )
 
 
 def _missing_digits(site: Site, index: int) -> int:
     return as_decimal(site.call.type).scale - as_decimal(site.type_of(index)).scale
-
-
-def _on_times(apply: _Operation) -> list[Form]:
-    def shift(site: Site, time: pl.Expr, length: pl.Expr) -> pl.Expr:
-        if not site.call.fallible:
-            return apply(time, length)
-        return from_micros(apply(micros(time), micros(length).clip(-_ALL_TIME - 1, _ALL_TIME + 1)))
-
-    def add_days(_: Site, day: pl.Expr, days: pl.Expr) -> pl.Expr:
-        return from_micros(apply(micros(day), days.clip(-(10**7), 10**7)) * DAY).dt.date()
-
-    def around_the_clock(_: Site, time: pl.Expr, length: pl.Expr) -> pl.Expr:
-        moved = apply(micros(time) // 1000, micros(length) % DAY)
-        return (moved % DAY * 1000).cast(pl.Time)
-
-    far = unless_constant(1, lambda length: abs(length.days) < _LONGEST_SAFE_SHIFT_DAYS)
-    return [
-        Form([TIMESTAMP, INTERVAL], TIMESTAMP, shift, [Failure(OUT_OF_TIME.reason, possible=far)]),
-        Form([DATE, BIGINT], DATE, add_days, [OUT_OF_TIME]),
-        Form([TIME, INTERVAL], TIME, around_the_clock),
-        _interval([INTERVAL, INTERVAL], lambda x, y: apply(micros(x).cast(pl.Int128), micros(y))),
-    ]
-
-
-def _interval(parameters: list[DataType], count: Callable[..., pl.Expr]) -> Form:
-    """Return the form that gives an INTERVAL of so many microseconds."""
-    return Form(
-        parameters,
-        INTERVAL,
-        lambda _, x, y: count(x, y).cast(pl.Int64, strict=False).cast(pl.Duration("us")),
-        [Failure("the interval is out of range")],
-    )
 
 
 def _remainder(x: pl.Expr, y: pl.Expr) -> pl.Expr:
@@ -159,9 +186,16 @@ def _negated(x: Expression) -> Expression:
 _NEGATE = define(
     "neg(x)",
     "`-x`.",
-    Form([BIGINT], BIGINT, lambda _, x: 0 - x, [NO_OPPOSITE], inline=True),
+    Form(
+        [BIGINT],
+        BIGINT,
+        lambda _, x: 0 - x,
+        [NO_OPPOSITE],
+        inline=True,
+        sql=Sql("-{0}", spark=if_fallible("try_subtract(0, {0})", "-{0}")),
+    ),
     *(
-        Form([type_], first_type, lambda _, x: -x, inline=True)
+        Form([type_], first_type, lambda _, x: -x, inline=True, sql=Sql("-{0}"))
         for type_ in (DECIMAL, DOUBLE, INTERVAL)
     ),
 )
@@ -169,42 +203,35 @@ PLUS: ScalarFunction = define(
     "x + y",
     "Adds numbers, an interval to a time or an interval, or days to a date.",
     *_on_numbers("+", operator.add),
-    *_on_times(operator.add),
+    *on_times("+", operator.add),
     Rewrite([INTERVAL, TIMESTAMP], lambda length, time: PLUS.call([time, length])),
 )
 MINUS = define(
     "x - y",
     "Subtracts. Two timestamps give an interval, and two dates a number of days.",
     *_on_numbers("-", operator.sub),
-    *_on_times(operator.sub),
-    Form([DATE, DATE], BIGINT, lambda _, x, y: micros(x) - micros(y), inline=True),
-    Form([TIMESTAMP, TIMESTAMP], INTERVAL, lambda _, x, y: x - y, inline=True),
-    Form([TIME, TIME], INTERVAL, lambda site, x, y: (x - y).cast(site.dtype), inline=True),
+    *on_times("-", operator.sub),
+    *BETWEEN_TIMES,
 )
 TIMES: ScalarFunction = define(
     "x * y",
     "Multiplies numbers, or an interval by a number.",
     *_on_numbers("*", operator.mul),
-    _interval([INTERVAL, DOUBLE], lambda x, y: (micros(x) * y).round()),
+    scaled(operator.mul, "{} * {}"),
     Rewrite([DOUBLE, INTERVAL], lambda factor, length: TIMES.call([length, factor])),
 )
 DIVIDE = define(
     "x / y",
     "Divides, and never truncates: numbers give a DOUBLE. An interval divides by either.",
-    Form([DOUBLE, DOUBLE], DOUBLE, lambda _, x, y: divided(x, y), [BY_ZERO]),
     Form(
-        [INTERVAL, INTERVAL],
+        [DOUBLE, DOUBLE],
         DOUBLE,
-        lambda _, x, y: divided(micros(x), micros(y)),
-        [
-            Failure(
-                BY_ZERO.reason,
-                lambda site, x, y: BY_ZERO.when(site, x, micros(y)),
-                BY_ZERO.possible,
-            )
-        ],
+        lambda _, x, y: divided(x, y),
+        [BY_ZERO],
+        sql=_division("/", "try_divide({all})"),
     ),
-    _interval([INTERVAL, DOUBLE], lambda x, y: divided(micros(x), y).round()),
+    RATIO,
+    scaled(divided, "try_divide({}, {})"),
 )
 
 FUNCTIONS = (
@@ -215,7 +242,13 @@ FUNCTIONS = (
     define(
         "x % y",
         "The remainder, with the sign of `x`.",
-        Form([BIGINT, BIGINT], BIGINT, lambda _, x, y: _remainder(x, y), [BY_ZERO]),
+        Form(
+            [BIGINT, BIGINT],
+            BIGINT,
+            lambda _, x, y: _remainder(x, y),
+            [BY_ZERO],
+            sql=_division("%", "try_mod({all})"),
+        ),
         Form(
             [DECIMAL, DECIMAL],
             lambda x, y: decimal_type(*_remainder_digits(x, y)),
@@ -227,8 +260,15 @@ FUNCTIONS = (
                     possible=lambda x, y: sum(_remainder_digits(x, y)) > MAX_DECIMAL_DIGITS,
                 ),
             ],
+            sql=_exact_sql("%", _remainder_digits, strict=True),
         ),
-        Form([DOUBLE, DOUBLE], DOUBLE, lambda _, x, y: by_numpy("fmod", x, y), [BY_ZERO]),
+        Form(
+            [DOUBLE, DOUBLE],
+            DOUBLE,
+            lambda _, x, y: by_numpy("fmod", x, y),
+            [BY_ZERO],
+            sql=_division("%", "try_mod({all})", on_flink=False),
+        ),
         also="mod",
     ),
     define(
@@ -244,8 +284,16 @@ FUNCTIONS = (
                     "integer overflow",
                     lambda _, x, y: (x == _LEAST) & (y == -1),
                     lambda x, y: NO_OPPOSITE.possible(x) and bounds(y)[0] <= -1 <= bounds(y)[1],
+                    Sql(f"{{0}} = {_LEAST} AND {{1}} = -1"),
                 ),
             ],
+            sql=Sql(
+                spark=if_fallible(
+                    "CASE {1} WHEN -1 THEN try_subtract(0, {0}) ELSE {0} DIV NULLIF({1}, 0) END",
+                    "{0} DIV {1}",
+                ),
+                flink=if_fallible("{0} / NULLIF({1}, 0)", "{0} / {1}"),
+            ),
         ),
     ),
     define(

@@ -10,6 +10,7 @@ from tidegate.diagnostics import mistake
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import ANY, SAME, Form, Many, Rewrite, Site, constant
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.sql import Sql, SqlSite
 from tidegate.plan.expressions import Expression, Literal, Or
 from tidegate.plan.types import BOOLEAN, NULL, ArrayType, StructType
 
@@ -20,8 +21,17 @@ def require_order(x: Expression, *_: Expression) -> None:
         raise mistake("type-mismatch", message, x.span, "compare their elements or fields")
 
 
+def of_plain_values(template: str) -> Sql:
+    """Flink compares the NULLs inside arrays and structures in its own way."""
+
+    def on_flink(site: SqlSite, *_: str) -> str | None:
+        return None if isinstance(site.type_of(0), ArrayType | StructType) else template
+
+    return Sql(template, flink=on_flink, widens=True)
+
+
 def _test(
-    signature: str, summary: str, polars: Callable[..., Any], also: str = ""
+    signature: str, summary: str, polars: Callable[..., Any], also: str = "", symbol: str = ""
 ) -> ScalarFunction:
     def compare(site: Site, x: pl.Expr, y: pl.Expr) -> Any:
         if site.type_of(0) == NULL:
@@ -30,7 +40,8 @@ def _test(
 
     ordered = polars in (operator.lt, operator.le, operator.gt, operator.ge)
     check = require_order if ordered else lambda *_: None
-    form = Form([SAME, SAME], BOOLEAN, compare, check=check, inline=True)
+    sql = of_plain_values(f"{{0}} {symbol or signature.split()[1]} {{1}}")
+    form = Form([SAME, SAME], BOOLEAN, compare, check=check, inline=True, sql=sql)
     return define(signature, summary, form, also=also)
 
 
@@ -39,6 +50,12 @@ def _among_literals(site: Site, x: pl.Expr, *_: pl.Expr) -> pl.Expr:
     known = pl.Series(values, dtype=polars_types.polars_type(site.type_of(0))).drop_nulls()
     found = x.is_in(pl.lit(known.implode()).first())
     return found if len(known) == len(values) else found | pl.lit(None, pl.Boolean)
+
+
+def _among_in_sql(site: SqlSite, x: str, *values: str) -> str:
+    known = [value for n, value in enumerate(values, start=1) if site.constant(n) is not None]
+    found = [f"{x} IN ({', '.join(known)})"] if known else []
+    return " OR ".join(found + ["CAST(NULL AS BOOLEAN)"] * (len(known) < len(values)))
 
 
 def _among(x: Expression, *values: Expression) -> Expression:
@@ -51,14 +68,21 @@ def _among(x: Expression, *values: Expression) -> Expression:
     return Or(tuple(terms)) if len(terms) > 1 else terms[0]
 
 
-_IN_LITERALS = Form([SAME, Many(SAME)], BOOLEAN, _among_literals, inline=True, name="in")
+_IN_LITERALS = Form(
+    [SAME, Many(SAME)],
+    BOOLEAN,
+    _among_literals,
+    inline=True,
+    name="in",
+    sql=Sql(_among_in_sql, widens=True),
+)
 EQUALS = _test(
     "x = y", "Equal. NaN equals itself, and is above every other number.", operator.eq, "=="
 )
 IS_NOT_NULL = define(
     "is_not_null(x)",
     "`x IS NOT NULL`.",
-    Form([ANY], BOOLEAN, lambda _, x: x.is_not_null(), inline=True),
+    Form([ANY], BOOLEAN, lambda _, x: x.is_not_null(), inline=True, sql=Sql("{0} IS NOT NULL")),
     also="isnotnull",
 )
 
@@ -73,33 +97,47 @@ FUNCTIONS = (
         "is_distinct_from(x, y)",
         "`x IS DISTINCT FROM y`: not equal, where NULL equals NULL.",
         lambda x, y: x.ne_missing(y),
+        symbol="IS DISTINCT FROM",
     ),
     _test(
         "is_not_distinct_from(x, y)",
         "`x IS NOT DISTINCT FROM y`: equal, where NULL equals NULL.",
         lambda x, y: x.eq_missing(y),
+        symbol="IS NOT DISTINCT FROM",
     ),
     define(
         "in(x, value, ...)",
         "`x IN (value, ...)`. NULL if no value matches and one is NULL.",
         Rewrite([SAME, SAME, Many(SAME)], _among),
     ),
-    define("not(x)", "`NOT x`.", Form([BOOLEAN], BOOLEAN, lambda _, x: ~x, inline=True)),
+    define(
+        "not(x)",
+        "`NOT x`.",
+        Form([BOOLEAN], BOOLEAN, lambda _, x: ~x, inline=True, sql=Sql("NOT {0}")),
+    ),
     define(
         "is_null(x)",
         "`x IS NULL`.",
-        Form([ANY], BOOLEAN, lambda _, x: x.is_null(), inline=True),
+        Form([ANY], BOOLEAN, lambda _, x: x.is_null(), inline=True, sql=Sql("{0} IS NULL")),
         also="isnull",
     ),
     IS_NOT_NULL,
     define(
         "is_true(x)",
         "`x IS TRUE`. Never NULL.",
-        Form([BOOLEAN], BOOLEAN, lambda _, x: x.fill_null(False), inline=True),
+        Form(
+            [BOOLEAN], BOOLEAN, lambda _, x: x.fill_null(False), inline=True, sql=Sql("{0} IS TRUE")
+        ),
     ),
     define(
         "is_false(x)",
         "`x IS FALSE`. Never NULL.",
-        Form([BOOLEAN], BOOLEAN, lambda _, x: ~x.fill_null(True), inline=True),
+        Form(
+            [BOOLEAN],
+            BOOLEAN,
+            lambda _, x: ~x.fill_null(True),
+            inline=True,
+            sql=Sql("{0} IS FALSE"),
+        ),
     ),
 )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tidegate.functions.definition import define
 from tidegate.functions.forms import ANY, SAME, Form, Many, Rewrite, Site, first_type
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
-from tidegate.functions.scalars.comparisons import IS_NOT_NULL, require_order
+from tidegate.functions.scalars.comparisons import IS_NOT_NULL, of_plain_values, require_order
+from tidegate.functions.sql import Sql, SqlSite
 from tidegate.plan.expressions import Case, Expression, Literal
 from tidegate.plan.types import BOOLEAN, DOUBLE
 
@@ -23,6 +26,22 @@ def _greatest(site: Site, *values: pl.Expr) -> pl.Expr:
     return pl.when(has_nan).then(float("nan")).otherwise(greatest)
 
 
+def _extreme(name: str) -> Sql:
+    def sql(site: SqlSite, *values: str) -> str:
+        if len(values) == 1:
+            return values[0]
+        if site.on_spark:
+            return f"{name}({{all}})"
+        # Flink gives NULL if any argument is.
+        known = (
+            x if site.constant(n) is not None else f"COALESCE({', '.join(values[n:] + values[:n])})"
+            for n, x in enumerate(values)
+        )
+        return f"{name}({', '.join(known)})"
+
+    return Sql(sql, widens=True)
+
+
 FUNCTIONS = (
     define(
         "coalesce(x, ...)",
@@ -33,13 +52,19 @@ FUNCTIONS = (
             lambda _, *values: pl.coalesce(values),
             inline=True,
             stops_at_value=True,
+            sql=Sql(lambda _, x, *more: "COALESCE({all})" if more else x, widens=True),
         ),
         also="ifnull nvl",
     ),
     define(
         "nullif(x, y)",
         "NULL if `x = y`, else `x`.",
-        Form([SAME, SAME], first_type, lambda _, x, y: pl.when(x.ne_missing(y)).then(x)),
+        Form(
+            [SAME, SAME],
+            first_type,
+            lambda _, x, y: pl.when(x.ne_missing(y)).then(x),
+            sql=replace(of_plain_values("NULLIF({0}, {1})"), widens=False),
+        ),
     ),
     define(
         "if(condition, x[, y])",
@@ -56,7 +81,9 @@ FUNCTIONS = (
     define(
         "greatest(x, ...)",
         "The greatest argument that is not NULL.",
-        Form([SAME, Many(SAME)], first_type, _greatest, check=require_order),
+        Form(
+            [SAME, Many(SAME)], first_type, _greatest, check=require_order, sql=_extreme("GREATEST")
+        ),
     ),
     define(
         "least(x, ...)",
@@ -66,6 +93,7 @@ FUNCTIONS = (
             first_type,
             lambda _, *xs: pl.min_horizontal(xs),
             check=require_order,
+            sql=_extreme("LEAST"),
         ),
     ),
     define("typeof(x)", "The name of the type.", Rewrite([ANY], lambda x: text(str(x.type)))),

@@ -28,7 +28,8 @@ from tidegate.functions.instants import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
-from tidegate.functions.scalars.arithmetic import MINUS, OUT_OF_TIME, PLUS
+from tidegate.functions.scalars.arithmetic import MINUS, PLUS
+from tidegate.functions.scalars.time_operators import OUT_OF_TIME
 from tidegate.functions.time_units import (
     DAYS_IN,
     FIXED_LENGTHS,

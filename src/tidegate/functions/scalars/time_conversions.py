@@ -23,7 +23,7 @@ from tidegate.functions.instants import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import integer
-from tidegate.functions.scalars.arithmetic import OUT_OF_TIME
+from tidegate.functions.scalars.time_operators import OUT_OF_TIME
 from tidegate.functions.time_formats import reading_format, writing_format
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP

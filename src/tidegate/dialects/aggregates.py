@@ -1,0 +1,172 @@
+"""Prints calls of aggregates, for a group or with OVER."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from tidegate.diagnostics import Mistakes, ProgramError
+from tidegate.dialects.dialect import SPARK
+from tidegate.dialects.expressions import Printer, Site
+from tidegate.dialects.templates import Printed
+from tidegate.functions.aggregates import AggregateFunction
+from tidegate.functions.sql import Sql
+from tidegate.functions.sql_times import interval
+from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
+from tidegate.plan.nodes import Over, OverCall, SortKey
+from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, is_integer
+from tidegate.plan.windows import MILLISECOND, Frame
+
+_SEE_TIES = {"RANK", "DENSE_RANK", "PERCENT_RANK"}
+_TAKE_NO_FRAME = {*_SEE_TIES, "ROW_NUMBER", "NTILE", "LAG", "LEAD"}
+
+
+def row_expressions(call: AggregateCall) -> list[Expression]:
+    """Return what a call computes for each row, and so what a row can fail on."""
+    return [*([call.where] if call.where else []), *_filtered(call).arguments]
+
+
+def _filtered(call: AggregateCall) -> AggregateCall:
+    """Return the call with arguments that are NULL in the rows that its FILTER leaves out."""
+    if (where := call.where) is None:
+        return call
+    given = call.arguments or (Literal(1, INT),)
+    kept = tuple(Case(((where, x),), Literal(None, x.type)) for x in given)
+    return replace(call, arguments=kept, where=None)
+
+
+@dataclass(frozen=True)
+class _Site(Site):
+    position: str | None = None
+    frame: Frame | None = None
+    filtered: bool = False
+
+    def option(self, name: str) -> object:
+        return dict(self.call.options).get(name)
+
+
+@dataclass(frozen=True)
+class AggregatePrinter:
+    printer: Printer
+    position: str | None = None
+    """A value that rises from row to row. On Flink any text: it says that rows come in order."""
+
+    def value(self, call: AggregateCall) -> str:
+        return self._print(call, AggregateFunction.of(call).sql)
+
+    def cause(self, call: AggregateCall) -> str | None:
+        """Return why a group's result fails, which is NULL where it does not."""
+        return self._cause(call, lambda sql: self._print(call, sql))
+
+    def over(self, node: Over, over: OverCall) -> str:
+        return self._print(over.call, AggregateFunction.of(over.call).sql, (node, over))
+
+    def over_cause(self, node: Over, over: OverCall) -> str | None:
+        return self._cause(over.call, lambda sql: self._print(over.call, sql, (node, over)))
+
+    def sort_key(self, key: SortKey) -> str:
+        """Unless told, both engines take NULL for the least value."""
+        nulls = " NULLS FIRST" if key.nulls_first else " NULLS LAST"
+        words = " DESC" * key.descending + nulls * (key.nulls_first == key.descending)
+        return self.printer.column(key.column) + words
+
+    def _cause(self, call: AggregateCall, test: Callable[[Sql], str]) -> str | None:
+        if not call.fallible:
+            return None
+        cause = self.printer.dialect.text(f"the {call.function.name} does not fit in a {call.type}")
+        return f"CASE WHEN {test(AggregateFunction.of(call).sql_overflow)} THEN {cause} END"
+
+    def _print(
+        self, written: AggregateCall, sql: Sql, within: tuple[Over, OverCall] | None = None
+    ) -> str:
+        mistakes = Mistakes()
+        with mistakes.gathered(written.span):
+            call = _filtered(written) if within else written
+            site = _Site(self.printer, call, list(call.arguments))
+            site = replace(
+                site,
+                position=self.position and site.of(Printed(self.position)),
+                frame=within[1].frame if within else None,
+                filtered=written.where is not None,
+            )
+            template = site.template(sql.on(self.printer.dialect.name))
+            if template is None or (within and call.distinct and site.on_spark):
+                raise self._refusal(written, within is not None)
+            return site.filled(self._with_clauses(template, site, within)).text
+        raise ProgramError(mistakes.diagnostics)
+
+    def _refusal(self, call: AggregateCall, with_over: bool) -> ProgramError:
+        given = ", ".join(str(argument.type) for argument in call.arguments)
+        what = f"`{call.function.name}({'DISTINCT ' * call.distinct}{given})`"
+        hint = "docs/engines.md says what runs where"
+        return self.printer.dialect.refusal(f"{what}{' with OVER' * with_over} here", hint=hint)
+
+    def _with_clauses(
+        self, template: str, site: _Site, within: tuple[Over, OverCall] | None
+    ) -> str:
+        """Give each `@name(...)` of a template the call's DISTINCT, FILTER and OVER."""
+        call = site.call
+        while found := re.search(r"@(\w+)\(", template):
+            end, depth = found.end(), 1
+            while depth:
+                depth += {"(": 1, ")": -1}.get(template[end], 0)
+                end += 1
+            text = f"{found[1]}({'DISTINCT ' * call.distinct}{template[found.end() : end]}"
+            if call.where is not None:
+                text += f" FILTER (WHERE {site.of(call.where)})"
+            if within:
+                text += f" OVER ({site.of(Printed(self._window(found[1].upper(), *within)))})"
+            template = template[: found.start()] + text + template[end:]
+        return template
+
+    def _window(self, function: str, node: Over, over: OverCall) -> str:
+        frame, dialect = over.frame, self.printer.dialect
+        order = [self.sort_key(key) for key in node.order]
+        if dialect is not SPARK:
+            order = [self.printer.column(node.order[0].column)]
+        elif frame.unit == "range" and (frame.start or frame.end):
+            order = [self._measured(node)]
+        elif frame.unit == "rows" and function not in _SEE_TIES:
+            if function in _TAKE_NO_FRAME or (frame.start, frame.end) != (None, None):
+                if self.position is None:
+                    raise dialect.refusal("rows that tie in this order", over.span)
+                order.append(self.position)
+        elif function in _SEE_TIES and not order:
+            order = ["NULL"]
+        keys = ", ".join(map(self.printer.column, node.keys))
+        parts = [
+            keys and f"PARTITION BY {keys}",
+            ", ".join(order) and f"ORDER BY {', '.join(order)}",
+        ]
+        if order and function not in _TAKE_NO_FRAME:
+            start = self._bound(node, frame, frame.start, "PRECEDING")
+            end = self._bound(node, frame, frame.end, "FOLLOWING")
+            parts.append(f"{frame.unit.upper()} BETWEEN {start} AND {end}")
+        return " ".join(filter(None, parts))
+
+    def _measured(self, node: Over) -> str:
+        """Spark would count a frame's days on the wall clock, and raise if a bound overflows."""
+        key = node.order[0]
+        name, type_ = self.printer.column(key.column), node.schema.types[key.column]
+        if type_ == TIMESTAMP:
+            measure = f"unix_micros({name})"
+        elif is_integer(type_):
+            measure = f"CAST({name} AS DECIMAL(30, 9))"
+        elif type_ == DOUBLE:
+            measure = name
+        else:
+            raise self.printer.dialect.refusal(f"a RANGE over {type_}")
+        return measure + self.sort_key(key).removeprefix(name)
+
+    def _bound(self, node: Over, frame: Frame, offset: float | None, unbounded: str) -> str:
+        if offset is None:
+            return f"UNBOUNDED {unbounded}"
+        if not offset:
+            return "CURRENT ROW"
+        distance = str(abs(int(offset) if offset == int(offset) else offset))
+        if frame.unit == "range" and self.printer.dialect is not SPARK:
+            if offset % MILLISECOND:
+                raise self.printer.dialect.refusal("a time finer than a millisecond")
+            distance = interval(abs(int(offset)), with_precision=True)
+        return f"{distance} {'PRECEDING' if offset < 0 else 'FOLLOWING'}"
