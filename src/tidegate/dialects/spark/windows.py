@@ -1,0 +1,61 @@
+"""Gives each row its windows."""
+
+from tidegate.dialects.dialect import SPARK
+from tidegate.dialects.spark.draft import Draft, ascending
+from tidegate.dialects.spark.grid import Grid
+from tidegate.dialects.spark.text import aliased, later, micros, name, over, select
+from tidegate.dialects.spark.views import HIDDEN, MET, WINDOW, Query, View
+from tidegate.plan.nodes import Window
+from tidegate.plan.windows import MILLISECOND, Session
+
+_TICK = HIDDEN + "tick"
+_OPENS = HIDDEN + "opens"
+
+
+def window(draft: Draft, node: Window, source: View) -> Query:
+    if isinstance(node.shape, Session):
+        return _sessions(draft, node, node.shape, source)
+    grid = Grid(node.shape, draft.zone)
+    time = later(name(node.time_column), -node.includes_end)
+    if grid.is_sparks_own:
+        rows = with_column(draft, source.name, grid.own_window(time), WINDOW)
+        start, end = f"{WINDOW}.start", f"{WINDOW}.end"
+    else:
+        rows, start, end = _with_ticks(draft, grid, source, time), *_bounds(grid)
+    order = source.order + (() if grid.tumbles else ascending(node.names[1], node.names[0]))
+    return draft.result(rows, order, computed=bounds(node, start, end), carried=source.carried)
+
+
+def bounds(node: Window, start: str, end: str) -> dict[str, str]:
+    return dict(zip(node.names, (start, end, later(end, -MILLISECOND)), strict=True))
+
+
+def with_column(draft: Draft, source: str, sql: str, column: str) -> str:
+    return draft.stage("windows", select(["*", aliased(sql, column)], source))
+
+
+def _bounds(grid: Grid) -> tuple[str, str]:
+    return grid.start(_TICK), grid.end(_TICK)
+
+
+def _with_ticks(draft: Draft, grid: Grid, source: View, time: str) -> str:
+    reading = grid.reading(time)
+    if grid.tumbles:
+        return with_column(draft, source.name, grid.last_tick(reading), _TICK)
+    rows = with_column(draft, source.name, f"explode({grid.ticks(reading)})", _TICK)
+    if not grid.follows_clocks:
+        return rows
+    return draft.stage("windows", select(["*"], rows, f"WHERE {grid.differs_from_next(_TICK)}"))
+
+
+def _sessions(draft: Draft, node: Window, shape: Session, source: View) -> Query:
+    if MET in source.carried:
+        raise SPARK.refusal("sessions of rows that may be late")
+    time, start = name(node.time_column), node.names[0]
+    in_time = over(shape.keys, ascending(node.time_column))
+    joins = f"{micros(time)} - {micros(f'lag({time}) {in_time}')} <= {shape.gap}L"
+    rows = with_column(draft, source.name, f"if({joins}, NULL, {time})", _OPENS)
+    rows = with_column(draft, rows, f"max({_OPENS}) {in_time}", start)
+    end = later(f"max({time}) {over([*shape.keys, start])}", shape.gap)
+    order = ascending(node.names[1], *shape.keys, node.time_column) + source.order
+    return draft.result(rows, order, computed=bounds(node, name(start), end))
