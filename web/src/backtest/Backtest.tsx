@@ -1,0 +1,5 @@
+import { Page } from "../ui/Page";
+
+export function Backtest() {
+  return <Page title="Backtest">{null}</Page>;
+}

@@ -1,0 +1,65 @@
+/** What a check says of one flow. */
+
+import type { Column, Nature } from "../api/shapes";
+import { type Flow, outputOf, sourceOf } from "./model";
+
+export type Kind = Nature | "action";
+
+/** What flows out of a port. Null is unknown, as after a mistake. */
+export interface Carried {
+  kind: Kind | null;
+  columns: Column[] | null;
+}
+
+export interface FlowMistake {
+  code: string;
+  message: string;
+  hint: string | null;
+  node: string | null;
+  port: string | null;
+  field: (string | number)[] | null;
+  range: [number, number] | null;
+}
+
+interface Signature {
+  name: string;
+  parameters: Column[];
+}
+
+export interface FlowReport {
+  nodes: Record<string, Carried & { time: string | null; outputs: Record<string, Carried> }>;
+  mistakes: FlowMistake[];
+  streams: { name: string }[];
+  devices: { name: string; attributes: Column[]; actions: Signature[] }[];
+  templates: (Signature & { help: string })[];
+}
+
+export const UNCHECKED: FlowReport = {
+  nodes: {},
+  mistakes: [],
+  streams: [],
+  devices: [],
+  templates: [],
+};
+
+const UNKNOWN: Carried = { kind: null, columns: null };
+
+/** These only mean that the author has not got there yet. */
+export const isUnfinished = ({ code }: FlowMistake) =>
+  ["unwired", "dead-end", "missing-setting"].includes(code);
+
+export const mistakesOf = (report: FlowReport, node: string) =>
+  report.mistakes
+    .filter((mistake) => mistake.node === node)
+    .sort((a, b) => Number(isUnfinished(a)) - Number(isUnfinished(b)));
+
+export function carriedBy(report: FlowReport, from: string): Carried {
+  const node = report.nodes[sourceOf(from)];
+  const output = outputOf(from);
+  return (output ? node?.outputs[output] : node) ?? UNKNOWN;
+}
+
+export function columnsInto(flow: Flow, report: FlowReport, node: string, port: string): Column[] {
+  const [from] = flow.nodes[node]?.inputs?.[port] ?? [];
+  return (from && carriedBy(report, from).columns) || [];
+}

@@ -1,0 +1,5 @@
+import { Page } from "../ui/Page";
+
+export function Operations() {
+  return <Page title="Operations">{null}</Page>;
+}

@@ -1,0 +1,56 @@
+/** Checks the project whenever it changes, saved or not. */
+
+import { create } from "zustand";
+import { post } from "../api/client";
+import type { Column, Diagnostic, Nature } from "../api/shapes";
+import type { FlowReport } from "../flow/report";
+import { draft, type OpenDocument, useDocuments } from "./documents";
+import { useFiles } from "./files";
+
+export interface CheckReport {
+  ok: boolean;
+  diagnostics: Diagnostic[];
+  streams: Record<string, { columns: Column[]; time: string | null; nature: Nature }>;
+  flows: Record<string, FlowReport>;
+}
+
+interface Checked {
+  report?: CheckReport;
+  /** The documents as they were when `report` was asked for. */
+  of: Record<string, OpenDocument>;
+  /** Counts the reports, for what must follow each of them. */
+  round: number;
+}
+
+const PAUSE = 150;
+
+export const useCheck = create<Checked>(() => ({ of: {}, round: 0 }));
+
+let pause: ReturnType<typeof setTimeout>;
+let asking = false;
+let outdated = false;
+
+async function check() {
+  outdated = asking;
+  if (asking) return;
+  asking = true;
+  const of = useDocuments.getState();
+  try {
+    const report = await post<CheckReport>("check", draft());
+    useCheck.setState(({ round }) => ({ report, of, round: round + 1 }));
+  } catch {
+    // The banner says that the server is away, and the last report stays until the next edit.
+  }
+  asking = false;
+  if (outdated) await check();
+}
+
+function checkSoon() {
+  clearTimeout(pause);
+  pause = setTimeout(check, PAUSE);
+}
+
+useFiles.subscribe(checkSoon);
+useDocuments.subscribe((now, before) => {
+  if (Object.keys(now).some((path) => now[path]?.content !== before[path]?.content)) checkSoon();
+});

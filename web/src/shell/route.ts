@@ -1,0 +1,25 @@
+import { useSyncExternalStore } from "react";
+
+function subscribe(changed: () => void) {
+  addEventListener("hashchange", changed);
+  return () => removeEventListener("hashchange", changed);
+}
+
+/** The parts of the address after `#/`, and what follows its `?`. */
+export function useRoute(): { parts: string[]; query: URLSearchParams } {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const [path = "", query] = hash.replace(/^#\/?/, "").split("?");
+  return {
+    parts: path.split("/").filter(Boolean).map(decodeURIComponent),
+    query: new URLSearchParams(query),
+  };
+}
+
+export function href(parts: string[], query: Record<string, string> = {}): string {
+  const search = new URLSearchParams(query).toString();
+  return `#/${parts.map(encodeURIComponent).join("/")}${search && `?${search}`}`;
+}
+
+export function go(parts: string[], query?: Record<string, string>) {
+  location.hash = href(parts, query);
+}

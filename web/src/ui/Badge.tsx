@@ -1,0 +1,19 @@
+import type { ReactNode } from "react";
+
+export type Tone = "neutral" | "accent" | "good" | "warn" | "bad" | "live" | "bounded" | "changing";
+
+export function Badge({
+  tone = "neutral",
+  title,
+  children,
+}: {
+  tone?: Tone;
+  title?: string;
+  children: ReactNode;
+}) {
+  return (
+    <span className="badge" data-tone={tone} title={title}>
+      {children}
+    </span>
+  );
+}

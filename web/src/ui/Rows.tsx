@@ -1,0 +1,42 @@
+import { formatValue } from "./format";
+
+interface Props {
+  columns: { name: string; type?: string }[];
+  rows: Record<string, unknown>[];
+}
+
+const NUMERIC = /^(INT|BIGINT|DOUBLE|DECIMAL)/;
+
+/** A stream's rows, under their columns' names and types. */
+export function Rows({ columns, rows }: Props) {
+  const alignment = (type = "") => (NUMERIC.test(type) ? "number" : "");
+  return (
+    <div className="table-frame">
+      <table className="table rows">
+        <thead>
+          <tr>
+            {columns.map(({ name, type }) => (
+              <th key={name} className={alignment(type)}>
+                {name} <span className="type">{type}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row, index) => (
+            <tr key={index}>
+              {columns.map(({ name, type }) => (
+                <td
+                  key={name}
+                  className={`clipped ${alignment(type)} ${row[name] == null ? "muted" : ""}`}
+                >
+                  {formatValue(row[name])}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
