@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+WEB_READY := web/node_modules/.package-lock.json
+BUNDLE := src/tidegate/server/static
 
-.PHONY: demo test servers lint bench lock
+.PHONY: demo test servers lint lint-web web bench lock
 
 demo: $(READY)
 	$(BIN)/tidegate simulate examples/parking --profile city
@@ -13,11 +15,20 @@ test: $(READY) servers
 servers:
 	@tests/servers/install.sh
 
-lint: $(READY)
+lint: $(READY) lint-web
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These two need Node. The bundle is committed, so that nothing else does.
+lint-web: $(WEB_READY)
+	cd web && npm run --silent lint
+	cd web && npm run --silent build -- --outDir dist --logLevel warn
+	@diff -rq web/dist $(BUNDLE) || { echo "The workbench's bundle is stale: run make web."; exit 1; }
+
+web: $(WEB_READY)
+	cd web && npm run --silent build
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks
@@ -33,4 +44,8 @@ $(READY): requirements.lock pyproject.toml
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --require-hashes -r requirements.lock
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
 	@$(BIN)/python -m compileall -q src
+	@touch $@
+
+$(WEB_READY): web/package.json web/package-lock.json
+	cd web && npm ci --loglevel error
 	@touch $@

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 missing=()
-for package in mosquitto rabbitmq-server postgresql prosody minidlna iproute2 libmodbus5; do
+for package in mosquitto rabbitmq-server postgresql prosody minidlna iproute2 libmodbus5 chromium; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
 done
 
@@ -30,12 +30,12 @@ if [ ! -x .tools/mosquitto/sbin/mosquitto ] && command -v micromamba >/dev/null;
 fi
 
 # The OPC UA server, and the encoder of Sparkplug's payloads.
-if ! cmp -s tests/servers/node/package-lock.json .tools/node/installed.json; then
+if ! cmp -s tests/servers/js/package-lock.json .tools/node/installed.json; then
     if command -v npm >/dev/null; then
         mkdir -p .tools/node
-        cp tests/servers/node/package{,-lock}.json .tools/node
+        cp tests/servers/js/package{,-lock}.json .tools/node
         npm ci --silent --ignore-scripts --no-audit --no-fund --prefix .tools/node
-        cp tests/servers/node/package-lock.json .tools/node/installed.json
+        cp tests/servers/js/package-lock.json .tools/node/installed.json
     else
         echo "The tests of OPC UA and Sparkplug B need Node 20 or later, with npm." >&2
     fi
