@@ -35,7 +35,7 @@ _VERSION = HIDDEN + "version"
 def table_join(draft: Draft, node: TableJoin, left: View, right: View) -> Query:
     # Rows that wait for the end of another stream are no longer behind any watermark.
     carried = [each for each in left.carried if each != MET or reads_tables(node.right)]
-    return _joined(draft, node, left, right, carried=carried)
+    return joined(draft, node, left, right, carried=carried)
 
 
 def window_join(draft: Draft, node: WindowJoin, left: View, right: View) -> Query:
@@ -43,7 +43,7 @@ def window_join(draft: Draft, node: WindowJoin, left: View, right: View) -> Quer
     left, right = map(draft.in_open_windows, (left, right), ends)
     left_end, right_end = (name(end or "") for end in ends)
     due = f"coalesce({left_end}, {right_end})" if node.keeps_unmatched_right else left_end
-    return _joined(draft, node, left, right, due=due)
+    return joined(draft, node, left, right, due=due)
 
 
 def interval_join(draft: Draft, node: IntervalJoin, left: View, right: View) -> Query:
@@ -64,7 +64,7 @@ def interval_join(draft: Draft, node: IntervalJoin, left: View, right: View) -> 
         due = f"greatest({left_time}, {right_time})"
         if node.kind != "inner":
             due = f"if({_LEFT} AND {_RIGHT}, {due}, coalesce({', '.join(alone)}))"
-    return _joined(draft, node, left, right, terms, due)
+    return joined(draft, node, left, right, terms, due)
 
 
 def temporal_join(draft: Draft, node: TemporalJoin, left: View, right: View) -> Query:
@@ -114,7 +114,7 @@ def _timeline(draft: Draft, node: TemporalJoin, left: View, right: View) -> tupl
     return draft.stage("timeline", both), keys
 
 
-def _joined(
+def joined(
     draft: Draft,
     node: Join,
     left: View,

@@ -40,13 +40,17 @@ def hold_back(draft: Draft, node: HoldBack, source: View) -> Query:
 
 
 def retime(draft: Draft, node: Retime, source: View) -> Query:
-    time = name(node.time_column)
-    rows = draft.passing(source.name, f"CASE WHEN {time} IS NULL THEN 'the time is NULL' END")
+    time, rows = name(node.time_column), with_a_time(draft, node, source)
     if node.delay is None or not draft.manner.diverts:
         return draft.result(rows, source.order)
     before = over((), source.order, "ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING")
     met = f"max({watermark_left(time, node.delay)}) {before}"
     return draft.result(rows, source.order, computed={MET: met}, carried=[MET])
+
+
+def with_a_time(draft: Draft, node: Retime, source: View) -> str:
+    cause = f"CASE WHEN {name(node.time_column)} IS NULL THEN 'its time is NULL' END"
+    return draft.passing(source.name, cause)
 
 
 def watermark_left(time: str, delay: int) -> str:

@@ -64,7 +64,7 @@ def refusal(node: Node, zone: str) -> Diagnostic | None:
     """Say why a node has no native form on bounded input, if it has none."""
     try:
         if isinstance(node, nodes.Scan):
-            _require_columns(node)
+            require_columns(node)
         else:
             query(node, [View("source", ascending(POSITION)) for _ in node.inputs], zone)
     except ProgramError as error:
@@ -75,17 +75,18 @@ def refusal(node: Node, zone: str) -> Diagnostic | None:
 def _require_form(node: Node, forms: Forms) -> None:
     if type(node) not in forms:
         module = type(node).__module__.rpartition(".")[2]
-        raise SPARK.refusal(_BY_MODULE.get(module, "this step"))
+        live = "this step on live input" if type(node) in BOUNDED else None
+        raise SPARK.refusal(live or _BY_MODULE.get(module, "this step"))
     if any(each.retracts for each in (node, *node.inputs)):
         raise SPARK.refusal("a step on a changing relation")
     if not all(map(keeps_exact_order, reads_order(node))):
         raise SPARK.refusal("a step that depends on the order in which two streams were merged")
     for each in (node, *node.inputs):
-        _require_columns(each)
+        require_columns(each)
 
 
-def _require_columns(node: Node) -> None:
+def require_columns(node: Node) -> None:
     for field in node.schema:
-        SPARK.type(field.type)
-        if field.name.startswith(HIDDEN):
-            raise SPARK.refusal(f"a column whose name starts with `{HIDDEN}`", node.span)
+        spelt = f"{SPARK.identifier(field.name)} {SPARK.type(field.type)}"
+        if field.name.startswith(HIDDEN) or "\n" in spelt or "\r" in spelt:
+            raise SPARK.refusal(f"a column named {field.name!r}", node.span)

@@ -1,7 +1,6 @@
 """Lays SQL out as a person would."""
 
 from collections.abc import Iterable, Sequence
-from textwrap import indent
 
 from tidegate.dialects.dialect import SPARK
 from tidegate.plan.nodes import SortKey
@@ -19,13 +18,18 @@ def select(items: Sequence[str], source: str, *clauses: str | None) -> str:
 
 def listed(keyword: str, items: Sequence[str]) -> str:
     line = f"{keyword} {', '.join(items)}"
-    return line if len(line) <= _WIDTH else keyword + "\n" + indent(",\n".join(items), "  ")
+    return line if len(line) <= _WIDTH else keyword + "\n" + indented(",\n".join(items))
+
+
+def indented(sql: str, margin: str = "  ") -> str:
+    """`textwrap` would also break at a separator of lines that is inside a constant."""
+    return margin + sql.replace("\n", "\n" + margin)
 
 
 def with_stages(stages: Sequence[tuple[str, str]], result: str) -> str:
     if not stages:
         return result
-    parts = ",\n".join(f"{called} AS (\n{indent(sql, '  ')}\n)" for called, sql in stages)
+    parts = ",\n".join(f"{called} AS (\n{indented(sql)}\n)" for called, sql in stages)
     return f"WITH {parts}\n{result}"
 
 
