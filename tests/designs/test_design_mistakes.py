@@ -100,15 +100,6 @@ CASES = [
     ("alarm A { from Ping when ms > 1 for hold }", "hold", "param hold = 5 min"),
     ("alarm A { from Quiet when value > 1 }", "Quiet", "never publishes"),
 ]
-LINES_FOR_SITES = [
-    "with latest Ping as d on d.id = t.id max age 2 hr",
-    "during Mon-Fri 07:00-22:00",
-    'at "0 22 * * 1-5"',
-    "min on 5 min",
-    "repeat every 15 min",
-    "after 30 min unacknowledged execute Lamp.off()",
-    "acknowledged by Ping as a on a.id = t.id",
-]
 
 
 @pytest.mark.parametrize(("text", "place", "said"), CASES, ids=range(len(CASES)))
@@ -117,13 +108,6 @@ def test_a_mistake_is_reported_once_at_its_place(text, place, said):
     assert found.span.text == place
     assert found.hint
     assert said in f"{found.message} {found.hint}"
-
-
-@pytest.mark.parametrize("line", LINES_FOR_SITES)
-def test_lines_that_this_version_lacks_are_named(line):
-    for before in ("", "from Ping as t", "from Ping when ms > 1", "from Ping when silent 1 s"):
-        (found,) = mistakes_in_design(f"{BASE} alarm A {{ {before}\n{line} }}")
-        assert (found.code, found.span.text) == ("not-supported", line.split()[0])
 
 
 def test_all_mistakes_come_in_one_go_and_none_follows_from_another():

@@ -8,7 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.tools.why import Facts
 
-_CAUSES = {"raise": "was raised", "clear": "cleared"}
+_CAUSES = {
+    "raise": "was raised",
+    "clear": "cleared",
+    "repeat": "repeated",
+    "escalate": "escalated",
+    "schedule": "fired on schedule",
+}
 
 
 def print_explanation(facts: Facts, *, as_json: bool) -> None:

@@ -2,12 +2,14 @@
 
 from tidegate.plan.types import BOOLEAN, JSON, STRING, TIMESTAMP, Schema
 
+SCHEDULED, ESCALATED = "schedule", "escalate"
+
 REQUEST_SCHEMA = Schema.of(
     [
         ("time", TIMESTAMP),
         ("rule", STRING),  # The policy, alarm or controller.
         ("version", STRING),  # A digest of its definition.
-        ("kind", STRING),  # fire, raise or clear.
+        ("kind", STRING),  # fire, schedule, raise, repeat, escalate or clear.
         ("key", STRING),  # The rule's `per`, spelt as in `alarms`, or NULL.
         ("device", STRING),
         ("action", STRING),  # The method.

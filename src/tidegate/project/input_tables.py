@@ -89,7 +89,7 @@ def unread_inputs(program: Program) -> Iterator[Diagnostic]:
     contracts = (c for each in catalog.design.components.values() for c in each.contracts)
     read = {
         *(step.name for step in steps if isinstance(step, Scan)),
-        *(rule.stream for rule in catalog.rules.values()),
+        *(name for rule in catalog.rules.values() for name in rule.streams),
         *(contract.origin.name for contract in contracts if contract.origin),
     }
     declared = [name for name in catalog.inputs if name not in undeclared]

@@ -68,11 +68,11 @@ class Simulation:
     def now(self) -> int:
         return self._now
 
-    def advance(self) -> bool:
-        """Move on by one round, no faster than the speed. Return False once it is over."""
+    def advance(self, stop: int | None = None) -> bool:
+        """Move on by one round, no faster than the speed and not past `stop`. False ends it."""
         if self._now == self.end:
             return False
-        step = self._step
+        step = self._step if stop is None else min(self._step, max(stop - self._now, MILLISECOND))
         if self._speed:
             # A run that has fallen behind goes on from here. It does not race to catch up.
             self._due = max(self._due + step / SECOND / self._speed, time.monotonic() - _FRAME)

@@ -16,6 +16,7 @@ from tidegate.engines.embedded.lineage import Lineage, waits_for_time
 from tidegate.engines.embedded.outcome import Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.steps.occasions.moments import MomentsStep
 from tidegate.engines.embedded.steps.services.beats import BeatsStep
 from tidegate.engines.embedded.steps.table_join import MOST_MISSING, TableJoinStep
 from tidegate.engines.embedded.timeline import LEAST_SILENCE, Timeline
@@ -153,7 +154,7 @@ class LiveEngine(Engine):
             if stream in self._on_the_clock or not timeline.stands_still
         }
         for step in self.steps.values() if self._last else ():
-            if isinstance(step, BeatsStep) and step.awaits_clock:
+            if isinstance(step, BeatsStep | MomentsStep) and step.awaits_clock:
                 waits.append(0)
             if (due := step.due()) is not None and due < END_OF_TIME:
                 for source in step.sources:
@@ -161,6 +162,12 @@ class LiveEngine(Engine):
                     if NO_WATERMARK < clock < due and moving & self.lineage.inputs[source]:
                         waits.append(due - clock)
         return min(waits, default=None)
+
+    @property
+    def next_moment(self) -> int | None:
+        """When a schedule is next due, which a simulated clock must not jump over."""
+        schedules = (step for step in self.steps.values() if isinstance(step, MomentsStep))
+        return min((step.next_moment for step in schedules), default=None)
 
     def missing_keys(self) -> dict[str, list[str]]:
         """Return for each table the first keys that were looked up in vain since it was read."""

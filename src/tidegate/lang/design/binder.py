@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from tidegate.catalog import Catalog, Environment
-from tidegate.catalog.built_in import ALARMS
+from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS
 from tidegate.catalog.design import Design, Flow
 from tidegate.catalog.devices import ID
 from tidegate.diagnostics import Diagnostic
@@ -38,6 +38,7 @@ from tidegate.lang.sql.context import UNKNOWN, Context
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.lang.sql.syntax import CreateInput, View
 from tidegate.plan.behaviour import Implementation
+from tidegate.plan.nodes import Node, Plan, Scan
 
 _Part = (
     DeviceDefinition | StreamDefinition | ProcessingStream | ComponentDefinition | RuleDefinition
@@ -59,6 +60,8 @@ class DesignBinder:
     ) -> None:
         self._mistakes = mistakes = sql.mistakes
         self._implementations = implementations
+        self._bound = {name.casefold() for name in environment.bound_inputs()}
+        self._bound |= {x.name.key for x in only(CreateInput, sql_streams.values()) if x.settings}
         self._views: Mapping[str, Derivation] = {}
         self._unreadable = unreadable = {key for key in sql.streams if key not in sql_streams}
         self._parts = by_name([each for each in statements if isinstance(each, _Part)], mistakes)
@@ -104,6 +107,7 @@ class DesignBinder:
         return {**views, **processing, **created, **components, **self._rulebook.derivations()}
 
     def around_alarms(self, ordered: Sequence[Derivation]) -> Iterator[Derivation]:
+        self._context.files = self._files()
         return self._rulebook.around_alarms(ordered)
 
     def completed(self, catalog: Catalog) -> Catalog:
@@ -123,13 +127,25 @@ class DesignBinder:
         requests = address_requests(parts, commands, context) if parts else None
         coded = {*context.in_sql, *self._implementations}
         missing = tuple(name for name in context.components if name not in coded)
+        is_scheduled = any(rule.schedule for rule in rules.values())
         return replace(
             catalog,
             design=design,
             rules=rules,
             requests=requests,
             unimplemented=missing,
-            polls=self._polls,
+            polls=self._polls or (is_scheduled and not context.files),
+        )
+
+    def _files(self) -> tuple[Node, ...]:
+        """Return the inputs that have a time and an end. Only inputs must be defined by now."""
+        nodes = {name: each.node for name, each in self._context.sql.streams.values() if each.node}
+        scans = (node for node in Plan(nodes).nodes if isinstance(node, Scan))
+        return tuple(
+            scan
+            for scan in sorted(scans, key=lambda each: each.name)
+            if scan.time and not scan.live and scan not in BUILT_IN_STREAMS.values()
+            if not self._bound.isdisjoint([scan.name.casefold(), *scan.name.casefold().split(".")])
         )
 
     def _flows(self) -> Iterator[tuple[str, Flow]]:
@@ -163,7 +179,8 @@ class DesignBinder:
                     keys[held.name.key].add(ID)
         for rule in self._all(RuleDefinition).values():
             read = (name for key in rule.per for name in only(Reference, key.walk()))
-            keys[rule.source.stream.key].update(part.key for name in read for part in name.parts)
+            if rule.source:
+                keys[rule.source.stream.key].update(p.key for name in read for p in name.parts)
         return keys
 
     def _check_names(self, sql_streams: Mapping[str, View | CreateInput]) -> None:

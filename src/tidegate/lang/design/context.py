@@ -61,6 +61,8 @@ class DesignContext:
         self.in_sql: set[str] = set()
         self.polled: set[str] = set()
         """The devices whose sources are asked for their values."""
+        self.files: tuple[Node, ...] = ()
+        """The inputs whose times a schedule follows, in a run that has no clock."""
         self.published: dict[str, Node] = {}
         self._devices = devices
         self._implementations = implementations

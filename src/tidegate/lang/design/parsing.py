@@ -35,15 +35,10 @@ _AFTER_THE_NAME = {
     **dict.fromkeys(["CONTROLLER", "POLICY", "ALARM"], ("{",)),
     "PARAM": ("=",),
 }
-_LINES_NOT_SUPPORTED = {
-    "WITH": ("with latest", "join the two streams in SQL, and read the result here"),
-    "DURING": ("during", "test the time in `when`, as in hour(t.ts) BETWEEN 7 AND 21"),
-    "AT": ("at", "fire on the rows of a stream, with `from` and `when`"),
-    "MIN": ("min on` or `min off", "slow changes down with `for`, `until` and `cooldown`"),
-    "REPEAT": ("repeat every", "a policy with a `cooldown` executes again while its rows match"),
-    "AFTER": ("after", "add a second alarm with a longer `for`"),
-    "ACKNOWLEDGED": ("acknowledged by", "acknowledge an alarm with `tidegate ack`"),
-}
+_RULE_LINES = (
+    "a rule's lines are from, with latest, per, when, until, during, at, cooldown, min on, "
+    "min off, execute, on clear, repeat every, after and acknowledged by"
+)
 _LENGTH_HINT = "a length of time is a number and a unit, as in 10 min, 30 s or <24 hr>"
 
 
@@ -53,7 +48,7 @@ def parse_design(source: Source) -> list[Syntax]:
     mistakes: list[Diagnostic] = []
     for lexemes in _pieces(source, tokenize(source, _OWN_TOKENS)):
         try:
-            for definition in DesignReader(source).read(_PARSER.parse(source, lexemes)):
+            for definition in DesignReader(source).read(_PARSER.parse(source, _marked(lexemes))):
                 definitions += (definition, *_inline_actions(definition))
         except ProgramError as error:
             found = (
@@ -67,6 +62,18 @@ def parse_design(source: Source) -> list[Syntax]:
             if len(mistakes) >= MAX_MISTAKES:
                 raise ProgramError(mistakes) from None
     return definitions
+
+
+def _marked(lexemes: Sequence[Lexeme]) -> Sequence[Lexeme]:
+    """Keep a rule's `at "..."` from being read as AT TIME ZONE, and `on clear` as a join's `on`."""
+    marked = list(lexemes)
+    for index in range(1, len(lexemes) if lexemes[0].key in ("POLICY", "ALARM") else 0):
+        match lexemes[index : index + 3]:
+            case [Lexeme(key="AT") as word, Lexeme(kind="STRING" | "QUOTED"), *_]:
+                marked[index] = word._replace(kind="_AT_TEXT")
+            case [Lexeme(key="ON") as word, Lexeme(key="CLEAR"), Lexeme(key="EXECUTE")]:
+                marked[index] = word._replace(kind="_ON_CLEAR")
+    return marked
 
 
 def _inline_actions(definition: Syntax) -> Sequence[Syntax]:
@@ -129,8 +136,6 @@ def _without_hyphen(impasse: Impasse) -> Impasse:
 
 def _explain(impasse: Impasse) -> Diagnostic:
     found, lexemes, index = impasse.found, impasse.lexemes, impasse.index
-    if refusal := _line_not_supported(impasse):
-        return refusal
     if found.key == "#":
         return impasse.at(found, "`#` is not expected here", "a comment starts with //")
     if index == 0 and found.key in ("CREATE", "SELECT"):
@@ -149,18 +154,6 @@ def _explain(impasse: Impasse) -> Diagnostic:
     return _in_lower_case(_with_choices(impasse), impasse)
 
 
-def _line_not_supported(impasse: Impasse) -> Diagnostic | None:
-    if impasse.lexemes[0].key not in ("POLICY", "ALARM"):
-        return None
-    # `at` may have been taken for the start of AT TIME ZONE.
-    is_cron = impasse.previous.key == "AT" and impasse.found.kind in ("STRING", "QUOTED")
-    word = impasse.previous if is_cron else impasse.found
-    if word.key not in _LINES_NOT_SUPPORTED or not (is_cron or "COOLDOWN" in impasse.expected):
-        return None
-    line, instead = _LINES_NOT_SUPPORTED[word.key]
-    return impasse.at(word, f"this version has no `{line}` in rules", instead, "not-supported")
-
-
 def _with_choices(impasse: Impasse) -> Diagnostic:
     """Where a line or a definition should start, say which can."""
     diagnostic = impasse.diagnostic()
@@ -168,7 +161,7 @@ def _with_choices(impasse: Impasse) -> Diagnostic:
         return diagnostic
     for sign, choices in (
         ("DEVICE", f"a definition starts with {', '.join(_AFTER_THE_NAME).lower()} or include"),
-        ("COOLDOWN", "a rule's lines are from, per, when, until, cooldown, execute and on clear"),
+        ("COOLDOWN", _RULE_LINES),
         ("GROUPED", "a contract takes max age, grouped by, every, with, get, publish and do"),
         ("WINDOW", "a processing stream's lines are from, where, create and window"),
     ):

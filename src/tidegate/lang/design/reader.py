@@ -10,12 +10,14 @@ from tidegate.lang.design.lines import Line, Lines, line
 from tidegate.lang.design.syntax import (
     ActionDefinition,
     CommandName,
+    Companion,
     ComponentDefinition,
     Condition,
     ContractDefinition,
     DeviceDefinition,
     EndpointDefinition,
     EnumerationDefinition,
+    Escalation,
     Execute,
     Include,
     MethodDefinition,
@@ -58,6 +60,11 @@ class DesignReader(ExpressionReader):
     cooldown_line = line("cooldown")
     execute_line = line("execute")
     on_clear_line = line("on clear")
+    from_line = line("from")
+    during_line = line("during")
+    min_on_line = line("min on")
+    min_off_line = line("min off")
+    repeat_line = line("repeat")
 
     include = Include
     param = ParamDefinition
@@ -127,9 +134,24 @@ class DesignReader(ExpressionReader):
     ) -> Syntax:
         return _contract(span, cast(Delivery, delivery.key), origin, period, Lines(lines))
 
-    def from_line(self, span: Span, name: Word, stream: Word | None, alias: Word | None) -> Line:
-        use = StreamUse(span, name, stream, alias) if stream else StreamUse(span, None, name, alias)
-        return Line(span, "from", (use,))
+    def use(self, span: Span, name: Word, stream: Word | None, alias: Word | None) -> Syntax:
+        return (
+            StreamUse(span, name, stream, alias) if stream else StreamUse(span, None, name, alias)
+        )
+
+    def latest_line(
+        self, span: Span, use: StreamUse, on: Syntax | None, age: Syntax | None
+    ) -> Line:
+        return Line(span, "with latest", ((Companion(span, use, on, age),),))
+
+    def acknowledged_line(self, span: Span, use: StreamUse, on: Syntax | None) -> Line:
+        return Line(span, "acknowledged by", (Companion(span, use, on),))
+
+    def after_line(self, span: Span, length: Syntax, actions: tuple[Execute, ...]) -> Line:
+        return Line(span, "after", ((Escalation(span, length, actions),),))
+
+    def hours(self, span: Span, *_: Word) -> Word:
+        return Word(span, span.text)
 
     def from_template_line(
         self, span: Span, name: Word, arguments: Items, alias: Word | None
@@ -159,17 +181,24 @@ class DesignReader(ExpressionReader):
 
     def rule(self, span: Span, kind: Word, name: Word, written: Items) -> Syntax:
         lines = Lines(written)
+        if not lines.one("at"):
+            lines.required("from", name, "from Temperature as t")
+            lines.required("when", name, "when t.value > 80")
         return RuleDefinition(
             span,
             name,
             "alarm" if kind.key == "alarm" else "policy",
-            lines.required("from", name, "from Temperature as t").values[0],
-            lines.required("when", name, "when t.value > 80").values[0],
+            lines.value("from"),
+            lines.value("when"),
             lines.value("per") or (),
             lines.value("until"),
             lines.value("cooldown"),
             lines.listed("execute"),
             lines.listed("on clear"),
+            lines.listed("with latest"),
+            *map(lines.value, ("during", "at", "min on", "min off", "repeat")),
+            escalations=lines.listed("after"),
+            acknowledged_by=lines.value("acknowledged by"),
         )
 
 

@@ -37,7 +37,7 @@ class Rulebook:
             hint = f"read the built-in stream `{stream}`, where {column} = '{rule.name.text}'"
             self._context.sql.rowless[key] = what, hint
         return {
-            key: Derivation(rule.name, [rule.source.stream], partial(self._bind, rule))
+            key: Derivation(rule.name, [use.stream for use in rule.uses], partial(self._bind, rule))
             for key, rule in self._definitions.items()
         }
 
@@ -73,7 +73,9 @@ class Rulebook:
         """`when silent for 3 hr` is `when silent 3 hr`, unless there is a column `silent`."""
         match definition.when:
             case Condition(test=Reference(parts=(Word(key="silent") as name,))) as when if (
-                when.lasting and not self._context.read(definition.source).scope.find(name)
+                when.lasting
+                and definition.source
+                and not self._context.read(definition.source).scope.find(name)
             ):
                 return replace(definition, when=Silence(when.span, when.lasting))
         return definition

@@ -27,6 +27,8 @@ class BoundRule:
     rule: Rule
     trigger: Trigger
     reading: Reading
+    rows: Node
+    """Those on which it is evaluated."""
 
 
 @dataclass(frozen=True)
@@ -36,26 +38,33 @@ class LoweredRules:
 
 
 def bind_rule(definition: RuleDefinition, context: DesignContext) -> BoundRule:
-    trigger, reading = RuleBinder(definition, context).bind()
+    trigger, reading, rows = RuleBinder(definition, context).bind()
     commands = dict.fromkeys(
-        Command(each.action, each.device, each.span)
-        for each in (*trigger.actions, *trigger.on_clear)
+        Command(each.action, each.device, each.span) for each in trigger.invocations
     )
     name = definition.name
+    others = definition.uses[definition.source is not None :]
     rule = Rule(
-        name.text, definition.kind, reading.name, tuple(commands), trigger.version, name.span
+        name.text,
+        definition.kind,
+        None if definition.at else reading.name,
+        tuple(commands),
+        trigger.version,
+        name.span,
+        tuple(context.sql.spelling(each.stream) for each in others),
+        reading.name if definition.at else None,
     )
-    return BoundRule(rule, trigger, reading)
+    return BoundRule(rule, trigger, reading, rows)
 
 
 def lower_rules(bound: Sequence[BoundRule], context: DesignContext) -> LoweredRules:
     """The rules of each stream become one step."""
     by_stream: defaultdict[Node, list[BoundRule]] = defaultdict(list)
     for each in bound:
-        by_stream[each.reading.node].append(each)
+        by_stream[each.rows].append(each)
     steps = [
         rules(
-            context.recalled(own[0].reading.name, stream),
+            stream,
             [each.trigger for each in own],
             BUILT_IN_STREAMS[ACKNOWLEDGEMENTS],
             _declared(own[0].reading),
@@ -64,7 +73,7 @@ def lower_rules(bound: Sequence[BoundRule], context: DesignContext) -> LoweredRu
     ]
     return LoweredRules(
         [_changes_of(step) for step in steps if any(each.is_alarm for each in step.triggers)],
-        [requests_of(s) for s in steps if any(t.actions or t.on_clear for t in s.triggers)],
+        [requests_of(s) for s in steps if any(t.invocations for t in s.triggers)],
     )
 
 
@@ -81,8 +90,9 @@ def address_requests(
     }
     for node in Plan({"requests": requests}).nodes:
         for trigger in node.triggers if isinstance(node, Rules) else ():
-            invocations = (*trigger.actions, *trigger.on_clear)
-            sought.update(each.device for each in invocations if not each.names_one_instance)
+            sought.update(
+                each.device for each in trigger.invocations if not each.names_one_instance
+            )
     commanded = (context.devices[name] for name in sorted({each.device for each in commands}))
     needed = (each for each in commanded if each.name in sought or each.attributes)
     return Address(requests, tuple(map(_directory, needed)))

@@ -183,12 +183,42 @@ class Execute(Syntax):
 
 
 @syntax
-class RuleDefinition(Definition):
-    kind: Literal["policy", "alarm"]
+class Companion(Syntax):
+    """The stream of a `with latest` or an `acknowledged by`, and how its rows are matched."""
+
     source: StreamUse
-    when: Condition | Silence
+    on: Syntax | None = None
+    max_age: Syntax | None = None
+
+
+@syntax
+class Escalation(Syntax):
+    after: Syntax
+    actions: tuple[Execute, ...]
+
+
+@syntax
+class RuleDefinition(Definition):
+    """Only with `at` can it lack a source and a `when`. `at` and `during` may name a `param`."""
+
+    kind: Literal["policy", "alarm"]
+    source: StreamUse | None
+    when: Condition | Silence | None
     per: tuple[Syntax, ...] = ()
     until: Condition | None = None
     cooldown: Syntax | None = None
     actions: tuple[Execute, ...] = ()
     on_clear: tuple[Execute, ...] = ()
+    latest: tuple[Companion, ...] = ()
+    during: Word | None = None
+    at: Word | None = None
+    min_on: Syntax | None = None
+    min_off: Syntax | None = None
+    repeat: Syntax | None = None
+    escalations: tuple[Escalation, ...] = ()
+    acknowledged_by: Companion | None = None
+
+    @property
+    def uses(self) -> tuple[StreamUse, ...]:
+        others = (each.source for each in (*self.latest, self.acknowledged_by) if each)
+        return (self.source, *others) if self.source else tuple(others)

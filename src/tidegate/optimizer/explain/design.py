@@ -27,7 +27,9 @@ def design_cards(catalog: Catalog) -> list[Card]:
     cards = {name: _flow(name, flow) for name, flow in design.flows.items()}
     cards |= {name: _component(each, catalog) for name, each in design.components.items()}
     for name, rule in catalog.rules.items():
-        cards[name] = _card("Control", name, [rule.kind], [Edge(rule.stream)])
+        details = [rule.kind, *([f'at "{rule.schedule}"'] if rule.schedule else [])]
+        edges = [Edge(each, pulled=each != rule.stream) for each in rule.streams]
+        cards[name] = _card("Control", name, details, edges)
     read = [edge.source for card in cards.values() for edge in card.edges]
     sensors = [name for name, device in design.devices.items() if device.sources]
     streams = [name for device in design.devices.values() for name in device.streams]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tidegate.plan.builder.columns import select
 from tidegate.plan.builder.contexts import exposing
 from tidegate.plan.nodes import Aggregate, Filter, Node, Project, Union
+from tidegate.plan.nodes.occasions import TIME, Occasions
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.requests import REQUEST_SCHEMA
 from tidegate.plan.types import TIMESTAMP
@@ -15,6 +16,8 @@ def clocked(node: Node) -> tuple[Node, str | None]:
 
     A query need not select its time for that: the column is carried out of it.
     """
+    if isinstance(node, Occasions):
+        return node, TIME
     if carried := exposing(node, lambda step: _time_of(step, is_selected=step is node)):
         return carried
     stamps = [field.name for field in node.schema if field.type == TIMESTAMP]
@@ -34,6 +37,7 @@ def rules(
     stream: Node, triggers: Sequence[Trigger], acknowledgements: Node, declared: Node | None
 ) -> Rules:
     source, time = clocked(stream)
+    own = source.input if isinstance(source, Occasions) else source
     return Rules(
         source,
         tuple(triggers),
@@ -41,7 +45,7 @@ def rules(
         stream.id,
         acknowledgements if any(each.is_alarm for each in triggers) else None,
         declared if any(each.silence for each in triggers) else None,
-        _unfiltered(source) if source.bounded and any(each.waits for each in triggers) else None,
+        _unfiltered(own) if source.bounded and any(each.waits for each in triggers) else None,
         span=triggers[0].span,
     )
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
+from tidegate.plan.calendar import Hours
 from tidegate.plan.expressions import Computation, Expression
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Node, Unary, require_readable
+from tidegate.plan.nodes.occasions import ACKNOWLEDGER, OCCASION
 from tidegate.plan.requests import ADDRESSED_SCHEMA, FIRING_SCHEMA
 from tidegate.plan.types import Schema
 
@@ -40,6 +42,23 @@ class Invocation(Computation):
 
 
 @dataclass(frozen=True, eq=False)
+class Escalation(Term):
+    after: int
+    actions: tuple[Invocation, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Conduct(Term):
+    """What stands between an alarm's conditions and its status, and what follows a raise."""
+
+    hours: Hours | None = None
+    min_on: int = 0
+    min_off: int = 0
+    repeat: int = 0
+    escalations: tuple[Escalation, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Trigger(Term):
     """A policy or an alarm. `key` is text, and lengths of time are in microseconds.
 
@@ -59,6 +78,10 @@ class Trigger(Term):
     evidence: Members = ()
     actions: tuple[Invocation, ...] = ()
     on_clear: tuple[Invocation, ...] = ()
+    conduct: Conduct | None = None
+    acknowledged_by: bool = False
+    """Whether its stream has acknowledgements among its rows."""
+    is_scheduled: bool = False
 
     @property
     def version(self) -> str:
@@ -66,7 +89,16 @@ class Trigger(Term):
 
     @property
     def waits(self) -> bool:
-        return bool(self.when_for or self.until_for or self.silence)
+        return bool(self.when_for or self.until_for or self.silence or self.conduct)
+
+    @property
+    def escalations(self) -> tuple[Escalation, ...]:
+        return self.conduct.escalations if self.conduct else ()
+
+    @property
+    def invocations(self) -> tuple[Invocation, ...]:
+        escalated = (action for each in self.escalations for action in each.actions)
+        return (*self.actions, *self.on_clear, *escalated)
 
     @property
     def remembers(self) -> bool:
@@ -76,7 +108,7 @@ class Trigger(Term):
     def computations(self) -> list[Computation]:
         conditions = filter(None, (self.when, self.until))
         shown = (value for _, value in self.evidence)
-        return [self.key, *conditions, *shown, *self.actions, *self.on_clear]
+        return [self.key, *conditions, *shown, *self.invocations]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +163,8 @@ class Rules(Node):
         read = (each.columns for trigger in self.triggers for each in trigger.computations)
         times = filter(None, (self.time_column, self.unfiltered.time if self.unfiltered else None))
         acknowledged = self.acknowledgements.schema.names if self.acknowledgements else ()
-        return frozenset(times).union(acknowledged, *read)
+        marks = {OCCASION, ACKNOWLEDGER}.intersection(self.input.schema.names)
+        return frozenset(times).union(acknowledged, marks, *read)
 
     @property
     def unbounded_state(self) -> str | None:

@@ -1,6 +1,6 @@
 """What a new program owes the world: a raise or a clear for each key whose status differs."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from tidegate.runtime.deploy.legacy import Cell, Legacy, Noted, Raised, cell_of
 
 _TEXT = pl.String()
 _STATUS = {"alarm": _TEXT, "key": _TEXT, "since": INSTANT, "acknowledged": pl.Boolean()}
+_FACTS = {"alarm": _TEXT, "key": _TEXT, "since": INSTANT, "escalated": INSTANT}
 _COOLDOWNS = {"rule": _TEXT, "key": _TEXT, "fired": INSTANT}
 
 
@@ -53,6 +54,7 @@ class Reconciliation:
             for cell, old in before.items()
             if cell not in standing
         ]
+        self._resume([*lasting, *fresh, *((old.alarm, old.key, time) for old, time in cleared)])
         undone = [pledge | {"time": time} for old, time in cleared for pledge in old.pledges]
         changed = _frame([each for each in lasting if each[0].lower() in self._rebuilt], _STATUS)
         left, taken_on = self._hand_over(changed, now)
@@ -69,6 +71,15 @@ class Reconciliation:
         kept = self._watermarks.keys() - self._rebuilt
         raised = (old for cell, old in self._noted.raised.items() if cell[0] not in kept)
         return self._rows([(old, old.since) for old in raised if old.position > through], "raised")
+
+    def _resume(self, changes: Iterable[tuple[Any, ...]]) -> None:
+        """Holds, repeats and escalations count from the real change, and none is sent twice."""
+        facts = []
+        for alarm, key, since, *_ in changes:
+            if alarm.lower() in self._rebuilt and since is not None:
+                old = self._noted.raised.get(cell_of(alarm, key))
+                facts.append((alarm, key, since, (old and old.escalated) or since))
+        self._standing.resume(_frame(facts, _FACTS))
 
     def _restore_cooldowns(self) -> None:
         """A firing in a rebuild never happened, so it must not hold back a real one."""

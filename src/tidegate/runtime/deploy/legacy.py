@@ -21,7 +21,7 @@ from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.rules.lines import COOLING
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.plan.nodes.rules import Address, Rules
-from tidegate.plan.requests import ADDRESSED_SCHEMA, REQUEST_SCHEMA
+from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED, REQUEST_SCHEMA, SCHEDULED
 from tidegate.runtime.deploy.inventory import Holdings
 from tidegate.runtime.deploy.landmarks import Landmark, with_landmark
 from tidegate.runtime.live.core import Core
@@ -48,6 +48,8 @@ class Raised:
     """The addressed requests of its `on clear`."""
     position: int
     """If it has any, the end of the round that raised it."""
+    escalated: int | None = None
+    """When its key last was, which may have been before this raise."""
 
 
 class Noted:
@@ -72,7 +74,10 @@ class Noted:
                 name = _name(alarm, key or None)
                 position, *rows = json.loads(pledges.get(name, "[0]"))
                 own = [dict(zip(ADDRESSED_SCHEMA.names, row, strict=True)) for row in rows]
-                yield Raised(alarm, key or None, since, name in acknowledged, own, position)
+                escalated = self._notes.get(ESCALATED, {}).get(name)
+                yield Raised(
+                    alarm, key or None, since, name in acknowledged, own, position, escalated
+                )
 
 
 class Legacy:
@@ -84,6 +89,7 @@ class Legacy:
         triggers = [each for node in steps if isinstance(node, Rules) for each in node.triggers]
         self._pledging = {each.name for each in triggers if each.on_clear}
         self._cooling = {each.name for each in triggers if each.cooldown}
+        self._escalating = {each.name for each in triggers if each.escalations}
         self._address = next((s for node, s in steps.items() if isinstance(node, Address)), None)
 
     @cached_property
@@ -111,6 +117,11 @@ class Legacy:
             notes += self._of_changes(alarms, released.end)
         if self._cooling and released.requests is not None:
             notes.append(self._of_firings(released.requests))
+        if self._escalating and (requests := released.requests) is not None:
+            escalations = filtered(requests, requests["kind"] == ESCALATED)
+            names = map(_name, escalations["rule"], escalations["key"])
+            times = escalations["time"].cast(pl.Int64)
+            notes.append(Notes(ESCALATED, dict(zip(names, times, strict=True))))
         return replace(released, notes=notes) if notes else released
 
     def whole_notes(self, before: Noted, position: int) -> list[Notes]:
@@ -122,7 +133,11 @@ class Legacy:
         acknowledged = raised.filter("acknowledged")["alarm", "key"].rows()
         cooling = {name.lower() for name in self._cooling}
         gone = (_name(rule, key) for rule, key, _ in before.fired if rule not in cooling)
+        escalated = {
+            _name(x.alarm, x.key): x.escalated for x in before.raised.values() if x.escalated
+        }
         return [
+            Notes(ESCALATED, escalated, whole=True),
             *(Notes(kind, keys, whole=True) for kind, keys in since.items()),
             Notes(_ACKNOWLEDGED, {_name(*each): 1 for each in acknowledged}, whole=True),
             Notes(_PLEDGES, self._pledges(raised, position), whole=True),
@@ -177,7 +192,9 @@ class Legacy:
         fired = {
             _name(rule, key): time
             for rule, key, kind, suppressed, time in zip(*columns, times, strict=True)
-            if rule in self._cooling and kind != "clear" and suppressed != COOLING
+            if rule in self._cooling
+            and kind in ("fire", SCHEDULED, "raise")
+            and suppressed != COOLING
         }
         return Notes(_FIRED, fired)
 

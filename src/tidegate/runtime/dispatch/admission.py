@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.frames import filtered
+from tidegate.plan.requests import SCHEDULED
 from tidegate.project.action_binding import ActionBinding
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
@@ -40,7 +41,7 @@ class Admission:
 
     def admit(self, requests: pl.DataFrame, arrived: int, *, live: bool) -> None:
         """Call it in a transaction."""
-        commands = commands_of(requests)
+        commands = commands_of(_missed_first(requests))
         if not live:
             self._changes.add(first_rows(commands, DRY_RUN))
             return
@@ -68,3 +69,11 @@ class Admission:
         commands = limit.applied(commands, pl.Series(np.full(commands.height, arrived)), allowed)
         outbox.note(limit.name, allowed, (json.dumps(list(each)) for each in allowed.values()))
         return commands
+
+
+def _missed_first(requests: pl.DataFrame) -> pl.DataFrame:
+    """After an outage, several schedules catch up at once. The latest must have the last word."""
+    if requests.height == 1 or (requests["kind"] == SCHEDULED).sum() < 2:
+        return requests
+    moment = pl.when(pl.col("kind") == SCHEDULED).then("time")
+    return requests.sort(moment, nulls_last=True, maintain_order=True)

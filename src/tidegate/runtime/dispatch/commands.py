@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, runs
+from tidegate.columnar.arrays import Ints, Mask, integers, runs
 from tidegate.columnar.frames import filtered
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
+from tidegate.plan.requests import SCHEDULED
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
 from tidegate.runtime.dispatch.follow_up import FollowUp
@@ -77,7 +78,14 @@ class CommandCourier(Courier):
     def add(self, commands: pl.DataFrame, arrived: int) -> None:
         """Queue new commands, in a transaction."""
         expiries = {m: NEVER if life is None else arrived + life for m, life in self._lives.items()}
-        expires = pl.Series("expires", _by_method(commands, expiries, NEVER))
+        deadlines = _by_method(commands, expiries, NEVER)
+        if (
+            is_scheduled := (commands["kind"] == SCHEDULED).to_numpy() & (deadlines != NEVER)
+        ).any():
+            # A moment that an outage let pass has aged since then.
+            moments = integers(commands["time"].filter(is_scheduled))
+            deadlines[is_scheduled] -= np.maximum(arrived - moments, 0)
+        expires = pl.Series("expires", deadlines)
         again = pl.Series("again", np.zeros(commands.height, np.bool_))
         self.follow_up.queued(commands)
         self._queue(commands.hstack([expires, again]), arrived)

@@ -14,7 +14,11 @@ class Feedback:
         self._catalog = catalog
         components = catalog.design.components
         self._reacting = [
-            *(rule.name for rule in catalog.rules.values() if self._reads_actions(rule.stream)),
+            *(
+                rule.name
+                for rule in catalog.rules.values()
+                if any(map(self._reads_actions, rule.streams))
+            ),
             *(name for name in components if self._reads_actions(name)),
         ]
 

@@ -247,7 +247,7 @@ class LiveRun:
 
     def _simulate(self, tenure: Tenure, simulation: Simulation) -> Iterator[bool]:
         assert tenure.loop is not None
-        while self._goes_on(tenure) and simulation.advance():
+        while self._goes_on(tenure) and simulation.advance(tenure.parts.core.engine.next_moment):
             if edit := self._asked_edit():
                 deque(edit.prepare(tenure), 0)  # It says why it is refused.
             yield tenure.loop.turn(self._reception.inlet.take())

@@ -1,7 +1,7 @@
 """All that one step's rules remember, and the rows in which they say what they decided."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,9 @@ from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock
 from tidegate.engines.embedded.steps.rules.computed import Computed
+from tidegate.engines.embedded.steps.rules.conduct import Hearing, Statuses
 from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
-from tidegate.engines.embedded.steps.rules.firing import CLEAR, Firings, Pool
+from tidegate.engines.embedded.steps.rules.firing import CLEAR, NO_FIRINGS, Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
 from tidegate.engines.embedded.steps.rules.silences import Silences
@@ -23,6 +24,7 @@ from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import SortKey
+from tidegate.plan.nodes.occasions import ACKNOWLEDGER
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.polars_types import polars_schema
 
@@ -42,12 +44,17 @@ class Book:
         self.subjects, self.key_texts = Subjects(zone), Computed(zone)
         self.lanes = [Lane(key, own, self.subjects) for key, own in by_key.items()]
         self._lane_of = np.array([self.key_texts.add(trigger.key) for trigger in triggers])
-        places = np.zeros(len(triggers), np.int64)
+        places, status_places = np.zeros((2, len(triggers)), np.int64)
+        keys = [lane.keys for lane in self.lanes]
+        self.cells = Cells(keys, self._lane_of, places)
+        """What the conditions say, which for a rule with no `conduct` is the status."""
+        self._conducted = np.array([each.conduct is not None for each in triggers])
         for lane in self.lanes:
-            places[lane.alarms] = np.arange(len(lane.alarms))
-        self.cells = Cells([lane.keys for lane in self.lanes], self._lane_of, places)
-        for lane in self.lanes:
+            lane.note_places(places, status_places)
             lane.watch_silence(self.cells)
+            if any(each.conduct for each in lane.triggers.values()):
+                lane.conduct(Statuses(keys, self._lane_of, status_places), zone)
+        self.conductors = [lane.conductor for lane in self.lanes if lane.conductor]
         self.waits = np.array([(each.when_for, each.until_for) for each in triggers]).T
         self.cooldowns = Cooldowns(np.array([each.cooldown for each in triggers]))
         self.clock = StreamClock()
@@ -76,16 +83,41 @@ class Book:
         numbers = (self._numbers.get((name or "").lower(), ABSENT) for name in names.to_list())
         return np.fromiter(numbers, np.int64, len(names))
 
-    def acknowledge(self, rows: pl.DataFrame) -> tuple[Ints, Ints]:
-        """Return which of these rows acknowledged an alarm, and the slot of each one's cell."""
+    def raised(self) -> Iterator[tuple[Cells, Ints]]:
+        """Yield the slots of all raised alarms, with the cells that they are slots of."""
+        for cells, of_rule in self._statuses():
+            slots = cells.slots()
+            slots = slots[cells.raised[slots] & of_rule[cells.parts(cells.names[slots])[1]]]
+            if len(slots):
+                yield cells, slots
+
+    def found(self, rows: pl.DataFrame) -> Iterator[tuple[Cells, Ints, Ints]]:
+        """Yield the rows whose `alarm` and `key` have a status, and the slots that hold those."""
         rules = self.numbers_of(rows["alarm"])
-        own = np.flatnonzero(rules != ABSENT)
-        slots = self.cells.find(self.cells.locate(rules[own], rows["key"][own]))
-        slots, firsts = np.unique(slots, return_index=True)
-        slots, own = slots[slots != ABSENT], own[firsts[slots != ABSENT]]
-        fresh = self.cells.raised[slots] & ~self.cells.acknowledged[slots]
-        self.cells.acknowledged[slots[fresh]] = True
-        return own[fresh], slots[fresh]
+        for cells, of_rule in self._statuses():
+            if len(own := np.flatnonzero((rules != ABSENT) & of_rule[rules])):
+                slots = cells.find(cells.locate(rules[own], rows["key"][own]))
+                if (known := slots != ABSENT).any():
+                    yield cells, own[known], slots[known]
+
+    def conduct(self, hearings: Mapping[Lane, Hearing], turn: Turn) -> None:
+        """Put the real changes in the place of those that conditions have just asked for."""
+        changes = turn.withdraw(self._conducted) or NO_FIRINGS
+        names = changes.rule
+        if len(names):
+            keys = self._keys_of(changes.rule, turn.pool.take(changes.row))
+            names = self.cells.locate(changes.rule, keys)
+        for number, lane in enumerate(self.lanes):
+            if lane.conductor:
+                own = np.flatnonzero(self._lane_of[changes.rule] == number)
+                lane.conductor.advance(changes.at(own), names[own], hearings.get(lane), turn)
+
+    def _statuses(self) -> Iterator[tuple[Cells, Mask]]:
+        """Yield the cells that hold statuses, and for each rule whether they hold its."""
+        yield self.cells, ~self._conducted
+        for number, lane in enumerate(self.lanes):
+            if lane.conductor:
+                yield lane.conductor.cells, self._conducted & (self._lane_of == number)
 
     def told(
         self, firings: Firings, pool: Pool, places: Places | None, *, cool: bool = True
@@ -122,8 +154,10 @@ class Book:
 
 def _shown_by(trigger: Trigger) -> Iterator[str]:
     yield from (name for name, _ in trigger.evidence)
-    for invocation in (*trigger.actions, *trigger.on_clear):
+    for invocation in trigger.invocations:
         yield from invocation.columns
+    if trigger.acknowledged_by:
+        yield ACKNOWLEDGER
 
 
 def _in_order(firings: Firings) -> tuple[Ints, Mask]:

@@ -83,6 +83,13 @@ def times_in(rows: pl.DataFrame, column: str | None, arrived: int | None = None)
     return integers(times.to_physical().fill_null(NO_WATERMARK) if times.has_nulls() else times)
 
 
+def first_move(progress: Progress) -> int:
+    """Return the event that gave a stream its first watermark."""
+    if progress.watermark in (NO_WATERMARK, END_OF_TIME):
+        return END_OF_TIME
+    return int(progress.reached(np.array([NO_WATERMARK + 1]))[0])
+
+
 def _reached_before(events: Ints, least: Ints, progress: Progress) -> Ints:
     """Bisect for the watermark before each event, which is known to be at least `least`."""
     low, high = least, np.full(len(least), progress.watermark)

@@ -18,7 +18,8 @@ from tidegate.engines.embedded.steps.rules.subjects import Reading, Readings, Su
 from tidegate.plan.expressions import And, Call, Connective, Expression, Literal
 from tidegate.plan.types import BOOLEAN, DOUBLE, STRING, is_integer
 
-FALSE, UNKNOWN, TRUE = range(3)
+FALSE, UNKNOWN, TRUE, AT_ONCE = range(4)
+"""The last is an `until` that need not last, because the rule's hours have ended."""
 
 Truths = NDArray[np.uint8]
 Verdict = tuple[Truths, NDArray[np.int32] | None]

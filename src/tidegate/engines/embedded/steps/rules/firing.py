@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import NO_ROW, end_to_end, selected, taken
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 
-FIRE, RAISE, CLEAR, ACKNOWLEDGE = range(4)
+FIRE, RAISE, CLEAR, ACKNOWLEDGE, REPEAT, ESCALATE = range(6)
+"""A rule's later escalations have the numbers after these."""
 
 
 class Firings(NamedTuple):
@@ -34,6 +35,9 @@ class Firings(NamedTuple):
 
     def at(self, places: Ints | slice) -> "Firings":
         return Firings(*(each[places] for each in self))
+
+
+NO_FIRINGS = Firings(*np.zeros((6, 0), np.int64))
 
 
 class Pool:
@@ -65,6 +69,19 @@ class Turn:
     events: Ints
     horizon: int
     firings: list[Firings] = field(default_factory=list)
+    _confirmed: int = 0
+
+    def withdraw(self, of_rule: Mask) -> Firings | None:
+        """Take back the firings of some rules, of those that came after the last `confirm`."""
+        if len(self.firings) == self._confirmed:
+            return None
+        recent = Firings.joined(self.firings[self._confirmed :])
+        del self.firings[self._confirmed :]
+        self.fire(recent.at(np.flatnonzero(~of_rule[recent.rule])))
+        return recent.at(np.flatnonzero(of_rule[recent.rule]))
+
+    def confirm(self) -> None:
+        self._confirmed = len(self.firings)
 
     def fire(self, firings: Firings) -> None:
         if len(firings.rule):

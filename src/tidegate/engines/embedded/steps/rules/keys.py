@@ -57,7 +57,7 @@ class Keys:
         numbers = np.arange(len(starts)).repeat(ends - starts)
         own = np.maximum(clocks[order], self._clocks[slots][numbers])
         if not is_ascending(clocks):
-            own = _running_greatest(own, numbers)
+            own = running_greatest(own, numbers)
         self._clocks[slots] = own[ends - 1]
         return Heard(order, starts, ends, numbers, slots, own)
 
@@ -136,7 +136,7 @@ def _frame(keys: pl.Series) -> pl.DataFrame:
     return keys.alias(_KEY).to_frame()
 
 
-def _running_greatest(values: Ints, groups: Ints) -> Ints:
+def running_greatest(values: Ints, groups: Ints) -> Ints:
     """Ranks are small enough to be lifted above those of all earlier groups."""
     order = np.argsort(values)
     lift = groups * len(values)

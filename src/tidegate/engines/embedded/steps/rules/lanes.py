@@ -7,7 +7,14 @@ import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.cells import Cells
-from tidegate.engines.embedded.steps.rules.conditions import TRUE, UNKNOWN, Conditions, Truths
+from tidegate.engines.embedded.steps.rules.conditions import (
+    AT_ONCE,
+    TRUE,
+    UNKNOWN,
+    Conditions,
+    Truths,
+)
+from tidegate.engines.embedded.steps.rules.conduct import Conductor, Hearing, Statuses
 from tidegate.engines.embedded.steps.rules.firing import FIRE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
 from tidegate.engines.embedded.steps.rules.silences import Silences
@@ -25,6 +32,9 @@ class Piece:
     readings: Readings
     clocks: Ints
     first: int
+    closing: Mask | None = None
+    """The rows that are there because the hours of their rules end."""
+    hearings: dict["Lane", Hearing] = field(default_factory=dict)
     failures: list[tuple[Ints, Ints, Ints]] = field(default_factory=list)
     """Rows of the piece, each with a rule and the subject that failed for it."""
 
@@ -40,8 +50,10 @@ class Lane:
         policies = {n: t for n, t in triggers.items() if not t.is_alarm}
         self._tested, self._policies = _numbers(tested), _numbers(policies)
         self._silent = _numbers(n for n, trigger in triggers.items() if trigger.silence)
-        self.alarms = np.concatenate([self._tested, self._silent])
-        self.keys = Keys(len(self.alarms))
+        self._conducted = _numbers(n for n, trigger in triggers.items() if trigger.conduct)
+        self.keys = Keys(len(self._tested) + len(self._conducted) + len(self._silent))
+        self.conductor: Conductor | None = None
+        self._shared = np.intersect1d(self._conducted, self._tested, return_indices=True)[1:]
         self.silences: Silences | None = None
         self._remembers = any(trigger.remembers for trigger in triggers.values())
         self._cools = np.array([bool(each.cooldown) for each in policies.values()])
@@ -50,6 +62,20 @@ class Lane:
         self._until = None
         if any(each.until or _fallible(each.on_clear) for each in tested.values()):
             self._until = Conditions([_until(each) for each in tested.values()], subjects)
+
+    def note_places(self, of_conditions: Ints, of_statuses: Ints) -> None:
+        """Fill in, by rule, which of its keys' alarms is the one that has its bits."""
+        first = 0
+        for places, rules in (
+            (of_conditions, self._tested),
+            (of_statuses, self._conducted),
+            (of_conditions, self._silent),
+        ):
+            places[rules], first = first + np.arange(len(rules)), first + len(rules)
+
+    def conduct(self, statuses: Statuses, zone: str) -> None:
+        triggers = {number: self.triggers[number] for number in self._conducted.tolist()}
+        self.conductor = Conductor(triggers, self.keys, len(self._tested), statuses, zone)
 
     def watch_silence(self, cells: Cells) -> None:
         if len(self._silent):
@@ -65,6 +91,9 @@ class Lane:
             heard = self.keys.hear(piece.readings.values[self._key], piece.clocks, usable)
         if len(self._policies):
             self._match(piece, usable, heard, turn)
+        if heard and self.conductor:
+            telling = np.ones((len(self._conducted), len(heard.order)), bool)
+            piece.hearings[self] = Hearing(heard.shifted(piece.first), telling)
         if heard and len(self._tested):
             entries = self._entries(piece, heard, cells)
         if heard and self.silences:
@@ -118,13 +147,18 @@ class Lane:
             for truths, other in ((until, failed), (when, failed_until)):
                 if other is not None:
                     truths[other] = UNKNOWN
+            if piece.closing is not None:
+                until[piece.closing[heard.order]] = AT_ONCE
+        if hearing := piece.hearings.get(self):
+            of_conducted, of_tested = self._shared
+            hearing.telling[of_conducted] = (when[:, of_tested] != UNKNOWN).T
         np.not_equal(when[1:], when[:-1], out=notable[1:])
         if until is not None:
             notable[1:] |= (until[1:] != until[:-1]) | (when[1:] + until[1:] > TRUE)
         raised, waiting = (each[:, : len(self._tested)] for each in self.keys.flags(heard.slots))
         first = when[heard.starts]
         ending = TRUE - first if until is None else until[heard.starts]
-        notable[heard.starts] = waiting | (raised & (ending == TRUE)) | (~raised & (first == TRUE))
+        notable[heard.starts] = waiting | (raised & (ending >= TRUE)) | (~raised & (first == TRUE))
         positions, places = _where(notable)
         if not len(positions):
             return None

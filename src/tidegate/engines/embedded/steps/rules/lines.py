@@ -13,16 +13,14 @@ from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.clock import Places
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
-from tidegate.engines.embedded.steps.rules.firing import CLEAR, FIRE, RAISE, Firings
+from tidegate.engines.embedded.steps.rules.firing import Firings
 from tidegate.engines.embedded.steps.rules.objects import Objects
 from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Invocation, Trigger
 from tidegate.plan.polars_types import INSTANT
-from tidegate.plan.requests import FIRING_SCHEMA
+from tidegate.plan.requests import ESCALATED, FIRING_SCHEMA, SCHEDULED
 
-_REQUESTS = ("fire", "raise", "clear")
-_STATES = (None, "raised", "cleared", "acknowledged")
 COOLING = "the rule is in its cooldown"
 _REASONS = pl.Series(
     "suppressed",
@@ -47,7 +45,9 @@ class _Line:
 
 class Lines:
     def __init__(self, triggers: Sequence[Trigger], zone: str) -> None:
-        by_firing = [lines for trigger in triggers for lines in _lines_of(trigger)]
+        by_rule = [list(_lines_of(trigger)) for trigger in triggers]
+        self._first_kinds = offsets(np.array([len(each) for each in by_rule]))
+        by_firing = [lines for each in by_rule for lines in each]
         lines = [line for each in by_firing for line in each]
         self._counts = np.array([len(each) for each in by_firing])
         self._firsts = offsets(self._counts)
@@ -94,7 +94,7 @@ class Lines:
         places: Places | None,
     ) -> pl.DataFrame:
         """Each firing has one of the `rows` and `keys`, and is `held` if it is in a cooldown."""
-        which = firings.rule * len(_STATES) + firings.kind
+        which = self._first_kinds[firings.rule] + firings.kind
         counts = self._counts[which]
         lines, owner = ranges(self._firsts[which], counts), owners(counts)
         results = self._values(rows)
@@ -191,11 +191,17 @@ def instants(times: Ints) -> pl.Series:
 
 def _lines_of(trigger: Trigger) -> Iterator[list[_Line]]:
     """Yield the lines for each kind of firing."""
-    asked = {RAISE: trigger.actions, CLEAR: trigger.on_clear} if trigger.is_alarm else {}
-    repeats: Counter[tuple[str, str]] = Counter()
-    for kind, state in enumerate(_STATES):
-        lines = [_Line(trigger, state)] if trigger.is_alarm and kind != FIRE else []
-        for each in (asked or {FIRE: trigger.actions}).get(kind, ()):
-            lines.append(_Line(trigger, _REQUESTS[kind], each, repeats[each.device, each.action]))
+    is_alarm, repeats = trigger.is_alarm, Counter[tuple[str, str]]()
+    for state, request, invocations in [
+        (None, SCHEDULED if trigger.is_scheduled else "fire", () if is_alarm else trigger.actions),
+        ("raised", "raise", trigger.actions if is_alarm else ()),
+        ("cleared", "clear", trigger.on_clear),
+        ("acknowledged", None, ()),
+        (None, "repeat", trigger.actions if trigger.conduct and trigger.conduct.repeat else ()),
+        *((None, ESCALATED, each.actions) for each in trigger.escalations),
+    ]:
+        lines = [_Line(trigger, state)] if is_alarm and state else []
+        for each in invocations:
+            lines.append(_Line(trigger, request, each, repeats[each.device, each.action]))
             repeats[each.device, each.action] += 1
         yield lines

@@ -62,6 +62,11 @@ class SavedBook:
             heard = tables.get(f"heard {lane.key.id}") if lane.key in watched else None
             if lane.silences and heard is not None:
                 lane.silences.load(heard, self._rows(heard))
+            if lane.conductor and (table := tables.get(f"statuses {lane.key.id}")) is not None:
+                rules = numbers[integers(table["rule"])]
+                if (table := table.filter(kept := rules != ABSENT)).height:
+                    rows = [self._rows(table, name) for name in ("row", "last")]
+                    lane.conductor.load(rules[kept], table, rows)
         for name in ("raised", "waiting", "cooldowns"):
             if (table := tables.get(name)) is not None:
                 rules = numbers[integers(table["rule"])]
@@ -79,6 +84,7 @@ class SavedBook:
         for lane in book.lanes:
             yield f"keys {lane.key.id}", lane.keys.save(book.clock.watermark)
             yield f"heard {lane.key.id}", lane.silences.save() if lane.silences else None
+            yield f"statuses {lane.key.id}", lane.conductor.save() if lane.conductor else None
         slots = cells.slots()
         for name, own, times, rows in [
             ("raised", slots[cells.raised[slots]], cells.since, cells.raising),
@@ -94,8 +100,8 @@ class SavedBook:
                 }
                 yield name, pl.DataFrame(columns)
 
-    def _rows(self, table: pl.DataFrame) -> pl.DataFrame:
-        return self._book.fitted(table["row"].struct.unnest())
+    def _rows(self, table: pl.DataFrame, name: str = "row") -> pl.DataFrame:
+        return self._book.fitted(table[name].struct.unnest())
 
     def _load(self, name: str, rules: Ints, table: pl.DataFrame) -> None:
         cells = self._book.cells

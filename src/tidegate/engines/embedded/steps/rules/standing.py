@@ -11,6 +11,7 @@ from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.rules.book import Book
+from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, CLEAR, RAISE, Firings, Pool
 from tidegate.engines.embedded.steps.rules.lines import instants
@@ -38,9 +39,9 @@ class Standing:
 
     def raised(self) -> pl.DataFrame:
         frames = []
-        for book, slots in self._raised():
-            told = _told(book, slots, ACKNOWLEDGE)
-            acknowledged = pl.Series("acknowledged", book.cells.acknowledged[slots])
+        for book, cells, slots in ((b, *each) for b in self._books() for each in b.raised()):
+            told = _told(book, cells, slots, ACKNOWLEDGE)
+            acknowledged = pl.Series("acknowledged", cells.acknowledged[slots])
             frames.append(told.rename({"rule": "alarm", "time": "since"}).hstack([acknowledged]))
         return _together(frames, _RAISED).sort("alarm", "key")
 
@@ -52,16 +53,25 @@ class Standing:
         With `cool` it counts as a firing: a cooldown holds it back, or else begins.
         """
         frames = (
-            _told(book, slots, RAISE if kind == "raise" else CLEAR, cool=cool)
-            for book, _, slots in self._found(among)
+            _told(book, cells, slots, RAISE if kind == "raise" else CLEAR, cool=cool)
+            for book, cells, _, slots in self._found(among)
         )
         return stacked(frames)
 
     def set_since(self, rows: pl.DataFrame) -> None:
         """Say `since` when each `alarm` and `key` is raised, and whether it is `acknowledged`."""
-        for book, own, slots in self._found(rows):
-            book.cells.since[slots] = integers(rows["since"])[own]
-            book.cells.acknowledged[slots] = rows["acknowledged"].to_numpy()[own]
+        for _, cells, own, slots in self._found(rows):
+            cells.since[slots] = integers(rows["since"])[own]
+            cells.acknowledged[slots] = rows["acknowledged"].to_numpy()[own]
+
+    def resume(self, rows: pl.DataFrame) -> None:
+        """Have the timers of each `alarm` and `key` count from `since`, and from `escalated`."""
+        for book in self._books():
+            rules = book.numbers_of(rows["alarm"])
+            for conductor in book.conductors:
+                if (own := np.isin(rules, conductor.rules)).any():
+                    blank = book.fitted(pl.DataFrame(height=1))
+                    conductor.resume(rules[own], rows.filter(own), blank, book.clock.watermark)
 
     def watermarks(self) -> dict[str, int]:
         """Return how far time has come for each rule."""
@@ -94,31 +104,22 @@ class Standing:
         taken = (step.saved.adopt(book, heirs) for step in self._steps for book in books)
         return set().union(*taken)
 
-    def _found(self, rows: pl.DataFrame) -> Iterator[tuple[Book, Ints, Ints]]:
-        """Yield for each book the rows that name a raised alarm, and the slots of their cells."""
+    def _found(self, rows: pl.DataFrame) -> Iterator[tuple[Book, Cells, Ints, Ints]]:
+        """Yield the rows that name a raised alarm, and the slots of their cells."""
         for book in self._books():
-            rules, cells = book.numbers_of(rows["alarm"]), book.cells
-            if len(own := np.flatnonzero(rules != ABSENT)):
-                slots = cells.find(cells.locate(rules[own], rows["key"][own]))
-                found = np.flatnonzero(slots != ABSENT)
-                if len(found := found[cells.raised[slots[found]]]):
-                    yield book, own[found], slots[found]
+            for cells, own, slots in book.found(rows):
+                if (raised := cells.raised[slots]).any():
+                    yield book, cells, own[raised], slots[raised]
 
     def _books(self) -> Iterator[Book]:
         return (step.book for step in self._steps)
 
-    def _raised(self) -> Iterator[tuple[Book, Ints]]:
-        for book in self._books():
-            slots = book.cells.slots()
-            if len(slots := slots[book.cells.raised[slots]]):
-                yield book, slots
 
-
-def _told(book: Book, slots: Ints, kind: int, *, cool: bool = False) -> pl.DataFrame:
+def _told(book: Book, cells: Cells, slots: Ints, kind: int, *, cool: bool = False) -> pl.DataFrame:
     """The rows keep the order of the slots."""
-    pool, rules = Pool(None, list(book.kept)), book.cells.parts(book.cells.names[slots])[1]
-    rows, events = pool.add(book.cells.raising.read(slots)), np.arange(len(slots))
-    firings = Firings.timed(rules, kind, book.cells.since[slots], events, rows)
+    pool, rules = Pool(None, list(book.kept)), cells.parts(cells.names[slots])[1]
+    rows, events = pool.add(cells.raising.read(slots)), np.arange(len(slots))
+    firings = Firings.timed(rules, kind, cells.since[slots], events, rows)
     return book.told(firings, pool, None, cool=cool)
 
 

@@ -1,22 +1,24 @@
 """Runs all the policies and alarms of one stream."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, distinct, integers, runs
+from tidegate.columnar.arrays import Ints, Mask, distinct, integers, runs
 from tidegate.columnar.frames import taken
 from tidegate.engines.embedded.batch import EVENT, Batch
-from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.base import Context, Step
-from tidegate.engines.embedded.steps.rules import transitions
+from tidegate.engines.embedded.steps.rules import acknowledging, transitions
 from tidegate.engines.embedded.steps.rules.book import Book
-from tidegate.engines.embedded.steps.rules.clock import times_in
-from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, Firings, Pool, Turn
+from tidegate.engines.embedded.steps.rules.clock import first_move, times_in
+from tidegate.engines.embedded.steps.rules.firing import Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
 from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
 from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, CLOSING, OCCASION
 from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.polars_types import polars_schema
 
@@ -26,6 +28,16 @@ TESTS_AT_ONCE = 1 << 23
 _NO_ROWS = np.zeros(0, np.int64)
 
 
+class _Pause(NamedTuple):
+    """Where a round is cut: before a row and an event, perhaps for acknowledgements."""
+
+    row: int
+    event: int
+    commands: pl.DataFrame | None = None
+    acknowledges: bool = False
+    """Whether that row is an acknowledgement, and so no row of the rules."""
+
+
 class RulesStep(Step):
     def __init__(self, node: Rules, context: Context) -> None:
         super().__init__(node, context)
@@ -33,13 +45,17 @@ class RulesStep(Step):
         self.book = book = Book(node, context.zone)
         self.saved = self.keeps(PART, SavedBook(book))
         self._silences, self._kept = book.silences, list(book.kept)
-        above = Plan({"": node.inputs[0]}).nodes if self._silences else ()
+        self._outlasting = [*self._silences, *book.conductors]
+        """The parts that must know of outages."""
+        self._has_occasions = OCCASION in node.input.schema
+        above = Plan({"": node.inputs[0]}).nodes if self._outlasting else ()
         self._streams = {each.name for each in above if isinstance(each, Scan)}
         self._piece_rows = max(1, TESTS_AT_ONCE // len(node.triggers))
 
     def due(self) -> int | None:
         book = self.book
         timers = [book.cells.timers.earliest, *(each.timers.earliest for each in self._silences)]
+        timers += (each.cells.timers.earliest for each in book.conductors)
         if self._silences and not book.started:
             timers.append(self._first_silence())
         return min((each for each in timers if each is not None), default=None)
@@ -63,8 +79,9 @@ class RulesStep(Step):
             events, clocks = integers(rows[EVENT]), clock.clocks(times, rows, progress)
             places = clock.count(times)
         turn = Turn(Pool(rows, self._kept), progress, events, clock.watermark)
-        if self._silences:
+        if self._outlasting:
             self._note_outages()
+        if self._silences:
             self._expect(clocks, given.get("unfiltered"), turn)
         if node.unfiltered and (unfiltered := given["unfiltered"]) is not None:
             last = int(times_in(unfiltered, node.unfiltered.time).max())
@@ -80,54 +97,71 @@ class RulesStep(Step):
     def _note_outages(self) -> None:
         by_stream = self.context.round.skipped
         skipped = sorted(each for name in self._streams for each in by_stream.get(name, ()))
-        for silences in self._silences:
-            silences.skipped = skipped
+        for each in self._outlasting:
+            each.skipped = skipped  # type: ignore[attr-defined]
 
     def _play(
         self, rows: pl.DataFrame | None, clocks: Ints, acks: pl.DataFrame | None, turn: Turn
     ) -> None:
-        clock, first = self.book.clock, 0
-        for end, event, acknowledged in self._pauses(turn.events, acks):
-            turn.horizon = clock.before(event, turn.progress)
-            self._advance(rows, clocks, slice(first, end), turn)
-            if acknowledged is not None:
-                self._acknowledge(acknowledged, turn)
-            first = end
+        book, clock, first = self.book, self.book.clock, 0
+        for pause in sorted(self._pauses(rows, turn.events, acks), key=lambda each: each[:2]):
+            turn.horizon = clock.before(pause.event, turn.progress)
+            if pause.acknowledges:
+                time = int(clocks[pause.row])
+                reached = clock.before(pause.event + 1, turn.progress)
+                turn.horizon = max(
+                    turn.horizon, time if turn.progress.ended else min(time, reached)
+                )
+            self._advance(rows, clocks, slice(first, pause.row), turn)
+            if pause.commands is not None:
+                acknowledging.by_name(book, pause.commands, turn)
+            elif pause.acknowledges:
+                acknowledging.by_row(book, pause.row, time, turn)
+            first = max(first, pause.row + pause.acknowledges)
         turn.horizon = clock.horizon(turn.progress)
         self._advance(rows, clocks, slice(first, len(clocks)), turn)
         if not turn.progress.ended:
             clock.watermark = max(clock.watermark, turn.progress.watermark)
 
     def _pauses(
-        self, events: Ints, acks: pl.DataFrame | None
-    ) -> Iterator[tuple[int, int, pl.DataFrame | None]]:
-        """Yield where a round is cut: the next row, the next event, and any acknowledgements."""
-        cuts: list[tuple[int, int, pl.DataFrame | None]] = [
-            (end, int(events[end]), None)
-            for end in range(self._piece_rows, len(events), self._piece_rows)
-        ]
+        self, rows: pl.DataFrame | None, events: Ints, acks: pl.DataFrame | None
+    ) -> Iterator[_Pause]:
+        if (marks := self._marked(rows, ACKNOWLEDGEMENT)) is not None:
+            for row in np.flatnonzero(marks).tolist():
+                yield _Pause(row, int(events[row]), acknowledges=True)
+        for row in range(self._piece_rows, len(events), self._piece_rows):
+            yield _Pause(row, int(events[row]))
         if acks is not None:
             own = integers(acks[EVENT])
             for start, count in zip(*runs(own - 2 * np.arange(len(own))), strict=True):
                 event = int(own[start])
-                cuts.append((int(events.searchsorted(event)), event, acks.slice(start, count)))
-        yield from sorted(cuts, key=lambda cut: cut[:2])
+                yield _Pause(int(events.searchsorted(event)), event, acks.slice(start, count))
+
+    def _marked(self, rows: pl.DataFrame | None, occasion: int) -> Mask | None:
+        if rows is None or not self._has_occasions:
+            return None
+        marks: Mask = integers(rows[OCCASION]) == occasion
+        return marks
 
     def _advance(self, rows: pl.DataFrame | None, clocks: Ints, part: slice, turn: Turn) -> None:
-        book, entries = self.book, []
+        book, entries, hearings = self.book, [], {}
         if rows is not None and part.start < part.stop:
             rows = rows if part.stop - part.start == rows.height else rows[part]
             piece = Piece(book.subjects.read(rows), clocks[part], part.start)
+            piece.closing, hearings = self._marked(rows, CLOSING), piece.hearings
             entries = [
                 found for lane in book.lanes if (found := lane.take(piece, book.cells, turn))
             ]
             if piece.failures:
                 self._reject(rows, piece)
         transitions.advance(book.cells, entries, book.waits, turn)
+        for silences in self._silences:
+            silences.expire(turn)
+        if book.conductors:
+            book.conduct(hearings, turn)
+            turn.confirm()
         for lane in book.lanes:
-            if lane.silences:
-                lane.silences.expire(turn)
-            else:
+            if not lane.silences:
                 lane.keys.sweep(book.clock.watermark)
 
     def _reject(self, rows: pl.DataFrame, piece: Piece) -> None:
@@ -144,18 +178,6 @@ class RulesStep(Step):
             causes.scatter(own, piece.readings.causes[subject][failed[own]])
         reasons = causes + ", in the rule " + self.book.names[rules]
         self.context.set_aside.reject(taken(rows, failed), reasons, self.context.stream)
-
-    def _acknowledge(self, acks: pl.DataFrame, turn: Turn) -> None:
-        cells = self.book.cells
-        own, slots = self.book.acknowledge(acks)
-        if len(own):
-            earliest = np.maximum(cells.since[slots], turn.horizon)
-            times = np.maximum(times_in(acks, "time")[own], earliest)
-            rules, rows = (
-                cells.parts(cells.names[slots])[1],
-                turn.pool.add(cells.raising.read(slots)),
-            )
-            turn.fire(Firings.timed(rules, ACKNOWLEDGE, times, integers(acks[EVENT])[own], rows))
 
     def _expect(self, clocks: Ints, unfiltered: pl.DataFrame | None, turn: Turn) -> None:
         """Start to count the silence of keys that have not spoken, once time has begun."""
@@ -192,7 +214,7 @@ class RulesStep(Step):
             return clock.connected if now >= self._first_silence() else None
         if self._node.unfiltered and unfiltered is not None:
             return int(times_in(unfiltered, self._node.unfiltered.time)[0])
-        moved = _first_move(progress)
+        moved = first_move(progress)
         if len(clocks) and turn.events[0] <= moved:
             return min(clock.connected, int(clocks[0]))
         if moved == END_OF_TIME:
@@ -202,13 +224,6 @@ class RulesStep(Step):
     def _first_silence(self) -> int:
         shortest = min(int(each.lengths.min()) for each in self._silences)
         return self.book.clock.connected + shortest + 1
-
-
-def _first_move(progress: Progress) -> int:
-    """Return the event that gave a stream its first watermark."""
-    if progress.watermark in (NO_WATERMARK, END_OF_TIME):
-        return END_OF_TIME
-    return int(progress.reached(np.array([NO_WATERMARK + 1]))[0])
 
 
 def _joined(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:

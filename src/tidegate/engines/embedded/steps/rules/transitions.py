@@ -15,7 +15,7 @@ from tidegate.columnar.arrays import Ints, Mask, distinct, followed, search, sta
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
-from tidegate.engines.embedded.steps.rules.conditions import FALSE, TRUE, UNKNOWN, Truths
+from tidegate.engines.embedded.steps.rules.conditions import AT_ONCE, FALSE, TRUE, UNKNOWN, Truths
 from tidegate.engines.embedded.steps.rules.firing import RAISE, Firings, Turn
 
 
@@ -81,15 +81,15 @@ class _Attempts:
         truths = truths.take(order, axis=1).ravel()
 
         # Entries are numbered twice: for `when` from 0, and for `until` from `count`.
-        self._holding = np.append(np.flatnonzero(truths == TRUE), 2 * count)
+        self._holding = np.append(np.flatnonzero(truths >= TRUE), 2 * count)
         self._side, self._entry = side, entry = np.divmod(self._holding[:-1], count)
         self._owner = owner = (np.cumsum(self._carried) - 1)[entry]
         position, end, stop = self._positions[entry], self._ends[owner], self._stops[owner]
-        self._wait = waits[side, self._rules[owner]]
+        self._wait = waits[side, self._rules[owner]] * (truths[self._holding[:-1]] == TRUE)
         self._due = np.where(self._carried[entry], was_due[owner], clocks[position] + self._wait)
 
-        failing = np.append(np.flatnonzero(truths == FALSE), 2 * count)
-        failure = failing[failing.searchsorted(self._holding[:-1])] - side * count
+        failing = np.append(np.flatnonzero((truths == FALSE) | (truths == AT_ONCE)), 2 * count)
+        failure = failing[failing.searchsorted(self._holding[:-1], "right")] - side * count
         failed_at = clocks[self._positions.take(failure, mode="clip")]
         self._cancelled = (failure < stop) & (failed_at < self._due)
         self._fires = ~self._cancelled & (self._due <= np.maximum(clocks[end - 1], turn.horizon))

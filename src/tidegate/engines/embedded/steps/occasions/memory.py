@@ -1,0 +1,108 @@
+"""The current values of each key, as they stood at any place of a round."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, runs
+from tidegate.columnar.frames import NO_ROW, blanks, end_to_end, selected, taken, taken_or_null
+from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.engines.embedded.groups import group_rows
+from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.steps.rules.keys import running_greatest
+
+BEFORE = -1
+"""The place that stands for all earlier rounds."""
+_SHIFT = 32
+
+
+def coded(slots: Ints, places: Ints) -> Ints:
+    """Return numbers that sort by slot, and then by place."""
+    return slots << _SHIFT | (places - BEFORE)
+
+
+@dataclass(frozen=True)
+class _News:
+    """The rows of a round that set some columns, in the order of their codes."""
+
+    codes: Ints
+    rows: pl.DataFrame
+    times: Ints
+
+
+class Memory:
+    """Columns are set together by each row, but a `carried` one only by a row that has a value.
+
+    For each round: `hear` its rows, `recall` as often as needed, and then `settle`.
+    """
+
+    def __init__(
+        self, schema: Mapping[str, pl.DataType], carried: Sequence[str], *, by_time: bool
+    ) -> None:
+        """If it goes `by_time`, a row that is older than a value leaves that standing."""
+        self.store = KeyedStore()
+        self._schema, self._carried, self._by_time = schema, carried, by_time
+        together = [name for name in schema if name not in carried]
+        groups = [*([together] if together else []), *([name] for name in carried)]
+        self._groups = {f"{HIDDEN}time of {names[0]}": names for names in groups}
+        self._news: dict[str, _News] = {}
+
+    def slots_of(self, keys: pl.Series) -> Ints:
+        groups = group_rows(keys.alias("key").to_frame())
+        slots, new = self.store.insert(groups.keys)
+        self.forget(slots[new])
+        return groups.spread(slots)
+
+    def forget(self, slots: Ints) -> None:
+        if len(slots):
+            never = [pl.Series(name, np.full(len(slots), NO_WATERMARK)) for name in self._groups]
+            self.store.values.write(
+                slots, pl.DataFrame([*blanks(self._schema, len(slots)), *never])
+            )
+
+    def hear(self, slots: Ints, places: Ints, times: Ints, rows: pl.DataFrame) -> None:
+        codes = coded(slots, places)
+        order = np.argsort(codes)
+        for said, names in self._groups.items():
+            own = order
+            if names[0] in self._carried:
+                own = own[rows[names[0]].is_not_null().to_numpy()[own]]
+            if self._by_time and len(own):
+                known = np.maximum(times[own], self.store.values.array(said)[slots[own]])
+                own = own[times[own] == running_greatest(known, slots[own])]
+            if len(own):
+                self._news[said] = _News(codes[own], taken(selected(rows, names), own), times[own])
+
+    def recall(self, slots: Ints, places: Ints, oldest: Ints | None = None) -> Iterator[pl.Series]:
+        """Yield each column as the rows up to these places left it, unless that is too old."""
+        for said, names in self._groups.items():
+            rows, times = self.store.values.read(slots, names), self.store.values.array(said)[slots]
+            chosen = np.arange(len(slots))
+            if news := self._news.get(said):
+                found = news.codes.searchsorted(coded(slots, places), "right") - 1
+                is_new = (found >= 0) & (news.codes[found] >> _SHIFT == slots)
+                rows, times = (
+                    end_to_end([rows, news.rows]),
+                    np.where(is_new, news.times[found], times),
+                )
+                chosen = np.where(is_new, len(slots) + found, chosen)
+            if oldest is not None:
+                chosen[times < oldest] = NO_ROW
+            yield from rows if news is None and oldest is None else taken_or_null(rows, chosen)
+
+    def settle(self) -> None:
+        for said, news in self._news.items():
+            starts, counts = runs(news.codes >> _SHIFT)
+            last = starts + counts - 1
+            rows = taken(news.rows, last).hstack([pl.Series(said, news.times[last])])
+            self.store.values.write(news.codes[last] >> _SHIFT, rows)
+        self._news = {}
+
+    def save(self) -> pl.DataFrame:
+        return self.store.save()
+
+    def load(self, saved: pl.DataFrame) -> None:
+        self.store.load(saved)

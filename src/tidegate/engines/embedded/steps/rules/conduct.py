@@ -1,0 +1,241 @@
+"""The alarms whose status does not just follow their conditions: it keeps hours, or is put off.
+
+Their changes are taken out of a round's firings, and others are put in. What a change leads to
+depends on the one before, so Python follows each: but only changes and timers, and never rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, Mask, distinct, integers, search
+from tidegate.columnar.frames import NO_ROW
+from tidegate.engines.embedded.calendar import Calendar
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
+from tidegate.engines.embedded.state.columns import grown
+from tidegate.engines.embedded.state.store import ABSENT
+from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
+from tidegate.engines.embedded.steps.rules.course import Course
+from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
+from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
+from tidegate.plan.nodes.rules import Trigger
+
+FACTS = ("raised", "acknowledged", "wanted", "since", "repeated", "escalated", "now")
+"""The arrays that make up a `Course`, in its order."""
+
+
+class Statuses(Cells):
+    """A cell is also kept while a `min off` runs. `waiting` has its key's last telling row."""
+
+    def __init__(self, keys: Sequence[Keys], keys_of: Ints, places: Ints) -> None:
+        super().__init__(keys, keys_of, places)
+        self.wanted = np.zeros(0, bool)
+        self.repeated, self.escalated, self.now = np.zeros((3, 0), np.int64)
+
+    def open(self, cells: Ints) -> Ints:
+        slots = super().open(cells)
+        for name in FACTS:
+            setattr(self, name, grown(getattr(self, name), len(self.names)))
+        fresh = slots[self.are_idle(slots)]
+        self.wanted[fresh] = False
+        for times in (self.since, self.repeated, self.escalated, self.now):
+            times[fresh] = NO_WATERMARK
+        return slots
+
+    def are_idle(self, slots: Ints) -> Mask:
+        return ~self.raised[slots] & (self.due[slots] == NEVER)
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """A piece's rows, and for each rule, the positions among them at which `when` was not NULL."""
+
+    heard: Heard
+    telling: Mask
+
+    def stretches(self, key_slots: Ints) -> tuple[Ints, Ints]:
+        """Return where each key's rows start and end."""
+        heard, order = self.heard, np.argsort(self.heard.slots)
+        keys = order[np.minimum(heard.slots.searchsorted(key_slots, sorter=order), len(order) - 1)]
+        is_heard = heard.slots[keys] == key_slots
+        return heard.starts[keys] * is_heard, heard.ends[keys] * is_heard
+
+    def last_rows(self, places: Ints, starts: Ints, ends: Ints) -> Ints:
+        """Return the last telling row of each stretch, or `NO_ROW`."""
+        shift = places * len(self.heard.order)
+        telling = np.append(np.flatnonzero(self.telling), NO_ROW)
+        last = telling[telling[:-1].searchsorted(shift + ends) - 1] - shift
+        return np.where(last >= starts, self.heard.order.take(last, mode="clip"), NO_ROW)
+
+
+class _Step(NamedTuple):
+    """A firing. A timer's has no `change`, and its event lies between two others."""
+
+    cell: int
+    kind: int
+    time: int
+    row: int
+    change: int
+    earliest: int
+    latest: int
+
+
+class Conductor:
+    def __init__(
+        self, triggers: Mapping[int, Trigger], keys: Keys, first: int, cells: Statuses, zone: str
+    ) -> None:
+        """`triggers` share these `keys`, among whose alarms they have the places from `first`."""
+        self.cells, self.rules = cells, np.array(list(triggers))
+        self.skipped: list[list[int]] = []
+        self._triggers, self._keys, self._first = triggers, keys, first
+        hours = {each.conduct.hours for each in triggers.values() if each.conduct}
+        self._calendars = {each: Calendar(each, zone) for each in hours if each}
+
+    def advance(self, changes: Firings, names: Ints, hearing: Hearing | None, turn: Turn) -> None:
+        """`changes` are those of the conditions, and `names` their cells."""
+        cells, heard = self.cells, self._heard(hearing)
+        due = [names, cells.timers.due_by(turn.horizon)]
+        if hearing and len(heard):
+            key_slots, rules = cells.parts(heard)
+            starts, ends = hearing.stretches(key_slots)
+            due.append(heard[cells.due[cells.find(heard)] <= hearing.heard.clocks[ends - 1]])
+        if len(active := distinct(np.concatenate(due))):
+            self._play(active, changes, names, hearing, turn)
+            heard = self._heard(hearing)
+        if hearing and len(heard):
+            key_slots, rules = cells.parts(heard)
+            starts, ends = hearing.stretches(key_slots)
+            rows = hearing.last_rows(self.rules.searchsorted(rules), starts, ends)
+            if (told := rows != NO_ROW).any():
+                cells.waiting.write(cells.find(heard[told]), turn.pool.take(rows[told]))
+
+    def resume(self, rules: Ints, facts: pl.DataFrame, blank: pl.DataFrame, watermark: int) -> None:
+        """Go on from what really happened. No repeat that is past is made up for."""
+        cells, since = self.cells, integers(facts["since"])
+        slots = cells.open(cells.locate(rules, facts["key"], add=True))
+        fresh = slots[cells.are_idle(slots)]
+        for kept in (cells.raising, cells.waiting):
+            kept.write(fresh, blank.clear(len(fresh)))
+        cells.since[slots], cells.escalated[slots] = since, integers(facts["escalated"])
+        cells.now[slots] = cells.repeated[slots] = np.maximum(since, watermark)
+        self._settle(slots, self._courses(slots))
+
+    def _heard(self, hearing: Hearing | None) -> Ints:
+        """Return the cells of the keys that have rows."""
+        if hearing is None:
+            return np.zeros(0, np.int64)
+        raised, waiting = self._keys.flags(hearing.heard.slots)
+        keys, places = np.nonzero(
+            (raised | waiting)[:, self._first : self._first + len(self.rules)]
+        )
+        return self.cells.named(hearing.heard.slots[keys], self.rules[places])
+
+    def _play(
+        self, active: Ints, changes: Firings, names: Ints, hearing: Hearing | None, turn: Turn
+    ) -> None:
+        cells, rows = self.cells, np.full(len(active), NO_ROW)
+        if (known := (found := cells.find(active)) != ABSENT).any():
+            rows[known] = turn.pool.add(cells.waiting.read(found[known]))
+        slots, (key_slots, rules) = cells.open(active), cells.parts(active)
+        limits, courses = np.full(len(active), turn.horizon), self._courses(slots)
+        if hearing:
+            starts, ends = hearing.stretches(key_slots)
+            np.maximum(limits, hearing.heard.clocks[ends - 1], out=limits, where=ends > starts)
+        steps = self._steps(courses, rules, rows, limits, changes, active.searchsorted(names))
+        raising = np.where(known, NO_ROW, rows)
+        if steps:
+            cell, kind, time, row, change, earliest, latest = np.array(steps).T
+            following = None
+            if hearing:
+                first, end = starts[cell], ends[cell]
+                at = search(hearing.heard.clocks, first, end, time, past=False)
+                last = hearing.last_rows(self.rules.searchsorted(rules[cell]), first, at)
+                row = np.where((change == NO_ROW) & (last != NO_ROW), last, row)
+                following = np.where(at < end, hearing.heard.order.take(at, mode="clip"), NO_ROW)
+            events = turn.released(time, following).clip(earliest, latest)
+            causes = np.append(changes.cause, NO_ROW)[change]
+            turn.fire(Firings(rules[cell], kind, time, events, row, causes))
+            raising[cell[kind == RAISE]] = row[kind == RAISE]
+        for kept, own in ((cells.raising, raising), (cells.waiting, rows)):
+            if (has := own != NO_ROW).any():
+                kept.write(slots[has], turn.pool.take(own[has]))
+        self._settle(slots, courses)
+
+    def _steps(
+        self,
+        courses: Sequence[Course],
+        rules: Ints,
+        rows: Ints,
+        limits: Ints,
+        changes: Firings,
+        owners: Ints,
+    ) -> list[_Step]:
+        """Follow each cell up to its limit. A raise of its conditions replaces its row in `rows`."""
+        by_cell = defaultdict(list)
+        order = np.lexsort((changes.cause, changes.time, changes.event))
+        for cell, *change in (
+            np.array([owners, np.arange(len(owners)), *changes[1:]]).T[order].tolist()
+        ):
+            by_cell[cell].append(change)
+        steps: list[_Step] = []
+        for cell, (course, rule, row, limit) in enumerate(
+            zip(courses, rules.tolist(), rows.tolist(), limits.tolist(), strict=True)
+        ):
+            earliest, is_silence = 0, bool(self._triggers[rule].silence)
+            for change, kind, time, event, own, cause in by_cell.get(cell, ()):
+                # At one instant, a `for` comes before these timers, and a row or a silence after.
+                until = time - (cause == NO_ROW and not is_silence)
+                for due, fired in course.run(until, self.skipped):
+                    steps.append(_Step(cell, fired, due, row, NO_ROW, earliest, event))
+                if course.want(kind == RAISE, time):
+                    fired = RAISE if course.raised else CLEAR
+                    steps.append(_Step(cell, fired, course.now, own, change, event, event))
+                earliest = event
+                if kind == RAISE:
+                    rows[cell] = row = own
+            for due, fired in course.run(limit, self.skipped):
+                steps.append(_Step(cell, fired, due, row, NO_ROW, earliest, END_OF_TIME))
+        return steps
+
+    def _courses(self, slots: Ints) -> list[Course]:
+        facts = zip(*(getattr(self.cells, name)[slots].tolist() for name in FACTS), strict=True)
+        rules = self.cells.parts(self.cells.names[slots])[1].tolist()
+        conducts = filter(None, (self._triggers[rule].conduct for rule in rules))
+        return [
+            Course(conduct, conduct.hours and self._calendars[conduct.hours], *own)
+            for conduct, own in zip(conducts, facts, strict=True)
+        ]
+
+    def _settle(self, slots: Ints, courses: Sequence[Course]) -> None:
+        for name in FACTS[1:]:
+            getattr(self.cells, name)[slots] = [getattr(each, name) for each in courses]
+        raised = np.array([each.raised for each in courses], bool)
+        self.cells.settle(slots, raised, np.array([each.due() for each in courses], np.int64))
+
+    def save(self) -> pl.DataFrame | None:
+        cells = self.cells
+        if not len(slots := cells.slots()):
+            return None
+        return pl.DataFrame(
+            {
+                "rule": cells.parts(cells.names[slots])[1],
+                "key": cells.key_texts(slots),
+                **{name: getattr(cells, name)[slots] for name in (*FACTS, "due")},
+                "row": cells.raising.read(slots).to_struct(),
+                "last": cells.waiting.read(slots).to_struct(),
+            }
+        )
+
+    def load(self, rules: Ints, saved: pl.DataFrame, rows: Sequence[pl.DataFrame]) -> None:
+        """`rows` are those that raised the cells, and their last."""
+        cells = self.cells
+        slots = cells.open(cells.locate(rules, saved["key"], add=True))
+        for name in FACTS[1:]:
+            getattr(cells, name)[slots] = saved[name].to_numpy()
+        for kept, own in zip((cells.raising, cells.waiting), rows, strict=True):
+            kept.write(slots, own)
+        cells.settle(slots, saved["raised"].to_numpy(), saved["due"].to_numpy())

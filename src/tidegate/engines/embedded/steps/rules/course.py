@@ -1,0 +1,85 @@
+"""How one alarm's status follows its conditions, and when it asks for attention again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tidegate.engines.embedded.calendar import Calendar
+from tidegate.engines.embedded.steps.rules.cells import NEVER
+from tidegate.engines.embedded.steps.rules.firing import CLEAR, ESCALATE, RAISE, REPEAT
+from tidegate.plan.nodes.rules import Conduct
+
+
+@dataclass(slots=True)
+class Course:
+    """`wanted` is what the conditions ask for, and `since` when the status last changed."""
+
+    conduct: Conduct
+    calendar: Calendar | None
+    raised: bool
+    acknowledged: bool
+    wanted: bool
+    since: int
+    repeated: int
+    escalated: int
+    now: int
+
+    def due(self) -> int:
+        """Return when something may happen although the conditions stay as they are."""
+        is_wanted, due = self._wish()
+        # A `min off` must run out before the key can be forgotten.
+        if is_wanted != self.raised or (not self.raised and self._free > self.now):
+            due = min(due, self._free)
+        if self.raised and not self.acknowledged:
+            due = min(due, self._next_repeat)
+            for escalation in self.conduct.escalations:
+                if self.since + escalation.after > self.escalated:
+                    due = min(due, self.since + escalation.after)
+        return max(due, self.now)
+
+    def want(self, wanted: bool, time: int) -> bool:
+        """Return whether the status changes at once."""
+        self.wanted, self.now = wanted, max(time, self.now)
+        return self._changes()
+
+    def run(self, until: int, skipped: Sequence[list[int]]) -> Iterator[tuple[int, int]]:
+        """Yield the time and kind of each firing. A `skipped` stretch has only its last repeat."""
+        while (now := self.due()) <= until:
+            self.now = now
+            if self._changes():
+                yield now, RAISE if self.raised else CLEAR
+            elif self.raised and not self.acknowledged:
+                yield from ((now, kind) for kind in self._reminders(skipped))
+
+    def _reminders(self, skipped: Sequence[list[int]]) -> Iterator[int]:
+        now, escalated = self.now, self.escalated
+        if self._next_repeat <= now:
+            self.repeated = now
+            if not any(start < now <= end - self.conduct.repeat for start, end in skipped):
+                yield REPEAT
+        for level, escalation in enumerate(self.conduct.escalations):
+            if escalated < self.since + escalation.after <= now:
+                self.escalated = now
+                yield ESCALATE + level
+
+    @property
+    def _free(self) -> int:
+        return self.since + (self.conduct.min_on if self.raised else self.conduct.min_off)
+
+    @property
+    def _next_repeat(self) -> int:
+        if not (every := self.conduct.repeat):
+            return NEVER
+        return self.repeated + every - (self.repeated - self.since) % every
+
+    def _wish(self) -> tuple[bool, int]:
+        """Return whether it ought to be raised, and until when the hours leave that so."""
+        if self.wanted and self.calendar:
+            return self.calendar.at(self.now)
+        return self.wanted, NEVER
+
+    def _changes(self) -> bool:
+        if self.now < self._free or self._wish()[0] == self.raised:
+            return False
+        self.raised, self.acknowledged = not self.raised, False
+        self.since = self.repeated = self.escalated = self.now
+        return True

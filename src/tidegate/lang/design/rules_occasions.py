@@ -1,0 +1,164 @@
+"""Binds `with latest` and `acknowledged by`, and lays the stream that such a rule reads."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from tidegate.diagnostics import mistake
+from tidegate.functions.calls import call
+from tidegate.functions.casts import cast
+from tidegate.functions.literals import text
+from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.design.context import DesignContext, Reading
+from tidegate.lang.design.syntax import Companion
+from tidegate.plan import builder
+from tidegate.plan.builder.rules import clocked
+from tidegate.plan.calendar import Hours
+from tidegate.plan.expressions import Call, Expression, Literal, conjuncts
+from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.occasions import ACKNOWLEDGER, MATCH, SUBJECT, TIME, Latest, Occasions
+from tidegate.plan.nodes.rules import Trigger
+from tidegate.plan.types import STRING
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Another stream of a rule. Its columns have its alias in front, as in `d.open`."""
+
+    reading: Reading
+    """Its node has only the rows that can match, with their `MATCH` and any `TIME`."""
+    match: Expression
+    """What the rule's own row must have for that."""
+    carried: tuple[str, ...]
+    max_age: int | None = None
+
+
+def joined(line: Companion, own: Reading, taken: Collection[str], context: DesignContext) -> Joined:
+    """`taken` are the aliases that the rule has already."""
+    other, word = context.read(line.source), line.source.alias or line.source.stream
+    if word.key in taken:
+        hint = "give it a name of its own with `as`"
+        raise mistake("duplicate-name", f"`{word.text}` is used twice here", word.span, hint)
+    names = {name: f"{word.text}.{name}" for name in other.node.schema.names}
+    node, time = clocked(context.recalled(other.name, other.node))
+    columns = [(new, node.column(old)) for old, new in names.items()]
+    node = builder.project(node, [*columns, *([(TIME, node.column(time))] if time else [])])
+    entries = tuple(
+        Entry(
+            word.text,
+            each.name,
+            each.value and node.column(names[each.name]),
+            hidden=own.node.schema.find(each.name) is not None,
+        )
+        for each in other.scope.entries
+    )
+    condition = line.on and context.binder(own.scope + Scope(entries)).condition(line.on)
+    ours, theirs, tests = _split(condition, names.values(), line)
+    node = builder.extend(builder.where(node, tests), [(MATCH, _match(theirs))], span=line.span)
+    enumerations = {names[name]: type_ for name, type_ in other.enumerations.items()}
+    reading = replace(other, node=node, scope=Scope(entries), enumerations=enumerations)
+    return Joined(reading, _match(ours), tuple(names[each] for each in _sources(other, context)))
+
+
+def occasions(
+    own: Reading,
+    trigger: Trigger,
+    keys: Sequence[Expression],
+    latest: Sequence[Joined],
+    acknowledger: Joined | None,
+    hours: Hours | None,
+    context: DesignContext,
+) -> Node:
+    """It has only the columns that the rule reads, so that no other query bears on its state."""
+    read = frozenset[str]().union(*(each.columns for each in trigger.computations))
+    rows, time = clocked(context.recalled(own.name, own.node))
+    assert time is not None
+    subject = [key for key in keys if key.columns <= set(rows.schema.names)]
+    if not keys or len(subject) < len(keys):
+        subject += (each.match for each in latest)
+    matches = {f"{MATCH} {number}": each.match for number, each in enumerate(latest, start=1)}
+    columns = [
+        (TIME, rows.column(time)),
+        (SUBJECT, key_text(subject)),
+        *matches.items(),
+        *([(ACKNOWLEDGER, acknowledger.match)] if acknowledger else []),
+        *((name, rows.column(name)) for name in rows.schema.names if name in read),
+    ]
+    companions = (
+        Latest(
+            _with(each, read), name, tuple(filter(read.__contains__, each.carried)), each.max_age
+        )
+        for name, each in zip(matches, latest, strict=True)
+    )
+    has_rows_only = bool(trigger.silence or trigger.is_scheduled)
+    return Occasions(
+        builder.project(rows, columns, span=trigger.span),
+        tuple(companions),
+        acknowledger and _with(acknowledger, ()),
+        hours,
+        tuple(name for name in _sources(own, context) if name in read),
+        follows_companions=bool(latest) and not has_rows_only,
+        follows_hours=bool(hours) and trigger.is_alarm,
+        span=trigger.span,
+    )
+
+
+def key_text(parts: Sequence[Expression]) -> Expression:
+    """Spell a key so that no two differ only in where their parts meet."""
+    if len(parts) <= 1:
+        return parts[0] if parts else Literal(None, STRING)
+    escaped = [
+        each
+        for part in parts
+        for each in (call("coalesce", _escaped(part), text("\\N")), text("/"))
+    ]
+    return call("concat", *escaped[:-1])
+
+
+def _match(parts: Sequence[Expression]) -> Expression:
+    """Like a key, but NULL if any part is, which equals nothing."""
+    first, *others = [cast(part, STRING) for part in parts] or [text("")]
+    for other in others:
+        first = call("||", call("||", _escaped(first), text("/")), _escaped(other))
+    return first
+
+
+def _escaped(part: Expression) -> Expression:
+    for mark in "\\/":
+        part = call("replace", part, text(mark), text("\\" + mark))
+    return part
+
+
+def _split(
+    condition: Expression | None, names: Collection[str], line: Companion
+) -> tuple[list[Expression], list[Expression], list[Expression]]:
+    """Return the rule's side of the equalities, the other stream's, and the tests of its rows."""
+    ours, theirs, tests, others = [], [], [], set(names)
+    for term in conjuncts(condition):
+        is_equality = isinstance(term, Call) and term.function.name == "="
+        sides = sorted(term.operands, key=lambda x: x.columns <= others) if is_equality else []
+        if term.columns <= others:
+            tests.append(term)
+        elif sides and sides[0].columns.isdisjoint(others) and set() < sides[1].columns <= others:
+            ours.append(sides[0])
+            theirs.append(sides[1])
+        else:
+            name = (line.source.alias or line.source.stream).text
+            raise mistake(
+                "bad-rule",
+                f"`on` takes equalities between the two streams, and tests of `{name}` alone",
+                term.span or line.span,
+                "join them with AND, and put any other condition in `when`",
+            )
+    return ours, theirs, tests
+
+
+def _with(other: Joined, read: Collection[str]) -> Node:
+    node = other.reading.node
+    names = [name for name in node.schema.names if name in (TIME, MATCH) or name in read]
+    return builder.select(node, names)
+
+
+def _sources(reading: Reading, context: DesignContext) -> list[str]:
+    """A device may send each of these in a message of its own."""
+    device = context.devices.get(reading.name)
+    return [each.name for each in device.sources] if device else []
