@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.design import Design, Unimplemented
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node, Plan
 
 if TYPE_CHECKING:
@@ -48,6 +49,14 @@ class Catalog:
     """By extended relation, the interfaces and devices that its binding patterns call."""
     polls: bool = False
     """Whether some device is polled by the clock, which makes the program live."""
+    decisions: Mapping[str, Node] = field(default_factory=dict)
+    """For each rule of a flow and each node that acts, its own rows of `alarms` or `actions`."""
+
+    def result(self, name: str) -> Node:
+        """Return the rows of a stream, a sink or any node of a flow."""
+        named = {**{sink.name: sink.node for sink in self.sinks}, **self.decisions}
+        found = spelling(name, named)
+        return named[found] if found else self.stream(name)
 
     def require_code(self, nodes: Iterable[Node]) -> None:
         """Raise a mistake for each component with no code that these nodes would run."""
@@ -62,15 +71,14 @@ class Catalog:
 
     def stream(self, name: str, span: Span | None = None) -> Node:
         """Return the stream that a user means by `name`, built-in ones included."""
-        for spelling, node in (*self.streams.items(), *BUILT_IN_STREAMS.items()):
-            if spelling.casefold() == name.casefold():
-                return node
-        for spelling in (*self.rules, *self.design.components):
-            if spelling.casefold() == name.casefold():
-                hint = "a context must publish to have rows; rules and controllers give `actions`"
-                if spelling in self.rules and self.rules[spelling].kind == "alarm":
-                    hint = "its changes are in the stream `alarms`"
-                raise mistake("not-a-stream", f"`{spelling}` has no rows of its own", span, hint)
+        for streams in (self.streams, self.decisions, BUILT_IN_STREAMS):
+            if found := spelling(name, streams):
+                return streams[found]
+        if found := spelling(name, [*self.rules, *self.design.components]):
+            hint = "a context must publish to have rows; rules and controllers give `actions`"
+            if found in self.rules and self.rules[found].kind == "alarm":
+                hint = "its changes are in the stream `alarms`"
+            raise mistake("not-a-stream", f"`{found}` has no rows of its own", span, hint)
         raise unknown_stream(name, self.streams, span)
 
 

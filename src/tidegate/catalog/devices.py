@@ -33,6 +33,8 @@ class Method:
     action: str
     parameters: tuple[Member, ...] = ()
     span: Span | None = field(default=None, compare=False, repr=False)
+    takes_row: bool = field(default=False, repr=False)
+    """Whether its parameters are the columns of the one rule that calls it, as in a flow."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,15 @@ def open_output(settings: OutputSettings, base: Path, schema: Schema, zone: str)
     return _bounded(settings.url).open_output(settings, base, schema, zone)
 
 
+def schemes_by_connector() -> dict[str, tuple[str, ...]]:
+    """Return each connector that is here with its schemes, the plainest first."""
+    found: dict[str, tuple[str, ...]] = {"file": ("file",)}
+    for scheme in sorted(_PACKAGES, key=lambda each: (each != _PACKAGES[each], each)):
+        if scheme not in ("file", "unset") and _built_in(package := _PACKAGES[scheme]):
+            found[package] = (*found.get(package, ()), scheme)
+    return found | {name: (name,) for name in sorted(_installed().names - _PACKAGES.keys())}
+
+
 def scheme_of(url: str) -> str:
     prefix = re.match(r"notify(?=:)|[a-z][a-z0-9+.-]+(?=://)", url, re.IGNORECASE)
     return prefix[0].lower() if prefix else "file"

@@ -16,6 +16,10 @@ class Diagnostic:
     span: Span | None = None
     hint: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.span:
+            object.__setattr__(self, "span", self.span.written)
+
     @property
     def with_hint(self) -> str:
         return "; ".join(filter(None, [self.message, self.hint]))

@@ -10,6 +10,10 @@ class Source:
     name: str
     text: str = field(repr=False)
 
+    def origin(self, span: "Span") -> "Span":
+        """Return what the user wrote for a part of this text, if it was made from another."""
+        return span
+
 
 @dataclass(frozen=True)
 class Span:
@@ -20,12 +24,18 @@ class Span:
     end: int
 
     @property
+    def written(self) -> "Span":
+        return self.source.origin(self)
+
+    @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        span = self.written
+        return span.source.text.count("\n", 0, span.start) + 1
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        span = self.written
+        return span.start - span.source.text.rfind("\n", 0, span.start)
 
     @property
     def text(self) -> str:

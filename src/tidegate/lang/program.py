@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tidegate.catalog import Catalog, Environment
@@ -24,8 +24,12 @@ from tidegate.lang.sql.templates.expansion import expand_templates
 from tidegate.plan.expressions import Literal
 
 if TYPE_CHECKING:
+    from tidegate.catalog.devices import Device
     from tidegate.lang.design.binder import DesignBinder
     from tidegate.plan.behaviour import Implementation
+
+    Supervisor = Callable[[dict[str, definitions.Derivation], Context, Mapping[str, Device]], None]
+    """Sees a program when its inputs are bound, and may replace the derivations that follow."""
 
 
 def compile_program(
@@ -33,6 +37,7 @@ def compile_program(
     environment: Environment,
     implementations: Mapping[str, Implementation] | None = None,
     services: Collection[str] = (),
+    supervise: Supervisor | None = None,
 ) -> Catalog:
     """Return the catalog of a program, or raise all of its mistakes."""
     allow_deepest_program()
@@ -75,6 +80,8 @@ def compile_program(
     ]
     inputs += definitions.define_undeclared_inputs(bound, hints, context, environment)
 
+    if supervise:
+        supervise(derivations, context, design.devices if design else {})
     ordered = in_order(derivations, lambda derivation: derivation.reads, mistakes)
     for derivation in design.around_alarms(ordered) if design else ordered:
         with mistakes.gathered(derivation.name.span):

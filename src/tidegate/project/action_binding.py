@@ -51,6 +51,8 @@ COMMAND_SCHEMA = Schema.of(
 
 _YIELDING = ("time", "rule", "key")
 """The names that an argument or an attribute can take over."""
+_KEPT_FROM_A_ROW = ("action_id", "args", "attributes")
+"""The only ones that the columns of a whole row leave alone."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ def values_of(device: Device, method: Method) -> dict[str, Named]:
             taken = COMMAND_SCHEMA.find(member.name)
             if taken is None or taken.name in _YIELDING:
                 values[member.name] = _member(column, member)
+            elif method.takes_row and taken.name not in _KEPT_FROM_A_ROW:
+                values[taken.name] = _member(column, member)
     return values | {ARGUMENT + each.name: _member("args", each) for each in method.parameters}
 
 

@@ -9,11 +9,12 @@ from types import MappingProxyType
 
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
+from tidegate.lang.flow import FLOW_SUFFIX
 
 SETTINGS_FILE = "tidegate.toml"
 DESIGN_SUFFIX = ".tide"
-_PROGRAM_SUFFIXES = (DESIGN_SUFFIX, ".sql", ".py")
-_UNSUPPORTED_SUFFIXES = (".flow.json",)
+_TEXT_SUFFIXES = (DESIGN_SUFFIX, ".sql", FLOW_SUFFIX)
+_PROGRAM_SUFFIXES = (*_TEXT_SUFFIXES, ".py")
 
 DRAFTS: ContextVar[Mapping[Path, str | None]] = ContextVar("drafts", default=MappingProxyType({}))
 """Texts that stand in for what is on the disk. None leaves a file out of its project."""
@@ -22,7 +23,7 @@ DRAFTS: ContextVar[Mapping[Path, str | None]] = ContextVar("drafts", default=Map
 @dataclass(frozen=True)
 class ProjectFiles:
     texts: tuple[Path, ...]
-    """Its designs and its SQL."""
+    """Its designs, its SQL and its flows."""
     python: tuple[Path, ...]
     settings: Path | None
 
@@ -36,8 +37,8 @@ def find_files(paths: Iterable[Path]) -> ProjectFiles:
             for file in _files_at(path):
                 found.setdefault(file.resolve(), file)
     mistakes.raise_any()
-    designs, sql, python, settings = (
-        tuple(file for file in found.values() if file.suffix.lower() == suffix)
+    designs, sql, flows, python, settings = (
+        tuple(file for file in found.values() if file.name.lower().endswith(suffix))
         for suffix in (*_PROGRAM_SUFFIXES, ".toml")
     )
     if len(settings) > 1:
@@ -46,7 +47,7 @@ def find_files(paths: Iterable[Path]) -> ProjectFiles:
             f"there are two files of settings, {settings[0]} and {settings[1]}",
             hint="run one project at a time",
         )
-    return ProjectFiles(designs + sql, python, next(iter(settings), None))
+    return ProjectFiles(designs + sql + flows, python, next(iter(settings), None))
 
 
 def settings_in(folder: Path) -> Path | None:
@@ -56,7 +57,7 @@ def settings_in(folder: Path) -> Path | None:
 
 def is_project(folder: Path) -> bool:
     names = (file.name.lower() for file in folder.glob("*"))
-    return any(name == SETTINGS_FILE or name.endswith((DESIGN_SUFFIX, ".sql")) for name in names)
+    return any(name == SETTINGS_FILE or name.endswith(_TEXT_SUFFIXES) for name in names)
 
 
 def read_source(path: Path) -> Source:
@@ -85,23 +86,17 @@ def _files_at(path: Path) -> list[Path]:
             raise mistake(
                 "empty-project",
                 f"{path} holds no program",
-                hint=f"a project is a folder of .tide, .sql and .py files, and its {SETTINGS_FILE}",
+                hint="a project is a folder of .tide, .sql, .flow.json and .py files, "
+                f"and its {SETTINGS_FILE}",
             )
     elif _is_program(path.name) or path.name == SETTINGS_FILE:
         folder, files = path.parent, [path]
     else:
         raise mistake(
             "not-a-program",
-            f"{path} is not a .tide, .sql or .py file",
+            f"{path} is not a .tide, .sql, .flow.json or .py file",
             hint=f"to look at data, use `tidegate preview {path}`",
         )
-    for file in files:
-        if file.name.lower().endswith(_UNSUPPORTED_SUFFIXES):
-            raise mistake(
-                "unsupported",
-                f"{file}: flows are not supported in this version",
-                hint="name the .tide, .sql and .py files to run",
-            )
     settings = settings_in(folder)
     return [*files, settings] if settings else files
 
@@ -114,7 +109,7 @@ def _with_drafts(root: Path) -> list[Path]:
 
 
 def _is_program(name: str) -> bool:
-    return name.lower().endswith(_PROGRAM_SUFFIXES + _UNSUPPORTED_SUFFIXES)
+    return name.lower().endswith(_PROGRAM_SUFFIXES)
 
 
 def _nearby(path: Path) -> str | None:

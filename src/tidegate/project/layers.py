@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.diagnostics import Span
+from tidegate.lang.flow.places import Spelt
 from tidegate.plan.names import spelling
 from tidegate.project.toml_places import KeyPath
 
@@ -65,6 +66,8 @@ def with_clause(settings: Mapping[str, Any], span: Span | None) -> list[Layer]:
     """Return the level of the `WITH (...)` of the statement at `span`."""
     if span is None or not settings:
         return []
+    if isinstance(span.source, Spelt):
+        return [Layer(settings, Path(span.source.name).parent, span.source.place_of_setting)]
 
     def place(path: KeyPath) -> Span:
         found, text = span, span.source.text

@@ -33,6 +33,7 @@ def bind_outputs(
     queries = _named_queries(catalog)
     sinks = {sink.name: sink for sink in catalog.sinks}
     nodes = {**queries, **{name: sink.node for name, sink in sinks.items()}}
+    nodes |= catalog.decisions
     nodes |= {name: node for name, node in catalog.streams.items() if name not in nodes}
     nodes |= {name: catalog.stream(name) for name in BUILT_IN_STREAMS if not spelling(name, nodes)}
     mistakes = Mistakes()

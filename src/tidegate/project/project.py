@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tidegate.catalog import Catalog
 from tidegate.catalog.design import Design
@@ -45,6 +45,9 @@ from tidegate.project.settings_file import Section, read_sections, time_zone
 from tidegate.project.texts import parse_texts
 from tidegate.project.user_functions import definition
 
+if TYPE_CHECKING:
+    from tidegate.project.flows.flows import Flows
+
 
 class Project:
     def __init__(
@@ -81,6 +84,11 @@ class Project:
         if blocking.diagnostics:
             self._raise_with(blocking)
         self._text = "\n".join(source.text for source in self.sources)
+        self.flows: Flows | None = None
+        if self._texts.flows:
+            from tidegate.project.flows import flows
+
+            self.flows = flows.Flows(self._texts.flows, self.statements)
 
     @classmethod
     def of_query(
@@ -142,12 +150,14 @@ class Project:
         environment, strays = self._environment()
         program: Program | None = None
         with environment.mistakes.gathered():
-            compiled = partial(compile_program, self._texts.statements, environment)
+            supervise = self.flows.supervise if self.flows else None
+            compiled = partial(compile_program, self.statements, environment, supervise=supervise)
             catalog = compiled(services=self._services)
             if code := self._implementations(catalog.design, environment.mistakes):
                 # Code is checked against a finished design, and is then part of its plan.
                 environment.bindings.clear()
                 catalog = compiled(code, self._services)
+            catalog = self.flows.completed(catalog) if self.flows else catalog
             program = self._bound(catalog, environment)
         mistakes = environment.mistakes
         empty = [name for name, schema in self._learnt.schemas.items() if not schema]
@@ -157,6 +167,8 @@ class Project:
             mistakes.add(unused)
         for name, layers in strays.items():
             mistakes.add(stray_input(name, layers, self._learnt.sources))
+        if self.flows:
+            self.flows.check(mistakes, self._sections, self.options, self.secrets)
         self._raise_with(mistakes)
         assert program is not None
         require_one_reader_of_stdin(program.bindings)
@@ -252,7 +264,7 @@ class Project:
                 given, secrets = self.options.services, self.secrets
                 services = bind_services(program, tables, given, secrets, self.python)
                 program = replace(program, services=services)
-        tables = [section.actions for section in sections]
+        tables = [self.flows.actions if self.flows else {}, *(each.actions for each in sections)]
         if catalog.design.devices or self.options.actions or (whole and any(tables)):
             from tidegate.project.actions import bind_actions
 

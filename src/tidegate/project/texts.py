@@ -1,15 +1,22 @@
-"""The SQL and the designs of a project, read and parsed, with the files that they include."""
+"""The SQL, the designs and the flows of a project, parsed, with the files that they include."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 from tidegate.lang.common.syntax import Syntax, Word, only
+from tidegate.lang.flow import FLOW_SUFFIX
 from tidegate.lang.sql import parse_sql
 from tidegate.project.files import DESIGN_SUFFIX, DRAFTS, read_source
+
+if TYPE_CHECKING:
+    from tidegate.lang.flow.parsing import Flow
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Texts:
     statements: Sequence[Syntax]
     params: Sequence[str]
     """The names of the `param`s."""
+    flows: Sequence[Flow]
 
 
 def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
@@ -25,11 +33,19 @@ def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
     sources = list(given)
     statements: list[Syntax] = []
     params: list[str] = []
+    flows: list[Flow] = []
     seen = {Path(source.name).resolve() for source in sources}
     for source in sources:
         with mistakes.gathered():
             if Path(source.name).suffix.lower() in ("", ".sql"):
                 statements += parse_sql(source)
+                continue
+            if source.name.lower().endswith(FLOW_SUFFIX):
+                from tidegate.lang.flow.parsing import parse_flow
+                from tidegate.project.flows.node_types import NodeTypes
+
+                flows.append(parse_flow(source, NodeTypes()))
+                statements += flows[-1].statements
                 continue
             from tidegate.lang.design.parsing import parse_design
             from tidegate.lang.design.syntax import Include, ParamDefinition
@@ -37,7 +53,7 @@ def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
             statements += (design := parse_design(source))
             params += (param.name.text for param in only(ParamDefinition, design))
             sources += _included([each.path for each in only(Include, design)], seen, mistakes)
-    return Texts(sources, statements, params)
+    return Texts(sources, statements, params, flows)
 
 
 def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Iterator[Source]:

@@ -6,15 +6,12 @@ from decimal import Decimal
 
 from tidegate.diagnostics import mistake
 from tidegate.formats.durations import parse_duration
+from tidegate.lang.sql.quoting import quoted
 from tidegate.plan import builder
 from tidegate.plan.nodes import Node
 
 Length = str | timedelta
 Terms = str | Sequence[str]
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def expression(node: Node, text: str) -> str:

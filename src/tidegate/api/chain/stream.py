@@ -10,10 +10,11 @@ import polars as pl
 
 from tidegate.api.app import App
 from tidegate.api.chain import clauses
-from tidegate.api.chain.clauses import Length, Terms, clause, expression, expressions, quoted
+from tidegate.api.chain.clauses import Length, Terms, clause, expression, expressions
 from tidegate.api.chain.steps import Functions, Select, Start, Step, recipe
 from tidegate.api.keywords import Order
 from tidegate.diagnostics import mistake
+from tidegate.lang.sql.quoting import quoted
 from tidegate.optimizer.explain import explain_text
 from tidegate.plan.builder import Names
 from tidegate.plan.nodes import FillMethod, Node

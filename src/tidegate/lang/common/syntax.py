@@ -23,13 +23,13 @@ class Syntax:
     span: Span
 
     def children(self) -> Iterator[Syntax]:
-        return _syntax_in(tuple(vars(self).values()))
+        return iter(_syntax_in(vars(self).values(), []))
 
     def walk(self) -> Iterator[Syntax]:
         stack = [self]
         while stack:
             yield (node := stack.pop())
-            stack += reversed(list(node.children()))
+            stack += reversed(_syntax_in(vars(node).values(), []))
 
 
 @syntax
@@ -67,6 +67,8 @@ class Operation(Syntax):
 class Star(Syntax):
     qualifier: Word | None = None
     excluded: tuple[Word, ...] = ()
+    amended: tuple[Named, ...] = ()
+    """Each takes the place of the column of its name, or else is added."""
 
 
 @syntax
@@ -125,12 +127,13 @@ class Unreadable(Syntax):
     functions: tuple[str, ...]
 
 
-def _syntax_in(values: tuple[object, ...]) -> Iterator[Syntax]:
-    for value in values:
+def _syntax_in(values: Iterable[object], found: list[Syntax]) -> list[Syntax]:
+    for value in filter(None, values):
         if isinstance(value, Syntax):
-            yield value
+            found.append(value)
         elif isinstance(value, tuple):
-            yield from _syntax_in(value)
+            _syntax_in(value, found)
+    return found
 
 
 def only(kind: type[_Class], nodes: Iterable[object]) -> tuple[_Class, ...]:

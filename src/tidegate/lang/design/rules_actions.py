@@ -12,11 +12,12 @@ from tidegate.functions.literals import text
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported, both, each
-from tidegate.lang.common.syntax import Named, Syntax, Word, bare_name
+from tidegate.lang.common.syntax import Named, Syntax, Word, bare_name, only
 from tidegate.lang.design.context import DesignContext, Reading
 from tidegate.lang.design.names import named
 from tidegate.lang.design.rules_values import fitted
 from tidegate.lang.design.syntax import Execute
+from tidegate.lang.design.whole_rows import WholeRow, bind_whole_row
 from tidegate.plan.expressions import Case, Expression, Literal
 from tidegate.plan.nodes.rules import Invocation, Members
 from tidegate.plan.types import STRING
@@ -116,6 +117,8 @@ class ActionBinder:
 
     def _call(self, device: Device, line: Execute) -> tuple[Method, Members]:
         method = self._context.method(device, line.method)
+        for row in only(WholeRow, line.arguments):
+            return bind_whole_row(row, device, method, self._reading, self._binder, self._context)
         given = _by_parameter(method, line.arguments, line.span)
         values = each(lambda p: self._value(given[p.name], p), method.parameters)
         return method, tuple((p.name, x) for p, x in zip(method.parameters, values, strict=True))

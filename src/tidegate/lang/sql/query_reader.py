@@ -123,12 +123,21 @@ class QueryReader(ExpressionReader):
     def select_item(self, span: Span, value: Syntax, alias: Word | None) -> Syntax:
         return SelectItem(span, value, alias)
 
-    def all_columns(self, span: Span, owner: Syntax | None, excluded: tuple[Word, ...]) -> Syntax:
+    def amendment(self, span: Span, value: Syntax, name: Word) -> Syntax:
+        return Named(span, name, value)
+
+    def all_columns(
+        self,
+        span: Span,
+        owner: Syntax | None,
+        excluded: tuple[Word, ...],
+        amended: tuple[Named, ...],
+    ) -> Syntax:
         qualifier = bare_name(owner) if owner else None
         if owner and not qualifier:
             message = "`.*` must follow the name of a table or of a structure"
             raise mistake("syntax", message, span, "name the fields one by one")
-        return SelectItem(span, Star(span, qualifier, excluded))
+        return SelectItem(span, Star(span, qualifier, excluded, amended))
 
     def qualify(self, span: Span, condition: Syntax) -> Syntax:
         return Clause(span, "qualify", (condition,))

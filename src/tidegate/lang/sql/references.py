@@ -91,7 +91,9 @@ def _origins(
         case Select() if source.source:
             for item in source.items:
                 if isinstance(item.value, Star):
-                    yield from _sources_of(Reference(column.span, (column,)), source.source)
+                    own = (x.value for x in item.value.amended if x.name.key == column.key)
+                    value = next(own, Reference(column.span, (column,)))
+                    yield from _sources_of(value, source.source)
                 elif (
                     isinstance(item.value, Reference)
                     and (item.alias or item.value.parts[-1]).key == column.key

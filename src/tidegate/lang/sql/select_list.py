@@ -26,11 +26,24 @@ class SelectList:
             if isinstance(item.value, Star):
                 found = self._attempts.run(item.span, self._expand, item.value)
                 self.incomplete |= found is None or self._binder.scope.incomplete
-                self._entries += found or ()
+                self._entries += self._amended(found or [], item.value)
             else:
-                value = self._attempts.run(item.span, self._binder.item, item)
-                self._entries.append(Entry(None, item_name(item), value))
+                self._entries.append(self._entry(item))
         return self._entries
+
+    def _entry(self, item: SelectItem) -> Entry:
+        return Entry(None, item_name(item), self._attempts.run(item.span, self._binder.item, item))
+
+    def _amended(self, entries: list[Entry], star: Star) -> list[Entry]:
+        new: dict[str, Entry] = {}
+        for each in star.amended:
+            if each.name.key in new:
+                message = f"`{each.name.text}` is computed twice"
+                self._attempts.fail(
+                    mistake("duplicate-column", message, each.name.span, "remove one")
+                )
+            new[each.name.key] = self._entry(SelectItem(each.span, each.value, each.name))
+        return [*(new.pop(entry.name.casefold(), entry) for entry in entries), *new.values()]
 
     def at(self, position: Syntax, clause: str) -> Expression:
         number, count = whole_number(position) or 0, len(self._entries)

@@ -1,27 +1,30 @@
-"""UNION, INTERSECT, EXCEPT and VALUES, which line up columns by position."""
+"""UNION, INTERSECT, EXCEPT and VALUES, which line up columns by position or by name."""
 
 from collections.abc import Sequence
 
-from tidegate.diagnostics import mistake
+from tidegate.diagnostics import Span, mistake
 from tidegate.functions.aggregates import BUILT_IN
 from tidegate.functions.casts import cast, common_type, unify
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import each
-from tidegate.lang.common.syntax import Word, row_items
+from tidegate.lang.common.syntax import Syntax, Word, row_items
 from tidegate.lang.sql.subqueries import linked_back
-from tidegate.lang.sql.syntax import SetOperation, ValuesList
+from tidegate.lang.sql.syntax import Select, SetOperation, ValuesList
 from tidegate.lang.sql.tables import one_row
 from tidegate.plan import builder
 from tidegate.plan.expressions import Call, Column, Expression, Literal
 from tidegate.plan.nodes import JoinKind, Node, Values
-from tidegate.plan.types import Schema
+from tidegate.plan.types import Field, Schema
 from tidegate.plan.windows import Frame
 
 ROW_NUMBER = next(function for function in BUILT_IN if function.name == "row_number")
+_BY_NAME = " by name"
 
 
 def combine(operation: SetOperation, operands: Sequence[Node]) -> Node:
     span = operation.span
+    if any(each.key.endswith(_BY_NAME) for each in operation.operators):
+        operands = _by_name(operation, operands)
     first, *others = _aligned(operation, operands)
     branches, distinct_until = [first], 0
 
@@ -35,10 +38,39 @@ def combine(operation: SetOperation, operands: Sequence[Node]) -> Node:
     for operator, operand in zip(operation.operators, others, strict=True):
         if operator.key.startswith("union"):
             branches.append(operand)
-            distinct_until = distinct_until if operator.key.endswith(" all") else len(branches)
+            distinct_until = distinct_until if " all" in operator.key else len(branches)
         else:
             branches, distinct_until = [_compare(so_far(), operand, operator)], 0
     return so_far()
+
+
+def _by_name(operation: SetOperation, operands: Sequence[Node]) -> list[Node]:
+    """Give every operand the columns of all, with NULL for those that it lacks."""
+    for operator in operation.operators:
+        if not operator.key.endswith(_BY_NAME):
+            message = f"this {operator.text} matches columns by position, and another by name"
+            raise mistake("syntax", message, operator.span, "put one of the two in brackets")
+    columns: dict[str, Field] = {}
+    for written, operand in zip(operation.operands, operands, strict=True):
+        for field in operand.schema:
+            known = columns.setdefault(field.name.casefold(), field)
+            if (common := common_type(known.type, field.type)) is None:
+                message = f"`{field.name}` is {field.type} on this side, but {known.type} before it"
+                raise mistake("type-mismatch", message, _read_by(written), "CAST one of them")
+            columns[field.name.casefold()] = Field(known.name, common)
+
+    def value(operand: Node, column: Field) -> Expression:
+        own = operand.schema.find(column.name)
+        return operand.column(own.name) if own else Literal(None, column.type)
+
+    return [
+        builder.project(each, ((c.name, value(each, c)) for c in columns.values()), span=each.span)
+        for each in operands
+    ]
+
+
+def _read_by(operand: Syntax) -> Span:
+    return (operand.source or operand).span if isinstance(operand, Select) else operand.span
 
 
 def _aligned(operation: SetOperation, operands: Sequence[Node]) -> list[Node]:

@@ -78,9 +78,13 @@ def bind_table(table: Table, context: Context, names: builder.Names) -> Relation
     qualified = (
         Entry(qualifier, e.name, e.value and Column(columns[e.name], e.value.type)) for e in entries
     )
-    time = node and builder.event_time(node)
-    row_times = (Entry(qualifier, ROW_TIME, time or None),) if time or node is None else ()
+    row_times = _row_times(node, qualifier)
     return Relation(node, Scope(tuple(qualified), relation.scope.incomplete, row_times))
+
+
+def _row_times(node: Node | None, qualifier: str | None) -> tuple[Entry, ...]:
+    time = node and builder.event_time(node)
+    return (Entry(qualifier, ROW_TIME, time or None),) if time or node is None else ()
 
 
 def _rows(source: Word | Query, context: Context) -> Relation:
@@ -93,9 +97,8 @@ def _windowed(function: FunctionCall, arguments: WindowArguments, context: Conte
         data = _rows(arguments.data, context)
     qualifier = arguments.data.text if isinstance(arguments.data, Word) else None
     entries = tuple(replace(entry, qualifier=qualifier) for entry in data.scope.entries)
-    binder = ExpressionBinder(
-        Scope(entries, data.scope.incomplete), context.functions, context.params
-    )
+    read = Scope(entries, data.scope.incomplete, _row_times(data.node, qualifier))
+    binder = ExpressionBinder(read, context.functions, context.params)
     # The columns of an earlier window give way to this one's.
     taken = builder.Names(entry.name for entry in entries)
     start, end, time = map(taken.fresh, WINDOW_NAMES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import timedelta
+from functools import lru_cache
 
 from tidegate.diagnostics import Span, mistake
 from tidegate.plan.builder.alarm_time import timed_changes
@@ -60,7 +61,9 @@ def event_time(node: Node) -> Column | None:
     return None if name is None else node.column(name)
 
 
+@lru_cache(maxsize=1024)
 def _event_time(node: Node) -> str | None:
+    """Remembered, or each step of a long chain would walk all those before it."""
     match node:
         case Window():
             return node.time_column

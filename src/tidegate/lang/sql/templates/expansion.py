@@ -46,6 +46,10 @@ def _call_in(node: Syntax) -> FunctionCall | None:
     return source if is_call and isinstance(source, FunctionCall) else None
 
 
+def shipped_templates() -> list[CreateTemplate]:
+    return [_load(path) for path in _shipped().values()]
+
+
 @cache
 def _shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_LIBRARY.glob("*.sql"))}

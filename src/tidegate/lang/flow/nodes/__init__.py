@@ -1,0 +1,7 @@
+"""The types of node that need no connector."""
+
+from tidegate.lang.flow.nodes import combining, ends, rows, rules, time
+
+BUILT_IN = {
+    each.name: each for module in (ends, rows, time, combining, rules) for each in module.TYPES
+}

@@ -1,0 +1,110 @@
+"""The nodes that bring streams together."""
+
+from collections.abc import Sequence
+
+from tidegate.lang.flow.nodes.rows import best, within_window
+from tidegate.lang.flow.parts import FlowNode, InPort, NodeType, listed
+from tidegate.lang.flow.settings import Setting
+
+
+def _join(node: FlowNode) -> str:
+    how, match, right = node["how"], node["match"], node.source("right")
+    keys = within_window(node, node["by"]) if match == "all" else node["by"]
+    node.is_windowed &= match == "all"
+    terms = [node["on"]] if node["on"] else []
+    if match == "within":
+        terms.append(
+            f"r.rowtime BETWEEN l.rowtime - {node['within']} AND l.rowtime + {node['within']}"
+        )
+    elif match == "latest":
+        right = f"({best(right, keys, 'this.rowtime DESC')}) FOR SYSTEM_TIME AS OF l.rowtime"
+    if not (keys or terms):
+        message = "nothing says which rows belong together"
+        node.refuse("missing-setting", message, "choose the columns that match", "settings", "by")
+    sides = f"{node.source('left')} AS l {how.upper()} JOIN {right} AS r"
+    if not terms:
+        return f"SELECT * FROM {sides} USING ({listed(keys)})"
+    condition = " AND ".join([*(f"l.{key} = r.{key}" for key in keys), *terms])
+    return f"SELECT {_columns(how, keys)} FROM {sides} ON {condition}"
+
+
+def _columns(how: str, keys: Sequence[str]) -> str:
+    """Give the columns that USING would: each key once and in front, then the others."""
+    if how in ("semi", "anti") or not keys:
+        return "*"
+    value = {"right": "r.{0}", "full": "COALESCE(l.{0}, r.{0})"}.get(how, "l.{0}")
+    merged = (f"{value.format(key)} AS {key}" for key in keys)
+    return listed(merged, f"* EXCLUDE ({listed(keys)})")
+
+
+def _union(node: FlowNode) -> str:
+    return " UNION ALL BY NAME ".join(f"SELECT * FROM {wire.sql}" for wire in node.wires_in)
+
+
+TYPES: Sequence[NodeType] = (
+    NodeType(
+        "join",
+        "Join",
+        "Combine",
+        "Puts beside each row on the left the rows on the right that match it.",
+        _join,
+        [
+            Setting("by", "columns", "Columns that match", "Both sides have them."),
+            Setting(
+                "match",
+                "choice",
+                "Of the right side, take",
+                "all: any row, or any of the same window. within: those near in time. "
+                "latest: the last one at or before the left row's time.",
+                default="all",
+                choices=("all", "within", "latest"),
+            ),
+            Setting(
+                "within",
+                "duration",
+                "At most this far apart",
+                required=True,
+                example="10 s",
+                only_if={"match": ("within",)},
+            ),
+            Setting(
+                "how",
+                "choice",
+                "Kind",
+                "left, right and full also keep rows with no match. "
+                "semi keeps the left rows that have one, and anti those that have none.",
+                default="inner",
+                choices=("inner", "left", "right", "full", "semi", "anti"),
+            ),
+            Setting(
+                "on",
+                "expression",
+                "Further condition",
+                "It calls the sides `l` and `r`.",
+                example="l.value > r.most",
+                advanced=True,
+            ),
+        ],
+        (InPort("left"), InPort("right")),
+        keeps_window=True,
+    ),
+    NodeType(
+        "union",
+        "Union",
+        "Combine",
+        "Gives the rows of all its wires, whose columns are matched by name.",
+        _union,
+        [
+            Setting(
+                "missing",
+                "choice",
+                "A column that some wire lacks is",
+                default="mistake",
+                choices=("mistake", "null"),
+                advanced=True,
+            )
+        ],
+        (InPort(many=True),),
+        keeps_window=True,
+    ),
+)

@@ -1,0 +1,163 @@
+"""What a flow is made of: types of node, their ports, nodes and wires."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tidegate.diagnostics import Diagnostic, Mistakes, Span
+from tidegate.lang.common.syntax import Word
+from tidegate.lang.flow.places import JsonPath, pointer
+from tidegate.lang.flow.settings import Setting
+from tidegate.lang.flow.spelling import Speller, Values
+from tidegate.lang.sql.quoting import quoted
+
+Kind = Literal["bounded", "live", "changing", "action"]
+Group = Literal["Inputs", "Rows", "Time", "Combine", "Rules", "Models", "Outputs"]
+
+STREAMS: tuple[Kind, ...] = ("bounded", "live")
+DATA: tuple[Kind, ...] = (*STREAMS, "changing")
+WINDOW_BOUNDS = (quoted("window_start"), quoted("window_end"))
+
+
+@dataclass(frozen=True)
+class InPort:
+    name: str = "in"
+    accepts: Sequence[Kind] = DATA
+    many: bool = False
+    required: bool = True
+    help: str = ""
+
+
+@dataclass(frozen=True)
+class OutPort:
+    name: str = "out"
+    gives: Literal["data", "action"] = "data"
+    help: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    """What a node is spelt as, in each language."""
+
+    sql: str = ""
+    design: str = ""
+
+
+@dataclass(frozen=True)
+class NodeType:
+    name: str
+    title: str
+    group: Group
+    help: str
+    spell: Callable[[FlowNode], str | Text]
+    """A string is the query that gives the node's rows."""
+    settings: Sequence[Setting] = ()
+    inputs: Sequence[InPort] = (InPort(),)
+    outputs: Sequence[OutPort] = (OutPort(),)
+    binds: bool = False
+    """Whether any further settings are those of a binding, which its connector checks."""
+    keeps_window: bool = False
+    """Whether rows that are in a window stay in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    source: FlowNode
+    output: OutPort
+    target: FlowNode
+    port: InPort
+    path: JsonPath
+
+    @property
+    def acts(self) -> bool:
+        return self.output.gives == "action"
+
+    @property
+    def span(self) -> Span:
+        return pointer(self.target.speller.file, self.path)
+
+    @property
+    def stream(self) -> str:
+        return self.source.stream(self.output)
+
+    @property
+    def sql(self) -> str:
+        """A stream from elsewhere is read under its own name, and so keeps its key and senders."""
+        if self.source.refers_to and self.source.values["name"]:
+            return str(self.source.values["name"])
+        return self.target.speller.marked(quoted(self.stream), self.path)
+
+
+@dataclass(eq=False)
+class FlowNode:
+    name: Word
+    type: NodeType | None
+    settings: Mapping[str, Any]
+    speller: Speller
+    values: Values = field(default_factory=dict)
+    wires_in: list[Wire] = field(default_factory=list)
+    wires_out: list[Wire] = field(default_factory=list)
+    mistakes: Mistakes = field(default_factory=Mistakes)
+    is_broken: bool = False
+    """Whether it cannot be spelt, although the mistake may be another node's."""
+    is_windowed: bool = False
+    """Whether its rows have `window_start` and `window_end`, so that what follows keeps to them."""
+
+    def __getitem__(self, setting: str) -> Any:
+        return self.values[setting]
+
+    @property
+    def path(self) -> JsonPath:
+        return "nodes", self.name.text
+
+    @property
+    def sql(self) -> str:
+        return quoted(self.name.text)
+
+    @property
+    def refers_to(self) -> str | None:
+        """The stream that it only stands for."""
+        is_reference = self.type and self.type.name == "stream" and self.values.get("name")
+        return str(self.settings["name"]) if is_reference else None
+
+    @property
+    def binding(self) -> dict[str, Any]:
+        """The settings that are its connector's. Those that it declares for a form count too."""
+        assert self.type is not None
+        own = {each.name for each in self.type.settings} - {"url"}
+        return {key: value for key, value in self.settings.items() if key not in own}
+
+    @property
+    def acts(self) -> bool:
+        return any(wire.acts for wire in self.wires_in)
+
+    @property
+    def window(self) -> list[str]:
+        """The columns that say which window a row is in, if the rows that enter are in one."""
+        is_in_one = self.wires_in and all(wire.source.is_windowed for wire in self.wires_in)
+        return list(WINDOW_BOUNDS) if is_in_one else []
+
+    def stream(self, output: OutPort) -> str:
+        is_first = self.type is None or output is self.type.outputs[0]
+        return self.name.text if is_first else f"{self.name.text}.{output.name}"
+
+    def wires(self, port: str = "in") -> list[Wire]:
+        return [wire for wire in self.wires_in if wire.port.name == port]
+
+    def source(self, port: str = "in") -> str:
+        return self.wires(port)[0].sql
+
+    def refuse(self, code: str, message: str, hint: str | None, *path: str | int) -> None:
+        """Record a mistake at a part of the node, such as `"settings", "size"`."""
+        span = pointer(self.speller.file, (*self.path, *path))
+        self.mistakes.add(Diagnostic(code, message, span, hint))
+
+
+def listed(*items: str | Iterable[str]) -> str:
+    return ", ".join(x for each in items for x in ([each] if isinstance(each, str) else each))
+
+
+def named(rows: Iterable[Values]) -> list[str]:
+    return [f"{row['value']} AS {row['name']}" for row in rows]

@@ -1,0 +1,1 @@
+"""Flows in their project: the nodes of connectors, the checks that span files, and the catalogue."""

@@ -1,0 +1,133 @@
+"""What a project's flows add to its compilation: checks, bindings, and rows for their rules."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.catalog import Catalog
+from tidegate.catalog.built_in import ACTIONS, ALARMS
+from tidegate.catalog.devices import Device
+from tidegate.diagnostics import Diagnostic, Mistakes
+from tidegate.functions.calls import call
+from tidegate.functions.literals import text
+from tidegate.lang.common.syntax import Syntax
+from tidegate.lang.flow.kinds import guarded
+from tidegate.lang.flow.parsing import Flow
+from tidegate.lang.flow.parts import FlowNode
+from tidegate.lang.flow.places import Place, pointer
+from tidegate.lang.sql.context import Context
+from tidegate.lang.sql.definitions import Derivation
+from tidegate.lang.sql.references import streams_read
+from tidegate.lang.sql.syntax import CreateSink, Query
+from tidegate.plan import builder
+from tidegate.plan.expressions import Literal
+from tidegate.plan.nodes import Node
+from tidegate.plan.types import INT
+from tidegate.project.flows.ends import check_output, layer_of, split_jobs
+from tidegate.project.layers import Table
+from tidegate.project.options import Options
+from tidegate.project.secrets import Secrets
+from tidegate.project.settings_file import Section
+
+_HINTS = {
+    "undeclared-columns": "list its `columns`, or accept them from a sample in the workbench",
+    "no-time-column": "give the input a `time`, and keep that column in the nodes before this one",
+}
+"""In the place of those that speak of SQL."""
+
+
+class Flows:
+    """It watches each compilation, and keeps what the last one knew, whether or not that failed."""
+
+    def __init__(self, flows: Sequence[Flow], statements: Sequence[Syntax]) -> None:
+        self.flows, self._statements = flows, statements
+        self.nodes = [node for flow in flows for node in flow.nodes]
+        self.context: Context | None = None
+        self.devices: Mapping[str, Device] = {}
+        self._read: set[str] = set()
+
+    def supervise(
+        self, derivations: dict[str, Derivation], context: Context, devices: Mapping[str, Device]
+    ) -> None:
+        self.context, self.devices = context, devices
+        ends = (each for each in self._statements if isinstance(each, CreateSink | Query))
+        self._read = {name.key for each in ends for name in streams_read(each)}
+        self._read.update(name.key for each in derivations.values() for name in each.reads)
+        for node in self.nodes:
+            if node.wires_in and (own := derivations.get(node.name.key)) and not node.is_broken:
+                derivations[node.name.key] = guarded(own, node, context)
+
+    @property
+    def actions(self) -> Table:
+        """The bindings of the outputs that rules are wired to."""
+        outlets = (node for node in self.nodes if node.acts and node.type and node.type.binds)
+        return {node.name.text: [layer_of(node)] for node in outlets}
+
+    def completed(self, catalog: Catalog) -> Catalog:
+        decisions = {}
+        for node in self.nodes:
+            name = node.name.text
+            if rule := catalog.rules.get(name):
+                stream, column = (ALARMS, "alarm") if rule.kind == "alarm" else (ACTIONS, "rule")
+                decisions[name] = _rows_where(catalog.stream(stream), column, [name])
+            elif node.acts:
+                decisions[name] = _actions_of(node, catalog)
+        return replace(catalog, decisions=decisions)
+
+    def check(
+        self, mistakes: Mistakes, sections: Sequence[Section], options: Options, secrets: Secrets
+    ) -> None:
+        """Add the mistakes that no statement shows, and reword those that speak of SQL."""
+        given = [name for each in sections for name in (*each.outputs, *each.actions)]
+        given += (*options.actions, *(name or "" for name, _ in options.outputs))
+        bound = {name.partition(".")[0].casefold() for name in given}
+        for diagnostic in self._dead_ends(bound, asked=bool(options.outputs)):
+            mistakes.add(diagnostic)
+        inputs = [name for each in sections for name in each.inputs]
+        moved = {name.casefold() for name in (*bound, *inputs, *(n for n, _ in options.inputs))}
+        for flow in self.flows:
+            own = [node for node in flow.nodes if node.name.key not in moved and not node.is_broken]
+            for diagnostic in split_jobs(own, Path(flow.file.name).parent):
+                mistakes.add(diagnostic)
+            for node in own:
+                if self.context and node.type and node.type.binds and node.wires_in:
+                    check_output(node, self.context, secrets, mistakes)
+        mistakes.diagnostics = list(dict.fromkeys(map(_reworded, mistakes.diagnostics)))
+
+    def _dead_ends(self, bound: Collection[str], *, asked: bool) -> Iterator[Diagnostic]:
+        """Whoever names the outputs that they want may leave the other branches unfinished."""
+        for node in self.nodes:
+            type_, name = node.type, node.name
+            if not (type_ and type_.outputs) or type_.name == "alarm" or node.wires_out:
+                continue
+            acts, is_loose = type_.outputs[0].gives == "action", type_.inputs and not node.wires_in
+            is_read = name.key in self._read and name.key != str(node.refers_to).casefold()
+            if not is_loose and (acts or not (asked or is_read or name.key in bound)):
+                end = "an output or an action" if acts else "an output or a rule"
+                span = pointer(node.speller.file, (*node.path, "outputs", type_.outputs[0].name))
+                message = f"`{name.text}` leads nowhere"
+                yield Diagnostic("dead-end", message, span, f"wire it on to {end}, or remove it")
+
+
+def _actions_of(node: FlowNode, catalog: Catalog) -> Node:
+    device = text(str(node.settings.get("device", node.name.text)).lower())
+    rules = [wire.source.name.text for wire in node.wires_in]
+    rows = _rows_where(catalog.stream(ACTIONS), "rule", rules)
+    commanded = call("split_part", call("lower", rows.column("target")), text("/"), Literal(1, INT))
+    tests = [call("=", commanded, device)]
+    if node.type and not node.type.binds:
+        method = text(str(node.settings["method"]).lower())
+        tests.append(call("=", call("lower", rows.column("action")), method))
+    return builder.where(rows, tests, span=node.name.span)
+
+
+def _rows_where(rows: Node, column: str, values: Iterable[str]) -> Node:
+    return builder.where(rows, [call("in", rows.column(column), *map(text, values))], span=None)
+
+
+def _reworded(diagnostic: Diagnostic) -> Diagnostic:
+    if isinstance(diagnostic.span, Place) and diagnostic.code in _HINTS:
+        return replace(diagnostic, hint=_HINTS[diagnostic.code])
+    return diagnostic

@@ -1,0 +1,114 @@
+"""Every type of node: the built-in ones, and an input and an output for each connector."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+
+from tidegate.connectors.registry import input_model, output_model, scheme_of, schemes_by_connector
+from tidegate.diagnostics import ProgramError
+from tidegate.formats.settings import Settings
+from tidegate.lang.flow.nodes import BUILT_IN
+from tidegate.lang.flow.nodes.ends import input_type, output_type
+from tidegate.lang.flow.parts import NodeType
+from tidegate.lang.flow.settings import Setting
+
+TABLE = "table"
+
+_connectors = cache(schemes_by_connector)
+_TITLES = {
+    "mqtt": "MQTT",
+    "amqp": "AMQP",
+    "http": "HTTP",
+    "tcp": "TCP",
+    "xmpp": "XMPP",
+    "upnp": "UPnP",
+    "opcua": "OPC UA",
+    "sparkplug": "Sparkplug B",
+    "postgresql": "PostgreSQL",
+    "sqlite": "SQLite",
+    "influxdb": "InfluxDB",
+    "sim": "Simulator",
+}
+_WORDING = {
+    "file_in": ("Reads CSV, JSON or Parquet files.", "readings.csv"),
+    "file_out": ("Writes a CSV, JSON or Parquet file.", "out/results.csv"),
+    TABLE: ("Reads a file of reference data, such as limits or rooms, for a join.", "rooms.csv"),
+    "mqtt_in": ("Subscribes to an MQTT topic.", "mqtt://localhost/plant/{sensor}/temperature"),
+    "mqtt_out": ("Publishes to an MQTT topic.", "mqtt://localhost/plant/alerts"),
+    "kafka_in": ("Consumes a Kafka topic.", "kafka://localhost:9092/readings"),
+    "kafka_out": ("Produces to a Kafka topic.", "kafka://localhost:9092/results"),
+    "http_in": ("Takes posted messages, or polls a web API.", "http://127.0.0.1:8080/readings"),
+    "http_out": ("Calls a webhook.", "https://example.org/hook"),
+    "notify_out": ("Sends a notification by mail, chat or push.", "notify:ntfy://my-topic"),
+    "ingest_in": ("Takes the messages that are posted to this server.", "ingest://"),
+    "sim_in": ("Makes up readings, to try a flow with no device.", "sim://"),
+    "sim_out": ("Commands the simulator's devices.", "sim://"),
+    "sqlite_out": ("Keeps rows in a SQLite table.", "sqlite:///results.db"),
+    "postgresql_out": ("Keeps rows in a PostgreSQL table.", "postgresql://localhost/plant"),
+}
+"""A connector that is not here gets plainer words, and its node all the same."""
+
+
+class NodeTypes(Mapping[str, NodeType]):
+    """A connector is imported only when one of its nodes is asked for."""
+
+    def __getitem__(self, name: str) -> NodeType:
+        if found := BUILT_IN.get(name) or (model_of(name) and _connector_type(name)):
+            return found
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        ends = (f"{name}_{way}" for name in _connectors() for way in ("in", "out"))
+        return iter([*filter(model_of, ends), TABLE, *BUILT_IN])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def model_of(node_type: str) -> type[Settings] | None:
+    """Return the settings of a connector's node, or None if there is no such node."""
+    connector, way = _parts(node_type)
+    if connector not in _connectors() or way not in ("in", "out"):
+        return None
+    values: dict[str, object] = {"url": _start_of(connector)}
+    if node_type == "file_in":
+        values["follow"] = False
+    try:
+        return input_model(values) if way == "in" else output_model(values)
+    except ProgramError:
+        return None
+
+
+def _parts(node_type: str) -> tuple[str, str]:
+    connector, _, way = ("file_in" if node_type == TABLE else node_type).rpartition("_")
+    return connector, way
+
+
+def _start_of(connector: str) -> str:
+    return "readings.csv" if connector == "file" else f"{_connectors()[connector][0]}://"
+
+
+@cache
+def _connector_type(name: str) -> NodeType:
+    connector, way = _parts(name)
+    title = _TITLES.get(connector, connector.capitalize())
+    plain = f"Reads from {title}." if way == "in" else f"Sends to {title}."
+    help_, example = _WORDING.get(name, (plain, _start_of(connector) + "localhost/"))
+    url = Setting(
+        "url",
+        "text",
+        "Path" if connector == "file" else "Address",
+        required=True,
+        example=example,
+        hints={"widget": "path" if connector == "file" else "url"},
+        objection=partial(_of_another_kind, connector, example),
+    )
+    if name == TABLE:
+        return input_type(name, "Table", help_, url, "TABLE")
+    return (input_type if way == "in" else output_type)(name, f"{title} {way}", help_, url)
+
+
+def _of_another_kind(connector: str, example: str, url: str) -> str | None:
+    """A topic with no scheme would otherwise be looked for as a file."""
+    if url.startswith("${") or scheme_of(url) in _connectors()[connector]:
+        return None
+    return f"write it like {example}, or use the node for that kind of address"
