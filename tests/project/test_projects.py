@@ -239,7 +239,7 @@ def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
 
 @pytest.mark.parametrize(
     "call",
-    ["run p.sql --engine spark", "serve .", "run ."],
+    ["run p.sql --engine spark", "run ."],
 )
 def test_what_is_not_supported_says_so(shell, call):
     shell.write("p.sql", "SELECT 1")

@@ -7,7 +7,7 @@ from typing import Self
 
 from tidegate.cli.terminal import printable, say
 from tidegate.plan.datetimes import to_datetime
-from tidegate.storage.folder import DRY_RUN
+from tidegate.storage.folder import DRY_RUN, StateFolder
 from tidegate.storage.outbox_controls import EVERYTHING
 from tidegate.tools.operating import Orders
 
@@ -18,7 +18,7 @@ _KEYS_IN_A_HINT = 10
 
 class Operator:
     def __init__(self, state: Path) -> None:
-        self._orders = orders = Orders(state)
+        self._orders = orders = Orders(StateFolder.visit(state))
         self._folder, self._controls, self._now = orders.folder, orders.controls, orders.now
         self.target = orders.target
 

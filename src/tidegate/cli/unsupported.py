@@ -1,4 +1,4 @@
-"""The commands and options of the server and of Spark, which this version does not have."""
+"""The commands and options of Spark, which this version does not have."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,7 +8,7 @@ from typer.core import TyperGroup
 from tidegate.cli.exits import exit_statuses
 from tidegate.diagnostics import mistake
 
-_COMMANDS = "export serve"
+_COMMANDS = "export"
 _OPTIONS = ("--master",)
 
 

@@ -14,10 +14,10 @@ TRUST_HINT = "name its authority with `ca_file`, and use the host name that the 
 def certificate_paths(settings: Tls, base: Path) -> dict[str, Path]:
     """Return the files that the settings name, which all exist."""
     paths = {
-        name: admitted(base / Path(path).expanduser())
-        for name, path in settings.certificate_files().items()
+        name: base / Path(path).expanduser() for name, path in settings.certificate_files().items()
     }
     for name, path in paths.items():
+        admitted(path.parent)  # A key may be used, though not read as data.
         if not path.is_file():
             hint = "a relative path starts from the project's folder"
             raise mistake("bad-setting", f"`{name}` names {path}, which is no file", hint=hint)

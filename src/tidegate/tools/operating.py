@@ -1,6 +1,5 @@
 """An operator's orders. They go to the state folder, whether or not a run has it."""
 
-from pathlib import Path
 from typing import Self
 
 from tidegate.diagnostics import did_you_mean, mistake
@@ -15,8 +14,8 @@ _KEYS_IN_A_HINT = 10
 
 
 class Orders:
-    def __init__(self, state: Path) -> None:
-        self.folder = StateFolder.visit(state)
+    def __init__(self, folder: StateFolder) -> None:
+        self.folder = folder
         self.controls = Controls(self.folder.path)
         self.now = WallClock().now()
 
@@ -25,7 +24,6 @@ class Orders:
 
     def __exit__(self, *_: object) -> None:
         self.controls.close()
-        self.folder.close()
 
     def acknowledge(self, typed: str, key: str | None) -> tuple[str, str]:
         """Return the alarm and its key, as the run spells them."""

@@ -1,0 +1,42 @@
+"""`serve`."""
+
+import gc
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tidegate.cli.logs import logging_to_stderr
+from tidegate.cli.past import settle_in
+from tidegate.cli.terminal import say
+from tidegate.diagnostics import mistake
+from tidegate.project.options import Options
+
+TOKEN_VARIABLE = "TIDEGATE_TOKEN"
+
+
+def serve_project(
+    path: Path,
+    options: Options,
+    host: str,
+    port: int,
+    hosts: Sequence[str],
+    folders: Sequence[Path],
+) -> None:
+    try:
+        from tidegate.server.serving import Access, serve
+        from tidegate.server.tokens import new_token
+    except ModuleNotFoundError as error:
+        message = f"the server needs the module `{error.name}`, which is not installed"
+        hint = "install it: pip install 'tidegate[server]'"
+        raise mistake("missing-extra", message, hint=hint) from None
+    # Taken out, it can reach neither a setting nor a program that an action starts.
+    given = os.environ.pop(TOKEN_VARIABLE, "").strip()
+    access = Access(host, port, given or new_token(), hosts, folders)
+
+    def announce(address: str) -> None:
+        say(f"The workbench is at {address}{'' if given else f'?token={access.token}'}")
+
+    settle_in()
+    gc.set_threshold(20_000)
+    with logging_to_stderr():
+        serve(path, options, access, announce)

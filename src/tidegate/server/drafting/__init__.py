@@ -1,0 +1,1 @@
+"""What can be learnt of a program without running it for real."""

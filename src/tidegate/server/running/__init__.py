@@ -1,0 +1,1 @@
+"""The program that runs: deploying it, and watching it."""

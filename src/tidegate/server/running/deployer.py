@@ -1,0 +1,185 @@
+"""Decides which texts run, and changes that. A deploy that fails changes nothing."""
+
+import logging
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from tidegate.diagnostics import TidegateError, mistake
+from tidegate.runtime.deploy.preview import preview
+from tidegate.runtime.live.simulated import is_simulated
+from tidegate.server.running.session import Session, State
+from tidegate.server.running.taps import Taps
+from tidegate.server.running.versions import Version, Versions
+from tidegate.server.running.watching import results_of
+from tidegate.server.workspace import Texts, Workspace, is_empty, uses_simulator
+from tidegate.storage.folder import StateFolder, is_state
+
+log = logging.getLogger("tidegate")
+
+_GLANCE = 0.02
+
+
+class Change(TypedDict):
+    path: str
+    change: Literal["added", "changed", "removed"]
+
+
+class Outlook(TypedDict):
+    changed: list[Change]
+    effects: list[str]
+
+
+class Deployed(Outlook):
+    version: int
+    time: str
+    note: str | None
+
+
+class Deployer:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        """`folder` is the server's own, in the state folder."""
+        self._workspace, self._simulations = workspace, folder / "simulation"
+        self.versions, self.taps = Versions(folder), Taps(folder)
+        self.session: Session | None = None
+        self.running: Version | None = None
+        self.refusal: TidegateError | None = None
+        """Why the saved files did not start, while an earlier version runs in their place."""
+        self.deploying = threading.RLock()
+
+    @property
+    def state(self) -> State:
+        return self.session.state if self.session else "idle"
+
+    @property
+    def texts(self) -> Texts:
+        return self.running.files if self.running else {}
+
+    @property
+    def folder(self) -> StateFolder:
+        """Where the history of what runs is."""
+        if self.session and is_state(self.session.folder):
+            return StateFolder(self.session.folder)
+        return self._workspace.folder
+
+    def begin(self) -> None:
+        """Run the files. If they are a draft or have mistakes, run what was deployed last."""
+        saved, last = self._workspace.saved(), self.versions.last()
+        if self.versions.is_draft(saved):
+            log.warning("the files have changes that were saved but not deployed, which do not run")
+        else:
+            try:
+                self._start(saved, trusted=True)
+                self.running = (
+                    None if is_empty(saved) else self.versions.add(saved, "as at the start")
+                )
+                return
+            except TidegateError as error:
+                self.refusal = error
+        if last and last.files != (saved if self.refusal else None):
+            log.warning("version %d runs, as it was deployed at %s", last.version, last.time)
+            self._restart(last, trusted=True)
+
+    def outlook(self, texts: Texts) -> Outlook:
+        effects: list[str] = []
+        if not is_empty(texts):
+            with self._workspace.compiled(texts) as (project, _):
+                _, lines = preview(project, self._workspace.folder, results_of)
+                effects = list(map(project.secrets.hidden, lines))
+        self._can_take_over(texts)
+        return {"changed": changes(self.texts, texts), "effects": effects}
+
+    def deploy(self, texts: Texts, note: str | None, base: Texts) -> Deployed:
+        """Run `texts`, and then write those that differ from `base`, the files as they were read."""
+        with self.deploying:
+            before, session = self.running, self.session
+            if session and self._can_take_over(texts):
+                effects = [] if texts == self.texts else session.edit(texts)
+            else:
+                effects, was_running = self.outlook(texts)["effects"], self.state == "running"
+                self.stop()
+                try:
+                    self._start(texts, trusted=False)
+                except TidegateError:
+                    self.session = session
+                    if before and was_running:
+                        self._restart(before, trusted=False)
+                    raise
+            changed = changes(self.texts, texts)
+            self.running = version = self.versions.add(texts, note)
+            self.refusal = None
+            with self._workspace.editing:
+                for each in changes(base, texts):
+                    self._workspace.write(each["path"], texts.get(each["path"]))
+                if self._workspace.saved() == texts:
+                    self.versions.forget_draft()
+            log.info("version %d is deployed", version.version)
+            return {
+                "version": version.version,
+                "time": version.time,
+                "note": version.note,
+                "changed": changed,
+                "effects": effects,
+            }
+
+    def stop(self) -> None:
+        if self.session:
+            self.session.stop()
+
+    def require_no_draft(self, saved: Texts, hint: str) -> None:
+        if names := [each["path"] for each in changes(self.texts, saved)]:
+            message = f"there are saved changes that are not deployed, in {', '.join(names)}"
+            raise mistake("undeployed-changes", message, hint=hint)
+
+    def _can_take_over(self, texts: Texts) -> bool:
+        """Whether these can take the place of the running program without a stop."""
+        is_real = has_simulator = False
+        if not is_empty(texts):
+            with self._workspace.compiled(texts) as (_, program):
+                is_real = program.live and not is_simulated(program)
+                has_simulator = uses_simulator(program)
+        session = self.session
+        parts = session.live.parts if session and session.live else None
+        if session is None or parts is None or session.simulated:
+            return False
+        raised = session.raised()
+        if not is_real and raised is not None and raised.height and parts.program.actions:
+            raise mistake(
+                "stranded-device",
+                f"`{raised['alarm'][0]}` is raised, and this would end the run that can clear it",
+                hint="remove the alarm in one deploy, and the last live input in the next",
+            )
+        return is_real and not (has_simulator or parts.simulation)
+
+    def _start(self, texts: Texts, *, trusted: bool) -> None:
+        if is_empty(texts):
+            self.session = None
+            self.taps.expect(None)
+            return
+        self.session = session = Session(
+            self._workspace, self.taps, texts, self._simulations, trusted=trusted
+        )
+        while not (session.began.wait(_GLANCE) or session.waits_for_columns):
+            pass
+        if session.failure:
+            raise session.failure
+
+    def _restart(self, version: Version, *, trusted: bool) -> None:
+        """If it fails too, its session says why."""
+        self.running = version
+        with suppress(TidegateError):
+            self._start(version.files, trusted=trusted)
+
+
+def changes(old: Texts, new: Texts) -> list[Change]:
+    return [
+        {
+            "path": name,
+            "change": "added" if name not in old else "changed" if name in new else "removed",
+        }
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    ]
