@@ -1,18 +1,21 @@
 """Map and reduce, record by record or over columns."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from operator import length_hint
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import owners
 from tidegate.diagnostics import UserCodeError
 from tidegate.framework.bases import is_over_columns
 from tidegate.framework.failures import MisfitError
 from tidegate.framework.interface import Phase
 from tidegate.framework.shapes import Many, Maybe
 from tidegate.framework.values import Values, brief
-from tidegate.plan.behaviour import KEY, VALUE
+from tidegate.plan.behaviour import KEY, ORIGIN, VALUE
 
 _TIME = "time"
 
@@ -35,9 +38,16 @@ class PhaseRunner:
             groups = pairs.group_by(KEY, maintain_order=True)
             pairs, shape = groups.agg(VALUE, pl.last(_TIME)), Many(shape)
         keys = self._values.objects(pairs[KEY], self._takes.key)
-        return self._each(keys, self._values.objects(pairs[VALUE], shape), pairs[_TIME])
+        values = self._values.objects(pairs[VALUE], shape)
+        return self._each(keys, values, pairs[_TIME], pairs.get_column(ORIGIN, default=None))
 
-    def _each(self, keys: Sequence[Any], values: Sequence[Any], times: pl.Series) -> pl.DataFrame:
+    def _each(
+        self,
+        keys: Sequence[Any],
+        values: Sequence[Any],
+        times: pl.Series,
+        origins: pl.Series | None = None,
+    ) -> pl.DataFrame:
         """The loops only call the user's function: how far `waiting` got tells where it failed."""
         function, waiting = self._function, iter(keys)
         records = zip(waiting, values, strict=True)
@@ -46,7 +56,11 @@ class PhaseRunner:
                 return self._frame(
                     [(k, r) for k, v in records if (r := function(k, v)) is not None]
                 )
-            return self._frame([pair for k, v in records for pair in function(k, v)])
+            if origins is None:
+                return self._frame([pair for k, v in records for pair in function(k, v)])
+            given = [tuple(function(k, v)) for k, v in records]
+            counts = np.fromiter(map(len, given), np.int64, len(given))
+            return self._frame(list(chain.from_iterable(given))).hstack([origins[owners(counts)]])
         except (Exception, SystemExit) as error:
             failed = error
         index = len(keys) - length_hint(waiting) - 1

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 KEY = "key"
 VALUE = "value"
 ACTIVATION = "activation"
+ORIGIN = "origin"
 
 Pull = Callable[[int], "pl.DataFrame"]
 """Gives what one activation sees, by its index. Ask in order, and only while reacting.
@@ -61,7 +62,10 @@ class Behaviour(Protocol):
     """One running instance of the user's class."""
 
     def map(self, contract: int, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Turn rows of `key` and `value` into others. It keeps nothing, so any split will do."""
+        """Turn rows of `key` and `value` into others. It keeps nothing, so any split will do.
+
+        If they have an `origin`, each result has that of its row, where that can be told.
+        """
         ...
 
     def reduce(self, contract: int, pairs: pl.DataFrame) -> pl.DataFrame:

@@ -74,6 +74,7 @@ class Channels:
             tuple(self._of_source(each, key, sampled=True) for each in contract.sampled),
             maps=contract.map_value is not None,
             reduces=contract.reduced is not None,
+            mapped=column_type(contract.map_value) if contract.map_value else None,
         )
         if origin.source:
             return self._of_source(origin, key, sampled=contract.period is not None), phases

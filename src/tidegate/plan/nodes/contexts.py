@@ -7,7 +7,7 @@ empty array is a publication too.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,7 @@ from tidegate.plan.behaviour import VALUE, Implementation
 from tidegate.plan.expressions import Expression
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Node, Unary
-from tidegate.plan.types import ArrayType, Schema, StructType
+from tidegate.plan.types import ArrayType, DataType, Schema, StructType
 from tidegate.plan.windows import Hop, WindowColumns
 
 TIME = "time"
@@ -61,6 +61,8 @@ class Phases(Term):
     sampled: tuple[Channel, ...] = ()
     maps: bool = False
     reduces: bool = False
+    mapped: DataType | None = field(default=None, compare=False)
+    """The type of the values that its map gives."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.expressions import AggregateCall, Column, Expression
-from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes import Node, Plan, partitions, shares
 from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish, Recall
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
@@ -22,22 +22,53 @@ _REASONS: dict[type[Node], str] = {
     nodes.Sort: "it puts all rows in one order",
     nodes.Retime: "its watermark follows all rows",
     nodes.Fill: "it has no key",
-    Activate: "one instance of its class takes every activation",
     Address: "a request can be for any instance",
-    Rules: "its rules have no `per`",
 }
+_BY_INSTANCE = ByKey(("id",))
 
 
 def spread(node: Node) -> tuple[Spread, ...]:
     """Return how each of the node's inputs is shared out. If one is `Whole`, all are."""
     found: Spread | tuple[Spread, ...]
-    if not is_familiar(node):
+    if (shared := _of_share(node)) is not None:
+        found = shared
+    elif not is_familiar(node):
         found = Whole("no way to split it is known")
     elif node.retracts or isinstance(node, Streamed):
         found = Whole("the steps of its relation share no key")
     else:
         found = _of_stream(node)
     return found if isinstance(found, tuple) else (found,) * len(node.inputs)
+
+
+def _of_share(node: Node) -> Spread | tuple[Spread, ...] | None:
+    """Spread the nodes that `for_partitions` made."""
+    match node:
+        case partitions.Bounds() | partitions.Keyed() | shares.MapEach():
+            return Anywhere()
+        case partitions.Sightings():
+            return _BY_INSTANCE
+        case shares.LastReadings():
+            return ByKey(node.source.keys)
+        case partitions.KeyedFill():
+            return ByKey(node.keys), Everywhere()
+        case partitions.KeyedRules(by=str(by)):
+            keys = {"input": by, "declared": by, "acknowledgements": "key"}
+            return tuple(ByKey((keys[s],)) if s in keys else Everywhere() for s in node.sides)
+        case partitions.KeyedRules():
+            return Whole("its rules have no `per`")
+        case partitions.Firings():
+            return Whole("it puts the firings of all keys in one order")
+        case partitions.Enclosed():
+            return *node.spreads, *(Everywhere() for _ in node.bounds)
+        case shares.Share(clause=clause):
+            sampled = clause.phases.sampled if clause.phases else ()
+            spreads = {each.rows: ByKey((shares.ROUTE,)) for each in sampled}
+            spreads[clause.given] = ByKey(node.by)
+            return tuple(spreads.get(source, Everywhere()) for source in node.inputs)
+        case Activate():
+            return Whole("one instance of its class takes every activation")
+    return None
 
 
 def _of_stream(node: Node) -> Spread | tuple[Spread, ...]:
@@ -60,7 +91,11 @@ def _of_stream(node: Node) -> Spread | tuple[Spread, ...]:
         case nodes.Join():
             return _of_join(node)
         case Recall():
-            return ByKey(("id",))
+            return _BY_INSTANCE
+        case Rules() if any(trigger.key.columns for trigger in node.triggers):
+            return Whole("an action is named by the place of its row, which is a computed one")
+        case Rules():
+            return Whole("its rules have no `per`")
         case Publish():
             indexes = [name for name in node.schema.names if name not in (TIME, VALUE)]
             return _by(indexes, "all rows of one time make one publication")

@@ -1,14 +1,25 @@
-"""The order of the rows that key groups release together."""
+"""The order of the rows that key groups release together, and where it cannot be restored."""
 
+from collections.abc import Iterable, Sequence
+
+from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan import nodes
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.nodes import Node, SortKey
-from tidegate.plan.nodes.contexts import Publish
-from tidegate.plan.windows import Session
+from tidegate.plan.expressions import Column
+from tidegate.plan.nodes import Node, Plan, SortKey
+from tidegate.plan.nodes.contexts import TIME, Publish, Recall
+from tidegate.plan.nodes.partitions import Enclosed
+from tidegate.plan.nodes.patterns import Match
+from tidegate.plan.nodes.relations import Streamed
+from tidegate.plan.nodes.rows import new_names
+from tidegate.plan.nodes.shares import Moves
+from tidegate.plan.windows import Regular, Session
 
 
 def tie_order(node: Node) -> tuple[SortKey, ...]:
     """Return the columns that order the rows of one event. Rows that tie keep their own order."""
+    if isinstance(node, Enclosed) and isinstance(body := node.body, Streamed):
+        return SortKey(body.instant), *body.order
     return tuple(SortKey(name) for name in dict.fromkeys(_columns(node)) if name)
 
 
@@ -31,4 +42,68 @@ def _columns(node: Node) -> tuple[str | None, ...]:
             return end, *_columns(node.left)
         case nodes.TemporalJoin():
             return (node.left_time,)
+        case Moves():
+            return (TIME,)
     return ()
+
+
+def has_a_row_for_each_event(node: Node) -> bool:
+    """Whether its rows are input rows, each at most once."""
+    while isinstance(node, nodes.Project | nodes.Filter | nodes.HoldBack | Recall):
+        node = node.input
+    return isinstance(node, nodes.Scan)
+
+
+def needs_its_order(node: Node, key: Sequence[str], plan: Plan) -> bool:
+    """Whether ties go by their rows' arrival, which no column tells, and a result depends on that.
+
+    Only the rows of one group agree on `key`, so a reader with that key sees them in order.
+    """
+    if isinstance(node, nodes.IntervalJoin) and node.kind == "inner":
+        by_arrival = not all(map(has_a_row_for_each_event, node.inputs))
+    else:
+        by_arrival = isinstance(node, nodes.Join | Match | Streamed)
+    return by_arrival and _shows(node, tuple(key), plan, set())
+
+
+def _shows(node: Node, key: tuple[str, ...], plan: Plan, seen: set[object]) -> bool:
+    for reader in plan.consumers[node]:
+        if (reader, key) not in seen:
+            seen.add((reader, key))
+            onward = _passed_on(reader, key)
+            if _reads_order(reader, key) if onward is None else _shows(reader, onward, plan, seen):
+                return True
+    return False
+
+
+def _passed_on(node: Node, key: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the key after a step that only keeps the order of its rows, or None for another."""
+    match node:
+        case nodes.Project(columns=columns):
+            names = new_names(columns)
+            return tuple(names[name] for name in key) if set(key) <= set(names) else ()
+        case nodes.Filter() | nodes.Unnest() | nodes.HoldBack() | nodes.Retime(delay=None):
+            return key
+        case nodes.Window(shape=Regular()):
+            return key
+        case nodes.Union() | nodes.TableJoin() | nodes.WindowJoin() | nodes.IntervalJoin():
+            return ()
+        case nodes.Sort(limit=None):
+            return ()
+    return None
+
+
+def _reads_order(node: Node, key: tuple[str, ...]) -> bool:
+    own: Iterable[str] = ()
+    match node:
+        case nodes.Aggregate(keys=keys, calls=calls) if not node.retracts:
+            if not any(AggregateFunction.of(call).depends_on_order for _, call in calls):
+                return False
+            own = (value.name for _, value in keys if isinstance(value, Column))
+        case (
+            nodes.Over(keys=names)
+            | nodes.TopN(keys=names)
+            | nodes.Window(shape=Session(keys=names))
+        ):
+            own = names
+    return not (key and set(key) <= set(own))

@@ -9,9 +9,11 @@ from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.contract import Contract, Periodic, Provided, Setting
 from tidegate.engines.embedded.steps.contexts.lookups import Known, Lookup, Values
 from tidegate.engines.embedded.steps.contexts.pairs import Pairs
+from tidegate.engines.embedded.steps.contexts.relayed import Resampled
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Turn
 from tidegate.plan.behaviour import Activations, Behaviour, Pull, Reactions
 from tidegate.plan.nodes.contexts import TIME, Activate, Actor, Channel
+from tidegate.plan.nodes.shares import Relayed
 from tidegate.plan.polars_types import INSTANT, polars_schema
 
 Sink = Callable[[Moments, Activations, Reactions], None]
@@ -101,7 +103,8 @@ class Running:
         clause = self._actor.clauses[number]
         phases = clause.phases
         pairs = Pairs(self._step, phases, self._behaviour, number) if phases else None
-        kind = Periodic if clause.period else Provided
+        kind: type[Contract] = Periodic if clause.period else Provided
+        kind = Resampled if isinstance(clause, Relayed) else kind
         name = f"{self._actor.name}/{number}"
         grouped = [self.known[device] for device in (phases.devices if phases else ())]
         react = partial(self._react, number)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
 from tidegate.engines.embedded.steps.contexts.lookups import Known, Values, oldest_fresh
-from tidegate.engines.embedded.steps.contexts.pairs import PAIR, Pairs
+from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Queue, Turn, met_by
@@ -151,26 +152,21 @@ class Provided(Contract):
             self._react(moments, rows)
 
 
-class Periodic(Contract):
-    """A row that comes after its period was sampled is counted late, and holds from the next."""
+class Sampling(Contract):
+    """Takes a sample at the end of each period. One that has not changed is not mapped again."""
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        step, node, name, clause, pairs, *_ = setting
+        step, node, name, clause, *_ = setting
         assert clause.period is not None
         self._samples = Periods(step, node, f"{name}/samples", clause.period)
         self._periods.append(self._samples)
-        shown = PAIR if pairs and pairs.are_given else ()
-        self._latest = Latest(step.keeps(f"{name}/latest", KeyedStore()), self._source, shown)
-        self._waiting = step.keeps(f"{name}/waiting", TimerIndex())
-        self._sample: pl.DataFrame | None = None
+        self._seen: list[pl.DataFrame] = []
         self._result: pl.DataFrame | None = None
 
     def _deliveries(self, rows: pl.DataFrame | None, turn: Turn) -> Deliveries | None:
         assert turn.settled is not None
-        if rows is not None and turn.retained:
-            self._latest.apply(self._latest.placed(self._usable(rows)))
-        elif rows is not None:
+        if rows is not None:
             self._hold(rows, turn)
         ends = self._samples.close(turn.settled, turn.batches[self._source.rows].progress)
         if self._every:
@@ -178,6 +174,40 @@ class Periodic(Contract):
         return ends, partial(self._deliver, ends)
 
     def _hold(self, rows: pl.DataFrame, turn: Turn) -> None:
+        raise NotImplementedError
+
+    def _sample_at(self, end: int) -> pl.DataFrame:
+        """Return the same frame for as long as the sample is the same."""
+        raise NotImplementedError
+
+    def _deliver(self, ends: Moments, part: slice) -> None:
+        for moment in _singly(ends[part]):
+            sample = self._sample_at(int(moment.times[0]))
+            seen = [sample, *(each.pull(moment)(0) for each in self.sampled)]
+            if not (self._seen and all(map(is_, seen, self._seen))):
+                mapped = self._mapped(sample, moment)
+                self._result = mapped if self._every else self._reduced([mapped], moment)
+                self._seen = seen
+            if self._every:
+                self._pile.add(self._result)
+            elif self._result is not None:
+                self._react(moment, self._result)
+
+
+class Periodic(Sampling):
+    """A row that comes after its period was sampled is counted late, and holds from the next."""
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        step, _, name, _, pairs, *_ = setting
+        shown = pairs.reads if pairs and pairs.are_given else ()
+        self._latest = Latest(step.keeps(f"{name}/latest", KeyedStore()), self._source, shown)
+        self._waiting = step.keeps(f"{name}/waiting", TimerIndex())
+
+    def _hold(self, rows: pl.DataFrame, turn: Turn) -> None:
+        if turn.retained:
+            self._latest.apply(self._latest.placed(self._usable(rows)))
+            return
         own, counted = self._count_from(rows, turn)
         rows = self._usable(with_arrays(rows, {DUE: counted}))
         if counted is not own:
@@ -187,19 +217,9 @@ class Periodic(Contract):
             self._step.context.set_aside.late(integers(rows[EVENT])[late])
         self._waiting.push(self._latest.placed(rows, [DUE]))
 
-    def _deliver(self, ends: Moments, part: slice) -> None:
-        for moment in _singly(ends[part]):
-            end = int(moment.times[0])
-            self._latest.apply(self._waiting.pop(end - 1))
-            sample = self._latest.rows(oldest_fresh(end, self._clause.max_age))
-            if sample is not self._sample or self.sampled:
-                mapped = self._mapped(sample, moment)
-                self._result = mapped if self._every else self._reduced([mapped], moment)
-                self._sample = sample
-            if self._every:
-                self._pile.add(self._result)
-            elif self._result is not None:
-                self._react(moment, self._result)
+    def _sample_at(self, end: int) -> pl.DataFrame:
+        self._latest.apply(self._waiting.pop(end - 1))
+        return self._latest.rows(oldest_fresh(end, self._clause.max_age))
 
 
 def _singly(moments: Moments) -> Iterator[Moments]:

@@ -28,6 +28,8 @@ class Pairs:
         self._key = None if key is None else step.evaluator([(_COMPUTED_KEY, key)])
         self.are_given = key is None
         """Whether rows come as pairs, and not as publications."""
+        self.reads: Sequence[str] = PAIR
+        """The columns that it needs of rows that come as pairs."""
 
     def keyed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Reject the pairs that no group can take."""
@@ -50,8 +52,7 @@ class Pairs:
         ]
         if not pairs.height:
             return None
-        if sampled:
-            pairs = _with_snapshots(pairs, sampled)
+        pairs = with_snapshots(pairs, sampled)
         if self._phases.maps:
             pairs = self._behaviour.map(self._contract, pairs)
         return pairs[[KEY, VALUE]] if pairs.height else None
@@ -83,7 +84,9 @@ class Pairs:
         return self.keyed(self._step.passing(pairs, causes))
 
 
-def _with_snapshots(pairs: pl.DataFrame, sampled: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def with_snapshots(pairs: pl.DataFrame, sampled: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    if not sampled:
+        return pairs
     fields = [pl.col(VALUE)]
     for place, readings in enumerate(sampled):
         name = sampled_field(place)

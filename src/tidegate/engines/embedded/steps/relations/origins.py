@@ -50,7 +50,7 @@ def moments_of(rows: pl.DataFrame | None) -> pl.DataFrame | None:
     return None if rows is None else taken(rows[[AT, TURN]], np.flatnonzero(moment_starts(rows)))
 
 
-class _StreamStep(Step):
+class StreamStep(Step):
     """No row is late: one behind the watermark that it met changes the relation at that instant."""
 
     def __init__(self, node: Origin, context: Context) -> None:
@@ -67,15 +67,19 @@ class _StreamStep(Step):
             rows = stamped(rows, {AT: at, TURN: OLD_NEWS * self.context.round.retained})
         if (rows := self._gate.passed(rows, batch.progress)) is None:
             return Evaluated(None, batch.progress, last=self._last.value)
-        self._last.value = rows[AT][-1]
+        self.include(integers(rows[AT]))
         given = emit(self._node, self.changes(rows), batch.progress)
         return Evaluated(given.rows, given.progress, moments_of(rows), last=self._last.value)
+
+    def include(self, instants: Ints) -> None:
+        """Be evaluated until the last of its stream's complete instants."""
+        self._last.value = max(self._last.value, int(instants[-1]))
 
     def changes(self, rows: pl.DataFrame) -> pl.DataFrame:
         raise NotImplementedError
 
 
-class _GrowingStep(_StreamStep):
+class _GrowingStep(StreamStep):
     def __init__(self, node: Accumulate, context: Context) -> None:
         super().__init__(node, context)
         self._numbers = self.keeps("numbers", Number())
@@ -84,7 +88,7 @@ class _GrowingStep(_StreamStep):
         return stamped(rows, {WEIGHT: 1, ROW: self._numbers.take(rows.height)})
 
 
-class EditsStep(_StreamStep):
+class EditsStep(StreamStep):
     def __init__(self, node: Edits, context: Context) -> None:
         super().__init__(node, context)
         self._deletes, self._replaces = node.deletes, node.replaces

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import integers
+from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import stacked, taken
 from tidegate.engines.embedded.batch import AT, EVENT, ROW, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
@@ -58,15 +58,19 @@ class SlideStep(Step):
         last = self._last_evaluation() if batch.progress.ended else DAWN
         return Evaluated(given.rows, batch.progress, moments, first, last)
 
+    def include(self, instants: Ints) -> None:
+        """Be evaluated from the first of its stream's complete instants until the last."""
+        if self._start.value == END_OF_TIME:
+            self._start.value = self._first_evaluation(int(instants[0]))
+        self._latest.value = max(self._latest.value, int(instants[-1]))
+
     def _insertions(self, batch: Batch) -> pl.DataFrame | None:
         if batch.rows is not None:
             self._arrived.push(self.waiting_until_past(batch.rows, self._time))
         if (rows := self._arrived.pop(batch.progress.watermark)) is None:
             return None
         at, numbers = integers(rows[self._time]), self._numbers.take(rows.height)
-        if self._start.value == END_OF_TIME:
-            self._start.value = self._first_evaluation(int(at[0]))
-        self._latest.value = int(at[-1])
+        self.include(at)
         return stamped(rows, {WEIGHT: 1, AT: at, TURN: numbers, ROW: numbers})
 
     def _evaluated(

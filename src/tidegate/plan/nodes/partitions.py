@@ -1,0 +1,170 @@
+"""Nodes that only a plan for key groups has. They let a group do its share of a step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from tidegate.plan.expressions import Expression
+from tidegate.plan.nodes.base import Node, Unary
+from tidegate.plan.nodes.grouping import Fill
+from tidegate.plan.nodes.rows import Scan
+from tidegate.plan.nodes.rules import Rules
+from tidegate.plan.requests import FIRING_SCHEMA
+from tidegate.plan.spreads import Spread
+from tidegate.plan.types import BIGINT, BOOLEAN, Schema
+from tidegate.plan.windows import WindowColumns
+
+RULE_NUMBER, BY_ROW = "rule_number", "by_row"
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds(Unary):
+    """A few rows, among which are the stream's first, last, earliest and latest.
+
+    Sent to every group, they tell it when the whole stream began and ended.
+    """
+
+    time_column: str
+
+    @property
+    def description(self) -> list[str]:
+        return ["Bounds", f"of {self.time_column}"]
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed(Unary):
+    """Adds a column by which to share rows out. Where `key` fails, the step that reads it tells."""
+
+    name: str
+    key: Expression
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.input.schema + Schema.of([(self.name, self.key.type)])
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings(Unary):
+    """Of rows of an `id` and attributes, those that show an instance as new or changed."""
+
+    @property
+    def description(self) -> list[str]:
+        return ["Sightings", "of instances that are new or changed"]
+
+
+@dataclass(frozen=True, eq=False)
+class KeyedFill(Fill):
+    """Fills the gaps of some keys, up to the last window of any."""
+
+    bounds: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input, self.bounds)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0], bounds=inputs[1])
+
+
+@dataclass(frozen=True, eq=False)
+class KeyedRules(Rules):
+    """The rules of one `per`, which is the column `by`. Its firings are ready for `Firings`."""
+
+    by: str | None = None
+    numbers: tuple[int, ...] = ()
+    """The place of each trigger among all those of the stream."""
+    bounds: Node | None = None
+
+    @property
+    def sides(self) -> dict[str, Node]:
+        return super().sides | ({"bounds": self.bounds} if self.bounds else {})
+
+    @cached_property
+    def schema(self) -> Schema:
+        return FIRING_SCHEMA + Schema.of([(RULE_NUMBER, BIGINT), (BY_ROW, BOOLEAN)])
+
+
+@dataclass(frozen=True, eq=False)
+class Firings(Unary):
+    """Puts the firings of all key groups in their one order, and names their causes.
+
+    A row is named by its place in the whole stream, so `counted` has the time of each.
+    """
+
+    counted: Node | None
+    time_column: str | None
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input, self.counted) if self.counted else (self.input,)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0], counted=self.counted and inputs[1])
+
+    @cached_property
+    def schema(self) -> Schema:
+        return FIRING_SCHEMA
+
+    @property
+    def description(self) -> list[str]:
+        return ["Firings", "of all keys, in order"]
+
+
+@dataclass(frozen=True, eq=False)
+class StandIn(Scan):
+    """An input of an `Enclosed`, as the steps inside it see that."""
+
+    its_times: tuple[str, ...] = ()
+    its_window: WindowColumns | None = None
+
+    @classmethod
+    def of(cls, source: Node, place: int) -> StandIn:
+        live = not source.bounded
+        return cls(str(place), source.schema, None, live, source.times, source.window)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return self.its_times
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return self.its_window
+
+
+@dataclass(frozen=True, eq=False)
+class Enclosed(Node):
+    """Steps that run as one, with their inputs shared out in the way that it says."""
+
+    body: Node
+    """It reads a `StandIn` for each of the `sources`."""
+    sources: tuple[Node, ...]
+    spreads: tuple[Spread, ...]
+    bounds: tuple[Node, ...] = ()
+    """If it is a relation, the `Bounds` of its first sources, which are those that have a time."""
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (*self.sources, *self.bounds)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        count = len(self.sources)
+        return replace(self, sources=tuple(inputs[:count]), bounds=tuple(inputs[count:]))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.body.schema
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return self.body.times
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return self.body.window
+
+    @property
+    def description(self) -> list[str]:
+        return ["Relation" if self.bounds else type(self.body).__name__]
