@@ -119,10 +119,29 @@ def test_a_window_is_pictured_as_the_engine_computes_it(served):
         return [(each["second"], each["members"]) for each in found]
 
     rows = [{"second": n, "key": "ab"[n > 2]} for n in range(1, 7)]
-    assert reports("[RANGE 4 second TIME SYNC 2 second TIME EVALUATE 1 second TIME]", rows=rows) == [
-        (4, [0, 1, 2, 3]), (5, [0, 1, 2, 3]), (6, [2, 3, 4, 5]),
-    ]  # fmt: skip
+    found = reports("[RANGE 4 second TIME SYNC 2 second TIME EVALUATE 1 second TIME]", rows=rows)
+    assert found == [(4, [0, 1, 2, 3]), (5, [0, 1, 2, 3]), (6, [2, 3, 4, 5])]
     assert reports("[RANGE 1 TUPLE PARTITION BY key]", rows=rows)[-1] == (6, [1, 5])
     assert len(reports("[RANGE 2 s SYNC 10 ms]")) == 200
     for wrong in ("[RANGE]", "[1 s]; SELECT 1", "WHERE false"):
         assert served.refusal("window", window=wrong) == (422, ["syntax"])
+
+
+def test_a_flow_is_checked_at_its_nodes_and_previewed_while_half_drawn(served):
+    assert "filter" in {each["type"] for each in served.get("catalogue")["nodes"]}
+    nodes = {
+        "trips": {"type": "file_in", "settings": {"url": "trips.csv"}},
+        "long": {"type": "filter", "inputs": {"in": ["trips"]}, "settings": {"where": "km > 1"}},
+        "far": {"type": "alarm", "inputs": {"in": ["long"]}, "settings": {"when": "km > 2"}},
+        "odd": {"type": "alarm", "inputs": {"in": ["long"]}, "settings": {"when": "miles > 2"}},
+    }
+    files = {"a.flow.json": {"nodes": nodes}}
+    found = served.post("check", files=files)
+    assert [(each["node"], each["setting"]) for each in found["diagnostics"]] == [("odd", "when")]
+    assert found["flows"]["a.flow.json"]["nodes"]["long"]["kind"] == "bounded"
+    assert [each["km"] for each in served.post("preview", files=files, stream="LONG")["rows"]] == [
+        2,
+        3,
+    ]
+    assert served.post("preview", files=files, stream="far")["rows"][0]["time"] == at(90)
+    assert not served.post("check", files={"a.flow.json": "{"})["flows"]["a.flow.json"]["ok"]

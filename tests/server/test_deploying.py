@@ -166,7 +166,8 @@ def test_a_restart_runs_neither_a_draft_nor_a_mistake_but_does_run_edited_files(
 
 
 def test_a_project_with_mistakes_is_served_and_one_on_files_runs_to_its_end(tmp_path):
-    query = "CREATE STREAM r WITH (url = 'r.csv'); CREATE SINK s AS SELECT %s FROM r WITH (url = 's.jsonl')"
+    query = "CREATE STREAM r WITH (url = 'r.csv');"
+    query += "CREATE SINK s AS SELECT %s FROM r WITH (url = 's.jsonl')"
     with Served(write(tmp_path, {"r.csv": "v\n1\n2\n", "a.sql": query % "w"})) as served:
         status = served.get("status")
         assert (status["state"], status["diagnostics"][0]["code"]) == ("failed", "unknown-column")

@@ -13,7 +13,15 @@ from starlette.exceptions import HTTPException
 
 from tidegate.diagnostics import Diagnostic, TidegateError
 from tidegate.server.guard import cookie_name, failure
-from tidegate.server.routes import authoring, data, deploying, files, operations, repositories
+from tidegate.server.routes import (
+    authoring,
+    data,
+    deploying,
+    engines,
+    files,
+    operations,
+    repositories,
+)
 from tidegate.server.served import Served
 from tidegate.server.shapes import Failure, mistake_of
 
@@ -36,7 +44,7 @@ def application(served: Served) -> FastAPI:
     """It must be served behind a `Guard`, which is what checks the token."""
     app = FastAPI(title="Tidegate", version=version("tidegate"), docs_url=None, redoc_url=None)
     app.state.served = served
-    for part in (files, authoring, deploying, data, repositories, operations):
+    for part in (files, authoring, deploying, data, repositories, operations, engines):
         app.include_router(
             part.router,
             dependencies=[Depends(HTTPBearer(auto_error=False))],

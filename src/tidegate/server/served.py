@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from tidegate.server.drafting.drafts import Drafts
 from tidegate.server.drafting.previews import Previews
+from tidegate.server.drafting.spark import Spark
 from tidegate.server.running.deployer import Deployer
 from tidegate.server.running.figures import Figures
 from tidegate.server.running.records import Records
@@ -24,6 +25,7 @@ class Served:
         self.taps = deployer.taps
         self.drafts, self.previews = Drafts(workspace), Previews(workspace, deployer)
         self.figures, self.records = Figures(deployer.taps), Records(deployer)
+        self.spark = Spark(workspace, folder / "spark")
         self.closing = False
 
     def orders(self) -> Orders:
@@ -31,6 +33,7 @@ class Served:
 
     def close(self) -> None:
         self.deployer.stop()
+        self.spark.stop()
 
 
 async def _served(request: Request) -> Served:

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from tidegate.diagnostics import Diagnostic
 from tidegate.formats.rendering import json_objects
+from tidegate.lang.flow.places import Place
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_schema
@@ -114,6 +115,8 @@ def spelt(instant: int) -> str:
 
 def mistake_of(diagnostic: Diagnostic, root: Path) -> Mistake:
     span, folder = diagnostic.span, f"{root}/"
+    in_a_node = span.path if isinstance(span, Place) and span.path[:1] == ("nodes",) else ()
+    _, node, _, setting, *_ = (*map(str, in_a_node), None, None, None, None)
     return {
         "code": diagnostic.code,
         "message": diagnostic.message.replace(folder, ""),
@@ -123,8 +126,8 @@ def mistake_of(diagnostic: Diagnostic, root: Path) -> Mistake:
         "column": span.column if span else None,
         "start": utf16_length(span.source.text[: span.start]) if span else None,
         "end": utf16_length(span.source.text[: span.end]) if span else None,
-        "node": None,
-        "setting": None,
+        "node": node,
+        "setting": setting,
     }
 
 

@@ -43,6 +43,7 @@ class Workspace:
     ) -> None:
         """If `path` is a file, the other programs that are now beside it are left out."""
         assert options.state is not None
+        self.path = path
         self.root = path if path.is_dir() else path.parent
         self.options, self.folder = options, folder
         self.fence = Fence([self.root, *allowed], options.state)
@@ -115,30 +116,40 @@ class Workspace:
         return project
 
     @contextmanager
-    def compiled(
-        self, texts: Texts, *, partial: bool = False, **options: object
-    ) -> Iterator[tuple[Project, Program]]:
-        """Give the program as it would be served. Nothing is connected to.
-
-        If `partial`, its flows may have branches that lead nowhere yet.
-        """
-        if partial:
-            options["outputs"] = [(REJECTED, STANDARD_STREAM)]
+    def loaded(self, texts: Texts, **options: object) -> Iterator[Project]:
+        """Give the project for a look that connects to nothing."""
         with self.standing(texts):
             project = self.load(**options)
             project.secrets.needed = False
             try:
                 with project.discreet():
-                    with closing(project):
-                        program = project.compile()
-                    if posted := posted_inputs(program):
-                        project = project.with_inputs(posted)
-                        program = project.compile()
-                    admit_the_rest(program)
-                    yield project, program
+                    yield project
             finally:
                 project.close()
                 project.python.unload()
+
+    def checked(self, project: Project) -> tuple[Project, Program]:
+        """Return a loaded project and its program, as they would be served."""
+        with closing(project):
+            program = project.compile()
+        if posted := posted_inputs(program):
+            with closing(project := project.with_inputs(posted)):
+                program = project.compile()
+        if not project.options.virtual:
+            admit_the_rest(program)
+        return project, program
+
+    @contextmanager
+    def compiled(
+        self, texts: Texts, *, partial: bool = False, **options: object
+    ) -> Iterator[tuple[Project, Program]]:
+        """If `partial`, its flows may have branches that lead nowhere yet."""
+        if partial:
+            options["outputs"] = [(REJECTED, STANDARD_STREAM)]
+        with self.loaded(texts, **options) as loaded:
+            project, program = self.checked(loaded)
+            with closing(project):
+                yield project, program
 
     def servable(self, **options: object) -> Project:
         """Load the texts that are `standing`, for a run. Its launch reports their mistakes."""

@@ -46,6 +46,13 @@ def check_flow(root: Path, file: Path, document: object, options: Options | None
         DRAFTS.reset(before)
         if project:
             project.python.unload()
+    return flow_report(project, found, root, file, document)
+
+
+def flow_report(
+    project: Project | None, found: Sequence[Diagnostic], root: Path, file: Path, document: object
+) -> Json:
+    """Describe one flow of a project whose compilation has been tried, and found these."""
     result: Json = {"ok": not found, "mistakes": [_mistake(each, root, file) for each in found]}
     written = document.get("nodes") if isinstance(document, dict) else None
     names = written if isinstance(written, dict) else ()

@@ -1,4 +1,4 @@
-"""What may be typed at a place in a text. It goes by the words around, as the text is unfinished."""
+"""What may be typed at a place. It goes by the words around, as the text is unfinished."""
 
 import re
 from collections.abc import Iterator

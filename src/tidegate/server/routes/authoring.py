@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import Field
 
+from tidegate.project.flows.catalogue import catalogue
 from tidegate.server.drafting import backtests, completion, graph, sandbox, windows
 from tidegate.server.drafting.drafts import Checked
 from tidegate.server.drafting.previews import Sampled
@@ -59,8 +60,6 @@ class Backtesting(Draft):
 @router.get("/catalogue")
 def list_node_types() -> dict[str, Any]:
     """List the nodes that a flow may have, each with the JSON Schema of its settings."""
-    from tidegate.project.flows.catalogue import catalogue
-
     return catalogue()
 
 

@@ -93,7 +93,7 @@ class Deployer:
         return {"changed": changes(self.texts, texts), "effects": effects}
 
     def deploy(self, texts: Texts, note: str | None, base: Texts) -> Deployed:
-        """Run `texts`, and then write those that differ from `base`, the files as they were read."""
+        """Run `texts`, and then write those that differ from `base`, the files as read."""
         with self.deploying:
             before, session = self.running, self.session
             if session and self._can_take_over(texts):

@@ -166,7 +166,7 @@ class Session:
             )
 
     def _outputs(self, program: Program) -> Sequence[Output]:
-        """Nothing is printed. A run on files hands its rows to writers, and a live one in rounds."""
+        """Nothing is printed. A run on files gives its rows to writers, and a live one in rounds."""
         outputs = [
             Output(each.name, each.node) if each.printed else output_to(each, program.zone)
             for each in program.destinations

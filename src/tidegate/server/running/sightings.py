@@ -79,7 +79,8 @@ def _identities(program: Program) -> Iterator[tuple[str, str]]:
     parents = {each.parent for each in devices.values()}
     heard = {each.stream for each in program.bindings if each.source.bound}
     for name in devices:
-        if name in catalog.streams and (name not in parents or name in heard):
+        is_outlet = any(each.takes_row for each in devices[name].methods)
+        if name in catalog.streams and (name not in parents or name in heard) and not is_outlet:
             yield name, ID
     covered = {*devices, *(stream for each in devices.values() for stream in each.streams)}
     for binding in program.bindings:
