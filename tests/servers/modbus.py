@@ -117,7 +117,7 @@ class ModbusServer:
             self._serve(client.fileno())
 
     def _serve(self, stream):
-        """A context of libmodbus is one unit, so each request is looked at before it is given it."""
+        """A context of libmodbus is one unit, so each request is first looked at for its own."""
         library, request = _library(), (c_uint8 * 260)()
         if self._line == "tcp":
             context, at = c_void_p(library.modbus_new_tcp(LOOPBACK.encode(), 0)), 6

@@ -14,7 +14,7 @@ class Relay:
         self._listener = socket.create_server((LOOPBACK, 0))
         self.port = self._listener.getsockname()[1]
         self._sockets, self._is_down = [], False
-        self.loses_client_data = False
+        self.loses_client_data = self.loses_server_data = False
 
     def __enter__(self):
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
@@ -39,7 +39,7 @@ class Relay:
         try:
             yield
         finally:
-            self._is_down = self.loses_client_data = False
+            self._is_down = self.loses_client_data = self.loses_server_data = False
 
     def _accept(self):
         with suppress(OSError):
@@ -67,7 +67,7 @@ class Relay:
         with suppress(OSError):
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65536):
-                if not (from_client and self.loses_client_data):
+                if not (self.loses_client_data if from_client else self.loses_server_data):
                     target.sendall(data)
         with suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)

@@ -1,6 +1,7 @@
 """From flags as they were typed to a project's options."""
 
 import re
+import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +42,20 @@ def with_acting(
     return replace(
         options, state=state or default, state_chosen=bool(state), dry_run=dry_run, actuate=actuate
     )
+
+
+def settings_from(texts: Sequence[str]) -> dict[str, object]:
+    """Read each `--with` as a line of TOML. A plain text needs no quotes."""
+    settings: dict[str, object] = {}
+    for name, value in (_pair("--with", "security=none", text) for text in texts):
+        try:
+            settings[name] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError as error:
+            if value.startswith(("{", "[")):
+                hint = "write it as in --with 'nodes = { speed = \"Press/Speed\" }'"
+                raise mistake("bad-option", f"--with {name}: {error}", hint=hint) from None
+            settings[name] = value
+    return settings
 
 
 def _pair(flag: str, example: str, text: str) -> tuple[str, str]:

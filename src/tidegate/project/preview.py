@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -20,6 +20,7 @@ from tidegate.lang.common.parser import RESERVED
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import DATE, NULL, STRING, ArrayType, DataType, Schema, StructType
 from tidegate.project.inputs import empty_input
+from tidegate.project.layers import Layer
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.project import Project
@@ -44,6 +45,8 @@ class Preview:
     rejected: int
     first_cause: str | None
     live: bool = False
+    settings: tuple[tuple[str, object], ...] = ()
+    """Those that it was read with, besides its URL."""
 
     @property
     def date_and_time(self) -> tuple[str, str] | None:
@@ -61,6 +64,7 @@ class Preview:
         """A WATERMARK is written only where it is known to make no row late."""
         lines = [f"{_quoted(field.name)} {type_name(field.type)}" for field in self.schema]
         settings, note = f"url = {_string(self.url)}", ""
+        settings += "".join(f", {name} = {_spelt(value)}" for name, value in self.settings)
         if self.time_column and (self.live or (self.whole and self.in_order)):
             time = _quoted(self.time_column)
             lines.append(f"WATERMARK FOR {time} AS {time} - INTERVAL '5' SECOND")
@@ -74,8 +78,11 @@ class Preview:
         return f"{note}CREATE STREAM {self.name} (\n{columns}\n) WITH ({settings});"
 
 
-def project_for(url: str, times: Sequence[str]) -> Project:
-    return Project(Options(inputs=[(_stream_name(url), url)], times=times, dry_run=True))
+def project_for(
+    url: str, times: Sequence[str], settings: Mapping[str, object] | None = None
+) -> Project:
+    layer = Layer({**(settings or {}), "url": url})
+    return Project(Options(inputs=[(_stream_name(url), layer)], times=times, dry_run=True))
 
 
 def preview(project: Project, binding: Binding, url: str, rows: int) -> Preview:
@@ -155,6 +162,17 @@ def _quoted(name: str) -> str:
     if name.isidentifier() and name.upper() not in RESERVED:
         return name
     return '"' + name.replace('"', '""') + '"'
+
+
+def _spelt(value: object) -> str:
+    match value:
+        case dict():
+            return f"{{{', '.join(f'{_quoted(k)} = {_spelt(v)}' for k, v in value.items())}}}"
+        case list():
+            return f"[{', '.join(map(_spelt, value))}]"
+        case int() | float():
+            return str(value).upper()
+    return _string(str(value))
 
 
 def _string(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from tidegate.plan.nodes import Plan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
+from tidegate.runtime.engines import Outputs, bounded_run, live_run
 from tidegate.runtime.live.stand_ins import is_trial_on_files
 from tidegate.runtime.outputs import Output, scanned
 from tidegate.runtime.run import Run
@@ -22,14 +23,12 @@ if TYPE_CHECKING:
     from tidegate.runtime.live.reception import Reception
     from tidegate.runtime.live.run import LiveRun
 
-Outputs = Callable[[Program], Sequence[Output]]
-
 
 class Launch:
     def __init__(self, project: Project, patience: float | None = None) -> None:
         """`patience` is how many seconds to wait for the message that shows an input's columns."""
         self.project = copy(project)
-        self.project.options = replace(project.options, listener=self._first_messages)
+        self.project.options = replace(project.options, listener=self.first_messages)
         self.samples: dict[str, Sequence[Messages]] = {}
         self._patience = patience
         self._reception: Reception | None = None
@@ -38,7 +37,7 @@ class Launch:
     def is_listening(self) -> bool:
         return self._reception is not None
 
-    def _first_messages(self, source: InputSource) -> Sequence[Messages]:
+    def first_messages(self, source: InputSource) -> Sequence[Messages]:
         from tidegate.runtime.live.reception import Reception
 
         self._reception = self._reception or Reception(self.project)
@@ -58,12 +57,10 @@ class Launch:
             raise
         if not is_live:
             self._stop_listening()
-            return Run(
+            return bounded_run(
                 self.project, outputs, also_written=also_written, rules=rules, program=program
             )
-        from tidegate.runtime.live.run import LiveRun
-
-        return LiveRun(self.project, program, outputs, self._reception, also_written=also_written)
+        return live_run(self.project, program, outputs, self._reception, also_written)
 
     def give_up(self, error: Exception) -> None:
         """From another thread, have a wait for an input's first message raise."""

@@ -18,7 +18,7 @@ from tests.servers.web import LineServer, WebServer
 
 class HttpIngest(Peer):
     directions: ClassVar = ("input",)
-    holds_messages = False
+    holds_messages = is_dialled = False
 
     def __init__(self, fixture):
         self.input = {"url": f"http://{LOOPBACK}:{free_port()}/in"}
@@ -56,7 +56,7 @@ class Notify(Webhook):
 
 
 class Tcp(Peer):
-    carries_ids = holds_messages = False
+    carries_ids = holds_messages = is_dialled = False
 
     def __init__(self, fixture):
         self._cleanup = fixture("cleanup")

@@ -22,6 +22,15 @@ class Peer:
     holds_messages = True
     """Whether it keeps, and sends again, what Tidegate has not acknowledged."""
 
+    is_dialled = True
+    """Whether Tidegate goes to it for messages, in place of listening for them."""
+    odd_messages = (b"\xff\x00 not text", b"x" * 700_000)
+    many_messages = 500
+
+    def as_published(self, payloads):
+        """Return the journal's payloads in the form that `publish` was given."""
+        return payloads
+
     def publish(self, payloads):
         """Hand messages over for the input. It is also called during an outage."""
         raise NotImplementedError
@@ -111,10 +120,11 @@ PEERS = (Mqtt5, Mqtt311, Kafka, Amqp)
 
 def peers(direction, *abilities):
     """Return the parameters for a fixture that is given each fitting peer's class in turn."""
+    from tests.connectors.contract.field_peers import PEERS as FIELD
     from tests.connectors.contract.other_peers import PEERS as OTHERS
 
     return [
         pytest.param(peer, id=peer.__name__.lower(), marks=peer.marks)
-        for peer in (*PEERS, *OTHERS)
+        for peer in (*PEERS, *OTHERS, *FIELD)
         if direction in peer.directions and all(getattr(peer, name) for name in abilities)
     ]

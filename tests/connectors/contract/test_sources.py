@@ -21,7 +21,12 @@ def peer(request):
 
 @pytest.fixture
 def journal(peer, cleanup):
-    return Journal(cleanup)
+    class AsPublished(Journal):
+        @property
+        def payloads(self):
+            return peer.as_published(super().payloads)
+
+    return AsPublished(cleanup)
 
 
 def assert_as_promised(journal, expected):
@@ -35,7 +40,7 @@ def assert_as_promised(journal, expected):
 @every_peer
 def test_messages_arrive_once_in_order_and_as_they_were_sent(peer, journal):
     journal.open(peer.input)
-    sent = [*numbered(0, 500), b"\xff\x00 not text", b"x" * 700_000, *numbered(500, 510)]
+    sent = [*numbered(0, peer.many_messages), *peer.odd_messages, *numbered(500, 510)]
     peer.publish(sent)
     assert journal.wait_for(len(sent)) == sent
     journal.wait(lambda: not any(journal.behind.values()))
@@ -86,7 +91,7 @@ def test_equal_messages_are_not_taken_for_duplicates(peer, journal):
     assert 10 <= journal.payloads.count(b"ON") <= 10 + repeats
 
 
-@far_away
+@pytest.mark.parametrize("peer", peers("input", "is_dialled", "can_be_away"), indirect=True)
 def test_it_says_that_the_other_side_is_away_at_the_start_and_then_connects(peer, journal):
     with peer.outage():
         journal.open(peer.input, wait=False).wait(lambda: journal.errors)
@@ -108,7 +113,7 @@ def test_an_outage_with_messages_unacknowledged_loses_nothing(peer, journal):
     assert_as_promised(journal, numbered(0, 40))
 
 
-@holding
+@pytest.mark.parametrize("peer", peers("input", "is_dialled"), indirect=True)
 def test_without_room_it_stops_reading_and_stays_connected(peer, journal):
     journal.open(peer.input).room.clear()
     peer.publish(numbered(0, 1))  # A read that had begun may still end.

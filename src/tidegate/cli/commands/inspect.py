@@ -13,15 +13,19 @@ app = Typer()
 
 @app.command()
 def preview(
-    url: Annotated[str, Argument(metavar="URL", help="A file, a glob, or - for standard input.")],
+    url: Annotated[str, Argument(metavar="URL", help="A URL, a file, a glob, or - for a pipe.")],
     rows: Annotated[int, Option("--rows", "-n", min=0, help="How many rows to show.")] = 5,
     times: flags.Times = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--with", metavar="SETTING=VALUE", help="A setting of the input, as in TOML."),
+    ] = None,
 ) -> None:
-    """Show a file's inferred columns, its first rows, and a declaration to paste."""
+    """Show an input's inferred columns, its first rows, and a declaration to paste."""
     with exit_statuses():
         from tidegate.cli.previewing import show_preview
 
-        show_preview(url, rows, times or ())
+        show_preview(url, rows, times or (), settings or ())
 
 
 @app.command()

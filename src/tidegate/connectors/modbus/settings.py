@@ -47,7 +47,9 @@ class Modbus(Settings):
         description="A unit's number, a list of them, or a table of them by id. The default is 1.",
     )
     registers: dict[str, Register] = Field(
-        min_length=1, description="The map: for each column, its address and its type."
+        default_factory=dict,
+        validate_default=True,
+        description="The map: for each column, its address and its type.",
     )
     word_order: Order = Field(
         "big", description="`little` if a long value's low register comes first."
@@ -97,6 +99,8 @@ class Modbus(Settings):
     @field_validator("registers")
     @classmethod
     def _exist(cls, registers: dict[str, Register], info: ValidationInfo) -> dict[str, Register]:
+        if not registers:
+            raise ValueError('name each, as in { volts = { address = 0, type = "float32" } }')
         require_free_names(registers, ("ts", "id"))
         base = max((each.base for each in info.data.get("units", {}).values()), default=0)
         for name, register in registers.items():

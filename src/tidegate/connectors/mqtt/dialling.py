@@ -43,7 +43,8 @@ class Connection:
 class Dialler:
     def __init__(self, settings: Mqtt, base: Path, timeout: float = 10) -> None:
         self._settings, self._address, self._timeout = settings, settings.address, timeout
-        self._tls = tls.client_context(settings, base) if self._address.scheme == "mqtts" else None
+        is_secure = self._address.scheme == settings.secure_scheme
+        self._tls = tls.client_context(settings, base) if is_secure else None
 
     def connect(
         self, client_id: str, session_expiry: int = 0, receive_max: int = PACKET_IDS

@@ -20,7 +20,8 @@ class Resends:
     switch that says `ON` twice would show. So ids count only while they have always risen.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, by_payload: bool = True) -> None:
+        self._by_payload = by_payload
         self._ids: deque[int] = deque(maxlen=TAIL_MESSAGES)
         self._contents: deque[int] = deque(maxlen=TAIL_MESSAGES)
         self._expected: dict[int, int] = {}
@@ -29,7 +30,8 @@ class Resends:
         assert messages.offsets is not None
         assert messages.routes is not None
         self._ids.extend(messages.offsets)
-        self._contents.extend(map(hash, zip(messages.routes, messages.payloads, strict=True)))
+        payloads = messages.payloads if self._by_payload else [b""] * len(messages)
+        self._contents.extend(map(hash, zip(messages.routes, payloads, strict=True)))
 
     def expect(self) -> None:
         """Call it on connecting."""
@@ -53,7 +55,8 @@ class Resends:
         if packet.packet_id is None:
             return False
         content = self._expected.pop(packet.packet_id, None)
-        if packet.duplicate and content == hash((packet.topic, packet.payload)):
+        payload = packet.payload if self._by_payload else b""
+        if packet.duplicate and content == hash((packet.topic, payload)):
             return True
         self._expected.clear()
         return False

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -25,6 +25,8 @@ _SHARE = re.compile(r"\$share/[^/]+/")
 
 
 class Mqtt(Tls, Credentials):
+    secure_scheme: ClassVar[str] = "mqtts"
+
     url: Url
     version: Annotated[Literal["auto", "5", "3.1.1"], BeforeValidator(str)] = Field(
         "auto", description="`auto` tries MQTT 5, and then 3.1.1."
@@ -43,7 +45,7 @@ class Mqtt(Tls, Credentials):
     @field_validator("ca_file", "cert_file", "key_file")
     @classmethod
     def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return needs_tls(path, info, "mqtts://")
+        return needs_tls(path, info, f"{cls.secure_scheme}://")
 
     @cached_property
     def address(self) -> Address:
@@ -56,7 +58,7 @@ class Mqtt(Tls, Credentials):
         return Route(path[share.end() :] if (share := _SHARE.match(path)) else path)
 
 
-class MqttInput(Mqtt, InputSettings):
+class Subscriber(Mqtt, InputSettings):
     session_expiry: Seconds = Field(
         "7 days", description="How long an MQTT 5 broker keeps messages while Tidegate is away."
     )
@@ -66,14 +68,25 @@ class MqttInput(Mqtt, InputSettings):
         le=TAIL_MESSAGES,
         description="How many unacknowledged messages an MQTT 5 broker may send.",
     )
-    discover: bool = Field(
-        False, description="Read retained [announcements](discovery.md) as a table of services."
-    )
 
     @model_validator(mode="before")
     @classmethod
     def _is_prompt(cls, values: dict[str, object]) -> dict[str, object]:
         return {"delay": NOTICING_DELAY} | values if values.get("discover") is True else values
+
+    def for_dry_run(self) -> Self:
+        client_id = self.client_id and f"{self.client_id}-dry-run"
+        return self.model_copy(update={"client_id": client_id, "url": _SHARE.sub("", self.url, 1)})
+
+    @property
+    def filter(self) -> str:
+        return _topic_of(self.url).filter
+
+
+class MqttInput(Subscriber):
+    discover: bool = Field(
+        False, description="Read retained [announcements](discovery.md) as a table of services."
+    )
 
     @field_validator("discover")
     @classmethod
@@ -92,14 +105,6 @@ class MqttInput(Mqtt, InputSettings):
     def _is_a_filter(cls, url: str) -> str:
         _ = _topic_of(url).filter
         return url
-
-    def for_dry_run(self) -> Self:
-        client_id = self.client_id and f"{self.client_id}-dry-run"
-        return self.model_copy(update={"client_id": client_id, "url": _SHARE.sub("", self.url, 1)})
-
-    @property
-    def filter(self) -> str:
-        return _topic_of(self.url).filter
 
 
 class MqttOutput(Mqtt, MessageOutput):

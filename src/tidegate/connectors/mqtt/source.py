@@ -16,7 +16,7 @@ from tidegate.connectors.messages import Messages
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
 from tidegate.connectors.mqtt.packets import REFUSALS, in_words
 from tidegate.connectors.mqtt.resends import Resends
-from tidegate.connectors.mqtt.settings import MqttInput
+from tidegate.connectors.mqtt.settings import Subscriber
 from tidegate.connectors.mqtt.wire import Wire
 from tidegate.connectors.receiving import (
     CatchUp,
@@ -62,14 +62,17 @@ class _Replies:
 class MqttSource(ReconnectingSource):
     """Its cursor names the broker's session, and every filter that the session may have."""
 
-    def __init__(self, settings: MqttInput, site: Site) -> None:
+    _keeps_payloads = True
+    """Whether the journal has the bytes that the broker sent."""
+
+    def __init__(self, settings: Subscriber, site: Site) -> None:
         super().__init__(site, settings.address.place)
         self._settings, self._filter = settings, settings.filter
         self._dialler = Dialler(settings, site.base)
         self._fits = lru_cache(2**16)(lambda topic: settings.route.match(topic) is not None)
         self._client_id = _client_id(settings, site)
         self._session, self._filters, self._cursor = "", list[str](), ""
-        self._resends = Resends()
+        self._resends = Resends(self._keeps_payloads)
         self._wire: Wire | None = None
         self._announced = False
 
@@ -115,7 +118,11 @@ class MqttSource(ReconnectingSource):
         if not (connection.terms.session_present and self._session):
             if self._session and self._site.identity:
                 self._inlet.disconnected(f"{self._place}: the broker has lost the session")
-            self._session, self._filters, self._resends = secrets.token_hex(4), [], Resends()
+            self._session, self._filters, self._resends = (
+                secrets.token_hex(4),
+                [],
+                Resends(self._keeps_payloads),
+            )
         self._resends.expect()
         stale = [each for each in self._filters if each != self._filter]
         self._set_cursor(self._session, [*stale, self._filter])
@@ -156,10 +163,15 @@ class MqttSource(ReconnectingSource):
         return [self._batch(list(run), *kind) for kind, run in runs]
 
     def _batch(
-        self, run: list[mqtt5.PublishPacket], retained: bool, duplicate: bool, stray: bool
+        self,
+        run: Sequence[mqtt5.PublishPacket],
+        retained: bool,
+        duplicate: bool,
+        stray: bool,
+        payloads: Sequence[bytes] = (),
     ) -> Messages:
         messages = Messages(
-            [packet.payload for packet in run],
+            payloads or [packet.payload for packet in run],
             [packet.topic for packet in run],
             [packet.packet_id or 0 for packet in run],
             retained=retained,
@@ -194,7 +206,7 @@ class MqttSource(ReconnectingSource):
         )
 
 
-def _client_id(settings: MqttInput, site: Site) -> str:
+def _client_id(settings: Subscriber, site: Site) -> str:
     """A look must not take the session of a run. Every broker allows 23 letters and digits."""
     if not site.identity:
         return f"{settings.client_id or 'tidegate'}{secrets.token_hex(7)}"

@@ -135,7 +135,7 @@ class Reception:
             hauls = self.inlet.hauls
             connections = [each for haul in hauls for each in haul.connections[:]]
             for each in connections[reported:]:
-                if each.error:
+                if each.error and not each.connected:
                     error = self._project.secrets.hidden(each.error)
                     log.warning("%s: not connected: %s", each.feed, error)
             reported = len(connections)
