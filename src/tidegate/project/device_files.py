@@ -64,6 +64,11 @@ class DesignSource(InputSource):
             return isinstance(reader, _FittedReader) and reader.lacks_all(columns)
         return False
 
+    def field_of_time(self, schema: Schema, time_column: str) -> str | None:
+        """Return where its files have the time, or None if they have none."""
+        assert isinstance(reader := self.reader, _FittedReader)
+        return reader.field_of_time(schema, time_column)
+
     @property
     def reader(self) -> Reader:
         plain = super().reader
@@ -94,7 +99,7 @@ class _FittedReader:
         # The first lines of a pipe say too little of what is to come.
         if self._columns and not self.is_pipe:
             self._check(wanted)
-        field = self._time_field(schema, time_column) if time_column else None
+        field = self.field_of_time(schema, time_column) if time_column else None
         if time_column is None or field == time_column:
             yield from self.plain.chunks(schema, wanted, time_column, declared=declared)
             return
@@ -115,13 +120,13 @@ class _FittedReader:
         schema, time = self._declaration.schema, self._declaration.time_column
         if self.is_pipe or not (schema and time) or any(map(self._columns.find, columns)):
             return False
-        return self._time_field(schema, time) is None
+        return self.field_of_time(schema, time) is None
 
     @cached_property
     def _columns(self) -> Schema:
         return self.plain.infer(_USUAL_TIMES)
 
-    def _time_field(self, schema: Schema, time_column: str) -> str | None:
+    def field_of_time(self, schema: Schema, time_column: str) -> str | None:
         """Return None if records have no time, and so take that of their arrival."""
         if named := self._source.time_field:
             return found.name if (found := schema.find(named)) else named

@@ -6,18 +6,13 @@ from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from tidegate.connectors.kafka.properties import properties_of
 from tidegate.connectors.kafka.settings import Kafka
 from tidegate.connectors.receiving import DeniedError
-from tidegate.connectors.tls import TRUST_HINT, certificate_paths
+from tidegate.connectors.tls import TRUST_HINT
 from tidegate.diagnostics import mistake
 
 Client = TypeVar("Client")
-
-_FILES = {
-    "ca_file": "ssl.ca.location",
-    "cert_file": "ssl.certificate.location",
-    "key_file": "ssl.key.location",
-}
 
 
 class Clients:
@@ -25,24 +20,15 @@ class Clients:
 
     def __init__(self, settings: Kafka, base: Path) -> None:
         self._place, self._options = settings.address.place, settings.options
-        self._user, password = settings.address.login(settings)
-        paths = certificate_paths(settings, base)
-        transport = "ssl" if settings.tls or paths else "plaintext"
+        self._user, _ = settings.address.login(settings)
         self._config: dict[str, Any] = {
-            "bootstrap.servers": self._place,
+            **properties_of(settings, base),
             "client.id": "tidegate",
-            "security.protocol": f"sasl_{transport}" if self._user else transport,
             "socket.nagle.disable": True,
             "socket.keepalive.enable": True,
             "enable.metrics.push": False,
             "log_level": 0,
-            **{_FILES[name]: str(path) for name, path in paths.items()},
         }
-        if settings.key_password:
-            self._config["ssl.key.password"] = settings.key_password.get_secret_value()
-        if self._user:
-            self._config["sasl.mechanism"] = settings.sasl.upper()
-            self._config |= {"sasl.username": self._user, "sasl.password": password or ""}
         self.trouble: list[KafkaError] = []
         """What the newest client has reported while it was polled."""
 
