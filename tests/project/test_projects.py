@@ -237,17 +237,6 @@ def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
     assert (checked.status, "did you mean `mqtt`" in checked.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "call",
-    ["run p.sql --engine spark", "run ."],
-)
-def test_what_is_not_supported_says_so(shell, call):
-    shell.write("p.sql", "SELECT 1")
-    shell.write("drawn.flow.json", "{}")
-    done = shell(*call.split())
-    assert (done.status, "not supported in this version" in done.err) == (2, True)
-
-
 def test_a_misspelt_parameter_does_not_leave_the_default(shell):
     shell.write("tidegate.toml", "[params]\nmost = 1")
     shell.write("p.sql", "SELECT most")

@@ -14,6 +14,7 @@ from tidegate.api.keywords import Order, options_of
 from tidegate.api.session import Session
 from tidegate.diagnostics import mistake
 from tidegate.plan.nodes import Node
+from tidegate.project.options import EngineName
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.user_functions import decorated, sql_name
@@ -30,6 +31,8 @@ def sql(
     timezone: str | None = None,
     order: Order | None = None,
     batch_rows: int | None = None,
+    engine: EngineName = "embedded",
+    master: str | None = None,
     services: Mapping[str, object] | None = None,
     **inputs: object,
 ) -> pl.DataFrame:
@@ -38,6 +41,7 @@ def sql(
     It can call `functions`, and the decorated functions that the caller can see. Of several
     statements, the last SELECT gives the result. Rejected or late rows raise a `SetAsideWarning`.
     `services` binds a service or an interface to a function, an object, a class or a URL.
+    With `engine="spark"` it joins the process's Spark session, or starts one on `master`.
     """
     caller = sys._getframe(1)
     visible = decorated((caller.f_globals | caller.f_locals).values())
@@ -45,7 +49,7 @@ def sql(
     options = options_of(
         inputs, time=time, params=params, timezone=timezone, order=order, batch_rows=batch_rows
     )
-    options = replace(options, services=services or {})
+    options = replace(options, services=services or {}, engine=engine, master=master)
     project = Project.of_query(query, options, [*named, *functions])
     (frame,) = Session(project, _last_query, writes=True).results().values()
     return frame
@@ -66,6 +70,8 @@ def load(
     timezone: str | None = None,
     order: Order | None = None,
     batch_rows: int | None = None,
+    engine: EngineName = "embedded",
+    master: str | None = None,
     **inputs: object,
 ) -> App:
     """Load and check a project. Any other keyword binds an input, as in `sql`.
@@ -92,6 +98,8 @@ def load(
         state_chosen=bool(state),
         dry_run=dry_run,
         actuate=actuate,
+        engine=engine,
+        master=master,
     )
     return App(Project.load(places, options, functions), fed)
 

@@ -78,7 +78,17 @@ DryRun = Annotated[bool, Option("--dry-run", help="Record actions, and send none
 Actuate = Annotated[
     bool, Option("--actuate", help="Send actions even though files or the simulator caused them.")
 ]
-EngineName = Annotated[Literal["embedded"], Option("--engine", help="What runs the program.")]
+EngineName = Annotated[
+    Literal["embedded", "spark"], Option("--engine", help="What runs the program.")
+]
+Master = Annotated[
+    str | None,
+    Option(
+        "--master",
+        metavar="URL",
+        help="Spark's master, as in spark://host:7077. By default, this machine's cores.",
+    ),
+]
 MonitorAddress = Annotated[
     str | None,
     Option("--monitor", metavar="[HOST:]PORT", help="Serve /metrics and /health of a live run."),

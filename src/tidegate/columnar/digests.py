@@ -4,6 +4,7 @@ They are stored and sent, so they must never change. Polars' own hashes do, betw
 """
 
 import struct
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import TypeVar
 
@@ -36,6 +37,27 @@ def numbered(sequence: str, first: int, count: int) -> pl.Series:
     return _spelt(
         _mixed(np.arange(first, first + count, dtype=np.uint64) * _STEP + _hash(sequence))
     )
+
+
+def stable_hashes(columns: Sequence[pl.Series]) -> Words:
+    """Return a number for each row, which is the same for rows that GROUP BY takes for equal."""
+    return reduce(_joined, map(_value_hashes, columns))
+
+
+def _value_hashes(values: pl.Series) -> Words:
+    if values.dtype == pl.Struct:
+        return stable_hashes(values.struct.unnest().get_columns())
+    if values.dtype == pl.List:
+        values = values.list.len()
+    elif values.dtype == pl.Binary:
+        values = values.bin.encode("hex")
+    elif values.dtype.is_float():
+        values = values.replace(0.0, 0.0).fill_nan(None).cast(pl.String)
+    elif values.dtype.is_decimal():
+        values = values.cast(pl.String)
+    if values.dtype == pl.String:
+        return _hashes(values.fill_null(""))
+    return _mixed(values.cast(pl.Int64).fill_null(0).to_numpy().astype(np.uint64))
 
 
 @lru_cache(256)

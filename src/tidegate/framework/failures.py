@@ -18,6 +18,10 @@ class MisfitError(Exception):
     """A value does not fit the design. The message follows the name of the method."""
 
 
+class WorkerError(Exception):
+    """The traceback of the user's code, as the process that ran it wrote it."""
+
+
 def failure(what: str, error: BaseException, method: Span | None, given: str = "") -> UserCodeError:
     """Return the error to raise for what a method raised or returned for a `given` input."""
     place = users_line(error) or method
@@ -37,6 +41,8 @@ def users_line(error: BaseException) -> Span | None:
 
 
 def users_traceback(error: BaseException) -> str:
+    if isinstance(error, WorkerError):
+        return str(error)
     whole = TracebackException.from_exception(error)
     part: TracebackException | None = whole
     while part:

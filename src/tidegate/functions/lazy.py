@@ -10,6 +10,9 @@ class _LazyModule:
     def __init__(self, name: str) -> None:
         self._name = name
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _LazyModule, (self._name,)
+
     def __getattr__(self, attribute: str) -> object:
         return vars(self).setdefault(attribute, getattr(import_module(self._name), attribute))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from tidegate.diagnostics import mistake
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tidegate.project.sources import Listener
 
 Order = Literal["time", "arrival"]
+EngineName = Literal["embedded", "spark"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Options:
     """By `Device` or `Device.Method`, a function or a URL."""
     services: Mapping[str, object] = field(default_factory=dict)
     """By the name of a service or of an interface, its Python or a URL."""
+    engine: EngineName = "embedded"
+    master: str | None = None
+    """Spark's. With None, that of its own configuration, or else this machine."""
     dry_run: bool = False
     """Whether a live run only records its actions."""
     actuate: bool = False
@@ -54,3 +58,8 @@ class Options:
         if self.dry_run and self.actuate:
             message = "a dry run sends no action, so it cannot also actuate"
             raise mistake("bad-option", message, hint="keep one of --dry-run and --actuate")
+        if self.engine not in get_args(EngineName):
+            message = f"there is no engine {self.engine!r}"
+            raise mistake("bad-option", message, hint='use "embedded" or "spark"')
+        if self.master is not None and self.engine != "spark":
+            raise mistake("bad-option", "only Spark has a master", hint="add --engine spark")

@@ -19,6 +19,7 @@ from tidegate.functions.python_printing import printing_aside
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.user_functions import decorated
 
+MODULE_PREFIX = "tidegate_project_"
 _DECORATORS = ("function", "aggregate", "stateful")
 _PACKAGE = "__init__.py"
 
@@ -149,7 +150,7 @@ class PythonFiles:
     def _module(self, path: Path) -> ModuleType:
         if path in self._modules:
             return self._modules[path]
-        module = ModuleType(f"tidegate_project_{next(_numbers)}_{path.name.partition('.')[0]}")
+        module = ModuleType(f"{MODULE_PREFIX}{next(_numbers)}_{path.name.partition('.')[0]}")
         self._modules[path] = sys.modules[module.__name__] = module
         if path.is_dir():
             return module

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from tidegate.connectors import Chunk, InputSettings, Reader, open_input
 from tidegate.connectors.live import LiveConnector
@@ -19,6 +20,9 @@ from tidegate.plan.types import Schema
 from tidegate.project.layers import Layer, Stack, deciding, merged
 from tidegate.project.secrets import UNSET, Secrets, unset_variable
 from tidegate.project.validation import place_in, validated
+
+if TYPE_CHECKING:
+    from tidegate.connectors.files.input import FileReader
 
 _UNBOUND = "unbound:"
 
@@ -138,6 +142,19 @@ class InputSource:
             mistakes.raise_any()
         assert self._reader is not None
         return self._reader
+
+    @property
+    def files(self) -> FileReader | None:
+        """The reader of its files, if it has any."""
+        from tidegate.connectors.files.input import FileReader
+
+        return self._reader if self.reader and isinstance(self._reader, FileReader) else None
+
+    def reading(self, part: Reader) -> Self:
+        """Return the same source with only a part of its records."""
+        narrowed = copy(self)
+        narrowed._reader = part
+        return narrowed
 
     def reader_of(self, data: object, *, whole: bool = False) -> Reader:
         return _MemoryReader(data, self.name, self.settings, self.zone, whole)

@@ -81,7 +81,7 @@ class Attempt:
     def can_resume(self) -> bool:
         """Whether a wider plan could take over in the middle of a pipe."""
         is_lone = len(self.bindings) == len(self.streaming) == 1
-        return is_lone and not self.acts and traits.is_stateless(self.plan)
+        return is_lone and not self.acts and traits.is_stateless(self.plan.nodes)
 
     @property
     def timing(self) -> Timing:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from tidegate.runtime.ordering import Disorder
 from tidegate.runtime.outputs import Output, scanned, unheard
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.partition import Partition
-from tidegate.runtime.report import Counts, Report, Tally
+from tidegate.runtime.report import Cause, Counts, Report, Tally
 from tidegate.runtime.set_aside import SetAsideRows
 
 if TYPE_CHECKING:
@@ -222,12 +222,15 @@ class Run:
             self._board = Switchboard(Callers(attempt.program, attempt.plan), self._project.secrets)
             attempt.engine.exchange.answer = self._board.answer
 
-    def _prepare_sources(self, attempt: Attempt) -> None:
-        readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
-        read = [*self._project.files, *(path for each in readers.values() for path in each.paths)]
-        outputs = [outlet.output for outlet in self._delivery.outlets.values()]
+    def _refuse_overwriting(self, attempt: Attempt, outputs: Iterable[Output]) -> None:
+        readers = (each.source.reader for each in attempt.bindings if not each.fed)
+        read = [*self._project.files, *(path for each in readers for path in each.paths)]
         actions = attempt.program.actions if self._project.options.actuate else ()
         refuse_overwriting(outputs, actions, read, self._also_written)
+
+    def _prepare_sources(self, attempt: Attempt) -> None:
+        self._refuse_overwriting(attempt, (each.output for each in self._delivery.outlets.values()))
+        readers = {each.feed: each.source.reader for each in attempt.bindings if not each.fed}
         replays = not (self._can_resume(attempt) or all(b.declared for b in attempt.streaming))
         for feed, reader in readers.items():
             streams = any(binding.feed == feed for binding in attempt.streaming)
@@ -242,29 +245,34 @@ class Run:
 
     def _conclude(self) -> Iterator[bool]:
         problems = [problem for p in self._partitions if (problem := self._mostly_set_aside(p))]
-        for _ in self._delivery.commit(_explains_failure if problems else bool):
+        for _ in self._delivery.commit(explains_failure if problems else bool):
             yield True
         if problems:
             raise RunError(problems)
 
     def _mostly_set_aside(self, partition: Partition) -> Diagnostic | None:
-        counts, binding = partition.counts, partition.binding
-        if binding.fed or counts.rejected + counts.late <= MOST_SET_ASIDE * counts.read:
-            return None
-        stream = "late" if counts.late > counts.rejected else "rejected"
-        count = max(counts.late, counts.rejected)
-        hint = f"--output {stream}=- lists them"
-        if stream == "late":
-            hint = "--order time sorts the input first; or give its WATERMARK a longer delay"
-        return Diagnostic(
-            f"mostly-{stream}",
-            f"{count:,} of the {counts.read:,} rows of `{binding.stream}` were {stream}; "
-            f"the first is {self._set_aside.causes[stream, binding.feed][0]}",
-            hint=hint,
-        )
+        return mostly_set_aside(partition.binding, partition.counts, self._set_aside.causes)
 
 
-def _explains_failure(output: Output) -> bool:
+def mostly_set_aside(
+    binding: Binding, counts: Counts, causes: Mapping[tuple[str, str], Sequence[Cause]]
+) -> Diagnostic | None:
+    if binding.fed or counts.rejected + counts.late <= MOST_SET_ASIDE * counts.read:
+        return None
+    stream = "late" if counts.late > counts.rejected else "rejected"
+    count = max(counts.late, counts.rejected)
+    hint = f"--output {stream}=- lists them"
+    if stream == "late":
+        hint = "--order time sorts the input first; or give its WATERMARK a longer delay"
+    return Diagnostic(
+        f"mostly-{stream}",
+        f"{count:,} of the {counts.read:,} rows of `{binding.stream}` were {stream}; "
+        f"the first is {causes[stream, binding.feed][0]}",
+        hint=hint,
+    )
+
+
+def explains_failure(output: Output) -> bool:
     return not scanned(Plan({output.name: output.node})).isdisjoint(SET_ASIDE_STREAMS)
 
 

@@ -1,5 +1,6 @@
 """What the runtime asks of a plan before it decides how to read the inputs."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 
 from tidegate.plan.expressions import Computation
@@ -8,8 +9,8 @@ from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, Union, Unnest
 from tidegate.plan.nodes.contexts import Channel, Phases
 
 
-def is_stateless(plan: Plan) -> bool:
-    return all(isinstance(node, Scan | Project | Filter | Unnest | Union) for node in plan.nodes)
+def is_stateless(nodes: Iterable[Node]) -> bool:
+    return all(isinstance(node, Scan | Project | Filter | Unnest | Union) for node in nodes)
 
 
 def can_reject(plan: Plan) -> bool:

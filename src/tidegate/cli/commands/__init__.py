@@ -5,10 +5,8 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from tidegate.cli.commands import design, history, inspect, operate, run, serve, trials
-from tidegate.cli.unsupported import RefusingUnsupported
 
 app = Typer(
-    cls=RefusingUnsupported,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,

@@ -1,5 +1,6 @@
 """The commands that run a program."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +30,7 @@ def run(
     monitor: flags.MonitorAddress = None,
     log: flags.LogForm = "plain",
     engine: flags.EngineName = "embedded",
+    master: flags.Master = None,
 ) -> None:
     """Run a project: print its bare SELECTs, write its sinks, and act on its rules."""
     from tidegate.cli.json_logs import logs_as
@@ -41,6 +43,7 @@ def run(
         from tidegate.storage.folder import default_state
 
         options = options_from(inputs, outputs, times, params, profile, order)
+        options = replace(options, engine=engine, master=master)
         options = with_acting(
             options, state, default_state(paths), dry_run=dry_run, actuate=actuate
         )
@@ -63,6 +66,7 @@ def sql(
     dry_run: flags.DryRun = False,
     actuate: flags.Actuate = False,
     engine: flags.EngineName = "embedded",
+    master: flags.Master = None,
 ) -> None:
     """Run one query. Columns are inferred from the inputs."""
     with exit_statuses():
@@ -72,6 +76,7 @@ def sql(
         from tidegate.project.project import Project
 
         options = options_from(inputs, outputs, times, params, profile, order)
+        options = replace(options, engine=engine, master=master)
         options = with_acting(options, state, None, dry_run=dry_run, actuate=actuate)
         run_project(
             Project.of_query(query, options, settings=settings_in(Path())), printing, report

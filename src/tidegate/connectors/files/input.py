@@ -32,32 +32,31 @@ class FileReader:
     is_pipe = False
 
     def __init__(self, files: Mapping[str, Path], settings: InputSettings, zone: str) -> None:
-        self._files = files
-        self._settings = settings
+        self.files = files
+        self.settings = settings
         self._zone = zone
         self.paths = tuple(files.values())
-        self._sizes = {name: path.stat().st_size for name, path in files.items()}
-        self.size = sum(self._sizes.values())
+        self.sizes = {name: path.stat().st_size for name, path in files.items()}
+        self.size = sum(self.sizes.values())
         self._pipelines: list[Pipeline] = []
 
     def infer(self, time_hints: Sequence[str] = ()) -> Schema:
         """Sample the first files and the last one, which is the likeliest to have new columns."""
-        filled = [name for name, size in self._sizes.items() if size]
+        filled = [name for name, size in self.sizes.items() if size]
         names = dict.fromkeys(filled[: _SAMPLED_FILES - 1] + filled[-1:])
         sample: list[Batch] = []
         for name in names:
-            with closing(self._file_batches(name, 0, ())) as batches:
+            with closing(self.file_batches(name, 0, ())) as batches:
                 sample += islice(batches, _SAMPLED_BATCHES if len(names) == 1 else 1)
-        return infer_schema(sample, self._settings, time_hints)
+        return infer_schema(sample, self.settings, time_hints)
 
     def chunks(
         self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
     ) -> Generator[Chunk]:
-        decoder = Decoder(
-            self._settings, self._zone, schema, wanted, time_column, declared=declared
-        )
-        batches = partial(self._batches, schema.names if declared else ())
-        pipeline = Pipeline(decoder.from_the_start(batches()), again=batches, may_block=False)
+        decoder = Decoder(self.settings, self._zone, schema, wanted, time_column, declared=declared)
+        names = schema.names if declared else ()
+        batches = decoder.from_the_start(self.own_batches(names))
+        pipeline = Pipeline(batches, again=partial(self._batches, names), may_block=False)
         with closing(pipeline):
             self._pipelines.append(pipeline)
             yield from gathered(pipeline.chunks(decoder))
@@ -69,22 +68,26 @@ class FileReader:
         while self._pipelines:
             self._pipelines.pop().close()
 
+    def own_batches(self, declared: Sequence[str]) -> Batches:
+        """Yield what `chunks` decodes. The order of doubtful dates is looked for in all files."""
+        return self._batches(declared)
+
     def _batches(self, declared: Sequence[str]) -> Batches:
         bytes_before = 0
-        for name, size in self._sizes.items():
-            yield from self._file_batches(name, bytes_before, declared)
+        for name, size in self.sizes.items():
+            yield from self.file_batches(name, bytes_before, declared)
             bytes_before += size
 
-    def _file_batches(self, name: str, bytes_before: int, declared: Sequence[str]) -> Batches:
-        path = self._files[name]
+    def file_batches(self, name: str, bytes_before: int, declared: Sequence[str]) -> Batches:
+        path = self.files[name]
         with reading(name), path.open("rb") as file:
             has_magic = file.read(len(parquet.MAGIC)) == parquet.MAGIC
-        format_ = self._settings.format or format_named_by(name)
+        format_ = self.settings.format or format_named_by(name)
         if format_ == "parquet" or (format_ is None and has_magic):
             yield from parquet.parquet_batches(path, name, bytes_before)
             return
         with closing(file_pieces(path, name, bytes_before)) as pieces:
-            yield from text_batches(pieces, name, self._settings, declared)
+            yield from text_batches(pieces, name, self.settings, declared)
 
 
 class PipeReader:

@@ -13,7 +13,7 @@ from typing import Any
 from tidegate.formats.blocks import BLOCK_BYTES, Piece
 from tidegate.formats.limits import unreadable
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 def _unzipped(file: "BufferedReader[Any]") -> "BufferedReader[Any] | gzip.GzipFile":
-    return gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+    return gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
 
 
 def file_pieces(path: Path, name: str, bytes_before: int) -> Generator[Piece]:

@@ -1,6 +1,6 @@
 """One step for each kind of plan node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Any
 
@@ -44,8 +44,8 @@ _STEPS: dict[type[Node], _Maker] = {
 }
 
 
-def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
-    """Return a step for each node whose rows are needed, each after those that it reads."""
+def build_steps(plan: Plan, set_aside: SetAside, given: Collection[Node] = ()) -> dict[Node, Step]:
+    """Return a step for each node whose rows are needed and not `given`, after those it reads."""
     streams: dict[Node, str] = {}
     for node in plan.nodes:
         if node.needs_all_input and not (node.bounded or node.retracts):
@@ -60,7 +60,7 @@ def build_steps(plan: Plan, set_aside: SetAside) -> dict[Node, Step]:
     needed = set(plan.outputs.values())
     steps: dict[Node, Step] = {}
     for node in reversed(plan.nodes):
-        if node in needed and not isinstance(node, nodes.Scan):
+        if node in needed and not (isinstance(node, nodes.Scan) or node in given):
             steps[node] = _maker(node)(node, Context(plan.zone, streams[node], set_aside))
             needed.update(steps[node].sources)
     return dict(reversed(steps.items()))

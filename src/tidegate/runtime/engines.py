@@ -1,0 +1,77 @@
+"""Gives a run to the engine that its options name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tidegate.diagnostics import mistake
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.runtime.outputs import Output
+from tidegate.runtime.run import Run
+
+if TYPE_CHECKING:
+    from tidegate.runtime.live.reception import Reception
+    from tidegate.runtime.live.run import LiveRun
+    from tidegate.runtime.stages.cluster import Cluster
+
+Outputs = Callable[[Program], Sequence[Output]]
+
+
+def bounded_run(
+    project: Project,
+    outputs: Outputs,
+    *,
+    also_written: Path | None = None,
+    rules: bool = True,
+    program: Program | None = None,
+    calls: bool = True,
+) -> Run:
+    if project.options.engine == "embedded":
+        return Run(
+            project, outputs, also_written=also_written, rules=rules, program=program, calls=calls
+        )
+    from tidegate.runtime.stages.run import ClusterRun
+
+    connect = partial(spark_cluster, project.options.master)
+    return ClusterRun(
+        connect, project, outputs, also_written=also_written, rules=rules, program=program
+    )
+
+
+def live_run(
+    project: Project,
+    program: Program,
+    outputs: Outputs,
+    reception: Reception | None,
+    also_written: Path | None,
+) -> LiveRun:
+    if project.options.engine == "embedded":
+        from tidegate.runtime.live.run import LiveRun
+
+        return LiveRun(project, program, outputs, reception, also_written=also_written)
+    with _needing_spark():
+        from tidegate.runtime.spark.live_run import SparkLiveRun
+
+    return SparkLiveRun(project, program, outputs, reception, also_written=also_written)
+
+
+def spark_cluster(master: str | None, zone: str) -> Cluster[Any]:
+    with _needing_spark():
+        from tidegate.runtime.spark.cluster import SparkCluster
+
+    return SparkCluster.at(master, zone)
+
+
+@contextmanager
+def _needing_spark() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"Spark needs the module `{error.name}`, which is not installed"
+        hint = "install it: pip install '.[spark]' in Tidegate's folder"
+        raise mistake("missing-extra", message, hint=hint) from None

@@ -1,0 +1,1 @@
+"""Runs on Spark. Only this package and `engines.spark` import PySpark."""

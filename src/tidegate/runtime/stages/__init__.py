@@ -1,0 +1,1 @@
+"""A plan as tasks that exchange parcels, for a cluster to run. Nothing here knows Spark."""

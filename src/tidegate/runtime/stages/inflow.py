@@ -1,0 +1,145 @@
+"""One port of one key group: its rows in the order of events, and its stream's watermark."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.frames import end_to_end, with_arrays, without
+from tidegate.engines.embedded.batch import MET
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
+from tidegate.engines.embedded.sorting import ascending, sorted_rows
+from tidegate.plan.nodes import SortKey
+from tidegate.plan.windows import MILLISECOND, SECOND
+from tidegate.runtime.sorting import Sorter
+from tidegate.runtime.stages.parcels import AT, MARK, TIE, TURN, Marker, Parcel, Place
+
+_LEAST_IDLE = SECOND
+
+
+@dataclass
+class _Lane:
+    watermark: int = NO_WATERMARK
+    active_until: int = NO_WATERMARK
+    """The arrival time up to which it holds the stream's watermark back."""
+
+
+class Inflow:
+    """It is told the markers of a batch, and then given its parcels."""
+
+    def __init__(self, *, live: bool, ties: Iterable[SortKey]) -> None:
+        """A stream that is `live` does not end when some of its feeds do."""
+        self.watermark = NO_WATERMARK
+        """As far as the steps have been told."""
+        self.end: Place | None = None
+        """Where in this batch the stream ends, if it does."""
+        self._live, self._ties = live, [*ascending([AT, TURN]), *ties]
+        self._lanes: dict[str, _Lane] = {}
+        self._markers: Mapping[int, Marker] = {}
+        self._starts: dict[int, int] = {}
+        self._reach, self._lag, self._disordered = NO_WATERMARK, 0, set[str | None]()
+
+    def expect(self, markers: Mapping[int, Marker]) -> None:
+        """`markers` are by sender, in order."""
+        self._markers, given = markers, markers.values()
+        ends = [marker.end for marker in given if marker.end]
+        if not markers or self.watermark == END_OF_TIME:
+            return
+        if any(marker.lane is not None for marker in given):
+            reach, ended = self._follow_lanes(), not self._live
+        else:
+            reach, ended = min(marker.watermark for marker in given), len(ends) == len(markers)
+        shift = max(marker.shift for marker in given)
+        self._lag = min(max(marker.lag for marker in given) + shift, END_OF_TIME)
+        moves = reach != NO_WATERMARK and shift != END_OF_TIME
+        self._reach = reach - shift if moves else NO_WATERMARK
+        self.end = max(ends) if ended else None
+
+    def watermarks(self, at: Ints) -> Ints:
+        """Return the watermark at each of these places of the run, which ascend."""
+        if self._lag == END_OF_TIME or self._reach <= self.watermark:
+            return np.full(len(at), self.watermark)
+        return np.clip(at - self._lag, self.watermark, self._reach)
+
+    @property
+    def reach(self) -> int:
+        """The watermark after all the rows of the batch, short of an end."""
+        return max(self._reach, self.watermark)
+
+    def ordered(self, parcels: Iterable[Parcel]) -> Iterator[pl.DataFrame]:
+        """Yield the rows by place. Those that may be late have the watermark that they met."""
+        frames: Iterator[pl.DataFrame] = map(self._placed, parcels)
+        lanes = {marker.lane or sender for sender, marker in self._markers.items()}
+        is_mixed = len(lanes) > 1 or not all(m.ascends or m.lane for m in self._markers.values())
+        if is_mixed or self._disordered:
+            frames = _sorted(frames)
+        if is_mixed and not self._starts:
+            frames = (sorted_rows(rows, self._ties) for rows in _whole_instants(frames))
+        for rows in frames:
+            rows = without(rows, *(name for name in rows.columns if name.startswith(TIE)))
+            is_timely = MET in rows.columns and rows[MET].max() == NO_WATERMARK
+            yield without(rows, MET) if is_timely else rows
+
+    def save(self) -> pl.DataFrame:
+        lanes = {name: astuple(lane) for name, lane in self._lanes.items()}
+        return pl.DataFrame({"watermark": [self.watermark], "lanes": [json.dumps(lanes)]})
+
+    def load(self, saved: pl.DataFrame) -> None:
+        self.watermark, lanes = saved.row(0)
+        self._lanes = {name: _Lane(*values) for name, values in json.loads(lanes).items()}
+
+    def _follow_lanes(self) -> int:
+        """Find the watermark that each split starts from, and return the stream's after them."""
+        for sender, marker in self._markers.items():
+            lane = self._lanes.setdefault(marker.lane or "", _Lane())
+            self._starts[sender] = max(lane.watermark, self.watermark)
+            steps_back = marker.least is not None and marker.least < lane.watermark
+            if marker.sorts and (steps_back or not marker.ascends):
+                self._disordered.add(marker.lane)
+            lane.watermark = max(lane.watermark, marker.watermark)
+            if marker.backlog:
+                lane.active_until = END_OF_TIME
+            elif marker.end is None:
+                lane.active_until = marker.arrived + max(marker.delay, _LEAST_IDLE)
+        if not self._live:
+            return max(lane.watermark for lane in self._lanes.values())
+        now = max(marker.arrived for marker in self._markers.values())
+        active = (lane.watermark for lane in self._lanes.values() if lane.active_until > now)
+        return min(active, default=NO_WATERMARK)
+
+    def _placed(self, parcel: Parcel) -> pl.DataFrame:
+        if not self._starts:
+            return parcel.rows
+        rows, marker = parcel.rows, self._markers[parcel.sender]
+        marks, met = integers(rows[MARK]), np.full(rows.height, NO_WATERMARK)
+        if marker.lane in self._disordered:
+            at = marks
+        else:
+            at = np.maximum(integers(rows[AT]), self._starts[parcel.sender])
+            is_behind = (marks + marker.delay - MILLISECOND <= at).any()
+            met = at if is_behind and marker.shift != END_OF_TIME else met
+        return with_arrays(without(rows, AT, MARK), {AT: at, MET: met})
+
+
+def _sorted(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    with closing(Sorter(AT)) as sorter:
+        for rows in frames:
+            sorter.add(rows)
+        yield from sorter.frames()
+
+
+def _whole_instants(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Cut frames that are in order anew, so that no two share an `AT`."""
+    held: list[pl.DataFrame] = []
+    for rows in frames:
+        at = integers(rows[AT])
+        if last := int(at.searchsorted(at[-1])):
+            yield end_to_end([*held, rows.head(last)])
+            held = []
+        held.append(rows.slice(last))
+    if held:
+        yield end_to_end(held)

@@ -1,0 +1,176 @@
+"""A run on files, by a cluster."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tidegate.catalog.built_in import ACTIONS
+from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.engines.stages.placement import Placement
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.runtime.acting import Acting
+from tidegate.runtime.attempt import Attempt
+from tidegate.runtime.decisions import Decisions
+from tidegate.runtime.delivery import Timing
+from tidegate.runtime.intake import Widened
+from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output, unheard
+from tidegate.runtime.report import Counts, Report, Tally
+from tidegate.runtime.run import Run, explains_failure, mostly_set_aside
+from tidegate.runtime.stages.batch import Batch
+from tidegate.runtime.stages.cluster import Cluster
+from tidegate.runtime.stages.file_splits import file_splits
+from tidegate.runtime.stages.job import Job
+from tidegate.runtime.stages.ledger import Ledger
+from tidegate.runtime.stages.optimism import Optimism
+from tidegate.runtime.stages.planning import Planning
+from tidegate.runtime.stages.refusals import bottlenecks
+
+log = logging.getLogger("tidegate")
+
+
+class ClusterRun(Run):
+    """It gives no result until every step has run, since it may have to start again."""
+
+    def __init__(
+        self,
+        connect: Callable[[str], Cluster[Any]],
+        project: Project,
+        outputs: Callable[[Program], Sequence[Output]],
+        *,
+        also_written: Path | None = None,
+        rules: bool = True,
+        program: Program | None = None,
+    ) -> None:
+        """`connect` is given the time zone, once the program is known to suit a cluster."""
+        super().__init__(project, outputs, also_written=also_written, rules=rules, program=program)
+        self._connect_cluster = connect
+        self._cluster: Cluster[Any] | None = None
+        self._ledger, self._tally = Ledger(()), Tally()
+        self._problems: list[Diagnostic] = []
+
+    @property
+    def report(self) -> Report:
+        ledger, inputs = self._ledger, dict[str, Counts]()
+        for place, counts in ledger.counts.items():
+            stream = ledger.feeds[place].stream
+            inputs[stream] = inputs.get(stream, Counts()) + counts
+        written = {n: each.rows for n, each in ledger.written.items() if n != COUNTED_ALARMS}
+        counted = ledger.written.get(COUNTED_ALARMS)
+        untimed = (ledger.feeds[each.split.feed] for each in ledger.reads.values() if each.untimed)
+        return Report(
+            inputs,
+            written | self._delivery.rows,
+            ledger.failed,
+            tuple(cause for causes in ledger.causes.values() for cause in causes),
+            alarms=counted.alarms if counted else {},
+            actions=self._tally.actions,
+            failures=self._tally.failures,
+            unbound=tuple(self._unbound),
+            untimed=tuple(dict.fromkeys(feed.stream for feed in untimed)),
+        )
+
+    def _until_done(self, program: Program) -> Iterator[bool]:
+        try:
+            attempt, planning, batch = self._computed(program)
+            yield True
+            self._ledger = batch.ledger
+            batch.settle(planning.listeners)
+            self._problems = list(self._mostly_set_aside_feeds())
+            yield from self._deliver(attempt, planning, batch)
+        finally:
+            if self._cluster:
+                self._cluster.close()
+
+    def _conclude(self) -> Iterator[bool]:
+        yield from (True for _ in self._delivery.commit())
+        if self._problems:
+            raise RunError(self._problems)
+
+    def _computed(self, program: Program) -> tuple[Attempt, Planning, Batch[Any]]:
+        project, optimism = self._project, None
+        while True:
+            outputs = self._choose_outputs(program)
+            attempt = Attempt(program, outputs, project.options, (), rules=self._rules)
+            planning = Planning(project, program, attempt.plan, attempt.bindings, outputs)
+            announce = None if optimism else partial(_announce, program)
+            if optimism is None:
+                self._refuse_overwriting(attempt, outputs)
+                self._acting = Acting(project, program) if attempt.acts else None
+                for binding in attempt.bindings:
+                    binding.source.reader.spool()
+                self._cluster = self._connect_cluster(program.zone)
+                optimism = Optimism(self._cluster, program.zone)
+            assert self._cluster is not None
+            self._unbound, slots = unheard(program, attempt.unbound), self._cluster.slots
+            planner = partial(planning.job, _groups(attempt, slots))
+            splitter = partial(file_splits, slots=slots)
+            try:
+                batch = optimism.computed(planner, splitter, planning.queried, announce)
+            except Widened as widened:
+                project.widen(widened.binding, widened.schema)
+                program = project.compile()
+            else:
+                return attempt, planning, batch
+
+    def _deliver(self, attempt: Attempt, planning: Planning, batch: Batch[Any]) -> Iterator[bool]:
+        """A run that is about to fail writes only the outputs that explain why."""
+        wanted = [each for each in planning.outputs if not self._problems or explains_failure(each)]
+        names = {each.name for each in wanted if each.open}
+        stages = batch.job.layout.outputs
+        far = {COUNTED_ALARMS, *(names & planning.writers.keys())}
+        batch.write([stage for name, stage in stages.items() if name in far])
+        for outputs in (planning.writers.get(name, ()) for name in far):
+            _require_written(outputs)
+        near = [each for each in planning.near if each in wanted]
+        self._delivery.start(near, Timing.GATHERED, resume=False)
+        for name in dict.fromkeys(each.name for each in near if each.open and each.name in stages):
+            for rows in batch.results(stages[name]):
+                self._delivery.write(name, rows)
+                yield True
+        if self._acting:
+            copy = partial(self._copy_actions, attempt.copies)
+            with closing(Decisions(self._acting, attempt, self._tally, copy)) as decisions:
+                decisions.begin()
+                for rows in batch.results(stages[REQUESTS]):
+                    decisions.request(rows)
+                    yield True
+                decisions.settle(sound=not self._problems)
+
+    def _copy_actions(self, copies: Mapping[str, str], rows: Mapping[str, pl.DataFrame]) -> None:
+        for output, stream in copies.items():
+            if stream == ACTIONS:
+                self._delivery.write(output, rows[ACTIONS])
+
+    def _mostly_set_aside_feeds(self) -> Iterator[Diagnostic]:
+        for place, counts in self._ledger.counts.items():
+            binding = self._ledger.feeds[place].binding
+            if binding and (problem := mostly_set_aside(binding, counts, self._ledger.causes)):
+                yield problem
+
+
+_GROUP_BYTES = 1 << 30
+"""How much input there is for each key group, where that makes more groups than there are cores."""
+
+
+def _groups(attempt: Attempt, slots: int) -> int:
+    size = sum(binding.source.reader.size or 0 for binding in attempt.bindings)
+    return slots * max(1, -(-size // (slots * _GROUP_BYTES)))
+
+
+def _announce(program: Program, job: Job, placement: Placement) -> None:
+    for line in dict.fromkeys(bottlenecks(program, job.layout, placement.native)):
+        log.warning("%s", line)
+
+
+def _require_written(outputs: Sequence[Output]) -> None:
+    for path in (each.destination.path for each in outputs if each.destination):
+        if path and "{" not in str(path) and not path.exists():
+            message = f"a worker wrote {path}, but the file is not here"
+            hint = "write it to a folder that every machine has mounted at the same path"
+            raise RunError([Diagnostic("io-error", message, hint=hint)])
