@@ -66,7 +66,8 @@ class DesignSource(InputSource):
 
     def field_of_time(self, schema: Schema, time_column: str) -> str | None:
         """Return where its files have the time, or None if they have none."""
-        assert isinstance(reader := self.reader, _FittedReader)
+        reader = self.reader
+        assert isinstance(reader, _FittedReader)
         return reader.field_of_time(schema, time_column)
 
     @property

@@ -4,10 +4,10 @@ Exported applications get a copy of these definitions, so they use nothing else 
 """
 
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -89,7 +89,7 @@ def fetch(config: KafkaConfig, topic: str, partition: int, start: int, stop: int
 
     with closing(kafka_consumer({"fetch.wait.max.ms": 10, **config})) as consumer:
         consumer.assign([TopicPartition(topic, partition, start)])
-        deadline = time.monotonic() + KAFKA_PATIENCE
+        deadline = monotonic() + KAFKA_PATIENCE
         while start < stop:
             messages, before = [], start
             for each in consumer.consume(min(stop - start, KAFKA_BATCH), 0.2):
@@ -102,8 +102,8 @@ def fetch(config: KafkaConfig, topic: str, partition: int, start: int, stop: int
             if messages:
                 yield kafka_batch(messages, topic, partition)
             if start > before:
-                deadline = time.monotonic() + KAFKA_PATIENCE
-            elif time.monotonic() > deadline:
+                deadline = monotonic() + KAFKA_PATIENCE
+            elif monotonic() > deadline:
                 raise TimeoutError(f"{topic}, partition {partition}: offset {start} did not come")
 
 
