@@ -63,13 +63,15 @@ def _counts(program: Program) -> Iterator[str]:
     contexts = sum(each.type is not None for each in design.components.values())
     alarms = sum(rule.kind == "alarm" for rule in catalog.rules.values())
     streams = set(catalog.streams) - {*design.devices, *design.components, ALARMS}
+    outlets = len(design.devices.keys() & catalog.decisions.keys())
     counts = {
-        "device": len(design.devices),
+        "device": len(design.devices) - outlets,
         "stream": len(streams),
         "context": contexts,
         "controller": len(design.components) - contexts,
         "policy": len(catalog.rules) - alarms,
         "alarm": alarms,
+        "output": outlets and outlets + len(catalog.sinks),
     }
     parts = [counted(count, noun).replace("ys", "ies") for noun, count in counts.items() if count]
     yield from parts or [counted(len(design.types), "type")]

@@ -71,7 +71,8 @@ def compile_program(
         design = binder.DesignBinder(written, streams, context, environment, implementations or {})
         inputs += design.inputs
         derivations = design.derivations(derivations)
-    interfaces = define_extensions(program, declared, design.devices if design else {}, context)
+    devices = design.devices if design else {}
+    interfaces = define_extensions(program, declared, derivations, devices, context)
     taken = {*context.streams, *context.rowless, *(x.declaration.name.casefold() for x in inputs)}
     bound = [
         name
@@ -81,7 +82,7 @@ def compile_program(
     inputs += definitions.define_undeclared_inputs(bound, hints, context, environment)
 
     if supervise:
-        supervise(derivations, context, design.devices if design else {})
+        supervise(derivations, context, devices)
     ordered = in_order(derivations, lambda derivation: derivation.reads, mistakes)
     for derivation in design.around_alarms(ordered) if design else ordered:
         with mistakes.gathered(derivation.name.span):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tidegate.diagnostics import mistake
@@ -80,6 +80,16 @@ class Column(Expression):
     @cached_property
     def columns(self) -> frozenset[str]:
         return frozenset([self.name])
+
+    @cached_property
+    def id(self) -> str:
+        return _column_id(self.name, self.type)
+
+
+@lru_cache(maxsize=4096)
+def _column_id(name: str, type_: DataType) -> str:
+    """Most terms of a program are the same few columns, made afresh by each step."""
+    return Term.id.func(Column(name, type_))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import blake2b
 
 from tidegate.diagnostics import Span
@@ -21,7 +21,7 @@ class Term:
 
     @cached_property
     def id(self) -> str:
-        parts = [_spell(getattr(self, part.name)) for part in fields(self) if part.compare]
+        parts = [_spell(getattr(self, name)) for name in _compared(type(self))]
         return blake2b(repr((type(self).__name__, parts)).encode(), digest_size=12).hexdigest()
 
     def __eq__(self, other: object) -> bool:
@@ -29,6 +29,11 @@ class Term:
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+@cache
+def _compared(kind: type[Term]) -> list[str]:
+    return [part.name for part in fields(kind) if part.compare]
 
 
 def _spell(value: object) -> object:

@@ -256,7 +256,7 @@ class Project:
             layers = [section.retain for section in sections if section.retain]
             retention = bind_retention(layers, catalog.inputs, whole_project=whole)
             program = replace(program, retention=retention)
-        tables = [section.services for section in sections]
+        tables = [self.flows.services if self.flows else {}, *(each.services for each in sections)]
         if catalog.interfaces or self.options.services or any(tables):
             from tidegate.project.services import bind_services
 

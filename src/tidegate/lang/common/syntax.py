@@ -26,10 +26,13 @@ class Syntax:
         return iter(_syntax_in(vars(self).values(), []))
 
     def walk(self) -> Iterator[Syntax]:
-        stack = [self]
+        stack: list[object] = [self]
         while stack:
-            yield (node := stack.pop())
-            stack += reversed(_syntax_in(vars(node).values(), []))
+            if isinstance(value := stack.pop(), Syntax):
+                yield value
+                stack += filter(None, reversed(vars(value).values()))
+            elif isinstance(value, tuple):
+                stack += reversed(value)
 
 
 @syntax

@@ -9,6 +9,7 @@ from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.syntax import Named, Star, Syntax, only, syntax
 from tidegate.lang.design.context import DesignContext, Reading
 from tidegate.lang.design.syntax import Execute
+from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Members
 
 
@@ -38,10 +39,12 @@ def bind_whole_row(
     """Give the method the parameters that this row needs, and return it with its arguments."""
     if reading is None:
         raise already_reported()
-    schema = reading.node.schema
-    more = [(x.name.text, binder.bind(x.value)) for x in row.more if not schema.find(x.name.text)]
-    columns = [(e.name, e.value) for e in reading.scope.entries if e.value]
-    arguments = (*more, *columns)
+    columns: dict[str, tuple[str, Expression]] = {}
+    for entry in reading.scope.visible():
+        if entry.value:
+            columns.setdefault(entry.name.casefold(), (entry.name, entry.value))
+    more = ((x.name.text, binder.bind(x.value)) for x in row.more if x.name.key not in columns)
+    arguments = (*more, *columns.values())
     parameters = tuple(Member(name, value.type) for name, value in arguments)
     method = replace(method, parameters=parameters, takes_row=True)
     known = context.devices[device.name]

@@ -1,4 +1,4 @@
-"""Flows: programs that are drawn. Each node is spelt as SQL or as a rule, and bound as those are."""
+"""Flows: programs that are drawn. Each node is spelt as SQL or as a rule, and bound as such."""
 
 from tidegate.lang.flow.document import FLOW_SUFFIX, read_flow, upstream_of
 from tidegate.lang.flow.writing import write_flow

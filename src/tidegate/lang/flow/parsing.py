@@ -1,22 +1,25 @@
 """From a flow's file to the statements that its nodes stand for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from tidegate.diagnostics import Mistakes, Source, did_you_mean
+from tidegate.lang.common.moving import moved_to
 from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.syntax import Syntax, Unreadable, Word, only
-from tidegate.lang.flow.document import read_flow
+from tidegate.lang.flow.document import MAX_NODES, read_flow
 from tidegate.lang.flow.parts import FlowNode, NodeType, Text
-from tidegate.lang.flow.places import FlowFile, Spelt, pointer
+from tidegate.lang.flow.places import FlowFile, pointer
 from tidegate.lang.flow.spelling import Speller
 from tidegate.lang.flow.wiring import connect, upstream_first
 from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.syntax import CreateInput, CreateSink
 
 _NAME = re.compile(r"\w(?:[\w -]{0,98}\w)?")
+_Parse = Callable[[Source], Sequence[Syntax]]
 
 
 @dataclass(frozen=True)
@@ -77,21 +80,31 @@ def _statements(node: FlowNode) -> list[Syntax]:
 def _parsed(node: FlowNode, text: str | Text) -> list[Syntax]:
     if isinstance(text, str):
         text = Text(f"CREATE VIEW {node.sql} AS {text}")
-    statements: list[Syntax] = []
-    if text.sql:
-        statements += parse_sql(node.speller.source(text.sql, node.path))
-    if text.design:
-        from tidegate.lang.design.parsing import parse_design
-        from tidegate.lang.design.whole_rows import hand_over_rows
-
-        statements += map(hand_over_rows, parse_design(node.speller.source(text.design, node.path)))
-    for unreadable in only(Unreadable, statements):
-        source = unreadable.span.source
-        assert isinstance(source, Spelt)
-        for diagnostic in node.speller.syntax_mistakes(source) or unreadable.diagnostics:
-            node.mistakes.add(diagnostic)
+    statements = _read(node, text.sql, parse_sql) + _read(node, text.design, _parse_design)
     for statement in statements:
         # A binding stays out of the text, which is stored with history.
         if isinstance(statement, CreateInput | CreateSink):
             statement.settings = node.binding
     return statements
+
+
+def _read(node: FlowNode, text: str, parse: _Parse) -> list[Syntax]:
+    source = node.speller.source(text, node.path)
+    statements = _remembered(source.text, parse) if text else ()
+    for unreadable in only(Unreadable, parse(source) if only(Unreadable, statements) else ()):
+        for diagnostic in node.speller.syntax_mistakes(source) or unreadable.diagnostics:
+            node.mistakes.add(diagnostic)
+    return [moved_to(source, each) for each in statements]
+
+
+@lru_cache(maxsize=2 * MAX_NODES)
+def _remembered(text: str, parse: _Parse) -> Sequence[Syntax]:
+    """A flow is checked after each edit, and an edit changes the text of few nodes."""
+    return parse(Source("", text))
+
+
+def _parse_design(source: Source) -> list[Syntax]:
+    from tidegate.lang.design.parsing import parse_design
+    from tidegate.lang.design.whole_rows import hand_over_rows
+
+    return list(map(hand_over_rows, parse_design(source)))

@@ -130,6 +130,11 @@ class FlowNode:
         return {key: value for key, value in self.settings.items() if key not in own}
 
     @property
+    def is_output(self) -> bool:
+        """Whether it is a connector's, and so writes rows or carries actions."""
+        return bool(self.type and self.type.binds and not self.type.outputs)
+
+    @property
     def acts(self) -> bool:
         return any(wire.acts for wire in self.wires_in)
 

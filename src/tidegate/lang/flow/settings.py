@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 Widget = Literal[
     "expression",
+    "condition",
+    "summary",
     "argument",
     "sql",
     "type",
@@ -25,9 +27,10 @@ Widget = Literal[
 
 _USUAL_TYPES = ["DOUBLE", "STRING", "BIGINT", "BOOLEAN", "TIMESTAMP"]
 _JSON_TYPES = {"columns": "array", "rows": "array", "integer": "integer", "boolean": "boolean"}
-_DRAWN_AS = {"argument": "expression"} | {
-    each: each for each in ("expression", "sql", "type", "column", "columns", "duration", "bracket")
+_DRAWN_AS = dict.fromkeys(["name", "choice", "integer", "boolean", "text", "rows"]) | {
+    "argument": "expression"
 }
+"""Any other has a widget of its own name."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Setting:
             "enum": list(self.choices),
             "items": type_ == "array" and items,
             "minimum": self.widget == "integer" and 1,
-            "x-widget": _DRAWN_AS.get(self.widget),
+            "x-widget": _DRAWN_AS.get(self.widget, self.widget),
             "x-when": {name: list(values) for name, values in self.only_if.items()},
             "x-advanced": self.advanced,
             **{f"x-{name}": value for name, value in self.hints.items()},

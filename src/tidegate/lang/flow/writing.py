@@ -18,7 +18,9 @@ def write_flow(document: object, name: str = "the flow") -> str:
     parts = [_member(key, _inline(flow[key])) for key in ("version", "note") if key in flow]
     nodes = (_member(key, _node(node)) for key, node in _in_order(flow["nodes"]))
     positions = (_member(key, _position(at)) for key, at in _in_order(flow["positions"]))
-    parts += [_member("nodes", _block(nodes)), _member("positions", _block(positions))]
+    # A comma after the last position's brace would touch the line that moving its node changes.
+    placed = _block(positions, between="\n,\n")
+    parts += [_member("nodes", _block(nodes)), _member("positions", placed)]
     return _block(parts) + "\n"
 
 
@@ -31,7 +33,7 @@ def _node(node: Mapping[str, Any]) -> str:
 
 
 def _setting(value: Any) -> str:
-    """Each row of a table has a line. The keys of a payload keep the order that they are sent in."""
+    """Each row of a table has a line. A payload's keys keep the order that they are sent in."""
     if isinstance(value, list) and all(isinstance(row, dict) for row in value):
         return _block((_inline(dict(_in_order(row))) for row in value), "[]")
     return _inline(value)
@@ -53,6 +55,6 @@ def _inline(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _block(items: Iterable[str], brackets: str = "{}") -> str:
-    body = ",\n".join(items).replace("\n", "\n  ")
+def _block(items: Iterable[str], brackets: str = "{}", between: str = ",\n") -> str:
+    body = between.join(items).replace("\n", "\n  ")
     return brackets[0] + (body and f"\n  {body}") + f"\n{brackets[1]}"

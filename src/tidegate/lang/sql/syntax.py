@@ -156,6 +156,8 @@ class View(Syntax):
     settings: dict[str, object] | None = None
     """Those of a table that is computed from history on a schedule."""
     is_stream: bool = False
+    extension: CreateInput | None = None
+    """The virtual columns that it adds to its query's, and their binding patterns."""
 
 
 @syntax

@@ -33,7 +33,11 @@ def columns_of(node: Node) -> tuple[Named, ...]:
 
 def project(node: Node, columns: Iterable[Named], *, span: Span | None = None) -> Node:
     wanted = tuple(columns)
-    return node if wanted == columns_of(node) else Project(node, wanted, span=span)
+    is_unchanged = len(wanted) == len(node.schema) and all(
+        isinstance(value, Column) and name == value.name == own.name and value.type == own.type
+        for (name, value), own in zip(wanted, node.schema, strict=True)
+    )
+    return node if is_unchanged else Project(node, wanted, span=span)
 
 
 def select(node: Node, names: Iterable[str], *, span: Span | None = None) -> Node:

@@ -1,1 +1,1 @@
-"""Flows in their project: the nodes of connectors, the checks that span files, and the catalogue."""
+"""Flows in their project: connectors' nodes, the checks that span files, and the catalogue."""

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any, get_args
 
+from tidegate.connectors.http.settings import HttpService
 from tidegate.connectors.settings import InputSettings, OutputSettings
 from tidegate.formats.settings import Settings
 from tidegate.lang.flow.parts import Group, NodeType
@@ -35,6 +36,7 @@ _SHARED: dict[str, Json] = {
     "optional": {"description": "The columns that a file may lack."},
     "time_format": {"description": "Such as `%d/%m/%Y %H:%M` or `epoch_ms`."},
     "csv": {"title": "CSV"},
+    "ca_file": {"title": "CA file"},
     "qos": {"title": "QoS"},
     "payload": {"x-advanced": False},
     "title": _TEMPLATE,
@@ -71,13 +73,13 @@ def catalogue() -> Json:
 
 def _entry(node: NodeType) -> Json:
     settings = schema_of(node.settings)
-    if node.binds and (model := model_of(node.name)):
+    if model := HttpService if node.name == "service" else model_of(node.name):
         theirs = _form_of(model)
         theirs["properties"] |= _OF_ACTIONS if node.group == "Outputs" else {}
         own = settings["properties"]
         others = [each for each in theirs["properties"].items() if each[0] not in own]
         own.update(sorted(others, key=lambda each: bool(each[1].get("x-advanced"))))
-        settings["required"] = list(dict.fromkeys(settings["required"] + theirs["required"]))
+        settings["required"] += [name for name in theirs["required"] if name != "url"]
     return {
         "type": node.name,
         "title": node.title,

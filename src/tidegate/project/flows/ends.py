@@ -12,7 +12,7 @@ from tidegate.lang.flow.parts import FlowNode, Wire
 from tidegate.lang.flow.places import pointer
 from tidegate.lang.sql.context import Context
 from tidegate.plan.builder import reported
-from tidegate.plan.types import STRING, TIMESTAMP, Schema
+from tidegate.plan.types import STRING, Schema
 from tidegate.project.action_binding import ARGUMENT, COMMAND_SCHEMA
 from tidegate.project.layers import Layer, sifted
 from tidegate.project.secrets import Secrets
@@ -35,8 +35,8 @@ def layer_of(node: FlowNode) -> Layer:
 def check_output(node: FlowNode, context: Context, secrets: Secrets, mistakes: Mistakes) -> None:
     layer = layer_of(node)
     own = _OF_ACTIONS if node.acts else ()
-    with mistakes.gathered(span := layer.place(("url",))):
-        model = output_model({"url": secrets.filled(layer.values["url"], span)})
+    with mistakes.gathered(node.name.span):
+        model = output_model({"url": secrets.filled(layer.values["url"], layer.place(("url",)))})
         validated(model, sifted((layer,), own, keep=False), secrets, own)
     for schema in filter(None, (_values_on(wire, context) for wire in node.wires_in)):
         for key in _TEMPLATES:
@@ -51,9 +51,12 @@ def _values_on(wire: Wire, context: Context) -> Schema | None:
         return None
     if not wire.acts:
         return reported(rows).schema
-    state = () if wire.output.name == "fired" else ("alarm", "alarm_state")
-    more = dict.fromkeys(state, STRING) | {"time": TIMESTAMP} | dict(COMMAND_SCHEMA.types)
-    return rows.schema + Schema.of(each for each in more.items() if not rows.schema.find(each[0]))
+    types = dict.fromkeys(() if wire.output.name == "fired" else ("alarm", "alarm_state"), STRING)
+    for other in (rows_on(each, context) for each in wire.source.wires("latest")):
+        if other is None:
+            return None
+        types |= other.schema.types
+    return Schema.of({**types, **COMMAND_SCHEMA.types, **rows.schema.types}.items())
 
 
 def split_jobs(nodes: Sequence[FlowNode], folder: Path) -> Iterator[Diagnostic]:

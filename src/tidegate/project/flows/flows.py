@@ -62,8 +62,12 @@ class Flows:
     @property
     def actions(self) -> Table:
         """The bindings of the outputs that rules are wired to."""
-        outlets = (node for node in self.nodes if node.acts and node.type and node.type.binds)
-        return {node.name.text: [layer_of(node)] for node in outlets}
+        return {n.name.text: [layer_of(n)] for n in self.nodes if n.is_output and n.acts}
+
+    @property
+    def services(self) -> Table:
+        callers = (node for node in self.nodes if node.type and node.type.name == "service")
+        return {node.name.text: [layer_of(node)] for node in callers}
 
     def completed(self, catalog: Catalog) -> Catalog:
         decisions = {}
@@ -92,7 +96,7 @@ class Flows:
             for diagnostic in split_jobs(own, Path(flow.file.name).parent):
                 mistakes.add(diagnostic)
             for node in own:
-                if self.context and node.type and node.type.binds and node.wires_in:
+                if self.context and node.is_output:
                     check_output(node, self.context, secrets, mistakes)
         mistakes.diagnostics = list(dict.fromkeys(map(_reworded, mistakes.diagnostics)))
 
@@ -112,12 +116,12 @@ class Flows:
 
 
 def _actions_of(node: FlowNode, catalog: Catalog) -> Node:
-    device = text(str(node.settings.get("device", node.name.text)).lower())
+    device = text(str(node.name.text if node.is_output else node.settings["device"]).lower())
     rules = [wire.source.name.text for wire in node.wires_in]
     rows = _rows_where(catalog.stream(ACTIONS), "rule", rules)
     commanded = call("split_part", call("lower", rows.column("target")), text("/"), Literal(1, INT))
     tests = [call("=", commanded, device)]
-    if node.type and not node.type.binds:
+    if not node.is_output:
         method = text(str(node.settings["method"]).lower())
         tests.append(call("=", call("lower", rows.column("action")), method))
     return builder.where(rows, tests, span=node.name.span)

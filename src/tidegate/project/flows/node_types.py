@@ -40,9 +40,20 @@ _WORDING = {
     "http_out": ("Calls a webhook.", "https://example.org/hook"),
     "notify_out": ("Sends a notification by mail, chat or push.", "notify:ntfy://my-topic"),
     "ingest_in": ("Takes the messages that are posted to this server.", "ingest://"),
+    "amqp_in": ("Consumes from a RabbitMQ exchange.", "amqp://localhost/readings"),
+    "amqp_out": ("Publishes to a RabbitMQ exchange.", "amqp://localhost/results"),
+    "tcp_in": ("Reads lines from a TCP connection.", "tcp://localhost:9000"),
+    "tcp_out": ("Writes lines to a TCP connection.", "tcp://localhost:9000"),
+    "upnp_in": ("Finds UPnP devices, and takes their events.", "upnp:///TemperatureSensor"),
+    "upnp_out": ("Commands a UPnP device.", "upnp:///Heater"),
+    "xmpp_out": ("Sends a chat message.", "xmpp://tidegate@example.org/duty"),
+    "modbus_in": ("Polls the registers of Modbus devices.", "modbus://localhost:502"),
+    "modbus_out": ("Writes the registers of a Modbus device.", "modbus://localhost:502"),
+    "opcua_in": ("Subscribes to the variables of an OPC UA server.", "opc.tcp://localhost:4840"),
+    "opcua_out": ("Writes to an OPC UA server.", "opc.tcp://localhost:4840"),
     "sim_in": ("Makes up readings, to try a flow with no device.", "sim://"),
     "sim_out": ("Commands the simulator's devices.", "sim://"),
-    "sqlite_out": ("Keeps rows in a SQLite table.", "sqlite:///results.db"),
+    "sqlite_out": ("Keeps rows in a SQLite table.", "sqlite:///out/results.db"),
     "postgresql_out": ("Keeps rows in a PostgreSQL table.", "postgresql://localhost/plant"),
 }
 """A connector that is not here gets plainer words, and its node all the same."""
@@ -57,7 +68,8 @@ class NodeTypes(Mapping[str, NodeType]):
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
-        ends = (f"{name}_{way}" for name in _connectors() for way in ("in", "out"))
+        connectors = dict.fromkeys(["mqtt", "file", "notify", "http", *_connectors()])
+        ends = (f"{name}_{way}" for name in connectors for way in ("in", "out"))
         return iter([*filter(model_of, ends), TABLE, *BUILT_IN])
 
     def __len__(self) -> int:

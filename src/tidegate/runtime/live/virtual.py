@@ -61,7 +61,8 @@ class VirtualRun:
             others = (each for each in self._program.bindings if each.stream != given.stream)
             self._program = replace(self._program, bindings=(*others, given))
         catalog = program.catalog
-        known = {**catalog.streams, **{each.name: each.node for each in program.destinations}}
+        outputs = {each.name: each.node for each in program.destinations}
+        known = {**catalog.streams, **catalog.decisions, **outputs}
         names = {
             name.casefold(): name
             for name in (*(known if watch is None else watch), *BUILT_IN_STREAMS)

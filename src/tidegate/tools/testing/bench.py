@@ -193,8 +193,8 @@ class Bench:
         outputs = {each.name: each.node for each in self._program.destinations}
         if name := spelling(stream, outputs):
             return name, outputs[name].schema
-        name = spelling(stream, catalog.streams) or stream.casefold()
-        return name, catalog.stream(stream).schema
+        name = spelling(stream, [*catalog.streams, *catalog.decisions]) or stream.casefold()
+        return name, catalog.result(stream).schema
 
     def _taken(self, name: str, expected: Iterable[Row]) -> list[dict[str, Any]]:
         rows = self.take(name)

@@ -57,7 +57,7 @@ TYPES: Sequence[NodeType] = (
         "Rows",
         "Keeps the rows that meet a condition.",
         _filter,
-        [Setting("where", "expression", "Keep rows where", required=True, example="value > 90")],
+        [Setting("where", "condition", "Keep rows where", required=True, example="value > 90")],
         keeps_window=True,
     ),
     NodeType(

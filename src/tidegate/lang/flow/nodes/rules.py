@@ -60,7 +60,7 @@ def _policy(node: FlowNode) -> Text:
     lines = [*_reading(node), f"when {node['when'] or 'TRUE'}"]
     lines += (node[name] and f"{name} {node[name]}" for name in ("cooldown", "during"))
     actions = list(_executions(node, "fired", "execute"))
-    # One with no sound action has a mistake already. As an alarm, its other lines are still checked.
+    # With no sound action it has a mistake already. As an alarm, its lines are still checked.
     return Text(design=_rule("policy" if actions else "alarm", node, [*lines, *actions]))
 
 
@@ -102,7 +102,7 @@ def _executions(node: FlowNode, output: str, words: str) -> Iterator[str]:
         target = wire.target
         if target.type is None or target.is_broken or target.mistakes.diagnostics:
             continue
-        if target.type.binds:
+        if target.is_output:
             state = f"alarm => {string(node.name.text)}, alarm_state => {string(output)}, "
             yield f"{words} {target.sql}.{method_for(wire)}({state * (output != 'fired')}*)"
         else:
@@ -190,13 +190,13 @@ TYPES: Sequence[NodeType] = (
         "Is raised once when a condition starts to hold, and cleared once when it stops.",
         _alarm,
         [
-            Setting("when", "expression", "Raise when", example="value > 90"),
+            Setting("when", "condition", "Raise when", example="value > 90"),
             _length("for", "For at least", "It must hold this long.", "5 min", advanced=False),
             _PER,
             _length("silent", "Or when silent for", "Takes the place of a condition.", "3 hr"),
             Setting(
                 "until",
-                "expression",
+                "condition",
                 "Clear when",
                 "By default, as soon as the condition is false.",
                 example="value < 85",
@@ -234,7 +234,7 @@ TYPES: Sequence[NodeType] = (
         "Acts on every row that meets a condition.",
         _policy,
         [
-            Setting("when", "expression", "Act when", "By default, always.", example="value > 90"),
+            Setting("when", "condition", "Act when", "By default, always.", example="value > 90"),
             _PER,
             _COOLDOWN,
             _DURING,

@@ -143,7 +143,7 @@ TYPES: Sequence[NodeType] = (
         _aggregate,
         [
             Setting("by", "columns", "For each"),
-            formulas("results", "Results", ("mean", "AVG(value)"), required=True),
+            formulas("results", "Results", ("mean", "AVG(value)"), value="summary", required=True),
         ],
         keeps_window=True,
     ),

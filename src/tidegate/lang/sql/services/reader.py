@@ -7,7 +7,7 @@ from tidegate.diagnostics import Span, mistake
 from tidegate.lang.common.syntax import Syntax, Word
 from tidegate.lang.sql.services.syntax import BindingPattern, CreateInterface, MethodDefinition
 from tidegate.lang.sql.statement_reader import Settings, StatementReader
-from tidegate.lang.sql.syntax import Clause, CreateInput
+from tidegate.lang.sql.syntax import Clause, CreateInput, View
 
 PATTERNS = "binding patterns"
 
@@ -35,6 +35,18 @@ class ServiceReader(StatementReader):
         declared = self.create_stream(span, kind, name, elements, settings, None)
         assert isinstance(declared, CreateInput)
         return self.with_patterns(span, declared, patterns)
+
+    def extended_view(self, span: Span, *parts: Any) -> Syntax:
+        kind, name, elements, settings, patterns, query = parts
+        extension = self.create_extended(span, replace(kind, text="STREAM"), *parts[1:-1])
+        view = self.create_stream(span, kind, name, (), settings or patterns[1], query)
+        assert isinstance(view, View)
+        assert isinstance(extension, CreateInput)
+        for element in elements:
+            if "virtual" not in getattr(element, "constraints", ()):
+                message = "beside binding patterns, a query's result lists only its VIRTUAL columns"
+                raise mistake("syntax", message, element.span, "remove this one")
+        return replace(view, extension=extension)
 
     def with_patterns(
         self, span: Span, declared: CreateInput, patterns: tuple[Clause, Settings]

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span
+from tidegate.lang.common.moving import AnySyntax, moved_to
 from tidegate.lang.common.syntax import Syntax
-from tidegate.plan.expressions import Literal
-
-AnySyntax = TypeVar("AnySyntax", bound=Syntax)
 
 
 @dataclass(frozen=True)
@@ -27,17 +25,7 @@ def with_children(node: AnySyntax, change: Callable[[Syntax], Syntax]) -> AnySyn
 
 
 def copied(node: AnySyntax, template: str, use: Span) -> AnySyntax:
-    source = _Copy(node.span.source.name, node.span.source.text, template, use)
-
-    def moved(part: Any) -> Any:
-        copy = with_children(part, moved)
-        copy.span = replace(part.span, source=source)
-        if isinstance(getattr(copy, "value", None), Literal):
-            copy.value = replace(copy.value, span=copy.span)
-        return copy
-
-    result: AnySyntax = moved(node)
-    return result
+    return moved_to(_Copy(node.span.source.name, node.span.source.text, template, use), node)
 
 
 def report_at_uses(mistakes: Mistakes) -> None:

@@ -11,7 +11,7 @@ from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Unreadable, Word, only
 from tidegate.lang.sql.parsing import parse_sql
 from tidegate.lang.sql.query_reader import select_all
-from tidegate.lang.sql.syntax import CreateTemplate, Query, Table, TemplateStream, View
+from tidegate.lang.sql.syntax import CreateTemplate, Query, Statement, Table, TemplateStream, View
 from tidegate.lang.sql.templates.arguments import Use
 from tidegate.lang.sql.templates.copies import copied, with_children
 from tidegate.lang.sql.window_functions import LENGTHS
@@ -28,7 +28,8 @@ def expand_templates(program: Sequence[Syntax], mistakes: Mistakes) -> list[Synt
     """Return the program without its templates, and with a view for each that a rule reads."""
     statements = [each for each in program if not isinstance(each, CreateTemplate)]
     expander = _Expander(program, mistakes)
-    read = (use for each in statements for use in only(TemplateStream, each.walk()))
+    designs = (each for each in statements if not isinstance(each, Statement))
+    read = (use for each in designs for use in only(TemplateStream, each.walk()))
     for use in {use.key: use for use in read}.values():
         rows = replace(select_all(use), source=Table(use.span, use.call))
         statements.append(View(use.span, Word(use.span, use.text), (), Query(use.span, rows)))
@@ -37,7 +38,7 @@ def expand_templates(program: Sequence[Syntax], mistakes: Mistakes) -> list[Synt
 
 
 def _calls(statement: Syntax) -> bool:
-    return any(_call_in(node) for node in statement.walk())
+    return any(map(_call_in, only(Table, statement.walk())))
 
 
 def _call_in(node: Syntax) -> FunctionCall | None:
