@@ -64,7 +64,8 @@ def test_a_deploy_that_fails_changes_nothing(plant):
         ({"x.sql": "CREATE SINK s FROM fahrenheit WITH (url = '${UNSET}')"}, "unset-variable"),
         (dict.fromkeys(PLANT), "stranded-device"),
     ]:
-        assert plant.refusal("deploy", files=files) == (422, [code])
+        answer, found = plant.refusal("deploy", files=files)
+        assert (answer, set(found)) == (422, {code})
         status = plant.get("status")
         assert (status["state"], status["version"], status["raised"]) == ("running", 1, 1)
         assert (texts(plant), status["changed"]) == (PLANT, [])
@@ -167,7 +168,7 @@ def test_a_restart_runs_neither_a_draft_nor_a_mistake_but_does_run_edited_files(
 
 def test_a_project_with_mistakes_is_served_and_one_on_files_runs_to_its_end(tmp_path):
     query = "CREATE STREAM r WITH (url = 'r.csv');"
-    query += "CREATE SINK s AS SELECT %s FROM r WITH (url = 's.jsonl')"
+    query += "CREATE STREAM t AS SELECT %s FROM r; CREATE SINK s FROM t WITH (url = 's.jsonl')"
     with Served(write(tmp_path, {"r.csv": "v\n1\n2\n", "a.sql": query % "w"})) as served:
         status = served.get("status")
         assert (status["state"], status["diagnostics"][0]["code"]) == ("failed", "unknown-column")

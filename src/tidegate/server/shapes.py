@@ -50,6 +50,7 @@ class Stream(TypedDict):
     columns: list[Column]
     time: str | None
     nature: Nature
+    input: bool
 
 
 class Mistake(TypedDict):
@@ -75,9 +76,14 @@ def columns_of(schema: Schema) -> list[Column]:
     return [{"name": each.name, "type": type_name(each.type)} for each in schema]
 
 
-def stream_of(node: Node, *, changes: bool) -> Stream:
+def stream_of(node: Node, *, changes: bool, is_input: bool) -> Stream:
     nature: Nature = "changing" if changes else "bounded" if node.bounded else "live"
-    return {"columns": columns_of(node.schema), "time": node.time, "nature": nature}
+    return {
+        "columns": columns_of(node.schema),
+        "time": node.time,
+        "nature": nature,
+        "input": is_input,
+    }
 
 
 def rows_of(rows: pl.DataFrame, zone: str, schema: Schema | None = None) -> list[Row]:

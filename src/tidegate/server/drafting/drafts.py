@@ -83,7 +83,7 @@ def _flows(texts: Texts) -> Iterator[tuple[str, dict[str, Any] | None]]:
 
 def streams_of(catalog: Catalog) -> dict[str, Stream]:
     return {
-        name: stream_of(node, changes=node in catalog.relations)
+        name: stream_of(node, changes=node in catalog.relations, is_input=name in catalog.inputs)
         for name, node in catalog.streams.items()
     }
 

@@ -134,8 +134,7 @@ def _definitions(served: Served, repository: Repository) -> Iterator[Definition]
                 name, Definition(name=name, kind=kind, file=None, text=None, version=None)
             )
         for name, stream in streams.items():
-            is_input, is_watchable = name in catalog.inputs, name in served.taps.streams
-            found[name] = {**found[name], **stream, "input": is_input, "watchable": is_watchable}
+            found[name] = {**found[name], **stream, "watchable": name in served.taps.streams}
     yield from found.values()
 
 

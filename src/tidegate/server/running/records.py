@@ -19,6 +19,7 @@ class Records:
     def __init__(self, deployer: Deployer) -> None:
         self._deployer, self._lock = deployer, threading.Lock()
         self._earlier: dict[str, pl.DataFrame | None] = {}
+        self._started = 0
 
     def latest(self, stream: str) -> pl.DataFrame:
         """Return a built-in stream's last rows, oldest first."""
@@ -38,6 +39,8 @@ class Records:
 
     def _before(self, stream: str) -> pl.DataFrame | None:
         with self._lock:
+            if self._started != (started := self._deployer.taps.started):
+                self._earlier, self._started = {}, started
             if stream not in self._earlier:
                 recent = Recent()
                 for rows in self._stored(stream):

@@ -58,7 +58,7 @@ class Session:
         """It is set once the run takes input, or has ended."""
         self._launch: Launch | None = None
         self._parts: Assembly | None = None
-        self._since, self._stopping = WallClock().now(), False
+        self._stopping = False
         self._drafts = ExitStack()
         self._asked: deque[Future[None]] = deque()
         self._raised: tuple[object, pl.DataFrame | None] = None, None
@@ -132,6 +132,7 @@ class Session:
         self._keep_simulation_apart(project)
         self._launch = Launch(project)
         self.run = run = self._launch.run(self._outputs)
+        self._taps.begin(real=not (self.simulated or self.on_files))
         if isinstance(run, LiveRun):
             run.watch = self._watch
         with closing(Monitor(None)) as monitor, closing(run.steps()) as steps:
@@ -166,7 +167,7 @@ class Session:
             )
 
     def _outputs(self, program: Program) -> Sequence[Output]:
-        """Nothing is printed. A run on files gives its rows to writers, and a live one in rounds."""
+        """Nothing is printed. A run on files gives rows to writers, and a live one by rounds."""
         outputs = [
             Output(each.name, each.node) if each.printed else output_to(each, program.zone)
             for each in program.destinations
@@ -184,7 +185,7 @@ class Session:
             self._taps.expect(parts.program)
         if parts.driver:
             self._taps.take(released.outputs, WallClock().now())
-        elif released.arrived >= self._since:  # A replay brings no news.
+        elif released.arrived >= self._taps.started:  # A replay brings no news.
             self._taps.take(released.outputs, released.arrived)
 
     def _answer(self) -> None:

@@ -31,12 +31,12 @@ class Kind:
     column: str
     schema: Schema
     last: Folded
-    file: Path
+    file: str
     saved: pl.DataFrame | None = None
 
 
 class Sightings:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self.kinds: dict[str, Kind] = {}
 
@@ -44,11 +44,12 @@ class Sightings:
         kinds = {}
         for name, column in _identities(program):
             schema = program.catalog.streams[name].schema
-            file = self._folder / f"{digest(name.casefold(), column, str(schema))}.arrow"
+            file = f"{digest(name.casefold(), column, str(schema))}.arrow"
             if (kind := self.kinds.get(name)) is None or kind.file != file:
                 kind = Kind(column, schema, Folded(partial(_latest, column)), file)
-                with suppress(OSError, pl.exceptions.PolarsError):
-                    kind.last.add(pl.read_ipc(file.read_bytes()))
+                if self._folder:
+                    with suppress(OSError, pl.exceptions.PolarsError):
+                        kind.last.add(pl.read_ipc((self._folder / file).read_bytes()))
             kinds[name] = kind
         self.kinds = kinds
 
@@ -59,12 +60,14 @@ class Sightings:
 
     def save(self) -> None:
         """They are only for show, so a failure to keep them stops nothing."""
+        if self._folder is None:
+            return
         with suppress(OSError, disk.DiskError):
             self._folder.mkdir(exist_ok=True)
             for kind in self.kinds.values():
                 if (rows := kind.last.rows()) is not kind.saved and rows is not None:
                     rows.write_ipc(data := io.BytesIO())
-                    disk.replace_file(kind.file, data.getvalue())
+                    disk.replace_file(self._folder / kind.file, data.getvalue())
                     kind.saved = rows
 
 

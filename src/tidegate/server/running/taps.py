@@ -32,7 +32,8 @@ class Taps:
     def __init__(self, folder: Path) -> None:
         self.streams: dict[str, Tap] = {}
         self.program: Program | None = None
-        self.sightings = Sightings(folder / "seen")
+        self._folder = folder
+        self.sightings = Sightings(None)
         self.started = WallClock().now()
         self.firings = Folded(_totals)
         """How many rows of `alarms` and `actions` each `rule` and `device` has, by `status`."""
@@ -42,6 +43,13 @@ class Taps:
     @property
     def zone(self) -> str:
         return self.program.zone if self.program else "UTC"
+
+    def begin(self, *, real: bool) -> None:
+        """Forget the run before. Only one that is `real` has a past, and leaves one."""
+        for tap in self.streams.values():
+            tap.recent.clear()
+        self.sightings = Sightings(self._folder / "seen" if real else None)
+        self.started, self.firings = WallClock().now(), Folded(_totals)
 
     def expect(self, program: Program | None) -> None:
         """A stream that keeps its name keeps its count, and its subscribers."""

@@ -1,0 +1,77 @@
+/** What the tables of alarms, actions and devices have in common. */
+
+import type { Row } from "../api/shapes";
+import { Badge, type Tone } from "../ui/Badge";
+import { formatAgo, formatTime, formatValue } from "../ui/format";
+import "./operations.css";
+import type { Command } from "./shapes";
+
+const TONES: Record<string, Tone> = {
+  raised: "bad",
+  failed: "bad",
+  expired: "bad",
+  removed: "bad",
+  acknowledged: "warn",
+  suppressed: "warn",
+  pending: "accent",
+  cleared: "good",
+  sent: "good",
+  confirmed: "good",
+  added: "good",
+};
+const INSTANT = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+
+export const State = ({ of }: { of: string }) => <Badge tone={TONES[of]}>{of}</Badge>;
+
+export function When({ time, ago }: { time: string; ago?: boolean }) {
+  return (
+    <time className="whole" dateTime={time} title={time}>
+      {ago ? formatAgo(time) : formatTime(time)}
+    </time>
+  );
+}
+
+export function Subject({ name, of }: { name: string; of: string | null }) {
+  return (
+    <div className="clipped">
+      <strong>{name}</strong> {of}
+    </div>
+  );
+}
+
+export function Values({ of }: { of: Row | null }) {
+  const given = Object.entries(of ?? {}).filter(([, value]) => value != null);
+  return (
+    <ul className="plain values">
+      {given.map(([name, value]) => (
+        <li key={name} className="clipped" title={formatValue(value)}>
+          <span className="muted">{name}</span>{" "}
+          {typeof value === "string" && INSTANT.test(value)
+            ? formatTime(value)
+            : formatValue(value)}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Call({ of: { action, args } }: { of: Pick<Command, "action" | "args"> }) {
+  const values = Object.entries(args ?? {}).map(([name, x]) => `${name}: ${formatValue(x)}`);
+  const call = `${action}(${values.join(", ")})`;
+  return (
+    <div className="mono clipped" title={call}>
+      {call}
+    </div>
+  );
+}
+
+export function Outcome({ of }: { of: Pick<Command, "status" | "reason"> }) {
+  return (
+    <div className="row">
+      <State of={of.status} />
+      <span className="muted small clipped" title={of.reason ?? undefined}>
+        {of.reason}
+      </span>
+    </div>
+  );
+}
