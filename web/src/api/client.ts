@@ -1,4 +1,4 @@
-import type { Diagnostic } from "./shapes";
+import { type Diagnostic, withHint } from "./shapes";
 
 const STORED = "tidegate.token";
 
@@ -8,11 +8,7 @@ export class ApiError extends Error {
     readonly diagnostics: Diagnostic[],
   ) {
     const [first] = diagnostics;
-    super(
-      first
-        ? [first.message, first.hint].filter(Boolean).join("; ")
-        : `the server answered ${status}`,
-    );
+    super(first ? withHint(first) : `the server answered ${status}`);
   }
 }
 

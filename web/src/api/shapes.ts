@@ -33,3 +33,6 @@ export interface Diagnostic {
 export interface Draft {
   files?: Record<string, string | object | null>;
 }
+
+export const withHint = ({ message, hint }: Pick<Diagnostic, "message" | "hint">) =>
+  hint ? `${message}; ${hint}` : message;

@@ -15,6 +15,7 @@ export interface NodeActivity {
   rows: number;
   rate: number;
   lag: number | null;
+  raised?: number;
   errors: number;
   error: string | null;
 }

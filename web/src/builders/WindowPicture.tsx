@@ -4,7 +4,7 @@ import type { Settings } from "../flow/model";
 import { type SampleRow, type Sketch, sketchBracket, sketchFixed } from "./sketches";
 
 const WIDTH = 290;
-const LANE = 15;
+const LANE = 14;
 const TOP = 40;
 const MOST_LANES = 10;
 

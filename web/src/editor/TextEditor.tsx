@@ -25,17 +25,15 @@ function useMarks(path: string, text: string) {
   const current = of[path]?.content === text;
   return useMemo(() => {
     if (!current) return undefined;
-    // The editor counts a Windows line ending as one character.
-    const place = (offset: number | null) =>
-      text.slice(0, offset ?? 0).replaceAll("\r\n", "\n").length;
+
     return report?.diagnostics
       .filter(({ file }) => file === path)
       .map(({ start, end, message, hint }) => ({
-        from: place(start),
-        to: place(end),
+        from: start ?? 0,
+        to: end ?? 0,
         message: [message, hint].filter(Boolean).join("\n"),
       }));
-  }, [report, current, path, text]);
+  }, [report, current, path]);
 }
 
 export function TextEditor({ path, kind, text }: { path: string; kind: FileKind; text: string }) {
@@ -63,8 +61,7 @@ export function TextEditor({ path, kind, text }: { path: string; kind: FileKind;
       <p className="muted">Select a stream in the graph to see the rows that it would give.</p>
     ),
   };
-  const keepingLineEnds = (typed: string) =>
-    text.includes("\r\n") ? typed.replaceAll("\n", "\r\n") : typed;
+
   return (
     <section className="work">
       <FileBar path={path}>
@@ -93,7 +90,7 @@ export function TextEditor({ path, kind, text }: { path: string; kind: FileKind;
           text={text}
           marks={marks}
           goTo={goTo}
-          onChange={(typed) => edit(path, keepingLineEnds(typed))}
+          onChange={(typed) => edit(path, typed)}
           complete={isProgram ? inFile(path) : undefined}
         />
         {graphShown && kind !== "flow" && (

@@ -1,5 +1,6 @@
 import { useShallow } from "zustand/shallow";
 import { useStatus } from "../api/status";
+import { href } from "../shell/route";
 import { counted, formatCount, formatDuration } from "../ui/format";
 
 /** How the deployed node of this name is doing. */
@@ -19,9 +20,12 @@ export function Activity({ node }: { node: string }) {
     );
   }
   if (!activity) return null;
-  const { rows, rate, lag, errors, error } = activity;
+  const { rows, rate, lag, raised, errors, error } = activity;
   return (
-    <footer className="activity" data-tone={errors ? "bad" : running && rate ? "good" : "neutral"}>
+    <footer
+      className="activity"
+      data-tone={errors || raised ? "bad" : running && rate ? "good" : "neutral"}
+    >
       <i />
       <span title={`${counted(rows, "row")} so far`}>
         {running && rate >= 0.05
@@ -29,7 +33,12 @@ export function Activity({ node }: { node: string }) {
           : `${formatCount(rows)} ${rows === 1 ? "row" : "rows"}`}
       </span>
       {running && lag !== null && <span>lag {formatDuration(lag)}</span>}
-      {errors > 0 && <strong title={error ?? undefined}>{formatCount(errors)} failed</strong>}
+      {!!raised && <a href={href(["operations", "alarms"])}>{formatCount(raised)} raised</a>}
+      {errors > 0 && (
+        <a href={href(["operations", "rejected"])} title={error ?? undefined}>
+          {formatCount(errors)} failed
+        </a>
+      )}
     </footer>
   );
 }

@@ -103,6 +103,7 @@ export function Canvas() {
         fitViewOptions={FITTING}
         minZoom={0.1}
         maxZoom={1.5}
+        elevateNodesOnSelect={false}
         snapToGrid
         snapGrid={GRID}
         connectionRadius={18}

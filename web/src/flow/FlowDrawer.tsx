@@ -1,10 +1,10 @@
 import { useState } from "react";
 import { useStatus } from "../api/status";
 import { Drawer } from "../project/Drawer";
-import { Latest } from "../project/Latest";
 import { Preview } from "../project/Preview";
 import { soleNode, useEditing } from "./editing";
 import { upstreamOf } from "./model";
+import { Running } from "./Running";
 import { TestRows } from "./TestRows";
 
 export function FlowDrawer() {
@@ -35,7 +35,7 @@ export function FlowDrawer() {
       label: "Running",
       body:
         node && deployed ? (
-          <Latest key={node} stream={node} />
+          <Running key={node} node={node} />
         ) : (
           <p className="muted">Select a deployed node to watch its rows go by.</p>
         ),

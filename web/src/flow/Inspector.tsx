@@ -1,5 +1,5 @@
 import { Trash2 } from "lucide-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { WindowPicture } from "../builders/WindowPicture";
 import { FormContext } from "../forms/context";
 import { Fields } from "../forms/Fields";
@@ -37,7 +37,7 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
   const type = typeOf(editing, name);
   const Icon = iconOf(type);
   const settings = node.settings ?? {};
-  const mistakes = mistakesOf(report, name);
+  const mistakes = useMemo(() => mistakesOf(report, name, type.settings), [report, name, type]);
   const setSettings = (changed: Settings, gesture?: string) =>
     change(changeNode(flow, name, { settings: changed }), gesture && `${name} ${gesture}`);
   const columnsOf = (port = type.inputs[0]?.name) =>
@@ -60,17 +60,8 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
         <p className="muted small">
           <strong>{type.title}.</strong> <Prose text={type.help} />
         </p>
-        {mistakes
-          .filter(({ field }) => !field?.length)
-          .map((mistake) => (
-            <Notice key={mistake.message} tone={isUnfinished(mistake) ? "warn" : "bad"}>
-              <Mistake diagnostic={mistake} />
-            </Notice>
-          ))}
         <FormContext value={{ file: path, settings, setSettings, columnsOf, mistakes, report }}>
-          <Fields schema={type.settings} path={[]} value={settings} onChange={setSettings}>
-            <WindowPicture type={type} settings={settings} />
-          </Fields>
+          <Fields schema={type.settings} path={[]} value={settings} onChange={setSettings} />
         </FormContext>
         <Wires node={name} />
         <Field label="Note">
@@ -87,6 +78,16 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
           />
         </Field>
       </div>
+      <footer className="stack tight">
+        <WindowPicture type={type} settings={settings} />
+        {mistakes
+          .filter(({ field }) => !field?.length)
+          .map((mistake) => (
+            <Notice key={mistake.message} tone={isUnfinished(mistake) ? "warn" : "bad"}>
+              <Mistake diagnostic={mistake} />
+            </Notice>
+          ))}
+      </footer>
     </>
   );
 }

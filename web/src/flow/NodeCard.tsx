@@ -1,5 +1,6 @@
 import { Handle, type NodeProps, Position, useConnection } from "@xyflow/react";
 import { CircleAlert, CircleDashed } from "lucide-react";
+import { withHint } from "../api/shapes";
 import { Prose } from "../ui/Prose";
 import { Activity } from "./Activity";
 import { type InputPort, type NodeType, type OutputPort, spellOutput } from "./catalogue";
@@ -15,7 +16,7 @@ export function NodeCard({ id }: NodeProps) {
   if (!node) return null;
   const type = typeOf(editing, id);
   const Icon = iconOf(type);
-  const [mistake, ...more] = mistakesOf(editing.report, id);
+  const [mistake, ...more] = mistakesOf(editing.report, id, type.settings);
   const wrong = mistake && !isUnfinished(mistake);
   const named = type.inputs.length > 1 || type.outputs.length > 1;
   const inputs = type.inputs.map((port) => <Input key={port.name} node={id} port={port} />);
@@ -53,7 +54,7 @@ export function NodeCard({ id }: NodeProps) {
         <div className="node-mistake" data-tone={wrong ? "bad" : "warn"}>
           {wrong ? <CircleAlert /> : <CircleDashed />}
           <p>
-            <Prose text={[mistake.message, wrong && mistake.hint].filter(Boolean).join("; ")} />
+            <Prose text={wrong ? withHint(mistake) : mistake.message} />
             {more.length > 0 && <span className="muted"> (+{more.length})</span>}
           </p>
         </div>
@@ -105,7 +106,8 @@ function Output({ node, port }: { node: string; port: OutputPort }) {
 }
 
 function inBrief(value: unknown): string {
-  if (Array.isArray(value)) return value.map((item) => inBrief(item?.name ?? item)).join(", ");
+  if (Array.isArray(value))
+    return value.map((item) => inBrief(item?.value ?? item?.name ?? item)).join(", ");
   return typeof value === "object" ? "" : String(value ?? "");
 }
 
@@ -115,5 +117,6 @@ function summaryOf({ settings: { required = [], properties = {} } }: NodeType, s
     (key) => !properties[key]?.["x-advanced"] && properties[key]?.["x-widget"] !== "secret",
   );
   const text = [...required, ...plain].map((key) => inBrief(settings[key])).find(Boolean);
-  return text?.replace(/^\w[\w.+-]*:\/\/([^/]*@)?/, "");
+  // Of an address, the topic or the path says more than the host.
+  return text?.replace(/^[\w.+:-]+:\/\/([^/]*@)?([^/]*\/(?=.))?/, "");
 }

@@ -1,6 +1,6 @@
 import { Search } from "lucide-react";
 import { type KeyboardEvent, useState } from "react";
-import { type Catalogue, type NodeType, search } from "./catalogue";
+import { type Catalogue, groupsOf, type NodeType, search } from "./catalogue";
 import { iconOf } from "./icons";
 
 export const DRAGGED_TYPE = "application/x-tidegate-node";
@@ -75,17 +75,12 @@ export function NodeSearch({ catalogue, onChoose }: Props) {
       <div className="node-types">
         {found?.length === 0 && <p className="muted small">No node has those words.</p>}
         {found?.map(entry) ??
-          catalogue.groups.map((group) => {
-            const members = catalogue.nodes.filter((type) => type.group === group);
-            return (
-              members.length > 0 && (
-                <details key={group} open>
-                  <summary className="caption">{group}</summary>
-                  {members.map(entry)}
-                </details>
-              )
-            );
-          })}
+          groupsOf(catalogue).map(({ title, members }, index) => (
+            <details key={title} open={index === 0}>
+              <summary className="caption">{title}</summary>
+              {members.map(entry)}
+            </details>
+          ))}
       </div>
     </>
   );

@@ -1,10 +1,19 @@
-import { BaseEdge, EdgeLabelRenderer, type EdgeProps, getBezierPath } from "@xyflow/react";
+import {
+  BaseEdge,
+  EdgeLabelRenderer,
+  type EdgeProps,
+  getBezierPath,
+  getSmoothStepPath,
+} from "@xyflow/react";
 import { useEditing } from "./editing";
 import { carriedBy, type Kind } from "./report";
 import type { WireEdge } from "./useDiagram";
 import { KIND_NAMES } from "./wiring";
 
 const NAMES_IN_BRIEF = 3;
+const INTO_PORT = 6;
+/** Most of a node lies under its ports. */
+const BELOW_PORTS = 24;
 
 /** Each kind has a stroke of its own as well as a colour. */
 function Stroke({ kind, path }: { kind: Kind | null; path: string }) {
@@ -16,9 +25,17 @@ function Stroke({ kind, path }: { kind: Kind | null; path: string }) {
   );
 }
 
+/** A wire that runs backwards goes round its nodes, where a curve would go under them. */
+function routeOf(edge: EdgeProps<WireEdge>) {
+  const ends = { ...edge, sourceX: edge.sourceX - INTO_PORT, targetX: edge.targetX + INTO_PORT };
+  if (ends.targetX > ends.sourceX) return getBezierPath(ends);
+  const centerY = (ends.sourceY + ends.targetY) / 2 + BELOW_PORTS;
+  return getSmoothStepPath({ ...ends, centerY, borderRadius: 16 });
+}
+
 export function WireLine(edge: EdgeProps<WireEdge>) {
   const { report, select } = useEditing();
-  const [path, x, y] = getBezierPath(edge);
+  const [path, x, y] = routeOf(edge);
   const { kind, columns } = carriedBy(report, edge.data?.wire.from ?? "");
   const more = (columns?.length ?? 0) - NAMES_IN_BRIEF;
   return (

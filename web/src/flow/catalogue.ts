@@ -67,3 +67,27 @@ export function search(catalogue: Catalogue, text: string): NodeType[] {
     .filter(({ title, type, group, help }) => holds(title, type, group, help))
     .sort((a, b) => rank(a) - rank(b));
 }
+
+const COMMON = [
+  "mqtt_in",
+  "file_in",
+  "filter",
+  "compute",
+  "window",
+  "aggregate",
+  "alarm",
+  "notify_out",
+  "mqtt_out",
+  "file_out",
+];
+
+/** The catalogue's groups, after one with the few types that most flows are made of. */
+export function groupsOf({ groups, nodes }: Catalogue): { title: string; members: NodeType[] }[] {
+  return [
+    {
+      title: "Common",
+      members: COMMON.flatMap((name) => nodes.filter(({ type }) => type === name)),
+    },
+    ...groups.map((title) => ({ title, members: nodes.filter(({ group }) => group === title) })),
+  ].filter(({ members }) => members.length > 0);
+}

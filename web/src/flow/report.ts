@@ -1,6 +1,7 @@
 /** What a check says of one flow. */
 
 import type { Column, Nature } from "../api/shapes";
+import type { Schema } from "../forms/schema";
 import { type Flow, outputOf, sourceOf } from "./model";
 
 export type Kind = Nature | "action";
@@ -44,14 +45,29 @@ export const UNCHECKED: FlowReport = {
 
 const UNKNOWN: Carried = { kind: null, columns: null };
 
-/** These only mean that the author has not got there yet. */
-export const isUnfinished = ({ code }: FlowMistake) =>
-  ["unwired", "dead-end", "missing-setting"].includes(code);
+/** These only mean that the author has not got there yet. They are in the order of the work. */
+const UNFINISHED = ["unwired", "missing-setting", "dead-end"];
 
-export const mistakesOf = (report: FlowReport, node: string) =>
-  report.mistakes
+export const isUnfinished = ({ code }: FlowMistake) => UNFINISHED.includes(code);
+
+/** A node's mistakes, the most pressing first. A setting is called what its form calls it. */
+export function mistakesOf(
+  report: FlowReport,
+  node: string,
+  { properties = {} }: Schema,
+): FlowMistake[] {
+  const titled = (mistake: FlowMistake) => {
+    const key = mistake.field?.[0] ?? "";
+    const title = mistake.code === "missing-setting" && properties[key]?.title;
+    return title
+      ? { ...mistake, message: mistake.message.replace(`\`${key}\``, `“${title}”`) }
+      : mistake;
+  };
+  return report.mistakes
     .filter((mistake) => mistake.node === node)
-    .sort((a, b) => Number(isUnfinished(a)) - Number(isUnfinished(b)));
+    .map(titled)
+    .sort((a, b) => UNFINISHED.indexOf(a.code) - UNFINISHED.indexOf(b.code));
+}
 
 export function carriedBy(report: FlowReport, from: string): Carried {
   const node = report.nodes[sourceOf(from)];

@@ -3,12 +3,13 @@ import type { ComponentType } from "react";
 import { BracketInput } from "../builders/BracketInput";
 import { ConditionInput } from "../builders/ConditionInput";
 import { PatternBuilder } from "../builders/PatternBuilder";
+import { SummaryInput } from "../builders/SummaryInput";
 import { isObject } from "../flow/model";
 import { DeclaredColumns } from "./DeclaredColumns";
 import { ExpressionInput } from "./ExpressionInput";
 import { Fields } from "./Fields";
 import { ListInput, PairsInput } from "./lists";
-import { ColumnPicker, ColumnsPicker, NamePicker } from "./pickers";
+import { ColumnPicker, ColumnsPicker, NamePicker, TypePicker } from "./pickers";
 import { Checkbox, Choice, DurationInput, JsonInput, NumberInput, TextInput } from "./plain";
 import type { ControlProps, Schema } from "./schema";
 
@@ -27,6 +28,8 @@ const WIDGETS: Record<string, ComponentType<ControlProps>> = {
   "rule-template": NamePicker,
   sql: ExpressionInput,
   stream: NamePicker,
+  summary: SummaryInput,
+  type: TypePicker,
 };
 
 const TYPES: Record<string, ComponentType<ControlProps>> = {

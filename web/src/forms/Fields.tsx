@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import { Prose } from "../ui/Prose";
 import { Control, hasParts } from "./Control";
 import { mistakesUnder, useForm } from "./context";
@@ -10,19 +10,16 @@ interface Props {
   path: Path;
   value: Record<string, unknown>;
   onChange: (value: Record<string, unknown>, gesture: string) => void;
-  /** Comes between the usual settings and the rest. */
-  children?: ReactNode;
 }
 
 const UNKNOWN: Schema = { description: "Empty this to remove it." };
 
-/** A form for an object. Whatever is set is shown, even if it does not apply, so that it can be unset. */
+/** A form for an object. A setting that the schema lacks is shown too, so that it can be removed. */
 export function Fields({
   schema: { properties = {}, required = [] },
   path,
   value,
   onChange,
-  children,
 }: Props) {
   const { mistakes } = useForm();
   const [opened, setOpened] = useState(false);
@@ -30,9 +27,7 @@ export function Fields({
     Object.entries(properties[key]?.["x-when"] ?? {}).every(([sibling, allowed]) =>
       allowed.includes(value[sibling] ?? properties[sibling]?.default),
     );
-  const keys = Object.keys({ ...properties, ...value }).filter(
-    (key) => applies(key) || isSet(value[key]),
-  );
+  const keys = Object.keys({ ...properties, ...value }).filter(applies);
   const advanced = keys.filter((key) => properties[key]?.["x-advanced"]);
   const changed = advanced.filter((key) => isSet(value[key])).length;
   const faulty = advanced.some((key) => mistakesUnder(mistakes, [...path, key]).length > 0);
@@ -60,11 +55,12 @@ export function Fields({
                 *
               </span>
             )}
+            {schema["x-policy"] && <span className="needed"> · its {schema["x-policy"]}</span>}
           </legend>
         )}
         {control}
         <FieldMistakes path={[...path, key]} shallow={hasParts(schema)} />
-        {schema.description && (
+        {schema.description && !schema["x-policy"] && (
           <p className="help">
             <Prose text={schema.description} />
           </p>
@@ -76,7 +72,7 @@ export function Fields({
   return (
     <>
       {keys.filter((key) => !advanced.includes(key)).map(field)}
-      {children}
+
       {advanced.length > 0 && (
         <details
           className="more"

@@ -84,7 +84,7 @@ export function ListInput({
           );
         const row = isObject(given) ? given : {};
         return parts.map(([key, part]) => (
-          <div key={key} className={`part ${part["x-widget"] ?? ""}`}>
+          <div key={key} className="part" data-widget={part["x-widget"]}>
             {index === 0 && <span className="muted small">{part.title ?? key}</span>}
             <Control
               schema={part}
@@ -124,7 +124,7 @@ export function PairsInput({ schema, label, path, value, onChange }: ControlProp
               onText={(text) => replace([text, given])}
             />
           </div>
-          <div className="part expression">
+          <div className="part" data-widget="expression">
             <Control
               schema={each}
               label={`Value ${index + 1}`}

@@ -1,11 +1,12 @@
 /** Controls that offer what the check found: columns, streams, devices. */
 
+import { useState } from "react";
 import type { Column } from "../api/shapes";
 import { sameName } from "../flow/model";
 import { Chips } from "./Chips";
 import { useForm } from "./context";
-import { Choice, Suggesting } from "./plain";
-import { asList, asText, type ControlProps, isNumeric, placeholderOf, type Schema } from "./schema";
+import { Choice, TextInput } from "./plain";
+import { asList, asText, type ControlProps, isNumeric, type Schema } from "./schema";
 
 function useColumnNames(schema: Schema): string[] {
   const fits = ({ type }: Column) =>
@@ -18,20 +19,42 @@ function useColumnNames(schema: Schema): string[] {
     .map(({ name }) => name);
 }
 
-/** Until the columns are known, a name can be typed. */
-export function ColumnPicker(props: ControlProps) {
-  const { schema, label, value, onChange } = props;
-  const names = useColumnNames(schema);
+const OTHER = "\n";
+
+/** A list of the likely answers. Any other can be typed. */
+function PickOrType({ options, ...props }: ControlProps & { options: string[] }) {
+  const { label, value, onChange } = props;
+  const [typing, setTyping] = useState(false);
+  if (typing || options.length === 0) {
+    return (
+      <div className="stack" onFocusCapture={() => setTyping(true)}>
+        <TextInput {...props} />
+      </div>
+    );
+  }
   return (
-    <Suggesting
+    <select
       aria-label={label}
       value={asText(value)}
-      onText={onChange}
-      placeholder={names.length ? "Choose a column" : placeholderOf(schema)}
-      suggestions={names}
-    />
+      onChange={({ target }) => (target.value === OTHER ? setTyping(true) : onChange(target.value))}
+    >
+      {[...new Set(["", ...options, asText(value)])].map((option) => (
+        <option key={option} value={option}>
+          {option || "—"}
+        </option>
+      ))}
+      <option value={OTHER}>another…</option>
+    </select>
   );
 }
+
+export const ColumnPicker = (props: ControlProps) => (
+  <PickOrType {...props} options={useColumnNames(props.schema)} />
+);
+
+export const TypePicker = (props: ControlProps) => (
+  <PickOrType {...props} options={props.schema.examples?.map(asText) ?? []} />
+);
 
 export function ColumnsPicker({ schema, label, value, onChange }: ControlProps) {
   const names = useColumnNames(schema);

@@ -1,4 +1,4 @@
-import { Check, Trash2 } from "lucide-react";
+import { Check, FileX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAction } from "../api/useAction";
 import { go } from "../shell/route";
@@ -38,7 +38,7 @@ export function FileBar({ path, children }: { path: string; children?: ReactNode
         {unsaved && (error ? <Badge tone="bad">Not saved: {error.message}</Badge> : "Saving…")}
       </span>
       {children}
-      <IconButton icon={Trash2} label="Delete this file" onClick={() => setDeleting(true)} />
+      <IconButton icon={FileX} label="Delete this file" onClick={() => setDeleting(true)} />
       {deleting && (
         <Dialog title={`Delete ${path}?`} footer={footer} onClose={() => setDeleting(false)}>
           <p>

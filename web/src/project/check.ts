@@ -1,9 +1,10 @@
 /** Checks the project whenever it changes, saved or not. */
 
 import { create } from "zustand";
-import { post } from "../api/client";
+import { ApiError, post } from "../api/client";
 import type { Column, Diagnostic, Nature } from "../api/shapes";
 import type { FlowReport } from "../flow/report";
+import { toast } from "../ui/toasts";
 import { draft, type OpenDocument, useDocuments } from "./documents";
 import { useFiles } from "./files";
 
@@ -23,6 +24,7 @@ interface Checked {
 }
 
 const PAUSE = 150;
+const RETRY = 3000;
 
 export const useCheck = create<Checked>(() => ({ of: {}, round: 0 }));
 
@@ -38,19 +40,21 @@ async function check() {
   try {
     const report = await post<CheckReport>("check", draft());
     useCheck.setState(({ round }) => ({ report, of, round: round + 1 }));
-  } catch {
-    // The banner says that the server is away, and the last report stays until the next edit.
+  } catch (error) {
+    if (error instanceof ApiError) toast(`The check failed: ${error.message}`, "bad");
+    else checkAfter(RETRY);
   }
   asking = false;
   if (outdated) await check();
 }
 
-function checkSoon() {
+function checkAfter(milliseconds: number) {
   clearTimeout(pause);
-  pause = setTimeout(check, PAUSE);
+  pause = setTimeout(check, milliseconds);
 }
 
-useFiles.subscribe(checkSoon);
+useFiles.subscribe(() => checkAfter(PAUSE));
 useDocuments.subscribe((now, before) => {
-  if (Object.keys(now).some((path) => now[path]?.content !== before[path]?.content)) checkSoon();
+  if (Object.keys(now).some((path) => now[path]?.content !== before[path]?.content))
+    checkAfter(PAUSE);
 });

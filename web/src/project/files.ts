@@ -35,6 +35,7 @@ export async function refreshFiles() {
     if (!listed) close(path);
     else if (listed.version !== document.stored.version) await open(path);
   }
+  return files;
 }
 
 export async function createFile(path: string, content: Content) {

@@ -1,5 +1,6 @@
+import { useState } from "react";
+import { withHint } from "../api/shapes";
 import { useStatus } from "../api/status";
-import { Mistakes } from "../ui/Mistakes";
 import { Notice } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
 import { href } from "./route";
@@ -7,6 +8,9 @@ import { href } from "./route";
 /** What everyone must know, whichever page they are on. */
 export function Banners() {
   const { status, unreachable } = useStatus();
+  const [dismissed, setDismissed] = useState<string>();
+  const cause = status?.state === "failed" ? status.diagnostics[0] : undefined;
+  const failure = cause && withHint(cause);
   return (
     <div className="banners">
       {unreachable && (
@@ -21,7 +25,19 @@ export function Banners() {
           <a href={href(["operations"])}>Operations</a> has the switch.
         </Notice>
       )}
-      {status?.state === "failed" && <Mistakes diagnostics={status.diagnostics.slice(0, 1)} />}
+      {failure && failure !== dismissed && (
+        <Notice tone="bad">
+          <div className="row">
+            <p className="grow">
+              {status?.version ? "The run failed." : "The project did not start."}{" "}
+              <Prose text={failure} />
+            </p>
+            <button type="button" onClick={() => setDismissed(failure)}>
+              Hide
+            </button>
+          </div>
+        </Notice>
+      )}
       {status?.problems.slice(0, 2).map((problem) => (
         <Notice key={problem} tone="warn">
           <Prose text={problem} />

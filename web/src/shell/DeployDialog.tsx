@@ -4,6 +4,7 @@ import { ApiError, post } from "../api/client";
 import { refreshStatus } from "../api/status";
 import { useLoaded } from "../api/useLoaded";
 import { saveAll } from "../project/documents";
+import { refreshFiles } from "../project/files";
 import { Problems } from "../project/Problems";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
@@ -22,9 +23,12 @@ interface Preview {
   effects: string[];
 }
 
+/** The versions let the server refuse a deploy of anything but what was shown. */
 async function previewSaved(signal: AbortSignal) {
   await saveAll();
-  return post<Preview>("deploy/preview", {}, signal);
+  const programs = (await refreshFiles()).filter(({ version }) => version !== null);
+  const versions = Object.fromEntries(programs.map(({ path, version }) => [path, version]));
+  return { ...(await post<Preview>("deploy/preview", {}, signal)), versions };
 }
 
 export function DeployDialog({ onClose }: { onClose: () => void }) {
@@ -37,12 +41,16 @@ export function DeployDialog({ onClose }: { onClose: () => void }) {
   async function deploy() {
     setBusy(true);
     try {
-      const { version } = await post<{ version: number }>("deploy", { note });
+      const { version } = await post<{ version: number }>("deploy", {
+        note,
+        versions: preview.data?.versions,
+      });
       await refreshStatus();
       onClose();
       toast(`Version ${version} is deployed.`);
     } catch (failure) {
       setRefusal(failure as Error);
+      preview.reload();
       setBusy(false);
     }
   }

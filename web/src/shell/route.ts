@@ -1,13 +1,12 @@
-import { useSyncExternalStore } from "react";
+import { create } from "zustand";
 
-function subscribe(changed: () => void) {
-  addEventListener("hashchange", changed);
-  return () => removeEventListener("hashchange", changed);
-}
+// One listener for all, so that no part of a page sees a new address before the rest.
+const useHash = create(() => location.hash);
+addEventListener("hashchange", () => useHash.setState(location.hash, true));
 
 /** The parts of the address after `#/`, and what follows its `?`. */
 export function useRoute(): { parts: string[]; query: URLSearchParams } {
-  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const hash = useHash();
   const [path = "", query] = hash.replace(/^#\/?/, "").split("?");
   return {
     parts: path.split("/").filter(Boolean).map(decodeURIComponent),

@@ -34,6 +34,9 @@ function aligned(series: Series[]): uPlot.AlignedData {
   return tables.length > 1 ? uPlot.join(tables) : (tables[0] ?? [[]]);
 }
 
+const isSparse = (values: ArrayLike<unknown> = []) =>
+  Array.from(values).filter((value) => value != null).length <= FEW_POINTS;
+
 function drawLimits(plot: uPlot, limits: number[]) {
   const { ctx, bbox } = plot;
   ctx.save();
@@ -83,7 +86,7 @@ export function Chart({ label, series, height = 190, period, limits = [], onZoom
             label: each.label,
             stroke: colourOf(`--series-${(index % MOST_SERIES) + 1}`),
             width: 1.5,
-            points: { show: (self) => self.data[0].length <= FEW_POINTS, size: 5 },
+            points: { show: (self, own) => isSparse(self.data[own]), size: 5 },
             value: (_, value) => (value == null ? "" : formatValue(value)),
           }),
         ),
