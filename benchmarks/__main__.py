@@ -12,7 +12,7 @@ from benchmarks.workspace import REPOSITORY, WORKSPACE
 
 SUITES = (
     *("parking", "scale", "features", "idle", "startup", "designs", "rules"),
-    *("actions", "live", "mqtt", "kafka", "stalled", "relations", "field"),
+    *("actions", "live", "mqtt", "kafka", "stalled", "relations", "field", "workbench"),
 )
 PAGE = REPOSITORY / "docs" / "benchmarks.md"
 

@@ -11,9 +11,16 @@ import type { Outcome, Totals } from "./shapes";
 import { Key, Timeline } from "./Timeline";
 
 const plain = (count: number) => count.toLocaleString("en");
+
+/** Two versions often differ by less than the largest unit. */
+function spelt(seconds: number) {
+  const rest = seconds % ([86_400, 3600, 60].find((unit) => seconds >= unit) ?? 1);
+  return seconds ? [seconds, ...(rest >= 1 ? [rest] : [])].map(formatDuration).join(" ") : "none";
+}
+
 const MEASURES: [keyof Totals, string, (amount: number) => string][] = [
   ["raises", "Alarms raised", plain],
-  ["time_in_alarm", "Time in alarm", (seconds) => (seconds ? formatDuration(seconds) : "none")],
+  ["time_in_alarm", "Time in alarm", spelt],
   ["actions", "Actions", plain],
   ["held_back", "Actions held back", plain],
 ];
@@ -48,15 +55,15 @@ export function Findings({ of, period }: { of: Outcome; period: Period }) {
   return (
     <>
       <dl className="measures">
-        {MEASURES.map(([measure, title, spelt]) => (
+        {MEASURES.map(([measure, title, format]) => (
           <div key={measure} className="card">
             <dt className="muted">{title}</dt>
             <dd>
-              <strong>{spelt(total("draft", measure))}</strong>
+              <strong>{format(total("draft", measure))}</strong>
               {isCompared && (
                 <span className="muted">
                   {" "}
-                  against {spelt(total("running", measure))} as it runs
+                  against {format(total("running", measure))} as it runs
                 </span>
               )}
             </dd>

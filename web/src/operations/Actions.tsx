@@ -79,13 +79,11 @@ function HeldTargets() {
     .filter(({ target }) => target)
     .map(({ target, until, reason }) => (
       <Notice key={target} tone="warn">
-        <div className="row">
-          <p className="grow">
-            <strong>{target}</strong> is on hold{until && ` until ${formatTime(until)}`}
-            {reason && `: ${reason}`}
-          </p>
-          <Button onClick={() => release(target)}>Release</Button>
-        </div>
+        <strong>{target}</strong> is on hold{until && ` until ${formatTime(until)}`}
+        {reason && `: ${reason}`}.{" "}
+        <button type="button" className="as-link" onClick={() => release(target)}>
+          Release
+        </button>
       </Notice>
     ));
 }

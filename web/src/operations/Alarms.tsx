@@ -80,7 +80,7 @@ export function Alarms() {
               { title: "Alarm", cell: (each) => <Subject name={each.alarm} of={each.key} /> },
               { title: "State", cell: (each) => <Outcome of={outcomeOf(each)} /> },
               { title: "Raised", cell: (each) => <When time={each.since} ago /> },
-              { title: "Values", cell: (each) => <Values of={each.evidence} /> },
+              { title: "Values", cell: (each) => <Values of={each.evidence} beside={each.key} /> },
               { title: "", cell: buttons },
             ]}
           />
@@ -99,7 +99,7 @@ export function Alarms() {
               { title: "Time", cell: (each) => <When time={each.time} /> },
               { title: "Alarm", cell: (each) => <Subject name={each.alarm} of={each.key} /> },
               { title: "Change", cell: (each) => <State of={each.state} /> },
-              { title: "Values", cell: (each) => <Values of={each.evidence} /> },
+              { title: "Values", cell: (each) => <Values of={each.evidence} beside={each.key} /> },
             ]}
           />
         </Card>

@@ -33,14 +33,15 @@ export function When({ time, ago }: { time: string; ago?: boolean }) {
 
 export function Subject({ name, of }: { name: string; of: string | null }) {
   return (
-    <div className="clipped">
+    <div className="broken subject">
       <strong>{name}</strong> {of}
     </div>
   );
 }
 
-export function Values({ of }: { of: Row | null }) {
-  const given = Object.entries(of ?? {}).filter(([, value]) => value != null);
+/** A value that only repeats the key `beside` it is left out. */
+export function Values({ of, beside }: { of: Row | null; beside?: string | null }) {
+  const given = Object.entries(of ?? {}).filter(([, value]) => value != null && value !== beside);
   return (
     <ul className="plain values">
       {given.map(([name, value]) => (
@@ -67,11 +68,9 @@ export function Call({ of: { action, args } }: { of: Pick<Command, "action" | "a
 
 export function Outcome({ of }: { of: Pick<Command, "status" | "reason"> }) {
   return (
-    <div className="row">
+    <div className="row wrap outcome">
       <State of={of.status} />
-      <span className="muted small clipped" title={of.reason ?? undefined}>
-        {of.reason}
-      </span>
+      {of.reason && <span className="muted small broken">{of.reason}</span>}
     </div>
   );
 }

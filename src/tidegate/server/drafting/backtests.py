@@ -99,7 +99,7 @@ def _outcome(trials: Sequence[Trial]) -> Outcome:
     )
     rules = pl.concat(each.by_rule.with_columns(version=pl.lit(each.label)) for each in trials)
     subjects = subjects_of(trials)
-    shown = subjects.head(MAX_PANELS).sort("order", "key").select("rule", "key").rows()
+    shown = subjects.head(MAX_PANELS).select("rule", "key").rows()
     added = int((changed["change"] == "added").sum())
     return {
         "versions": [each.label for each in trials],

@@ -69,6 +69,7 @@ def status(served: Here) -> Status:
         stopped = any(each.target == EVERYTHING for each in orders.controls.holds(orders.now))
         alarms = standing(session, orders)
     active = alarms.filter(alarms["shelved_until"].is_null())
+    raised = dict(active["alarm"].value_counts().rows())
     return {
         "project": workspace.root.name,
         "state": deployer.state,
@@ -84,7 +85,7 @@ def status(served: Here) -> Status:
         "dry_run": workspace.options.dry_run,
         "inputs": list(map(asdict, health.inputs)),
         "outputs": list(map(asdict, health.outputs)),
-        "nodes": served.figures.nodes(session, health) if session else {},
+        "nodes": served.figures.nodes(session, health, raised) if session else {},
     }
 
 

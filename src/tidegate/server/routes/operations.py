@@ -18,6 +18,7 @@ from tidegate.tools.why import explain
 
 router = APIRouter(prefix="/api", tags=["operations"])
 
+_LONGEST_TEXT = 4_000
 Limit = Annotated[int, Query(ge=1, le=KEPT_ROWS)]
 
 
@@ -184,4 +185,6 @@ def release(target: str, served: Here) -> Holds:
 
 
 def _newest(served: Served, stream: str, limit: int) -> SetAside:
-    return {"rows": rows_of(served.records.latest(stream).tail(limit).reverse(), served.taps.zone)}
+    """Each bad row of one large message has all of that message for its `raw`."""
+    rows = served.records.latest(stream).tail(limit).reverse()
+    return {"rows": rows_of(rows.select(pl.all().str.head(_LONGEST_TEXT)), served.taps.zone)}

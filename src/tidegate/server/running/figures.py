@@ -21,6 +21,7 @@ class NodeFigures(TypedDict):
     lag: float | None
     errors: int
     error: str | None
+    raised: int
 
 
 class Figures:
@@ -30,7 +31,9 @@ class Figures:
         self._owners: Mapping[Node | None, str] = {}
         self._reads: Mapping[str, frozenset[str]] = {}
 
-    def nodes(self, session: Session, health: Health) -> dict[str, NodeFigures]:
+    def nodes(
+        self, session: Session, health: Health, raised: Mapping[str, int]
+    ) -> dict[str, NodeFigures]:
         if (program := self._taps.program) is None:
             return {}
         if program is not self._program:
@@ -45,6 +48,7 @@ class Figures:
                 "lag": max(known, default=None),
                 "errors": 0,
                 "error": None,
+                "raised": raised.get(name, 0),
             }
         for output in (each for each in health.outputs if each.name in nodes):
             nodes[output.name]["lag"] = (nodes[output.name]["lag"] or 0) + output.lag
@@ -96,5 +100,8 @@ def _reads(program: Program) -> dict[str, frozenset[str]]:
         own = [node.name] if isinstance(node, Scan) else []
         behind[node] = frozenset(own).union(*(behind[each] for each in node.inputs))
     reads = {name: behind[node] for name, node in named.items()}
-    rules = {name: reads.get(rule.stream, frozenset()) for name, rule in catalog.rules.items()}
+    rules = {
+        name: frozenset[str]().union(*(reads.get(each, ()) for each in rule.streams))
+        for name, rule in catalog.rules.items()
+    }
     return dict.fromkeys(catalog.design.devices, frozenset[str]()) | rules | reads
