@@ -4,13 +4,17 @@ READY := .venv/.installed
 WEB_READY := web/node_modules/.package-lock.json
 BUNDLE := src/tidegate/server/static
 
-.PHONY: demo test servers lint lint-web web bench lock
+.PHONY: demo test exports servers lint lint-web web bench lock
 
 demo: $(READY)
 	$(BIN)/tidegate simulate examples/parking --profile city
 
 test: $(READY) servers
 	$(BIN)/pytest -n auto -q
+
+# Every query case, exported and run on Spark and on Flink. `test` runs a sample.
+exports: $(READY) servers
+	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark/test_export.py tests/spark/test_export_cases.py tests/flink
 
 servers:
 	@tests/servers/install.sh

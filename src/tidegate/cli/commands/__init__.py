@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from tidegate.cli.commands import design, history, inspect, operate, run, serve, trials
+from tidegate.cli.commands import design, export, history, inspect, operate, run, serve, trials
 
 app = Typer(
     add_completion=False,
@@ -33,5 +33,5 @@ def tidegate(
     """Turn sensor streams into decisions and actions."""
 
 
-for group in (run, serve, inspect, design, trials, history, operate):
+for group in (run, serve, inspect, design, trials, history, operate, export):
     app.add_typer(group.app)

@@ -6,11 +6,12 @@ from typing import Literal
 
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.expressions import Printer
-from tidegate.dialects.spark.text import aliased, micros, name, over, plus, select
+from tidegate.dialects.spark.text import aliased, micros, name, over, plus, rising, select
 from tidegate.dialects.spark.views import (
     CAUSE,
     FAILED,
     HIDDEN,
+    LAST_COPY,
     MET,
     POSITION,
     Manner,
@@ -65,9 +66,10 @@ class Draft:
         """Leave the rows that met a watermark before `grace` microseconds after their `column`."""
         if MET not in source.carried:
             return source
-        cause = f"CASE WHEN {plus(micros(name(column)), grace)} <= {MET} THEN 'it was late' END"
-        rows = self.stage("on_time", select(["*", aliased(cause, CAUSE)], source.name), "late")
-        return replace(source, name=rows)
+        closed = f"{plus(micros(name(column)), grace)} <= {MET}"
+        items = ["*", aliased(f"CASE WHEN {closed} THEN 'it was late' END", CAUSE)]
+        once = f"WHERE {LAST_COPY} OR ({closed}) IS NOT TRUE" * (LAST_COPY in source.carried)
+        return replace(source, name=self.stage("on_time", select(items, source.name, once), "late"))
 
     def in_open_windows(self, source: View, end: str | None) -> View:
         return source if end is None else self.on_time(source, end, -MILLISECOND)
@@ -75,16 +77,12 @@ class Draft:
     def placed(self, source: View, of: Node, alike: Sequence[str] = ()) -> tuple[View, str]:
         """Give the SQL of a value that rises from row to row, of those whose `alike` are equal."""
         order = [key for key in source.order if key.column not in alike]
-        if any(key.descending for key in order):
-            number = aliased(f"row_number() {over(alike, order)}", _PLACE)
-            rows = self.stage("placed", select(["*", number], source.name))
-            return replace(source, name=rows), _PLACE
-        parts = []
-        for key in order:
-            if not (key.nulls_first or key.column in (POSITION, *of.times)):
-                parts.append(f"{name(key.column)} IS NULL")
-            parts.append(name(key.column))
-        return source, f"struct({', '.join(parts)})" if len(parts) > 1 else next(iter(parts), "0")
+        if position := rising(order, (POSITION, *of.times)):
+            return source, position
+        number = aliased(f"row_number() {over(alike, order)}", _PLACE)
+        return replace(
+            source, name=self.stage("placed", select(["*", number], source.name))
+        ), _PLACE
 
     def kept(self, order: Iterable[SortKey], passed: Mapping[str, str] | None = None) -> Kept:
         """Keep an order, given the new names of the columns that the node passes on."""

@@ -40,16 +40,19 @@ class Grid:
         repeated = f"to_utc_timestamp({local}, {self._zone}) < {time}"
         return f"if({repeated}, {_next(micros(local), HOUR)} - 1, {micros(local)})"
 
-    def last_tick(self, reading: str) -> str:
+    def tick(self, reading: str) -> str:
         return self._floor(reading, self._step)
+
+    def final_tick(self, reading: str) -> str:
+        """Return that of the last window that a reading is in."""
+        if self._cumulates:
+            return plus(self._floor(reading, self._size), self._size - self._step)
+        return self.tick(reading)
 
     def ticks(self, reading: str) -> str:
         """Return the array of a reading's windows, which is NULL in a gap between them."""
-        first = last = self.last_tick(reading)
-        if self._cumulates:
-            last = plus(self._floor(reading, self._size), self._size - self._step)
-        else:
-            first = self.last_tick(plus(reading, self._step - self._size))
+        first = self.tick(reading if self._cumulates else plus(reading, self._step - self._size))
+        last = self.final_tick(reading)
         ticks = f"sequence({first}, {last}, {self._step}L)"
         return ticks if self._step <= self._size else f"if({first} <= {last}, {ticks}, NULL)"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tidegate.dialects.spark.draft import Draft, ascending, some
 from tidegate.dialects.spark.text import aliased, later, micros, name, over, plus, select
 from tidegate.dialects.spark.ties import reads_tables
-from tidegate.dialects.spark.views import CAUSE, HIDDEN, MET, Query, View
+from tidegate.dialects.spark.views import CAUSE, HIDDEN, MET, WINDOW, Query, View
 from tidegate.plan.nodes import (
     IntervalJoin,
     Join,
@@ -34,7 +34,7 @@ _VERSION = HIDDEN + "version"
 
 def table_join(draft: Draft, node: TableJoin, left: View, right: View) -> Query:
     # Rows that wait for the end of another stream are no longer behind any watermark.
-    carried = [each for each in left.carried if each != MET or reads_tables(node.right)]
+    carried = [each for each in left.carried if each == WINDOW or reads_tables(node.right)]
     return joined(draft, node, left, right, carried=carried)
 
 

@@ -1,6 +1,6 @@
 """Lays SQL out as a person would."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from tidegate.dialects.dialect import SPARK
 from tidegate.plan.nodes import SortKey
@@ -51,6 +51,18 @@ def _end(key: SortKey) -> str:
     return "FIRST" if key.nulls_first else "LAST"
 
 
+def rising(order: Sequence[SortKey], never_null: Container[str]) -> str | None:
+    """Return one value that sorts as all the keys do, unless one of them descends."""
+    if any(key.descending for key in order):
+        return None
+    parts = []
+    for key in order:
+        if not (key.nulls_first or key.column in never_null):
+            parts.append(f"{name(key.column)} IS NULL")
+        parts.append(name(key.column))
+    return f"struct({', '.join(parts)})" if len(parts) > 1 else next(iter(parts), "0")
+
+
 def over(keys: Iterable[str], order: Iterable[SortKey] = (), frame: str = "") -> str:
     partition, ordering = ", ".join(map(name, keys)), ", ".join(sort_keys(order))
     parts = [partition and f"PARTITION BY {partition}", ordering and f"ORDER BY {ordering}", frame]
@@ -72,5 +84,7 @@ def later(time: str, length: int) -> str:
 
 def duration(length: int) -> str:
     """Spell a length of time as Spark's windows and watermarks take it."""
+    if not length:
+        return "0 seconds"
     unit, size = next(((u, n) for u, n in _UNITS.items() if not length % n), ("microsecond", 1))
     return f"{length // size} {unit}{'s' * (length != size)}"

@@ -4,7 +4,7 @@ from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark.draft import Draft, ascending
 from tidegate.dialects.spark.grid import Grid
 from tidegate.dialects.spark.text import aliased, later, micros, name, over, select
-from tidegate.dialects.spark.views import HIDDEN, MET, WINDOW, Query, View
+from tidegate.dialects.spark.views import HIDDEN, LAST_COPY, MET, WINDOW, Query, View
 from tidegate.plan.nodes import Window
 from tidegate.plan.windows import MILLISECOND, Session
 
@@ -21,9 +21,15 @@ def window(draft: Draft, node: Window, source: View) -> Query:
         rows = with_column(draft, source.name, grid.own_window(time), WINDOW)
         start, end = f"{WINDOW}.start", f"{WINDOW}.end"
     else:
-        rows, start, end = _with_ticks(draft, grid, source, time), *_bounds(grid)
+        rows = _with_ticks(draft, grid, source, time)
+        start, end = grid.start(_TICK), grid.end(_TICK)
     order = source.order + (() if grid.tumbles else ascending(node.names[1], node.names[0]))
-    return draft.result(rows, order, computed=bounds(node, start, end), carried=source.carried)
+    computed, carried = bounds(node, start, end), source.carried
+    if MET in carried and LAST_COPY not in carried and not grid.tumbles:
+        tick = micros(start) if grid.is_sparks_own else _TICK
+        computed[LAST_COPY] = f"{tick} = {grid.final_tick(grid.reading(time))}"
+        carried += (LAST_COPY,)
+    return draft.result(rows, order, computed=computed, carried=carried)
 
 
 def bounds(node: Window, start: str, end: str) -> dict[str, str]:
@@ -34,14 +40,10 @@ def with_column(draft: Draft, source: str, sql: str, column: str) -> str:
     return draft.stage("windows", select(["*", aliased(sql, column)], source))
 
 
-def _bounds(grid: Grid) -> tuple[str, str]:
-    return grid.start(_TICK), grid.end(_TICK)
-
-
 def _with_ticks(draft: Draft, grid: Grid, source: View, time: str) -> str:
     reading = grid.reading(time)
     if grid.tumbles:
-        return with_column(draft, source.name, grid.last_tick(reading), _TICK)
+        return with_column(draft, source.name, grid.tick(reading), _TICK)
     rows = with_column(draft, source.name, f"explode({grid.ticks(reading)})", _TICK)
     if not grid.follows_clocks:
         return rows

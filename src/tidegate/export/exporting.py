@@ -1,0 +1,57 @@
+"""A project as the files of a program for another engine."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from tidegate.diagnostics import Diagnostic, Mistakes, RunError, did_you_mean, mistake
+from tidegate.project.project import Project
+
+TARGETS = ("spark", "flink")
+_LIST = ".tidegate-export"
+"""Names the files that an export wrote, which the next may replace."""
+
+
+def exported(project: Project, target: str) -> dict[str, str]:
+    """Return the text of each file by its relative path, or raise all that the target refuses."""
+    if target not in TARGETS:
+        hint = did_you_mean(target, TARGETS) or f"choose {' or '.join(TARGETS)}"
+        raise mistake("bad-option", f"there is no export to `{target}`", hint=hint)
+    with closing(project), project.discreet():
+        if target == "flink":
+            from tidegate.export.flink import flink_files
+
+            return flink_files(project)
+        from tidegate.export.spark import spark_files
+
+        return spark_files(project)
+
+
+def is_export(folder: Path) -> bool:
+    return (folder / _LIST).exists()
+
+
+def write_export(files: Mapping[str, str], folder: Path) -> None:
+    """Replace an earlier export, and no file of the user's."""
+    try:
+        listed = folder / _LIST
+        earlier = listed.read_text("utf-8").splitlines() if is_export(folder) else []
+        _require_free(folder, [name for name in files if name not in earlier])
+        for stale in (folder / name for name in earlier if name not in files):
+            if stale.resolve().is_relative_to(folder.resolve()):
+                stale.unlink(missing_ok=True)
+        for name, text in {_LIST: "\n".join(files) + "\n", **files}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, "utf-8", newline="\n")
+    except OSError as error:
+        message = f"cannot write the export to {folder}: {error.strerror}"
+        raise RunError([Diagnostic("io-error", message)]) from None
+
+
+def _require_free(folder: Path, names: list[str]) -> None:
+    mistakes = Mistakes()
+    for path in (folder / name for name in names):
+        if path.exists():
+            message = f"{path} is there already, and `tidegate export` did not write it"
+            mistakes.add(Diagnostic("overwrite", message, hint="choose another folder with --out"))
+    mistakes.raise_any()

@@ -1,0 +1,43 @@
+"""The query cases, each exported and run. `make exports` runs them all, and CI a sample."""
+
+import os
+
+import polars as pl
+import pytest
+
+from tests.cases.case_files import typed_rows
+from tests.cases.harness import compile_sql
+from tests.cases.test_cases import CASES
+from tests.spark.exports import Trial
+from tidegate.formats.rendering import json_objects
+from tidegate.plan.polars_types import polars_schema
+
+SAMPLE = (
+    "failures: a NULL AND term hides nothing",
+    "hop_and_cumulate: a row behind the watermark counts in the cumulating windows",
+)
+EVERY_CASE = os.environ.get("TIDEGATE_EXPORTS") == "all"
+CHOSEN = [c for c in CASES if not c.refusal and (EVERY_CASE or c.name.startswith(SAMPLE))]
+
+
+def trial_of(case, root):
+    catalog = compile_sql(case.program, case.zone)
+    files = {"query.sql": case.program, "tidegate.toml": f'timezone = "{case.zone}"\n'}
+    for name, cells in case.inputs.items():
+        schema = catalog.inputs[name].shape.schema
+        rows = pl.DataFrame(typed_rows(cells, schema), polars_schema(schema), orient="row")
+        files[f"{name}.jsonl"] = "".join(f"{each}\n" for each in json_objects(rows, "UTC", schema))
+        files["tidegate.toml"] += f'inputs.{name}.url = "{name}.jsonl"\n'
+    set_aside = {"rejected.jsonl": case.rejected or case.failed, "late.jsonl": case.late != set()}
+    return Trial(root, files, ["result.jsonl", *filter(set_aside.get, set_aside)])
+
+
+@pytest.mark.parametrize("case", [pytest.param(case, id=case.name) for case in CHOSEN])
+def test_an_exported_case_gives_the_embedded_rows(case, spark, tmp_path):
+    trial = trial_of(case, tmp_path)
+    trial.run_embedded()
+    trial.run_exported(spark)
+    rows = trial.rows if case.in_order else trial.bag
+    assert rows("spark") == rows("embedded")
+    for name in trial.outputs:
+        assert len(trial.rows("spark", name)) == len(trial.rows("embedded", name)), name
