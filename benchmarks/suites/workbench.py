@@ -35,43 +35,47 @@ def run(runner: Runner) -> str:
     folder, rows = runner.workspace / "runs" / "workbench", []
     if runner.wants("check"):
         with Served(emptied(folder)) as served:
-            taken = median(_check_ms(served, limit) for limit in range(CHECKS))
-        figure, target = f"{taken:.0f} ms", f"within {MOST_CHECK_MS} ms"
-        met = tables.verdict(taken <= MOST_CHECK_MS)
-        rows.append([f"a check of {NODES} nodes", figure, "", "", target, met])
+            for case, edited in (("one is edited", 1), ("all are new", NODES)):
+                taken = median(_check_ms(served, large_flow(n, edited)) for n in range(CHECKS))
+                figures = [f"{taken:.0f} ms", "", "", f"within {MOST_CHECK_MS} ms"]
+                met = tables.verdict(taken <= MOST_CHECK_MS)
+                rows.append([f"a check of {NODES} nodes, of which {case}", *figures, met])
     if runner.wants("watch"):
         with Served(write(emptied(folder), {"main.sql": WATCHED})) as served:
             rows += _watching(served)
     return tables.table(["case", "unwatched", "watched", "slower by", "target", "met"], rows)
 
 
-def large_flow(limit: int) -> dict[str, object]:
-    """One input, and branches of seven steps that each end in an output or an alarm."""
+def large_flow(edit: int, edited: int) -> dict[str, object]:
+    """One input, and branches of seven steps that each end in an output or an alarm.
+
+    The formulas of the first `edited` steps hold the number of the `edit`.
+    """
     columns = [{"name": "sensor", "type": "STRING"}, {"name": "value", "type": "DOUBLE"}]
     source = {"url": "mqtt://localhost/plant/{sensor}", "columns": columns}
     nodes: dict[str, object] = {"n0": {"type": "mqtt_in", "settings": source}}
     for n in range(1, NODES):
         branch, step = divmod(n - 1, 7)
-        mean = [{"name": "value", "value": "AVG(value)"}]
+        number = n + NODES * edit * (n <= edited)
+        mean = [{"name": "value", "value": f"AVG(value) + {number}"}]
         type_, settings = [
-            ("filter", {"where": f"value > {limit + n}"}),
-            ("compute", {"columns": [{"name": "scaled", "value": f"value * {n} + 32"}]}),
-            ("filter", {"where": f"scaled < {1000 * n} AND sensor <> 'spare'"}),
+            ("filter", {"where": f"value > {number}"}),
+            ("compute", {"columns": [{"name": "scaled", "value": f"value * {number} + 32"}]}),
+            ("filter", {"where": f"scaled < {1000 * number} AND sensor <> 'spare'"}),
             ("window", {"size": f"{branch + 1} min"}),
             ("aggregate", {"by": ["sensor"], "results": mean}),
-            ("filter", {"where": f"value > {n}"}),
+            ("filter", {"where": f"value > {number}"}),
             ("file_out", {"url": f"out/{n}.jsonl"}),
         ][step]
         if n == NODES - 1 or (step == 6 and branch % 2):
-            type_, settings = "alarm", {"per": ["sensor"], "when": f"value > {n}"}
+            type_, settings = "alarm", {"per": ["sensor"], "when": f"value > {number}"}
         wires = {"in": [f"n{n - 1 if step else 0}"]}
         nodes[f"n{n}"] = {"type": type_, "inputs": wires, "settings": settings}
     return {"version": 1, "nodes": nodes}
 
 
-def _check_ms(served: Served, limit: int) -> float:
-    """Each check is of another flow, as after an edit."""
-    body = json.dumps({"files": {"large.flow.json": large_flow(limit)}})
+def _check_ms(served: Served, flow: object) -> float:
+    body = json.dumps({"files": {"large.flow.json": flow}})
     started = time.perf_counter()
     answer = served.client.post(
         "/api/check", content=body, headers={"content-type": "application/json"}

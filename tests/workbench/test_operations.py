@@ -1,6 +1,5 @@
 """The pages for whoever is on duty, and the backtest."""
 
-import io
 import zipfile
 
 from playwright.sync_api import expect
@@ -97,5 +96,5 @@ def test_the_exported_application_is_downloaded(open_project):
     workbench = open_project({"r.csv": "v\n1\n", "a.sql": query}, "backtest/spark")
     with workbench.page.expect_download() as download:
         workbench.press("Spark application")
-    with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as archive:
+    with zipfile.ZipFile(download.value.path()) as archive:
         assert any(b"SparkSession" in archive.read(name) for name in archive.namelist())

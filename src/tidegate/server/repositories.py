@@ -143,8 +143,9 @@ def _ended(file: str, text: str) -> str:
 
 
 def _parsed(file: str, text: str) -> list[Syntax]:
-    parse = {"sql": parse_sql, "design": parse_design}.get(kind_of(file) or "")
-    return list(parse(Source(file, text))) if parse else []
+    if kind_of(file) == "sql":
+        return list(parse_sql(Source(file, text)))
+    return parse_design(Source(file, text)) if kind_of(file) == "design" else []
 
 
 def _read(file: str, text: str) -> list[Syntax]:

@@ -110,8 +110,8 @@ class Previews:
                 if (count := sum(map(len, frames))) >= _FILE_ROWS and not is_table(binding):
                     return frames, f"its first {count:,} rows"
             return frames, "all of it"
-        if (rows := self._of_the_run(binding)) is not None:
-            return [rows], f"its last {rows.height:,} rows in the run"
+        if (last := self._of_the_run(binding)) is not None:
+            return [last], f"its last {last.height:,} rows in the run"
         try:
             heard = self._listen(project, binding)
         except TidegateError as error:

@@ -17,8 +17,10 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import mistake
+from tidegate.runtime.outputs import built_in_outputs
 from tidegate.server.shapes import Column, Table, columns_of
 from tidegate.server.workspace import Workspace, is_empty
 
@@ -60,6 +62,11 @@ class Spark:
                 admitted(Path(path))
             _, program = workspace.checked(project)
         schemas = {each.name: each.node.schema for each in program.destinations}
+        schemas |= {
+            name: node.schema
+            for name, node in built_in_outputs(program).items()
+            if name not in SET_ASIDE_STREAMS
+        }
         outputs = {
             name: (self._folder / f"{number}.jsonl", columns_of(schema))
             for number, (name, schema) in enumerate(schemas.items())

@@ -31,7 +31,7 @@ _USUAL_SECONDS = (1, 2, 3, 5, 6, 7, 8, 11, 12, 14)
 
 class Sample(Body):
     second: float = Field(ge=0, le=400 * 86_400)
-    key: str = Field("a", max_length=100)
+    key: str = Field(default="a", max_length=100)
 
 
 class Numbered(TypedDict):

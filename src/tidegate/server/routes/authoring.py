@@ -22,34 +22,38 @@ class Place(Draft):
 
 
 class Drawing(Draft):
-    path: str | None = Field(None, description="Give only this file's parts and their neighbours.")
+    path: str | None = Field(
+        default=None, description="Give only this file's parts and their neighbours."
+    )
 
 
 class Sampling(Body):
     url: str = Field(min_length=1, max_length=2_000)
     settings: dict[str, Any] = Field(default_factory=dict, description="As an input takes them.")
-    limit: int = Field(20, ge=1, le=MAX_ROWS)
-    seconds: float = Field(10, gt=0, le=60, description="How long to wait for a first message.")
+    limit: int = Field(default=20, ge=1, le=MAX_ROWS)
+    seconds: float = Field(
+        default=10, gt=0, le=60, description="How long to wait for a first message."
+    )
 
 
 class Previewing(Draft):
     stream: str = Field(description="A stream, a rule, a sink or a flow's node.")
-    limit: int = Field(50, ge=1, le=MAX_ROWS)
+    limit: int = Field(default=50, ge=1, le=MAX_ROWS)
 
 
 class Injection(Draft):
     stream: str = Field(description="An input.")
     rows: list[Row] = Field(min_length=1, max_length=1_000)
-    wait: float = Field(0, ge=0, le=86_400, description="The seconds that then pass.")
+    wait: float = Field(default=0, ge=0, le=86_400, description="The seconds that then pass.")
 
 
 class Windowing(Body):
     window: str = Field(max_length=2_000, examples=["[RANGE 4 s SYNC 2 s]"])
-    rows: list[windows.Sample] | None = Field(None, max_length=windows.MAX_SAMPLES)
+    rows: list[windows.Sample] | None = Field(default=None, max_length=windows.MAX_SAMPLES)
 
 
 class Backtesting(Draft):
-    since: str | None = Field(None, examples=["2024-03-01 18:30"])
+    since: str | None = Field(default=None, examples=["2024-03-01 18:30"])
     until: str | None = None
     params: dict[str, bool | int | float | str] = Field(default_factory=dict)
     inputs: dict[str, str] = Field(

@@ -53,12 +53,14 @@ class Latest(Table):
 
 class Querying(Body):
     query: str = Field(max_length=100_000, examples=["SELECT * FROM alarms"])
-    limit: int = Field(1_000, ge=1, le=MAX_ROWS)
+    limit: int = Field(default=1_000, ge=1, le=MAX_ROWS)
 
 
 class Issuing(Body):
     name: str = Field(pattern=r"^[\w .-]{1,100}$")
-    streams: list[str] | None = Field(None, description="The only ones that it may ingest into.")
+    streams: list[str] | None = Field(
+        default=None, description="The only ones that it may ingest into."
+    )
 
 
 class Issued(IngestToken):

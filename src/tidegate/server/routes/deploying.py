@@ -49,15 +49,17 @@ class Listing(TypedDict):
 
 
 class Deploying(Draft):
-    note: str | None = Field(None, max_length=500)
+    note: str | None = Field(default=None, max_length=500)
     versions: dict[str, str | None] = Field(
         default_factory=dict, description="The versions that these files must still have."
     )
 
 
 class RollingBack(Body):
-    version: int | None = Field(None, description="By default, the one before the last.")
-    discard: bool = Field(False, description="Whether saved changes that never ran may be lost.")
+    version: int | None = Field(default=None, description="By default, the one before the last.")
+    discard: bool = Field(
+        default=False, description="Whether saved changes that never ran may be lost."
+    )
 
 
 @router.get("/status")

@@ -17,7 +17,7 @@ _ZIP = "application/zip"
 
 
 class Starting(Body):
-    master: str | None = Field(None, pattern=r"^[!-~]{1,500}$", examples=["local[*]"])
+    master: str | None = Field(default=None, pattern=r"^[!-~]{1,500}$", examples=["local[*]"])
     inputs: dict[str, str] = Field(
         default_factory=dict, description="For a stream, a file to read in the place of its input."
     )

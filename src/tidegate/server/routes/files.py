@@ -39,7 +39,9 @@ class File(TypedDict):
 
 class Saving(Body):
     text: str | dict[str, Any] = Field(description="An object is a flow.")
-    version: str | None = Field(None, description="The one that was read. Null makes a new file.")
+    version: str | None = Field(
+        default=None, description="The one that was read. Null makes a new file."
+    )
 
 
 @router.get("")

@@ -55,22 +55,22 @@ class Holds(TypedDict):
 
 
 class Keyed(Body):
-    key: str | None = Field(None, description="Its `per` value, if it has one.")
+    key: str | None = Field(default=None, description="Its `per` value, if it has one.")
 
 
 class Shelving(Keyed):
-    length: str = Field("1 hr", examples=["8 hr"])
-    reason: str | None = Field(None, max_length=500)
+    length: str = Field(default="1 hr", examples=["8 hr"])
+    reason: str | None = Field(default=None, max_length=500)
 
 
 class Stopping(Body):
     stopped: bool
-    reason: str | None = Field(None, max_length=500)
+    reason: str | None = Field(default=None, max_length=500)
 
 
 class Holding(Body):
-    length: str | None = Field(None, examples=["2 hr"])
-    reason: str | None = Field(None, max_length=500)
+    length: str | None = Field(default=None, examples=["2 hr"])
+    reason: str | None = Field(default=None, max_length=500)
 
 
 @router.get("/alarms")

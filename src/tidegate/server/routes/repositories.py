@@ -40,9 +40,9 @@ class Changed(Definition):
 
 class _Defining(Body):
     text: str = Field(description="The definition, as in a .tide or .sql file.")
-    input: dict[str, Any] | None = Field(None, description="Its table under [inputs].")
-    output: dict[str, Any] | None = Field(None, description="Its table under [outputs].")
-    commands: dict[str, Any] | None = Field(None, description="Its table under [actions].")
+    input: dict[str, Any] | None = Field(default=None, description="Its table under [inputs].")
+    output: dict[str, Any] | None = Field(default=None, description="Its table under [outputs].")
+    commands: dict[str, Any] | None = Field(default=None, description="Its table under [actions].")
 
     @property
     def bindings(self) -> Bindings:
@@ -50,11 +50,15 @@ class _Defining(Body):
 
 
 class Registering(_Defining):
-    file: str | None = Field(None, description="By default registered.tide or registered.sql.")
+    file: str | None = Field(
+        default=None, description="By default registered.tide or registered.sql."
+    )
 
 
 class Changing(_Defining):
-    version: str | None = Field(None, description="If given, the version that it must still have.")
+    version: str | None = Field(
+        default=None, description="If given, the version that it must still have."
+    )
 
 
 def _add_routes(repository: Repository) -> None:

@@ -1,0 +1,43 @@
+"""A run on Spark and an export, through the API."""
+
+import io
+import zipfile
+
+from tests.server.serving import PLANT, Served, codes, eventually, write
+
+SINK = "CREATE SINK warm FROM fahrenheit WITH (url = 'warm.jsonl');"
+MARCH = "ts,machine,value\n2024-03-01T00:00:00Z,m1,100\n"
+
+
+def test_spark_runs_the_saved_files_and_touches_neither_outputs_nor_devices(tmp_path):
+    with Served(write(tmp_path, PLANT | {"sink.sql": SINK, "march.csv": MARCH})) as served:
+        assert served.get("spark")["state"] == "none"
+        outside = {"Temperature": "../march.csv"}
+        assert served.refusal("spark", inputs=outside) == (403, ["outside-project"])
+        how = {"master": "local[1]", "inputs": {"Temperature": "march.csv"}}
+        assert served.post("spark", **how)["state"] == "running"
+        assert served.refusal("spark", **how) == (409, ["busy"])
+        assert served.call("DELETE", "spark")["state"] == "stopped"
+        served.post("spark", **how)
+        eventually(lambda: served.get("spark")["state"] != "running", seconds=240)
+        done = served.get("spark")
+        assert done["state"] == "finished", done["log"]
+        assert [each["degrees"] for each in done["outputs"]["warm"]["rows"]] == [212]
+        assert [each["status"] for each in done["outputs"]["actions"]["rows"]] == ["dry-run"]
+        assert served.written("warm.jsonl") == served.written("fans.jsonl") == []
+
+
+def test_an_export_holds_no_secret_and_a_refusal_says_why(tmp_path):
+    query = """CREATE STREAM r (ts TIMESTAMP, v INT)
+        WITH (url = 'kafka://${BROKER}/r', username = 'me', password = '${PASSWORD}');
+        CREATE SINK s FROM r WITH (url = 'kafka://${BROKER}/s')"""
+    env = {"BROKER": "broker.invalid", "PASSWORD": "the-password"}
+    with Served(tmp_path, env=env) as served:
+        answer = served.client.post("/api/export", json={"files": {"a.sql": query}})
+        assert answer.is_success, answer.text
+        with zipfile.ZipFile(io.BytesIO(answer.content)) as archive:
+            text = b"".join(map(archive.read, archive.namelist())).decode()
+        assert "PASSWORD" in text
+        assert not any(secret in text for secret in env.values())
+        files = {"a.sql": query.replace("kafka", "mqtt")}
+        assert codes(served.client.post("/api/export", json={"files": files}))[0] == 422
