@@ -56,7 +56,7 @@ class DesignContext:
         self.sql = sql
         self.mistakes, self.functions, self.params = sql.mistakes, sql.functions, sql.params
         self.zone = zone
-        self.devices: Mapping[str, Device] = devices.all
+        self.devices = devices.all
         self.components: dict[str, Component] = {}
         self.in_sql: set[str] = set()
         self.polled: set[str] = set()

@@ -196,9 +196,13 @@ class DesignReader(ExpressionReader):
             lines.listed("execute"),
             lines.listed("on clear"),
             lines.listed("with latest"),
-            *map(lines.value, ("during", "at", "min on", "min off", "repeat")),
-            escalations=lines.listed("after"),
-            acknowledged_by=lines.value("acknowledged by"),
+            lines.value("during"),
+            lines.value("at"),
+            lines.value("min on"),
+            lines.value("min off"),
+            lines.value("repeat"),
+            lines.listed("after"),
+            lines.value("acknowledged by"),
         )
 
 

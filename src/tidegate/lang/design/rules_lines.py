@@ -54,7 +54,7 @@ class RuleBinder:
     def bind(self) -> tuple[Trigger, Reading, Node]:
         """Return the rule, what its `from` reads, and the rows on which it is evaluated."""
         definition, run, own = self._definition, self._attempts.run, self._own
-        when, until = definition.when, definition.until
+        when, until, during = definition.when, definition.until, definition.during
         for diagnostic in misplaced_lines(definition):
             self._attempts.fail(ProgramError([diagnostic]))
         keys = [key for each in definition.per if (key := run(each.span, self._key_text, each))]
@@ -64,12 +64,12 @@ class RuleBinder:
         ]
         is_silence = isinstance(when, Silence)
         lasting = self._length(when and when.lasting, "silent" if is_silence else "for")
-        hours = definition.during and run(definition.during.span, self._hours, definition.during)
+        hours = run(during.span, self._hours, during) if during else None
         if hours and when and not is_silence and lasting >= hours.longest:
             message = f"`during {hours.text}` never lasts this long, so the alarm is never raised"
             self._attempts.fail(mistake("bad-rule", message, when.span, "shorten the `for`"))
         line = definition.acknowledged_by
-        acknowledger = line and run(line.span, self._joined, line)
+        acknowledger = run(line.span, self._joined, line) if line else None
         key = key_text(keys)
         trigger = Trigger(
             definition.name.text,
@@ -86,7 +86,7 @@ class RuleBinder:
             actions=self._invocations(definition.actions),
             on_clear=self._invocations(definition.on_clear),
             conduct=self._conduct(hours) if definition.kind == "alarm" else None,
-            acknowledged_by=line is not None,
+            acknowledged_by=acknowledger.match if acknowledger else None,
             is_scheduled=definition.at is not None,
             span=definition.name.span,
         )
@@ -115,7 +115,7 @@ class RuleBinder:
         enumerations = {**reading.enumerations, **(other.reading.enumerations if other else {})}
         self._reading = replace(reading, scope=scope, enumerations=enumerations)
         if other:
-            age = line.max_age and self._length(line.max_age, "max age")
+            age = self._length(line.max_age, "max age") if line.max_age else None
             self._latest.append(replace(other, max_age=age))
 
     def _joined(self, line: Companion) -> Joined:

@@ -15,7 +15,7 @@ from tidegate.plan.builder.rules import clocked
 from tidegate.plan.calendar import Hours
 from tidegate.plan.expressions import Call, Expression, Literal, conjuncts
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.occasions import ACKNOWLEDGER, MATCH, SUBJECT, TIME, Latest, Occasions
+from tidegate.plan.nodes.occasions import MATCH, SUBJECT, TIME, Latest, Occasions
 from tidegate.plan.nodes.rules import Trigger
 from tidegate.plan.types import STRING
 
@@ -51,7 +51,8 @@ def joined(line: Companion, own: Reading, taken: Collection[str], context: Desig
         )
         for each in other.scope.entries
     )
-    condition = line.on and context.binder(own.scope + Scope(entries)).condition(line.on)
+    binder = context.binder(own.scope + Scope(entries))
+    condition = binder.condition(line.on) if line.on else None
     ours, theirs, tests = _split(condition, names.values(), line)
     node = builder.extend(builder.where(node, tests), [(MATCH, _match(theirs))], span=line.span)
     enumerations = {names[name]: type_ for name, type_ in other.enumerations.items()}
@@ -80,7 +81,6 @@ def occasions(
         (TIME, rows.column(time)),
         (SUBJECT, key_text(subject)),
         *matches.items(),
-        *([(ACKNOWLEDGER, acknowledger.match)] if acknowledger else []),
         *((name, rows.column(name)) for name in rows.schema.names if name in read),
     ]
     companions = (
@@ -93,7 +93,7 @@ def occasions(
     return Occasions(
         builder.project(rows, columns, span=trigger.span),
         tuple(companions),
-        acknowledger and _with(acknowledger, ()),
+        _with(acknowledger, ()) if acknowledger else None,
         hours,
         tuple(name for name in _sources(own, context) if name in read),
         follows_companions=bool(latest) and not has_rows_only,

@@ -10,11 +10,11 @@ from typing import Self
 from tidegate.plan.calendar import Hours
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Node
-from tidegate.plan.types import BIGINT, BOOLEAN, TIMESTAMP, Schema
+from tidegate.plan.types import BIGINT, BOOLEAN, STRING, TIMESTAMP, Schema
 
 TIME, SUBJECT, MATCH = "$time", "$subject", "$match"
 ACKNOWLEDGER = "$acknowledger"
-"""The `MATCH` that acknowledges a row's alarm. In an acknowledgement, its own."""
+"""The `MATCH` of an acknowledgement, in which the other values are NULL."""
 IS_OPEN, OCCASION = "$open", "$occasion"
 EVALUATION, CLOSING, ACKNOWLEDGEMENT = range(3)
 """The values of `OCCASION`."""
@@ -78,6 +78,8 @@ class Occasions(Node):
         schema = own.select(name for name in own.names if name not in internal)
         for each in self.companions:
             schema += each.values
+        if self.acknowledgements:
+            schema += Schema.of([(ACKNOWLEDGER, STRING)])
         return schema + Schema.of([(IS_OPEN, BOOLEAN), (OCCASION, BIGINT)])
 
     @cached_property

@@ -79,8 +79,8 @@ class Trigger(Term):
     actions: tuple[Invocation, ...] = ()
     on_clear: tuple[Invocation, ...] = ()
     conduct: Conduct | None = None
-    acknowledged_by: bool = False
-    """Whether its stream has acknowledgements among its rows."""
+    acknowledged_by: Expression | None = None
+    """On the row that raised it, the text that an acknowledgement in its stream must have."""
     is_scheduled: bool = False
 
     @property
@@ -106,7 +106,7 @@ class Trigger(Term):
 
     @property
     def computations(self) -> list[Computation]:
-        conditions = filter(None, (self.when, self.until))
+        conditions = filter(None, (self.when, self.until, self.acknowledged_by))
         shown = (value for _, value in self.evidence)
         return [self.key, *conditions, *shown, *self.invocations]
 

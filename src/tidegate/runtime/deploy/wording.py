@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from tidegate.catalog.built_in import ALARMS
 from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.contexts import Activate
-from tidegate.plan.nodes.rules import Address
+from tidegate.plan.nodes.occasions import Moments, Occasions
+from tidegate.plan.nodes.rules import Address, Rules
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.runtime.deploy.inventory import Piece
@@ -96,7 +97,10 @@ def owners_of(program: Program) -> dict[Node | None, str]:
     plans = {name: Plan({name: node}).nodes for name, node in named.items()}
     order = sorted(plans, key=lambda name: (len(plans[name]), name not in catalog.streams))
     owners: dict[Node | None, str] = {n: name for name in reversed(order) for n in plans[name]}
-    for node in Plan({"": catalog.requests}).nodes if catalog.requests else ():
+    roots = filter(None, (catalog.requests, catalog.stream(ALARMS)))
+    for node in Plan({root.id: root for root in roots}).nodes:
         if isinstance(node, Activate):
             owners.setdefault(node, node.actors[-1].name)
+        elif isinstance(node, Rules) and isinstance(node.input, Occasions | Moments):
+            owners[node.input] = node.triggers[0].name
     return owners

@@ -55,7 +55,7 @@ class OccasionsStep(Step):
         self._merger = Merger(
             self, for_time=self._for_time, acknowledges=bool(node.acknowledgements)
         )
-        self._calendar = node.hours and Calendar(node.hours, context.zone)
+        self._calendar = Calendar(node.hours, context.zone) if node.hours else None
         self._watermark = self.keeps("watermark", Number(NO_WATERMARK))
         self._serials = self.keeps("serials", Number())
         self._companions = [
@@ -176,6 +176,8 @@ class OccasionsStep(Step):
             rows = rows.hstack(
                 list(memory.recall(integers(rows[each.match]), visits.place, oldest))
             )
+        if self._node.acknowledgements:
+            rows = rows.hstack(blanks({ACKNOWLEDGER: pl.String()}, rows.height))
         is_open, is_edge = self._is_open(visits.time), visits.row == AT_AN_EDGE
         rows = rows.hstack([pl.Series(IS_OPEN, is_open), instants(visits.time).alias(TIME)])
         occasions = np.where(is_edge & ~is_open, CLOSING, EVALUATION)

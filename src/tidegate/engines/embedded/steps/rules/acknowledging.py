@@ -10,7 +10,6 @@ from tidegate.engines.embedded.steps.rules.book import Book
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import times_in
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, Firings, Turn
-from tidegate.plan.nodes.occasions import ACKNOWLEDGER
 
 
 def by_name(book: Book, commands: pl.DataFrame, turn: Turn) -> None:
@@ -20,11 +19,10 @@ def by_name(book: Book, commands: pl.DataFrame, turn: Turn) -> None:
         _acknowledge(cells, slots, times[own[firsts]], events[own[firsts]], NO_ROW, turn)
 
 
-def by_row(book: Book, row: int, time: int, turn: Turn) -> None:
+def by_row(book: Book, row: int, match: pl.Series, time: int, turn: Turn) -> None:
     """An alarm is matched by the row that raised it."""
-    match = turn.pool.take(np.array([row]))[ACKNOWLEDGER]
     for cells, raised in book.raised():
-        own = cells.raising.read(raised, [ACKNOWLEDGER]).to_series()
+        own = book.acknowledgers(cells.parts(cells.names[raised])[1], cells.raising.read(raised))
         slots = raised[own.eq_missing(match).to_numpy()]
         times, events = (np.full(len(slots), each) for each in (time, turn.events[row]))
         _acknowledge(cells, slots, times, events, row, turn)

@@ -1,7 +1,7 @@
 """All that one step's rules remember, and the rows in which they say what they decided."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -22,11 +22,11 @@ from tidegate.engines.embedded.steps.rules.lines import Lines
 from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
-from tidegate.plan.expressions import Expression
+from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import SortKey
-from tidegate.plan.nodes.occasions import ACKNOWLEDGER
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import STRING
 
 _VALUES_AT_ONCE = 1 << 20
 _BY_KEY = (SortKey("run"), SortKey("key", nulls_first=True))
@@ -55,6 +55,9 @@ class Book:
             if any(each.conduct for each in lane.triggers.values()):
                 lane.conduct(Statuses(keys, self._lane_of, status_places), zone)
         self.conductors = [lane.conductor for lane in self.lanes if lane.conductor]
+        self._matches = Computed(zone)
+        matches = (each.acknowledged_by or Literal(None, STRING) for each in triggers)
+        self._match_of = np.array(list(map(self._matches.add, matches)))
         self.waits = np.array([(each.when_for, each.until_for) for each in triggers]).T
         self.cooldowns = Cooldowns(np.array([each.cooldown for each in triggers]))
         self.clock = StreamClock()
@@ -145,11 +148,18 @@ class Book:
             [self.lines(firings.at(at), rows[at], keys[at], held[at], places) for at in parts]
         )
 
+    def acknowledgers(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
+        """Return what would acknowledge each rule's alarm, given the row that raised it."""
+        return _each_its_own(self._matches(rows).values, self._match_of[rules])
+
     def _keys_of(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
-        texts = self.key_texts(rows).values
-        if len(texts) == 1:
-            return texts[0]
-        return gathered(chained(texts), self._lane_of[rules] * len(rules) + np.arange(len(rules)))
+        return _each_its_own(self.key_texts(rows).values, self._lane_of[rules])
+
+
+def _each_its_own(columns: Sequence[pl.Series], numbers: Ints) -> pl.Series:
+    if len(columns) == 1:
+        return columns[0]
+    return gathered(chained(columns), numbers * len(numbers) + np.arange(len(numbers)))
 
 
 def _shown_by(trigger: Trigger) -> Iterator[str]:
@@ -157,7 +167,7 @@ def _shown_by(trigger: Trigger) -> Iterator[str]:
     for invocation in trigger.invocations:
         yield from invocation.columns
     if trigger.acknowledged_by:
-        yield ACKNOWLEDGER
+        yield from trigger.acknowledged_by.columns
 
 
 def _in_order(firings: Firings) -> tuple[Ints, Mask]:

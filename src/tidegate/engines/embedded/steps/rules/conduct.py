@@ -22,6 +22,7 @@ from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
 from tidegate.engines.embedded.steps.rules.course import Course
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
+from tidegate.plan.calendar import Hours
 from tidegate.plan.nodes.rules import Trigger
 
 FACTS = ("raised", "acknowledged", "wanted", "since", "repeated", "escalated", "now")
@@ -47,7 +48,8 @@ class Statuses(Cells):
         return slots
 
     def are_idle(self, slots: Ints) -> Mask:
-        return ~self.raised[slots] & (self.due[slots] == NEVER)
+        idle: Mask = ~self.raised[slots] & (self.due[slots] == NEVER)
+        return idle
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ class Conductor:
         self.skipped: list[list[int]] = []
         self._triggers, self._keys, self._first = triggers, keys, first
         hours = {each.conduct.hours for each in triggers.values() if each.conduct}
-        self._calendars = {each: Calendar(each, zone) for each in hours if each}
+        self._calendars: dict[Hours | None, Calendar] = {
+            each: Calendar(each, zone) for each in hours if each
+        }
 
     def advance(self, changes: Firings, names: Ints, hearing: Hearing | None, turn: Turn) -> None:
         """`changes` are those of the conditions, and `names` their cells."""
@@ -174,7 +178,7 @@ class Conductor:
         changes: Firings,
         owners: Ints,
     ) -> list[_Step]:
-        """Follow each cell up to its limit. A raise of its conditions replaces its row in `rows`."""
+        """Follow each cell to its limit. A raise of its conditions replaces its row in `rows`."""
         by_cell = defaultdict(list)
         order = np.lexsort((changes.cause, changes.time, changes.event))
         for cell, *change in (
@@ -206,7 +210,7 @@ class Conductor:
         rules = self.cells.parts(self.cells.names[slots])[1].tolist()
         conducts = filter(None, (self._triggers[rule].conduct for rule in rules))
         return [
-            Course(conduct, conduct.hours and self._calendars[conduct.hours], *own)
+            Course(conduct, self._calendars.get(conduct.hours), *own)
             for conduct, own in zip(conducts, facts, strict=True)
         ]
 

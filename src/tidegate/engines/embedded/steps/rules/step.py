@@ -18,7 +18,7 @@ from tidegate.engines.embedded.steps.rules.firing import Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
 from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
 from tidegate.plan.nodes import Node, Plan, Scan
-from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, CLOSING, OCCASION
+from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, ACKNOWLEDGER, CLOSING, OCCASION
 from tidegate.plan.nodes.rules import Rules
 from tidegate.plan.polars_types import polars_schema
 
@@ -115,8 +115,9 @@ class RulesStep(Step):
             self._advance(rows, clocks, slice(first, pause.row), turn)
             if pause.commands is not None:
                 acknowledging.by_name(book, pause.commands, turn)
-            elif pause.acknowledges:
-                acknowledging.by_row(book, pause.row, time, turn)
+            elif pause.acknowledges and rows is not None:
+                match = rows[ACKNOWLEDGER].slice(pause.row, 1)
+                acknowledging.by_row(book, pause.row, match, time, turn)
             first = max(first, pause.row + pause.acknowledges)
         turn.horizon = clock.horizon(turn.progress)
         self._advance(rows, clocks, slice(first, len(clocks)), turn)
