@@ -164,7 +164,8 @@ class Legacy:
         pledges: dict[str, object] = {}
         for alarm, key, state in changes:
             name = _name(alarm, key)
-            acknowledged[name] = 1 if state == "acknowledged" else None
+            if state != "shelved":
+                acknowledged[name] = 1 if state == "acknowledged" else None
             if state == "cleared" and alarm in self._pledging:
                 pledges[name] = None
         raised = {

@@ -11,7 +11,7 @@ from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import NO_ROW, end_to_end, selected, taken
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 
-FIRE, RAISE, CLEAR, ACKNOWLEDGE, REPEAT, ESCALATE = range(6)
+FIRE, RAISE, CLEAR, ACKNOWLEDGE, SHELVE, REPEAT, ESCALATE = range(7)
 """A rule's later escalations have the numbers after these."""
 
 

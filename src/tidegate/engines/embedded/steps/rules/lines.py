@@ -197,6 +197,7 @@ def _lines_of(trigger: Trigger) -> Iterator[list[_Line]]:
         ("raised", "raise", trigger.actions if is_alarm else ()),
         ("cleared", "clear", trigger.on_clear),
         ("acknowledged", None, ()),
+        ("shelved", None, ()),
         (None, "repeat", trigger.actions if trigger.conduct and trigger.conduct.repeat else ()),
         *((None, ESCALATED, each.actions) for each in trigger.escalations),
     ]:
