@@ -80,6 +80,15 @@ def is_numeric(type_: DataType) -> bool:
     return is_integer(type_) or type_ == DOUBLE or isinstance(type_, DecimalType)
 
 
+def leaves(type_: DataType) -> set[DataType]:
+    """Return the types of the plain values that it holds."""
+    if isinstance(type_, ArrayType):
+        return leaves(type_.element)
+    if isinstance(type_, StructType):
+        return {leaf for field in type_.fields for leaf in leaves(field.type)}
+    return {type_}
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
