@@ -15,11 +15,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.spark.exports import Trial, application
+from tests.spark.exports import Trial, application, everything
 
-everything = pytest.mark.skipif(
-    os.environ.get("TIDEGATE_EXPORTS") != "all", reason="`make exports` runs it"
-)
 BOTH = ["result.jsonl", "rejected.jsonl"]
 
 
@@ -79,7 +76,8 @@ def test_spark_submit_runs_an_export_where_tidegate_cannot_be_imported(tmp_path)
 
 def test_json_is_read_and_written_as_the_embedded_engine_does(spark, tmp_path):
     query = """
-        CREATE STREAM r (ts TIMESTAMP, id STRING NOT NULL, n INT, x DOUBLE, ok BOOLEAN, d DECIMAL(5, 2),
+        CREATE STREAM r (
+          ts TIMESTAMP, id STRING NOT NULL, n INT, x DOUBLE, ok BOOLEAN, d DECIMAL(5, 2),
           tags ARRAY<INT>, at STRUCT<lat DOUBLE, since DATE>, b BLOB, t DOUBLE);
         SELECT *, ts - TIMESTAMP '2024-03-01 10:00:00' AS age FROM r"""
     settings = """
@@ -127,7 +125,9 @@ def test_csv_is_read_with_the_dialect_and_the_times_that_were_found(spark, tmp_p
         "05/04/2024;21.00.00; b ;7;\n"
     )
     files = {
-        "q.sql": "CREATE STREAM r (ts TIMESTAMP, room STRING, co DOUBLE, note STRING); SELECT * FROM r",
+        "q.sql": """
+            CREATE STREAM r (ts TIMESTAMP, room STRING, co DOUBLE, note STRING);
+            SELECT * FROM r""",
         "r.csv": table,
         "tidegate.toml": """
             timezone = "Europe/Rome"
@@ -216,7 +216,7 @@ HOSTED = {
           PARTITION BY k ORDER BY ts MEASURES B.ts AS at, doubled(B.v - A.v) AS rise
           PATTERN (A B) DEFINE B AS B.v > A.v);
         SELECT k, SUM(rise) AS total FROM rises GROUP BY k""",
-    "code.py": "import tidegate\n\n@tidegate.function\ndef doubled(x: int) -> int:\n    return 2 * x\n",
+    "code.py": "import tidegate\n@tidegate.function\ndef doubled(x: int) -> int: return 2 * x\n",
     "r.csv": "ts,k,v\n"
     + "".join(f"{1709288400 + n},{'ab'[n % 2]},{n * 7 % 5}\n" for n in range(20))
     + "0,a,x\n",
@@ -255,7 +255,8 @@ LIVE = {
         CREATE STREAM fine AS SELECT r.k, window_time AS at, MAX(v * t.w) AS peak
         FROM HOP(r, ts, INTERVAL '2' SECOND, INTERVAL '4' SECOND) AS r JOIN t ON r.k = t.k
         GROUP BY r.k, window_end, window_time;
-        SELECT window_end, SUM(peak) AS total FROM TUMBLE(fine, at, INTERVAL '20' SECOND) GROUP BY 1""",
+        SELECT window_end, SUM(peak) AS total FROM TUMBLE(fine, at, INTERVAL '20' SECOND)
+        GROUP BY 1""",
     "interval join": """
         SELECT a.ts, b.v FROM (SELECT * FROM r WHERE k = 'a') AS a LEFT JOIN r AS b
         ON a.k = b.k AND b.ts BETWEEN a.ts + INTERVAL '1' SECOND AND a.ts + INTERVAL '5' SECOND""",
@@ -274,8 +275,10 @@ def test_a_live_export_goes_on_from_its_checkpoints(spark, kafka, tmp_path, titl
     messages = [*map(json.dumps, records), "{oops", json.dumps({"ts": 1709288500, "k": "tick"})]
     topic = kafka.topic()
     declared = """
-        CREATE STREAM r (ts TIMESTAMP, k STRING, v INT, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND);
-        CREATE STREAM c (ts BIGINT, k STRING, at AS to_timestamp(ts), WATERMARK FOR at AS at - INTERVAL '1' SECOND);
+        CREATE STREAM r (ts TIMESTAMP, k STRING, v INT,
+          WATERMARK FOR ts AS ts - INTERVAL '1' SECOND);
+        CREATE STREAM c (ts BIGINT, k STRING, at AS to_timestamp(ts),
+          WATERMARK FOR at AS at - INTERVAL '1' SECOND);
         CREATE TABLE t (k STRING, w INT) WITH (url = 't.csv');"""
     files = {
         "q.sql": declared + LIVE[title],

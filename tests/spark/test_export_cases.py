@@ -1,14 +1,12 @@
 """The query cases, each exported and run. `make exports` runs them all, and CI a sample."""
 
-import os
-
 import polars as pl
 import pytest
 
 from tests.cases.case_files import typed_rows
 from tests.cases.harness import compile_sql
 from tests.cases.test_cases import CASES
-from tests.spark.exports import Trial
+from tests.spark.exports import EVERY_EXPORT, Trial
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.polars_types import polars_schema
 
@@ -16,8 +14,7 @@ SAMPLE = (
     "failures: a NULL AND term hides nothing",
     "hop_and_cumulate: a row behind the watermark counts in the cumulating windows",
 )
-EVERY_CASE = os.environ.get("TIDEGATE_EXPORTS") == "all"
-CHOSEN = [c for c in CASES if not c.refusal and (EVERY_CASE or c.name.startswith(SAMPLE))]
+CHOSEN = [c for c in CASES if not c.refusal and (EVERY_EXPORT or c.name.startswith(SAMPLE))]
 
 
 def trial_of(case, root):

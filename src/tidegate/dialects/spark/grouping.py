@@ -1,15 +1,17 @@
 """GROUP BY."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.spark.draft import Draft, ascending
+from tidegate.dialects.spark.grid import Grid
 from tidegate.dialects.spark.text import aliased, later, listed, name, select
 from tidegate.dialects.spark.ties import reads_order
 from tidegate.dialects.spark.views import CAUSE, WINDOW, Query, View
-from tidegate.plan.expressions import Column
-from tidegate.plan.nodes import Aggregate
-from tidegate.plan.windows import MILLISECOND
+from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.nodes import Aggregate, Node, Window
+from tidegate.plan.windows import MILLISECOND, Regular
 
 
 def aggregate(draft: Draft, node: Aggregate, source: View) -> Query:
@@ -23,7 +25,22 @@ def aggregate(draft: Draft, node: Aggregate, source: View) -> Query:
 
 def with_good_rows(draft: Draft, node: Aggregate, source: View) -> View:
     arguments = (each for _, call in node.calls for each in row_expressions(call))
-    return draft.checked(source, *(key for _, key in node.keys), *arguments)
+    fallible = [each for each in (*(key for _, key in node.keys), *arguments) if each.can_fail]
+    if fallible and draft.manner.diverts and (last := _last_copy(draft, node.input, fallible)):
+        once = f"WHERE {last}\n  OR NOT {draft.printer.fails(*fallible)}"
+        source = replace(source, name=draft.stage("once", select(["*"], source.name, once)))
+    return draft.checked(source, *fallible)
+
+
+def _last_copy(draft: Draft, node: Node, fallible: Sequence[Expression]) -> str | None:
+    """A row that fails alike in each of its windows is rejected once."""
+    if not (isinstance(node, Window) and isinstance(node.shape, Regular)):
+        return None
+    grid = Grid(node.shape, draft.zone)
+    if grid.tumbles or any(each.columns.intersection(node.names) for each in fallible):
+        return None
+    tick = grid.final_tick(grid.reading(later(name(node.time_column), -node.includes_end)))
+    return f"{name(node.names[1])} = {grid.end(tick)}"
 
 
 def grouped(draft: Draft, node: Aggregate, source: View, derived: Mapping[str, str]) -> Query:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark.draft import Draft, ascending, fresh_hidden, some
 from tidegate.dialects.spark.text import aliased, listed, micros, name, over, plus, select
-from tidegate.dialects.spark.views import MET, POSITION, Query, View
+from tidegate.dialects.spark.views import LAST_COPY, MET, POSITION, Query, View
 from tidegate.plan.nodes import Filter, HoldBack, Project, Retime, Union, Unnest, Values
 from tidegate.plan.nodes.rows import new_names
 from tidegate.plan.windows import MILLISECOND
@@ -32,7 +32,12 @@ def project(draft: Draft, node: Project, source: View) -> Query:
 
 def filter_(draft: Draft, node: Filter, source: View) -> Query:
     source = draft.checked(source, node.condition)
-    return draft.unchanged(source, f"WHERE {draft.printer.value(node.condition)}")
+    where, window = f"WHERE {draft.printer.value(node.condition)}", node.window
+    picks_windows = window and node.condition.columns & {window.start, window.end, window.time}
+    if not (picks_windows and LAST_COPY in source.carried):
+        return draft.unchanged(source, where)
+    carried = [each for each in source.carried if each != LAST_COPY]
+    return draft.result(source.name, source.order, where, carried=carried)
 
 
 def hold_back(draft: Draft, node: HoldBack, source: View) -> Query:

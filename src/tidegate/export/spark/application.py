@@ -13,13 +13,13 @@ from tidegate.dialects.spark.text import sort_keys
 from tidegate.dialects.spark.ties import inherits_order
 from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.steps import build_steps
+from tidegate.export.addresses import Addresses
 from tidegate.export.python_text import INDENT
-from tidegate.export.spark.addresses import Addresses
+from tidegate.export.sampling import settled
 from tidegate.export.spark.carrying import APPLICATION, Carried, carried
 from tidegate.export.spark.code import Code, call, comment
 from tidegate.export.spark.copying import support_for
 from tidegate.export.spark.outputs import writer_of
-from tidegate.export.spark.sampling import settled
 from tidegate.export.spark.steps import Steps, noting_refusal, place_of
 from tidegate.plan.nodes import Node, Sort, Unary
 from tidegate.project.options import Options

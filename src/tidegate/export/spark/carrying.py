@@ -8,8 +8,8 @@ from pathlib import Path
 from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Mistakes, Span, mistake
+from tidegate.export.addresses import Addresses
 from tidegate.export.exporting import is_export
-from tidegate.export.spark.addresses import Addresses
 from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.program import STANDARD_STREAM, Program
 from tidegate.project.project import Project
@@ -33,7 +33,7 @@ def carried(project: Project, program: Program, addresses: Addresses) -> Carried
         raise mistake("no-form", "this program needs Tidegate, and has no files to give it")
     texts = {path.resolve(): read_source(path).text for path in _files_of(project)}
     mistakes = Mistakes()
-    for span, url, base in sorted(_relative(program), key=lambda each: -each[0].start):
+    for span, url, base in sorted(_relative(program), key=lambda each: -each[0].written.start):
         if (path := Path(span.source.name).resolve()) in texts:
             with mistakes.gathered(span):
                 texts[path] = _rooted(texts[path], span, project.secrets.hidden(url), base)
@@ -51,7 +51,8 @@ def carried(project: Project, program: Program, addresses: Addresses) -> Carried
         is_path = text != STANDARD_STREAM and scheme_of(text) == "file" and "${" not in text
         return addresses.path(text, Path()) if is_path else addresses.without_secrets(text)
 
-    given = [path.resolve() for path in project.files if path.name != SETTINGS_FILE]
+    programs = (path for path in project.files if path not in project.models)
+    given = [path.resolve() for path in programs if path.name != SETTINGS_FILE]
     has_packages = any(path.suffix == ".py" and path.parent != root for path in texts)
     return Carried(
         files,

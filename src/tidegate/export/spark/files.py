@@ -10,8 +10,8 @@ import polars as pl
 from tidegate.connectors import InputSettings, open_input
 from tidegate.connectors.files.input import FileReader
 from tidegate.dialects.dialect import SPARK
+from tidegate.export.sampling import sample, start_of
 from tidegate.export.spark import texts
-from tidegate.export.spark.sampling import sample, start_of
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.csv.dialect import Dialect
 from tidegate.formats.csv.table import CsvBatch

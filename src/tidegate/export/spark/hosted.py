@@ -11,7 +11,7 @@ from tidegate.catalog.built_in import SET_ASIDE_SCHEMA, SET_ASIDE_STREAMS
 from tidegate.diagnostics import TidegateError, mistake
 from tidegate.dialects.spark import POSITION, View
 from tidegate.dialects.spark.text import aliased, name, over, rising, select
-from tidegate.export.spark.sampling import settled
+from tidegate.export.sampling import settled
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node, Plan
 from tidegate.project.options import Options

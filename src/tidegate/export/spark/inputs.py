@@ -10,8 +10,8 @@ from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.expressions import Printer
 from tidegate.dialects.spark.rows import watermark_left
 from tidegate.dialects.spark.text import duration, name
+from tidegate.export.addresses import Addresses
 from tidegate.export.spark import texts
-from tidegate.export.spark.addresses import Addresses
 from tidegate.export.spark.code import Code, call
 from tidegate.export.spark.files import Reading, reading_of
 from tidegate.export.spark.support.spellings import MICROSECONDS_IN

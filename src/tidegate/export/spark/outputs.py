@@ -6,7 +6,7 @@ from tidegate.connectors.files.paths import PathTemplate, local_path
 from tidegate.connectors.kafka.settings import KafkaOutput
 from tidegate.connectors.registry import scheme_of
 from tidegate.dialects.dialect import SPARK
-from tidegate.export.spark.addresses import Addresses
+from tidegate.export.addresses import Addresses
 from tidegate.export.spark.code import Code, call
 from tidegate.formats.settings import suffix_of
 from tidegate.plan.types import JSON

@@ -13,12 +13,14 @@ from tidegate.dialects.spark.live import LIVE, sources_of
 from tidegate.dialects.spark.steps import BOUNDED, require_columns
 from tidegate.dialects.spark.text import name, select
 from tidegate.dialects.spark.views import MET
-from tidegate.export.spark.addresses import Addresses
-from tidegate.export.spark.code import comment, with_sql
+from tidegate.export.addresses import Addresses
+from tidegate.export.spark.code import Code, call, comment, with_sql
 from tidegate.export.spark.division import hosted, needs_of
 from tidegate.export.spark.inputs import Feed
 from tidegate.export.spark.names import view_names
 from tidegate.plan.nodes import Node, Plan, Retime, Scan
+from tidegate.plan.nodes.training import Train
+from tidegate.plan.types import StructType
 from tidegate.project.program import Binding, Program
 
 
@@ -71,6 +73,10 @@ class Steps:
                 heading = f"{comment(place_of(node))}\n" if node.span else ""
                 yield heading * (heading != said) + self._step(node, found, inputs[node])
                 said = heading
+            elif isinstance(node, Train):
+                source, schema = self.names[node.input], SPARK.type(StructType(node.schema))
+                train = call("train", Code("job"), self.names[node], source, schema, **node.recipe)
+                yield f"{comment(place_of(node))}\n{train.text()}"
             elif isinstance(node, Scan):
                 yield from self._read(node, read.setdefault(node.name, node))
 
@@ -78,9 +84,12 @@ class Steps:
         return View(name(self.names[node]), ascending(POSITION))
 
     def _native(self, node: Node) -> Query | None:
-        """Note the node's view, and return its query unless it is an input."""
+        """Note the node's view, and return its query unless it is an input or a model."""
         if isinstance(node, Scan):
             self.views[node] = self._input(node)
+            return None
+        if isinstance(node, Train):
+            self.views[node] = View(name(self.names[node]), ())
             return None
         manner = Manner(f"{self.names[node]}__", diverts=True, ordered=node in self._needs.ordered)
         sources = [self.views[source] for source in sources_of(node)]

@@ -1,5 +1,6 @@
 """Paths and logins as an export spells them: from the root, and with no secret."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -27,9 +28,12 @@ class Addresses:
         self._secrets = project.secrets
         self._written: dict[tuple[str, str], str] = {}
         """By its key and its value, the reference that stands for each such secret."""
-        tables = [*_settings_of(program)]
+        tables: list[tuple[str, object]] = [*_settings_of(program)]
         for path in (each for each in project.files if each.name == SETTINGS_FILE):
             tables.append(("", tomllib.loads(read_source(path).text)))
+        tables += (
+            (x.name.text, x.settings) for x in (project.flows.nodes if project.flows else ())
+        )
         for name, table in tables:
             for owner, key, value in _secrets_in(name, table):
                 if "${" not in self._secrets.hidden(value) and (key, value) not in self._written:
@@ -54,8 +58,9 @@ class Addresses:
     def without_secrets(self, text: str) -> str:
         """Take them out of a file or a flag."""
         for (key, value), reference in self._written.items():
-            secret = re.escape(value)
-            place = rf"""(\b{re.escape(key)}['"`]?\s*=\s*['"]){secret}(?=['"])"""
+            in_json = (json.dumps(value, ensure_ascii=only)[1:-1] for only in (False, True))
+            secret = f"(?:{'|'.join(map(re.escape, [value, *in_json]))})"
+            place = rf"""(\b{re.escape(key)}['"`]?\s*[=:]\s*['"]){secret}(?=['"])"""
             if key == "url":
                 place = rf"((?i:notify:)|://[^:/\s]*:){secret}(?=['\"@]|$)"
             text = re.sub(place, rf"\g<1>{reference}", text)
