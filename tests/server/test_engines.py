@@ -27,7 +27,7 @@ def test_spark_runs_the_saved_files_and_touches_neither_outputs_nor_devices(tmp_
         assert served.written("warm.jsonl") == served.written("fans.jsonl") == []
 
 
-def test_an_export_holds_no_secret_and_a_refusal_says_why(tmp_path):
+def test_an_export_holds_no_secret_and_needs_a_sound_program(tmp_path):
     query = """CREATE STREAM r (ts TIMESTAMP, v INT)
         WITH (url = 'kafka://${BROKER}/r', username = 'me', password = '${PASSWORD}');
         CREATE SINK s FROM r WITH (url = 'kafka://${BROKER}/s')"""
@@ -39,5 +39,5 @@ def test_an_export_holds_no_secret_and_a_refusal_says_why(tmp_path):
             text = b"".join(map(archive.read, archive.namelist())).decode()
         assert "PASSWORD" in text
         assert not any(secret in text for secret in env.values())
-        files = {"a.sql": query.replace("kafka", "mqtt")}
+        files = {"a.sql": query.replace("FROM r", "FROM q")}
         assert codes(served.client.post("/api/export", json={"files": files}))[0] == 422

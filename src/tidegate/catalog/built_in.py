@@ -57,7 +57,10 @@ STATUS_SCHEMA = Schema.of(
     ]
 )
 
-ACKNOWLEDGEMENTS_SCHEMA = Schema.of([("time", TIMESTAMP), ("alarm", STRING), ("key", STRING)])
+ACKNOWLEDGEMENTS_SCHEMA = Schema.of(
+    [("time", TIMESTAMP), ("alarm", STRING), ("key", STRING), ("shelved", BOOLEAN)]
+)
+"""A row that is `shelved` shelves its alarm, and does not acknowledge it."""
 
 BUILT_IN_STREAMS = {
     **{name: Scan(name, SET_ASIDE_SCHEMA) for name in SET_ASIDE_STREAMS},

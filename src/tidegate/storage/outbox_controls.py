@@ -14,7 +14,7 @@ EVERYTHING = ""
 
 _TABLES = """
     holds (folded PRIMARY KEY, target, since, until, reason);
-    shelves (alarm, key, since, until, reason, PRIMARY KEY (alarm, key));
+    shelves (alarm, key, since, until, reason, told, PRIMARY KEY (alarm, key));
     acknowledgements (number INTEGER PRIMARY KEY AUTOINCREMENT, time, alarm, key)
 """
 
@@ -62,7 +62,7 @@ class Controls:
 
     def shelve(self, shelf: Shelf) -> None:
         self._database.rows("DELETE FROM shelves WHERE until <= ?", shelf.since)
-        self._database.rows("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?)", *astuple(shelf))
+        self._database.rows("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?, 0)", *astuple(shelf))
 
     def unshelve(self, shelf: Shelf) -> None:
         query = "DELETE FROM shelves WHERE alarm = ? AND key = ?"
@@ -70,7 +70,14 @@ class Controls:
 
     def shelves(self, now: int) -> list[Shelf]:
         found = self._database.rows("SELECT * FROM shelves WHERE until > ? ORDER BY since", now)
-        return [Shelf(*each) for each in found]
+        return [Shelf(*each[:-1]) for each in found]
+
+    def new_shelves(self) -> list[Shelf]:
+        """Return each once, for the run to tell of it in `alarms`."""
+        if not self._database.rows("SELECT 1 FROM shelves WHERE NOT told"):
+            return []
+        found = self._database.rows("UPDATE shelves SET told = 1 WHERE NOT told RETURNING *")
+        return [Shelf(*each[:-1]) for each in found]
 
     def acknowledge(self, time: int, alarm: str, key: str | None) -> None:
         self._database.rows("INSERT INTO acknowledgements VALUES (NULL, ?, ?, ?)", time, alarm, key)

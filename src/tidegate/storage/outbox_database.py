@@ -123,10 +123,10 @@ class Database:
         if not version:
             self.rows("PRAGMA auto_vacuum = INCREMENTAL")
             self.rows("PRAGMA journal_mode = WAL")
-            with self.transaction():
-                for table in tables.split(";"):
-                    self.rows(f"CREATE TABLE IF NOT EXISTS {table}")
-                self.rows(f"PRAGMA user_version = {FORMAT}")
+        for table in tables.split(";"):
+            self.rows(f"CREATE TABLE IF NOT EXISTS {table}")
+        if not version:
+            self.rows(f"PRAGMA user_version = {FORMAT}")
         self.rows(self._synchronous)
         self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
         self.rows("PRAGMA wal_autocheckpoint = 4000")

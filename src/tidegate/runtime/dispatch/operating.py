@@ -31,7 +31,7 @@ def note_raised(outbox: Outbox, alarms: pl.DataFrame) -> None:
     columns = (alarms[name].to_list() for name in ("alarm", "key", "state"))
     since: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
     for alarm, key, state, time in zip(*columns, alarms["time"].cast(pl.Int64), strict=True):
-        if state != "acknowledged":
+        if state in ("raised", "cleared"):
             since[alarm][key or ""] = (time or 0) if state == "raised" else None
     for alarm, keys in since.items():
         outbox.amend(Notes(RAISED + alarm, keys))
@@ -49,8 +49,12 @@ class Acknowledgements:
             with suppress(DiskError):
                 self._controls.forget_acknowledgements(self._handed)
                 self._forgotten = self._handed
-        if not (found := self._controls.acknowledgements(self._handed)):
+        rows: list[tuple[object, ...]] = []
+        with suppress(DiskError):
+            rows += ((x.since, x.alarm, x.key or None, True) for x in self._controls.new_shelves())
+        if found := self._controls.acknowledgements(self._handed):
+            self._handed = found[-1][0]
+            rows += ((*each[1:], False) for each in found)
+        if not rows:
             return None
-        self._handed = found[-1][0]
-        rows = [each[1:] for each in found]
         return pl.DataFrame(rows, polars_schema(ACKNOWLEDGEMENTS_SCHEMA), orient="row")

@@ -8,7 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, LATE, REJECTED, REPLIES
+from tidegate.catalog.built_in import (
+    ACKNOWLEDGEMENTS,
+    ACTIONS,
+    ALARMS,
+    BUILT_IN_STREAMS,
+    LATE,
+    REJECTED,
+    REPLIES,
+)
 from tidegate.columnar.frames import end_to_end
 from tidegate.engines.embedded import END_OF_TIME, Outcome
 from tidegate.engines.embedded.exchange import from_rows
@@ -174,6 +182,8 @@ class Core:
         elif stream == REJECTED:
             self._set_aside.keep(stream, self._reading.binding.feed if self._reading else "", rows)
         elif stream in BUILT_IN_STREAMS and stream not in (ALARMS, LATE):
+            if stream == ACKNOWLEDGEMENTS and "shelved" not in rows:
+                rows = rows.with_columns(shelved=False)
             self._copy(stream, rows)
             if stream in self.wiring.queried:
                 rows = self._feedback.visible(rows) if stream == ACTIONS else rows

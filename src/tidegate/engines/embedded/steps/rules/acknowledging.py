@@ -9,12 +9,18 @@ from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.steps.rules.book import Book
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import times_in
-from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, Firings, Turn
+from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, SHELVE, Firings, Turn
 
 
 def by_name(book: Book, commands: pl.DataFrame, turn: Turn) -> None:
+    """One that shelves an alarm is only told of: the outbox holds back its actions."""
     times, events = times_in(commands, "time"), integers(commands[EVENT])
-    for cells, own, found in book.found(commands):
+    is_shelving = commands["shelved"].fill_null(False).to_numpy()
+    for cells, named, places in book.found(commands):
+        if (shelved := is_shelving[named] & cells.raised[places]).any():
+            own = named[shelved]
+            _tell(SHELVE, cells, places[shelved], times[own], events[own], NO_ROW, turn)
+        own, found = named[~is_shelving[named]], places[~is_shelving[named]]
         slots, firsts = np.unique(found, return_index=True)
         _acknowledge(cells, slots, times[own[firsts]], events[own[firsts]], NO_ROW, turn)
 
@@ -34,8 +40,14 @@ def _acknowledge(
     if (fresh := cells.raised[slots] & ~cells.acknowledged[slots]).any():
         slots = slots[fresh]
         cells.acknowledged[slots] = True
-        times = np.maximum(times[fresh], np.maximum(cells.since[slots], turn.horizon))
-        rules, rows = cells.parts(cells.names[slots])[1], turn.pool.add(cells.raising.read(slots))
-        firings = Firings.timed(rules, ACKNOWLEDGE, times, events[fresh], rows)
-        turn.fire(firings._replace(cause=np.full(len(slots), cause)))
-        turn.confirm()
+        _tell(ACKNOWLEDGE, cells, slots, times[fresh], events[fresh], cause, turn)
+
+
+def _tell(
+    kind: int, cells: Cells, slots: Ints, times: Ints, events: Ints, cause: int, turn: Turn
+) -> None:
+    times = np.maximum(times, np.maximum(cells.since[slots], turn.horizon))
+    rules, rows = cells.parts(cells.names[slots])[1], turn.pool.add(cells.raising.read(slots))
+    firings = Firings.timed(rules, kind, times, events, rows)
+    turn.fire(firings._replace(cause=np.full(len(slots), cause)))
+    turn.confirm()
