@@ -98,7 +98,7 @@ class Rule:
 
 
 def random_case(seed):
-    """Return a design, its rules, and rows in the order of time. All streams start and end alike."""
+    """Return a design, its rules, and rows in order of time. All streams start and end alike."""
     pick = Random(seed)
     rules = [Rule.random(pick) for _ in range(pick.randint(1, 4))]
     events, rate = [], pick.choice([0.1, 0.3, 0.7])

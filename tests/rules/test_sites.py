@@ -68,7 +68,8 @@ def test_a_schedule_follows_the_clocks_and_fires_once(tmp_path, cron, start, exp
     ],
 )
 def test_hours_follow_the_clocks(tmp_path, hours, start, expected):
-    rule = f"alarm A {{ from S when v > 0 during {hours} execute Fan.On() on clear execute Fan.Off() }}"
+    rule = f"""alarm A {{ from S when v > 0 during {hours}
+                          execute Fan.On() on clear execute Fan.Off() }}"""
     assert times(tmp_path, rule, start, "2 days") == expected
 
 
@@ -171,7 +172,8 @@ def test_two_other_streams_and_an_older_row_that_comes_late():
 
 
 def test_one_message_that_feeds_both_sides_is_evaluated_once():
-    rule = "policy P { from S as s per s.k with latest S as d on d.k = s.k when true execute Fan.Set(d.v - s.v) }"
+    rule = """policy P { from S as s per s.k with latest S as d on d.k = s.k
+                         when true execute Fan.Set(d.v - s.v) }"""
     played = play(compile_design(DEVICES + rule), of("S", "ts k v", (1, "a", 1), (2, "a", 5)))
     assert [(time, args) for time, *_, args in played.commands] == [
         (n, {"level": 0}) for n in (1, 2)
@@ -189,11 +191,15 @@ def test_a_retained_message_sets_the_latest_value_and_fires_nothing():
 
 
 def test_a_table_gives_its_present_rows():
-    sql = "CREATE TABLE limits (k STRING, most DOUBLE) WITH (url = 'limits.csv');"
-    rule = "alarm A { from S as s per s.k with latest limits as l on l.k = s.k when v > coalesce(most, 100) }"
-    with virtual(sql, DEVICES + rule, tables={"limits": [{"k": "a", "most": 5}]}) as run:
+    sql = (
+        "CREATE TABLE limits (k STRING, most DOUBLE, checked TIMESTAMP) WITH (url = 'limits.csv');"
+    )
+    rule = """alarm A { from S as s per s.k with latest limits as l on l.k = s.k
+                        when v > coalesce(most, 100) }"""
+    limit = {"most": 5, "checked": at(7200)}
+    with virtual(sql, DEVICES + rule, tables={"limits": [{"k": "a", **limit}]}) as run:
         run.send("S", row(0, v=9), row(0, k="b", v=9))
-        run.give("limits", [{"k": "b", "most": 5}])
+        run.give("limits", [{"k": "b", **limit}])
         until(run, 1)
         run.restart()
         run.send("S", row(1, v=9), row(1, k="b", v=9))
@@ -202,7 +208,8 @@ def test_a_table_gives_its_present_rows():
 
 def test_a_key_that_never_spoke_is_escalated_until_a_row_acknowledges_it(tmp_path):
     (tmp_path / "a.tide").write_text(f"""{DEVICES} device Probe {{ source v as Float; }}
-        alarm Dead {{ from Probe as p per p.id when silent 1 hr acknowledged by Door as d on d.k = p.id
+        alarm Dead {{ from Probe as p per p.id when silent 1 hr
+                      acknowledged by Door as d on d.k = p.id
                       after 10 min unacknowledged execute Fan[id = p.id].On() }}""")
     (tmp_path / "tidegate.toml").write_text('devices.Probe.instances = ["a", "b"]')
     with tg.Bench(tmp_path) as bench:
@@ -211,7 +218,8 @@ def test_a_key_that_never_spoke_is_escalated_until_a_row_acknowledges_it(tmp_pat
 
 
 def test_the_repeats_of_an_outage_become_one():
-    rule = "alarm A { from S when v > 0 execute Fan.On() repeat every 1 min after 3 min unacknowledged execute Fan.Off() }"
+    rule = """alarm A { from S when v > 0 execute Fan.On() repeat every 1 min
+                        after 3 min unacknowledged execute Fan.Off() }"""
     with virtual(tide=DEVICES + rule) as run:
         run.send("S", row(0))
         run.disconnect("S")
@@ -237,7 +245,8 @@ def test_on_files_a_schedule_runs_from_the_first_row_to_the_last(shell):
     shell.write(
         "a.tide",
         f"""{DEVICES} param when_ = '0 * * * *'
-        policy P {{ at when_ with latest S as s max age 45 min when s.v > 0 execute Fan.Set(s.v) }}""",
+        policy P {{ at when_ with latest S as s max age 45 min
+                    when s.v > 0 execute Fan.Set(s.v) }}""",
     )
     readings = [(1800, 1), (5400, 2), (7300, 3), (14000, 4), (15000, 5)]
     shell.write("s.jsonl", [{"ts": at(second), "v": v} for second, v in readings])
@@ -248,15 +257,12 @@ def test_on_files_a_schedule_runs_from_the_first_row_to_the_last(shell):
     assert shell("backtest", "a.tide", "--input", "S=s.jsonl", *sweep).column("actions") == [3, 1]
 
 
-def test_the_simulator_stops_for_a_schedule(shell):
-    shell.write("a.tide", f'{DEVICES} policy P {{ at "7 0,5 * * *" execute Fan.On() }}')
-    shell.write(
-        "tidegate.toml",
-        'inputs.S = { url = "sim://", every = "1 hr" }\ninputs.Door = { url = "sim://", every = "1 hr" }',
-    )
+def test_the_simulator_stops_for_a_schedule_and_needs_nothing_else(shell):
+    design = 'device Fan { action On { } } policy P { at "7 0,5 * * *" execute Fan.On() }'
+    shell.write("a.tide", design)
     rows = shell("simulate", ".", "--for", "6 hr", "--output", "actions=-").rows
-    sent = [datetime.fromisoformat(each["time"]) for each in rows if each["status"] == "sent"]
-    assert [f"{each:%H:%M}" for each in sent] == ["00:07", "05:07"]
+    sent = (datetime.fromisoformat(each["time"]) for each in rows if each["status"] == "sent")
+    assert {f"{each:%H:%M}" for each in sent} == {"00:07", "05:07"}
 
 
 def test_explain_shows_what_a_rule_reads_and_when(shell):

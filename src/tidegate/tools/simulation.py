@@ -42,6 +42,11 @@ class SimulatedProject(Project):
     def compile(self) -> Program:
         program = super().compile()
         sources = [b.source for b in program.bindings if isinstance(b.source.settings, SimInput)]
+        rules = (rule for rule in program.catalog.rules.values() if rule.schedule)
+        scheduled = sorted({command.device for rule in rules for command in rule.commands})
+        if scheduled and not (sources or self.options.inputs):
+            # With nothing to sense, the devices that a schedule commands keep the time.
+            return self.with_inputs([(name, "sim://?every=1 hr") for name in scheduled]).compile()
         if not sources:
             hint = "declare a device with a source, or a stream with its columns"
             raise mistake("no-input", "the program has no input to simulate", hint=hint)

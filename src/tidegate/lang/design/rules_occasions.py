@@ -40,6 +40,8 @@ def joined(line: Companion, own: Reading, taken: Collection[str], context: Desig
         raise mistake("duplicate-name", f"`{word.text}` is used twice here", word.span, hint)
     names = {name: f"{word.text}.{name}" for name in other.node.schema.names}
     node, time = clocked(context.recalled(other.name, other.node))
+    if time not in (*node.times, node.window and node.window.end):
+        time = None  # A table may have a date among its columns.
     columns = [(new, node.column(old)) for old, new in names.items()]
     node = builder.project(node, [*columns, *([(TIME, node.column(time))] if time else [])])
     entries = tuple(

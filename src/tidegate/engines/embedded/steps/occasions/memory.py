@@ -12,7 +12,9 @@ from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.keys import running_greatest
+from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT, looked_up
 
 BEFORE = -1
 """The place that stands for all earlier rounds."""
@@ -49,11 +51,17 @@ class Memory:
         groups = [*([together] if together else []), *([name] for name in carried)]
         self._groups = {f"{HIDDEN}time of {names[0]}": names for names in groups}
         self._news: dict[str, _News] = {}
+        self._recent: dict[str | None, int] = {}
 
     def slots_of(self, keys: pl.Series) -> Ints:
+        is_few = len(keys) <= FEW_ROWS
+        if is_few and ABSENT not in (known := looked_up(self._recent, keys.to_list())):
+            return known
         groups = group_rows(keys.alias("key").to_frame())
         slots, new = self.store.insert(groups.keys)
         self.forget(slots[new])
+        if is_few and len(self._recent) < MOST_RECENT:
+            self._recent.update(zip(groups.keys["key"].to_list(), slots.tolist(), strict=True))
         return groups.spread(slots)
 
     def forget(self, slots: Ints) -> None:

@@ -24,7 +24,7 @@ from tidegate.engines.embedded.steps.occasions.memory import Memory
 from tidegate.engines.embedded.steps.occasions.merging import Merger, Placed
 from tidegate.engines.embedded.steps.occasions.subjects import Subjects
 from tidegate.engines.embedded.steps.occasions.visits import AT_AN_EDGE, Visits, at_edges
-from tidegate.engines.embedded.steps.rules.clock import StreamClock
+from tidegate.engines.embedded.steps.rules.clock import StreamClock, times_in
 from tidegate.engines.embedded.steps.rules.lines import instants
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.occasions import (
@@ -203,14 +203,15 @@ class OccasionsStep(Step):
     def _in_order(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
         names = [*self._node.schema.names, EVENT]
         rows = end_to_end([selected(each, [*names, _PLACE, _SERIAL]) for each in parts])
-        times = rows[TIME].to_physical().fill_null(NO_WATERMARK)
-        criteria = [integers(each) for each in (rows[_SERIAL], rows[_PLACE], times, rows[EVENT])]
+        serials, places, events = (integers(rows[name]) for name in (_SERIAL, _PLACE, EVENT))
+        criteria = serials, places, times_in(rows, TIME), events
         return taken(selected(rows, names), np.lexsort(criteria))
 
 
 def _visits(subjects: Ints, causes: Placed, which: Ints, rows: Ints) -> Visits:
     arrays = (causes.places, causes.events, causes.times, causes.origins)
-    return Visits(subjects, *(each[which] for each in arrays), rows)  # type: ignore[call-arg]
+    places, events, times, origins = (each[which] for each in arrays)
+    return Visits(subjects, places, events, times, origins, rows)
 
 
 def _clocks(times: Ints, events: Ints, clock: StreamClock, progress: Progress) -> Ints:

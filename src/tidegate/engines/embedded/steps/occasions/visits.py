@@ -60,6 +60,8 @@ def at_edges(
     """
     before, horizon = time
     passes_one = before < horizon and calendar.at(before)[1] <= horizon
+    if not (passes_one or len(visits.time)):
+        return NO_VISITS
     waiting = np.arange(len(clocks) if passes_one else 0)
     last = Visits(waiting, *np.full((5, len(waiting)), END_OF_TIME))
     stops = Visits.joined([visits, last._replace(time=np.full(len(waiting), horizon))])
