@@ -123,6 +123,10 @@ def test_a_window_is_pictured_as_the_engine_computes_it(served):
     assert found == [(4, [0, 1, 2, 3]), (5, [0, 1, 2, 3]), (6, [2, 3, 4, 5])]
     assert reports("[RANGE 1 TUPLE PARTITION BY key]", rows=rows)[-1] == (6, [1, 5])
     assert len(reports("[RANGE 2 s SYNC 10 ms]")) == 200
+    assert served.refusal("window", window="[RANGE 1 s SYNC 1 ms]", rows=[{"second": 1e6}]) == (
+        422,
+        ["limit"],
+    )
     for wrong in ("[RANGE 1]", "[1 s]; SELECT 1", "WHERE false"):
         assert served.refusal("window", window=wrong) == (422, ["syntax"])
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 
 from tests.commands import ROOT, spawned
@@ -67,8 +68,9 @@ def test_a_deploy_that_fails_changes_nothing(plant):
         ({"x.sql": "CREATE SINK s FROM fahrenheit WITH (url = '${UNSET}')"}, "unset-variable"),
         (dict.fromkeys(PLANT), "stranded-device"),
     ]:
-        answer, found = plant.refusal("deploy", files=files)
-        assert (answer, set(found)) == (422, {code})
+        for path in ("deploy/preview", "deploy"):
+            answer, found = plant.refusal(path, files=files)
+            assert (answer, set(found)) == (422, {code})
         status = plant.get("status")
         assert (status["state"], status["version"], status["raised"]) == ("running", 1, 1)
         assert (texts(plant), status["changed"]) == (PLANT, [])
@@ -199,3 +201,24 @@ def test_the_manuals_commands_raise_an_alarm(tmp_path):
         env = {"PATH": os.environ["PATH"], "SERVER": served.url, "TIDEGATE_TOKEN": served.token}
         subprocess.run(["bash", "-ec", script], env=env, check=True, capture_output=True)
         assert eventually(lambda: served.get("alarms")["raised"])[0]["key"] == "kiln"
+
+
+def test_a_run_that_an_input_ended_is_started_again_by_a_roll_back(plant):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        url = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
+        plant.post("streams", text=f"CREATE STREAM lines (v INT) WITH (url = '{url}')")
+        (why,) = eventually(lambda: plant.get("status")["diagnostics"])
+    assert "cannot listen" in why["message"]
+    plant.post("rollback")
+    plant.ingest("Temperature", HOT | {"value": 95})
+    assert commands(plant, 1) == [("Fan/m1", "Start")]
+
+
+def test_a_wait_for_the_columns_of_an_input_holds_up_neither_the_api_nor_a_deploy(tmp_path):
+    query = "CREATE STREAM r %s WITH (url = 'ingest://')"
+    with Served(write(tmp_path, {"a.sql": query % "", "other.sql": "no"}) / "a.sql") as served:
+        assert served.get("status")["state"] == "starting"
+        assert [each["path"] for each in served.get("files")["files"]] == ["a.sql"]
+        served.post("deploy", files={"a.sql": query % "(v INT)"})
+        served.ingest("r", {"v": 1})
+        assert served.rows("r", 1)[0]["v"] == 1

@@ -14,7 +14,10 @@ from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.program import compile_program
 from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.syntax import Query
+from tidegate.plan.brackets import Period
 from tidegate.plan.expressions import Literal
+from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.relations import Slide
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema
 from tidegate.plan.windows import SECOND
@@ -25,6 +28,7 @@ from tidegate.server.shapes import Body
 MAX_SAMPLES = 60
 """Each is one bit of a sum, which so says exactly which rows a report had."""
 MAX_REPORTS = 200
+_MOST_EVALUATIONS = 100_000
 _SCHEMA = Schema.of([("ts", TIMESTAMP), ("key", STRING), ("value", BIGINT), ("bit", BIGINT)])
 _USUAL_SECONDS = (1, 2, 3, 5, 6, 7, 8, 11, 12, 14)
 
@@ -73,7 +77,9 @@ def picture_of(window: str, given: Sequence[Sample] | None) -> Picture:
     ]
     rows = pl.DataFrame(values, polars_schema(_SCHEMA), orient="row")
     reports: list[Report] = []
-    for frame in _evaluation(window).rows(lambda scan, period: [rows]):
+    node = _windowed(window)
+    _require_few(node, round(samples[-1].second * SECOND))
+    for frame in Evaluation(node, "UTC").rows(lambda scan, period: [rows]):
         for time, bits in frame.head(MAX_REPORTS - len(reports)).cast(pl.Int64).rows():
             members = [index for index in range(len(samples)) if (bits or 0) >> index & 1]
             reports.append({"second": (time - START) / SECOND, "members": members})
@@ -85,12 +91,21 @@ def picture_of(window: str, given: Sequence[Sample] | None) -> Picture:
     return {"rows": numbered, "reports": reports}
 
 
-def _evaluation(window: str) -> Evaluation:
+def _require_few(node: Node, length: int) -> None:
+    """The engine makes all the reports of one batch before it gives the first."""
+    slides = [each for each in Plan({"": node}).nodes if isinstance(each, Slide)]
+    cadences = (cadence for each in slides for cadence in (each.sync, each.evaluate))
+    if any(isinstance(x, Period) and length // x.length > _MOST_EVALUATIONS for x in cadences):
+        message = f"over these rows it moves more than the limit of {_MOST_EVALUATIONS:,} times"
+        raise mistake("limit", message, hint="give rows that are closer together")
+
+
+def _windowed(window: str) -> Node:
     text = window.strip()
     is_bracketed = text.startswith("[") and text.endswith("]") and text.count("]") == 1
     match parse_sql(Source("window", f"SELECT SUM(bit) AS bits FROM samples {text}")):
         case [Query() as query] if is_bracketed:
-            return Evaluation(compile_program([query], _Samples()).queries[0], "UTC")
+            return compile_program([query], _Samples()).queries[0]
         case [Unreadable(diagnostics=diagnostics)]:
             raise ProgramError(diagnostics)
     raise mistake(

@@ -2,20 +2,31 @@
 
 import logging
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Literal
 
 from typing_extensions import TypedDict
 
-from tidegate.diagnostics import TidegateError, mistake
+from tidegate.diagnostics import Mistakes, TidegateError, mistake
+from tidegate.project.actions import require_bound
+from tidegate.project.program import Program
+from tidegate.project.project import Project
+from tidegate.project.secrets import unset_variable
 from tidegate.runtime.deploy.preview import preview
 from tidegate.runtime.live.simulated import is_simulated
 from tidegate.server.running.session import Session, State
 from tidegate.server.running.taps import Taps
 from tidegate.server.running.versions import Version, Versions
 from tidegate.server.running.watching import results_of
-from tidegate.server.workspace import Texts, Workspace, is_empty, uses_simulator
+from tidegate.server.workspace import (
+    Texts,
+    Workspace,
+    is_empty,
+    require_version,
+    uses_simulator,
+    version_of,
+)
 from tidegate.storage.folder import StateFolder, is_state
 
 log = logging.getLogger("tidegate")
@@ -68,7 +79,7 @@ class Deployer:
     def begin(self) -> None:
         """Run the files. If they are a draft or have mistakes, run what was deployed last."""
         saved, last = self._workspace.saved(), self.versions.last()
-        if self.versions.is_draft(saved):
+        if self.versions.is_draft(saved) and saved != (last.files if last else {}):
             log.warning("the files have changes that were saved but not deployed, which do not run")
         else:
             try:
@@ -84,9 +95,11 @@ class Deployer:
             self._restart(last, trusted=True)
 
     def outlook(self, texts: Texts) -> Outlook:
+        """Raise what a deploy would, as far as that can be known without connecting."""
         effects: list[str] = []
         if not is_empty(texts):
-            with self._workspace.compiled(texts) as (project, _):
+            with self._workspace.compiled(texts) as (project, program):
+                _require_runnable(project, program)
                 _, lines = preview(project, self._workspace.folder, results_of)
                 effects = list(map(project.secrets.hidden, lines))
         self._can_take_over(texts)
@@ -94,36 +107,29 @@ class Deployer:
 
     def deploy(self, texts: Texts, note: str | None, base: Texts) -> Deployed:
         """Run `texts`, and then write those that differ from `base`, the files as read."""
-        with self.deploying:
-            before, session = self.running, self.session
-            if session and self._can_take_over(texts):
-                effects = [] if texts == self.texts else session.edit(texts)
-            else:
-                effects, was_running = self.outlook(texts)["effects"], self.state == "running"
-                self.stop()
-                try:
-                    self._start(texts, trusted=False)
-                except TidegateError:
-                    self.session = session
-                    if before and was_running:
-                        self._restart(before, trusted=False)
-                    raise
-            changed = changes(self.texts, texts)
+        workspace, written = self._workspace, [each["path"] for each in changes(base, texts)]
+        with self.deploying, workspace.editing if written else nullcontext():
+            saved = workspace.saved()
+            for name in written:
+                require_version(
+                    name, saved.get(name), version_of(base[name]) if name in base else None
+                )
+            changed, effects = changes(self.texts, texts), self._take_over(texts)
             self.running = version = self.versions.add(texts, note)
             self.refusal = None
-            with self._workspace.editing:
-                for each in changes(base, texts):
-                    self._workspace.write(each["path"], texts.get(each["path"]))
-                if self._workspace.saved() == texts:
+            for name in written:
+                workspace.write(name, texts.get(name))
+            with workspace.editing:
+                if workspace.saved() == texts:
                     self.versions.forget_draft()
-            log.info("version %d is deployed", version.version)
-            return {
-                "version": version.version,
-                "time": version.time,
-                "note": version.note,
-                "changed": changed,
-                "effects": effects,
-            }
+        log.info("version %d is deployed", version.version)
+        return {
+            "version": version.version,
+            "time": version.time,
+            "note": version.note,
+            "changed": changed,
+            "effects": effects,
+        }
 
     def stop(self) -> None:
         if self.session:
@@ -133,6 +139,22 @@ class Deployer:
         if names := [each["path"] for each in changes(self.texts, saved)]:
             message = f"there are saved changes that are not deployed, in {', '.join(names)}"
             raise mistake("undeployed-changes", message, hint=hint)
+
+    def _take_over(self, texts: Texts) -> list[str]:
+        session, program, was_running = self.session, self.taps.program, self.state == "running"
+        if session and self._can_take_over(texts):
+            return session.edit(texts)
+        effects = self.outlook(texts)["effects"]
+        self.stop()
+        try:
+            self._start(texts, trusted=False)
+        except TidegateError:
+            self.session = session
+            self.taps.expect(program)
+            if self.running and was_running:
+                self._restart(self.running, trusted=False)
+            raise
+        return effects
 
     def _can_take_over(self, texts: Texts) -> bool:
         """Whether these can take the place of the running program without a stop."""
@@ -172,6 +194,21 @@ class Deployer:
         self.running = version
         with suppress(TidegateError):
             self._start(version.files, trusted=trusted)
+
+
+def _require_runnable(project: Project, program: Program) -> None:
+    mistakes = Mistakes()
+    for name in sorted(project.secrets.unset):
+        with mistakes.gathered():
+            raise unset_variable(name, None)
+    for source in (each.source for each in program.bindings):
+        with mistakes.gathered():
+            if source.bound and not source.live:
+                _ = source.reader
+    with mistakes.gathered():
+        if program.live and not (project.options.dry_run or is_simulated(program)):
+            require_bound(program)
+    mistakes.raise_any()
 
 
 def changes(old: Texts, new: Texts) -> list[Change]:
