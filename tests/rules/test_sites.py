@@ -258,7 +258,7 @@ def test_on_files_a_schedule_runs_from_the_first_row_to_the_last(shell):
 
 
 def test_the_simulator_stops_for_a_schedule_and_needs_nothing_else(shell):
-    design = 'device Fan { action On { } } policy P { at "7 0,5 * * *" execute Fan.On() }'
+    design = 'device Fan { action Off { } } policy P { at "7 0,5 * * *" execute Fan.Off() }'
     shell.write("a.tide", design)
     rows = shell("simulate", ".", "--for", "6 hr", "--output", "actions=-").rows
     sent = (datetime.fromisoformat(each["time"]) for each in rows if each["status"] == "sent")

@@ -14,9 +14,11 @@ from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.rules import acknowledging, transitions
 from tidegate.engines.embedded.steps.rules.book import Book
 from tidegate.engines.embedded.steps.rules.clock import first_move, times_in
+from tidegate.engines.embedded.steps.rules.conduct import Conductor
 from tidegate.engines.embedded.steps.rules.firing import Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
 from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
+from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, ACKNOWLEDGER, CLOSING, OCCASION
 from tidegate.plan.nodes.rules import Rules
@@ -45,7 +47,7 @@ class RulesStep(Step):
         self.book = book = Book(node, context.zone)
         self.saved = self.keeps(PART, SavedBook(book))
         self._silences, self._kept = book.silences, list(book.kept)
-        self._outlasting = [*self._silences, *book.conductors]
+        self._outlasting: list[Silences | Conductor] = [*self._silences, *book.conductors]
         """The parts that must know of outages."""
         self._has_occasions = OCCASION in node.input.schema
         above = Plan({"": node.inputs[0]}).nodes if self._outlasting else ()
@@ -98,7 +100,7 @@ class RulesStep(Step):
         by_stream = self.context.round.skipped
         skipped = sorted(each for name in self._streams for each in by_stream.get(name, ()))
         for each in self._outlasting:
-            each.skipped = skipped  # type: ignore[attr-defined]
+            each.skipped = skipped
 
     def _play(
         self, rows: pl.DataFrame | None, clocks: Ints, acks: pl.DataFrame | None, turn: Turn
