@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tidegate.api.app import App
     from tidegate.api.chain import Stream, stream, streams
     from tidegate.api.entry import load, sql
+    from tidegate.api.models import Model
     from tidegate.api.results import Batch, Results, SetAsideWarning
     from tidegate.diagnostics import ProgramError, RunError, TidegateError, UserCodeError
     from tidegate.project.user_functions import aggregate, function, stateful
@@ -19,6 +20,7 @@ __all__ = [
     "App",
     "Batch",
     "Bench",
+    "Model",
     "ProgramError",
     "Report",
     "Results",
@@ -40,6 +42,7 @@ _HOMES = {
     "api.app": ("App",),
     "api.chain": ("Stream", "stream", "streams"),
     "api.entry": ("load", "sql"),
+    "api.models": ("Model",),
     "api.results": ("Batch", "Results", "SetAsideWarning"),
     "diagnostics": ("ProgramError", "RunError", "TidegateError", "UserCodeError"),
     "project.user_functions": ("aggregate", "function", "stateful"),

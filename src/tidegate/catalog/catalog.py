@@ -49,12 +49,17 @@ class Catalog:
     """By extended relation, the interfaces and devices that its binding patterns call."""
     polls: bool = False
     """Whether some device is polled by the clock, which makes the program live."""
+    trainings: tuple[Sink, ...] = ()
+    """The models that it can train. A run adds those that it does train to `sinks`."""
     decisions: Mapping[str, Node] = field(default_factory=dict)
     """For each rule of a flow and each node that acts, its own rows of `alarms` or `actions`."""
 
     def result(self, name: str) -> Node:
         """Return the rows of a stream, a sink or any node of a flow."""
-        named = {**{sink.name: sink.node for sink in self.sinks}, **self.decisions}
+        named = {
+            **{sink.name: sink.node for sink in (*self.trainings, *self.sinks)},
+            **self.decisions,
+        }
         found = spelling(name, named)
         return named[found] if found else self.stream(name)
 

@@ -16,6 +16,7 @@ from tidegate.connectors import OutputSettings, Writer, open_output
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
+from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM
 from tidegate.storage.folder import StateFolder
 
@@ -31,13 +32,16 @@ def settle_in() -> None:
     gc.enable()
 
 
-def query_history(text: str, state: Path, url: str | None, printing: Format | None) -> None:
+def query_history(
+    text: str, state: Path, url: str | None, printing: Format | None, options: Options
+) -> None:
     from tidegate.tools.history import HistoryQuery
 
     folder = visited(state)
     require_a_file(url or STANDARD_STREAM, folder.path)
     query = HistoryQuery(text, folder)
-    show(query.rows(), query.schema, query.zone, url or STANDARD_STREAM, printing)
+    rows = query.rows_on_spark(options.master) if options.engine == "spark" else query.rows()
+    show(rows, query.schema, query.zone, url or STANDARD_STREAM, printing)
     for note in query.notes:
         say(printable(note))
 

@@ -125,13 +125,13 @@ class LiveConnector:
 
 
 @contextmanager
-def extra(name: str) -> Iterator[None]:
+def extra(name: str, user: str = "this connector") -> Iterator[None]:
     """Wrap the import of a client, so that a missing one is named with the way to get it."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise mistake(
             "missing-extra",
-            f"this connector needs the module `{error.name}`, which is not installed",
+            f"{user} needs the module `{error.name}`, which is not installed",
             hint=f"install it: pip install 'tidegate[{name}]'",
         ) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tidegate.catalog import Catalog, Environment
+from tidegate.catalog import Catalog, Environment, Sink
 from tidegate.diagnostics import Mistakes
 from tidegate.lang.common.limits import allow_deepest_program
 from tidegate.lang.common.ordering import by_name, in_order, refuse_built_in_name
@@ -18,7 +18,15 @@ from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.scheduled import table_derivation
 from tidegate.lang.sql.services.declarations import stored
 from tidegate.lang.sql.services.program import define_extensions
-from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, Query, Statement, View
+from tidegate.lang.sql.syntax import (
+    CreateFunction,
+    CreateInput,
+    CreateModel,
+    CreateSink,
+    Query,
+    Statement,
+    View,
+)
 from tidegate.lang.sql.templates.copies import report_at_uses
 from tidegate.lang.sql.templates.expansion import expand_templates
 from tidegate.plan.expressions import Literal
@@ -88,6 +96,11 @@ def compile_program(
         with mistakes.gathered(derivation.name.span):
             derivation.bind()
     sinks = definitions.bind_sinks(only(CreateSink, program), context)
+    trainings: tuple[Sink, ...] = ()
+    if models := only(CreateModel, program):
+        from tidegate.lang.sql.models.training import bind_trainings
+
+        trainings = bind_trainings(models, context)
     bare = (context.query(query).node for query in only(Query, program))
     queries = tuple(map(context.reported, filter(None, bare)))
     named = {
@@ -103,6 +116,7 @@ def compile_program(
         environment.functions,
         relations=context.relations,
         interfaces=interfaces,
+        trainings=trainings,
     )
     return design.completed(catalog) if design else catalog
 

@@ -51,6 +51,8 @@ class Options:
     """The services that such a run has stubs for."""
     simulated: bool = False
     """Whether every stream comes from the simulator, whatever its binding."""
+    training: bool = False
+    """Whether it trains the program's models, and does nothing else."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
 

@@ -37,7 +37,7 @@ from tidegate.project.layers import Table
 from tidegate.project.options import Options
 from tidegate.project.outputs import bind_outputs
 from tidegate.project.params import constant
-from tidegate.project.program import Binding, Program
+from tidegate.project.program import Binding, Destination, Program
 from tidegate.project.python_files import PythonFiles
 from tidegate.project.retention import bind_retention
 from tidegate.project.secrets import Secrets
@@ -65,16 +65,18 @@ class Project:
         self.options = options
         self.python = python or PythonFiles()
         self.secrets = Secrets()
-        self._whole = whole
+        self._whole = whole and not options.training
         self._learnt = Learnt()
         self._mistakes = Mistakes()
         self._functions = FunctionRegistry.built_in()
         self._sections: list[Section] = []
         self._zone = "UTC"
         blocking = Mistakes()
-        self._texts = parse_texts(sources, blocking)
+        self._texts = parse_texts(sources, blocking, training=options.training)
         self.sources, self.statements = self._texts.sources, self._texts.statements
         self.files = [*files, *(Path(included.name) for included in self.sources[len(sources) :])]
+        self.models = list(dict.fromkeys(Path(each.name) for each in self._texts.models))
+        self.files += self.models if self.files else ()
         for function in dict.fromkeys(functions):
             with blocking.gathered(span_of(function)):
                 self._functions.add(definition(function))
@@ -246,9 +248,7 @@ class Project:
         with gathered():
             # A query typed in a project's folder must not replace the project's results.
             tables = [section.outputs for section in sections if self.files]
-            outputs = bind_outputs(
-                catalog, tables, self.options.outputs, self.secrets, whole_project=whole
-            )
+            outputs = self._destinations(program, tables)
             program = replace(program, destinations=outputs)
             for unread in unread_inputs(program):
                 environment.mistakes.add(unread)
@@ -280,6 +280,18 @@ class Project:
             )
             program = replace(program, actions=actions)
         return program
+
+    def _destinations(self, program: Program, tables: Sequence[Table]) -> tuple[Destination, ...]:
+        catalog, options = program.catalog, self.options
+        if catalog.trainings:
+            from tidegate.project.models import with_trainings
+
+            catalog = with_trainings(catalog, options, self.models, live=program.live)
+        outputs = bind_outputs(
+            catalog, tables, options.outputs, self.secrets, whole_project=self._whole
+        )
+        models = {each.name for each in catalog.trainings}
+        return tuple(each for each in outputs if each.name in models or not options.training)
 
     def _raise_with(self, mistakes: Mistakes) -> None:
         for diagnostic in self._mistakes.diagnostics:

@@ -13,6 +13,7 @@ from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 from tidegate.lang.common.syntax import Syntax, Word, only
 from tidegate.lang.flow import FLOW_SUFFIX
 from tidegate.lang.sql import parse_sql
+from tidegate.lang.sql.syntax import CreateModel
 from tidegate.project.files import DESIGN_SUFFIX, DRAFTS, read_source
 
 if TYPE_CHECKING:
@@ -26,9 +27,11 @@ class Texts:
     params: Sequence[str]
     """The names of the `param`s."""
     flows: Sequence[Flow]
+    models: Sequence[Source] = ()
+    """The files of those that it applies."""
 
 
-def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
+def parse_texts(given: Sequence[Source], mistakes: Mistakes, *, training: bool = False) -> Texts:
     """Each file counts once, however often it is included, so includes may form a cycle."""
     sources = list(given)
     statements: list[Syntax] = []
@@ -53,7 +56,13 @@ def parse_texts(given: Sequence[Source], mistakes: Mistakes) -> Texts:
             statements += (design := parse_design(source))
             params += (param.name.text for param in only(ParamDefinition, design))
             sources += _included([each.path for each in only(Include, design)], seen, mistakes)
-    return Texts(sources, statements, params, flows)
+    if not (training or only(CreateModel, statements)):
+        return Texts(sources, statements, params, flows)
+    from tidegate.project.models import applied_models, for_training
+
+    statements = for_training(statements) if training else statements
+    templates, models = applied_models(statements)
+    return Texts(sources, [*statements, *templates], params, flows, models)
 
 
 def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Iterator[Source]:

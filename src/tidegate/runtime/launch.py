@@ -78,7 +78,7 @@ class Launch:
     def _needs_live_input(self, program: Program, outputs: Sequence[Output], rules: bool) -> bool:
         """Asking for a result of files alone connects to nothing."""
         options = self.project.options
-        everything = options.actuate or (rules and not options.outputs)
+        everything = options.actuate or (rules and not (options.outputs or options.training))
         if is_trial_on_files(program, outputs, rules=everything):
             return False
         if everything:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -61,7 +61,18 @@ class Select:
         return result
 
 
-Step = Start | Select
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    settings: Mapping[str, object]
+    inputs: tuple[Step]
+
+    def build(self, catalog: Catalog, inputs: Sequence[Node]) -> Node:
+        from tidegate.lang.sql.models.training import training
+
+        return training(inputs[0], self.settings)
+
+
+Step = Start | Select | Training
 
 
 def recipe(last: Step) -> Callable[[Catalog], Node]:

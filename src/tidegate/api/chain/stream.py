@@ -11,13 +11,17 @@ import polars as pl
 from tidegate.api.app import App
 from tidegate.api.chain import clauses
 from tidegate.api.chain.clauses import Length, Terms, clause, expression, expressions
-from tidegate.api.chain.steps import Functions, Select, Start, Step, recipe
+from tidegate.api.chain.steps import Functions, Select, Start, Step, Training, recipe
 from tidegate.api.keywords import Order
-from tidegate.diagnostics import mistake
+from tidegate.api.models import Model
+from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.lang.sql.models.applying import applied
 from tidegate.lang.sql.quoting import quoted
 from tidegate.optimizer.explain import explain_text
 from tidegate.plan.builder import Names
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes import FillMethod, Node
+from tidegate.plan.nodes.training import Method
 from tidegate.plan.types import Schema
 from tidegate.project.user_functions import definition
 
@@ -208,6 +212,23 @@ class Stream:
         kind = clauses.choice("how", how, get_args(JoinKind))
         text = f"SELECT * FROM this AS l {kind} JOIN other {version} AS r {match}"
         return self._then("join", text, other)
+
+    def train(self, method: Method, /, *features: str, **settings: object) -> Model:
+        """Fit a model to all rows. `settings` are `clusters` and `scale`, or else `target`."""
+        target = [str(settings["target"])] if "target" in settings else []
+        rows = self.select(*dict.fromkeys([*features, *target])) if features else self
+        step = Training({**settings, "type": method}, (rows._step,))
+        (parameters,) = self._app.collect(recipe(step)).to_dicts()
+        return Model(parameters)
+
+    def apply(self, model: Model, /, **features: str) -> Stream:
+        """Add a model's answers. A keyword gives a feature that is not the column of its name."""
+        given = {spelling(name, model.features) or name: text for name, text in features.items()}
+        for name in given.keys() - model.features:
+            hint = did_you_mean(name, model.features) or f"it has {', '.join(model.features)}"
+            raise mistake("wrong-arguments", f"the model has no feature `{name}`", hint=hint)
+        values = (f"({expression(self._node, given.get(x, quoted(x)))})" for x in model.features)
+        return self._then("apply", applied(model.parameters, "this", list(values)))
 
     def _windows(
         self, kind: str, time: str | None, *lengths: Length, partition: str = ""

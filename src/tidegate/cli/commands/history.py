@@ -1,5 +1,6 @@
 """The commands that look into the past."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,12 +21,15 @@ def history(
         str | None, Option("--output", "-o", metavar="FILE", help="Write the rows to a file.")
     ] = None,
     printing: flags.Printing = None,
+    engine: flags.EngineName = "embedded",
+    master: flags.Master = None,
 ) -> None:
     """Query what a live run has received, raised and sent, even while it runs."""
     with exit_statuses():
         from tidegate.cli.past import query_history
+        from tidegate.project.options import Options
 
-        query_history(query, state, output, printing)
+        query_history(query, state, output, printing, Options(engine=engine, master=master))
 
 
 @app.command()
@@ -68,6 +72,8 @@ def backtest(
     times: flags.Times = None,
     printing: flags.Printing = None,
     profile: flags.Profile = None,
+    engine: flags.EngineName = "embedded",
+    master: flags.Master = None,
 ) -> None:
     """Show what a program would have raised and sent, over history or files. It sends nothing."""
     with exit_statuses():
@@ -78,10 +84,47 @@ def backtest(
 
         single, sweep = swept(params or ())
         options = options_from(inputs, outputs, times, single, profile)
+        options = replace(options, engine=engine, master=master)
         options = with_acting(
             options, state and located(state), default_state(paths), dry_run=True, actuate=False
         )
         report(Backtest(paths, options, sweep, against, since, until, bool(html)), html, printing)
+
+
+@app.command()
+def train(
+    paths: flags.Paths,
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    state: Annotated[
+        Path | None,
+        Option("--state", metavar="DIR", help="Whose history to use. By default the project's."),
+    ] = None,
+    since: Annotated[
+        str | None, Option("--from", metavar="TIME", help="Use history from this time.")
+    ] = None,
+    until: Annotated[
+        str | None, Option("--to", metavar="TIME", help="Use history up to, but not at, this time.")
+    ] = None,
+    times: flags.Times = None,
+    profile: flags.Profile = None,
+    params: flags.Params = None,
+    engine: flags.EngineName = "embedded",
+    master: flags.Master = None,
+) -> None:
+    """Train a project's models and save them, from files or from the history of live inputs."""
+    with exit_statuses():
+        from tidegate.cli.options import options_from
+        from tidegate.cli.running import run_project
+        from tidegate.project.project import Project
+        from tidegate.storage.folder import default_state, located
+        from tidegate.tools.training import on_bounded_data
+
+        options = options_from(inputs, outputs, times, params, profile)
+        folder = located(state) if state else default_state(paths)
+        options = replace(options, training=True, state=folder, engine=engine, master=master)
+        with on_bounded_data(Project.load(paths, options), since, until) as project:
+            run_project(project, None, None)
 
 
 @app.command()

@@ -15,7 +15,7 @@ from tidegate.dialects.spark.text import name, select
 from tidegate.dialects.spark.views import MET
 from tidegate.export.addresses import Addresses
 from tidegate.export.spark.code import Code, call, comment, with_sql
-from tidegate.export.spark.division import hosted, needs_of
+from tidegate.export.spark.division import has_late_sessions, hosted, needs_of
 from tidegate.export.spark.inputs import Feed
 from tidegate.export.spark.names import view_names
 from tidegate.plan.nodes import Node, Plan, Retime, Scan
@@ -49,6 +49,8 @@ class Steps:
             self.views[node] = self._of_tidegate(node)
             with noting_refusal(refusals, node):
                 self._native(node)
+                if has_late_sessions(plan, node, bindings):
+                    raise SPARK.refusal("sessions of rows that are behind their watermark")
         self.hosted = hosted(plan, self._needs, refusals)
         """The steps that Tidegate runs, with the reason for each that Spark could not."""
 

@@ -9,16 +9,6 @@ from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.plan.nodes import Node
 
-_ADJECTIVES = {
-    "bounded": "bounded data",
-    "live": "a live stream, which has no end",
-    "changing": "changing data, whose rows can be taken back",
-}
-_CURES = {
-    "changing": "put a `to_stream` node between them, or a `window` before the aggregate",
-    "live": "read a file, or train on its history",
-}
-
 
 def kind_of(rows: Node) -> Kind:
     return "changing" if rows.retracts else "bounded" if rows.bounded else "live"
@@ -52,9 +42,10 @@ def guarded(derivation: Derivation, node: FlowNode, context: Context) -> Derivat
 def misfits(node: FlowNode, context: Context) -> Iterator[Diagnostic]:
     known = {wire: rows for wire in node.wires_in if (rows := rows_on(wire, context))}
     for wire, rows in known.items():
-        if not wire.acts and (kind := kind_of(rows)) not in wire.port.accepts:
-            message = f"`{node.name.text}` cannot take {_ADJECTIVES[kind]}"
-            hint = f"`{wire.source.name.text}` gives that; {_CURES[kind]}"
+        if rows.retracts and not wire.acts and "changing" not in wire.port.accepts:
+            source = wire.source.name.text
+            message = f"`{node.name.text}` needs a stream, and `{source}` gives changing data"
+            hint = "put a `to_stream` node between them, or a `window` before the aggregate"
             yield Diagnostic("wrong-kind", message, wire.span, hint)
     if node.values.get("missing") == "mistake":
         yield from _lacking(known)

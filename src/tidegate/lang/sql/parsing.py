@@ -21,6 +21,7 @@ _PARSER = Parser(
     "statement",
     EXPRESSION_GRAMMAR,
     _HERE / "sql.lark",
+    _HERE / "models/models.lark",
     _HERE / "patterns/patterns.lark",
     _HERE / "relations/relations.lark",
     _HERE / "services/services.lark",

@@ -10,6 +10,7 @@ from tidegate.lang.sql.syntax import (
     ColumnDefinition,
     CreateFunction,
     CreateInput,
+    CreateModel,
     CreateSink,
     Query,
     View,
@@ -63,6 +64,9 @@ class StatementReader(QueryReader):
 
     def create_sink_as(self, span: Span, name: Word, settings: Settings, query: Query) -> Syntax:
         return CreateSink(span, name, query, settings)
+
+    def create_model(self, span: Span, *parts: Any) -> Syntax:
+        return CreateModel(span, *parts)
 
     def create_function(self, span: Span, *parts: Any) -> Syntax:
         return CreateFunction(span, *parts)

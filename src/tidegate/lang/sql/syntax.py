@@ -180,6 +180,19 @@ class CreateSink(Syntax):
 
 
 @syntax
+class CreateModel(Syntax):
+    """With no `query`, it only names a file that was trained elsewhere."""
+
+    name: Word
+    settings: dict[str, object]
+    query: Query | None
+
+    @property
+    def url(self) -> str:
+        return str(self.settings.get("url", f"{self.name.text}.model.json"))
+
+
+@syntax
 class CreateFunction(Syntax):
     name: Word
     parameters: tuple[tuple[Word, TypeName | None], ...]
@@ -213,6 +226,7 @@ Statement = (
     | View
     | CreateInput
     | CreateSink
+    | CreateModel
     | CreateFunction
     | CreateTemplate
     | CreateInterface

@@ -23,6 +23,7 @@ from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.nodes.services import Beats, Invoke
+from tidegate.plan.nodes.training import Train
 from tidegate.plan.types import TIMESTAMP
 from tidegate.plan.windows import Cumulate, Session
 
@@ -106,6 +107,9 @@ def _describe(node: Node) -> list[str]:
             return ["Fill gaps", _clause("for each", identifiers(node.keys)), *methods]
         case nodes.Join():
             return _join(node)
+        case Train():
+            own = f"{node.clusters} clusters, scale {node.scale}" * bool(node.clusters)
+            return [f"Train {node.method}", f"on {identifiers(node.input.schema.names)}", own]
     return _ordered(node)
 
 

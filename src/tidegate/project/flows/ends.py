@@ -20,7 +20,7 @@ from tidegate.project.validation import validated
 
 _OF_ACTIONS = ("payload", "expires", "confirm", "rate")
 _TEMPLATES = ("url", "payload", "title", "body")
-_FILES = {"file_in": "url", "table": "url", "file_out": "url"}
+_FILES = {"file_in": "url", "table": "url", "file_out": "url", "train": "file"}
 
 
 def layer_of(node: FlowNode) -> Layer:

@@ -13,14 +13,14 @@ from tidegate.diagnostics import Diagnostic, Mistakes
 from tidegate.functions.calls import call
 from tidegate.functions.literals import text
 from tidegate.lang.common.syntax import Syntax
-from tidegate.lang.flow.kinds import guarded
+from tidegate.lang.flow.kinds import guarded, misfits
 from tidegate.lang.flow.parsing import Flow
 from tidegate.lang.flow.parts import FlowNode
 from tidegate.lang.flow.places import Place, pointer
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.lang.sql.references import streams_read
-from tidegate.lang.sql.syntax import CreateSink, Query
+from tidegate.lang.sql.syntax import CreateModel, CreateSink, Query
 from tidegate.plan import builder
 from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Node
@@ -52,7 +52,9 @@ class Flows:
         self, derivations: dict[str, Derivation], context: Context, devices: Mapping[str, Device]
     ) -> None:
         self.context, self.devices = context, devices
-        ends = (each for each in self._statements if isinstance(each, CreateSink | Query))
+        ends = (
+            each for each in self._statements if isinstance(each, CreateSink | CreateModel | Query)
+        )
         self._read = {name.key for each in ends for name in streams_read(each)}
         self._read.update(name.key for each in derivations.values() for name in each.reads)
         for node in self.nodes:
@@ -87,7 +89,7 @@ class Flows:
         given = [name for each in sections for name in (*each.outputs, *each.actions)]
         given += (*options.actions, *(name or "" for name, _ in options.outputs))
         bound = {name.partition(".")[0].casefold() for name in given}
-        for diagnostic in self._dead_ends(bound, asked=bool(options.outputs)):
+        for diagnostic in self._dead_ends(bound, asked=bool(options.outputs or options.training)):
             mistakes.add(diagnostic)
         inputs = [name for each in sections for name in each.inputs]
         moved = {name.casefold() for name in (*bound, *inputs, *(n for n, _ in options.inputs))}
@@ -98,7 +100,16 @@ class Flows:
             for node in own:
                 if self.context and node.is_output:
                     check_output(node, self.context, secrets, mistakes)
-        mistakes.diagnostics = list(dict.fromkeys(map(_reworded, mistakes.diagnostics)))
+        mistakes.diagnostics = list(dict.fromkeys(map(self._reworded, mistakes.diagnostics)))
+
+    def _reworded(self, diagnostic: Diagnostic) -> Diagnostic:
+        if not isinstance(place := diagnostic.span, Place):
+            return diagnostic
+        if diagnostic.code == "changing-relation" and self.context:
+            # A node that gives no rows has no derivation in which to check its wires first.
+            own = (node for node in self.nodes if node.path == place.path[:2])
+            return next((x for node in own for x in misfits(node, self.context)), diagnostic)
+        return replace(diagnostic, hint=_HINTS.get(diagnostic.code, diagnostic.hint))
 
     def _dead_ends(self, bound: Collection[str], *, asked: bool) -> Iterator[Diagnostic]:
         """Whoever names the outputs that they want may leave the other branches unfinished."""
@@ -129,9 +140,3 @@ def _actions_of(node: FlowNode, catalog: Catalog) -> Node:
 
 def _rows_where(rows: Node, column: str, values: Iterable[str]) -> Node:
     return builder.where(rows, [call("in", rows.column(column), *map(text, values))], span=None)
-
-
-def _reworded(diagnostic: Diagnostic) -> Diagnostic:
-    if isinstance(diagnostic.span, Place) and diagnostic.code in _HINTS:
-        return replace(diagnostic, hint=_HINTS[diagnostic.code])
-    return diagnostic

@@ -17,6 +17,7 @@ from tidegate.dialects.spark import FAILED, View, refusal
 from tidegate.engines.spark.session import session, slots, spark_failure
 from tidegate.engines.spark.shipping import shipped
 from tidegate.plan.nodes import Node, SortKey
+from tidegate.plan.nodes.training import Train
 from tidegate.runtime.spark.borders import Packing
 from tidegate.runtime.spark.views import Views
 from tidegate.runtime.spark.workers import (
@@ -34,6 +35,7 @@ from tidegate.runtime.stages.notes import Read
 from tidegate.runtime.stages.parcels import MARKERS, Marker, Parcel
 from tidegate.runtime.stages.splits import Split
 
+_PARTITIONS = "spark.sql.shuffle.partitions"
 _ORDER = Parcel._fields[:-1]
 _FAILED_STEP = re.compile(rf"{FAILED}([0-9a-f]{{24}})")
 _CAUSE = re.compile(r"^(?:[\w.]+(?:Error|Exception)): .*", re.MULTILINE)
@@ -49,12 +51,17 @@ class SparkCluster:
     def at(cls, master: str | None, zone: str) -> "SparkCluster":
         return cls(session(master, zone))
 
+    @property
+    def groups(self) -> int:
+        """How many key groups a new live run gets: as many as are configured, or one for a core."""
+        return int(self.spark.sparkContext.getConf().get(_PARTITIONS) or self.slots)
+
     def is_native(self, node: Node, zone: str) -> bool:
-        return refusal(node, zone) is None
+        return isinstance(node, Train) or refusal(node, zone) is None
 
     def begin(self, job: Job, splits: Sequence[Split]) -> None:
         self.close()
-        self.spark.conf.set("spark.sql.shuffle.partitions", str(job.groups))
+        self.spark.conf.set(_PARTITIONS, str(job.groups))
         data = self.spark.sparkContext.broadcast(shipped(job.for_workers()))
         self.shipment = Shipment(secrets.token_hex(16), data)
         self._job, self._views = job, Views(self.spark, job, self.shipment, splits)
@@ -91,7 +98,7 @@ class SparkCluster:
             # A writer takes its rows from one sender, in order. Key groups sort theirs.
             rows = self._in_order(view, node) if marker.ascends else self._columns(view.name, node)
             made.append(rows.mapInArrow(self.shipment.task(Packing(node.id, marker)), PARCELS))
-        return self.kept(_united(made))
+        return self.kept(united(made))
 
     def view(self, node: Node, piles: Sequence[DataFrame]) -> View:
         def handed(node: Node) -> DataFrame | None:
@@ -139,12 +146,12 @@ class SparkCluster:
         return self.spark.sql(f"SELECT {names or 0} FROM {source}")
 
 
-def _united(piles: Sequence[DataFrame]) -> DataFrame:
+def united(piles: Sequence[DataFrame]) -> DataFrame:
     return reduce(lambda first, second: first.union(second), piles)
 
 
 def _among(piles: Sequence[DataFrame], to: Collection[int]) -> DataFrame:
-    return _united(piles).where(f"`to` IN ({', '.join(map(str, to))})")
+    return united(piles).where(f"`to` IN ({', '.join(map(str, to))})")
 
 
 def _sort_key(key: SortKey) -> str:

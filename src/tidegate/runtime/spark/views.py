@@ -12,7 +12,9 @@ from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark import HIDDEN, POSITION, View, query
 from tidegate.engines.stages.partitioning import tie_order
 from tidegate.plan.nodes import Node, Scan, SortKey
+from tidegate.plan.nodes.training import Train
 from tidegate.plan.types import BIGINT, DataType
+from tidegate.plan.types import StructType as StructOf
 from tidegate.runtime.spark.borders import BySplit, Columns, Reads, Scanning, Unpacking
 from tidegate.runtime.spark.workers import Shipment
 from tidegate.runtime.stages.job import Job
@@ -45,10 +47,20 @@ class Views:
                 self._made[top] = self._scanned(top)
             elif missing := [source for source in top.inputs if source not in self._made]:
                 pending += missing
+            elif isinstance(top, Train):
+                self._made[top] = self._trained(top)
             else:
                 made = query(top, [self._made[each] for each in top.inputs], self._job.layout.zone)
                 self._made[top] = _named(self._spark.sql(made.sql), made.order)
         return self._made[node]
+
+    def _trained(self, node: Train) -> View:
+        from tidegate.engines.training.failures import reported_at
+        from tidegate.engines.training.spark_ml import trained
+
+        rows = self._spark.table(self._made[node.input].name)
+        with reported_at(node):
+            return _named(trained(rows, SPARK.type(StructOf(node.schema)), **node.recipe), ())
 
     def _scanned(self, scan: Scan) -> View:
         feeds = self._job.feeds

@@ -78,8 +78,8 @@ class Backtest:
     def trial(self, label: str, params: Mapping[str, object], project: Project) -> Trial:
         project, program, folder = with_its_past(project)
         with project.discreet(), closing(project):
-            since = _instant("--from", self.since, program.zone)
-            until = _instant("--to", self.until, program.zone)
+            since = time_of_flag("--from", self.since, program.zone)
+            until = time_of_flag("--to", self.until, program.zone)
             if since is not None and until is not None and since >= until:
                 raise mistake("bad-option", "--from must be before --to")
             if folder is None:
@@ -104,7 +104,7 @@ class Backtest:
         )
 
 
-def _instant(flag: str, text: str | None, zone: str) -> int | None:
+def time_of_flag(flag: str, text: str | None, zone: str) -> int | None:
     if text is None:
         return None
     try:

@@ -1,0 +1,1 @@
+"""Models: `CREATE MODEL`, saved parameters, and the SQL that applies them."""

@@ -1,0 +1,48 @@
+"""examples/taxi on the embedded engine, against a plain loop."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.connectors.runs.plant import Plant
+from tests.models.samples import numbers_of, taxi, taxi_labels, taxi_model, window_of
+from tidegate.lang.flow import write_flow
+
+
+def rows_of(shell, name):
+    return list(map(json.loads, shell.read(f"data/{name}.jsonl").splitlines()))
+
+
+def test_the_three_flows_on_files(shell):
+    labels = taxi_labels(taxi(shell.folder))
+    (shell.folder / "sectors.model.json").unlink()
+    for name in ("train", "label", "count"):
+        text = shell.read(f"{name}.flow.json")
+        assert write_flow(json.loads(text)) == text
+        assert shell("run", f"{name}.flow.json", "--profile", "files").status == 0
+    trained = json.loads(shell.read("sectors.model.json"))
+    assert numbers_of(trained) == pytest.approx(numbers_of(taxi_model()), 1e-9)
+    assert [(x["ts"], x["cluster"]) for x in rows_of(shell, "labelled")] == labels
+    totals = {x["cluster"]: x["trips"] for x in rows_of(shell, "totals")}
+    assert totals == Counter(cluster for _, cluster in labels)
+    assert len(totals) == 8
+    demand = {(x["window_start"], x["cluster"]): x["trips"] for x in rows_of(shell, "demand")}
+    assert demand == Counter((window_of(ts), cluster) for ts, cluster in labels)
+
+
+def test_the_whole_project_on_kafka(shell, kafka, cleanup):
+    lines = taxi(shell.folder)
+    labels, trips, labelled = taxi_labels(lines), kafka.topic(), kafka.topic()
+    kafka.publish(trips, [line.encode() for line in lines])
+    plant = Plant(shell.folder, cleanup).start(
+        f"--input=trips={kafka.url(trips)}",
+        f"--output=publish={kafka.url(labelled)}",
+        f"--input=labelled_trips={kafka.url(labelled)}",
+    )
+    totals = Counter(cluster for _, cluster in labels)
+    plant.wait(lambda: {x["cluster"]: x["trips"] for x in plant.rows("data/totals")} == totals)
+    windows = Counter((window_of(ts), cluster) for ts, cluster in labels if ts[14] != "5")
+    closed = plant.wait_for("data/demand", len(windows))[: len(windows)]
+    plant.stop()
+    assert {(x["window_start"], x["cluster"]): x["trips"] for x in closed} == windows
