@@ -76,20 +76,32 @@ class Trial:
 
 
 @contextmanager
-def application(spark, path, arguments=()):
-    """Yield the job of an application, with its program but before its run."""
-    settings = spark.conf.getAll
+def settings_kept(spark):
+    before = spark.conf.getAll
     for key, value in QUICK_ON_FEW_ROWS.items():
         spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key, value in spark.conf.getAll.items():
+            if key not in before:
+                spark.conf.unset(key)
+            elif value != before[key]:
+                spark.conf.set(key, before[key])
+
+
+@contextmanager
+def application(spark, path, arguments=()):
+    """Yield the job of an application, with its program but before its run."""
     names = runpy.run_path(str(path))
     kind, zone = re.search(r'job = (\w+)\(".*", "(.*)"\)', path.read_text("utf-8")).groups()
-    job = names[kind]("test", zone, list(arguments))
-    try:
-        names["program"](job)
-        yield job
-    finally:
-        for query in job.spark.streams.active:
-            query.stop()
-        job.spark.catalog.clearCache()
-        for key in [*names["MEANING"], *QUICK_ON_FEW_ROWS, "spark.sql.session.timeZone"]:
-            spark.conf.set(key, settings[key]) if key in settings else spark.conf.unset(key)
+    shared = spark.builder.getOrCreate()
+    with settings_kept(shared):
+        job = names[kind]("test", zone, list(arguments))
+        try:
+            names["program"](job)
+            yield job
+        finally:
+            for query in shared.streams.active:
+                query.stop()
+            shared.catalog.clearCache()

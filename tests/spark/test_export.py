@@ -209,6 +209,23 @@ def test_a_folder_that_exists_is_never_replaced(spark, tmp_path):
     assert (trial.folder / "r.csv").exists()
 
 
+@everything
+def test_sessions_stop_at_a_row_that_the_exported_files_gave_no_warning_of(spark, tmp_path):
+    files = {
+        "q.sql": """
+            CREATE STREAM r (ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '2' SECOND)
+              WITH (url = 'r.jsonl');
+            SELECT window_start, COUNT(*) AS n
+            FROM TABLE(SESSION(TABLE r, DESCRIPTOR(ts), INTERVAL '5' SECOND)) GROUP BY 1""",
+        "r.jsonl": lines(*({"ts": 1709288400 + each} for each in (1, 6, 5, 20))),
+        "late.jsonl": lines(*({"ts": 1709288400 + each} for each in (1, 20, 2))),
+    }
+    trial = Trial(tmp_path, files)
+    agree(trial, spark)
+    with pytest.raises(Exception, match="came after its session closed"):
+        trial.run_exported(spark, f"--input=r={trial.folder / 'late.jsonl'}")
+
+
 HOSTED = {
     "q.sql": """
         CREATE STREAM r (ts TIMESTAMP, k STRING, v INT) WITH (url = 'r.csv');

@@ -5,9 +5,12 @@ from contextlib import closing
 
 import polars as pl
 
+from tidegate.columnar.arrays import integers
 from tidegate.connectors import Chunk, Reader
+from tidegate.engines.embedded.feeds import FeedClock
 from tidegate.formats.chunks import SchemaWidened
 from tidegate.plan.types import Schema
+from tidegate.plan.windows import MILLISECOND
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 
@@ -43,6 +46,19 @@ def start_of(binding: Binding) -> Iterator[Chunk]:
             yield chunk
             if chunk.bytes_read > SETTLING_BYTES:
                 return
+
+
+def has_rows_behind(binding: Binding) -> bool:
+    """Whether some row at the start of its files could be late."""
+    if binding.delay is None or (time := binding.time_column) is None:
+        return False
+    clock = FeedClock(binding.delay, time)
+    for rows in (chunk.rows.drop_nulls(time) for chunk in start_of(binding)):
+        watermarks = clock.watermarks(rows)
+        clock.watermark.value = int(watermarks[-1])
+        if (integers(rows[time]) - MILLISECOND <= watermarks[:-1]).any():
+            return True
+    return False
 
 
 def sample(reader: Reader, schema: Schema) -> pl.DataFrame:

@@ -16,11 +16,11 @@ _MOST_ROWS = 2**31 - 1
 
 def over_(draft: Draft, node: Over, source: View) -> Query:
     source = draft.checked(source, *(e for each in node.calls for e in row_expressions(each.call)))
+    due = node.window.end if node.window else None
     if node.follows_time and not node.within_window:
         due = node.order[0].column
         source = draft.on_time(source, due, 1)
     else:
-        due = node.window.end if node.window else None
         source = draft.in_open_windows(source, due)
     order = (*ascending(due, *node.keys), *node.order, *source.order)
     position = None

@@ -3,13 +3,16 @@
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark.draft import Draft, ascending
 from tidegate.dialects.spark.grid import Grid
-from tidegate.dialects.spark.text import aliased, later, micros, name, over, select
+from tidegate.dialects.spark.text import aliased, later, micros, name, over, plus, select
 from tidegate.dialects.spark.views import HIDDEN, LAST_COPY, MET, WINDOW, Query, View
 from tidegate.plan.nodes import Window
 from tidegate.plan.windows import MILLISECOND, Session
 
 _TICK = HIDDEN + "tick"
-_OPENS = HIDDEN + "opens"
+_BEFORE = HIDDEN + "before"
+_CLOSED = (
+    "A row came after its session closed. Export again with these files, or with --order time."
+)
 
 
 def window(draft: Draft, node: Window, source: View) -> Query:
@@ -51,13 +54,16 @@ def _with_ticks(draft: Draft, grid: Grid, source: View, time: str) -> str:
 
 
 def _sessions(draft: Draft, node: Window, shape: Session, source: View) -> Query:
-    if MET in source.carried:
-        raise SPARK.refusal("sessions of rows that may be late")
     time, start = name(node.time_column), node.names[0]
     in_time = over(shape.keys, ascending(node.time_column))
-    joins = f"{micros(time)} - {micros(f'lag({time}) {in_time}')} <= {shape.gap}L"
-    rows = with_column(draft, source.name, f"if({joins}, NULL, {time})", _OPENS)
-    rows = with_column(draft, rows, f"max({_OPENS}) {in_time}", start)
+    rows = with_column(draft, source.name, f"lag({time}) {in_time}", _BEFORE)
+    joins = f"{micros(time)} - {micros(_BEFORE)} <= {shape.gap}L"
+    if MET in source.carried:
+        # Where a row has found its session closed, what follows depends on each row before it.
+        closes = plus(micros(f"if({joins}, {_BEFORE}, {time})"), shape.gap - MILLISECOND)
+        stop = f"WHERE CASE WHEN {closes} <= {MET}\n  THEN raise_error({SPARK.text(_CLOSED)}) ELSE TRUE END"
+        rows = draft.stage("open", select(["*"], rows, stop))
+    rows = with_column(draft, rows, f"max(if({joins}, NULL, {time})) {in_time}", start)
     end = later(f"max({time}) {over([*shape.keys, start])}", shape.gap)
     order = ascending(node.names[1], *shape.keys, node.time_column) + source.order
     return draft.result(rows, order, computed=bounds(node, name(start), end))

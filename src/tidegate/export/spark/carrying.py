@@ -73,9 +73,10 @@ def _files_of(project: Project) -> list[Path]:
 def _relative(program: Program) -> Iterator[tuple[Span, str, Path]]:
     """Yield each path that a file gives relative to itself."""
     inputs = ((b.source.place("url"), b.source.settings, b.source.base) for b in program.bindings)
-    others = ((e.span, e.settings, e.base) for e in (*program.destinations, *program.actions))
+    outputs = ((each.span, each.settings, each.base) for each in program.destinations)
+    actions = ((each.span, each.settings, each.base) for each in program.actions)
     seen = set()
-    for span, settings, base in (*inputs, *others):
+    for span, settings, base in (*inputs, *outputs, *actions):
         if span and settings and settings.url != STANDARD_STREAM and span not in seen:
             seen.add(span)
             if (

@@ -8,7 +8,8 @@ from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark.lateness import heeds_watermark, passes_watermark
 from tidegate.dialects.spark.live import sources_of
 from tidegate.dialects.spark.ties import inherits_order, reads_order
-from tidegate.plan.nodes import Node, Plan, Retime, Scan
+from tidegate.export.sampling import has_rows_behind
+from tidegate.plan.nodes import Node, Plan, Retime, Scan, Window
 from tidegate.project.program import Binding
 
 
@@ -43,6 +44,16 @@ def needs_of(plan: Plan, bindings: Sequence[Binding]) -> Needs:
     streams = [each.stream for each in bindings]
     merged = {node for node in decisive if isinstance(node, Scan) and streams.count(node.name) > 1}
     return Needs(nodes, decisive | shown, marked, merged)
+
+
+def has_late_sessions(plan: Plan, node: Node, bindings: Sequence[Binding]) -> bool:
+    """Spark's form of sessions stops at a row whose own has closed, so it is not for such files."""
+    if not (isinstance(node, Window) and node.bounded and heeds_watermark(node)):
+        return False
+    sources = _upstream(plan, node.inputs, passes_watermark)
+    streams = {each.name for each in sources if isinstance(each, Scan)}
+    own = (each for each in bindings if each.stream in streams)
+    return any(map(_has_delay, sources)) or any(map(has_rows_behind, own))
 
 
 def hosted(plan: Plan, needs: Needs, refusals: Mapping[Node, Diagnostic]) -> dict[Node, str | None]:

@@ -55,7 +55,11 @@ def time_format(
     texts, values = texts.filter(~is_iso), values.filter(~is_iso)
     for pattern in () if stated else map("".join, product(_DATES, _CLOCKS)):
         tried = Style(style.zone, pattern)
-        if all(read_text(texts[:n], type_, tried).equals(values[:n]) for n in (1, len(texts))):
+        layout = pattern.replace(".%f", "%.f")
+        fits = not any(
+            each.str.to_datetime(layout, strict=False).has_nulls() for each in (texts[:1], texts)
+        )
+        if fits and read_text(texts, type_, tried).equals(values):
             return spark_pattern(pattern)
     raise _unreadable(name, texts)
 
