@@ -72,3 +72,15 @@ def run_live(folder, topic, rows, **options):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def past_of_a_plant(shell, topics, monkeypatch):
+    """Leave a project whose history is in several files and a tail, and ends with all well."""
+    with_small_segments(monkeypatch, 2_000)
+    shell.write("a.tide", RULES)
+    shell.write("tidegate.toml", SETTINGS)
+    with Running(shell.folder).until_listening() as running:
+        publish(running, topics["t"], [*wandering(2, 89), b"{"])
+        until_archived(running, shell.folder)
+        publish(running, topics["t"], [reading(89, 50), reading(89, 50, "m2")])
+        running.stop()

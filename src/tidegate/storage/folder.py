@@ -32,6 +32,7 @@ class StateFolder:
         self.history = path / "history"
         self.programs = path / "programs"
         self.outbox = path / "outbox.sqlite"
+        self.spark = path / "spark"
 
     @classmethod
     def claim(cls, path: Path) -> StateFolder:

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -19,15 +20,33 @@ _UNREADABLE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError
 
 def write_snapshot(path: Path, snapshot: Mapping[str, pl.DataFrame]) -> None:
     """Replace the file at `path` whole, or not at all."""
-    with disk.replacing(path) as draft, ZipFile(draft, "w") as archive:
+    with disk.replacing(path) as draft:
+        _write(draft, snapshot)
+
+
+def read_snapshot(path: Path) -> dict[str, pl.DataFrame]:
+    return _read(path, path)
+
+
+def snapshot_bytes(snapshot: Mapping[str, pl.DataFrame]) -> bytes:
+    _write(file := BytesIO(), snapshot)
+    return file.getvalue()
+
+
+def snapshot_in(data: bytes) -> dict[str, pl.DataFrame]:
+    return _read(BytesIO(data), Path("the checkpoint"))
+
+
+def _write(file: BytesIO | disk.Draft, snapshot: Mapping[str, pl.DataFrame]) -> None:
+    with ZipFile(file, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "parts": list(snapshot)}))
         for number, frame in enumerate(snapshot.values()):
             archive.writestr(f"{number}.arrow", frame.write_ipc(None).getvalue())
 
 
-def read_snapshot(path: Path) -> dict[str, pl.DataFrame]:
+def _read(file: Path | BytesIO, path: Path) -> dict[str, pl.DataFrame]:
     try:
-        with ZipFile(path) as archive:
+        with ZipFile(file) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 message = f"{path} has format {manifest['format']}, and this version reads {FORMAT}"

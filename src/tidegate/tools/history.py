@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import polars as pl
 
 from tidegate.catalog import InputDeclaration, InputShape
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import BUILT_IN_STREAMS, REJECTED
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, did_you_mean, mistake
 from tidegate.functions import FunctionRegistry
 from tidegate.lang.common.syntax import Syntax, Unreadable
@@ -25,8 +26,6 @@ from tidegate.runtime.history.programs import Programs, params_of
 from tidegate.runtime.history.supply import rows_of
 from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.history import columns
-from tidegate.storage.history.tabulation import NOT_REJECTED
 
 _QUERY = "query"
 _NO_PROGRAM: Description = {"zone": "UTC", "params": {}, "sql": []}
@@ -47,10 +46,24 @@ class HistoryQuery:
     def rows(self) -> Iterator[pl.DataFrame]:
         read = self._evaluation.streams
         streams = {member for name in read for member in self._members(name)}
+        streams.update(self._inputs if REJECTED in read else ())
         past = StoredPast(self._folder, streams, self._programs)
         return self._evaluation.rows(
             lambda scan, period: self._supply(past, scan, period), Recorded(self._folder)
         )
+
+    def rows_on_spark(self, master: str | None) -> Iterator[pl.DataFrame]:
+        from tidegate.runtime.engines import spark_cluster
+        from tidegate.runtime.stages.on_history import OnHistory
+        from tidegate.runtime.stages.refusals import refuse_calls
+
+        evaluation = self._evaluation
+        refuse_calls(evaluation.plan)
+        stored = [(scan, period, self._members(scan.name)) for scan, period in evaluation.wanted]
+        job = OnHistory(evaluation.plan, self._folder, self._inputs, stored)
+        yield from (rows for _, rows in job.results(partial(spark_cluster, master)))
+        evaluation.failed = job.report.failed
+        evaluation.first_failure = next((cause.reason for cause in job.report.causes), None)
 
     @property
     def notes(self) -> list[str]:
@@ -65,18 +78,13 @@ class HistoryQuery:
         return notes
 
     def _members(self, stream: str) -> Sequence[str]:
-        if stream == "rejected":
-            return list(self._inputs)
         if self._has_design or stream not in self._inputs:
             return [stream]  # A design's own plan reads a device's children.
         return list(self._inputs[stream]["members"])
 
     def _supply(self, past: Past, scan: Scan, period: Period) -> Iterator[pl.DataFrame]:
         for member in self._members(scan.name):
-            if scan.name == "rejected":
-                yield from rejected_rows(past, member)
-            else:
-                yield from rows_of(past, self._inputs, replace(scan, name=member), period)
+            yield from rows_of(past, self._inputs, replace(scan, name=member), period)
 
 
 class _Stored:
@@ -162,23 +170,3 @@ def _explained(diagnostic: Diagnostic) -> Diagnostic:
     message = f"`{diagnostic.span.source.name}` needs its project: {diagnostic.message}"
     hint = "history runs none of a project's Python; query the inputs that it is computed from"
     return Diagnostic(diagnostic.code, message, hint=hint)
-
-
-def rejected_rows(past: Past, stream: str) -> Iterator[pl.DataFrame]:
-    def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
-        return rows.filter(~pl.col(columns.SKIPPED).is_in(NOT_REJECTED)).select(
-            input=pl.lit(stream),
-            position=pl.concat_str(
-                pl.col(columns.ROUTE).fill_null(stream),
-                columns.OFFSET,
-                separator=":",
-                ignore_nulls=True,
-            ),
-            reason=columns.SKIPPED,
-            raw=columns.RAW,
-            time=columns.ARRIVED,
-        )
-
-    for rows in past.stored(stream, narrow):
-        texts = [None if raw is None else raw.decode(errors="replace") for raw in rows["raw"]]
-        yield rows.with_columns(raw=pl.Series(texts, dtype=pl.String))

@@ -38,7 +38,6 @@ _MEANING = {
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.execution.arrow.maxBytesPerBatch": "16MB",
     "spark.sql.ui.explainMode": "simple",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 _UNLESS_CONFIGURED = {
     "spark.app.name": "tidegate",

@@ -24,9 +24,9 @@ _BOUNDS_FROM_BELOW = {">": True, ">=": True, "<": False, "<=": False}
 
 class Evaluation:
     def __init__(self, node: Node, zone: str) -> None:
-        self._plan = optimize(Plan({_RESULT: node}, zone))
+        self.plan = optimize(Plan({_RESULT: node}, zone))
         self._scans: dict[str, list[Scan]] = {}
-        for each in self._plan.nodes:
+        for each in self.plan.nodes:
             if isinstance(each, Scan):
                 self._scans.setdefault(each.name, []).append(each)
         self.streams = list(self._scans)
@@ -34,16 +34,22 @@ class Evaluation:
         """The rows that were left out because an expression failed on them."""
         self.first_failure: str | None = None
 
-    def rows(self, supply: Supply, answer: Answer = unrecorded) -> Iterator[pl.DataFrame]:
-        engine = Engine(self._plan, {name: Feed(name, SORTED_DELAY) for name in self.streams})
-        engine.exchange.answer = answer
-        waiting = {}
+    @property
+    def wanted(self) -> Iterator[tuple[Scan, Period]]:
+        """Yield the columns and the times that it reads of each stream, tables first."""
         for name, scans in sorted(self._scans.items(), key=lambda each: bool(each[1][0].time)):
             types = {field.name: field.type for scan in scans for field in scan.schema}
             time = next((scan.time for scan in scans if scan.time), None)
-            frames = supply(Scan(name, Schema.of(types.items()), time), self._period(scans))
-            if time and engine.needs_time(name):
-                frames = _sorted(frames, time)
+            yield Scan(name, Schema.of(types.items()), time), self._period(scans)
+
+    def rows(self, supply: Supply, answer: Answer = unrecorded) -> Iterator[pl.DataFrame]:
+        engine = Engine(self.plan, {name: Feed(name, SORTED_DELAY) for name in self.streams})
+        engine.exchange.answer = answer
+        waiting = {}
+        for scan, period in self.wanted:
+            frames, name = supply(scan, period), scan.name
+            if scan.time and engine.needs_time(name):
+                frames = _sorted(frames, scan.time)
             waiting[name] = (
                 part for rows in frames for part in rows.iter_slices(engine.batch_rows)
             )
@@ -63,14 +69,14 @@ class Evaluation:
 
     def _period(self, scans: list[Scan]) -> Period:
         """Return the times outside which every reader of a stream drops its rows."""
-        if any(scan in self._plan.outputs.values() for scan in scans):
+        if any(scan in self.plan.outputs.values() for scan in scans):
             return None, None
         periods = [
-            _allowed(reader.condition, scan.time, self._plan.zone)
+            _allowed(reader.condition, scan.time, self.plan.zone)
             if isinstance(reader, Filter)
             else (None, None)
             for scan in scans
-            for reader in self._plan.consumers[scan]
+            for reader in self.plan.consumers[scan]
         ]
         lows, highs = zip(*periods, strict=True)
         return None if None in lows else min(lows), None if None in highs else max(highs)

@@ -58,6 +58,15 @@ class Past(ABC):
         return (_typed(rows, schema, stream) for rows in self.stored(stream, narrow) if rows.height)
 
 
+@dataclass(frozen=True)
+class Share:
+    """The files that begin from one position to before another. The last share has the tail too."""
+
+    sealed: int
+    first: int = 0
+    stop: int | None = None
+
+
 class StoredPast(Past):
     """Some streams as they were at one moment, or before the journal position `end`."""
 
@@ -67,22 +76,24 @@ class StoredPast(Past):
         streams: Collection[str],
         programs: Programs | None = None,
         end: int | None = None,
+        share: Share | None = None,
     ) -> None:
         self._folder, self._streams, self._end = folder, streams, end
         self.programs = programs or Programs(folder)
-        sealed = Extent.of(folder).sealed
-        self._sealed = sealed if end is None else min(sealed, end)
+        self._share = share = share or Share(Extent.of(folder).sealed)
+        self._sealed = share.sealed if end is None else min(share.sealed, end)
 
     def stored(self, stream: str, narrow: Narrowing) -> Iterator[pl.DataFrame]:
         """A file's statistics may spare reading its rows."""
+        first, stop = self._share.first, self._share.stop
         for path in layout.files_in(layout.stream_folder(self._folder, stream)):
-            if layout.first_position(path) < self._sealed:
+            if first <= layout.first_position(path) < min(self._sealed, stop or self._sealed):
                 # `retain` may have removed it since it was listed.
                 with suppress(FileNotFoundError):
                     with layout.opened(path) as file:
                         rows = narrow(file.filter(pl.col(ROUND) < self._sealed)).collect()
                     yield rows
-        for rows in self._tail[stream.casefold()]:
+        for rows in self._tail[stream.casefold()] if stop is None else ():
             yield narrow(rows.lazy()).collect()
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import BUILT_IN_STREAMS, REJECTED
 from tidegate.plan.nodes import Scan
 from tidegate.project.program import Program
 from tidegate.runtime.arrivals import Arrival
@@ -14,6 +14,8 @@ from tidegate.runtime.history.description import Description, described_inputs
 from tidegate.runtime.history.evaluation import Supply
 from tidegate.runtime.history.past import Past, Period
 from tidegate.runtime.history.plain import schema_from
+from tidegate.storage.history import columns
+from tidegate.storage.history.tabulation import NOT_REJECTED
 
 
 def supply_from(past: Past, program: Program) -> Supply:
@@ -23,7 +25,9 @@ def supply_from(past: Past, program: Program) -> Supply:
 def rows_of(
     past: Past, inputs: Mapping[str, Description], scan: Scan, period: Period
 ) -> Iterator[pl.DataFrame]:
-    if scan.name not in inputs:
+    if scan.name == REJECTED and REJECTED not in inputs:
+        yield from (rows for stream in inputs for rows in rejected_rows(past, stream))
+    elif scan.name not in inputs:
         time = BUILT_IN_STREAMS[scan.name].time
         yield from past.rows(scan.name, scan.schema, time, period)
     elif (facts := inputs[scan.name])["kind"] == "table":
@@ -34,3 +38,23 @@ def rows_of(
             yield duplicates(Arrival(rows, lambda _: pl.DataFrame())).rows
     else:
         yield from past.rows(scan.name, scan.schema, facts["time"], period)
+
+
+def rejected_rows(past: Past, stream: str) -> Iterator[pl.DataFrame]:
+    def narrow(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.filter(~pl.col(columns.SKIPPED).is_in(NOT_REJECTED)).select(
+            input=pl.lit(stream),
+            position=pl.concat_str(
+                pl.col(columns.ROUTE).fill_null(stream),
+                columns.OFFSET,
+                separator=":",
+                ignore_nulls=True,
+            ),
+            reason=columns.SKIPPED,
+            raw=columns.RAW,
+            time=columns.ARRIVED,
+        )
+
+    for rows in past.stored(stream, narrow):
+        texts = [None if raw is None else raw.decode(errors="replace") for raw in rows["raw"]]
+        yield rows.with_columns(raw=pl.Series(texts, dtype=pl.String))

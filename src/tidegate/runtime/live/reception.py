@@ -38,7 +38,8 @@ class Reception:
 
     def claim_state(self) -> None:
         if self.state is None and (path := self._project.options.state):
-            self.state = State(path, dry_run=self._project.options.dry_run)
+            options = self._project.options
+            self.state = State(path, dry_run=options.dry_run, on_spark=options.engine == "spark")
 
     def open(self, feed: str, source: InputSource, simulation: object = None) -> None:
         """Check a binding's settings against its connector. Nothing is connected yet."""

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tidegate.diagnostics import mistake
 from tidegate.storage import records
 from tidegate.storage.checkpoints import Checkpoints
 from tidegate.storage.entries import Content, Round
 from tidegate.storage.folder import DRY_RUN, StateFolder
 from tidegate.storage.journal import Journal
+from tidegate.storage.programs import program_starts
 
 
 class Forgetful:
@@ -26,13 +28,22 @@ class Forgetful:
 class State:
     """A state folder that this process has claimed."""
 
-    def __init__(self, path: Path, *, dry_run: bool = False) -> None:
+    def __init__(self, path: Path, *, dry_run: bool = False, on_spark: bool = False) -> None:
         """A dry run locks out a real one too, since both would write the same sinks."""
         with ExitStack() as opened:
             if dry_run:
                 opened.enter_context(StateFolder.claim(path))
                 path /= DRY_RUN
             self.folder = opened.enter_context(StateFolder.claim(path))
+            _require_its_engine(self.folder, on_spark)
             self.journal = opened.enter_context(Journal(self.folder))
             self.checkpoints = Checkpoints(self.folder)
             self.close = opened.pop_all().close
+
+
+def _require_its_engine(folder: StateFolder, on_spark: bool) -> None:
+    """Neither engine could go on from the other's state, and its outbox would skip new rows."""
+    if program_starts(folder) if on_spark else folder.spark.exists():
+        other = "the embedded engine" if on_spark else "Spark"
+        hint = "give this run a folder of its own with --state DIR"
+        raise mistake("no-state", f"{folder.path} holds the state of a run on {other}", hint=hint)

@@ -72,7 +72,7 @@ class Status:
             error = connection.error and self._secrets.hidden(connection.error)
             if (changed := replace(connection, error=error)) != self._connections[connection.feed]:
                 self._connections[connection.feed] = changed
-                _log(changed.feed, changed.connected, error)
+                log_connection(changed.feed, changed.connected, error)
                 self._add_input(self._input(changed, now, now), now)
 
     def note_trouble(self, reason: str | None, now: int) -> None:
@@ -91,7 +91,7 @@ class Status:
             before = self._outputs.get((output.kind, output.name))
             self._outputs[output.kind, output.name] = state
             if state != before and (before or output.error):
-                _log(output.name, *state)
+                log_connection(output.name, *state)
             if periodic or state != before:
                 values = (output.connected, output.lag, output.error, output.kind, output.waiting)
                 self._rows.append((now, output.name, *values))
@@ -125,7 +125,7 @@ class Status:
         return InputHealth(connection.feed, connection.connected, lag, connection.error, counts)
 
 
-def _log(name: str, connected: bool, error: str | None) -> None:
+def log_connection(name: str, connected: bool, error: str | None) -> None:
     if error:
         log.warning("%s: %s%s", name, "" if connected else "not connected: ", error)
     elif connected:

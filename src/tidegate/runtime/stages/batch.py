@@ -54,7 +54,7 @@ class Batch(Generic[Pile]):
     def settle(self, listeners: Mapping[str, str]) -> None:
         """Account for every record, and give those that were set aside to the `listeners`."""
         far = []
-        for order in self.ledger.settlements(listeners):
+        for order in self.ledger.settlements(listeners, always=bool(self._splits)):
             if order.split and self.job.feeds[order.split.feed].on_driver:
                 verdicts = self._cluster.fetch(self.piles, SETTLE, order.group)
                 self._on_driver(chain([settling_order(order)], verdicts))
@@ -64,14 +64,17 @@ class Batch(Generic[Pile]):
             self._work([self._cluster.scatter(far), *self.piles], [SETTLE], len(far))
         self.listen()
 
-    def write(self, stages: Collection[Stage]) -> None:
+    def write(self, stages: Collection[Stage], orders: Iterable[Parcel] = ()) -> None:
         """Have workers write some results."""
         if stages:
-            self._work(self.piles, [stage.number for stage in stages], len(stages))
+            told = [self._cluster.scatter(given)] if (given := list(orders)) else []
+            self._work([*told, *self.piles], [stage.number for stage in stages], len(stages))
             self.listen()
 
     def results(self, stage: Stage) -> Iterator[pl.DataFrame]:
         """Bring a result to the driver."""
+        if stage.number not in self.ledger.filled:
+            return iter(())
         return KeyGroup(self.job, stage, 0).results(self._cluster.fetch(self.piles, stage.number))
 
     def listen(self) -> None:

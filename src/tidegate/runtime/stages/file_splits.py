@@ -92,13 +92,17 @@ class _LaterReader(RangeReader):
 
 def file_splits(job: Job, cuts: Mapping[str, Cuts], slots: int) -> list[FileSplit]:
     """Cut the feeds that have an end, for a cluster that runs `slots` tasks at once."""
-    splits: list[FileSplit] = []
-    for place, feed in enumerate(job.feeds):
-        if not feed.live:
-            shares = _shares(feed, cuts.get(feed.name, Cuts.ANYWHERE), slots)
-            for index, ranges in enumerate(shares if len(shares) > 1 else [None]):
-                splits.append(FileSplit(len(splits), place, ranges, is_first=not index))
-    return splits
+    ending = ((place, feed) for place, feed in enumerate(job.feeds) if not feed.live)
+    splits = (split for place, feed in ending for split in splits_of(feed, place, cuts, slots))
+    return [replace(split, number=number) for number, split in enumerate(splits)]
+
+
+def splits_of(feed: Feed, place: int, cuts: Mapping[str, Cuts], slots: int) -> list[FileSplit]:
+    """Return those of the feed at some place in its job. They have yet to be numbered."""
+    shares = _shares(feed, cuts.get(feed.name, Cuts.ANYWHERE), slots)
+    if len(shares) <= 1:
+        return [FileSplit(0, place)]
+    return [FileSplit(0, place, ranges, is_first=not n) for n, ranges in enumerate(shares)]
 
 
 def _shares(feed: Feed, cuts: Cuts, slots: int) -> Sequence[tuple[FileRange, ...]]:

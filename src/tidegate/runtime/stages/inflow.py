@@ -66,6 +66,10 @@ class Inflow:
         return np.clip(at - self._lag, self.watermark, self._reach)
 
     @property
+    def lag(self) -> int | None:
+        return None if self._lag == END_OF_TIME else self._lag
+
+    @property
     def reach(self) -> int:
         """The watermark after all the rows of the batch, short of an end."""
         return max(self._reach, self.watermark)
@@ -101,9 +105,7 @@ class Inflow:
             if marker.sorts and (steps_back or not marker.ascends):
                 self._disordered.add(marker.lane)
             lane.watermark = max(lane.watermark, marker.watermark)
-            if marker.backlog:
-                lane.active_until = END_OF_TIME
-            elif marker.end is None:
+            if marker.end is None:
                 lane.active_until = marker.arrived + max(marker.delay, _LEAST_IDLE)
         if not self._live:
             return max(lane.watermark for lane in self._lanes.values())
@@ -112,9 +114,10 @@ class Inflow:
         return min(active, default=NO_WATERMARK)
 
     def _placed(self, parcel: Parcel) -> pl.DataFrame:
+        rows, marker = parcel.rows, self._markers.get(parcel.sender, Marker())
         if not self._starts:
-            return parcel.rows
-        rows, marker = parcel.rows, self._markers[parcel.sender]
+            # A new time column has met no watermark.
+            return without(rows, MET) if marker.shift == END_OF_TIME else rows
         marks, met = integers(rows[MARK]), np.full(rows.height, NO_WATERMARK)
         if marker.lane in self._disordered:
             at = marks

@@ -15,7 +15,9 @@ from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
 from tidegate.engines.stages.layout import Stage
+from tidegate.engines.stages.partitioning import longest_round
 from tidegate.plan.nodes import Node, Plan
+from tidegate.plan.nodes.partitions import Enclosed
 from tidegate.runtime.stages.inflow import Inflow
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.merging import Merge, Round
@@ -40,7 +42,10 @@ class KeyGroup:
         plan = Plan({top.id: top for top in stage.tops}, job.layout.zone)
         self._given = [port.node for port in stage.ports]
         self._steps = build_steps(plan, self._set_aside, given=self._given)
-        self._most_rows = min(demands.batch_rows(plan), job.batch_rows or END_OF_TIME)
+        enclosed = {top.id: top.body for top in stage.tops if isinstance(top, Enclosed)}
+        most_rows = demands.batch_rows(Plan({**plan.outputs, **enclosed}))
+        self._most_rows = min(most_rows, job.batch_rows or END_OF_TIME)
+        self._longest = min(filter(None, map(longest_round, stage.tops)), default=None)
 
     def run(self, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
         """Yield what it has for other stages."""
@@ -78,7 +83,7 @@ class KeyGroup:
 
     def _rounds(self, parcels: Iterable[Parcel]) -> Iterator[tuple[Round, dict[Node, Batch]]]:
         with ExitStack() as files:
-            merge = Merge(self._inflows, self._events, self._most_rows)
+            merge = Merge(self._inflows, self._events, self._most_rows, self._longest)
             for round_ in merge.rounds(self._streams(parcels, files)):
                 batches = dict(zip(self._given, round_.batches, strict=True))
                 for node, step in self._steps.items():

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.plan.windows import MILLISECOND
 from tidegate.runtime.report import FIRST_CAUSES, Cause, Counts
-from tidegate.runtime.stages.notes import Behind, Note, Read, SetAsideIn, Settled, Written
+from tidegate.runtime.stages.notes import (
+    Behind,
+    Filled,
+    Note,
+    Read,
+    Redeemed,
+    SetAsideIn,
+    Settled,
+    Written,
+)
 from tidegate.runtime.stages.parcels import Parcel
 from tidegate.runtime.stages.settling import Settlement
 from tidegate.runtime.stages.splits import Feed, Split
@@ -22,6 +31,8 @@ class Ledger:
         self.reads: dict[int, Read] = {}
         self.written: dict[str, Written] = {}
         self.handed_behind = False
+        self.filled: set[int] = set()
+        self.redeemed: Redeemed | None = None
         self._judged: set[int] = set()
         self._settled: dict[int, Settled] = {}
 
@@ -39,18 +50,25 @@ class Ledger:
                 self._settled[note.split] = note
             case Written():
                 self.written[note.name] = note
+            case Filled():
+                self.filled.add(note.stage)
+            case Redeemed():
+                self.redeemed = note
             case Behind():
                 self.handed_behind = True
 
-    def settlements(self, listeners: Mapping[str, str]) -> list[Settlement]:
-        """Return what must be read again: for its rows, for its counts, or for the first causes."""
+    def settlements(self, listeners: Mapping[str, str], *, always: bool) -> list[Settlement]:
+        """Return what must be read again: for its rows, for its counts, or for the first causes.
+
+        With `always`, the listeners are told of their streams' end even if those have no rows.
+        """
         orders, described = [], Counter[int]()
         for split, read in self._numbered():
             is_shown = read.counts.rejected and (listeners or described[split.feed] < FIRST_CAUSES)
             described[split.feed] += read.counts.rejected
             if is_shown or split.number in self._judged:
                 orders.append(Settlement(split, listeners, split.number))
-        if listeners or DERIVED in self._judged:
+        if (listeners and (orders or always)) or DERIVED in self._judged:
             orders.append(Settlement(None, listeners, max(self.reads, default=0) + 1))
         return orders
 

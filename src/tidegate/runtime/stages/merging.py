@@ -1,7 +1,7 @@
 """Merges the ports of a key group into rounds, whose events are in the run's one order.
 
-Each distinct place in a round gets four events. Time moves to it at the second, an input row at it
-is the third, and what another stage released at it is the fourth.
+Each distinct place in a round gets four events. At the second, time moves to it and brings the rows
+that it released elsewhere. An input row at it is the third, and what that row released the fourth.
 """
 
 from collections.abc import Iterator, Sequence
@@ -56,8 +56,12 @@ class Round:
 
 
 class Merge:
-    def __init__(self, inflows: Sequence[Inflow], events: Number, most_rows: int) -> None:
+    def __init__(
+        self, inflows: Sequence[Inflow], events: Number, most_rows: int, longest: int | None = None
+    ) -> None:
+        """The places of one round are at most `longest` apart."""
         self._inflows, self._events, self._most_rows = inflows, events, most_rows
+        self._longest = longest
         self._last = _START
 
     def rounds(self, streams: Sequence[Iterator[pl.DataFrame]]) -> Iterator[Round]:
@@ -71,15 +75,19 @@ class Merge:
         ends = {port: each.end for port, each in enumerate(self._inflows) if each.end}
         while heads or ends:
             lasts = [(rows[AT][-1], rows[TURN][-1]) for rows in heads.values()]
+            if self._longest and heads:
+                lasts.append((min(rows[AT][0] for rows in heads.values()) + self._longest, 0))
             due = {port: end for port, end in ends.items() if port not in heads}
             bound = min([*lasts, *due.values()])
-            if taken := _take(heads, bound):
-                yield self._of_rows(taken)
+            taken = _take(heads, bound)
             for port in [port for port, rows in heads.items() if not rows.height]:
                 if (rows := next(slices[port], None)) is None:
                     del heads[port]
                 else:
                     heads[port] = rows
+            if taken:
+                firsts = [(rows[AT][0], rows[TURN][0]) for rows in heads.values()]
+                yield self._of_rows(taken, is_cut=bound[1] == FIRST_TURN and bound in firsts)
             if ending := [port for port, end in due.items() if end == bound]:
                 yield from self._of_ends(ending, bound)
                 ends = {port: end for port, end in ends.items() if port not in ending}
@@ -102,7 +110,8 @@ class Merge:
         at, turns = (np.array([part]) for part in max(self._last, place))
         return self._round(at, turns, [np.array([mark]) for mark in watermarks], {})
 
-    def _of_rows(self, taken: dict[int, pl.DataFrame]) -> Round:
+    def _of_rows(self, taken: dict[int, pl.DataFrame], *, is_cut: bool) -> Round:
+        """Where the rows that time released are cut, it waits for the last of them."""
         at, turns = (np.concatenate([integers(r[n]) for r in taken.values()]) for n in (AT, TURN))
         order = np.lexsort((turns, at)) if len(taken) > 1 else slice(None)
         at, turns, is_new = at[order], turns[order], np.ones(len(at), np.bool_)
@@ -112,7 +121,9 @@ class Merge:
         shares = np.split(numbers, np.cumsum([rows.height for rows in taken.values()])[:-1])
         given = {port: (taken[port], share) for port, share in zip(taken, shares, strict=True)}
         at = at[is_new]
-        return self._round(at, turns[is_new], [i.watermarks(at) for i in self._inflows], given)
+        reached = np.minimum(at, at[-1] - is_cut)
+        watermarks = [inflow.watermarks(reached) for inflow in self._inflows]
+        return self._round(at, turns[is_new], watermarks, given)
 
     def _round(
         self,
@@ -129,7 +140,8 @@ class Merge:
             if port in given:
                 rows, numbers = given[port]
                 rows = with_arrays(without(rows, AT, TURN), {EVENT: events[numbers]})
-            batches.append(Batch(rows, moved(np.concatenate([[inflow.watermark], marks]), moves)))
+            progress = moved(np.concatenate([[inflow.watermark], marks]), moves, inflow.lag)
+            batches.append(Batch(rows, progress))
             inflow.watermark = int(marks[-1])
         before = min(self._last, (int(at[0]), int(turns[0])))
         done = Round(batches, np.append(before[0], at), np.append(before[1], turns), first)
@@ -138,7 +150,8 @@ class Merge:
 
 
 def _events_at(first: int, turns: Ints) -> Ints:
-    return np.arange(first + 2, first + _EVENTS * len(turns), _EVENTS) + (turns & 1)
+    phases = np.where(turns == FIRST_TURN, 1, 2 + (turns & 1))
+    return np.arange(first, first + _EVENTS * len(turns), _EVENTS) + phases
 
 
 def _take(heads: dict[int, pl.DataFrame], bound: Place) -> dict[int, pl.DataFrame]:

@@ -44,9 +44,27 @@ class Written:
     name: str
     rows: int
     alarms: dict[str, int] = field(default_factory=dict)
+    trouble: str | None = None
+    """Why some rows of a live batch still wait."""
 
 
-Note = Read | SetAsideIn | Settled | Behind | Written
+@dataclass(frozen=True)
+class Filled:
+    """A result has rows, and so is worth a task."""
+
+    stage: int
+
+
+@dataclass(frozen=True)
+class Redeemed:
+    """A live batch has this stretch of the driver's inbox."""
+
+    start: int
+    stop: int
+    is_past: bool
+
+
+Note = Read | SetAsideIn | Settled | Behind | Written | Filled | Redeemed
 
 
 def to_driver(note: Note) -> Parcel:

@@ -15,15 +15,15 @@ from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.progress import NO_WATERMARK
 
 AT, TURN, MARK, TIE = (f"{HIDDEN}place {name}" for name in ("at", "turn", "mark", "tie"))
-"""`MARK` is an input row's own time less the delay. Columns named from `TIE` break the last ties."""
+"""`MARK` is an input row's own time less the delay. `TIE` starts the names of further keys."""
 FIRST_TURN = -1
 ROW_BITS = 32
 """An input row's number is that of its split, and in these low bits its own."""
 
 READ, SETTLE, DRIVER = -1, -2, -3
 """Where a parcel can go, besides a stage. A group of the first two is the number of a split."""
-MARKERS = -1
-"""The port of markers, which so come before any row."""
+ORDER, MARKERS = -2, -1
+"""The ports of what the driver tells a task, and of markers. Both come before any row."""
 
 Place = tuple[int, int]
 
@@ -75,7 +75,6 @@ class Marker:
     behind: bool = False
     """Whether some row was behind the watermark that it met in this sender."""
     arrived: int = 0
-    backlog: bool = False
 
     def dumps(self) -> bytes:
         return json.dumps(asdict(self)).encode()

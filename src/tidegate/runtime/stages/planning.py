@@ -36,7 +36,7 @@ class Planning:
         if refused := refusals(program, plan, live=live):
             raise ProgramError(refused)
         self._project, self.outputs = project, outputs
-        self.feeds = [_feed(binding) for binding in bindings]
+        self.feeds = [feed_of(binding) for binding in bindings]
         self.queried = [n for n in built_ins_read(program, plan) if n in SET_ASIDE_STREAMS]
         copied = {
             each.name: each.built_in for each in outputs if each.built_in in SET_ASIDE_STREAMS
@@ -94,7 +94,7 @@ def job_for(
     return Job(layout, feeds, groups, scans), placement
 
 
-def _feed(binding: Binding) -> Feed:
+def feed_of(binding: Binding) -> Feed:
     source = binding.source
     on_driver = not (source.live or source.files)
     return Feed(

@@ -35,7 +35,6 @@ class SplitReader:
             delay=self._feed.delay,
             sorts=self._feed.watermark_delay is None,
             arrived=self._reading.arrived or 0,
-            backlog=self._reading.backlog,
         )
 
     def __iter__(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:

@@ -9,7 +9,7 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.engines.embedded import SORTED_DELAY
 from tidegate.engines.embedded.batch import EVENT, MET, Batch, watermarks_met
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
-from tidegate.engines.stages.partitioning import tie_order
+from tidegate.engines.stages.partitioning import release_offset, tie_order
 from tidegate.plan.nodes import Node
 from tidegate.plan.windows import MILLISECOND
 from tidegate.runtime.stages.merging import Round
@@ -27,16 +27,22 @@ class Results:
         self._end: Place | None = None
 
     def send(self, batch: Batch, round_: Round) -> Iterator[Parcel]:
+        lag = batch.progress.lag if self._node.times or self._node.window else None
         if not batch.progress.ended:
             self._watermark = max(self._watermark, batch.progress.watermark)
+            self._lag = max(self._lag, lag or 0)
         elif self._end is None or batch.rows is not None:
             self._end = round_.last_place
         if (rows := batch.rows) is None:
             return
         times = time_columns(self._node, rows)
         due = np.maximum.reduce(times) if times else None
-        at, turns = round_.places(integers(rows[EVENT]), due)
-        self._lag = max(self._lag, _lag_of(at, times))
+        released = (
+            due if due is None or lag is None else due + lag + release_offset(self._node, rows)
+        )
+        at, turns = round_.places(integers(rows[EVENT]), released)
+        if lag is None and not batch.progress.ended:
+            self._lag = max(self._lag, _lag_of(at, times))
         self._behind |= MET in rows.columns
         places = pl.DataFrame({AT: at, TURN: turns, MET: watermarks_met(rows)})
         ties = ties_of(self._node, rows, at if due is None else due, turns)

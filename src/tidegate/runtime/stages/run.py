@@ -1,8 +1,8 @@
 """A run on files, by a cluster."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from tidegate.runtime.decisions import Decisions
 from tidegate.runtime.delivery import Timing
 from tidegate.runtime.intake import Widened
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output, unheard
-from tidegate.runtime.report import Counts, Report, Tally
+from tidegate.runtime.report import Report
 from tidegate.runtime.run import Run, explains_failure, mostly_set_aside
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.cluster import Cluster
@@ -29,9 +29,11 @@ from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.ledger import Ledger
 from tidegate.runtime.stages.optimism import Optimism
 from tidegate.runtime.stages.planning import Planning
-from tidegate.runtime.stages.refusals import bottlenecks
+from tidegate.runtime.stages.refusals import announce_bottlenecks
+from tidegate.runtime.stages.totals import Totals
 
-log = logging.getLogger("tidegate")
+_GROUP_BYTES = 1 << 30
+"""How much input there is for each key group, where that makes more groups than there are cores."""
 
 
 class ClusterRun(Run):
@@ -51,37 +53,21 @@ class ClusterRun(Run):
         super().__init__(project, outputs, also_written=also_written, rules=rules, program=program)
         self._connect_cluster = connect
         self._cluster: Cluster[Any] | None = None
-        self._ledger, self._tally = Ledger(()), Tally()
+        self._totals = Totals()
         self._problems: list[Diagnostic] = []
 
     @property
     def report(self) -> Report:
-        ledger, inputs = self._ledger, dict[str, Counts]()
-        for place, counts in ledger.counts.items():
-            stream = ledger.feeds[place].stream
-            inputs[stream] = inputs.get(stream, Counts()) + counts
-        written = {n: each.rows for n, each in ledger.written.items() if n != COUNTED_ALARMS}
-        counted = ledger.written.get(COUNTED_ALARMS)
-        untimed = (ledger.feeds[each.split.feed] for each in ledger.reads.values() if each.untimed)
-        return Report(
-            inputs,
-            written | self._delivery.rows,
-            ledger.failed,
-            tuple(cause for causes in ledger.causes.values() for cause in causes),
-            alarms=counted.alarms if counted else {},
-            actions=self._tally.actions,
-            failures=self._tally.failures,
-            unbound=tuple(self._unbound),
-            untimed=tuple(dict.fromkeys(feed.stream for feed in untimed)),
-        )
+        report = self._totals.report
+        outputs = report.outputs | self._delivery.rows
+        return replace(report, outputs=outputs, unbound=tuple(self._unbound))
 
     def _until_done(self, program: Program) -> Iterator[bool]:
         try:
             attempt, planning, batch = self._computed(program)
             yield True
-            self._ledger = batch.ledger
             batch.settle(planning.listeners)
-            self._problems = list(self._mostly_set_aside_feeds())
+            self._problems = list(_mostly_set_aside(batch.ledger))
             yield from self._deliver(attempt, planning, batch)
         finally:
             if self._cluster:
@@ -125,6 +111,7 @@ class ClusterRun(Run):
         stages = batch.job.layout.outputs
         far = {COUNTED_ALARMS, *(names & planning.writers.keys())}
         batch.write([stage for name, stage in stages.items() if name in far])
+        self._totals.add(batch.ledger, {})
         for outputs in (planning.writers.get(name, ()) for name in far):
             _require_written(outputs)
         near = [each for each in planning.near if each in wanted]
@@ -135,7 +122,7 @@ class ClusterRun(Run):
                 yield True
         if self._acting:
             copy = partial(self._copy_actions, attempt.copies)
-            with closing(Decisions(self._acting, attempt, self._tally, copy)) as decisions:
+            with closing(Decisions(self._acting, attempt, self._totals.tally, copy)) as decisions:
                 decisions.begin()
                 for rows in batch.results(stages[REQUESTS]):
                     decisions.request(rows)
@@ -147,15 +134,12 @@ class ClusterRun(Run):
             if stream == ACTIONS:
                 self._delivery.write(output, rows[ACTIONS])
 
-    def _mostly_set_aside_feeds(self) -> Iterator[Diagnostic]:
-        for place, counts in self._ledger.counts.items():
-            binding = self._ledger.feeds[place].binding
-            if binding and (problem := mostly_set_aside(binding, counts, self._ledger.causes)):
-                yield problem
 
-
-_GROUP_BYTES = 1 << 30
-"""How much input there is for each key group, where that makes more groups than there are cores."""
+def _mostly_set_aside(ledger: Ledger) -> Iterator[Diagnostic]:
+    for place, counts in ledger.counts.items():
+        binding = ledger.feeds[place].binding
+        if binding and (problem := mostly_set_aside(binding, counts, ledger.causes)):
+            yield problem
 
 
 def _groups(attempt: Attempt, slots: int) -> int:
@@ -164,8 +148,7 @@ def _groups(attempt: Attempt, slots: int) -> int:
 
 
 def _announce(program: Program, job: Job, placement: Placement) -> None:
-    for line in dict.fromkeys(bottlenecks(program, job.layout, placement.native)):
-        log.warning("%s", line)
+    announce_bottlenecks(program, job.layout, placement.native)
 
 
 def _require_written(outputs: Sequence[Output]) -> None:

@@ -18,6 +18,7 @@ from tidegate.engines.stages.layout import Stage
 from tidegate.engines.stages.partitioning import ByKey, Everywhere
 from tidegate.plan.nodes import Node, Plan
 from tidegate.runtime.stages.job import Job
+from tidegate.runtime.stages.notes import Filled, to_driver
 from tidegate.runtime.stages.parcels import MARKERS, TURN, Marker, Parcel, packed
 from tidegate.runtime.stages.verdicts import Verdicts
 
@@ -77,7 +78,7 @@ class _Edge:
     def __init__(self, job: Job, stage: Stage, place: int, sender: int) -> None:
         self.node, self._spread = stage.ports[place].node, stage.ports[place].spread
         self._to, self._place, self._sender = stage.number, place, sender
-        self._groups = job.groups_of(stage)
+        self._groups, self._is_output = job.groups_of(stage), stage.output is not None
         self._enough = min(_PARCEL_BYTES * self._groups, _MOST_GATHERED)
         self._gathered: list[pl.DataFrame] = []
         self._size, self._numbers = 0.0, count()
@@ -97,7 +98,8 @@ class _Edge:
     def flush(self) -> Iterator[Parcel]:
         if self._gathered:
             rows, self._gathered, self._size = end_to_end(self._gathered), [], 0
-            number = next(self._numbers)
+            if not (number := next(self._numbers)) and self._is_output:
+                yield to_driver(Filled(self._to))
             for group, body in self._shares(rows):
                 yield Parcel(self._to, group, self._place, self._sender, number, body)
 

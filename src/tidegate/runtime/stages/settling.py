@@ -44,8 +44,6 @@ def settle(job: Job, order: Settlement, parcels: Iterable[Parcel]) -> Iterator[P
     kept = {stream: FrameFile() for stream in order.listeners.values()}
     judged, counts = stacked(parcel.rows for parcel in parcels), Counts()
     try:
-        if order.split is None and judged is not None:
-            set_aside.add_failed(judged)
         for counts in _accounted(job, order.split, judged, set_aside):  # noqa: B007
             for stream, rows in set_aside.take().items():
                 kept[stream].append(rows)
@@ -65,15 +63,21 @@ def _accounted(
     job: Job, split: Split | None, judged: pl.DataFrame | None, set_aside: SetAsideRows
 ) -> Iterator[Counts]:
     """Yield the counts so far, after each batch."""
-    if split is None:
-        yield Counts()
-        return
-    binding = job.feeds[split.feed].binding
-    assert binding is not None
-    account, first = Account(binding, set_aside), 0
-    if judged is not None:
+    if split is not None and judged is not None:
         failures_first = judged.sort(ROW, pl.col(REASON).is_null(), maintain_order=True)
         judged = failures_first.unique(ROW, keep="first", maintain_order=True)
+    if split is None or (binding := job.feeds[split.feed].binding) is None:
+        if split is not None and judged is not None:
+            unplaced = {
+                "input": pl.lit(job.feeds[split.feed].stream),
+                "raw": pl.lit(None, pl.String),
+            }
+            judged = judged.drop_nulls(REASON).with_columns(**unplaced)
+        if judged is not None:
+            set_aside.add_failed(judged)
+        yield Counts()
+        return
+    account, first = Account(binding, set_aside), 0
     for arrival in split.read(job, origins=True).arrivals:
         count = arrival.rows.height
         account.open(arrival)

@@ -26,14 +26,11 @@ class Feed:
     binding: Binding | None = None
     on_driver: bool = False
     """Whether only the driver can read it, as is so for a pipe or a frame."""
+    live: bool = False
 
     @property
     def delay(self) -> int:
         return SORTED_DELAY if self.watermark_delay is None else self.watermark_delay
-
-    @property
-    def live(self) -> bool:
-        return self.binding is not None and self.binding.source.live
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,6 @@ class Reading:
     partition: str = ""
     arrived: int | None = None
     """When a live split's messages came."""
-    backlog: bool = False
     lines: int = 0
     untimed: bool = False
 

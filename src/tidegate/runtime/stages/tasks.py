@@ -3,7 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 
 from tidegate.engines.stages.layout import Stage
@@ -13,7 +13,7 @@ from tidegate.runtime.report import Tally
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.key_group import KeyGroup
 from tidegate.runtime.stages.notes import Written, to_driver
-from tidegate.runtime.stages.parcels import MARKERS, READ, SETTLE, Parcel
+from tidegate.runtime.stages.parcels import ORDER, READ, SETTLE, Parcel
 from tidegate.runtime.stages.reading import give, read
 from tidegate.runtime.stages.settling import Settlement, settle
 from tidegate.runtime.stages.splits import Constants, Split
@@ -30,20 +30,22 @@ def _task(job: Job, to: int, group: int, parcels: Iterator[Parcel]) -> Iterator[
         yield from give(job, order) if isinstance(order, Constants) else read(job, order)
     elif to == SETTLE:
         # The verdicts on a split that the driver settles come without an order.
-        if (first := next(parcels)).port == MARKERS:
+        if (first := next(parcels)).port == ORDER:
             yield from settle(job, pickle.loads(first.body), parcels)
     elif (stage := job.layout.numbered[to]).output is None:
         yield from KeyGroup(job, stage, group).run(parcels)
+    elif (first := next(parcels)).port == ORDER:
+        yield from pickle.loads(first.body)(job, stage, parcels)
     else:
-        yield from _write(job, stage, parcels)
+        yield from _write(job, stage, chain([first], parcels))
 
 
 def reading_order(split: Split | Constants) -> Parcel:
-    return Parcel(READ, split.number, MARKERS, 0, 0, pickle.dumps(split))
+    return Parcel(READ, split.number, ORDER, 0, 0, pickle.dumps(split))
 
 
 def settling_order(order: Settlement) -> Parcel:
-    return Parcel(SETTLE, order.group, MARKERS, 0, 0, pickle.dumps(order))
+    return Parcel(SETTLE, order.group, ORDER, 0, 0, pickle.dumps(order))
 
 
 def _write(job: Job, stage: Stage, parcels: Iterable[Parcel]) -> Iterator[Parcel]:

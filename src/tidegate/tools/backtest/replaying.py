@@ -28,7 +28,7 @@ from tidegate.tools.backtest.past import inputs_needed, is_flagged
 def rounds_for(project: Project, program: Program, folder: StateFolder) -> Iterator[Round]:
     """Yield the journal's rounds, with the tables that the journal lacks added to them."""
     needed, programs = inputs_needed(program), Programs(folder)
-    _require_history(program, needed, programs)
+    require_history(program, needed, programs)
     files = {b.stream for b in program.bindings if b.stream in needed and not b.source.live}
     start = first_kept(folder, needed - files)
     computed = ScheduledTables(program, _unlike_the_run(program, needed, programs))
@@ -49,7 +49,7 @@ def rounds_for(project: Project, program: Program, folder: StateFolder) -> Itera
         yield [*(Entry(position, arrived, content) for content in added), *round_]
 
 
-def _require_history(program: Program, needed: set[str], programs: Programs) -> None:
+def require_history(program: Program, needed: set[str], programs: Programs) -> None:
     """A stream that was never journalled would pass for one that was quiet."""
     kept = [name for each in programs.newest_first() for name in each["feeds"]]
     mistakes = Mistakes()

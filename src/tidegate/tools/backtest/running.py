@@ -15,10 +15,10 @@ from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.dispatch import Recorder
+from tidegate.runtime.engines import bounded_run
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.report import Report
-from tidegate.runtime.run import Run
 from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.entries import Entry, Round
 from tidegate.storage.folder import StateFolder
@@ -48,6 +48,13 @@ class Findings:
 
 def over_history(project: Project, program: Program, folder: StateFolder, plots: bool) -> Findings:
     findings = Findings(program, Values(program.catalog, keep=plots))
+    if project.options.engine == "spark":
+        from tidegate.tools.backtest.on_spark import over_history_on_spark
+
+        findings.report = over_history_on_spark(
+            project, program, folder, findings.values.outputs, findings.take
+        )
+        return findings
     core = Core(program, findings.values.outputs | _bystanders(program), secrets=project.secrets)
     core.engine.exchange.answer = Recorded(folder)
     recorder = Recorder(program)
@@ -74,7 +81,7 @@ def over_files(project: Project, plots: bool) -> Findings:
             for name, node in (nodes | findings.values.outputs).items()
         ]
 
-    run = Run(project, outputs, calls=False)
+    run = bounded_run(project, outputs, calls=False)
     with closing(run.steps()) as steps:
         for _ in steps:
             pass

@@ -1,0 +1,260 @@
+"""A live run on Spark. The driver receives what workers cannot, prints, and sends the actions."""
+
+import logging
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
+
+from pyspark.sql.streaming.query import StreamingQuery
+
+from tidegate.catalog.built_in import ACTIONS
+from tidegate.diagnostics import RunError, mistake
+from tidegate.runtime.dispatch import Dispatch, witnessed_streams
+from tidegate.runtime.live.files import with_settled_columns
+from tidegate.runtime.live.inlet import Connection
+from tidegate.runtime.live.rejections import Rejections
+from tidegate.runtime.live.run import LiveRun
+from tidegate.runtime.live.simulated import simulation_for
+from tidegate.runtime.live.state import State
+from tidegate.runtime.live.status import Health, InputHealth, log_connection
+from tidegate.runtime.live.wiring import WITNESSED, Wiring
+from tidegate.runtime.outputs import REQUESTS, Output
+from tidegate.runtime.overwriting import refuse_overwriting
+from tidegate.runtime.released import Released
+from tidegate.runtime.report import Counts, Report
+from tidegate.runtime.spark.cluster import SparkCluster
+from tidegate.runtime.spark.live_job import Computed, LiveJob
+from tidegate.runtime.stages.planning import Planning
+from tidegate.runtime.stages.refusals import announce_bottlenecks
+from tidegate.runtime.stages.totals import Totals
+
+log = logging.getLogger("tidegate")
+
+_TURN_SECONDS = 0.1
+_DRAIN_SECONDS = 5.0
+_RESTART_SECONDS = 5.0
+_PASSING = re.compile(
+    r"_TRANSPORT|_TIMED_OUT|_ALL_BROKERS_DOWN|UNKNOWN_TOPIC|Timeout(?:Error|Exception)"
+)
+"""What the Kafka clients say of a broker that may come back."""
+
+
+class SparkLiveRun(LiveRun):
+    _dispatch: Dispatch | None = None
+    _totals: Totals | None = None
+
+    @property
+    def report(self) -> Report:
+        return self._totals.report if self._totals else Report()
+
+    def health(self) -> Health:
+        if self._dispatch is None:
+            return Health()
+        counts = self.report.inputs
+        inputs = [
+            InputHealth(
+                each.feed, each.connected, None, each.error, counts.get(each.feed, Counts())
+            )
+            for each in self._connections.values()
+        ]
+        return Health(inputs, self._dispatch.health(), trouble=self._trouble, running=self._running)
+
+    def _run(self, opened: ExitStack) -> Iterator[bool]:
+        project = self._project
+        program = with_settled_columns(project, self._program)
+        outputs = self._choose_outputs(program)
+        nodes = {output.name: output.node for output in outputs}
+        self._wiring = wiring = Wiring(program, nodes, witnessed_streams(program))
+        bound = (each for each in wiring.bindings if each.source.bound)
+        bindings = sorted(bound, key=lambda each: (each.time_column is not None, each.stream))
+        planning = Planning(project, program, wiring.plan, bindings, outputs, live=True)
+        if simulation_for(program, project.secrets, 0):
+            hint = "run it with --engine embedded, or give Spark its readings in a file"
+            raise mistake(
+                "not-on-spark", "the simulator cannot drive Spark, which has no clock", hint=hint
+            )
+        files = (
+            path for each in bindings if not each.source.live for path in each.source.reader.paths
+        )
+        refuse_overwriting(outputs, program.actions, [*project.files, *files], self._also_written)
+        state = self._claim_state(opened)
+        near = [REQUESTS, *(each.name for each in planning.near if each.open)]
+        job = LiveJob(
+            planning, state, [*near, *(n for n in wiring.plan.outputs if n.startswith(WITNESSED))]
+        )
+        self._open_sources(planning, job)
+        self._totals = Totals(planning.near)
+        self._dispatch = dispatch = opened.enter_context(self._open_dispatch(planning.near, state))
+        yield True
+        self._cluster = SparkCluster.at(project.options.master, program.zone)
+        opened.callback(self._cluster.close)
+        while not (self._stopping or self._prepared(job)):
+            yield False
+        if self._stopping:
+            return
+        announce_bottlenecks(program, job.job.layout, set())
+        dispatch.start()
+        self._reception.start()
+        with suppress(GeneratorExit):
+            yield from self._follow(job)
+        self._reception.close_sources()
+        dispatch.drain(_DRAIN_SECONDS)
+        self._pass_on_changes(dispatch)
+        dispatch.drain(_TURN_SECONDS)
+        if self._reception.inlet.failure:
+            raise self._reception.inlet.failure
+
+    def _claim_state(self, opened: ExitStack) -> State:
+        """Spark needs a checkpoint even where the run keeps nothing."""
+        reception = self._reception
+        reception.claim_state()
+        if reception.state is None:
+            folder = TemporaryDirectory(prefix="tidegate-", ignore_cleanup_errors=True)
+            reception.state = State(Path(opened.enter_context(folder)), on_spark=True)
+        return reception.state
+
+    def _open_sources(self, planning: Planning, job: LiveJob) -> None:
+        read_by_workers = {planning.feeds[place].name for place in job.topics}
+        self._reception.exchange(dict.fromkeys(read_by_workers))
+        self._connections: dict[str, Connection] = {}
+        for feed in planning.feeds:
+            if feed.binding and feed.live:
+                self._connections[feed.name] = Connection(feed.name, connected=False)
+                if feed.name not in read_by_workers:
+                    self._reception.open(feed.name, feed.binding.source)
+        self._topics = sorted(read_by_workers)
+        self._reception.keep_samples()
+
+    def _open_dispatch(self, outputs: Sequence[Output], state: State) -> Dispatch:
+        return Dispatch(
+            self._wiring.program,
+            outputs,
+            clock=self._clock,
+            secrets=self._project.secrets,
+            folder=state.folder.path,
+            identity=state.folder.identity,
+            dry_run=self._project.options.dry_run,
+            wake=self._reception.inlet.nudge,
+        )
+
+    def _prepared(self, job: LiveJob) -> bool:
+        try:
+            job.prepare(self._cluster)
+        except Exception as error:
+            self._outlast(error)
+            return False
+        return True
+
+    def _follow(self, job: LiveJob) -> Iterator[bool]:
+        """A batch that is cut short is run again by the next query, or by the next run."""
+        assert self._dispatch is not None
+        batches: SimpleQueue[tuple[Computed, Future[None]]] = SimpleQueue()
+        rejections, inlet = Rejections(self.report), self._reception.inlet
+
+        def hand_over(computed: Computed) -> None:
+            batches.put((computed, taken := Future()))
+            inlet.wake()
+            while not job.stopping.is_set():
+                with suppress(TimeoutError):
+                    return taken.result(_TURN_SECONDS)
+            raise InterruptedError("the next run delivers this batch")
+
+        query: StreamingQuery | None = None
+        try:
+            while not (self._stopping or inlet.failure or self._is_done()):
+                if query is None:
+                    query, self._running = job.start(hand_over), True
+                    self._note_connections(
+                        Connection(name, connected=True) for name in self._topics
+                    )
+                inlet.wait(_TURN_SECONDS)
+                yield self._turn(job, batches, self._dispatch)
+                rejections.tell(self.report)
+                if not query.isActive:
+                    ended, query = query, None
+                    self._restart_after(ended)
+        finally:
+            job.stopping.set()
+            if query is not None:
+                query.stop()
+
+    def _turn(
+        self, job: LiveJob, batches: SimpleQueue[tuple[Computed, Future[None]]], dispatch: Dispatch
+    ) -> bool:
+        if self._asked_edit():
+            log.warning("a run on Spark takes no edit, and goes on as it was")
+        if job.inbox.has_room:
+            haul = self._reception.inlet.take()
+            self._note_connections(haul.connections)
+            job.inbox.keep(haul, self._clock.now())
+        job.inbox.offer()
+        self._pass_on_changes(dispatch)
+        self._note_trouble(None if dispatch.has_room else "the outbox is full, so input waits")
+        try:
+            computed, taken = batches.get_nowait() if dispatch.has_room else (None, None)
+        except Empty:
+            return False
+        if computed and taken:
+            self._commit(computed, dispatch)
+            taken.set_result(None)
+        return computed is not None
+
+    def _commit(self, computed: Computed, dispatch: Dispatch) -> None:
+        """The outbox must never be behind Spark's checkpoint."""
+        assert self._totals is not None
+        results = dict(computed.results)
+        witnessed = {
+            n.removeprefix(WITNESSED): results.pop(n)
+            for n in list(results)
+            if n.startswith(WITNESSED)
+        }
+        requests, live = results.pop(REQUESTS, None), computed.live or self._project.options.actuate
+        dispatch.take(
+            Released(computed.position, self._clock.now(), results, requests, witnessed, live)
+        )
+        dispatch.sync()
+        self._totals.add(computed.ledger, results)
+
+    def _pass_on_changes(self, dispatch: Dispatch) -> None:
+        assert self._totals is not None
+        if (rows := dispatch.changes()) is not None:
+            copies = {name: rows for name, of in self._wiring.copies.items() if of == ACTIONS}
+            dispatch.take(Released(dispatch.position + 1, self._clock.now(), copies), rows)
+            self._totals.add_actions(rows, copies)
+
+    def _restart_after(self, query: StreamingQuery) -> None:
+        try:
+            with self._cluster.failures():
+                query.awaitTermination()
+        except RunError as error:
+            self._outlast(error)
+
+    def _outlast(self, error: Exception) -> None:
+        """Wait for a broker that is away. Any other failure ends the run."""
+        if not (self._topics and _PASSING.search(text := str(error))):
+            raise error
+        cause = text.partition("\n")[0]
+        self._note_connections(Connection(name, False, cause) for name in self._topics)
+        time.sleep(_RESTART_SECONDS)
+
+    def _note_connections(self, connections: Iterable[Connection]) -> None:
+        for each in connections:
+            each = replace(each, error=each.error and self._project.secrets.hidden(each.error))
+            if each != self._connections[each.feed]:
+                self._connections[each.feed] = each
+                log_connection(each.feed, each.connected, each.error)
+
+    def _is_done(self) -> bool:
+        """Whether every result is that of a LIMIT which has been reached."""
+        limits, given = self._wiring.limits, self.report.outputs
+        counts = (getattr(limit, "count", None) for limit in limits)
+        reached = zip(self._wiring.plan.outputs, counts, strict=False)
+        return bool(limits) and all(
+            n is not None and given.get(name, 0) >= n for name, n in reached
+        )

@@ -1,0 +1,40 @@
+"""What a slot of the cluster does at one level of a live job, and the state that it keeps."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import attrgetter
+
+import polars as pl
+
+from tidegate.runtime.stages.job import Job
+from tidegate.runtime.stages.key_group import KeyGroup
+from tidegate.runtime.stages.parcels import Parcel
+
+
+class Slot:
+    """It has one key group of each stage of its level. Parcels for later levels pass through."""
+
+    def __init__(self, job: Job, level: int, snapshot: Mapping[str, pl.DataFrame]) -> None:
+        self._job, self._level = job, level
+        self.snapshot = dict(snapshot)
+        self.has_changed = False
+
+    def run(self, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+        stages = {s.number: s for s in self._job.layout.stages if s.level == self._level}
+        in_order = sorted(parcels, key=lambda parcel: parcel[:-1])
+        for (to, number), own in groupby(in_order, attrgetter("to", "group")):
+            yield from (
+                self._resumed(KeyGroup(self._job, stages[to], number), f"{to}/", own)
+                if to in stages
+                else own
+            )
+
+    def _resumed(self, group: KeyGroup, prefix: str, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+        saved = self.snapshot.items()
+        if own := {
+            name.removeprefix(prefix): rows for name, rows in saved if name.startswith(prefix)
+        }:
+            group.restore(own)
+        yield from group.run(parcels)
+        self.snapshot |= {prefix + name: rows for name, rows in group.snapshot().items()}
+        self.has_changed = True
