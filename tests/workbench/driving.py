@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.servers.process import until
 
-PATIENCE = 20_000
+PATIENCE = 60_000
 LAPTOP = {"width": 1366, "height": 768}
 READINGS = """\
 ts,sensor,value

@@ -26,7 +26,9 @@ def test_a_pattern_is_built_from_lists_and_finds_its_rows(open_project):
 
 
 def test_the_picture_of_a_window_follows_its_three_policies(open_project):
-    bench = open_project(over_readings(recent=node("bracket_window", "readings", range="4 rows")))
+    recent = node("bracket_window", "readings", range="4 rows")
+    hops = node("window", "readings", shape="hop", size="1 min", every="30 s")
+    bench = open_project(over_readings(recent=recent, hops=hops))
     bench.select("recent")
     lanes = bench.settings.get_by_label("What the window does").locator(".lane")
 
@@ -44,6 +46,10 @@ def test_the_picture_of_a_window_follows_its_three_policies(open_project):
     wanted = {"range": "4 rows", "sync": "3 rows", "evaluate": "6 rows"}
     bench.saved(lambda nodes: nodes["recent"]["settings"] == wanted)
 
+    # The rows are at seconds 6, 18, 27, 39, 51, 84, 94.5, 108, 115.5, 153, 162 and 174.
+    bench.select("hops")
+    assert covered(6) == [3, 5, 3, 4, 3, 3]
+
 
 def test_lists_write_text_as_text_and_leave_a_formula_alone(open_project):
     bench = open_project(
@@ -51,6 +57,7 @@ def test_lists_write_text_as_text_and_leave_a_formula_alone(open_project):
             named=node("filter", "readings", where="value > 50"),
             mixed=node("filter", "readings", where="value > 1 AND value < 2 OR value = 40"),
             mean=node("aggregate", "readings"),
+            nightly=node("schedule", at="0 22 * * *"),
         )
     )
     expect(bench.page.locator(".wire-label")).to_have_count(3)
@@ -72,3 +79,8 @@ def test_lists_write_text_as_text_and_leave_a_formula_alone(open_project):
     bench.field("Value 1").select_option(label="highest value")
     bench.tab("Preview")
     expect(bench.drawer.locator("tbody td")).to_have_text(["95.5"])
+
+    bench.select("nightly")
+    bench.field("At").fill("06:05")
+    bench.field("At: days").select_option(label="Monday to Friday")
+    bench.saved(lambda nodes: nodes["nightly"]["settings"] == {"at": "5 6 * * 1-5"})

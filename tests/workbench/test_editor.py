@@ -34,3 +34,19 @@ def test_a_mistake_in_another_file_leads_to_its_line(open_project):
     bench.tab("Problems")
     bench.drawer.get_by_role("link", name="valeu").click()
     expect(bench.page.locator(".cm-activeLine")).to_contain_text("when t.valeu > 90")
+
+
+def test_python_is_not_run_until_it_is_saved(open_project):
+    bench = open_project(PLANT | {"functions.py": ""}, "build/functions.py")
+    page, trace = bench.page, bench.served.folder / "ran"
+    code = f"import pathlib; pathlib.Path({str(trace)!r}).touch()"
+    page.get_by_role("textbox", name="functions.py").fill(code)
+    bench.follow("plant.sql")
+    page.get_by_role("textbox", name="plant.sql").fill("SELECT nothing FROM Temperature")
+    expect(page.locator(".cm-lintRange-error")).to_have_text("nothing")
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    assert not trace.exists()
+
+    bench.follow("functions.py")
+    bench.press("Save")
+    eventually(trace.exists)

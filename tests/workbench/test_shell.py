@@ -61,6 +61,31 @@ def test_a_save_over_a_newer_version_is_refused_and_both_edits_can_be_kept(open_
     assert conditions(bench.saved(bool)) == ["value > 5", "value > 3"]
 
 
+def test_a_file_is_made_renamed_and_deleted(open_project):
+    bench = open_project({"taken.sql": "-- Not mine"})
+    folder = bench.served.folder
+    bench.press("New file")
+    bench.dialog.get_by_role("button", name="SQL").click()
+    bench.dialog.get_by_role("textbox").fill("draft")
+    bench.press("Create")
+    bench.page.get_by_role("textbox", name="draft.sql").fill("-- Mine")
+
+    bench.press("Rename this file")
+    bench.dialog.get_by_role("textbox").fill("taken")
+    bench.press("Rename")
+    expect(bench.dialog.get_by_role("alert")).to_be_visible()
+    bench.dialog.get_by_role("textbox").fill("final")
+    bench.press("Rename")
+    expect(bench.page.get_by_role("heading", name="final.sql", exact=True)).to_be_visible()
+    texts = {path.name: path.read_text() for path in folder.glob("*.sql")}
+    assert texts == {"taken.sql": "-- Not mine", "final.sql": "-- Mine"}
+
+    bench.press("Delete this file")
+    bench.press("Delete")
+    expect(bench.page.get_by_role("heading", name="taken.sql")).to_be_visible()
+    assert not (folder / "final.sql").exists()
+
+
 def test_a_deploy_says_what_it_changes_and_can_be_rolled_back(open_project):
     bench = open_project(PLANT, "build/plant.sql")
     page = bench.page

@@ -28,6 +28,9 @@ export function signOut() {
   location.assign("login");
 }
 
+/** Whoever stays, to keep unsaved edits, is not asked again, and can sign in from another tab. */
+let turnedAway = false;
+
 async function request(method: string, path: string, body?: unknown, signal?: AbortSignal) {
   const response = await fetch(`api/${path}`, {
     method,
@@ -40,7 +43,10 @@ async function request(method: string, path: string, body?: unknown, signal?: Ab
   }).catch(() => {
     throw new Error("the server does not answer");
   });
-  if (response.status === 401) signOut();
+  if (response.status === 401 && !turnedAway) {
+    turnedAway = true;
+    location.assign("login");
+  }
   if (response.ok) return response;
   const failure = await response.json().catch(() => ({}));
   throw new ApiError(response.status, failure.diagnostics ?? []);

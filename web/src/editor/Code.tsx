@@ -48,6 +48,7 @@ const SHAPES: Record<Props["shape"], Extension> = {
   line: [EditorView.lineWrapping, keymap.of([{ key: "Enter", run: () => true }])],
   box: EditorView.lineWrapping,
   file: [
+    EditorView.lineWrapping,
     lintGutter(),
     lineNumbers(),
     highlightActiveLine(),

@@ -37,7 +37,9 @@ const SIZE = { width: 168, height: 48 };
 const FITTING = { maxZoom: 1, padding: "16px" } as const;
 
 function Box({ data: { title, kind, lines } }: NodeProps<Node<Declared>>) {
-  const nature = useCheck(({ report }) => report?.streams[title]?.nature);
+  const nature = useCheck(({ report }) =>
+    kind === "output" ? undefined : report?.streams[title]?.nature,
+  );
   return (
     <div className="graph-box" data-tone={nature ?? "neutral"} title={[title, ...lines].join("\n")}>
       <Handle type="target" position={Position.Top} />
@@ -50,19 +52,25 @@ function Box({ data: { title, kind, lines } }: NodeProps<Node<Declared>>) {
 
 const NODE_TYPES = { box: Box };
 
-/** Top to bottom, since the room beside a text is tall. */
+/** Top to bottom, since the room beside a text is tall. A link shows one word, and its box has the rest. */
 function arrange({ nodes, edges }: Picture): { nodes: Node<Declared>[]; edges: Edge[] } {
   const places = layOut(
     nodes.map(({ id }) => id),
     edges,
-    SIZE.height + 44,
+    SIZE.height + 60,
     () => SIZE.width + 16,
   );
   return {
     nodes: nodes.map((data) => ({
       id: data.id,
       type: "box",
-      data,
+      data: {
+        ...data,
+        lines: [
+          ...data.lines,
+          ...edges.flatMap(({ target, label }) => (target === data.id && label) || []),
+        ],
+      },
       ...SIZE,
       position: { x: places[data.id]?.y ?? 0, y: places[data.id]?.x ?? 0 },
     })),
@@ -70,7 +78,7 @@ function arrange({ nodes, edges }: Picture): { nodes: Node<Declared>[]; edges: E
       id: String(index),
       source,
       target,
-      label,
+      label: label?.split(/[ ,]/)[0],
       markerEnd: { type: MarkerType.ArrowClosed },
     })),
   };

@@ -42,7 +42,7 @@ export function TextEditor({ path, kind, text }: { path: string; kind: FileKind;
   const [drawer, setDrawer] = useState("");
   const [stream, setStream] = useState<string>();
   const [goTo, setGoTo] = useState<{ line: number }>();
-  const round = useCheck((checked) => checked.round);
+
   const marks = useMarks(path, text);
 
   const linked = Number(useRoute().query.get("line"));
@@ -56,7 +56,7 @@ export function TextEditor({ path, kind, text }: { path: string; kind: FileKind;
     key: "preview",
     label: "Preview",
     body: stream ? (
-      <Preview key={stream} stream={stream} basis={round} />
+      <Preview key={stream} stream={stream} />
     ) : (
       <p className="muted">Select a stream in the graph to see the rows that it would give.</p>
     ),

@@ -7,13 +7,13 @@ import {
   useReactFlow,
 } from "@xyflow/react";
 import { MousePointerClick } from "lucide-react";
-import { type DragEvent, useState } from "react";
+import { type DragEvent, useDeferredValue, useState } from "react";
 import { Dialog } from "../ui/Dialog";
 import { Empty } from "../ui/Empty";
 import { toast } from "../ui/toasts";
 import { add } from "./adding";
 import { spellOutput, typeNamed } from "./catalogue";
-import { useEditing } from "./editing";
+import { EditingContext, useEditing } from "./editing";
 import { type Point, type Wire, wireId, wiresOf } from "./model";
 import { NodeCard } from "./NodeCard";
 import { DRAGGED_TYPE, NodeSearch } from "./NodeSearch";
@@ -31,8 +31,14 @@ const ADDS_TO_SELECTION = ["Shift", "Control", "Meta"];
 export function Canvas() {
   const editing = useEditing();
   const { flow, catalogue, change } = editing;
+
   const view = useReactFlow();
   const diagram = useDiagram();
+  // What leaves the nodes in place may be drawn a moment late, so that typing stays quick.
+  const late = useDeferredValue(editing);
+  const drawn = diagram.nodes.every(({ id, data }) => late.flow.nodes[id]?.type === data.type)
+    ? late
+    : editing;
   const frame = useReveal();
   const [fitsAtFirst] = useState(diagram.nodes.length > 0);
   const [loose, setLoose] = useState<{ from: string; at: Point }>();
@@ -95,31 +101,33 @@ export function Canvas() {
 
   return (
     <div className="canvas" ref={frame}>
-      <ReactFlow
-        {...diagram}
-        nodeTypes={NODE_TYPES}
-        edgeTypes={EDGE_TYPES}
-        fitView={fitsAtFirst}
-        fitViewOptions={FITTING}
-        minZoom={0.1}
-        maxZoom={1.5}
-        elevateNodesOnSelect={false}
-        snapToGrid
-        snapGrid={GRID}
-        connectionRadius={18}
-        deleteKeyCode={null}
-        multiSelectionKeyCode={ADDS_TO_SELECTION}
-        isValidConnection={(connection) => !refusal(editing, wireOf(connection))}
-        onConnect={(connection) => draw(wireOf(connection))}
-        onConnectEnd={onConnectEnd}
-        onDragOver={(event) => event.preventDefault()}
-        onDrop={onDrop}
-      >
-        <Background gap={16} />
-        <Panel position="bottom-left">
-          <Legend help={catalogue.kinds} />
-        </Panel>
-      </ReactFlow>
+      <EditingContext value={drawn}>
+        <ReactFlow
+          {...diagram}
+          nodeTypes={NODE_TYPES}
+          edgeTypes={EDGE_TYPES}
+          fitView={fitsAtFirst}
+          fitViewOptions={FITTING}
+          minZoom={0.1}
+          maxZoom={1.5}
+          elevateNodesOnSelect={false}
+          snapToGrid
+          snapGrid={GRID}
+          connectionRadius={18}
+          deleteKeyCode={null}
+          multiSelectionKeyCode={ADDS_TO_SELECTION}
+          isValidConnection={(connection) => !refusal(editing, wireOf(connection))}
+          onConnect={(connection) => draw(wireOf(connection))}
+          onConnectEnd={onConnectEnd}
+          onDragOver={(event) => event.preventDefault()}
+          onDrop={onDrop}
+        >
+          <Background gap={16} />
+          <Panel position="bottom-left">
+            <Legend help={catalogue.kinds} />
+          </Panel>
+        </ReactFlow>
+      </EditingContext>
       {diagram.nodes.length === 0 && (
         <Empty icon={MousePointerClick} title="Drag an input here">
           Take one from the palette, such as an MQTT topic or a file. Then add what should happen to

@@ -13,12 +13,11 @@ export function FlowDrawer() {
   const [current, setCurrent] = useState("");
   const node = soleNode(editing);
   const deployed = useStatus(({ status }) => Boolean(node && status?.nodes[node]));
-  const basis =
-    node &&
-    [...upstreamOf(flow, node)].map((name) => [
-      flow.nodes[name]?.inputs,
-      flow.nodes[name]?.settings,
-    ]);
+  // An address is left out, so that nothing connects to one that is half typed.
+  const basis = [...upstreamOf(flow, node ?? "")].map((name) => {
+    const { inputs, settings } = flow.nodes[name] ?? {};
+    return [inputs, { ...settings, url: null }];
+  });
   const tabs = [
     {
       key: "preview",

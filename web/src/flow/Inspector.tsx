@@ -97,6 +97,7 @@ function NameInput({ name }: { name: string }) {
   const [typed, setTyped] = useState(name);
 
   function objection(wanted: string) {
+    if (wanted in Object.prototype) return `The browser keeps the name \`${wanted}\` for itself.`;
     if (!NAME.test(wanted))
       return "A name has letters, digits and `_`, and may have spaces or `-` inside.";
     if (takenNames().some((each) => each !== name && sameName(each, wanted)))

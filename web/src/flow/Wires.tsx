@@ -8,7 +8,12 @@ export function Wires({ node }: { node: string }) {
   const editing = useEditing();
   const { flow, change } = editing;
   const inputs = flow.nodes[node]?.inputs ?? {};
-  const ports = typeOf(editing, node).inputs;
+  const known = typeOf(editing, node).inputs;
+  // A file may wire a port that there is not. Listing it lets the wire be removed.
+  const strays = Object.keys(inputs).filter(
+    (name) => inputs[name]?.length && !known.some((port) => port.name === name),
+  );
+  const ports = [...known, ...strays.map((name) => ({ name, many: true, help: "" }))];
   const sources = Object.keys(flow.nodes).flatMap((name) => outputsOf(editing, name));
   if (ports.length === 0) return null;
   return (

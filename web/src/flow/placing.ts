@@ -5,7 +5,7 @@ import { layOut } from "./layout";
 import { type Flow, type Point, sourceOf, wiresOf } from "./model";
 
 export const NODE_WIDTH = 184;
-export const STEP = { x: 288, y: 128 };
+export const STEP = { x: 288, y: 152 };
 export const FITTING = { maxZoom: 1, padding: "32px" } as const;
 
 function heightOf(flow: Flow, catalogue: Catalogue, name: string) {

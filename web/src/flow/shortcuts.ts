@@ -56,7 +56,8 @@ export function useShortcuts(written: Flow, showHelp: () => void) {
 
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     if (event.defaultPrevented || event.altKey) return;
-    if (isForText(event)) {
+    const onList = event.target instanceof HTMLSelectElement && !event.target.closest("dialog");
+    if (isForText(event) && !(onList && (event.ctrlKey || event.metaKey))) {
       if (event.key === "Escape" && !document.querySelector("dialog"))
         focus(".react-flow__node.selected");
       return;

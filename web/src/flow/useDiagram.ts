@@ -1,7 +1,7 @@
 /** The flow as React Flow wants it, and React Flow's changes as edits. */
 
 import type { Dimensions, Edge, EdgeChangeset, Node, NodeChangeset } from "@xyflow/react";
-import { useMemo, useRef, useState } from "react";
+import { useRef, useState } from "react";
 import { useEditing } from "./editing";
 import { move } from "./edits";
 import { outputOf, type Point, sourceOf, type Wire, wireId, wiresOf } from "./model";
@@ -9,51 +9,56 @@ import { typeOf } from "./wiring";
 
 export type WireEdge = Edge<{ wire: Wire }, "wire">;
 
-const NO_DATA = {};
+/** Gives the same object as last time for each that is equal, so that only changes are redrawn. */
+function useUnchanged<Item>(items: Item[]): Item[] {
+  const last = useRef({ items, byText: new Map<string, Item>() });
+  const byText = new Map(
+    items.map((item) => {
+      const text = JSON.stringify(item);
+      return [text, last.current.byText.get(text) ?? item];
+    }),
+  );
+  const kept = [...byText.values()];
+  const before = last.current.items;
+  const same = kept.length === before.length && kept.every((item, index) => item === before[index]);
+  last.current = { items: same ? before : kept, byText };
+  return last.current.items;
+}
 
 export function useDiagram() {
   const editing = useEditing();
   const { flow, selected, select, change } = editing;
   const [sizes, setSizes] = useState<Record<string, Dimensions>>({});
   const [dragged, setDragged] = useState<Record<string, Point>>({});
-  const drawn = useRef(new Map<string, Node>());
 
-  // A node that has not changed stays the same object, so that a drag redraws only what moves.
-  const nodes = useMemo(() => {
-    const all = Object.keys(flow.nodes).map((id): Node => {
-      const now = {
+  const nodes = useUnchanged(
+    Object.keys(flow.nodes).map(
+      (id): Node => ({
+        id,
+        type: "card",
+        ariaLabel: id,
         position: dragged[id] ?? (flow.positions[id] as Point),
         measured: sizes[id],
         selected: selected.includes(id),
-      };
-      const before = drawn.current.get(id);
-      const same =
-        before?.position === now.position &&
-        before.measured === now.measured &&
-        before.selected === now.selected;
-      return same ? before : { id, type: "card", ariaLabel: id, data: NO_DATA, ...now };
-    });
-    drawn.current = new Map(all.map((node) => [node.id, node]));
-    return all;
-  }, [flow, dragged, sizes, selected]);
+        data: { type: flow.nodes[id]?.type },
+      }),
+    ),
+  );
 
-  const edges = useMemo(
-    () =>
-      wiresOf(editing.flow).map(
-        (wire): WireEdge => ({
-          id: wireId(wire),
-          type: "wire",
-          ariaLabel: wireId(wire),
-          source: sourceOf(wire.from),
-          sourceHandle:
-            outputOf(wire.from) ?? typeOf(editing, sourceOf(wire.from)).outputs[0]?.name,
-          target: wire.to,
-          targetHandle: wire.port,
-          selected: editing.selected.includes(wireId(wire)),
-          data: { wire },
-        }),
-      ),
-    [editing],
+  const edges = useUnchanged(
+    wiresOf(flow).map(
+      (wire): WireEdge => ({
+        id: wireId(wire),
+        type: "wire",
+        ariaLabel: wireId(wire),
+        source: sourceOf(wire.from),
+        sourceHandle: outputOf(wire.from) ?? typeOf(editing, sourceOf(wire.from)).outputs[0]?.name,
+        target: wire.to,
+        targetHandle: wire.port,
+        selected: selected.includes(wireId(wire)),
+        data: { wire },
+      }),
+    ),
   );
 
   function applySelection(changes: { id: string; selected: boolean }[]) {

@@ -3,6 +3,7 @@ import type { ComponentType } from "react";
 import { BracketInput } from "../builders/BracketInput";
 import { ConditionInput } from "../builders/ConditionInput";
 import { PatternBuilder } from "../builders/PatternBuilder";
+import { ScheduleInput } from "../builders/ScheduleInput";
 import { SummaryInput } from "../builders/SummaryInput";
 import { isObject } from "../flow/model";
 import { DeclaredColumns } from "./DeclaredColumns";
@@ -11,13 +12,15 @@ import { Fields } from "./Fields";
 import { ListInput, PairsInput } from "./lists";
 import { ColumnPicker, ColumnsPicker, NamePicker, TypePicker } from "./pickers";
 import { Checkbox, Choice, DurationInput, JsonInput, NumberInput, TextInput } from "./plain";
-import type { ControlProps, Schema } from "./schema";
+import { type ControlProps, isSet, type Schema } from "./schema";
+import { SecretInput, TemplateInput } from "./texts";
 
 const WIDGETS: Record<string, ComponentType<ControlProps>> = {
   bracket: BracketInput,
   column: ColumnPicker,
   columns: ColumnsPicker,
   condition: ConditionInput,
+  cron: ScheduleInput,
   "declared-columns": DeclaredColumns,
   device: NamePicker,
   duration: DurationInput,
@@ -26,9 +29,11 @@ const WIDGETS: Record<string, ComponentType<ControlProps>> = {
   method: NamePicker,
   pattern: PatternBuilder,
   "rule-template": NamePicker,
+  secret: SecretInput,
   sql: ExpressionInput,
   stream: NamePicker,
   summary: SummaryInput,
+  template: TemplateInput,
   type: TypePicker,
 };
 
@@ -59,7 +64,9 @@ function Group({ schema, path, value, onChange }: ControlProps) {
 }
 
 export function Control(props: ControlProps) {
-  const { schema } = props;
+  const { schema, value } = props;
+  // Some tables have a short form, such as one number, which only JSON can show.
+  if (schema.type === "object" && isSet(value) && !isObject(value)) return <JsonInput {...props} />;
   const byShape = schema.enum ? Choice : schema.properties ? Group : TYPES[schema.type ?? ""];
   const Chosen = WIDGETS[schema["x-widget"] ?? ""] ?? byShape ?? JsonInput;
   return <Chosen {...props} />;

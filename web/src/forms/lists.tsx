@@ -4,7 +4,7 @@ import { Plus, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { isObject } from "../flow/model";
 import { Button, IconButton } from "../ui/Button";
-import { Control } from "./Control";
+import { Control, hasParts } from "./Control";
 import { FieldMistakes } from "./FieldMistakes";
 import { Suggesting } from "./plain";
 import { asList, type ControlProps, type Path, withEntry } from "./schema";
@@ -83,9 +83,15 @@ export function ListInput({
             />
           );
         const row = isObject(given) ? given : {};
-        return parts.map(([key, part]) => (
-          <div key={key} className="part" data-widget={part["x-widget"]}>
-            {index === 0 && <span className="muted small">{part.title ?? key}</span>}
+        return parts.map(([key, part], place) => (
+          <div
+            key={key}
+            className={`part ${parts.length > 2 && place > 1 ? "whole" : ""}`}
+            data-widget={part["x-widget"]}
+          >
+            {index === 0 && part.type !== "boolean" && (
+              <span className="muted small">{part.title ?? key}</span>
+            )}
             <Control
               schema={part}
               label={`${part.title ?? key} ${index + 1}`}
@@ -124,7 +130,7 @@ export function PairsInput({ schema, label, path, value, onChange }: ControlProp
               onText={(text) => replace([text, given])}
             />
           </div>
-          <div className="part" data-widget="expression">
+          <div className={`part ${hasParts(each) ? "whole" : ""}`} data-widget="expression">
             <Control
               schema={each}
               label={`Value ${index + 1}`}

@@ -3,6 +3,7 @@
 import { useState } from "react";
 import type { Column } from "../api/shapes";
 import { sameName } from "../flow/model";
+import { Prose } from "../ui/Prose";
 import { Chips } from "./Chips";
 import { useForm } from "./context";
 import { Choice, TextInput } from "./plain";
@@ -70,23 +71,37 @@ export function ColumnsPicker({ schema, label, value, onChange }: ControlProps) 
   );
 }
 
+interface Named {
+  name: string;
+  help?: string;
+  parameters?: Column[];
+}
+
 export function NamePicker(props: ControlProps) {
   const { report, settings } = useForm();
   const device = report.devices.find(({ name }) => sameName(name, asText(settings.device)));
-  const known: Record<string, { name: string }[] | undefined> = {
+  const known: Record<string, Named[] | undefined> = {
     stream: report.streams,
     device: report.devices,
     method: device?.actions,
     "rule-template": report.templates,
   };
-  const names = known[props.schema["x-widget"] ?? ""]?.map(({ name }) => name) ?? [];
-  const template =
-    props.schema["x-widget"] === "rule-template" &&
-    report.templates.find(({ name }) => name === props.value);
+  const options = known[props.schema["x-widget"] ?? ""] ?? [];
+  const { help, parameters = [] } =
+    options.find(({ name }) => sameName(name, asText(props.value))) ?? {};
   return (
     <>
-      <Choice {...props} schema={{ enum: names }} />
-      {template && <p className="help">{template.help}</p>}
+      <Choice {...props} schema={{ enum: options.map(({ name }) => name) }} />
+      {help && (
+        <p className="help">
+          <Prose text={help} />
+        </p>
+      )}
+      {parameters.length > 0 && (
+        <p className="help">
+          <Prose text={`It takes ${parameters.map(({ name }) => `\`${name}\``).join(", ")}.`} />
+        </p>
+      )}
     </>
   );
 }

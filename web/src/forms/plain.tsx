@@ -7,7 +7,7 @@ import { asText, type ControlProps, placeholderOf } from "./schema";
 import { useTyped } from "./useTyped";
 
 const DURATIONS = ["5 s", "30 s", "1 min", "5 min", "15 min", "1 hr", "1 day"];
-const CODE_LIKE = ["url", "path", "template", "cron", "type", "secret"];
+const CODE_LIKE = ["url", "path", "cron", "type"];
 
 interface SuggestingProps extends React.ComponentProps<"input"> {
   suggestions?: string[];
@@ -51,7 +51,7 @@ export function TextInput({ schema, label, value, onChange }: ControlProps) {
       className={CODE_LIKE.includes(widget) ? "mono" : undefined}
       value={asText(value)}
       onText={onChange}
-      placeholder={widget === "secret" ? `\${NAME}, from the environment` : placeholderOf(schema)}
+      placeholder={placeholderOf(schema)}
       suggestions={namesFile ? nearby.map(({ path }) => path.slice(folder.length)) : examples}
     />
   );

@@ -10,7 +10,7 @@ import { Rows } from "../ui/Rows";
 import { draft } from "./documents";
 
 /** What a stream would give as the files now stand. It is asked for again when `basis` changes. */
-export function Preview({ stream, basis }: { stream: string; basis: unknown }) {
+export function Preview({ stream, basis }: { stream: string; basis?: unknown }) {
   const { data, error, loading, reload } = useLoaded(
     (signal) => post<RowTable>("preview", { ...draft(), stream }, signal),
     [stream, basis],

@@ -5,7 +5,7 @@ import { ApiError, post } from "../api/client";
 import type { Column, Diagnostic, Nature } from "../api/shapes";
 import type { FlowReport } from "../flow/report";
 import { toast } from "../ui/toasts";
-import { draft, type OpenDocument, useDocuments } from "./documents";
+import { draft, isUnsaved, type OpenDocument, savesItself, useDocuments } from "./documents";
 import { useFiles } from "./files";
 
 export interface CheckReport {
@@ -36,7 +36,11 @@ async function check() {
   outdated = asking;
   if (asking) return;
   asking = true;
-  const of = useDocuments.getState();
+  const of = Object.fromEntries(
+    Object.entries(useDocuments.getState()).filter(
+      ([path, each]) => savesItself(path) || !isUnsaved(each),
+    ),
+  );
   try {
     const report = await post<CheckReport>("check", draft());
     useCheck.setState(({ round }) => ({ report, of, round: round + 1 }));

@@ -39,10 +39,14 @@ export const useUnsaved = () => useDocuments((all) => Object.values(all).some(is
 export const addressOf = (path: string) =>
   `files/${path.split("/").map(encodeURIComponent).join("/")}`;
 
-const unsaved = () => Object.entries(useDocuments.getState()).filter(([, each]) => isUnsaved(each));
+const unsaved = (among = (_path: string) => true) =>
+  Object.entries(useDocuments.getState()).filter(([path, each]) => among(path) && isUnsaved(each));
+
+/** A check runs the project's Python, so half-typed Python waits until its author saves it. */
+export const savesItself = (path: string) => !path.endsWith(".py");
 
 export const draft = (): Draft => ({
-  files: Object.fromEntries(unsaved().map(([path, { content }]) => [path, content])),
+  files: Object.fromEntries(unsaved(savesItself).map(([path, { content }]) => [path, content])),
 });
 
 function update(path: string, change: Partial<OpenDocument>) {
@@ -73,7 +77,7 @@ let pause: ReturnType<typeof setTimeout>;
 function saveAfter(milliseconds: number) {
   clearTimeout(pause);
   // A failure is kept on its document, and shown there.
-  pause = setTimeout(() => saveAll().catch(() => {}), milliseconds);
+  pause = setTimeout(() => saveAll(savesItself).catch(() => {}), milliseconds);
 }
 
 export function edit(path: string, content: Content) {
@@ -89,7 +93,7 @@ async function write(path: string, content: Content, over: string | null) {
   } catch (error) {
     if (failedWith(error, "stale-version")) update(path, { conflict: await newer(path) });
     else update(path, { error: error as Error });
-    if (!(error instanceof ApiError)) saveAfter(RETRY);
+    if (!(error instanceof ApiError) || error.status === 401) saveAfter(RETRY);
     throw error;
   }
 }
@@ -103,9 +107,9 @@ const newer = (path: string) =>
 let saving: Promise<unknown> = Promise.resolve();
 
 /** Saves take turns, since each must name the version that the one before it made. */
-export function saveAll(): Promise<unknown> {
+export function saveAll(among?: (path: string) => boolean): Promise<unknown> {
   const writeAll = async () => {
-    const writes = unsaved().map(([path, { content, stored }]) =>
+    const writes = unsaved(among).map(([path, { content, stored }]) =>
       write(path, content, stored.version),
     );
     await Promise.allSettled(writes);

@@ -49,3 +49,10 @@ export async function deleteFile(path: string) {
   await send("DELETE", `${addressOf(path)}?${new URLSearchParams({ version })}`);
   await refreshFiles();
 }
+
+/** The copy is made first, so that a failure on the way loses nothing. */
+export async function renameFile(path: string, wanted: string) {
+  await saveAll();
+  await createFile(wanted, useDocuments.getState()[path]?.content ?? "");
+  await deleteFile(path);
+}

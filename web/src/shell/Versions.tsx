@@ -53,7 +53,7 @@ export function Versions() {
     },
   ];
   return (
-    <Page title="Versions" about="Each deploy is kept, so you can go back to any of them.">
+    <Page title="Versions" about="Earlier deploys are kept, so that you can go back to one.">
       <Failure error={error} />
       <Card title="Deploys" flush>
         {data?.versions.length === 0 && (

@@ -29,6 +29,7 @@ export function Dialog({ title, width = 520, footer, onClose, children }: Props)
       aria-label={title}
       style={{ "--width": `${width}px` } as CSSProperties}
       closedby={onClose ? "closerequest" : "none"}
+      onCancel={(event) => onClose || event.preventDefault()}
       onClose={onClose}
     >
       <header className="row">
