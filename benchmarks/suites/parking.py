@@ -1,21 +1,44 @@
 """The parking job: the free spaces of each car park in every 10 minutes."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks import programs, tables
 from benchmarks.data import parking_file
 from benchmarks.environments import peer_python
 from benchmarks.process import Command
-from benchmarks.programs import DRIVERS, Program
-from benchmarks.queries import Input, Query
+from benchmarks.programs import DRIVERS, TIDEGATE, Program
+from benchmarks.queries import Files, Input, Query
 from benchmarks.runner import Job, Runner
 
 ROWS = 7_200_000
 QUICK_REPEATS = 5
-MOST_TIMES_DUCKDB = (2, 1.5)
+MOST_TIMES_def flow(files: Files, output: Path) -> Command:
+    """The same query, as it would be drawn."""
+    types = {"ts": "TIMESTAMP", "id": "STRING", "lot": "STRING", "presence": "BOOLEAN"}
+    columns = [{"name": name, "type": type_} for name, type_ in types.items()]
+    spaces = [{"name": "spaces", "value": "COUNT(*)"}]
+    chain = {
+        "parking": ("file_in", {"url": str(files["parking"]), "columns": columns, "delay": "1 s"}),
+        "periods": ("window", {"size": "10 min"}),
+        "free": ("filter", {"where": "NOT presence"}),
+        "counts": ("aggregate", {"by": ["lot"], "results": spaces}),
+        "shown": ("select", {"columns": ["lot", "window_start", "spaces"]}),
+        "result": ("file_out", {"url": str(output / "result.jsonl")}),
+    }
+    nodes = {name: {"type": type_, "settings": own} for name, (type_, own) in chain.items()}
+    for before, name in pairwise(nodes):
+        nodes[name]["inputs"] = {"in": [before]}
+    path = output.with_name("parking.flow.json")
+    path.write_text(json.dumps({"nodes": nodes}))
+    return [TIDEGATE, "run", path]
+
+
+DUCKDB = (2, 1.5)
 
 QUERY = Query(
     {"parking": Input("id STRING, lot STRING, presence BOOLEAN")},
@@ -39,6 +62,7 @@ DUCKDB = driver("duckdb", "DuckDB, one batch query", lambda: [sys.executable], Q
 OURS = (
     replace(programs.tidegate(QUERY, label="Tidegate, `tidegate run`"), repeats=QUICK_REPEATS),
     replace(programs.tidegate_python(QUERY), repeats=QUICK_REPEATS),
+    Program("tidegate-flow", "Tidegate, drawn as a flow", flow, QUICK_REPEATS),
 )
 STREAMING_PEERS = (
     programs.flink(QUERY, parallelism=1),

@@ -127,7 +127,7 @@ MISTAKES = {
     ),
     "live with no columns": (
         {"i": node("mqtt_in", url="mqtt://localhost/x"), "o": out("i"), "h": HOT},
-        [("i", "undeclared-columns", "url")],
+        [("i", "missing-setting", "columns")],
     ),
     "no such type of column": (
         {"i": file_in(columns="x DUBBLE"), "o": out("i"), "h": HOT},
@@ -140,6 +140,11 @@ MISTAKES = {
     "escalation with no time": (
         {"h": HOT, "o": out("h.escalated")},
         [("h", "missing-setting", "escalate_after")],
+    ),
+    "blank alarm": ({"h": node("alarm", "r")}, [("h", "missing-setting", "when")]),
+    "blank join": (
+        {"j": node("join", {"left": "r", "right": "r"}), "o": out("j")},
+        [("j", "missing-setting", "by")],
     ),
     "name": ({"a.b": HOT}, [("a.b", "bad-name", "")]),
 }

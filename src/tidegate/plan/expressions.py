@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tidegate.diagnostics import mistake
-from tidegate.plan.identity import Term
+from tidegate.plan.identity import Term, digest
 from tidegate.plan.types import BOOLEAN, DataType
 
 
@@ -89,7 +89,7 @@ class Column(Expression):
 @lru_cache(maxsize=4096)
 def _column_id(name: str, type_: DataType) -> str:
     """Most terms of a program are the same few columns, made afresh by each step."""
-    return Term.id.func(Column(name, type_))
+    return digest(Column(name, type_))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,7 @@ class Term:
 
     @cached_property
     def id(self) -> str:
-        parts = [_spell(getattr(self, name)) for name in _compared(type(self))]
-        return blake2b(repr((type(self).__name__, parts)).encode(), digest_size=12).hexdigest()
+        return digest(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Term) and self.id == other.id
@@ -31,8 +30,14 @@ class Term:
         return hash(self.id)
 
 
+def digest(term: Term) -> str:
+    kind: type = type(term)
+    parts = [_spell(getattr(term, name)) for name in _compared(kind)]
+    return blake2b(repr((kind.__name__, parts)).encode(), digest_size=12).hexdigest()
+
+
 @cache
-def _compared(kind: type[Term]) -> list[str]:
+def _compared(kind: type) -> list[str]:
     return [part.name for part in fields(kind) if part.compare]
 
 

@@ -18,7 +18,12 @@ from tidegate.runtime.outputs import scanned
 from tidegate.storage.folder import StateFolder, is_state
 from tidegate.tools.backtest.versions import time_of_flag
 
-_AS_STORED = {"fields": {}, "where": None, "time_format": None, "drop_duplicates": False}
+_AS_STORED: dict[str, object] = {
+    "fields": {},
+    "where": None,
+    "time_format": None,
+    "drop_duplicates": False,
+}
 """History has been through these already."""
 
 

@@ -122,7 +122,8 @@ def best_start(points: Numbers, weights: Numbers, clusters: int) -> Numbers:
     points = points - middle
     starts = (spread_out(points, weights, clusters, chance) for _ in range(STARTS_TRIED))
     tried = [tightened(points, weights, start) for start in starts]
-    return min(tried, key=lambda each: float(f"{each[0]:.9g}"))[1] + middle
+    best: Numbers = min(tried, key=lambda each: float(f"{each[0]:.9g}"))[1] + middle
+    return best
 
 
 def spread_out(
@@ -159,5 +160,5 @@ def squared_distances(points: Numbers, centres: Numbers) -> Numbers:
 
 
 def rounded(values: Numbers) -> Numbers:
-    digits = [float(f"{value:.{DIGITS_KEPT}g}") for value in np.ravel(values)]
-    return np.reshape(digits, np.shape(values)) + 0.0
+    digits = [float(f"{value:.{DIGITS_KEPT}g}") + 0.0 for value in np.ravel(values)]
+    return np.array(digits, np.float64).reshape(np.shape(values))

@@ -8,9 +8,9 @@ from tidegate.connectors.live import extra
 from tidegate.engines.training.fitting import MOST_ITERATIONS, Numbers
 
 with extra("models", "training"):
-    from sklearn.cluster import KMeans
-    from sklearn.linear_model import LinearRegression
-    from sklearn.metrics import pairwise_distances_argmin
+    from sklearn.cluster import KMeans  # type: ignore[import-untyped]
+    from sklearn.linear_model import LinearRegression  # type: ignore[import-untyped]
+    from sklearn.metrics import pairwise_distances_argmin  # type: ignore[import-untyped]
 
 _Bits = NDArray[np.uint64]
 _PRIMES = np.array(
@@ -75,4 +75,4 @@ def _hashes(points: Numbers) -> NDArray[np.int64]:
 
 
 def _turned(bits: _Bits, places: int) -> _Bits:
-    return (bits << places) | (bits >> (64 - places))
+    return (bits << np.uint64(places)) | (bits >> np.uint64(64 - places))

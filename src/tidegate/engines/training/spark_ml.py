@@ -72,7 +72,9 @@ class SparkRows:
             fn.count("*"), fn.sum(nearest)
         )
         places, sizes, squares = np.array(counted.collect(), float).T
-        return np.bincount(places.astype(int) - 1, sizes, len(centres)), float(squares.sum())
+        return np.bincount(places.astype(int) - 1, sizes, len(centres)).astype(float), float(
+            squares.sum()
+        )
 
     def regress(self, offsets: Numbers, scales: Numbers) -> tuple[Numbers, float]:
         assembler = VectorAssembler(inputCols=self.names[:-1], outputCol="features")

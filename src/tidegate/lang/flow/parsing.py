@@ -34,7 +34,7 @@ def parse_flow(source: Source, types: Mapping[str, NodeType]) -> Flow:
     """A node with a mistake is `Unreadable`, so that all the others are still checked."""
     written, file = read_flow(source)["nodes"], FlowFile(source.name, source.text)
     speller, mistakes = Speller(file), Mistakes()
-    nodes = by_name((_node(*each, types, speller) for each in written.items()), mistakes)
+    nodes = by_name((_node(name, each, types, speller) for name, each in written.items()), mistakes)
     for node in nodes.values():
         connect(node, written[node.name.text]["inputs"], nodes)
     ordered = upstream_first(nodes, mistakes)
@@ -78,6 +78,8 @@ def _statements(node: FlowNode) -> list[Syntax]:
 
 
 def _parsed(node: FlowNode, text: str | Text) -> list[Syntax]:
+    if node.mistakes.diagnostics:
+        return []
     if isinstance(text, str):
         text = Text(f"CREATE VIEW {node.sql} AS {text}")
     statements = _read(node, text.sql, parse_sql) + _read(node, text.design, _parse_design)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tidegate.plan.nodes.base import Unary
-from tidegate.plan.types import BIGINT, DOUBLE, STRING, ArrayType, Schema
+from tidegate.plan.types import BIGINT, DOUBLE, STRING, ArrayType, DataType, Schema
 from tidegate.plan.windows import WindowColumns
 
 Method = Literal["kmeans", "linear_regression"]
@@ -17,8 +17,8 @@ MAX_FEATURES = 50
 MAX_CLUSTERS = 100
 
 _NUMBERS = ArrayType(DOUBLE)
-_OF_ALL = {"format": BIGINT, "type": STRING, "features": ArrayType(STRING)}
-_OWN = {
+_OF_ALL: dict[str, DataType] = {"format": BIGINT, "type": STRING, "features": ArrayType(STRING)}
+_OWN: dict[str, dict[str, DataType]] = {
     "kmeans": {
         "offsets": _NUMBERS,
         "scales": _NUMBERS,

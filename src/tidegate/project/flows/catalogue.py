@@ -93,7 +93,7 @@ def _entry(node: NodeType) -> Json:
 
 def _form_of(model: type[Settings]) -> Json:
     schema = model.model_json_schema()
-    form = {"required": []} | _simplified(schema, schema.get("$defs", {}))
+    form: Json = {"required": []} | _simplified(schema, schema.get("$defs", {}))
     common = {*InputSettings.model_fields, *OutputSettings.model_fields}
     for name, field in form["properties"].items():
         is_the_data = name not in common and field.get("type") in ("object", "array")

@@ -12,7 +12,7 @@ from tidegate.lang.flow.parts import FlowNode, Wire
 from tidegate.lang.flow.places import pointer
 from tidegate.lang.sql.context import Context
 from tidegate.plan.builder import reported
-from tidegate.plan.types import STRING, Schema
+from tidegate.plan.types import STRING, DataType, Schema
 from tidegate.project.action_binding import ARGUMENT, COMMAND_SCHEMA
 from tidegate.project.layers import Layer, sifted
 from tidegate.project.secrets import Secrets
@@ -51,7 +51,8 @@ def _values_on(wire: Wire, context: Context) -> Schema | None:
         return None
     if not wire.acts:
         return reported(rows).schema
-    types = dict.fromkeys(() if wire.output.name == "fired" else ("alarm", "alarm_state"), STRING)
+    state = () if wire.output.name == "fired" else ("alarm", "alarm_state")
+    types: dict[str, DataType] = dict.fromkeys(state, STRING)
     for other in (rows_on(each, context) for each in wire.source.wires("latest")):
         if other is None:
             return None

@@ -16,7 +16,7 @@ from tidegate.lang.common.syntax import Syntax
 from tidegate.lang.flow.kinds import guarded, misfits
 from tidegate.lang.flow.parsing import Flow
 from tidegate.lang.flow.parts import FlowNode
-from tidegate.lang.flow.places import Place, pointer
+from tidegate.lang.flow.places import FlowFile, Place, pointer
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.lang.sql.references import streams_read
@@ -32,7 +32,6 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.settings_file import Section
 
 _HINTS = {
-    "undeclared-columns": "list its `columns`, or accept them from a sample in the workbench",
     "no-time-column": "give the input a `time`, and keep that column in the nodes before this one",
 }
 """In the place of those that speak of SQL."""
@@ -105,6 +104,10 @@ class Flows:
     def _reworded(self, diagnostic: Diagnostic) -> Diagnostic:
         if not isinstance(place := diagnostic.span, Place):
             return diagnostic
+        if diagnostic.code == "undeclared-columns" and isinstance(place.source, FlowFile):
+            columns = place.source.place((*place.path[:2], "settings", "columns"))
+            hint = "list them, or look at samples in the workbench or with `tidegate preview URL`"
+            return Diagnostic("missing-setting", "`columns` is not filled in", columns, hint)
         if diagnostic.code == "changing-relation" and self.context:
             # A node that gives no rows has no derivation in which to check its wires first.
             own = (node for node in self.nodes if node.path == place.path[:2])

@@ -57,6 +57,13 @@ _WORDING = {
     "postgresql_out": ("Keeps rows in a PostgreSQL table.", "postgresql://localhost/plant"),
 }
 """A connector that is not here gets plainer words, and its node all the same."""
+_OF_THE_ADDRESS = {
+    "mqtt_in": "A level in braces, as {sensor}, becomes a column.",
+    "mqtt_out": "A column in braces, as {sensor}, fills that level of the topic.",
+    "file_in": "From this flow's folder. A `*` reads many files as one.",
+    "file_out": "From this flow's folder. It may hold a column, as {sensor}.",
+    "notify_out": "`notify:` and then an Apprise URL, as for mail, Slack, Telegram or ntfy.",
+}
 
 
 class NodeTypes(Mapping[str, NodeType]):
@@ -109,6 +116,7 @@ def _connector_type(name: str) -> NodeType:
         "url",
         "text",
         "Path" if connector == "file" else "Address",
+        _OF_THE_ADDRESS.get(name, ""),
         required=True,
         example=example,
         hints={"widget": "path" if connector == "file" else "url"},

@@ -6,20 +6,16 @@ from tidegate.lang.flow.parts import DATA, FlowNode, InPort, NodeType, Text, Wir
 from tidegate.lang.flow.settings import Setting, typed_names
 from tidegate.lang.sql.quoting import quoted
 
-_COLUMNS = typed_names(
-    "columns",
-    "Columns",
-    help="Leave them out to have them inferred from a file.",
-    hints={"widget": "declared-columns"},
-)
-
 
 def input_type(name: str, title: str, help_: str, url: Setting, kind: str = "STREAM") -> NodeType:
     def spell(node: FlowNode) -> Text:
-        columns = listed(f"{row['name']} {row['type']}" for row in node["columns"])
-        return Text(f"CREATE {kind} {node.sql}" + (columns and f" ({columns})"))
+        declared = listed(f"{row['name']} {row['type']}" for row in node["columns"])
+        return Text(f"CREATE {kind} {node.sql}" + (declared and f" ({declared})"))
 
-    return NodeType(name, title, "Inputs", help_, spell, (url, _COLUMNS), inputs=(), binds=True)
+    is_file = url.hints["widget"] == "path"
+    about = "Leave them out to have them inferred." if is_file else "What each message holds."
+    columns = typed_names("columns", "Columns", help=about, hints={"widget": "declared-columns"})
+    return NodeType(name, title, "Inputs", help_, spell, (url, columns), inputs=(), binds=True)
 
 
 def output_type(name: str, title: str, help_: str, url: Setting) -> NodeType:

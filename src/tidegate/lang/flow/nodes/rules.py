@@ -121,7 +121,8 @@ def _refuse_third_alarm(node: FlowNode) -> None:
 
 
 def _alarms_before(node: FlowNode) -> list[FlowNode]:
-    found, seen, pending = [], {node}, [node]
+    found: list[FlowNode] = []
+    seen, pending = {node}, [node]
     for wire in (wire for each in pending for wire in each.wires_in):
         if wire.source not in seen:
             seen.add(wire.source)
