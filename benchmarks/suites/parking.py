@@ -17,7 +17,27 @@ from benchmarks.runner import Job, Runner
 
 ROWS = 7_200_000
 QUICK_REPEATS = 5
-MOST_TIMES_def flow(files: Files, output: Path) -> Command:
+MOST_TIMES_DUCKDB = (2, 1.5)
+
+QUERY = Query(
+    {"parking": Input("id STRING, lot STRING, presence BOOLEAN")},
+    """
+SELECT lot, window_start, COUNT(*) AS spaces
+FROM TABLE(TUMBLE(TABLE parking, DESCRIPTOR(ts), INTERVAL '10' MINUTE))
+WHERE NOT presence
+GROUP BY lot, window_start, window_end
+""",
+)
+
+
+def driver(name: str, label: str, python: Callable[[], Command], repeats: int = 1) -> Program:
+    script = DRIVERS / f"{name}_parking.py"
+    return Program(
+        name, label, lambda files, output: [*python(), script, files["parking"], output], repeats
+    )
+
+
+def flow(files: Files, output: Path) -> Command:
     """The same query, as it would be drawn."""
     types = {"ts": "TIMESTAMP", "id": "STRING", "lot": "STRING", "presence": "BOOLEAN"}
     columns = [{"name": name, "type": type_} for name, type_ in types.items()]
@@ -36,26 +56,6 @@ MOST_TIMES_def flow(files: Files, output: Path) -> Command:
     path = output.with_name("parking.flow.json")
     path.write_text(json.dumps({"nodes": nodes}))
     return [TIDEGATE, "run", path]
-
-
-DUCKDB = (2, 1.5)
-
-QUERY = Query(
-    {"parking": Input("id STRING, lot STRING, presence BOOLEAN")},
-    """
-SELECT lot, window_start, COUNT(*) AS spaces
-FROM TABLE(TUMBLE(TABLE parking, DESCRIPTOR(ts), INTERVAL '10' MINUTE))
-WHERE NOT presence
-GROUP BY lot, window_start, window_end
-""",
-)
-
-
-def driver(name: str, label: str, python: Callable[[], Command], repeats: int = 1) -> Program:
-    script = DRIVERS / f"{name}_parking.py"
-    return Program(
-        name, label, lambda files, output: [*python(), script, files["parking"], output], repeats
-    )
 
 
 DUCKDB = driver("duckdb", "DuckDB, one batch query", lambda: [sys.executable], QUICK_REPEATS)
