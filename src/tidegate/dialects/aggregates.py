@@ -50,7 +50,7 @@ class _Site(Site):
 class AggregatePrinter:
     printer: Printer
     position: str | None = None
-    """A value that rises from row to row. On Flink any text: it says that rows come in order."""
+    """Rises from row to row; with OVER, among rows that tie. On Flink, any text."""
 
     def value(self, call: AggregateCall) -> str:
         return self._print(call, AggregateFunction.of(call).sql)
@@ -83,10 +83,11 @@ class AggregatePrinter:
         mistakes = Mistakes()
         with mistakes.gathered(written.span):
             call = _filtered(written) if within else written
+            position = self._place_in(within[0]) if within else self.position
             site = _Site(self.printer, call, list(call.arguments))
             site = replace(
                 site,
-                position=self.position and site.of(Printed(self.position)),
+                position=position and site.of(Printed(position)),
                 frame=within[1].frame if within else None,
                 filtered=written.where is not None,
             )
@@ -95,6 +96,19 @@ class AggregatePrinter:
                 raise self._refusal(written, within is not None)
             return site.filled(self._with_clauses(template, site, within)).text
         raise ProgramError(mistakes.diagnostics)
+
+    def _place_in(self, node: Over) -> str | None:
+        """Return a value that rises through a partition."""
+        if self.position is None or self.printer.dialect is not SPARK or not node.order:
+            return self.position
+        if any(key.descending for key in node.order):
+            return None
+        parts = []
+        for key in node.order:
+            name = self.printer.column(key.column)
+            sorts_so = key.nulls_first or key.column in node.input.times
+            parts += [name] if sorts_so else [f"{name} IS NULL", name]
+        return f"struct({', '.join(parts)}, {self.position})"
 
     def _refusal(self, call: AggregateCall, with_over: bool) -> ProgramError:
         given = ", ".join(str(argument.type) for argument in call.arguments)
@@ -124,11 +138,13 @@ class AggregatePrinter:
         frame, dialect = over.frame, self.printer.dialect
         order = [self.sort_key(key) for key in node.order]
         if dialect is not SPARK:
-            order = [self.printer.column(node.order[0].column)]
+            if node.follows_time:
+                order[0] = self.printer.column(node.order[0].column)
         elif frame.unit == "range" and (frame.start or frame.end):
             order = [self._measured(node)]
         elif frame.unit == "rows" and function not in _SEE_TIES:
-            if function in _TAKE_NO_FRAME or (frame.start, frame.end) != (None, None):
+            whole = (frame.start, frame.end) == (None, None) and function not in _TAKE_NO_FRAME
+            if not whole or AggregateFunction.of(over.call).depends_on_order:
                 if self.position is None:
                     raise dialect.refusal("rows that tie in this order", over.span)
                 order.append(self.position)

@@ -11,8 +11,7 @@ from typing import Any, ClassVar
 
 from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.dialects.keywords import FLINK_KEYWORDS, SPARK_KEYWORDS
-from tidegate.functions.instants import fixed_offset
-from tidegate.functions.sql_times import interval
+from tidegate.functions.sql_times import interval, java_zone
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 
@@ -35,11 +34,7 @@ class Dialect(ABC):
         return "`" + name.replace("`", "``") + "`"
 
     def zone(self, zone: str) -> str:
-        """Return a time zone as Java names it."""
-        if (offset := fixed_offset(zone)) is None:
-            return zone
-        hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)
-        return f"GMT{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
+        return java_zone(zone)
 
     def type(self, type_: DataType) -> str:
         match type_:
@@ -164,6 +159,8 @@ class _Flink(Dialect):
         return "U&" + re.sub(r"[\x00-\x1f\x7f\\]", lambda c: f"\\{ord(c[0]):04X}", quoted)
 
     def literal(self, value: Any, type_: DataType) -> str:
+        if isinstance(value, Decimal) and abs(value) >= 2**63:
+            return f"CAST('{value:f}' AS {type_})"
         if isinstance(value, float) and not math.isfinite(value):
             raise self.refusal(str(value), hint="it orders NaN differently, so none may arise")
         return super().literal(value, type_)
@@ -171,7 +168,7 @@ class _Flink(Dialect):
     def plain_literal(self, value: Any, type_: DataType) -> str:
         if isinstance(value, timedelta):
             return str(self._milliseconds(value))
-        if value is None:
+        if value is None or (isinstance(value, Decimal) and abs(value) >= 2**63):
             return self.literal(value, type_)
         return super().plain_literal(value, type_)
 

@@ -73,7 +73,7 @@ class Printer:
     def widened(self, operands: Sequence[Expression], *, compared: bool) -> list[Printed]:
         """Print operands that meet in one type, of which one that has it is then enough."""
         plain = [self._plain(operand, compared) for operand in operands]
-        if all(plain):
+        if all(plain) and not (compared and is_integer(operands[0].type)):
             columns = (index for index, operand in enumerate(operands) if operand.columns)
             plain[next(columns, 0)] = None
         return [short or self.printed(x) for short, x in zip(plain, operands, strict=True)]
@@ -84,6 +84,8 @@ class Printer:
                 return constant(self.dialect.plain_literal(value, type_))
             case Call(function, (x,), type_) if function.name == "cast" and is_integer(x.type):
                 return self.printed(x) if type_ in (BIGINT, DOUBLE) else None
+            case Call() if form_of(operand).sql.gives_int:
+                return self._call(operand, form_of(operand).sql.on(self.dialect.name))
         return None
 
     def _limited(self, printed: Printed) -> Printed:
@@ -94,7 +96,8 @@ class Printer:
 
     def _print(self, expression: Expression) -> Printed:
         match expression:
-            case Column(name):
+            case Column(name, type_):
+                self.dialect.type(type_)
                 return Printed(self.column(name))
             case Literal(value, type_):
                 return constant(self.dialect.literal(value, type_))
@@ -110,7 +113,9 @@ class Printer:
                 parts = map(" ".join, zip([*tests, "ELSE"], texts, strict=False))
                 return Printed(f"CASE {' '.join(parts)} END")
         assert isinstance(expression, Call)
-        return self._call(expression, form_of(expression).sql.on(self.dialect.name))
+        sql = form_of(expression).sql
+        printed = self._call(expression, sql.on(self.dialect.name))
+        return _fill("CAST({0} AS BIGINT)", printed) if sql.gives_int else printed
 
     def _call(self, call: Call, template: Template | None) -> Printed:
         site = Site(self, call, list(call.arguments))

@@ -114,12 +114,13 @@ def _to_integer_in_sql(site: SqlSite, x: str) -> str:
     whole, source = INTEGER_RANGES[site.call.type], site.type_of(0)
     if site.on_spark and (source, site.call.type) != (DOUBLE, BIGINT):
         return "TRY_CAST({0} AS {type})"
-    low = (
-        f">= {whole.start}"
-        if (source, site.call.type) == (DOUBLE, BIGINT)
-        else f"> {whole.start - 1}"
-    )
-    return f"CAST(CASE WHEN {x} {low} AND {x} < {whole.stop} THEN {x} END AS {{type}})"
+    if site.call.type == INT:
+        fits = f"{x} > {whole.start - 1} AND {x} < {whole.stop}"
+    elif source == DOUBLE:
+        fits = f"{x} >= {whole.start} AND {x} < {whole.stop}E0"
+    else:
+        fits = f"{x} + 1 > {whole.start} AND {x} - 1 < {whole[-1]}"
+    return f"CAST(CASE WHEN {fits} THEN {x} END AS {{type}})"
 
 
 def _from_double_in_sql(site: SqlSite, x: str) -> str | None:

@@ -18,6 +18,7 @@ from tidegate.plan.types import DataType
 from tidegate.plan.windows import Frame
 
 Template = str | Callable[..., str | None]
+_FAR = 2**30 - 1
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Sql:
     flink: Template | None = None
     widens: bool = False
     """The engine widens the operands to one type, so only one of them needs to have it."""
+    gives_int: bool = False
+    """The template gives an INT, which is cast to BIGINT where that matters."""
 
     def on(self, engine: str) -> Template | None:
         return (self.spark if engine == "spark" else self.flink) or self.both
@@ -89,7 +92,7 @@ def if_fallible(careful: str, plain: str) -> Template:
     return lambda site, *_: careful if site.call.fallible else plain
 
 
-def clipped(site: SqlSite, index: int, least: int, most: int) -> str:
+def clipped(site: SqlSite, index: int, least: int = -_FAR, most: int = _FAR) -> str:
     """Return a BIGINT operand as the INT that the engines' functions take."""
     if (value := site.constant(index)) is not None:
         return str(min(max(value, least), most))

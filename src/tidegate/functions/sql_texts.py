@@ -23,7 +23,7 @@ from tidegate.plan.types import (
     is_integer,
 )
 
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 def _picked(site: SqlSite, text: str, pattern: str) -> str:
@@ -38,11 +38,11 @@ def read(site: SqlSite, text: str, type_: DataType) -> str | None:
     if type_ == DOUBLE:
         # Flink raises for `nan` and `inf` in small letters, which keeps them out of its rows.
         number = _picked(
-            site, f"LOWER({text})", f"(?:[-+](?=nan))?({_NUMBER}|[-+]?inf(?:inity)?|nan)"
+            site, f"LOWER({text})", f"(?:[-+](?=nan))?({NUMBER}|[-+]?inf(?:inity)?|nan)"
         )
         return f"{'TRY_CAST' if site.on_spark else 'CAST'}({number} AS DOUBLE)"
     if isinstance(type_, DecimalType):
-        return f"TRY_CAST({_picked(site, text, f'({_NUMBER})')} AS {type_})"
+        return f"TRY_CAST({_picked(site, text, f'({NUMBER})')} AS {type_})"
     if type_ == BOOLEAN:
         word = _picked(site, f"LOWER({text})", "([a-z01]+)")
         yes, no = (

@@ -21,6 +21,7 @@ from tidegate.functions.sql import SqlSite
 from tidegate.plan.types import INTERVAL
 
 _UNITS = {"DAY": DAY, "HOUR": HOUR, "MINUTE": MINUTE}
+_FLINK_WALL_EPOCH = "TIMESTAMP '1970-01-01 00:00:00.000'"
 FLINK_EPOCH = "TO_TIMESTAMP_LTZ(0, 3)"
 
 
@@ -37,6 +38,13 @@ def interval(microseconds: int, *, with_precision: bool = False) -> str:
     if rest:
         return f"INTERVAL '{sign}{days} {clock.removesuffix('.000')}' {unit} TO SECOND"
     return f"INTERVAL '{sign}{days}' {unit}"
+
+
+def java_zone(zone: str) -> str:
+    if (offset := fixed_offset(zone)) is None:
+        return zone
+    hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)
+    return f"GMT{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
 
 
 def is_steady(zone: str) -> bool:
@@ -64,8 +72,12 @@ def ticks(site: SqlSite, index: int) -> str:
 def flink_elapsed(end: str, start: str) -> str:
     """Its TIMESTAMPDIFF drops the milliseconds, and overflows after 24 days of them."""
     length = f"({end} - {start}) SECOND(3)"
-    seconds = f"EXTRACT(EPOCH FROM TIMESTAMP '1970-01-01 00:00:00.000' + {length})"
+    seconds = f"EXTRACT(EPOCH FROM {_FLINK_WALL_EPOCH} + {length})"
     return f"{seconds} * 1000 + EXTRACT(MILLISECOND FROM {length})"
+
+
+def flink_utc_clock(time: str) -> str:
+    return f"{_FLINK_WALL_EPOCH} + ({time} - {FLINK_EPOCH}) SECOND(3)"
 
 
 def spark_interval(count: str) -> str:
@@ -95,6 +107,25 @@ def placed(site: SqlSite, wall: str) -> str:
     return f"CAST({wall} AS {'TIMESTAMP' if site.on_spark else 'TIMESTAMP_LTZ(3)'})"
 
 
+def wall_ticks(site: SqlSite, index: int) -> str:
+    """Return what the zone's clocks show, as a count of the engine's unit."""
+    if site.zone == "UTC":
+        return ticks(site, index)
+    shown = wall(site, f"{{{index}}}")
+    if site.on_spark:
+        return f"timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {shown})"
+    return f"({flink_elapsed(shown, _FLINK_WALL_EPOCH)})"
+
+
+def length_of(site: SqlSite, count: str) -> str:
+    """Return the engine's own interval for a count of its unit, to add to a time."""
+    return spark_interval(count) if site.on_spark else f"({count}) * INTERVAL '0.001' SECOND"
+
+
+def truncated(site: SqlSite, x: str, size: int) -> str:
+    return f"{x} {'DIV' if site.on_spark else '/'} {size}"
+
+
 def floor_remainder(site: SqlSite, x: str, size: int) -> str:
     return f"pmod({x}, {size})" if site.on_spark else f"(({x}) % {size} + {size}) % {size}"
 
@@ -102,10 +133,11 @@ def floor_remainder(site: SqlSite, x: str, size: int) -> str:
 def floor_divided(site: SqlSite, x: str, size: int) -> str:
     if size == 1:
         return x
-    return f"({x} - {floor_remainder(site, x, size)}) {'DIV' if site.on_spark else '/'} {size}"
+    return f"({truncated(site, x, size)} - CASE WHEN {x} % {size} < 0 THEN 1 ELSE 0 END)"
 
 
-def instant_in_range(site: SqlSite, count: str) -> str:
-    """Return the instant for a count of the engine's unit, or NULL outside the years 1 to 9999."""
-    first, last = ticks_in(site, FIRST_INSTANT), ticks_in(site, LAST_INSTANT)
-    return instant(site, f"CASE WHEN {count} >= {first} AND {count} <= {last} THEN {count} END")
+def instant_in_range(site: SqlSite, count: str, size: int = 1) -> str:
+    """Return the instant at so many of `size` of the engine's unit, or NULL if there is none."""
+    first, last = (ticks_in(site, end) // size for end in (FIRST_INSTANT, LAST_INSTANT))
+    scaled = count if size == 1 else f"{count} * {size}"
+    return instant(site, f"CASE WHEN {count} >= {first} AND {count} <= {last} THEN {scaled} END")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from tidegate.diagnostics import ProgramError, mistake
 from tidegate.functions.forms import constant
@@ -72,6 +73,29 @@ _POSTGRES = {
     "IYYY": "%G",
     "TZ": "%Z",
 }
+_JAVA_NUMBERS = {
+    _JAVA[field]: field
+    for field in [
+        "yyyy",
+        "yy",
+        "MM",
+        "M",
+        "dd",
+        "d",
+        "DDD",
+        "HH",
+        "H",
+        "hh",
+        "h",
+        "mm",
+        "m",
+        "ss",
+        "s",
+        "SSS",
+        "SSSSSS",
+    ]
+}
+_JAVA_WORDS = {_JAVA[field]: field for field in ["MMMM", "MMM", "EEEE", "EEE", "a", "xxx", "xx"]}
 _STRFTIME = r"%(?:[-_0]?[YCyqmbBhdeaAwuUWGgVjDFHkIlPpMSRTs]|\.?[369]?f|:?z|[ZtnXxc%])"
 _HINT = "write it like 'yyyy-MM-dd HH:mm:ss' or '%Y-%m-%d %H:%M:%S'"
 
@@ -98,6 +122,31 @@ def writing_format(written: Expression) -> str:
         return _JAVA[field[0]]
 
     return re.sub(r"'(?:[^']|'')*'|([A-Za-z])\1*", translate, pattern)
+
+
+def java_format(written: Expression, *, numbers_only: bool) -> str | None:
+    """Return the pattern with which Java writes the same, if there is one."""
+    layout = writing_format(written).replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
+    known = _JAVA_NUMBERS if numbers_only else _JAVA_NUMBERS | _JAVA_WORDS
+    pieces = re.findall(rf"{_STRFTIME}|[^%]+", layout)
+    fields = [known.get(piece) for piece in pieces if piece.startswith("%")]
+    runs_on = any(
+        a in known and b in known and known[a][0] == known[b][0] for a, b in pairwise(pieces)
+    )
+    if not layout or "%%" in writing_format(written) or None in fields or runs_on:
+        return None
+    return "".join(known.get(piece) or _java_text(piece) for piece in pieces)
+
+
+def _java_text(text: str) -> str:
+    plain = re.fullmatch("[-:/., 0-9]+", text)
+    return (
+        text
+        if plain
+        else "''" * len(text)
+        if not text.strip("'")
+        else "'" + text.replace("'", "''") + "'"
+    )
 
 
 def reading_format(written: Expression) -> tuple[str, str]:

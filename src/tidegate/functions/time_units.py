@@ -18,6 +18,8 @@ DAYS_IN = {"day": 1, "week": 7}
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
 UNITS = (*MICROSECONDS_IN, *DAYS_IN, *MONTHS_IN)
 FIXED_LENGTHS = MICROSECONDS_IN | {unit: days * DAY for unit, days in DAYS_IN.items()}
+ALL_MONTHS = 12 * 10_000
+A_MONDAY = 4 * DAY
 
 _SYNONYMS = {
     "us": "microsecond",

@@ -15,7 +15,7 @@ from tidegate.functions.casts import cast, coerce
 from tidegate.functions.lazy import pl
 from tidegate.functions.sql import AggregateSite, Sql
 from tidegate.plan import types
-from tidegate.plan.expressions import Expression
+from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, StructType
 
 
@@ -104,7 +104,9 @@ def _listagg(of: Operands) -> Whole:
     return Whole(in_order(of, of[0], of[0]), lambda texts: unless_empty(texts).list.join(separator))
 
 
-_PERCENTILE_SQL = Sql(spark=lambda site, x: f"@percentile({x}, {site.option('fraction')}D)")
+_PERCENTILE_SQL = Sql(
+    lambda site, x: f"@PERCENTILE({x}, {site.of(Literal(site.option('fraction'), DOUBLE))})"
+)
 _MIN = AggregateFunction(
     "min",
     "min(x)",
@@ -123,7 +125,7 @@ _STDDEV = AggregateFunction(
     of_doubles,
     _spread(sample=True, root=True),
     aliases=("stddev_samp",),
-    sql=Sql(spark="@stddev_samp({0})"),
+    sql=Sql("@STDDEV_SAMP({0})"),
     distinct="matters",
 )
 _FIRST = AggregateFunction(
@@ -145,7 +147,7 @@ _MIN_BY = AggregateFunction(
     (2, 2),
     check_ranked,
     partial(by_rank, folds.AT_LEAST),
-    sql=sql_orders.at_rank("min_by"),
+    sql=sql_orders.at_rank("MIN"),
     aliases=("arg_min",),
     depends_on_order=True,
 )
@@ -191,14 +193,14 @@ FUNCTIONS = (
         "stddev_pop(x)",
         "The standard deviation of a whole population.",
         form=_spread(sample=False, root=True),
-        sql=Sql(spark="@stddev_pop({0})"),
+        sql=Sql("@STDDEV_POP({0})"),
     ),
     _STDDEV.renamed(
         "variance",
         "variance(x)",
         "The variance of a sample; NULL for one value.",
         form=_spread(sample=True, root=False),
-        sql=Sql(spark="@var_samp({0})"),
+        sql=Sql("@VAR_SAMP({0})"),
         aliases=("var_samp",),
     ),
     _STDDEV.renamed(
@@ -206,7 +208,7 @@ FUNCTIONS = (
         "var_pop(x)",
         "The variance of a whole population.",
         form=_spread(sample=False, root=False),
-        sql=Sql(spark="@var_pop({0})"),
+        sql=Sql("@VAR_POP({0})"),
     ),
     _PERCENTILE,
     _PERCENTILE.renamed(
@@ -241,7 +243,7 @@ FUNCTIONS = (
         "max_by(x, y)",
         "`x` in the last row with the greatest `y`, of those where neither is NULL.",
         form=partial(by_rank, folds.AT_GREATEST),
-        sql=sql_orders.at_rank("max_by"),
+        sql=sql_orders.at_rank("MAX"),
         aliases=("arg_max",),
     ),
     AggregateFunction(

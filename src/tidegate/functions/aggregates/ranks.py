@@ -58,8 +58,6 @@ def _neighbour_in_sql(site: AggregateSite, x: str, default: str) -> str | None:
         return f"COALESCE(@{nearest}({x}, true), {default})" if site.on_spark else None
     if start == 0:
         return x
-    if start > 0 and not site.on_spark:
-        return None
     has_default = site.call.arguments[1] != Literal(None, site.call.type)
     rest = f", {abs(start)}, {default}" if has_default else f", {abs(start)}" * (abs(start) != 1)
     return f"@{'LAG' if start < 0 else 'LEAD'}({x}{rest})"
@@ -119,14 +117,14 @@ FUNCTIONS = (
         "rank()",
         "The number of the first row that ties with this one.",
         form=lambda of: count_of_rows(of, lambda count: count - of.column("peer_index")),
-        sql=Sql(spark="CAST(@rank() AS BIGINT)"),
+        sql=Sql("CAST(@RANK() AS BIGINT)"),
     ),
     _ROW_NUMBER.renamed(
         "dense_rank",
         "dense_rank()",
         "The rank, with no gaps.",
         form=_dense_rank,
-        sql=Sql(spark="CAST(@dense_rank() AS BIGINT)"),
+        sql=Sql("CAST(@DENSE_RANK() AS BIGINT)"),
     ),
     _ROW_NUMBER.renamed(
         "percent_rank",

@@ -66,7 +66,7 @@ _LATEST = AggregateFunction(
     (1, 1),
     check_ranked,
     partial(by_rank, folds.AT_GREATEST),
-    sql=sql_orders.at_rank("max_by"),
+    sql=sql_orders.at_rank("MAX"),
     uses_time=True,
     depends_on_order=True,
 )
@@ -89,7 +89,7 @@ FUNCTIONS = (
         "earliest(x)",
         "The value with the earliest time, of those that are not NULL.",
         form=partial(by_rank, folds.AT_LEAST),
-        sql=sql_orders.at_rank("min_by"),
+        sql=sql_orders.at_rank("MIN"),
     ),
     _INCREASE.renamed(
         "time_weighted_avg",

@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 from tidegate.functions.sql import AggregateSite, Sql
-from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, INT, STRING, DecimalType
+from tidegate.functions.sql_times import flink_utc_clock, is_steady
+from tidegate.plan.types import (
+    BOOLEAN,
+    STRING,
+    TIMESTAMP,
+    DataType,
+    is_numeric,
+)
 
 
-def at_end(on_spark: str, on_flink: str) -> Sql:
+def _is_simple(type_: DataType) -> bool:
+    return type_ in (BOOLEAN, STRING) or is_numeric(type_)
+
+
+def at_end(by_rank: str, name: str) -> Sql:
     def sql(site: AggregateSite, x: str) -> str | None:
+        skips = site.option("ignore_nulls")
+        if site.on_spark and site.frame and site.frame.unit == "rows":
+            return None if site.filtered and not skips else f"@{name}({x}{', true' * skips})"
         if site.position is None:
             return None
-        if not site.option("ignore_nulls"):
+        if not skips:
             known = site.on_spark and not site.filtered
-            return f"@{on_spark}({x}, {site.position})" if known else None
+            return f"@{by_rank}({x}, {site.position})" if known else None
         if site.on_spark:
-            return f"@{on_spark}({x}, CASE WHEN {x} IS NOT NULL THEN {site.position} END)"
-        type_ = site.type_of(0)
-        takes = type_ in (BOOLEAN, INT, BIGINT, DOUBLE, STRING) or isinstance(type_, DecimalType)
-        return f"@{on_flink}({x})" if takes else None
+            return f"@{by_rank}({x}, CASE WHEN {x} IS NOT NULL THEN {site.position} END)"
+        return f"@{name}({x})" if _is_simple(site.type_of(0)) else None
 
     return Sql(sql)
 
@@ -27,9 +39,17 @@ def at_rank(name: str) -> Sql:
         rank = (
             f"CASE WHEN {x} IS NOT NULL AND {y} IS NOT NULL THEN struct({y}, {site.position}) END"
         )
-        return site.position and f"@{name}({x}, {rank})"
+        return site.position and f"@{name.lower()}_by({x}, {rank})"
 
-    return Sql(spark=on_spark)
+    def on_flink(site: AggregateSite, x: str, time: str) -> str | None:
+        """It has no such function, so the value follows its time in one text."""
+        if site.type_of(1) != TIMESTAMP or not _is_simple(site.type_of(0)):
+            return None
+        clock = time if is_steady(site.zone) else flink_utc_clock(time)
+        best = f"@{name}(CAST({clock} AS STRING) || CAST({x} AS STRING))"
+        return f"CAST(SUBSTRING({best}, {len('2024-03-31 14:30:00.000') + 1}) AS {{type}})"
+
+    return Sql(spark=on_spark, flink=on_flink)
 
 
 def _in_order(site: AggregateSite, x: str) -> str | None:

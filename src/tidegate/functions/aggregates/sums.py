@@ -112,13 +112,15 @@ def _average(of: Operands) -> Folded:
 
 
 def _count_in_sql(site: AggregateSite, x: str = "*") -> str | None:
-    """Flink tells 0.0 from -0.0, which adding zero turns into the first."""
+    """Flink tells 0.0 from -0.0."""
     if site.call.distinct and not site.on_spark and site.type_of(0) == DOUBLE:
-        return "@COUNT({0} + 0E0)"
+        return "@COUNT(CASE WHEN {0} = 0 THEN 0E0 ELSE {0} END)"
     return f"@COUNT({x})"
 
 
 def _sum_in_sql(site: AggregateSite, x: str) -> str | None:
+    if site.call.type == types.INTERVAL and site.on_spark:
+        return "@try_sum({0})"
     if isinstance(site.call.type, DecimalType):
         return None if site.call.fallible else "@SUM(CAST({0} AS {type}))"
     if site.call.fallible and site.on_spark:
@@ -174,7 +176,7 @@ FUNCTIONS = (
         _check_sum,
         _sum,
         sql=Sql(_sum_in_sql),
-        sql_overflow=Sql(f"{_WIDE_SUM} < {-(2**63)} OR {_WIDE_SUM} >= {2**63}"),
+        sql_overflow=Sql(f"{_WIDE_SUM} < {-(2**63)} OR {_WIDE_SUM} > {2**63 - 1}"),
         distinct="matters",
     ),
     AggregateFunction(

@@ -176,6 +176,15 @@ def _decimal_remainder(site: Site, *operands: pl.Expr) -> pl.Expr:
     return from_units(site.share(_remainder(x, y)), site.call.type)
 
 
+def keeping_digits(template: str) -> Sql:
+    """Spark rounds a DECIMAL to 34 digits to change its sign."""
+
+    def on_spark(site: SqlSite, _: str) -> str | None:
+        return None if getattr(site.call.type, "precision", 0) > 34 else template
+
+    return Sql(template, spark=on_spark)
+
+
 def _negated(x: Expression) -> Expression:
     value = constant(x)
     if value is None or value == _LEAST:
@@ -195,7 +204,7 @@ _NEGATE = define(
         sql=Sql("-{0}", spark=if_fallible("try_subtract(0, {0})", "-{0}")),
     ),
     *(
-        Form([type_], first_type, lambda _, x: -x, inline=True, sql=Sql("-{0}"))
+        Form([type_], first_type, lambda _, x: -x, inline=True, sql=keeping_digits("-{0}"))
         for type_ in (DECIMAL, DOUBLE, INTERVAL)
     ),
 )

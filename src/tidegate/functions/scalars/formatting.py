@@ -11,6 +11,8 @@ from tidegate.functions.conversions import as_sql_text, conversion
 from tidegate.functions.definition import define
 from tidegate.functions.forms import ANY, Constant, Form, Many, Site, constant
 from tidegate.functions.lazy import pl
+from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql_texts import spelt
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import (
     MAX_DECIMAL_DIGITS,
@@ -84,12 +86,26 @@ def _format(site: Site, _: pl.Expr, *values: pl.Expr) -> pl.Expr:
     )
 
 
+def _format_in_sql(site: SqlSite, _: str, *values: str) -> str | None:
+    """Only for places with no flags, width or digits."""
+    given = (spelt(site, value, site.type_of(n)) for n, value in enumerate(values, start=1))
+    parts = []
+    for piece in filter(None, _pieces(site.call.arguments[0])):
+        if isinstance(piece, str):
+            parts.append(site.text(piece))
+        elif any(piece[:3]) or piece.kind == "f" or (text := next(given)) is None:
+            return None
+        else:
+            parts.append(text)
+    return " || ".join(parts) or "''"
+
+
 FUNCTIONS = (
     define(
         "format(template, x, ...)",
         "Fills the places of `'%s: %5.1f'` or `'{}: {:5.1f}'`. The kinds are `s`, `d` and `f`, "
         "and the flags `-`, `+` and `0`.",
-        Form([Constant(STRING), Many(ANY)], STRING, _format, check=_check),
+        Form([Constant(STRING), Many(ANY)], STRING, _format, check=_check, sql=Sql(_format_in_sql)),
         also="printf format_string",
     ),
 )

@@ -23,7 +23,9 @@ from tidegate.functions.forms import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
+from tidegate.functions.scalars import nested_sql as in_sql
 from tidegate.functions.scalars.comparisons import require_order
+from tidegate.functions.sql import Sql
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.types import (
     BIGINT,
@@ -62,9 +64,10 @@ def _with_element(
     result: DataType | Callable[..., DataType],
     polars: Callable[..., pl.Expr],
     also: str,
+    sql: Sql,
 ) -> ScalarFunction:
     """Define a function of an array and a value, which meet in one element type."""
-    form = Form([], result, polars, name=signature.partition("(")[0])
+    form = Form([], result, polars, name=signature.partition("(")[0], sql=sql)
 
     def convert(array: Expression, value: Expression) -> Expression:
         member, value = unify([Column("", _element_type(array)), value])
@@ -132,9 +135,11 @@ def _row(*values: Expression) -> Expression:
 
 
 def _of_numbers(
-    name: str, summary: str, polars: Callable[[pl.Expr], pl.Expr], also: str
+    name: str, summary: str, polars: Callable[[pl.Expr], pl.Expr], also: str, on_spark: str
 ) -> ScalarFunction:
-    form = Form([ArrayType(DOUBLE)], DOUBLE, lambda _, array: polars(array))
+    form = Form(
+        [ArrayType(DOUBLE)], DOUBLE, lambda _, array: polars(array), sql=Sql(spark=on_spark)
+    )
     return define(f"{name}(array)", summary, form, also=also)
 
 
@@ -142,17 +147,35 @@ def _extreme(name: str, summary: str, *, descending: bool, also: str) -> ScalarF
     def extreme(_: Site, array: pl.Expr) -> pl.Expr:
         return array.list.sort(descending=descending, nulls_last=True).list.first()
 
-    form = Form([ARRAY], _element_type, extreme, check=_require_ordered_elements)
+    form = Form(
+        [ARRAY],
+        _element_type,
+        extreme,
+        check=_require_ordered_elements,
+        sql=in_sql.of_simple_elements(f"{name.upper()}({{0}})"),
+    )
     return define(f"{name}(array)", summary, form, also=also)
 
 
 CARDINALITY = define(
     "cardinality(array)",
     "The number of elements.",
-    Form([ARRAY], BIGINT, lambda _, array: array.list.len().cast(pl.Int64), inline=True),
+    Form(
+        [ARRAY],
+        BIGINT,
+        lambda _, array: array.list.len().cast(pl.Int64),
+        inline=True,
+        sql=Sql("CARDINALITY({0})", gives_int=True),
+    ),
     also="array_length array_size size",
 )
-_CONCAT = Form([], first_type, lambda _, *arrays: pl.concat_list(arrays), name="array_concat")
+_CONCAT = Form(
+    [],
+    first_type,
+    lambda _, *arrays: pl.concat_list(arrays),
+    name="array_concat",
+    sql=Sql(spark="concat({all})", flink="ARRAY_CONCAT({all})"),
+)
 ARRAY_CONCAT = define(
     "array_concat(array, ...)",
     "The elements of each in turn. NULL if any array is NULL.",
@@ -167,13 +190,19 @@ _FIELD = define(
         lambda struct, name: _field(struct, name).type,
         lambda site, struct, _: struct.struct.field(_field(*site.call.arguments).name),
         inline=True,
+        sql=Sql(lambda site, x, _: f"{x}.{site.name(_field(*site.call.arguments).name)}"),
     ),
     also="struct_extract",
 )
 _NAMED_STRUCT = define(
     "named_struct('name', x, ...)",
     "A structure with these fields.",
-    Form([ANY, Many(ANY)], _struct_type, _struct),
+    Form(
+        [ANY, Many(ANY)],
+        _struct_type,
+        _struct,
+        sql=Sql(spark="named_struct({all})", flink=in_sql.row),
+    ),
 )
 
 FUNCTIONS = (
@@ -181,14 +210,24 @@ FUNCTIONS = (
         "array(x, ...)",
         "`ARRAY[x, ...]`.",
         Rewrite([], lambda: Literal([], ArrayType(NULL))),
-        Form([SAME, Many(SAME)], lambda x, *_: ArrayType(x.type), lambda _, *xs: pl.list(*xs)),
+        Form(
+            [SAME, Many(SAME)],
+            lambda x, *_: ArrayType(x.type),
+            lambda _, *xs: pl.list(*xs),
+            sql=Sql(spark="array({all})", flink="CAST(ARRAY[{all}] AS {type})"),
+        ),
         also="list_value",
     ),
     CARDINALITY,
     define(
         "element_at(array, n)",
         "`array[n]`: element `n`, from 1, or from the end if negative. NULL if there is none.",
-        Form([ARRAY, BIGINT], _element_type, lambda _, array, n: element(array, n)),
+        Form(
+            [ARRAY, BIGINT],
+            _element_type,
+            lambda _, array, n: element(array, n),
+            sql=Sql(lambda site, array, _: in_sql.element(site, array, 1)),
+        ),
         Rewrite([STRUCT, Constant(STRING)], lambda *arguments: _FIELD.call(arguments)),
         also="list_extract array_extract",
     ),
@@ -198,6 +237,7 @@ FUNCTIONS = (
         BOOLEAN,
         lambda _, array, x: pl.when(x.is_not_null()).then(array.list.contains(x)),
         "list_contains array_has",
+        in_sql.of_simple_elements("ARRAY_POSITION({all}) > 0"),
     ),
     _with_element(
         "array_position(array, x)",
@@ -205,6 +245,7 @@ FUNCTIONS = (
         BIGINT,
         _position,
         "list_position",
+        in_sql.of_simple_elements("CAST(ARRAY_POSITION({all}) AS BIGINT)"),
     ),
     _with_element(
         "array_append(array, x)",
@@ -212,18 +253,24 @@ FUNCTIONS = (
         first_type,
         lambda _, array, x: pl.concat_list(array, pl.list(x)),
         "list_append",
+        in_sql.of_simple_elements("ARRAY_APPEND({all})"),
     ),
     ARRAY_CONCAT,
     define(
         "array_slice(array, first, last)",
         "The elements from `first` to `last`, both included. Negative ones count from the end.",
-        Form([ARRAY, BIGINT, BIGINT], first_type, _slice),
+        Form([ARRAY, BIGINT, BIGINT], first_type, _slice, sql=Sql(spark=in_sql.part)),
         also="list_slice",
     ),
     define(
         "array_distinct(array)",
         "Without repeats, in the order of first occurrence.",
-        Form([ARRAY], first_type, lambda _, array: array.list.unique(maintain_order=True)),
+        Form(
+            [ARRAY],
+            first_type,
+            lambda _, array: array.list.unique(maintain_order=True),
+            sql=in_sql.of_simple_elements("ARRAY_DISTINCT({0})"),
+        ),
         also="list_distinct",
     ),
     define(
@@ -234,19 +281,25 @@ FUNCTIONS = (
             first_type,
             lambda _, array: array.list.sort(nulls_last=True),
             check=_require_ordered_elements,
+            sql=Sql(spark="array_sort({0})", flink="ARRAY_SORT({0}, TRUE, FALSE)"),
         ),
         also="sort_array list_sort",
     ),
     define(
         "array_reverse(array)",
         "Backwards.",
-        Form([ARRAY], first_type, lambda _, array: array.list.reverse()),
+        Form(
+            [ARRAY],
+            first_type,
+            lambda _, array: array.list.reverse(),
+            sql=Sql(spark="reverse({0})", flink="ARRAY_REVERSE({0})"),
+        ),
         also="list_reverse",
     ),
     define(
         "array_join(array, separator)",
         "The elements that are not NULL, as one text.",
-        Form([ARRAY, STRING], STRING, _joined),
+        Form([ARRAY, STRING], STRING, _joined, sql=Sql(in_sql.joined)),
         also="array_to_string",
     ),
     _extreme("array_min", "The least element.", descending=False, also="list_min"),
@@ -256,8 +309,9 @@ FUNCTIONS = (
         "The sum, as a DOUBLE. NULL if no element has a value.",
         lambda array: pl.when(array.list.drop_nulls().list.len() > 0).then(array.list.sum()),
         "list_sum",
+        in_sql.SUM,
     ),
-    _of_numbers("array_avg", "The mean.", lambda array: array.list.mean(), "list_avg"),
+    _of_numbers("array_avg", "The mean.", lambda array: array.list.mean(), "list_avg", in_sql.MEAN),
     _NAMED_STRUCT,
     define(
         "row(x, ...)",

@@ -18,11 +18,19 @@ from tidegate.functions.forms import DECIMAL, Constant, Default, Failure, Form, 
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import whole_digits
 from tidegate.functions.scalars.time_arithmetic import CEIL_TIME, FLOOR_TIME
+from tidegate.functions.sql import Sql, SqlSite
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DOUBLE, MAX_DECIMAL_DIGITS, DecimalType
 
 _PLACES = Default(Constant(BIGINT), 0)
 _GREATEST_EXPONENT = 308
+_MOST_SQL_PLACES = 15
+
+
+def _whole(site: SqlSite, x: str, direction: int) -> str:
+    """Spark's FLOOR and CEIL of a DOUBLE give a BIGINT, which holds neither NaN nor 1E19."""
+    rounded = f"{'CEIL' if direction > 0 else 'FLOOR'}({x})"
+    return f"CASE WHEN abs({x}) < 1E18 THEN {rounded} ELSE {x} END" if site.on_spark else rounded
 
 
 def _to_places(*, rounding: bool) -> list[Form]:
@@ -63,15 +71,40 @@ def _to_places(*, rounding: bool) -> list[Form]:
         result = site.share(result)
         return pl.when(~result.is_finite()).then(x).otherwise(result)
 
+    def exact_in_sql(site: SqlSite, x: str, _: str) -> str | None:
+        places, scale = site.constant(1), as_decimal(site.type_of(0)).scale
+        if not 0 <= places < scale:
+            return x if places >= scale else None
+        if rounding:
+            return "CAST({0} AS {type})"
+        towards_zero = f"CASE WHEN {x} < 0 THEN ceil({x}, {places}) ELSE floor({x}, {places}) END"
+        return f"CAST({towards_zero if site.on_spark else f'TRUNCATE({x}, {places})'} AS {{type}})"
+
+    def double_in_sql(site: SqlSite, x: str, _: str) -> str | None:
+        """The engines round a number's decimal digits, and raise for one that is not finite."""
+        places = site.constant(1)
+        if places is None or not 0 <= places <= _MOST_SQL_PLACES or (places and not rounding):
+            return None
+        if not rounding:
+            return f"CASE WHEN {x} < 0 THEN {_whole(site, x, 1)} ELSE {_whole(site, x, -1)} END"
+        whole = f"ROUND({x} * {10**places}, 0) / {10**places}" if places else f"ROUND({x}, 0)"
+        return f"CASE WHEN ABS({x}) < 1E{_GREATEST_EXPONENT - places} THEN {whole} ELSE {x} END"
+
     overflow = Failure("integer overflow", possible=lambda _, n: rounding and constant(n) < 0)
     too_long = Failure(
         "DECIMAL overflow",
         possible=lambda x, n: constant(n) < 0 and whole_digits(x.type) == MAX_DECIMAL_DIGITS,
     )
     return [
-        Form([BIGINT, _PLACES], BIGINT, integer, [overflow]),
-        Form([DECIMAL, _PLACES], exact_type, exact, [too_long]),
-        Form([DOUBLE, Default(BIGINT, 0)], DOUBLE, double),
+        Form(
+            [BIGINT, _PLACES],
+            BIGINT,
+            integer,
+            [overflow],
+            sql=Sql(lambda site, x, _: x if site.constant(1) >= 0 else None),
+        ),
+        Form([DECIMAL, _PLACES], exact_type, exact, [too_long], sql=Sql(exact_in_sql)),
+        Form([DOUBLE, Default(BIGINT, 0)], DOUBLE, double, sql=Sql(double_in_sql)),
     ]
 
 
@@ -80,10 +113,22 @@ def _to_whole(direction: int, double: Callable[[pl.Expr], pl.Expr]) -> list[Form
         one = power_of_ten(as_decimal(site.type_of(0)).scale)
         return from_units(x.to_physical() * -direction // one * -direction, site.call.type)
 
+    name = "CEIL" if direction > 0 else "FLOOR"
     return [
-        Form([BIGINT], BIGINT, lambda _, x: x, inline=True),
-        Form([DECIMAL], lambda x: decimal_type(whole_digits(x.type) + 1, 0), exact),
-        Form([DOUBLE], DOUBLE, lambda _, x: double(x), inline=True),
+        Form([BIGINT], BIGINT, lambda _, x: x, inline=True, sql=Sql("{0}")),
+        Form(
+            [DECIMAL],
+            lambda x: decimal_type(whole_digits(x.type) + 1, 0),
+            exact,
+            sql=Sql(f"CAST({name}({{0}}) AS {{type}})"),
+        ),
+        Form(
+            [DOUBLE],
+            DOUBLE,
+            lambda _, x: double(x),
+            inline=True,
+            sql=Sql(lambda site, x: _whole(site, x, direction)),
+        ),
     ]
 
 

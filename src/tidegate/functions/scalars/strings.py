@@ -18,7 +18,9 @@ from tidegate.functions.forms import (
     unless_constant,
 )
 from tidegate.functions.lazy import pl
+from tidegate.functions.scalars import strings_sql as in_sql
 from tidegate.functions.scalars.nested import ARRAY_CONCAT, CARDINALITY, element
+from tidegate.functions.sql import NO_SQL, Sql
 from tidegate.plan.types import BIGINT, BLOB, BOOLEAN, STRING, ArrayType
 
 MAX_MADE_CHARACTERS = 1_000_000
@@ -28,8 +30,10 @@ _TOO_LONG = f"the text would be longer than the limit of {MAX_MADE_CHARACTERS:,}
 _FAR = 2**31 - 1
 
 
-def _unary(name: str, summary: str, method: str, also: str = "") -> ScalarFunction:
-    form = Form([STRING], STRING, lambda _, s: getattr(s.str, method)(), inline=True)
+def _unary(
+    name: str, summary: str, method: str, also: str = "", sql: Sql = NO_SQL
+) -> ScalarFunction:
+    form = Form([STRING], STRING, lambda _, s: getattr(s.str, method)(), inline=True, sql=sql)
     return define(f"{name}(s)", summary, form, also=also)
 
 
@@ -38,12 +42,16 @@ def _trim(name: str, where: str, method: str, also: str = "") -> ScalarFunction:
         return pl.when(characters.is_not_null()).then(getattr(s.str, method)(characters))
 
     summary = f"Removes spaces, or any of the characters, from {where}."
-    form = Form([STRING, Default(STRING, " ")], STRING, strip)
+    form = Form([STRING, Default(STRING, " ")], STRING, strip, sql=in_sql.trim(name))
     return define(f"{name}(s[, characters])", summary, form, also=also)
 
 
-def _test(name: str, summary: str, test: Callable[..., pl.Expr], also: str = "") -> ScalarFunction:
-    return define(f"{name}(s, part)", summary, Form([STRING, STRING], BOOLEAN, test), also=also)
+def _test(
+    name: str, summary: str, test: Callable[..., pl.Expr], sql: Sql, also: str = ""
+) -> ScalarFunction:
+    return define(
+        f"{name}(s, part)", summary, Form([STRING, STRING], BOOLEAN, test, sql=sql), also=also
+    )
 
 
 def _length(s: pl.Expr) -> pl.Expr:
@@ -99,7 +107,7 @@ def _pad(name: str, side: str) -> ScalarFunction:
     return define(
         f"{name}(s, width[, filler])",
         f"Pads on the {side} to `width` characters, or cuts to them.",
-        Form([TEXT, BIGINT, Default(STRING, " ")], STRING, pad, [too_long]),
+        Form([TEXT, BIGINT, Default(STRING, " ")], STRING, pad, [too_long], sql=in_sql.pad(name)),
     )
 
 
@@ -144,41 +152,64 @@ _NEGATIVE_COUNT = Failure(
     "the length is negative",
     lambda site, *operands: (operands[-1] < 0) & site.result.is_not_null(),
     unless_constant(-1, lambda count: count >= 0),
+    Sql(lambda _, *operands: f"{operands[-1]} < 0 AND {{result}} IS NOT NULL"),
 )
 _POSITION = define(
     "position(part, s[, start])",
     "Where `part` first occurs, or 0. Also `POSITION(part IN s)`.",
-    Form([STRING, STRING, Default(BIGINT, 1)], BIGINT, _position),
+    Form(
+        [STRING, STRING, Default(BIGINT, 1)],
+        BIGINT,
+        _position,
+        sql=Sql(in_sql.position, gives_int=True),
+    ),
     also="locate",
 )
+_JOINED = Sql(lambda _, *parts: " || ".join(parts))
+_BYTES = Sql(spark="octet_length({0})", gives_int=True)
+_PART = Sql(in_sql.substring)
 _JOINS = (
     Rewrite([ARRAY, ARRAY], lambda *arrays: ARRAY_CONCAT.call(arrays)),
-    Form([BLOB, BLOB], BLOB, lambda _, x, y: x + y, inline=True),
+    Form([BLOB, BLOB], BLOB, lambda _, x, y: x + y, inline=True, sql=Sql(spark="{0} || {1}")),
 )
 
 FUNCTIONS = (
     define(
         "x || y",
         "Joins texts, BLOBs or arrays. Other values are cast to text.",
-        Form([STRING, STRING], STRING, lambda _, x, y: x + y, inline=True),
+        Form([STRING, STRING], STRING, lambda _, x, y: x + y, inline=True, sql=_JOINED),
         *_JOINS,
-        Form([TEXT, TEXT], STRING, lambda _, x, y: x + y, inline=True),
+        Form([TEXT, TEXT], STRING, lambda _, x, y: x + y, inline=True, sql=_JOINED),
     ),
     define(
         "concat(x, ...)",
         "Joins values as text. NULL if any is NULL.",
-        Form([TEXT, Many(TEXT)], STRING, lambda _, *parts: pl.concat_str(parts), inline=True),
+        Form(
+            [TEXT, Many(TEXT)],
+            STRING,
+            lambda _, *parts: pl.concat_str(parts),
+            inline=True,
+            sql=_JOINED,
+        ),
     ),
     define(
         "concat_ws(separator, x, ...)",
         "Joins the values that are not NULL, with a separator.",
-        Form([STRING, TEXT, Many(TEXT)], STRING, _concat_with),
+        Form([STRING, TEXT, Many(TEXT)], STRING, _concat_with, sql=Sql("CONCAT_WS({all})")),
     ),
     define(
         "length(s)",
         "The number of characters, of a BLOB's bytes, or of an array's elements.",
-        Form([STRING], BIGINT, lambda _, s: _length(s), inline=True),
-        Form([BLOB], BIGINT, lambda _, blob: blob.bin.size().cast(pl.Int64), inline=True),
+        Form(
+            [STRING],
+            BIGINT,
+            lambda _, s: _length(s),
+            inline=True,
+            sql=Sql("CHAR_LENGTH({0})", gives_int=True),
+        ),
+        Form(
+            [BLOB], BIGINT, lambda _, blob: blob.bin.size().cast(pl.Int64), inline=True, sql=_BYTES
+        ),
         *CARDINALITY.forms,
         also="len char_length character_length",
     ),
@@ -186,12 +217,17 @@ FUNCTIONS = (
         "octet_length(s)",
         "The number of bytes, in UTF-8.",
         *(
-            Form([type_], BIGINT, lambda _, x: x.cast(pl.Binary).bin.size().cast(pl.Int64))
+            Form(
+                [type_],
+                BIGINT,
+                lambda _, x: x.cast(pl.Binary).bin.size().cast(pl.Int64),
+                sql=_BYTES,
+            )
             for type_ in (STRING, BLOB)
         ),
     ),
-    _unary("upper", "In capitals.", "to_uppercase", "ucase"),
-    _unary("lower", "In small letters.", "to_lowercase", "lcase"),
+    _unary("upper", "In capitals.", "to_uppercase", "ucase", Sql("UPPER({0})")),
+    _unary("lower", "In small letters.", "to_lowercase", "lcase", Sql("LOWER({0})")),
     _unary("initcap", "With a capital at the start of each word only.", "to_titlecase"),
     _unary("reverse", "Backwards.", "reverse"),
     _trim("trim", "both ends", "strip_chars", "btrim"),
@@ -200,8 +236,14 @@ FUNCTIONS = (
     define(
         "substring(s, start[, length])",
         "A part of a text or a BLOB. A negative `start` counts from the end, and 0 is taken as 1.",
-        Form([STRING, BIGINT], STRING, lambda _, *xs: _substring(*xs)),
-        Form([STRING, BIGINT, BIGINT], STRING, lambda _, *xs: _substring(*xs), [_NEGATIVE_COUNT]),
+        Form([STRING, BIGINT], STRING, lambda _, *xs: _substring(*xs), sql=_PART),
+        Form(
+            [STRING, BIGINT, BIGINT],
+            STRING,
+            lambda _, *xs: _substring(*xs),
+            [_NEGATIVE_COUNT],
+            sql=_PART,
+        ),
         Form(
             [BLOB, BIGINT, Default(BIGINT, _FAR)],
             BLOB,
@@ -211,18 +253,29 @@ FUNCTIONS = (
                 )
             ),
             [_NEGATIVE_COUNT],
+            sql=Sql(spark=in_sql.substring),
         ),
         also="substr",
     ),
     define(
         "left(s, n)",
         "The first `n` characters, or all but the last `-n`.",
-        Form([STRING, BIGINT], STRING, lambda _, s, n: s.str.head(n.clip(-_FAR, _FAR))),
+        Form(
+            [STRING, BIGINT],
+            STRING,
+            lambda _, s, n: s.str.head(n.clip(-_FAR, _FAR)),
+            sql=in_sql.end("LEFT"),
+        ),
     ),
     define(
         "right(s, n)",
         "The last `n` characters, or all but the first `-n`.",
-        Form([STRING, BIGINT], STRING, lambda _, s, n: s.str.tail(n.clip(-_FAR, _FAR))),
+        Form(
+            [STRING, BIGINT],
+            STRING,
+            lambda _, s, n: s.str.tail(n.clip(-_FAR, _FAR)),
+            sql=in_sql.end("RIGHT"),
+        ),
     ),
     _POSITION,
     define(
@@ -231,38 +284,75 @@ FUNCTIONS = (
         Rewrite([STRING, STRING], lambda s, part: _POSITION.call([part, s])),
         also="instr",
     ),
-    _test("contains", "Whether `part` occurs.", lambda _, s, p: s.str.contains(p, literal=True)),
     _test(
-        "starts_with", "Whether it starts so.", lambda _, s, p: s.str.starts_with(p), "startswith"
+        "contains",
+        "Whether `part` occurs.",
+        lambda _, s, p: s.str.contains(p, literal=True),
+        Sql("POSITION({1} IN {0}) > 0", spark="contains({all})"),
     ),
-    _test("ends_with", "Whether it ends so.", lambda _, s, p: s.str.ends_with(p), "endswith"),
+    _test(
+        "starts_with",
+        "Whether it starts so.",
+        lambda _, s, p: s.str.starts_with(p),
+        Sql("STARTSWITH({all})"),
+        "startswith",
+    ),
+    _test(
+        "ends_with",
+        "Whether it ends so.",
+        lambda _, s, p: s.str.ends_with(p),
+        Sql("ENDSWITH({all})"),
+        "endswith",
+    ),
     define(
         "replace(s, old[, new])",
         "Replaces every `old`.",
-        Form([STRING, STRING, Default(STRING, "")], STRING, _replace),
+        Form([STRING, STRING, Default(STRING, "")], STRING, _replace, sql=Sql(in_sql.replace)),
     ),
     define(
         "translate(s, from, to)",
         "Replaces each character of `from` by the one at its place in `to`, or by nothing.",
-        Form([STRING, Constant(STRING), Constant(STRING)], STRING, _translate),
+        Form(
+            [STRING, Constant(STRING), Constant(STRING)],
+            STRING,
+            _translate,
+            sql=Sql(in_sql.translate),
+        ),
     ),
     define(
         "overlay(s, new, start[, length])",
         "`OVERLAY(s PLACING new FROM start FOR length)`: writes `new` over a part.",
-        Form([STRING, STRING, BIGINT], STRING, _overlay),
-        Form([STRING, STRING, BIGINT, BIGINT], STRING, _overlay, [_NEGATIVE_COUNT]),
+        Form([STRING, STRING, BIGINT], STRING, _overlay, sql=Sql(in_sql.overlay)),
+        Form(
+            [STRING, STRING, BIGINT, BIGINT],
+            STRING,
+            _overlay,
+            [_NEGATIVE_COUNT],
+            sql=Sql(in_sql.overlay),
+        ),
     ),
     _pad("lpad", "left"),
     _pad("rpad", "right"),
     define(
         "repeat(s, n)",
         f"`s`, `n` times. The result has at most {MAX_MADE_CHARACTERS:,} characters.",
-        Form([STRING, BIGINT], STRING, _repeat, [Failure(_TOO_LONG)]),
+        Form(
+            [STRING, BIGINT],
+            STRING,
+            _repeat,
+            [Failure(_TOO_LONG)],
+            sql=in_sql.repeat(MAX_MADE_CHARACTERS),
+        ),
     ),
     define(
         "split(s, separator)",
         "The array of the parts between separators. The separator is plain text.",
-        Form([STRING, STRING], ArrayType(STRING), lambda _, s, by: s.str.split(by)),
+        Form(
+            [STRING, STRING],
+            ArrayType(STRING),
+            lambda _, s, by: s.str.split(by),
+            sql=Sql(in_sql.split),
+        ),
         also="string_split str_split string_to_array",
     ),
     define(
@@ -274,6 +364,7 @@ FUNCTIONS = (
             lambda _, s, by, n: pl.when(s.is_not_null() & by.is_not_null() & n.is_not_null()).then(
                 element(s.str.split(by), n).fill_null("")
             ),
+            sql=Sql(in_sql.split_part),
         ),
     ),
     define(
@@ -283,12 +374,13 @@ FUNCTIONS = (
             [STRING, STRING, BIGINT],
             STRING,
             lambda _, s, by, n: element(s.str.split(by), n.clip(-1, _FAR) + 1),
+            sql=Sql(in_sql.split_index),
         ),
     ),
     define(
         "ascii(s)",
         "The code point of the first character, or 0.",
-        Form([STRING], BIGINT, _code_point),
+        Form([STRING], BIGINT, _code_point, sql=Sql(spark="ascii({0})", gives_int=True)),
         also="unicode",
     ),
     define(

@@ -28,9 +28,13 @@ from tidegate.functions.instants import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
+from tidegate.functions.scalars import time_arithmetic_sql as in_sql
 from tidegate.functions.scalars.arithmetic import MINUS, PLUS
 from tidegate.functions.scalars.time_operators import OUT_OF_TIME
+from tidegate.functions.sql import Sql
 from tidegate.functions.time_units import (
+    A_MONDAY,
+    ALL_MONTHS,
     DAYS_IN,
     FIXED_LENGTHS,
     MICROSECONDS_IN,
@@ -41,8 +45,6 @@ from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, INTERVAL, STRING, TIMESTAMP
 
 _UNIT = Constant(STRING)
-_ALL_MONTHS = 12 * 10_000
-_A_MONDAY = 4 * DAY
 _SAFE_COUNT = 100
 
 
@@ -65,7 +67,7 @@ def _bucket(site: Site, time: pl.Expr, length: int, origin: pl.Expr | int = 0) -
 
 def _floor(site: Site, time: pl.Expr, unit: str) -> pl.Expr:
     if unit in FIXED_LENGTHS:
-        return _bucket(site, time, FIXED_LENGTHS[unit], _A_MONDAY)
+        return _bucket(site, time, FIXED_LENGTHS[unit], A_MONDAY)
     month = site.share(
         _month_number(wall_clock(time, site.zone)) // MONTHS_IN[unit] * MONTHS_IN[unit]
     )
@@ -83,7 +85,8 @@ def _ceil(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
 def _moved(site: Site, time: pl.Expr, count: pl.Expr, unit: str) -> pl.Expr:
     """A count so large that it leaves the calendar is cut to one that just does."""
     if unit in MONTHS_IN:
-        months = (count.clip(-_ALL_MONTHS, _ALL_MONTHS) * MONTHS_IN[unit]).cast(pl.String)
+        most = ALL_MONTHS // MONTHS_IN[unit]
+        months = (count.clip(-most, most) * MONTHS_IN[unit]).cast(pl.String)
         wall = wall_clock(time, site.zone).dt.offset_by(months + "mo")
     else:
         most = (LAST_INSTANT - FIRST_INSTANT) // FIXED_LENGTHS[unit] + 1
@@ -134,7 +137,7 @@ def _time_bucket(site: Site, _: pl.Expr, time: pl.Expr, *origin: pl.Expr) -> pl.
     length = site.constant(0) // timedelta.resolution
     if origin:
         return _bucket(site, time, length, micros(wall_clock(origin[0], site.zone)))
-    return _bucket(site, time, length, _A_MONDAY if length % (7 * DAY) == 0 else 0)
+    return _bucket(site, time, length, A_MONDAY if length % (7 * DAY) == 0 else 0)
 
 
 FLOOR_TIME = Rewrite([TIMESTAMP, _UNIT], lambda time, unit: _DATE_TRUNC.call([unit, time]))
@@ -150,6 +153,7 @@ _DATE_TRUNC: ScalarFunction = define(
         TIMESTAMP,
         lambda site, _, time: _floor(site, time, unit_named(site.call.arguments[0])),
         check=_check_unit,
+        sql=Sql(in_sql.floor),
     ),
     also="datetrunc timestamp_trunc",
 )
@@ -160,6 +164,7 @@ _ADD = Form(
     [Failure(OUT_OF_TIME.reason, possible=unless_constant(1, lambda n: abs(n) <= _SAFE_COUNT))],
     _check_unit,
     name="timestampadd",
+    sql=Sql(in_sql.add),
 )
 
 
@@ -178,7 +183,9 @@ _TIMESTAMPADD = define(
 _TIMESTAMPDIFF = define(
     "timestampdiff('unit', start, end)",
     "How many whole units have passed.",
-    Form([_UNIT, TIMESTAMP, TIMESTAMP], BIGINT, _elapsed, check=_check_unit),
+    Form(
+        [_UNIT, TIMESTAMP, TIMESTAMP], BIGINT, _elapsed, check=_check_unit, sql=Sql(in_sql.elapsed)
+    ),
 )
 
 FUNCTIONS = (
@@ -186,9 +193,19 @@ FUNCTIONS = (
     define(
         "time_bucket(length, ts[, origin])",
         "The start of the bucket, counted from local midnight on 1970-01-01 (weeks: a Monday).",
-        Form([Constant(INTERVAL), TIMESTAMP], TIMESTAMP, _time_bucket, check=_check_bucket),
         Form(
-            [Constant(INTERVAL), TIMESTAMP, TIMESTAMP], TIMESTAMP, _time_bucket, check=_check_bucket
+            [Constant(INTERVAL), TIMESTAMP],
+            TIMESTAMP,
+            _time_bucket,
+            check=_check_bucket,
+            sql=Sql(in_sql.time_bucket),
+        ),
+        Form(
+            [Constant(INTERVAL), TIMESTAMP, TIMESTAMP],
+            TIMESTAMP,
+            _time_bucket,
+            check=_check_bucket,
+            sql=Sql(in_sql.time_bucket),
         ),
         also="date_bin",
     ),

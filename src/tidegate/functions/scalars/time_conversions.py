@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tidegate.diagnostics import mistake
+from tidegate.functions import sql_times
 from tidegate.functions.casts import cast
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.floats import divided
@@ -24,7 +25,9 @@ from tidegate.functions.instants import (
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import integer
 from tidegate.functions.scalars.time_operators import OUT_OF_TIME
-from tidegate.functions.time_formats import reading_format, writing_format
+from tidegate.functions.sql import Sql, SqlSite, clipped
+from tidegate.functions.sql_times import ticks, ticks_in
+from tidegate.functions.time_formats import java_format, reading_format, writing_format
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP
 
@@ -37,6 +40,12 @@ def _format(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
     if not layout:
         return pl.when(time.is_not_null()).then(pl.lit(""))
     return time.dt.convert_time_zone(site.zone).dt.to_string(layout)
+
+
+def _format_in_sql(site: SqlSite, time: str, _: str) -> str | None:
+    """Flink writes words in the language of its machine."""
+    pattern = java_format(site.call.arguments[1], numbers_only=not site.on_spark)
+    return pattern and f"DATE_FORMAT({time}, {site.text(pattern)})"
 
 
 def _parse(site: Site, s: pl.Expr, _: pl.Expr) -> pl.Expr:
@@ -56,6 +65,19 @@ def _from_count(site: Site, count: pl.Expr, _: pl.Expr) -> pl.Expr:
     return from_micros(site.share(count.cast(pl.Int128) * 10 ** (6 - digits)))
 
 
+def _from_count_in_sql(site: SqlSite, count: str, _: str) -> str | None:
+    finer = site.constant(1) - (6 if site.on_spark else 3)
+    if not site.on_spark and (finer > 0 or site.type_of(0) == DOUBLE):
+        return None
+    if site.type_of(0) == DOUBLE:
+        count = f"TRY_CAST(rint({count} * {10.0**-finer}D) AS BIGINT)"
+    elif finer > 0:
+        count = sql_times.floor_divided(site, count, 10**finer)
+    else:
+        return sql_times.instant_in_range(site, count, 10**-finer)
+    return sql_times.instant_in_range(site, count)
+
+
 def _check_precision(_: Expression, digits: Expression) -> None:
     if not 0 <= constant(digits) <= 9:
         hint = "use 0 for seconds, 3 for milliseconds, 6 for microseconds or 9 for nanoseconds"
@@ -70,8 +92,13 @@ def _counted(digits: int) -> list[Rewrite]:
 
 
 def _count(unit: int) -> list[Form]:
+    def sql(site: SqlSite, x: str) -> str:
+        if size := ticks_in(site, unit):
+            return sql_times.floor_divided(site, ticks(site, 0), size)
+        return f"{ticks(site, 0)} * 1000"
+
     return [
-        Form([t], BIGINT, lambda _, x: micros(x) // unit, inline=True)
+        Form([t], BIGINT, lambda _, x: micros(x) // unit, inline=True, sql=Sql(sql))
         for t in (TIMESTAMP, INTERVAL)
     ]
 
@@ -79,6 +106,12 @@ def _count(unit: int) -> list[Form]:
 def _make_date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     spelt = pl.concat_str(pl.when(year.is_between(1, 9999)).then(year), month, day, separator=" ")
     return spelt.str.to_date("%Y %m %d", strict=False)
+
+
+def _make_date_on_spark(site: SqlSite, year: str, *_: str) -> str:
+    parts = ", ".join(clipped(site, index, 0, 10_000) for index in range(3))
+    day = f"CAST(try_make_timestamp_ntz({parts}, 0, 0, 0) AS DATE)"
+    return f"CASE WHEN {year} >= 1 AND {year} <= 9999 THEN {day} END"
 
 
 def _make_timestamp(site: Site, *parts: pl.Expr) -> pl.Expr:
@@ -100,11 +133,28 @@ def _between_zones(
             time = site.share(localize(site.share(wall_clock(time, site.zone)), source))
         return localize(site.share(wall_clock(time, target)), site.zone)
 
+    def on_spark(site: SqlSite, time: str, *_: str) -> str:
+        source, target = zones(site.zone, *map(constant, site.call.arguments[1:]))
+        shown = sql_times.wall(site, time)
+        if source == site.zone and not sql_times.is_steady(source):
+            source, shown = (
+                "UTC",
+                f"TIMESTAMP_NTZ '1970-01-01' + {sql_times.length_of(site, ticks(site, 0))}",
+            )
+        names = ", ".join(site.text(sql_times.java_zone(zone)) for zone in (source, target))
+        return sql_times.placed(site, f"convert_timezone({names}, {shown})")
+
     def check(_: Expression, *names: Expression) -> None:
         for name in names:
             check_zone(constant(name), name.span)
 
-    form = Form([TIMESTAMP, *[_WRITTEN] * signature.count(",")], TIMESTAMP, convert, check=check)
+    form = Form(
+        [TIMESTAMP, *[_WRITTEN] * signature.count(",")],
+        TIMESTAMP,
+        convert,
+        check=check,
+        sql=Sql(spark=on_spark),
+    )
     return define(signature, summary, form, also=also)
 
 
@@ -115,7 +165,13 @@ def _try_to_timestamp(s: Expression, layout: Expression) -> Expression:
 _DATE_FORMAT: ScalarFunction = define(
     "date_format(ts, format)",
     "A time as text.",
-    Form([TIMESTAMP, _WRITTEN], STRING, _format, check=lambda _, layout: writing_format(layout)),
+    Form(
+        [TIMESTAMP, _WRITTEN],
+        STRING,
+        _format,
+        check=lambda _, layout: writing_format(layout),
+        sql=Sql(_format_in_sql),
+    ),
     Rewrite([STRING, _WRITTEN], lambda s, layout: _DATE_FORMAT.call([cast(s, TIMESTAMP), layout])),
     also="strftime to_char",
 )
@@ -136,6 +192,7 @@ _FROM_COUNT = define(
             _from_count,
             [OUT_OF_TIME],
             _check_precision,
+            sql=Sql(_from_count_in_sql),
         )
         for t in (BIGINT, DOUBLE)
     ),
@@ -161,7 +218,12 @@ EPOCH = define(
     "epoch(x)",
     "Seconds since 1970, or in an interval, with their fraction.",
     *(
-        Form([type_], DOUBLE, lambda _, x: divided(micros(x), pl.lit(float(SECOND))))
+        Form(
+            [type_],
+            DOUBLE,
+            lambda _, x: divided(micros(x), pl.lit(float(SECOND))),
+            sql=Sql(lambda site, _: f"{ticks(site, 0)} / {ticks_in(site, SECOND)}E0"),
+        )
         for type_ in (TIMESTAMP, INTERVAL)
     ),
 )
@@ -211,7 +273,11 @@ FUNCTIONS = (
         "make_date(year, month, day)",
         "A date from its parts.",
         Form(
-            [BIGINT] * 3, DATE, lambda _, *xs: _make_date(*xs), [Failure("there is no such date")]
+            [BIGINT] * 3,
+            DATE,
+            lambda _, *xs: _make_date(*xs),
+            [Failure("there is no such date")],
+            sql=Sql(spark=_make_date_on_spark),
         ),
     ),
     define(

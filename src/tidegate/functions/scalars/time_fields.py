@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import Constant, Form, Rewrite, Site
-from tidegate.functions.instants import DAY, HOUR, MINUTE, SECOND, micros, wall_clock
+from tidegate.functions.instants import SECOND, micros, wall_clock
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
 from tidegate.functions.scalars.time_conversions import EPOCH
-from tidegate.functions.time_units import unit_named
+from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql_times import ticks, ticks_in, truncated
+from tidegate.functions.time_units import FIXED_LENGTHS, unit_named
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, INTERVAL, STRING, TIME, TIMESTAMP, DataType
 
@@ -37,6 +39,23 @@ _OF_CALENDAR: _Fields = {
     "isodow": lambda t: t.dt.weekday(),
     "dayofweek": lambda t: t.dt.weekday() % 7 + 1,
 }
+_PER_NEXT = {"hour": 24, "minute": 60, "second": 60, "millisecond": 1000, "microsecond": SECOND}
+_ON_SPARK = {
+    "century": "(year({0}) + 99) DIV 100",
+    "decade": "year({0}) DIV 10",
+    "isoyear": "EXTRACT(YEAROFWEEK FROM {0})",
+    "dow": "dayofweek({0}) - 1",
+    "isodow": "weekday({0}) + 1",
+    "second": "second({0})",
+    "millisecond": "pmod(unix_millis({0}), 1000)",
+    "microsecond": "pmod(unix_micros({0}), 1000000)",
+}
+_ON_FLINK = {
+    "dow": "DAYOFWEEK({0}) - 1",
+    "isodow": "(DAYOFWEEK({0}) + 5) % 7 + 1",
+    "dayofweek": "DAYOFWEEK({0})",
+    "microsecond": "EXTRACT(MILLISECOND FROM {0}) * 1000",
+}
 
 
 def _of_length(unit: int, per_next: int) -> Callable[[pl.Expr], pl.Expr]:
@@ -48,11 +67,7 @@ _FIELDS: dict[DataType, _Fields] = {
     TIME: _OF_CLOCK,
     INTERVAL: {
         "day": lambda length: length.dt.total_days(),
-        "hour": _of_length(HOUR, DAY // HOUR),
-        "minute": _of_length(MINUTE, 60),
-        "second": _of_length(SECOND, 60),
-        "millisecond": _of_length(1000, 1000),
-        "microsecond": _of_length(1, SECOND),
+        **{name: _of_length(FIXED_LENGTHS[name], count) for name, count in _PER_NEXT.items()},
     },
 }
 
@@ -63,7 +78,19 @@ def _field(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
     return _FIELDS[type_][site.constant(1)](local).cast(pl.Int64)
 
 
-_FIELD = Form([], BIGINT, _field, name="extract")
+def _field_in_sql(site: SqlSite, time: str, _: str) -> str:
+    name = site.constant(1)
+    if site.type_of(0) != INTERVAL:
+        return (_ON_SPARK if site.on_spark else _ON_FLINK).get(
+            name, f"EXTRACT({name.upper()} FROM {time})"
+        )
+    if name == "microsecond" and not site.on_spark:
+        return f"{time} % 1000 * 1000"
+    whole = truncated(site, ticks(site, 0), ticks_in(site, FIXED_LENGTHS[name]))
+    return f"{whole} % {_PER_NEXT[name]}" if name in _PER_NEXT else whole
+
+
+_FIELD = Form([], BIGINT, _field, name="extract", sql=Sql(_field_in_sql, gives_int=True))
 
 
 def _extract(field: Expression, time: Expression) -> Expression:
@@ -79,8 +106,10 @@ def _shorthand(name: str, summary: str, field: str = "", also: str = "") -> Scal
     return define(f"{name}(ts)", summary, *forms, also=also)
 
 
-def _of_day(result: DataType, polars: Callable[[pl.Expr], pl.Expr]) -> Form:
-    return Form([TIMESTAMP], result, lambda site, time: polars(wall_clock(time, site.zone)))
+def _of_day(result: DataType, polars: Callable[[pl.Expr], pl.Expr], sql: Sql) -> Form:
+    return Form(
+        [TIMESTAMP], result, lambda site, time: polars(wall_clock(time, site.zone)), sql=sql
+    )
 
 
 FUNCTIONS = (
@@ -104,13 +133,19 @@ FUNCTIONS = (
     _shorthand("second", "0 to 59."),
     _shorthand("millisecond", "0 to 999."),
     _shorthand("microsecond", "0 to 999,999."),
-    define("dayname(ts)", "`Monday` and so on.", _of_day(STRING, lambda t: t.dt.to_string("%A"))),
     define(
-        "monthname(ts)", "`January` and so on.", _of_day(STRING, lambda t: t.dt.to_string("%B"))
+        "dayname(ts)",
+        "`Monday` and so on.",
+        _of_day(STRING, lambda t: t.dt.to_string("%A"), Sql(spark="date_format({0}, 'EEEE')")),
+    ),
+    define(
+        "monthname(ts)",
+        "`January` and so on.",
+        _of_day(STRING, lambda t: t.dt.to_string("%B"), Sql(spark="date_format({0}, 'MMMM')")),
     ),
     define(
         "last_day(ts)",
         "The last date of the month.",
-        _of_day(DATE, lambda t: t.dt.date().dt.month_end()),
+        _of_day(DATE, lambda t: t.dt.date().dt.month_end(), Sql(spark="last_day({0})")),
     ),
 )
