@@ -7,6 +7,7 @@ batched, so neither does the order in which a union or a join takes its inputs.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Progress:
 
     `reached` then speaks of that second clock.
     """
+    lag: int | None = None
+    """In a key group: how far it stays behind the watermark of the run, if that is a constant."""
 
     @property
     def ended(self) -> bool:
@@ -48,6 +51,7 @@ class Progress:
         return Progress(
             self.watermark - length * moves,
             lambda times: self.reached(np.minimum(times + length, END_OF_TIME)),
+            lag=None if self.lag is None else self.lag + length,
         )
 
     def only_at_end(self) -> "Progress":
@@ -57,14 +61,14 @@ class Progress:
         )
 
 
-def moved(watermarks: Ints, events: Ints) -> Progress:
+def moved(watermarks: Ints, events: Ints, lag: int | None = None) -> Progress:
     """Describe rows read at `events`, given the watermark before each and after the last."""
 
     def reached(times: Ints) -> Ints:
         index = np.searchsorted(watermarks, times)
         return np.where(index > 0, events[index - 1] + 1, 1)
 
-    return Progress(int(watermarks[-1]), reached)
+    return Progress(int(watermarks[-1]), reached, lag=lag)
 
 
 def least(progresses: Sequence[Progress]) -> Progress:
@@ -72,8 +76,10 @@ def least(progresses: Sequence[Progress]) -> Progress:
         return progresses[0]
     starts = [progress.unheard[0] for progress in progresses if progress.unheard]
     clock = min(progress.clock for progress in progresses) if starts else NO_WATERMARK
+    lags = [progress.lag for progress in progresses if not progress.ended]
     return Progress(
         min(progress.watermark for progress in progresses),
         lambda times: np.maximum.reduce([progress.reached(times) for progress in progresses]),
         None if clock == NO_WATERMARK else (max(starts), clock),
+        None if None in lags else max(cast(list[int], lags), default=None),
     )

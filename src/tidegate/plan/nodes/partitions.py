@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from tidegate.plan.expressions import Expression
-from tidegate.plan.nodes.base import Node, Unary
+from tidegate.plan.nodes.base import Node, SortKey, Unary
 from tidegate.plan.nodes.grouping import Fill
 from tidegate.plan.nodes.rows import Scan
 from tidegate.plan.nodes.rules import Rules
@@ -18,6 +18,13 @@ from tidegate.plan.types import BIGINT, BOOLEAN, Schema
 from tidegate.plan.windows import WindowColumns
 
 RULE_NUMBER, BY_ROW = "rule_number", "by_row"
+FIRING_ORDER = (
+    SortKey("time", nulls_first=True),
+    SortKey(BY_ROW),
+    SortKey(RULE_NUMBER),
+    SortKey("key", nulls_first=True),
+)
+"""That of the firings of one event."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,8 @@ class Bounds(Unary):
     """
 
     time_column: str
+    by: str | None = None
+    """With a key, it runs where lateness is known, and gives the bounds of the timely rows too."""
 
     @property
     def description(self) -> list[str]:

@@ -76,7 +76,7 @@ class Reduce(Share):
 class Moves(Share):
     """Gives readings a `route`, which is their key, in the order in which they take effect.
 
-    When an instance changes its key, a copy with no key goes the old route, to take its place there.
+    When an instance changes its key, a copy with no key goes the old route to replace it.
     """
 
 

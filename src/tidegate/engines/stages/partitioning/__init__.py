@@ -3,6 +3,7 @@
 from tidegate.engines.stages.partitioning.rewrite import for_partitions
 from tidegate.engines.stages.partitioning.spreading import spread
 from tidegate.engines.stages.partitioning.ties import tie_order
+from tidegate.engines.stages.partitioning.timing import longest_round, release_offset
 from tidegate.plan.spreads import Anywhere, ByKey, Everywhere, Spread, Whole
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "Spread",
     "Whole",
     "for_partitions",
+    "longest_round",
+    "release_offset",
     "spread",
     "tie_order",
 ]

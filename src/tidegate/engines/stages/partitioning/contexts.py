@@ -1,4 +1,4 @@
-"""Splits a component: it samples and maps by instance, reduces by key, and activates in one task."""
+"""Splits a component: it samples and maps by instance, reduces by key, and activates once."""
 
 from dataclasses import replace
 from functools import cached_property

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tidegate.engines.stages.partitioning.familiar import is_familiar
 from tidegate.plan.brackets import OnField, Period, Tuples
+from tidegate.plan.builder.columns import select
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import (
     Aggregate,
@@ -35,9 +36,16 @@ def split_relation(node: Streamed) -> Node:
         _on(node, stand_ins),
         tuple(origin.input for origin in ordered),
         tuple(ByKey((by,)) if (by := routes[origin]) else Everywhere() for origin in ordered),
-        tuple(Bounds(origin.input, time) for origin, time in timed),
+        tuple(_bounds(origin, time, routes[origin]) for origin, time in timed),
         span=node.span,
     )
+
+
+def _bounds(origin: Origin, time: str, by: str | None) -> Bounds:
+    """A bracket window begins and ends with rows that are not late."""
+    if by is None or not isinstance(origin, Slide):
+        return Bounds(origin.input, time)
+    return Bounds(select(origin.input, dict.fromkeys([time, by])), time, by)
 
 
 def _candidates(node: Streamed) -> Iterator[str]:

@@ -27,7 +27,7 @@ def for_partitions(plan: Plan) -> Plan:
     for original in plan.nodes:
         node = on_inputs(original, [rewritten[source] for source in original.inputs])
         candidate = _split(node) if is_familiar(node) else node
-        if _is_keyed(candidate) and needs_its_order(original, _key(candidate), plan):
+        if _is_split(candidate) and needs_its_order(original, _key(candidate), plan):
             candidate = node if isinstance(node, Streamed) else _in_one_task(node)
         assert candidate.schema == node.schema
         rewritten[original] = candidate
@@ -79,8 +79,8 @@ def _reads_none(node: Aggregate, columns: tuple[str, ...]) -> bool:
     return all(term.columns.isdisjoint(columns) for term in terms)
 
 
-def _is_keyed(node: Node) -> bool:
-    return any(isinstance(each, ByKey) for each in spread(node))
+def _is_split(node: Node) -> bool:
+    return not any(isinstance(each, Whole) for each in spread(node))
 
 
 def _key(node: Node) -> tuple[str, ...]:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from tidegate.engines.embedded.accumulator import Measure
 from tidegate.engines.stages.partitioning.familiar import is_familiar
+from tidegate.engines.stages.partitioning.ties import is_lookup
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.expressions import AggregateCall, Column, Expression
-from tidegate.plan.nodes import Node, Plan, partitions, shares
+from tidegate.plan.nodes import Node, partitions, shares
 from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish, Recall
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
@@ -44,6 +45,8 @@ def spread(node: Node) -> tuple[Spread, ...]:
 def _of_share(node: Node) -> Spread | tuple[Spread, ...] | None:
     """Spread the nodes that `for_partitions` made."""
     match node:
+        case partitions.Bounds(by=str(by)):
+            return ByKey((by,))
         case partitions.Bounds() | partitions.Keyed() | shares.MapEach():
             return Anywhere()
         case partitions.Sightings():
@@ -124,8 +127,7 @@ def _looks_back(call: AggregateCall) -> bool:
 
 def _of_join(node: nodes.Join) -> Spread | tuple[Spread, ...]:
     if isinstance(node, nodes.TableJoin) and not node.keeps_unmatched_right:
-        scans = (each for each in Plan({"": node.right}).nodes if isinstance(each, nodes.Scan))
-        if not (node.keys and any(scan.time for scan in scans)):
+        if is_lookup(node) or not node.keys:
             return Anywhere(), Everywhere()
     lasting = _lasting([key.left for key in node.keys], node.left)
     if not (keys := [key for key in node.keys if key.left in lasting]):

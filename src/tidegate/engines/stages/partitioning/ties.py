@@ -8,18 +8,22 @@ from tidegate.plan.behaviour import VALUE
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Node, Plan, SortKey
 from tidegate.plan.nodes.contexts import TIME, Publish, Recall
-from tidegate.plan.nodes.partitions import Enclosed
+from tidegate.plan.nodes.partitions import FIRING_ORDER, Enclosed, KeyedRules
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
 from tidegate.plan.nodes.rows import new_names
 from tidegate.plan.nodes.shares import Moves
 from tidegate.plan.windows import Regular, Session
 
+_ONE_FOR_ONE = (nodes.Project, nodes.Filter, nodes.HoldBack, Recall)
+
 
 def tie_order(node: Node) -> tuple[SortKey, ...]:
     """Return the columns that order the rows of one event. Rows that tie keep their own order."""
     if isinstance(node, Enclosed) and isinstance(body := node.body, Streamed):
         return SortKey(body.instant), *body.order
+    if isinstance(node, KeyedRules):
+        return FIRING_ORDER
     return tuple(SortKey(name) for name in dict.fromkeys(_columns(node)) if name)
 
 
@@ -49,9 +53,34 @@ def _columns(node: Node) -> tuple[str | None, ...]:
 
 def has_a_row_for_each_event(node: Node) -> bool:
     """Whether its rows are input rows, each at most once."""
-    while isinstance(node, nodes.Project | nodes.Filter | nodes.HoldBack | Recall):
-        node = node.input
+    while isinstance(node, _ONE_FOR_ONE) or _looks_up_one_row(node):
+        node = node.inputs[0]
     return isinstance(node, nodes.Scan)
+
+
+def _looks_up_one_row(node: Node) -> bool:
+    if not (isinstance(node, nodes.TableJoin) and is_lookup(node)):
+        return False
+    table, key = node.right, tuple(each.right for each in node.keys)
+    while isinstance(table, nodes.Project):
+        sources = (dict(table.columns)[name] for name in key)
+        table, key = table.input, tuple(each.name for each in sources if isinstance(each, Column))
+    is_unique = isinstance(table, nodes.TopN) and (table.count, table.method) == (1, "row_number")
+    return node.kind in ("semi", "anti") or (is_unique and set(table.keys) <= set(key))
+
+
+def is_lookup(node: nodes.TableJoin) -> bool:
+    """Whether each left row passes as it comes, since the right side is there from the start."""
+    scans = (each for each in Plan({"": node.right}).nodes if isinstance(each, nodes.Scan))
+    return not (node.keeps_unmatched_right or any(scan.time for scan in scans))
+
+
+def _are_input_rows(node: Node) -> bool:
+    """Whether each of its rows has the event of an input row, whose copies stay together."""
+    if isinstance(node, nodes.TableJoin):
+        return is_lookup(node) and _are_input_rows(node.left)
+    passes = isinstance(node, (*_ONE_FOR_ONE, nodes.Scan, nodes.Unnest, nodes.Union))
+    return passes and all(map(_are_input_rows, node.inputs))
 
 
 def needs_its_order(node: Node, key: Sequence[str], plan: Plan) -> bool:
@@ -62,7 +91,8 @@ def needs_its_order(node: Node, key: Sequence[str], plan: Plan) -> bool:
     if isinstance(node, nodes.IntervalJoin) and node.kind == "inner":
         by_arrival = not all(map(has_a_row_for_each_event, node.inputs))
     else:
-        by_arrival = isinstance(node, nodes.Join | Match | Streamed)
+        is_joined = isinstance(node, nodes.Join | Match | Streamed)
+        by_arrival = is_joined and not _are_input_rows(node)
     return by_arrival and _shows(node, tuple(key), plan, set())
 
 

@@ -113,7 +113,9 @@ class Settling:
         slowest = least(heard)
         self._settled.value = max(before, slowest.watermark)
         return Progress(
-            self._settled.value, lambda times: np.where(times > before, slowest.reached(times), 1)
+            self._settled.value,
+            lambda times: np.where(times > before, slowest.reached(times), 1),
+            lag=slowest.lag,
         )
 
 

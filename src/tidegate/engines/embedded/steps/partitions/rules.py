@@ -9,7 +9,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers
 from tidegate.columnar.frames import NO_ROW, with_arrays
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.engines.embedded.sorting import ascending, sorted_rows
+from tidegate.engines.embedded.sorting import sorted_rows
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.rules import firing
@@ -17,14 +17,8 @@ from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock, tim
 from tidegate.engines.embedded.steps.rules.lines import Lines
 from tidegate.engines.embedded.steps.rules.step import RulesStep
 from tidegate.plan.nodes import SortKey
-from tidegate.plan.nodes.partitions import BY_ROW, RULE_NUMBER, Firings, KeyedRules
+from tidegate.plan.nodes.partitions import BY_ROW, FIRING_ORDER, RULE_NUMBER, Firings, KeyedRules
 
-_ORDER = (
-    SortKey(EVENT),
-    SortKey("time", nulls_first=True),
-    *ascending([BY_ROW, RULE_NUMBER]),
-    SortKey("key", nulls_first=True),
-)
 _PLACE = r"-?\d+\.-1$"
 """Ends the cause of a row whose place is not known."""
 
@@ -85,19 +79,27 @@ class FiringsStep(Step):
         self._since_latest = self.keeps("since latest", Number())
 
     def process(self, *batches: Batch) -> Batch:
-        rows, counted = batches[0].rows, batches[1].rows if self._node.counted else None
-        if counted is not None:
-            clock = StreamClock(latest=self._latest.value, since_latest=self._since_latest.value)
-            places = clock.count(times_in(counted, self._node.time_column))
-            self._latest.value, self._since_latest.value = clock.latest, clock.since_latest
-            rows = None if rows is None else _placed(rows, places, integers(counted[EVENT]))
-        rows = None if rows is None else sorted_rows(rows, _ORDER)
+        rows = batches[0].rows
+        if self._node.counted:
+            events, times, counts = self._places(batches[1].rows)
+            rows = None if rows is None else _named(rows, events, times, counts)
+        rows = None if rows is None else sorted_rows(rows, [SortKey(EVENT), *FIRING_ORDER])
         return emit(self._node, rows, batches[0].progress)
 
+    def _places(self, rows: pl.DataFrame | None) -> tuple[Ints, Ints, Ints]:
+        """Return each row's event and place, after those of the row before, which may still act."""
+        clock = StreamClock(latest=self._latest.value, since_latest=self._since_latest.value)
+        places = np.array([[0], [clock.latest], [clock.since_latest - 1]])
+        if rows is not None:
+            own = clock.count(times_in(rows, self._node.time_column)).of(np.arange(rows.height))
+            places = np.hstack([places, [integers(rows[EVENT]), *own]])
+            self._latest.value, self._since_latest.value = clock.latest, clock.since_latest
+        return places[0], places[1], places[2]
 
-def _placed(rows: pl.DataFrame, places: Places, events: Ints) -> pl.DataFrame:
-    causing = np.maximum(events.searchsorted(integers(rows[EVENT]), "right") - 1, 0)
-    place = pl.format("{}.{}", *map(pl.Series, places.of(causing)))
+
+def _named(rows: pl.DataFrame, events: Ints, times: Ints, counts: Ints) -> pl.DataFrame:
+    causing = events.searchsorted(integers(rows[EVENT]), "right") - 1
+    place = pl.format("{}.{}", pl.Series(times[causing]), pl.Series(counts[causing]))
     cause = pl.col("cause")
     named = pl.when(BY_ROW).then(cause.str.replace(_PLACE, "") + place).otherwise(cause)
     return rows.with_columns(cause=named)
