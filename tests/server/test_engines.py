@@ -1,4 +1,4 @@
-"""A run on Spark and an export, through the API."""
+"""A run on Spark, an export and training, through the API."""
 
 import io
 import zipfile
@@ -41,3 +41,19 @@ def test_an_export_holds_no_secret_and_needs_a_sound_program(tmp_path):
         assert not any(secret in text for secret in env.values())
         files = {"a.sql": query.replace("FROM r", "FROM q")}
         assert codes(served.client.post("/api/export", json={"files": files}))[0] == 422
+
+
+def test_a_model_is_trained_on_history_and_then_applied_live(plant):
+    plant.ingest("Temperature", *({"machine": "m", "value": v} for v in (10, 11, 50, 51)))
+    model = "CREATE MODEL kinds WITH (url = '%s', method = 'kmeans', clusters = 2) AS SELECT value FROM Temperature;"
+    plant.save("model.sql", model % "../kinds.json")
+    assert plant.refusal("train") == (403, ["outside-project"])
+    applying = "CREATE STREAM labelled AS SELECT * FROM kinds(Temperature)"
+    plant.save("model.sql", model % "kinds.json" + applying)
+    assert plant.refusal("deploy") == (422, ["untrained-model"])
+    trained = plant.post("train")
+    assert (trained["rows"], trained["models"][0]["file"]) == (4, "kinds.json")
+    plant.post("deploy")
+    plant.ingest("Temperature", *({"machine": "m", "value": v} for v in (9, 12, 52)))
+    low, also_low, high = (each["cluster"] for each in plant.rows("labelled", 3))
+    assert low == also_low != high

@@ -14,6 +14,7 @@ import { Failure } from "../ui/Mistakes";
 import { Card } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { type Files, StandIns } from "./StandIns";
+import { useRefusal } from "./useRefusal";
 
 interface SparkRun {
   state: keyof typeof TONES;
@@ -29,18 +30,6 @@ const TONES = {
   failed: "bad",
   stopped: "neutral",
 } as const;
-
-/** A refusal may name many steps, so it stays on the page. */
-function useRefusal<Arguments extends unknown[]>(
-  action: (...given: Arguments) => Promise<unknown>,
-) {
-  const [error, setError] = useState<Error>();
-  const attempt = useAction((...given: Arguments) => {
-    setError(undefined);
-    return action(...given).catch(setError);
-  });
-  return { ...attempt, error };
-}
 
 export function Engines() {
   const [master, setMaster] = useState("");
@@ -118,7 +107,7 @@ function Export() {
   return (
     <Card title="Export">
       <p className="muted">
-        Gives the draft as an application of its own, for a cluster that does not have Tidegate. A
+        Gives the draft as an application of its own, for a team that runs Spark or Flink jobs. A
         step that the other engine cannot run is named here.
       </p>
       <div className="row">

@@ -5,42 +5,23 @@ import { useLoaded } from "../api/useLoaded";
 import { draft } from "../project/documents";
 import { Button } from "../ui/Button";
 import { Empty } from "../ui/Empty";
-import { Field } from "../ui/Field";
 import { Failure } from "../ui/Mistakes";
 import { Findings } from "./Findings";
+import { PeriodField, startOf } from "./PeriodField";
 import { type Files, StandIns } from "./StandIns";
 import type { Outcome } from "./shapes";
-
-const DAY = 86_400_000;
-const PERIODS = [
-  ["All of it", 0],
-  ["The last 24 hours", DAY],
-  ["The last 7 days", 7 * DAY],
-  ["The last 30 days", 30 * DAY],
-] as const;
 
 export function Past() {
   const [length, setLength] = useState(0);
   const [inputs, setInputs] = useState<Files>({});
   const { data, error, loading, reload } = useLoaded(
-    (signal) => {
-      const since = length ? new Date(Date.now() - length).toISOString() : null;
-      return post<Outcome>("backtest", { ...draft(), since, inputs }, signal);
-    },
+    (signal) => post<Outcome>("backtest", { ...draft(), since: startOf(length), inputs }, signal),
     [length, inputs],
   );
   return (
     <>
       <div className="row wrap baseline">
-        <Field label="Period">
-          <select value={length} onChange={(event) => setLength(Number(event.target.value))}>
-            {PERIODS.map(([label, value]) => (
-              <option key={value} value={value}>
-                {label}
-              </option>
-            ))}
-          </select>
-        </Field>
+        <PeriodField length={length} onChange={setLength} />
         <StandIns usual="its history" value={inputs} onChange={setInputs} />
         <Button icon={RotateCw} busy={loading} onClick={reload}>
           Run again

@@ -58,7 +58,7 @@ function Explained({ of }: { of: Explanation }) {
         <h3 className="caption">What followed</h3>
         <ol className="plain stack tight">
           {timeline(of).map(({ time, what }, index) => (
-            <li key={index} className="row">
+            <li key={index} className="row wrap">
               <span className="muted">
                 <When time={time} />
               </span>
@@ -79,7 +79,8 @@ function timeline({ states = [], statuses = [], actions = [] }: Explanation) {
       what: (
         <>
           <Outcome of={action} />
-          <Call of={action} /> to {action.target}
+          <strong className="whole">{action.target}</strong>
+          <Call of={action} />
         </>
       ),
     })),

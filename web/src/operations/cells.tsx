@@ -19,6 +19,8 @@ const TONES: Record<string, Tone> = {
   confirmed: "good",
   added: "good",
 };
+/** A flow adds these to the row that it sends. The rule and the action say the same. */
+const OF_THE_ALARM = ["alarm", "alarm_state"];
 const INSTANT = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 
 export const State = ({ of }: { of: string }) => <Badge tone={TONES[of]}>{of}</Badge>;
@@ -57,13 +59,11 @@ export function Values({ of, beside }: { of: Row | null; beside?: string | null 
 }
 
 export function Call({ of: { action, args } }: { of: Pick<Command, "action" | "args"> }) {
-  const values = Object.entries(args ?? {}).map(([name, x]) => `${name}: ${formatValue(x)}`);
+  const values = Object.entries(args ?? {})
+    .filter(([name]) => !("alarm_state" in (args ?? {}) && OF_THE_ALARM.includes(name)))
+    .map(([name, value]) => `${name}: ${formatValue(value)}`);
   const call = `${action}(${values.join(", ")})`;
-  return (
-    <div className="mono clipped" title={call}>
-      {call}
-    </div>
-  );
+  return <div className="mono broken">{call}</div>;
 }
 
 export function Outcome({ of }: { of: Pick<Command, "status" | "reason"> }) {

@@ -28,10 +28,16 @@ export const MOST_SERIES = 6;
 /** The room beside the plot, for what is to line up with it. */
 export const MARGINS = { left: 64, right: 20 };
 const FEW_POINTS = 40;
+const LEAST_SECONDS = 10;
 
 function aligned(series: Series[]): uPlot.AlignedData {
   const tables = series.map(({ times, values }): uPlot.AlignedData => [times, values]);
   return tables.length > 1 ? uPlot.join(tables) : (tables[0] ?? [[]]);
+}
+
+function spanOf(times: ArrayLike<number>): Period {
+  const last = times[times.length - 1] ?? 0;
+  return [Math.min(times[0] ?? 0, last - LEAST_SECONDS), last];
 }
 
 const isSparse = (values: ArrayLike<unknown> = []) =>
@@ -73,7 +79,7 @@ export function Chart({ label, series, height = 190, period, limits = [], onZoom
         { ...axis, font, size: MARGINS.left },
       ],
       scales: {
-        x: period ? { range: period } : {},
+        x: { range: (self) => period ?? spanOf(self.data[0]) },
         y: {
           range: (_, low, high) =>
             uPlot.rangeNum(Math.min(low, ...limits), Math.max(high, ...limits), 0.1, true),

@@ -1,4 +1,4 @@
-"""Help with a program that is being written. None of it changes anything."""
+"""Help with a program that is being written. Only training changes a file."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from tidegate.project.flows.catalogue import catalogue
-from tidegate.server.drafting import backtests, completion, graph, sandbox, windows
+from tidegate.server.drafting import backtests, completion, graph, sandbox, training, windows
 from tidegate.server.drafting.drafts import Checked
 from tidegate.server.drafting.previews import Sampled
 from tidegate.server.served import Here
@@ -59,6 +59,11 @@ class Backtesting(Draft):
     inputs: dict[str, str] = Field(
         default_factory=dict, description="For a stream, a file to read in the place of history."
     )
+
+
+class Training(Body):
+    since: str | None = Field(default=None, description="Use history from this time.")
+    until: str | None = None
 
 
 @router.get("/catalogue")
@@ -120,3 +125,10 @@ def backtest(served: Here, body: Backtesting | None = None) -> backtests.Outcome
     texts, period = served.drafts.texts(body), (body.since, body.until)
     workspace, deployer = served.workspace, served.deployer
     return backtests.backtest(workspace, deployer, texts, period, body.params, body.inputs)
+
+
+@router.post("/train")
+def train(served: Here, body: Training | None = None) -> training.Trained:
+    """Train the models of the saved files, on their files or on history, and save them."""
+    body = body or Training()
+    return training.train(served.workspace, served.deployer.folder.path, body.since, body.until)
