@@ -30,6 +30,16 @@ def presence_file(folder: Path, rows: int, *, shuffled: bool) -> Path:
     return _written(path, lambda: _parking_frames(sensors, "parkingLot", shuffled=shuffled))
 
 
+def fleet_file(folder: Path, sensors: int, rows: int) -> Path:
+    """Many devices that say little: each has an `id`, a `site` of a hundred, and a `reading`."""
+    number = pl.col("sensor").str.slice(1).cast(pl.Int64)
+    columns = {"id": "sensor", "site": "site" + (number // 100).cast(pl.String)}
+    path = folder / f"fleet-{sensors}-{rows}.jsonl"
+    return _written(
+        path, lambda: [sensor_frame("readings", sensors, rows).select("ts", "reading", **columns)]
+    )
+
+
 def _parking_frames(
     sensors: int, lot: str, *, by_device: bool = False, shuffled: bool = False
 ) -> Iterator[pl.DataFrame]:
