@@ -40,3 +40,15 @@ if ! cmp -s tests/servers/js/package-lock.json .tools/node/installed.json; then
         echo "The tests of OPC UA and Sparkplug B need Node 20 or later, with npm." >&2
     fi
 fi
+
+# Flink's jars, and just enough of PyFlink to call them. Its other libraries would clash with ours.
+flink='apache-flink==2.3.0 apache-flink-libraries==2.3.0 py4j==0.10.9.7 cloudpickle ruamel.yaml python-dateutil pytz six typing_extensions'
+if [ "$(cat .tools/flink/installed.txt 2>/dev/null)" != "$flink" ]; then
+    if python3 -m venv --clear .tools/flink &&
+        .tools/flink/bin/pip install --quiet --disable-pip-version-check --no-deps $flink; then
+        echo "$flink" >.tools/flink/installed.txt
+    else
+        rm -rf .tools/flink
+        echo "Flink could not be installed, so the exports to it cannot be tested." >&2
+    fi
+fi
