@@ -14,7 +14,7 @@ test: $(READY) servers
 
 # Every query case, exported and run on Spark and on Flink. `test` runs a sample.
 exports: $(READY) servers
-	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark/test_export.py tests/spark/test_export_cases.py tests/flink
+	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark/test_export.py tests/spark/test_export_cases.py tests/spark/test_forms.py tests/flink
 
 servers:
 	@tests/servers/install.sh
