@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ import pyspark
 from tests.servers.process import LOOPBACK, Server, free_port, program, until
 
 HOME = Path(pyspark.__file__).parent
-_QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m"
+"""On jobs as short as a test's, Java spends more on compiling than that saves."""
 
 
 class _Daemon(Server):
@@ -27,7 +29,7 @@ class _Daemon(Server):
         environment = os.environ | {
             "SPARK_HOME": str(HOME),
             "SPARK_LOCAL_IP": LOOPBACK,
-            "SPARK_DAEMON_JAVA_OPTS": f"{_QUICK} -Dspark.master.rest.enabled=false",
+            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_START} -Dspark.master.rest.enabled=false",
             "SPARK_LOCAL_DIRS": str(self.folder),
             "PYSPARK_PYTHON": sys.executable,
         }
@@ -70,7 +72,5 @@ class SparkStandalone:
 
     def executors(self):
         """Return the process ids of the executors that its workers have started."""
-        tasks = (
-            t for each in self.workers for t in Path(f"/proc/{each.process.pid}/task").iterdir()
-        )
-        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+        parents = ",".join(str(each.process.pid) for each in self.workers)
+        return list(map(int, subprocess.getoutput(f"pgrep -P {parents}").split()))

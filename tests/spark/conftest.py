@@ -1,10 +1,12 @@
 """All tests of this folder run on one worker, and share one JVM."""
 
+import os
 from pathlib import Path
 
 import pytest
 
 from tests.servers.process import program
+from tests.servers.spark import QUICK_START
 
 HERE = Path(__file__).parent
 
@@ -24,6 +26,7 @@ def spark():
     from tidegate.engines.spark.session import session
 
     program("java")
+    os.environ.setdefault("SPARK_SUBMIT_OPTS", QUICK_START)
     started = session("local[2]", "UTC")
     started.conf.set("spark.sql.shuffle.partitions", "2")
     return started

@@ -1,6 +1,6 @@
 """One try at a run: how each input is read, and the loop that follows from that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
@@ -122,7 +122,6 @@ class Attempt:
 
 
 def _bindings_to_read(program: Program, read: set[str], *, all_bound: bool) -> list[Binding]:
-    """Return them in the order that breaks ties: tables first, then by name."""
     mistakes, chosen = Mistakes(), []
     for binding in program.bindings:
         name, has_rows = binding.stream, binding.source.bound or binding.fed
@@ -134,7 +133,12 @@ def _bindings_to_read(program: Program, read: set[str], *, all_bound: bool) -> l
             if has_rows and (name in read or all_bound):
                 chosen.append(binding)
     mistakes.raise_any()
-    return sorted(chosen, key=lambda each: (each.time_column is not None, each.stream))
+    return in_reading_order(chosen)
+
+
+def in_reading_order(bindings: Iterable[Binding]) -> list[Binding]:
+    """Return them in the order that breaks ties: tables first, then by name."""
+    return sorted(bindings, key=lambda each: (each.time_column is not None, each.stream))
 
 
 def _require_an_input(program: Program, unbound: Sequence[str], bound: Sequence[Binding]) -> None:

@@ -58,7 +58,11 @@ def session(master: str | None, zone: str) -> SparkSession:
     if master not in (None, context.master):
         message = f"this process already runs Spark on {context.master}, and cannot use {master}"
         raise mistake("bad-option", message, hint="stop that session first, or name no master")
-    spark = SparkSession.builder.getOrCreate().newSession()
+    return configured(SparkSession.builder.getOrCreate().newSession(), zone)
+
+
+def configured(spark: SparkSession, zone: str) -> SparkSession:
+    """Give a session the settings under which native steps mean what embedded ones do."""
     for name, value in (_MEANING | {"spark.sql.session.timeZone": SPARK.zone(zone)}).items():
         spark.conf.set(name, value)
     return spark

@@ -26,6 +26,7 @@ from tidegate.runtime.stages.file_splits import Cuts, file_splits
 from tidegate.runtime.stages.ledger import Ledger
 from tidegate.runtime.stages.live_writing import LiveWriting
 from tidegate.runtime.stages.planning import Planning
+from tidegate.storage import disk
 
 log = logging.getLogger("tidegate")
 
@@ -49,6 +50,7 @@ class LiveJob:
         """`near` are the results that the driver takes."""
         self._planning, self._state, self._near = planning, state, near
         self._folder = state.folder.spark
+        disk.make_folder(self._folder)
         self.topics = {n: t for n, feed in enumerate(planning.feeds) if (t := Topic.of(feed))}
         bindings = [reading_of(feed.binding) for feed in planning.feeds if feed.binding]
         steps, topics = [n.id for n in planning.plan.nodes], [t.name for t in self.topics.values()]

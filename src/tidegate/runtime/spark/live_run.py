@@ -15,6 +15,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 
 from tidegate.catalog.built_in import ACTIONS
 from tidegate.diagnostics import RunError, mistake
+from tidegate.runtime.attempt import in_reading_order
 from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.files import with_settled_columns
 from tidegate.runtime.live.inlet import Connection
@@ -71,8 +72,7 @@ class SparkLiveRun(LiveRun):
         outputs = self._choose_outputs(program)
         nodes = {output.name: output.node for output in outputs}
         self._wiring = wiring = Wiring(program, nodes, witnessed_streams(program))
-        bound = (each for each in wiring.bindings if each.source.bound)
-        bindings = sorted(bound, key=lambda each: (each.time_column is not None, each.stream))
+        bindings = in_reading_order(each for each in wiring.bindings if each.source.bound)
         planning = Planning(project, program, wiring.plan, bindings, outputs, live=True)
         if simulation_for(program, project.secrets, 0):
             hint = "run it with --engine embedded, or give Spark its readings in a file"

@@ -15,21 +15,21 @@ class Slot:
     """It has one key group of each stage of its level. Parcels for later levels pass through."""
 
     def __init__(self, job: Job, level: int, snapshot: Mapping[str, pl.DataFrame]) -> None:
-        self._job, self._level = job, level
+        self._job = job
+        self._stages = {stage.number: stage for stage in job.layout.stages if stage.level == level}
         self.snapshot = dict(snapshot)
         self.has_changed = False
 
     def run(self, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
-        stages = {s.number: s for s in self._job.layout.stages if s.level == self._level}
         in_order = sorted(parcels, key=lambda parcel: parcel[:-1])
         for (to, number), own in groupby(in_order, attrgetter("to", "group")):
-            yield from (
-                self._resumed(KeyGroup(self._job, stages[to], number), f"{to}/", own)
-                if to in stages
-                else own
-            )
+            yield from self._resumed(to, number, own)
 
-    def _resumed(self, group: KeyGroup, prefix: str, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+    def _resumed(self, to: int, number: int, parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+        if to not in self._stages:
+            yield from parcels
+            return
+        group, prefix = KeyGroup(self._job, self._stages[to], number), f"{to}/"
         saved = self.snapshot.items()
         if own := {
             name.removeprefix(prefix): rows for name, rows in saved if name.startswith(prefix)

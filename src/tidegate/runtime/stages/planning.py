@@ -96,10 +96,8 @@ def job_for(
 
 def feed_of(binding: Binding) -> Feed:
     source = binding.source
-    on_driver = not (source.live or source.files)
-    return Feed(
-        binding.feed, binding.stream, binding.time_column, binding.delay, binding, on_driver
-    )
+    feed = Feed(binding.feed, binding.stream, binding.time_column, binding.delay, binding)
+    return replace(feed, on_driver=not (source.live or source.files), live=source.live)
 
 
 def _suits_a_worker(place: Destination | None) -> bool:
