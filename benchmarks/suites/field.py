@@ -99,6 +99,7 @@ def _opcua(folder: Path) -> Iterator[Setting]:
     chance = random.Random(1)
     with OpcUaServer(folder) as server:
         server.set({path: chance.uniform(0, 400) for path in paths})
+        server.ask("limit", len(paths))  # The bare client asks for one message at a time.
         server.ask("count", 1000)
         yield Setting(
             [sys.executable, DRIVERS / "asyncua_subscription.py", server.url, folder / "nodes.txt"],

@@ -21,7 +21,7 @@ def table(scheme):
     connector = (
         live_connector("file", follow=True)
         if scheme == "follow"
-        else live_connector(f"{scheme}://")
+        else live_connector(f"{scheme.replace('opcua', 'opc.tcp')}://")
     )
     sides = {
         side: {n: field for n, field in model.model_fields.items() if n not in common.model_fields}
@@ -75,8 +75,9 @@ def test_the_promises_are_those_that_the_connectors_declare(scheme):
     assert promises == [connector.input_promise or "", connector.output_promise or ""]
 
 
-def test_the_examples_are_valid_settings():
-    examples = re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", [PAGE, PAGE.with_name("field.md")], ids=lambda page: page.name)
+def test_the_examples_are_valid_settings(page):
+    examples = re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
     assert examples
     for example in map(tomllib.loads, examples):
         for section, model in [("inputs", input_model), ("outputs", output_model)]:

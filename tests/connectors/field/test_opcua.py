@@ -96,6 +96,17 @@ def test_a_queue_that_overflowed_says_so(opcua, cleanup, top):
     assert [(row["n"], row["reason"]) for row in journal.rows[1:]] == [(4, "Overflow"), (5, None)]
 
 
+def test_it_keeps_up_with_a_server_whose_messages_are_small(opcua, cleanup, top):
+    """One request at a time would take over a minute."""
+    opcua.set({f"{top}/n": 0})
+    opcua.ask("limit", 1)
+    cleanup.callback(opcua.ask, "limit", 1000)
+    journal = subscribe(cleanup, opcua, browse=top, publish_every="200 ms", queue_size=400)
+    opcua.set([(f"{top}/n", n) for n in range(1, 400)])
+    journal.wait_for(400)
+    assert [row["value"] for row in journal.rows] == list(range(400))
+
+
 def test_no_change_is_lost_or_repeated_when_the_network_fails(opcua, cleanup, top):
     path, relay = f"{top}/n", cleanup.enter_context(Relay(opcua.port))
     opcua.set({path: 0})

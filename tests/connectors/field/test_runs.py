@@ -1,5 +1,7 @@
 """Whole projects on the field protocols. Each peer is stopped and restarted in mid-run."""
 
+import json
+
 import pytest
 
 from tests.connectors.runs.plant import Plant
@@ -47,7 +49,7 @@ def changes(rows):
 def backtested(shell):
     done = shell("backtest", ".", "--output", "alarms=again.jsonl")
     assert done.status == 0, done.err
-    return shell("sql", "SELECT * FROM a", "--input", "a=again.jsonl").rows
+    return list(map(json.loads, shell.read("again.jsonl").splitlines()))
 
 
 @pytest.mark.parametrize("line", ["tcp", "serial"])

@@ -78,7 +78,12 @@ serve({
       serverCertificateManager: certificates,
       securityPolicies: [ua.SecurityPolicy.None, ua.SecurityPolicy.Basic256Sha256, ua.SecurityPolicy.Aes256_Sha256_RsaPss],
       userManager: { isValidUser: (name, password) => name === "operator" && password === "open sesame" },
-      serverCapabilities: { maxSessions: 100, maxMonitoredItems: 1e6, maxMonitoredItemsPerSubscription: 1e6 },
+      serverCapabilities: {
+        minSupportedSampleRate: 0,
+        maxSessions: 100,
+        maxMonitoredItems: 1e6,
+        maxMonitoredItemsPerSubscription: 1e6,
+      },
       maxConnectionsPerEndpoint: 100,
       ...options,
     });
@@ -92,14 +97,8 @@ serve({
     clearInterval(ticker);
     await server.shutdown(0);
   },
-  async set(changes) {
-    // Of a variable's changes in one turn of the event loop, node-opcua reports only the last.
-    const turn = () => new Promise(setImmediate).then(() => new Promise(setImmediate));
-    for (const [index, [path, state]] of changes.entries()) {
-      if (changes[index - 1]?.[0] === path) await turn();
-      put(path, state);
-    }
-    await turn();
+  set(changes) {
+    for (const [path, state] of changes) put(path, state);
   },
   count(milliseconds) {
     clearInterval(ticker);
@@ -107,6 +106,9 @@ serve({
       const time = Date.now();
       for (const [path, state] of variables) put(path, { ...state, value: state.value + 1, time });
     }, milliseconds);
+  },
+  limit(changes) {
+    ua.Subscription.maxNotificationPerPublishHighLimit = changes;
   },
   trust(all) {
     certificates.automaticallyAcceptUnknownCertificate = all;

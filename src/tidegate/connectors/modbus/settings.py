@@ -42,7 +42,7 @@ class Modbus(Settings):
         None, description="`rtu` for a gateway that passes a serial line's bytes on as they are."
     )
     units: dict[str, Unit] = Field(
-        default_factory=lambda: {"1": Unit(unit=1)},
+        default_factory=lambda: {"1": Unit(unit=1, base=0)},
         min_length=1,
         description="A unit's number, a list of them, or a table of them by id. The default is 1.",
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 
+from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu import data_message as pdus
 
 from tidegate.connectors.live import Resume, Site
@@ -136,4 +137,5 @@ class ModbusSource(ReconnectingSource):
 
 
 def _request(unit: int, table: str, address: int, count: int) -> bytes:
-    return _READS[table](True, unit, address=address, count=count).to_bytes()
+    request: ModbusPdu = _READS[table](True, unit, address=address, count=count)
+    return request.to_bytes()

@@ -29,11 +29,13 @@ class Changes:
         self._is_wide, self._clock = bool(settings.nodes), settings.clock
         self._unusable = _BAD if settings.uncertain else _BAD | _UNCERTAIN
         self._names: list[tuple[str, str]] = []
+        self._last: list[object] = []
         self._unheard: dict[int, datetime] = {}
 
     def add(self, item: Item, now: datetime) -> int:
         """Its first value may date from long ago. It holds `now`, so it is given that time."""
         self._names.append((json.dumps(item.instance), json.dumps(item.column)))
+        self._last.append(None)
         self._unheard[len(self._names) - 1] = now
         return len(self._names) - 1
 
@@ -58,6 +60,11 @@ class Changes:
                 continue
             code = data.StatusCode.value if data.StatusCode else 0
             is_usable = not code & self._unusable
+            value = plain(data.Value) if is_usable else None
+            # A server may tell the present values again when a session is taken up.
+            if (told := (data.SourceTimestamp, code, value)) == self._last[handle]:
+                continue
+            self._last[handle] = told
             # A value that has gone bad may keep the source's time of the last good one.
             time = data.SourceTimestamp if is_usable and self._clock == "source" else None
             if not time or time < _NO_TIME:
@@ -65,7 +72,6 @@ class Changes:
                 time = sent if time == _NO_TIME else time
             if self._unheard:
                 time = max(time, self._unheard.pop(handle, time))
-            value = plain(data.Value) if is_usable else None
             changes.append((local if self._clock == "local" else time, handle, code, value))
         changes.sort(key=itemgetter(0))
         return changes

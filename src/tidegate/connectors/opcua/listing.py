@@ -73,5 +73,6 @@ async def _described(
 
 
 def _type_name(type_: ua.NodeId) -> str:
-    known = not type_.NamespaceIndex and isinstance(type_.Identifier, int)
-    return (known and ua.ObjectIdNames.get(type_.Identifier)) or type_.to_string()
+    if type_.NamespaceIndex == 0 and isinstance(type_.Identifier, int):
+        return ua.ObjectIdNames.get(type_.Identifier, type_.to_string())
+    return type_.to_string()

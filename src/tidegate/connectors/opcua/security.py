@@ -47,7 +47,7 @@ class Security:
         mode = _MODES[self._settings.security]
         offered = {each.SecurityPolicyUri: each for each in endpoints if each.SecurityMode == mode}
         if self.identity is None and offered:
-            return policies.SecurityPolicyNone()
+            return policies.SecurityPolicyNone()  # type: ignore[no-untyped-call]
         policy = next((each for each in _POLICIES if each.URI in offered), None)
         if self.identity is None or policy is None:
             raise self._not_offered(endpoints)
@@ -67,7 +67,7 @@ class Security:
 
     def _trusted(self, der: bytes | None) -> x509.Certificate:
         try:
-            certificate: x509.Certificate = x509_from_der(der or b"\0")
+            certificate: x509.Certificate = x509_from_der(der or b"\0")  # type: ignore[no-untyped-call]
         except ValueError:
             raise ConnectionError("the server's certificate cannot be read") from None
         fingerprint, pinned = certificate.fingerprint(SHA256()).hex(), self._settings.fingerprint

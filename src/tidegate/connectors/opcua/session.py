@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from asyncua import Client, ua
+from asyncua.ua import uaerrors
 from asyncua.ua.ua_binary import struct_from_binary
 from cryptography.exceptions import InvalidSignature
 
@@ -45,9 +46,9 @@ def as_os_errors() -> Iterator[None]:
         yield
     except TimeoutError:
         raise TimeoutError("the server does not answer") from None
-    except ua.UaStatusCodeError as error:
+    except uaerrors.UaStatusCodeError as error:
         raise ConnectionError(f"the server says {status_name(error.code)}") from None
-    except (ua.UaError, InvalidSignature) as error:
+    except (uaerrors.UaError, InvalidSignature) as error:
         raise ConnectionError(f"the server's answer is not valid ({error!r})") from None
 
 
@@ -68,17 +69,17 @@ class Session:
         policy = self._security.policy_for(await scout.connect_and_get_server_endpoints())
         if self._exists:
             known = self.client.security_policy.peer_certificate
-            if policy.peer_certificate in (None, known) and await self._resume():
+            if (policy.peer_certificate or known) == known and await self._resume():
                 return True
         self._exists, self.client = False, self._new_client()
-        self.client.security_policy = policy
+        self.client.security_policy = policy  # type: ignore[assignment]
         self.client.uaclient.set_security(policy)
         try:
             await self._open_channel()
             await self.client.create_session()
             self._exists = True
             await self._sign_in()
-        except ua.UaStatusCodeError as error:
+        except uaerrors.UaStatusCodeError as error:
             await self.close()
             raise self._denial(status_name(error.code)) or error from None
         limits = await self.read([ua.NodeId(ua.Int32(each)) for each in _LIMITS])
@@ -103,19 +104,19 @@ class Session:
         """A controller may have room for only a few sessions, so none is left to time out."""
         existed, self._exists = self._exists, False
         if existed:
-            with suppress(OSError, ua.UaError):
+            with suppress(OSError, uaerrors.UaError):
                 await asyncio.wait_for(self.client.uaclient.close_session(True), _GOODBYE_TIME)
                 await self.client.close_secure_channel()
         await self.hang_up()
 
-    async def ask(self, request: Any, response: type[Answer], timeout: float = 0) -> Answer:
+    async def ask(self, request: Any, response: type[Answer], *, may_wait: bool = False) -> Answer:
         if (protocol := self.client.uaclient.protocol) is None:
             raise ConnectionError("the connection is closed")
-        data = await protocol.send_request(request, timeout or self.timeout)
+        data = await protocol.send_request(request, 0 if may_wait else self.timeout)
         try:
             answer = struct_from_binary(response, data)
         except (ValueError, KeyError, OverflowError, struct.error) as error:
-            raise ua.UaError(repr(error)) from None
+            raise uaerrors.UaError(repr(error)) from None
         answer.ResponseHeader.ServiceResult.check()  # type: ignore[attr-defined]
         return answer
 
@@ -154,7 +155,7 @@ class Session:
         try:
             await self.client.open_secure_channel()
         except AssertionError:  # How the client takes a fault in the place of a channel.
-            raise ua.uaerrors.BadSecurityChecksFailed from None
+            raise uaerrors.BadSecurityChecksFailed from None
         self._plan_renewal()
 
     def _plan_renewal(self) -> None:
@@ -168,7 +169,7 @@ class Session:
             await self._open_channel()
             self.client.uaclient.session.rebind_authentication_token()
             await self._sign_in()
-        except ua.UaStatusCodeError:
+        except uaerrors.UaStatusCodeError:
             await self.hang_up()
             return False
         return True

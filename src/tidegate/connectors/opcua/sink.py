@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from asyncua import ua
 from asyncua.common.ua_utils import data_type_to_variant_type
+from asyncua.ua import uaerrors
 
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.members import UnfitError, parsed, values_to_write
@@ -71,7 +72,7 @@ class OpcUaSink(SinglySink):
             try:
                 await self._session.renew()
                 await self._session.of_the_server(ua.ObjectIds.Server_ServerStatus_State)
-            except (OSError, ua.UaError):
+            except (OSError, uaerrors.UaError):
                 await self._session.hang_up()
             else:
                 return self._space

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from asyncua import ua
+from asyncua.ua import uaerrors
 
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
@@ -46,8 +47,12 @@ class OpcUaSource(ReconnectingSource):
         self._interrupt = partial(asyncio.get_running_loop().call_soon_threadsafe, task.cancel)
         try:
             if not self._closing.is_set():
-                await self._follow(await self._subscribed())
-        except (LostError, ua.UaError):
+                subscription = await self._subscribed()
+                try:
+                    await self._follow(subscription)
+                finally:
+                    await subscription.stop_waiting()
+        except (LostError, uaerrors.UaError):
             self._subscription = None
             raise
         finally:

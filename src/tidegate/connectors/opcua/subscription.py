@@ -1,9 +1,12 @@
 """One subscription: its items, and its numbered messages, none of which is skipped unnoticed."""
 
+import asyncio
 import math
+from collections import deque
 from datetime import UTC, datetime
 
 from asyncua import ua
+from asyncua.ua import uaerrors
 
 from tidegate.connectors.opcua.changes import Changes
 from tidegate.connectors.opcua.items import Item, items_of
@@ -15,6 +18,8 @@ from tidegate.connectors.settings import seconds
 _KEEP_ALIVE = 2.0
 _SHORTEST_INTERVAL = 0.01
 _MOST_IN_A_MESSAGE = 10_000
+_MOST_REQUESTS = 32
+_NUMBERS = 2**32
 
 
 class LostError(ConnectionError):
@@ -26,6 +31,8 @@ class Subscription:
         self._settings, self._session, self._changes = settings, session, Changes(settings)
         self._id, self._next, self._patience = ua.UInt32(0), 1, 0.0
         self._taken: list[int] = []
+        self._requests: deque[asyncio.Task[ua.PublishResult]] = deque()
+        self._ahead, self._most_ahead = 1, _MOST_REQUESTS
         self.items: set[Item] = set()
         self.problems: list[str] = []
         self.has_more = False
@@ -36,7 +43,7 @@ class Subscription:
         lifetime = max(math.ceil(seconds(self._settings.session_timeout) / interval), 3 * quiet)
         asked = ua.CreateSubscriptionParameters(
             RequestedPublishingInterval=ua.Double(interval * 1000),
-            RequestedLifetimeCount=ua.UInt32(min(lifetime, 2**32 - 1)),
+            RequestedLifetimeCount=ua.UInt32(min(lifetime, _NUMBERS - 1)),
             RequestedMaxKeepAliveCount=ua.UInt32(quiet),
             MaxNotificationsPerPublish=ua.UInt32(_MOST_IN_A_MESSAGE),
             PublishingEnabled=True,
@@ -66,23 +73,47 @@ class Subscription:
 
     async def next_rows(self) -> list[bytes]:
         """Wait for a message. Those that a broken connection took are asked for first."""
-        request = ua.PublishRequest()
-        request.Parameters.SubscriptionAcknowledgements = [
-            ua.SubscriptionAcknowledgement(self._id, ua.UInt32(number)) for number in self._taken
-        ]
         try:
-            result = (
-                await self._session.ask(request, ua.PublishResponse, self._patience)
-            ).Parameters
-            last = result.NotificationMessage
+            last = await self._next_message()
+            if (last.SequenceNumber - self._next) % _NUMBERS > _NUMBERS // 2:
+                return []
             missed = [await self._again(n) for n in range(self._next, last.SequenceNumber)]
-        except (ua.uaerrors.BadNoSubscription, ua.uaerrors.BadMessageNotAvailable):
+        except (uaerrors.BadNoSubscription, uaerrors.BadMessageNotAvailable):
             raise LostError("the server has not kept the changes that were missed") from None
         messages = [*missed, last] if last.NotificationData else missed
-        self._taken = [each.SequenceNumber for each in messages]
+        self._taken += (each.SequenceNumber for each in messages)
         self._next = last.SequenceNumber + bool(last.NotificationData)
-        self.has_more = result.MoreNotifications
         return [row for message in messages for row in self._rows(message)]
+
+    async def stop_waiting(self) -> None:
+        """Call it before the connection is given up."""
+        requests, self._requests = self._requests, deque()
+        for request in requests:
+            request.cancel()
+        await asyncio.gather(*requests, return_exceptions=True)
+
+    async def _next_message(self) -> ua.NotificationMessage:
+        """In each interval a server may answer only the requests that it has, so enough wait."""
+        while True:
+            while len(self._requests) < self._ahead:
+                self._requests.append(asyncio.create_task(self._publish()))
+            try:
+                result = await asyncio.wait_for(self._requests.popleft(), self._patience)
+            except uaerrors.BadTooManyPublishRequests:
+                if self._ahead == 1 and not self._requests:
+                    raise
+                self._ahead = self._most_ahead = max(len(self._requests), 1)
+                continue
+            self.has_more = result.MoreNotifications
+            self._ahead = min(self._ahead + self.has_more, self._most_ahead)
+            return result.NotificationMessage
+
+    async def _publish(self) -> ua.PublishResult:
+        request, taken, self._taken = ua.PublishRequest(), self._taken, []
+        request.Parameters.SubscriptionAcknowledgements = [
+            ua.SubscriptionAcknowledgement(self._id, ua.UInt32(number)) for number in taken
+        ]
+        return (await self._session.ask(request, ua.PublishResponse, may_wait=True)).Parameters
 
     async def _again(self, number: int) -> ua.NotificationMessage:
         request = ua.RepublishRequest(
@@ -90,8 +121,8 @@ class Subscription:
         )
         try:
             return (await self._session.ask(request, ua.RepublishResponse)).NotificationMessage
-        except ua.UaStatusCodeError:
-            raise ua.uaerrors.BadMessageNotAvailable from None
+        except uaerrors.UaStatusCodeError:
+            raise uaerrors.BadMessageNotAvailable from None
 
     def _rows(self, message: ua.NotificationMessage) -> list[bytes]:
         items: list[ua.MonitoredItemNotification] = []

@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from asyncua import ua
+from asyncua.ua import uaerrors
 
 from tidegate.connectors.members import UnfitError, truth, whole_number
 from tidegate.connectors.readings import single
@@ -18,8 +19,11 @@ Type = ua.VariantType
 _RANGES = {
     Type.SByte: (-(2**7), 2**7 - 1),
     Type.Byte: (0, 2**8 - 1),
-    **{Type[f"Int{bits}"]: (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (16, 32, 64)},
-    **{Type[f"UInt{bits}"]: (0, 2**bits - 1) for bits in (16, 32, 64)},
+    **{
+        getattr(Type, f"Int{bits}"): (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+        for bits in (16, 32, 64)
+    },
+    **{getattr(Type, f"UInt{bits}"): (0, 2**bits - 1) for bits in (16, 32, 64)},
 }
 _FROM_TEXT: dict[Type, Callable[[str], object]] = {
     Type.String: str,
@@ -80,6 +84,6 @@ def _converted(value: object, type_: Type) -> object:
             return float(value)
         if type_ in _FROM_TEXT and isinstance(value, str):
             return _FROM_TEXT[type_](value)
-    except (ValueError, OverflowError, struct.error, ua.UaError):
+    except (ValueError, OverflowError, struct.error, uaerrors.UaError):
         pass
     raise UnfitError(f"{json.dumps(value)} cannot be written as a {type_.name}")

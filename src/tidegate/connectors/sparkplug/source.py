@@ -51,9 +51,9 @@ class SparkplugSource(MqttSource):
             kinds.append(((packet.retain, duplicate, not told.has_rows), packet, told.payload))
         self._ask_for_births()
         batches = []
-        for kind, run in groupby(kinds, lambda each: each[0]):
+        for (retained, duplicate, stray), run in groupby(kinds, lambda each: each[0]):
             _, packets, payloads = zip(*run, strict=True)
-            batches.append(self._batch(packets, *kind, payloads=payloads))
+            batches.append(self._batch(packets, retained, duplicate, stray, payloads))
         return [*_kept(births), *batches, *_kept(deaths)]
 
     def _ask_for_births(self) -> None:
