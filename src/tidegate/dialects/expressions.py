@@ -121,6 +121,9 @@ class Printer:
         site = Site(self, call, list(call.arguments))
         if (text := site.template(template)) is None:
             raise self._refusal(call)
+        for index in range(len(call.arguments)):
+            if site.constant(index) is not None:
+                text = re.sub(rf" AND \{{{index}\}} IS NOT NULL", "", text)
         if form_of(call).sql.widens:
             site.operands[: len(call.arguments)] = self.widened(
                 call.arguments, compared=call.type == BOOLEAN

@@ -80,6 +80,10 @@ def flink_utc_clock(time: str) -> str:
     return f"{_FLINK_WALL_EPOCH} + ({time} - {FLINK_EPOCH}) SECOND(3)"
 
 
+def from_flink_utc_clock(clock: str) -> str:
+    return f"({FLINK_EPOCH} + ({clock} - {_FLINK_WALL_EPOCH}) SECOND(3))"
+
+
 def spark_interval(count: str) -> str:
     return f"({count}) * INTERVAL '0 00:00:00.000001' DAY TO SECOND"
 

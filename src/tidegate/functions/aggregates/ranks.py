@@ -13,8 +13,9 @@ from tidegate.functions.aggregates.sums import count_of_rows
 from tidegate.functions.casts import unify
 from tidegate.functions.lazy import pl
 from tidegate.functions.sql import AggregateSite, Sql
+from tidegate.functions.sql_times import flink_utc_clock, from_flink_utc_clock
 from tidegate.plan.expressions import Expression, Literal
-from tidegate.plan.types import BIGINT, DOUBLE, NULL
+from tidegate.plan.types import BIGINT, BLOB, DOUBLE, NULL, TIMESTAMP, ArrayType, StructType
 from tidegate.plan.windows import Frame
 
 SO_FAR = Frame("rows", None, 0)
@@ -58,9 +59,16 @@ def _neighbour_in_sql(site: AggregateSite, x: str, default: str) -> str | None:
         return f"COALESCE(@{nearest}({x}, true), {default})" if site.on_spark else None
     if start == 0:
         return x
-    has_default = site.call.arguments[1] != Literal(None, site.call.type)
+    type_ = site.call.type
+    if not site.on_spark and (type_ == BLOB or isinstance(type_, ArrayType | StructType)):
+        return None
+    # In a batch job, Flink's function takes only times that have no zone.
+    is_moved = type_ == TIMESTAMP and not site.on_spark
+    value, default = map(flink_utc_clock, (x, default)) if is_moved else (x, default)
+    has_default = site.call.arguments[1] != Literal(None, type_)
     rest = f", {abs(start)}, {default}" if has_default else f", {abs(start)}" * (abs(start) != 1)
-    return f"@{'LAG' if start < 0 else 'LEAD'}({x}{rest})"
+    found = f"@{'LAG' if start < 0 else 'LEAD'}({value}{rest})"
+    return from_flink_utc_clock(found) if is_moved else found
 
 
 def _dense_rank(of: Operands) -> Folded:

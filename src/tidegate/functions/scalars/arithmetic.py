@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 from tidegate.diagnostics import mistake
 from tidegate.functions.decimals import (
@@ -144,13 +145,18 @@ def _exact_sql(
 
 
 def _division(symbol: str, on_spark: str, *, on_flink: bool = True) -> Sql:
-    plain = f"{{0}} {symbol} {{1}}"
-    careful = if_fallible(f"{{0}} {symbol} NULLIF({{1}}, 0)", plain)
     return Sql(
-        spark=if_fallible(on_spark, plain),
-        flink=careful if on_flink else None,
-        widens=symbol == "/",
+        spark=if_fallible(on_spark, f"{{0}} {symbol} {{1}}"),
+        flink=partial(_division_on_flink, symbol) if on_flink else None,
+        widens=on_spark.startswith("try_divide"),
     )
+
+
+def _division_on_flink(symbol: str, site: SqlSite, x: str, y: str) -> str:
+    """Its planner raises where a constant divisor is zero or NULL."""
+    if isinstance(site.call.arguments[1], Literal):
+        return f"{x} {symbol} {y}" if site.constant(1) else "CAST(NULL AS {type})"
+    return f"{x} {symbol} NULLIF({y}, 0)"
 
 
 def _missing_digits(site: Site, index: int) -> int:
@@ -301,7 +307,7 @@ FUNCTIONS = (
                     "CASE {1} WHEN -1 THEN try_subtract(0, {0}) ELSE {0} DIV NULLIF({1}, 0) END",
                     "{0} DIV {1}",
                 ),
-                flink=if_fallible("{0} / NULLIF({1}, 0)", "{0} / {1}"),
+                flink=partial(_division_on_flink, "/"),
             ),
         ),
     ),

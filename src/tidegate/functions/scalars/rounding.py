@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from tidegate.functions.decimals import (
     add_digits,
@@ -31,6 +32,27 @@ def _whole(site: SqlSite, x: str, direction: int) -> str:
     """Spark's FLOOR and CEIL of a DOUBLE give a BIGINT, which holds neither NaN nor 1E19."""
     rounded = f"{'CEIL' if direction > 0 else 'FLOOR'}({x})"
     return f"CASE WHEN abs({x}) < 1E18 THEN {rounded} ELSE {x} END" if site.on_spark else rounded
+
+
+def _exact_in_sql(rounding: bool, site: SqlSite, x: str, _: str) -> str | None:
+    places, scale = site.constant(1), as_decimal(site.type_of(0)).scale
+    if not 0 <= places < scale:
+        return x if places >= scale else None
+    if rounding:
+        return "CAST({0} AS {type})"
+    towards_zero = f"CASE WHEN {x} < 0 THEN ceil({x}, {places}) ELSE floor({x}, {places}) END"
+    return f"CAST({towards_zero if site.on_spark else f'TRUNCATE({x}, {places})'} AS {{type}})"
+
+
+def _double_in_sql(rounding: bool, site: SqlSite, x: str, _: str) -> str | None:
+    """The engines round a number's decimal digits, and raise for one that is not finite."""
+    places = site.constant(1)
+    if places is None or not 0 <= places <= _MOST_SQL_PLACES or (places and not rounding):
+        return None
+    if not rounding:
+        return f"CASE WHEN {x} < 0 THEN {_whole(site, x, 1)} ELSE {_whole(site, x, -1)} END"
+    whole = f"ROUND({x} * {10**places}, 0) / {10**places}" if places else f"ROUND({x}, 0)"
+    return f"CASE WHEN ABS({x}) < 1E{_GREATEST_EXPONENT - places} THEN {whole} ELSE {x} END"
 
 
 def _to_places(*, rounding: bool) -> list[Form]:
@@ -71,25 +93,6 @@ def _to_places(*, rounding: bool) -> list[Form]:
         result = site.share(result)
         return pl.when(~result.is_finite()).then(x).otherwise(result)
 
-    def exact_in_sql(site: SqlSite, x: str, _: str) -> str | None:
-        places, scale = site.constant(1), as_decimal(site.type_of(0)).scale
-        if not 0 <= places < scale:
-            return x if places >= scale else None
-        if rounding:
-            return "CAST({0} AS {type})"
-        towards_zero = f"CASE WHEN {x} < 0 THEN ceil({x}, {places}) ELSE floor({x}, {places}) END"
-        return f"CAST({towards_zero if site.on_spark else f'TRUNCATE({x}, {places})'} AS {{type}})"
-
-    def double_in_sql(site: SqlSite, x: str, _: str) -> str | None:
-        """The engines round a number's decimal digits, and raise for one that is not finite."""
-        places = site.constant(1)
-        if places is None or not 0 <= places <= _MOST_SQL_PLACES or (places and not rounding):
-            return None
-        if not rounding:
-            return f"CASE WHEN {x} < 0 THEN {_whole(site, x, 1)} ELSE {_whole(site, x, -1)} END"
-        whole = f"ROUND({x} * {10**places}, 0) / {10**places}" if places else f"ROUND({x}, 0)"
-        return f"CASE WHEN ABS({x}) < 1E{_GREATEST_EXPONENT - places} THEN {whole} ELSE {x} END"
-
     overflow = Failure("integer overflow", possible=lambda _, n: rounding and constant(n) < 0)
     too_long = Failure(
         "DECIMAL overflow",
@@ -103,8 +106,16 @@ def _to_places(*, rounding: bool) -> list[Form]:
             [overflow],
             sql=Sql(lambda site, x, _: x if site.constant(1) >= 0 else None),
         ),
-        Form([DECIMAL, _PLACES], exact_type, exact, [too_long], sql=Sql(exact_in_sql)),
-        Form([DOUBLE, Default(BIGINT, 0)], DOUBLE, double, sql=Sql(double_in_sql)),
+        Form(
+            [DECIMAL, _PLACES],
+            exact_type,
+            exact,
+            [too_long],
+            sql=Sql(partial(_exact_in_sql, rounding)),
+        ),
+        Form(
+            [DOUBLE, Default(BIGINT, 0)], DOUBLE, double, sql=Sql(partial(_double_in_sql, rounding))
+        ),
     ]
 
 

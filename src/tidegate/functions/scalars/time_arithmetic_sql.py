@@ -97,7 +97,8 @@ def elapsed(site: SqlSite, *_: str) -> str:
             f"EXTRACT({name} FROM {{{index}}})" for name in ("YEAR", "MONTH", "DAY")
         )
         clock = sql_times.floor_remainder(site, wall_ticks(site, index), ticks_in(site, DAY))
-        return f"(CAST(({year} * 12 + {month}) * 32 + {day} AS BIGINT) * {ticks_in(site, DAY)} + {clock})"
+        days = f"CAST(({year} * 12 + {month}) * 32 + {day} AS BIGINT)"
+        return f"({days} * {ticks_in(site, DAY)} + {clock})"
 
     passed = f"({count(2)} - {count(1)})"
     size = ticks_in(site, FIXED_LENGTHS.get(unit) or MONTHS_IN[unit] * 32 * DAY)

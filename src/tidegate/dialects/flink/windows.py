@@ -1,0 +1,197 @@
+"""Windows, which Flink lays on the wall clock, and groups."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from tidegate.diagnostics import Mistakes
+from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
+from tidegate.dialects.dialect import FLINK
+from tidegate.dialects.flink.views import (
+    Script,
+    View,
+    aliased,
+    first_of,
+    listed,
+    quoted,
+    select,
+    unused,
+)
+from tidegate.functions.aggregates import AggregateFunction
+from tidegate.functions.sql_times import (
+    flink_utc_clock,
+    from_flink_utc_clock,
+    interval,
+)
+from tidegate.plan.expressions import Column
+from tidegate.plan.nodes import Aggregate, Node, Window
+from tidegate.plan.types import DOUBLE
+from tidegate.plan.windows import HOUR, Cumulate, Regular, Session
+
+TIES = "Rows that tie in an order may be taken in any, and not in that in which they came."
+_BOUNDS = ("window_start", "window_end", "window_time")
+_FROM_LOCAL = "CAST({} AS TIMESTAMP_LTZ(3))"
+_FROM_UTC = from_flink_utc_clock("{}")
+_COMING_YEARS = [datetime(2026, 1, 1) + timedelta(days) for days in range(0, 4 * 365, 10)]
+
+
+def length(microseconds: int) -> str:
+    return interval(microseconds, with_precision=True)
+
+
+def require_time(script: Script, source: View, what: str) -> None:
+    if script.live and not source.timed:
+        hint = "an earlier join or step left Flink without a watermark for its time"
+        raise FLINK.refusal(f"{what} at this point of a live stream", hint=hint)
+
+
+def require_window(script: Script, source: View, what: str) -> None:
+    require_time(script, source, what)
+    if script.live and not source.window:
+        hint = "take the windows of the union or the join, and not of its parts"
+        raise FLINK.refusal(f"{what} of these windows in a live stream", hint=hint)
+
+
+def require_plain_keys(node: Node, keys: tuple[str, ...]) -> None:
+    for key in keys:
+        if node.schema.types[key] == DOUBLE:
+            hint = "it tells 0.0 from -0.0: cast the key to DECIMAL or BIGINT"
+            raise FLINK.refusal(f"the DOUBLE `{key}` as a key", hint=hint)
+
+
+def window(script: Script, name: str, node: Window, source: View) -> View:
+    require_time(script, source, "a window")
+    if node.includes_end:
+        raise FLINK.refusal("a window that includes its end")
+    shape, items = node.shape, source.instants()
+    on_wall, offset = _placement(script, shape)
+    time = node.time_column
+    if not (script.live or script.zone == "UTC"):
+        instant, time = items[time], unused("clock", items)
+        items[time] = f"CAST({instant} AS TIMESTAMP(3))" if on_wall else flink_utc_clock(instant)
+    # Flink names the columns that it adds, so any others of those names step aside.
+    apart = {old: unused(f"own_{old}", items) if old in _BOUNDS else old for old in items}
+    table = str(source)
+    if any(sql != quoted(apart[old]) for old, sql in items.items()):
+        ready = select(aliased({apart[old]: sql for old, sql in items.items()}), source)
+        table = quoted(script.create(f"{name}_input", ready))
+    if isinstance(shape, Session):
+        require_plain_keys(node, shape.keys)
+        keys = ", ".join(quoted(apart[key]) for key in shape.keys)
+        table += f" PARTITION BY ({keys})" if keys else ""
+    function, lengths = _function(shape, offset)
+    arguments = ", ".join([f"TABLE {table}", f"DESCRIPTOR({quoted(apart[time])})", *lengths])
+    clock = _FROM_LOCAL if on_wall else _FROM_UTC
+    columns = {old: quoted(apart[old]) for old in node.input.schema.names}
+    columns |= dict(zip(node.names, _BOUNDS, strict=True))
+    if time != node.time_column:
+        columns[node.names[2]] = f"{clock.format('window_end')} - INTERVAL '0.001' SECOND"
+    name = script.create(name, select(aliased(columns), f"TABLE({function}({arguments}))"))
+    return View(name, tuple(columns), dict.fromkeys(node.names[:2], clock), node.names[:2])
+
+
+def _function(shape: Regular | Session, offset: int) -> tuple[str, list[str]]:
+    if isinstance(shape, Session):
+        return "SESSION", [length(shape.gap)]
+    shift = [length(offset)] if offset else []
+    if isinstance(shape, Cumulate):
+        return "CUMULATE", [length(shape.step), length(shape.size), *shift]
+    if shape.size == shape.step:
+        return "TUMBLE", [length(shape.size), *shift]
+    if shape.size % shape.step:
+        raise FLINK.refusal("a HOP whose size is not a multiple of its slide")
+    return "HOP", [length(shape.step), length(shape.size), *shift]
+
+
+def _placement(script: Script, shape: Regular | Session) -> tuple[bool, int]:
+    """Return whether the windows lie on the zone's clock or else on UTC's, and their offset."""
+    zone = script.zone
+    shifts = {ZoneInfo(zone).utcoffset(day) or timedelta() for day in _COMING_YEARS}
+    if isinstance(shape, Session):
+        origin, period = 0, 1
+    else:
+        origin, period = (
+            shape.origin(zone),
+            shape.size if isinstance(shape, Cumulate) else shape.step,
+        )
+        if shape.follows_clocks(zone):
+            is_hourly = shape.step > HOUR and not (shape.step % HOUR or shape.offset % HOUR)
+            if len(shifts) > 1 and not (
+                is_hourly and max(shifts) - min(shifts) == timedelta(hours=1)
+            ):
+                hint = "use windows that start and end on whole hours, or the zone UTC"
+                raise FLINK.refusal(f"these windows where the clocks of {zone} change", hint=hint)
+            return True, origin % period
+    if not script.live:
+        return zone == "UTC", origin % period
+    if len(shifts) > 1:
+        hint = "it would merge the two hours that the clocks show twice: use the zone UTC"
+        raise FLINK.refusal(f"short windows or sessions of a live stream in {zone}", hint=hint)
+    return True, (origin + shifts.pop() // timedelta.resolution) % period
+
+
+def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
+    if script.live:
+        require_window(script, source, "a group")
+    calls = dict(node.calls)
+    computed = [value for call in calls.values() for value in row_expressions(call)]
+    source = script.sifted(name, source, [*(key for _, key in node.keys), *computed])
+    printer, mistakes = script.printer(source), Mistakes()
+    keys, copies = {}, {}
+    for column, key in node.keys:
+        with mistakes.gathered():
+            keys[column] = sql = printer.value(key)
+            if key.type == DOUBLE:
+                keys[column] = f"CASE WHEN {printer.operand(key)} = 0 THEN 0E0 ELSE {sql} END"
+            elif isinstance(key, Column):
+                keys[column], copies[column] = quoted(key.name), key.name
+    bounds = source.window if node.window else ()
+    for bound in bounds:
+        if bound not in copies.values():
+            column = unused(bound, [*node.schema.names, *keys])
+            keys[column], copies[column] = quoted(bound), bound
+    totals, items, causes = AggregatePrinter(printer), dict(keys), []
+    for column, call in calls.items():
+        with mistakes.gathered():
+            items[column] = totals.value(call)
+            causes += filter(None, [totals.cause(call)])
+        if AggregateFunction.of(call).depends_on_order:
+            script.note(TIES, call.span)
+    mistakes.raise_any()
+    groups = listed("GROUP BY", list(dict.fromkeys(keys.values()))) if keys else ""
+    constants = [column for column, key in node.keys if not key.columns]
+    if constants:
+        # A number there would be taken for the place of a column.
+        source = script.extended(f"{name}_keys", source, {f"{c}_key": keys[c] for c in constants})
+        items |= {column: quoted(f"{column}_key") for column in constants}
+        groups = listed("GROUP BY", list(dict.fromkeys(items[column] for column in keys)))
+    renamed = {old: new for new, old in reversed(copies.items())}
+    view = View(
+        "",
+        tuple(items),
+        {new: source.clocks[old] for new, old in copies.items() if old in source.clocks},
+        tuple(renamed[bound] for bound in bounds),
+    )
+    return unless_overflowing(script, name, view, items, causes, source, groups)
+
+
+def unless_overflowing(
+    script: Script,
+    name: str,
+    view: View,
+    items: dict[str, str],
+    causes: list[str],
+    source: object,
+    *clauses: str,
+) -> View:
+    """Make the view of a query whose totals may not fit, less the rows in which one does not."""
+    if (cause := first_of(causes)) is None:
+        return replace(view, name=script.create(name, select(aliased(items), source, *clauses)))
+    reason = unused("reason", items)
+    query = select(aliased(items | {reason: cause}), source, *clauses)
+    checked = replace(view, name=script.create(f"{name}_checked", query))
+    script.reject(name, checked, reason, view.instants())
+    good = select(map(quoted, view.columns), checked, f"WHERE {reason} IS NULL")
+    return replace(view, name=script.create(name, good))
