@@ -45,7 +45,8 @@ def test_an_export_holds_no_secret_and_needs_a_sound_program(tmp_path):
 
 def test_a_model_is_trained_on_history_and_then_applied_live(plant):
     plant.ingest("Temperature", *({"machine": "m", "value": v} for v in (10, 11, 50, 51)))
-    model = "CREATE MODEL kinds WITH (url = '%s', method = 'kmeans', clusters = 2) AS SELECT value FROM Temperature;"
+    model = "CREATE MODEL kinds WITH (url = '%s', type = 'kmeans', clusters = 2) "
+    model += "AS SELECT value FROM Temperature;"
     plant.save("model.sql", model % "../kinds.json")
     assert plant.refusal("train") == (403, ["outside-project"])
     applying = "CREATE STREAM labelled AS SELECT * FROM kinds(Temperature)"

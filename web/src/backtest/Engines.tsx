@@ -75,10 +75,10 @@ export function Engines() {
             )}
           </div>
           <Failure error={start.error} />
-          {job?.log && <pre className="log">{job.log}</pre>}
         </Card>
         <Export />
       </div>
+      {job?.log && <pre className="card log">{job.log}</pre>}
       {Object.entries(job?.outputs ?? {}).map(([name, { columns, rows, truncated }]) => (
         <Card
           key={name}

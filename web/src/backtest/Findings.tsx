@@ -61,10 +61,7 @@ export function Findings({ of, period }: { of: Outcome; period: Period }) {
             <dd>
               <strong>{format(total("draft", measure))}</strong>
               {isCompared && (
-                <span className="muted">
-                  {" "}
-                  against {format(total("running", measure))} as it runs
-                </span>
+                <span className="muted"> running: {format(total("running", measure))}</span>
               )}
             </dd>
           </div>

@@ -76,7 +76,7 @@ export function Chart({ label, series, height = 190, period, limits = [], onZoom
       cursor: { y: false, drag: { x: !!onZoom, setScale: false } },
       axes: [
         { ...axis, font, size: 40, space: 90 },
-        { ...axis, font, size: MARGINS.left },
+        { ...axis, font, size: MARGINS.left, space: 22 },
       ],
       scales: {
         x: { range: (self) => period ?? spanOf(self.data[0]) },

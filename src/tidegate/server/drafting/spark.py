@@ -20,6 +20,7 @@ from typing_extensions import TypedDict
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import mistake
+from tidegate.project.secrets import Secrets
 from tidegate.runtime.outputs import built_in_outputs
 from tidegate.server.shapes import Column, Table, columns_of
 from tidegate.server.workspace import Workspace, is_empty
@@ -40,6 +41,7 @@ class SparkRun(TypedDict):
 class _Job:
     process: subprocess.Popen[bytes]
     outputs: Mapping[str, tuple[Path, list[Column]]]
+    secrets: Secrets
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     stopped: bool = False
@@ -94,7 +96,7 @@ class Spark:
                     stderr=log,
                     start_new_session=True,
                 )
-            self._job = job = _Job(process, outputs)
+            self._job = job = _Job(process, outputs, project.secrets)
             threading.Thread(target=_see_out, args=[job], daemon=True).start()
 
     def stop(self) -> None:
@@ -114,7 +116,7 @@ class Spark:
             ended, failed = job.ended, job.process.returncode
             with (self._folder / "log").open("rb") as log:
                 log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
-                said = log.read().decode(errors="replace")
+                said = job.secrets.hidden(log.read().decode(errors="replace"))
             for name, (path, _) in job.outputs.items():
                 said = said.replace(f" to {path}", "").replace(str(path), name)
             return {

@@ -159,7 +159,7 @@ class Session:
         """Its made-up past starts afresh, and stays out of the real one."""
         with suppress(TidegateError):
             self.simulated = is_simulated(project.compile())
-        if self.simulated and not project.options.state_chosen:
+        if self.simulated:
             shutil.rmtree(self._simulations, ignore_errors=True)
             self.folder = self._simulations
             project.options = replace(
