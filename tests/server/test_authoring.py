@@ -149,3 +149,10 @@ def test_a_flow_is_checked_at_its_nodes_and_previewed_while_half_drawn(served):
     ]
     assert served.post("preview", files=files, stream="far")["rows"][0]["time"] == at(90)
     assert not served.post("check", files={"a.flow.json": "{"})["flows"]["a.flow.json"]["ok"]
+
+
+def test_a_stream_with_no_url_is_posted_to_and_so_has_the_time_of_arrival(served):
+    text = "CREATE STREAM doors (open BOOLEAN); CREATE STREAM opened AS SELECT %s FROM doors"
+    assert served.post("check", files={"a.sql": text % "ts"})["streams"]["opened"]["time"] == "ts"
+    (found,) = served.post("check", files={"a.sql": text % "ts, shut"})["diagnostics"]
+    assert "`shut`" in found["message"]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
+from tidegate.connectors.http.server import quiet_config
 from tidegate.connectors.listening import is_loopback, listen
 from tidegate.connectors.receiving import DeniedError
 from tidegate.diagnostics import Diagnostic, RunError, TidegateError, mistake
@@ -25,9 +26,7 @@ from tidegate.storage.folder import DRY_RUN, StateFolder
 
 log = logging.getLogger("tidegate")
 
-MAX_CONNECTIONS = 512
 SHORTEST_PUBLIC_TOKEN = 16
-_CLOSING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def serve(path: Path, options: Options, access: Access, announce: Callable[[str]
             raise RunError([Diagnostic("io-error", str(error), hint=error.hint)]) from None
         served = _served(path.absolute(), options, access, opened)
         guard = Guard(application(served), served.tokens, [access.host, *access.hosts], public)
-        server = _server(guard)
+        server = uvicorn.Server(quiet_config(guard))
         opened.callback(served.close)
         served.deployer.begin()
         if public:
@@ -86,23 +85,6 @@ def _served(path: Path, options: Options, access: Access, opened: ExitStack) -> 
     place = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     workspace = Workspace(place, replace(options, state=state), folder, access.folders)
     return Served(workspace, access.token, own)
-
-
-def _server(guard: Guard) -> uvicorn.Server:
-    config = uvicorn.Config(
-        guard,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="critical",
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        limit_concurrency=MAX_CONNECTIONS,
-        timeout_graceful_shutdown=_CLOSING_SECONDS,
-    )
-    return uvicorn.Server(config)
 
 
 def _obey_signals(server: uvicorn.Server, served: Served) -> None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal
 
 from tidegate.catalog.built_in import REJECTED
-from tidegate.connectors import ingest
 from tidegate.connectors.fence import FENCE
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import TidegateError, mistake
@@ -21,8 +20,8 @@ from tidegate.project.program import STANDARD_STREAM, Program
 from tidegate.project.project import Project
 from tidegate.runtime.deploy.preview import use_learnt_columns
 from tidegate.runtime.live.simulated import SCHEME as SIMULATOR
-from tidegate.runtime.live.simulated import is_simulated
 from tidegate.server.fence import Fence, admit_the_rest
+from tidegate.server.posting import with_posted_inputs
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
 
@@ -130,11 +129,7 @@ class Workspace:
 
     def checked(self, project: Project) -> tuple[Project, Program]:
         """Return a loaded project and its program, as they would be served."""
-        with closing(project):
-            program = project.compile()
-        if posted := posted_inputs(program):
-            with closing(project := project.with_inputs(posted)):
-                program = project.compile()
+        project, program = with_posted_inputs(project)
         if not project.options.virtual:
             admit_the_rest(program)
         return project, program
@@ -155,28 +150,12 @@ class Workspace:
         """Load the texts that are `standing`, for a run. Its launch reports their mistakes."""
         project = self.load(**options)
         try:
-            with closing(project):
-                program = project.compile()
+            project, program = with_posted_inputs(project)
         except TidegateError:
             return project
         with project.discreet():
             admit_the_rest(program)
-        return project.with_inputs(posted_inputs(program))
-
-
-def posted_inputs(program: Program) -> list[tuple[str, str]]:
-    """Bind to the server the streams that have nowhere else to read from."""
-    if is_simulated(program):
-        return []  # With a real input beside it, made-up rows would command real devices.
-    catalog = program.catalog
-    parents = {each.parent for each in catalog.design.devices.values()}
-    return [
-        (each.stream, ingest.URL)
-        for each in program.bindings
-        if not each.source.bound
-        and (declared := catalog.inputs[each.stream].declaration).kind == "stream"
-        and not (declared.only_acts or each.stream in parents)
-    ]
+        return project
 
 
 def uses_simulator(program: Program) -> bool:

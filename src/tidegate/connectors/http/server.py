@@ -41,24 +41,29 @@ class Endpoint(Protocol):
     async def reply(self, request: Request) -> Reply: ...
 
 
+def quiet_config(app: Callable[..., Any], **tls: Any) -> uvicorn.Config:
+    """It logs no request, whose path may hold a token, and believes no proxy's headers."""
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=_CLOSING_TIME,
+        **tls,
+    )
+
+
 class Server:
     def __init__(self, place: tuple[str, int], tls: Mapping[str, Any]) -> None:
         self.tls = tls
         self.endpoints: tuple[Endpoint, ...] = ()
-        config = uvicorn.Config(
-            self._serve,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="critical",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            limit_concurrency=MAX_CONNECTIONS,
-            timeout_graceful_shutdown=_CLOSING_TIME,
-            **tls,
-        )
+        config = quiet_config(self._serve, **tls)
         try:
             config.load()
         except OSError as error:
