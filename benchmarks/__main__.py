@@ -13,7 +13,7 @@ from benchmarks.workspace import REPOSITORY, WORKSPACE
 SUITES = (
     *("parking", "scale", "features", "idle", "startup", "designs", "rules"),
     *("actions", "live", "mqtt", "kafka", "stalled", "relations", "field", "workbench"),
-    *("diaswarm", "costs"),
+    *("spark", "diaswarm", "costs"),
 )
 PAGE = REPOSITORY / "docs" / "benchmarks.md"
 
