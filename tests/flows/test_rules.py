@@ -211,3 +211,29 @@ def test_from_a_topic_to_an_alarm_that_acts(shell, mosquitto, cleanup, monkeypat
     why = shell("why", first).out
     assert "value > 90" in why
     assert "plant.flow.json:" in why
+
+
+def test_removing_a_raised_alarm_sends_its_clearing(shell, mosquitto, cleanup):
+    alerts = mosquitto.client("alerts/#")
+    cleanup.callback(alerts.close)
+    source = live_in(mosquitto.url("plant/{sensor}"), "sensor STRING, value DOUBLE")
+    kept = {"r": source, "cold": node("alarm", "r", when="value < 0")}
+
+    def publish(*wires):
+        return node("mqtt_out", list(wires), url=mosquitto.url("alerts/{sensor}"))
+
+    draw(shell, **kept, hot=hot(), publish=publish("hot", "hot.cleared", "cold"))
+    plant = Plant(shell.folder, cleanup).start(inputs=1)
+    mosquitto.publish("plant/kiln", ["100"])
+    alerts.wait_for(1)
+    plant.stop()
+
+    draw(shell, **kept)
+    done = shell("check", ".")
+    assert (done.status, "wire from `hot.cleared`" in done.err) == (2, True), done
+
+    draw(shell, **kept, publish=publish("cold"))
+    plant.start(inputs=1)
+    last = alerts.wait_for(2)[1]
+    assert (last.topic, json.loads(last.payload)["alarm_state"]) == ("alerts/kiln", "cleared")
+    plant.stop()

@@ -88,6 +88,12 @@ def test_features_that_are_constant_true_or_false_or_far_from_zero():
     assert tg.stream(rows[:1]).apply(single).collect()["anomaly_score"].item() == 51
 
 
+@pytest.mark.parametrize(("y", "intercept", "rms"), [([1, 5], 3, 2), ([4, 4], 4, 0)])
+def test_a_regression_on_what_never_varies_is_the_mean(y, intercept, rms):
+    found = tg.stream([{"x": 7, "y": each} for each in y]).train("linear_regression", target="y")
+    assert numbers_of(found.parameters) == [0, intercept, rms]
+
+
 def test_sql_flows_and_python_share_their_files(shell, model):
     shell.write("r.jsonl", blobs(500))
     assert shell("sql", TRAINING, "--input", "r=r.jsonl").status == 0

@@ -13,6 +13,11 @@ ID = "id"
 TIME = "ts"
 COMPONENT = "component"
 """The column that says which of the components that have a stream sent a row."""
+LAST_CLEARING = "cleared"
+"""The method by which a flow's output sends the `on clear` of an alarm that an edit removed.
+
+While the alarm was there, that method had the alarm's name and a space before this.
+"""
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ class TrainingRows(Protocol):
     def assign(self, offsets: Numbers, scales: Numbers, centres: Numbers) -> tuple[Numbers, float]:
         """Return the size of each cluster, and the sum of the squared distances."""
 
-    def regress(self, offsets: Numbers, scales: Numbers) -> tuple[Numbers, float]:
-        """Fit the last scaled column to the others. Return the weights and the error's RMS."""
+    def regress(self, offsets: Numbers, scales: Numbers, used: list[int]) -> tuple[Numbers, float]:
+        """Fit the last scaled column to those `used`. Return the weights and the error's RMS."""
 
 
 def fit(
@@ -62,7 +62,7 @@ def fit(
     own = (
         fit_clusters(rows, columns, offsets, scales, clusters)
         if method == "kmeans"
-        else fit_line(rows, columns, offsets, scales)
+        else fit_line(rows, columns, offsets, scales, varies=summary[2] < summary[3])
     )
     counts = {"rows": rows.count, "skipped": rows.skipped}
     return {"format": MODEL_FORMAT, "type": method, **own, **counts}
@@ -103,9 +103,12 @@ def fit_clusters(
 
 
 def fit_line(
-    rows: TrainingRows, columns: Sequence[str], offsets: Numbers, scales: Numbers
+    rows: TrainingRows, columns: Sequence[str], offsets: Numbers, scales: Numbers, varies: Any
 ) -> dict[str, Any]:
-    scaled, error = rows.regress(offsets, scales)
+    """A feature that never varies weighs nothing, and would only leave the equations singular."""
+    scaled, error = np.zeros(len(columns) - 1), float(varies[-1])
+    if varies[-1] and (used := np.flatnonzero(varies[:-1]).tolist()):
+        scaled[used], error = rows.regress(offsets, scales, used)
     weights = scaled * scales[-1] / scales[:-1]
     return {
         "features": list(columns[:-1]),

@@ -54,9 +54,9 @@ class ScikitRows:
         sizes = np.bincount(labels, minlength=len(centres)).astype(float)
         return sizes, float(np.square(points - centres[labels]).sum())
 
-    def regress(self, offsets: Numbers, scales: Numbers) -> tuple[Numbers, float]:
+    def regress(self, offsets: Numbers, scales: Numbers, used: list[int]) -> tuple[Numbers, float]:
         scaled = (self._points - offsets) / scales
-        features, target = scaled[:, :-1], scaled[:, -1]
+        features, target = scaled[:, used], scaled[:, -1]
         line = LinearRegression().fit(features, target)
         return line.coef_, float(np.sqrt(np.square(target - line.predict(features)).mean()))
 

@@ -76,8 +76,8 @@ class SparkRows:
             squares.sum()
         )
 
-    def regress(self, offsets: Numbers, scales: Numbers) -> tuple[Numbers, float]:
-        assembler = VectorAssembler(inputCols=self.names[:-1], outputCol="features")
+    def regress(self, offsets: Numbers, scales: Numbers, used: list[int]) -> tuple[Numbers, float]:
+        assembler = VectorAssembler(inputCols=[self.names[x] for x in used], outputCol="features")
         regression = LinearRegression(labelCol=self.names[-1], solver="normal", tol=1e-12)
         line = regression.fit(assembler.transform(self.scaled(offsets, scales)))
         return line.coefficients.toArray(), line.summary.rootMeanSquaredError

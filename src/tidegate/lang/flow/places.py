@@ -87,13 +87,13 @@ class Piece(NamedTuple):
     is_verbatim: bool
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Spelt(Source):
     """The text of a node. Whatever no piece covers comes from the value at `path`."""
 
-    file: FlowFile = field(repr=False)
+    file: FlowFile = field(repr=False, compare=False)
     path: JsonPath
-    pieces: Sequence[Piece] = ()
+    pieces: Sequence[Piece] = field(default=(), compare=False)
 
     def origin(self, span: Span) -> Span:
         # An expression's span may take in the brackets that were put round it.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tidegate.catalog import Catalog
 from tidegate.catalog.built_in import ACTIONS, ALARMS
-from tidegate.catalog.devices import Device
+from tidegate.catalog.devices import LAST_CLEARING, Device
 from tidegate.diagnostics import Diagnostic, Mistakes
 from tidegate.functions.calls import call
 from tidegate.functions.literals import text
@@ -71,7 +71,11 @@ class Flows:
         return {node.name.text: [layer_of(node)] for node in callers}
 
     def completed(self, catalog: Catalog) -> Catalog:
-        decisions = {}
+        decisions, devices = {}, dict(catalog.design.devices)
+        for name in self.actions:
+            first, *_ = methods = devices[name].methods
+            spare = replace(first, name=LAST_CLEARING)
+            devices[name] = replace(devices[name], methods=(*methods, spare))
         for node in self.nodes:
             name = node.name.text
             if rule := catalog.rules.get(name):
@@ -79,7 +83,9 @@ class Flows:
                 decisions[name] = _rows_where(catalog.stream(stream), column, [name])
             elif node.acts:
                 decisions[name] = _actions_of(node, catalog)
-        return replace(catalog, decisions=decisions)
+        return replace(
+            catalog, decisions=decisions, design=replace(catalog.design, devices=devices)
+        )
 
     def check(
         self, mistakes: Mistakes, sections: Sequence[Section], options: Options, secrets: Secrets

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tidegate.catalog.devices import LAST_CLEARING
 from tidegate.diagnostics import Diagnostic, ProgramError
 from tidegate.project.program import Program
 from tidegate.runtime.live.simulated import is_simulated
@@ -24,7 +25,10 @@ def deliverable(requests: pl.DataFrame, program: Program, *, dry_run: bool) -> p
         ]
     names = ("device", "action")
     known = pl.DataFrame(reached, dict.fromkeys(names, pl.String), orient="row")
-    found = requests.join(
+    was_drawn = pl.col("action").str.ends_with(f" {LAST_CLEARING}")
+    is_gone = was_drawn & ~pl.col("action").is_in(known["action"].implode())
+    action = pl.when(is_gone).then(pl.lit(LAST_CLEARING)).otherwise("action")
+    found = requests.with_columns(action=action).join(
         known.select(pl.all().name.prefix("new ")),
         left_on=[pl.col(name).str.to_lowercase() for name in names],
         right_on=[pl.col(f"new {name}").str.to_lowercase() for name in names],
@@ -46,10 +50,18 @@ def _mistakes(requests: pl.DataFrame) -> Iterator[Diagnostic]:
     for rule, device, action, keys in groups.agg(pl.col("key").drop_nulls().unique().sort()).rows():
         more = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
         raised = f" for {', '.join(keys[:_KEYS_NAMED])}{more}" if keys else ""
+        hint = (
+            f"keep the device {device} and [actions.{device}] for this deploy, and remove "
+            'them in the next; if the device is gone, give it url = "unsent.jsonl" meanwhile'
+        )
+        if action == LAST_CLEARING:
+            hint = (
+                f"first deploy it with only the wire from `{rule}.cleared` taken away, "
+                "which sends nothing; or keep the output wired to another rule"
+            )
         yield Diagnostic(
             "stranded-device",
             f"the alarm `{rule}` is raised{raised}, so this edit must send its `on clear`, "
             f"and {device}.{action} has no binding any more",
-            hint=f"keep the device {device} and [actions.{device}] for this deploy, and remove "
-            'them in the next; if the device is gone, give it url = "unsent.jsonl" meanwhile',
+            hint=hint,
         )
