@@ -4,6 +4,7 @@ from tests.server.serving import PLANT, eventually
 from tests.workbench.driving import READINGS
 
 SOURCE = "CREATE STREAM readings WITH (url = 'readings.csv'); -- 🌡\n"
+TWICE = "import tidegate as tg\n@tg.function\ndef twice(x: float) -> float: return 2 * x"
 
 
 def test_sql_is_checked_completed_drawn_and_saved(open_project):
@@ -39,7 +40,7 @@ def test_a_mistake_in_another_file_leads_to_its_line(open_project):
 def test_python_is_not_run_until_it_is_saved(open_project):
     bench = open_project(PLANT | {"functions.py": ""}, "build/functions.py")
     page, trace = bench.page, bench.served.folder / "ran"
-    code = f"import pathlib; pathlib.Path({str(trace)!r}).touch()"
+    code = f"{TWICE}\nopen({str(trace)!r}, 'w').close()"
     page.get_by_role("textbox", name="functions.py").fill(code)
     bench.follow("plant.sql")
     page.get_by_role("textbox", name="plant.sql").fill("SELECT nothing FROM Temperature")

@@ -20,6 +20,8 @@ PAGES = {
     "operations/rejected": "<b>warm</b>",
     "operations/history": "or look at",
     "backtest": "in alarm",
+    "backtest/models": "Train the models",
+    "backtest/spark": "Run on Spark",
     "versions": "current",
 }
 TEXT_COLOURS = {"light": "rgb(23, 33, 43)", "dark": "rgb(228, 234, 240)"}

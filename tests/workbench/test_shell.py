@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.server.serving import PLANT, eventually, write
+from tests.server.serving import PLANT, eventually
 from tests.workbench.driving import node, over_readings
 
 FILTERS = {name: node("filter", "readings", where="value > 1") for name in ("mine", "theirs")}
@@ -34,7 +34,8 @@ def test_a_save_over_a_newer_version_is_refused_and_both_edits_can_be_kept(open_
     def someone_else_sets(name, where):
         document = json.loads((folder / "main.flow.json").read_text())
         document["nodes"][name]["settings"]["where"] = where
-        write(folder, {"main.flow.json": document})
+        (folder / ".next").write_text(json.dumps(document))
+        (folder / ".next").replace(folder / "main.flow.json")
 
     def conditions(nodes):
         return [nodes[name]["settings"]["where"] for name in FILTERS]
@@ -44,7 +45,8 @@ def test_a_save_over_a_newer_version_is_refused_and_both_edits_can_be_kept(open_
     expect(value).to_have_value("2")
 
     # From here on the page does not learn of the other's saves in time.
-    page.route("**/api/files", lambda route: route.abort())
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/api/files")):
+        page.route("**/api/files", lambda route: route.abort())
     someone_else_sets("theirs", "value > 3")
     value.fill("4")
     expect(bench.dialog).to_contain_text("Someone else changed main.flow.json")

@@ -3,6 +3,7 @@ import { useMemo, useState } from "react";
 import { WindowPicture } from "../builders/WindowPicture";
 import { FormContext } from "../forms/context";
 import { Fields } from "../forms/Fields";
+import { href } from "../shell/route";
 import { IconButton } from "../ui/Button";
 import { Field } from "../ui/Field";
 import { Mistake } from "../ui/Mistakes";
@@ -63,6 +64,12 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
         <FormContext value={{ file: path, settings, setSettings, columnsOf, mistakes, report }}>
           <Fields schema={type.settings} path={[]} value={settings} onChange={setSettings} />
         </FormContext>
+        {node.type === "train" && (
+          <p>
+            A live run does not train. <a href={href(["backtest", "models"])}>Train the models</a>,
+            and then deploy.
+          </p>
+        )}
         <Wires node={name} />
         <Field label="Note">
           <textarea
