@@ -15,8 +15,15 @@ from tidegate.project.python_files import MODULE_PREFIX
 
 
 class _Shipper(cloudpickle.Pickler):  # type: ignore[misc,name-defined]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.homes: set[str] = set()
+        """The project's modules whose classes it has met."""
+
     def reducer_override(self, value: Any) -> Any:
         """A worker has another working directory."""
+        if isinstance(value, type) and value.__module__.startswith(MODULE_PREFIX):
+            self.homes.add(value.__module__)
         if isinstance(value, Path):
             return Path, (str(value.absolute()),)
         return super().reducer_override(value)
@@ -28,7 +35,9 @@ def shipped(value: object) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)  # type: ignore[attr-defined]
     try:
-        _Shipper(file).dump((_lines_of(modules), value))
+        (shipper := _Shipper(file)).dump((_lines_of(modules), value))
+        # The type hints of a class are read in its module.
+        shipper.dump([module for module in modules if module.__name__ in shipper.homes])
     except (pickle.PicklingError, TypeError) as error:
         raise mistake(
             "not-on-spark",
@@ -42,7 +51,10 @@ def shipped(value: object) -> bytes:
 
 
 def unshipped(data: bytes) -> Any:
-    lines, value = pickle.loads(data)
+    unpickler = pickle.Unpickler(io.BytesIO(data))
+    lines, value = unpickler.load()
+    for module in unpickler.load():
+        sys.modules.setdefault(module.__name__, module)
     linecache.cache.update(lines)
     return value
 

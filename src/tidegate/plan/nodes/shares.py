@@ -1,7 +1,8 @@
 """The parts of a contract that key groups run, before one task runs its activations.
 
 Between them a sample is rows of `time`, `until`, `key` and `value`. It stands for every end of a
-period from the first instant to the second, so a gap of any length is one sample.
+period from the first instant to the second, so a gap of any length is one sample. Until it is
+reduced it has one row for each key, with arrays of the values and of their instances.
 """
 
 from __future__ import annotations

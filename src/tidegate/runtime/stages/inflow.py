@@ -17,6 +17,7 @@ from tidegate.plan.nodes import SortKey
 from tidegate.plan.windows import MILLISECOND, SECOND
 from tidegate.runtime.sorting import Sorter
 from tidegate.runtime.stages.parcels import AT, MARK, TIE, TURN, Marker, Parcel, Place
+from tidegate.runtime.stages.runs import merged_runs
 
 _LEAST_IDLE = SECOND
 
@@ -77,12 +78,14 @@ class Inflow:
     def ordered(self, parcels: Iterable[Parcel]) -> Iterator[pl.DataFrame]:
         """Yield the rows by place. Those that may be late have the watermark that they met."""
         frames: Iterator[pl.DataFrame] = map(self._placed, parcels)
-        lanes = {marker.lane or sender for sender, marker in self._markers.items()}
-        is_mixed = len(lanes) > 1 or not all(m.ascends or m.lane for m in self._markers.values())
-        if is_mixed or self._disordered:
+        runs = {sender: marker.lane or sender for sender, marker in self._markers.items()}
+        ties = [] if self._starts else self._ties
+        if self._disordered or not all(m.ascends or m.lane for m in self._markers.values()):
             frames = _sorted(frames)
-        if is_mixed and not self._starts:
-            frames = (sorted_rows(rows, self._ties) for rows in _whole_instants(frames))
+            if ties:
+                frames = (sorted_rows(rows, ties) for rows in _whole_instants(frames))
+        elif len(set(runs.values())) > 1:
+            frames = merged_runs(parcels, lambda each: runs.get(each.sender), self._placed, ties)
         for rows in frames:
             rows = without(rows, *(name for name in rows.columns if name.startswith(TIE)))
             is_timely = MET in rows.columns and rows[MET].max() == NO_WATERMARK

@@ -21,7 +21,7 @@ from tidegate.plan.nodes.shares import (
     Sample,
     Share,
 )
-from tidegate.plan.types import TIMESTAMP, Schema
+from tidegate.plan.types import TIMESTAMP, ArrayType, Schema
 
 _ENDS = Schema.of([(TIME, TIMESTAMP), (UNTIL, TIMESTAMP)])
 
@@ -57,6 +57,11 @@ def _thinned(channel: Channel, clause: Clause) -> Channel:
     if period is None or channel.closes or not channel.keys:
         return channel
     return replace(channel, rows=LastReadings(channel.rows, channel, period), complete=())
+
+
+def _packed(pairs: Schema) -> Schema:
+    types = pairs.types.items()
+    return _ENDS + Schema.of((name, t if name == KEY else ArrayType(t)) for name, t in types)
 
 
 def _bounds(channel: Channel) -> Channel:
@@ -123,13 +128,13 @@ class _Contract:
             given=source.rows,
             instance=source.keys,
         )
-        gives = _ENDS + instance + (mapped if maps else pairs)
+        gives = _packed(instance + (mapped if maps else pairs))
         samples = self._share(Sample, sampling, gives, source.keys)
         if maps or not phases.maps:
             return samples
         with_snapshots = replace(phases, sampled=self._sampled, reduces=False)
         mapping = replace(sampling, phases=with_snapshots, given=samples)
-        return self._share(Map, mapping, _ENDS + instance + mapped, (KEY,))
+        return self._share(Map, mapping, _packed(instance + mapped), (KEY,))
 
     @cached_property
     def _sampled(self) -> tuple[Channel, ...]:

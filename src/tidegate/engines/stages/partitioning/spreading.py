@@ -126,9 +126,10 @@ def _looks_back(call: AggregateCall) -> bool:
 
 
 def _of_join(node: nodes.Join) -> Spread | tuple[Spread, ...]:
-    if isinstance(node, nodes.TableJoin) and not node.keeps_unmatched_right:
-        if is_lookup(node) or not node.keys:
-            return Anywhere(), Everywhere()
+    if isinstance(node, nodes.TableJoin) and (
+        is_lookup(node) or not (node.keys or node.keeps_unmatched_right)
+    ):
+        return Anywhere(), Everywhere()
     lasting = _lasting([key.left for key in node.keys], node.left)
     if not (keys := [key for key in node.keys if key.left in lasting]):
         return Whole("it is not joined on a key")

@@ -16,7 +16,9 @@ from tidegate.engines.embedded.steps.contexts.contract import (
     Sampling,
     Setting,
 )
+from tidegate.engines.embedded.steps.contexts.pairs import PAIR
 from tidegate.engines.embedded.steps.contexts.timeline import Turn
+from tidegate.plan.behaviour import VALUE
 from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.nodes.shares import UNTIL, Relayed
 from tidegate.plan.polars_types import polars_schema
@@ -60,5 +62,8 @@ class Resampled(_Relaying, Sampling):
         over = self._held.pop(end - 1)
         if self._pieced is None or new is not None or over is not None:
             held = self._held.save() if len(self._held) else self._no_pairs
-            self._pieced = sorted_rows(held, ascending(self._clause.instance))
+            if instance := self._clause.instance:
+                pairs = held[[*PAIR, *instance]].explode(VALUE, *instance, empty_as_null=False)
+                held = sorted_rows(pairs, ascending(instance))
+            self._pieced = held
         return self._pieced

@@ -19,6 +19,7 @@ from tidegate.engines.embedded.steps.contexts.relayed import (
 )
 from tidegate.engines.embedded.steps.contexts.timeline import Moments, Settling, Turn, in_order
 from tidegate.engines.embedded.steps.shares.mapping import TracedPairs
+from tidegate.plan.behaviour import KEY
 from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.nodes.shares import UNTIL, Reduce, Sample, Share
 from tidegate.plan.polars_types import INSTANT
@@ -53,11 +54,12 @@ class _Run:
     first: int
     last: int
 
-    def rows(self) -> pl.DataFrame:
-        count = self.pairs.height
+    def rows(self, *, packs: bool) -> pl.DataFrame:
+        pairs = self.pairs.group_by(KEY).agg(pl.all()) if packs else self.pairs
+        count = pairs.height
         ends = ((TIME, self.first), (UNTIL, self.last))
         times = [pl.Series(name, np.full(count, end)).cast(INSTANT) for name, end in ends]
-        return with_arrays(self.pairs.hstack(times), {EVENT: np.full(count, self.event)})
+        return with_arrays(pairs.hstack(times), {EVENT: np.full(count, self.event)})
 
 
 class ShareStep(SettlingStep):
@@ -82,7 +84,9 @@ class ShareStep(SettlingStep):
         for lookup in self._contract.sampled:
             lookup.end()
         runs, self._runs = self._runs, []
-        return stacked(run.rows() for run in runs if run.pairs.height)
+        return stacked(
+            run.rows(packs=not isinstance(self._node, Reduce)) for run in runs if run.pairs.height
+        )
 
     def _take(self, moment: Moments, pairs: pl.DataFrame) -> None:
         end = int(moment.times[0])
