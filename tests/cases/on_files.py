@@ -35,7 +35,7 @@ def outcome(program, files, zone, engine, **options):
         try:
             results = app.run()
         except tg.RunError as error:
-            return {"error": [each.code for each in error.diagnostics]}
+            return {"error": [each.message for each in error.diagnostics]}
     rows = {name: [comparable(row) for row in frame.rows()] for name, frame in results.items()}
     aside = {name: sorted(rows.pop(name), key=repr) for name in ("rejected", "late")}
     return {**rows, **aside, "inputs": results.report.inputs, "failed": results.report.failed}

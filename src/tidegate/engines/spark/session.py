@@ -45,6 +45,7 @@ _UNLESS_CONFIGURED = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.maxResultSize": "0",
+    "spark.python.daemon.module": "tidegate.runtime.spark.daemon",
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }

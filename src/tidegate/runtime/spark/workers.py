@@ -1,6 +1,7 @@
 """What runs in Spark's Python workers: the job's tasks, between Arrow batches."""
 
 import base64
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -39,8 +40,11 @@ class Shipment:
     def job(self) -> Iterator[Job]:
         """Spark brings the driver only the text of an error, so those that it knows are in that."""
         if self.token not in _unpacked:
+            is_first = not _unpacked
             _unpacked.clear()
             _unpacked[self.token] = unshipped(self.data.value)
+            if is_first:
+                gc.freeze()  # Spark collects after every task, which would go through all imports.
         try:
             yield _unpacked[self.token]
         except (TidegateError, Widened, RecutError) as error:
