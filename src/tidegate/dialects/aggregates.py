@@ -12,7 +12,7 @@ from tidegate.dialects.expressions import Printer, Site
 from tidegate.dialects.templates import Printed
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql import Sql
-from tidegate.functions.sql_times import interval
+from tidegate.functions.sql_times import flink_utc_clock, interval
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
 from tidegate.plan.nodes import Over, OverCall, SortKey
 from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, is_integer
@@ -51,6 +51,8 @@ class AggregatePrinter:
     printer: Printer
     position: str | None = None
     """Rises from row to row; with OVER, among rows that tie. On Flink, any text."""
+    live: bool = False
+    """Whether this is a streaming job of Flink's, which takes only its bare time as an order."""
 
     def value(self, call: AggregateCall) -> str:
         return self._print(call, AggregateFunction.of(call).sql)
@@ -137,12 +139,11 @@ class AggregatePrinter:
     def _window(self, function: str, node: Over, over: OverCall) -> str:
         frame, dialect = over.frame, self.printer.dialect
         order = [self.sort_key(key) for key in node.order]
-        if dialect is not SPARK:
-            if node.follows_time:
-                order[0] = self.printer.column(node.order[0].column)
+        if self.live:
+            order = [self.printer.column(node.order[0].column)]
         elif frame.unit == "range" and (frame.start or frame.end):
             order = [self._measured(node)]
-        elif frame.unit == "rows" and function not in _SEE_TIES:
+        elif dialect is SPARK and frame.unit == "rows" and function not in _SEE_TIES:
             whole = (frame.start, frame.end) == (None, None) and function not in _TAKE_NO_FRAME
             if not whole or AggregateFunction.of(over.call).depends_on_order:
                 if self.position is None:
@@ -165,11 +166,12 @@ class AggregatePrinter:
         """Spark would count a frame's days on the wall clock, and raise if a bound overflows."""
         key = node.order[0]
         name, type_ = self.printer.column(key.column), node.schema.types[key.column]
+        on_spark = self.printer.dialect is SPARK
         if type_ == TIMESTAMP:
-            measure = f"unix_micros({name})"
-        elif is_integer(type_):
+            measure = f"unix_micros({name})" if on_spark else flink_utc_clock(name)
+        elif is_integer(type_) and on_spark:
             measure = f"CAST({name} AS DECIMAL(30, 9))"
-        elif type_ == DOUBLE:
+        elif type_ == DOUBLE and on_spark:
             measure = name
         else:
             raise self.printer.dialect.refusal(f"a RANGE over {type_}")

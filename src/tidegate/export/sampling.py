@@ -1,6 +1,6 @@
 """Reads the start of each file, as a run would, to settle what an export has to fix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 import polars as pl
@@ -38,9 +38,11 @@ def is_file(binding: Binding) -> bool:
     return source.bound and not source.live and bool(source.reader.paths)
 
 
-def start_of(binding: Binding) -> Iterator[Chunk]:
+def start_of(binding: Binding, also: Collection[str] = ()) -> Iterator[Chunk]:
     reader, time = binding.source.reader, binding.time_column
-    chunks = reader.chunks(binding.schema, binding.checked_columns, time, declared=binding.declared)
+    chunks = reader.chunks(
+        binding.schema, {*binding.checked_columns, *also}, time, declared=binding.declared
+    )
     with closing(chunks):
         for chunk in chunks:
             yield chunk

@@ -125,7 +125,9 @@ def _join(
 
 
 def _columns(node: Join, left: View, right: View) -> tuple[dict[str, str], View]:
-    columns, clocks, window = {}, {}, []
+    columns: dict[str, str] = {}
+    clocks: dict[str, str] = {}
+    window = []
     windowed = right if node.kind == "right" else left
     for alias, side, own in (("l", left, node.left), ("r", right, node.right)):
         bounds = side.window if side is windowed and node.window else ()

@@ -42,8 +42,9 @@ def over(script: Script, name: str, node: Over, source: View) -> View:
         frames.setdefault(frame, []).append(each)
     mistakes = Mistakes()
     for calls in frames.values():
-        printer = AggregatePrinter(script.printer(source), position="arrival")
-        items, causes = {column: quoted(column) for column in source.columns}, []
+        printer = AggregatePrinter(script.printer(source), "arrival", script.live)
+        items = {column: quoted(column) for column in source.columns}
+        causes: list[str] = []
         for each in calls:
             with mistakes.gathered(each.span):
                 _check_frame(script, node, each)

@@ -60,10 +60,10 @@ def filter_(script: Script, name: str, node: Filter, source: View) -> View:
 
 
 def retime(script: Script, name: str, node: Retime, source: View) -> View:
-    """A batch job can go by any column. It has no watermark by which a row could be late."""
-    if node.delay is not None:
-        hint = "make the time a column of the input, or leave the WATERMARK out on a file"
-        raise FLINK.refusal("a WATERMARK on a computed column", hint=hint)
+    """A batch job can go by any column, and a live one only by that of an input's watermark."""
+    if node.delay is not None and not script.live:
+        hint = "compute the time straight from the fields of an input that has no other"
+        raise FLINK.refusal("a watermark that is not an input's", hint=hint)
     cause = FLINK.text(f"the time `{node.time_column}` is NULL")
     test = f"CASE WHEN {quoted(node.time_column)} IS NULL THEN {cause} END"
     return replace(script.without(name, source, test), window=(), timed=False)

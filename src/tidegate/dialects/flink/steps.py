@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from tidegate.diagnostics import Mistakes
+from tidegate.diagnostics import Mistakes, Span
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink import joins, ordering, patterns, rows, windows
 from tidegate.dialects.flink.brackets import as_stream
@@ -55,7 +55,7 @@ def translate(
     """Return the view of each output. A step that is refused does not hide those after it."""
     plan = _without_brackets(plan, mistakes)
     views: dict[Node, View] = {}
-    spans = {}
+    spans: dict[Node, Span | None] = {}
     for node in plan.nodes:
         spans[node] = span = node.span or next((spans[each] for each in node.inputs), None)
         bounds = node.window and (node.window.start or "", node.window.end or "")

@@ -15,6 +15,7 @@ from tidegate.dialects.flink.views import (
     aliased,
     first_of,
     listed,
+    plain_view,
     quoted,
     select,
     unused,
@@ -28,7 +29,7 @@ from tidegate.functions.sql_times import (
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Aggregate, Node, Window
 from tidegate.plan.types import DOUBLE
-from tidegate.plan.windows import HOUR, Cumulate, Regular, Session
+from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Regular, Session
 
 TIES = "Rows that tie in an order may be taken in any, and not in that in which they came."
 _BOUNDS = ("window_start", "window_end", "window_time")
@@ -66,6 +67,10 @@ def window(script: Script, name: str, node: Window, source: View) -> View:
     if node.includes_end:
         raise FLINK.refusal("a window that includes its end")
     shape, items = node.shape, source.instants()
+    if isinstance(shape, Session):
+        require_plain_keys(node, shape.keys)
+        if not script.live:
+            return _sessions(script, name, node, shape, source)
     on_wall, offset = _placement(script, shape)
     time = node.time_column
     if not (script.live or script.zone == "UTC"):
@@ -78,7 +83,6 @@ def window(script: Script, name: str, node: Window, source: View) -> View:
         ready = select(aliased({apart[old]: sql for old, sql in items.items()}), source)
         table = quoted(script.create(f"{name}_input", ready))
     if isinstance(shape, Session):
-        require_plain_keys(node, shape.keys)
         keys = ", ".join(quoted(apart[key]) for key in shape.keys)
         table += f" PARTITION BY ({keys})" if keys else ""
     function, lengths = _function(shape, offset)
@@ -87,9 +91,27 @@ def window(script: Script, name: str, node: Window, source: View) -> View:
     columns = {old: quoted(apart[old]) for old in node.input.schema.names}
     columns |= dict(zip(node.names, _BOUNDS, strict=True))
     if time != node.time_column:
-        columns[node.names[2]] = f"{clock.format('window_end')} - INTERVAL '0.001' SECOND"
+        columns[node.names[2]] = f"{clock.format('window_end')} - {length(MILLISECOND)}"
     name = script.create(name, select(aliased(columns), f"TABLE({function}({arguments}))"))
     return View(name, tuple(columns), dict.fromkeys(node.names[:2], clock), node.names[:2])
+
+
+def _sessions(script: Script, name: str, node: Window, shape: Session, source: View) -> View:
+    """A batch job has no SESSION. One starts at each row that is over a gap after the last."""
+    time, gap = source.instants()[node.time_column], length(shape.gap)
+    keys = [*map(quoted, shape.keys)]
+    rows = (f"PARTITION BY {', '.join(keys)} " if keys else "") + f"ORDER BY {time}"
+    start, end, last = node.names
+    before = unused("time_before", [*source.columns, *node.names])
+    previous = f"MAX({time}) OVER ({rows} ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING)"
+    first = f"CASE WHEN {before} IS NULL OR {time} > {before} + {gap} THEN {time} END"
+    source = script.extended(f"{name}_gaps", source, {before: previous})
+    begun = unused("session_start", [*source.columns, *node.names])
+    source = script.extended(f"{name}_starts", source, {begun: f"MAX({first}) OVER ({rows})"})
+    ending = f"MAX({time}) OVER (PARTITION BY {', '.join([*keys, begun])}) + {gap}"
+    columns = {column: source.instants()[column] for column in node.input.schema.names}
+    columns |= {start: begun, end: ending, last: f"{ending} - {length(MILLISECOND)}"}
+    return plain_view(script.create(name, select(aliased(columns), source)), node)
 
 
 def _function(shape: Regular | Session, offset: int) -> tuple[str, list[str]]:
@@ -152,7 +174,8 @@ def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
         if bound not in copies.values():
             column = unused(bound, [*node.schema.names, *keys])
             keys[column], copies[column] = quoted(bound), bound
-    totals, items, causes = AggregatePrinter(printer), dict(keys), []
+    totals, items = AggregatePrinter(printer), dict(keys)
+    causes: list[str] = []
     for column, call in calls.items():
         with mistakes.gathered():
             items[column] = totals.value(call)

@@ -11,7 +11,9 @@ import polars as pl
 from tidegate.connectors import open_input
 from tidegate.connectors.files.input import FileReader
 from tidegate.dialects.dialect import FLINK
+from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.export.addresses import Addresses
+from tidegate.export.flink.computed_times import ComputedTime
 from tidegate.export.sampling import sample, start_of
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.frames import FrameBatch
@@ -113,19 +115,19 @@ def _place(path: str) -> dict[str, str]:
     return options | {"path": str(Path(path[: glob.start()])), "source.path.regex-pattern": pattern}
 
 
-def require_no_late_row(binding: Binding, *, order_matters: bool) -> None:
+def require_no_late_row(binding: Binding, watermark: ComputedTime | None) -> None:
     """Look at the start of the files for rows that a run would not take as a batch job does."""
     latest = None
-    for chunk in start_of(binding):
+    for chunk in start_of(binding, watermark.value.columns if watermark else ()):
         if chunk.shown_twice:
             hint = "write the times with their offsets"
             raise FLINK.refusal("times with no offset in an hour that the clocks repeat", hint=hint)
-        if binding.delay is None or binding.time_column is None or not order_matters:
+        if watermark is None:
             continue
         good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
-        times = good[binding.time_column].to_physical()
-        times = pl.concat([pl.Series([latest], dtype=pl.Int64), times])
-        if (times < times.cum_max() - binding.delay).any():
+        computed, _ = Evaluator([("time", watermark.value)], binding.source.zone)(good)
+        times = pl.concat([pl.Series([latest], dtype=pl.Int64), computed["time"].to_physical()])
+        if (times < times.cum_max() - watermark.delay).any():
             hint = "Flink cannot tell which are late: lengthen the delay, or add --order time"
             raise FLINK.refusal("a file with rows that are behind its watermark", hint=hint)
         latest = times.max()

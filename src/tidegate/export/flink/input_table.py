@@ -1,9 +1,11 @@
 """The columns of an input's table: its fields as text, and the values computed from them."""
 
 from tidegate.dialects.dialect import FLINK
+from tidegate.dialects.expressions import Printer
 from tidegate.dialects.flink.views import quoted, unused
 from tidegate.dialects.flink.windows import length
 from tidegate.export.flink import fields
+from tidegate.export.flink.computed_times import ComputedTime
 from tidegate.export.flink.files import Layout
 from tidegate.formats.mappings import sources_of
 from tidegate.functions.sql_times import FLINK_EPOCH
@@ -55,6 +57,17 @@ class Table:
         if field.name in (self._binding.time_column, *self._binding.not_null):
             self._checks.append((f"{value} IS NULL", f"{field.name} is missing"))
         self.values[field.name] = value
+
+    def compute_time(self, time: ComputedTime) -> None:
+        """A computed column can read only those that are declared."""
+        parsed = {quoted(name): f"({sql})" for name, sql in self._computed.items()}
+        inlined = {name: parsed.get(value, value) for name, value in self.values.items()}
+        name = unused(f"{time.column}_value", self.names)
+        self._computed[name] = Printer(FLINK, self._zone, inlined).value(time.value)
+        if fails := Printer(FLINK, self._zone, self.values).fails(time.value):
+            self._checks.append((fails, f"{time.column} cannot be computed"))
+        self._checks.append((f"{quoted(name)} IS NULL", f"{time.column} is missing"))
+        self.values[time.column] = quoted(name)
 
     def cause(self) -> str | None:
         branches = [f"\n    WHEN {test} THEN {FLINK.text(cause)}" for test, cause in self._checks]

@@ -1,5 +1,6 @@
 """The table of each input, and the view of its rows that are accepted."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from tidegate.connectors.kafka.settings import KafkaInput
@@ -11,11 +12,13 @@ from tidegate.dialects.flink import Script, View
 from tidegate.dialects.flink.views import aliased, first_of, quoted, select, unused
 from tidegate.export.addresses import Addresses
 from tidegate.export.flink import fields
+from tidegate.export.flink.computed_times import ComputedTime
 from tidegate.export.flink.files import Layout, layout_of, require_no_late_row
 from tidegate.export.flink.input_table import Table
 from tidegate.export.flink.tables import create_table, kafka_options
 from tidegate.plan import types
-from tidegate.plan.nodes import Filter, Plan, Project, Scan, TableJoin, Union, Unnest
+from tidegate.plan.expressions import Column
+from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, TableJoin, Union, Unnest
 from tidegate.project.program import Binding, Program
 
 _NOTES = (
@@ -29,9 +32,16 @@ _NESTED = "Inside an array or a structure, Flink drops an integer's fraction and
 
 
 class Inputs:
-    def __init__(self, script: Script, program: Program, plan: Plan, addresses: Addresses) -> None:
+    def __init__(
+        self,
+        script: Script,
+        program: Program,
+        plan: Plan,
+        times: Mapping[str, ComputedTime],
+        addresses: Addresses,
+    ) -> None:
         self._script, self._program, self._addresses = script, program, addresses
-        self._plan = plan
+        self._plan, self._times = plan, times
         self._views: dict[str, View] = {}
         self.paths: list[Path] = []
 
@@ -40,7 +50,7 @@ class Inputs:
             self._views[scan.name] = View("refused", scan.schema.names)
             declaration = self._program.catalog.inputs.get(scan.name)
             mistakes = Mistakes()
-            with mistakes.gathered(declaration and declaration.declaration.span):
+            with mistakes.gathered(declaration.declaration.span if declaration else None):
                 self._views[scan.name] = self._read(scan.name) if scan.name else View("", ())
             mistakes.raise_any()
         return self._views[scan.name]
@@ -71,17 +81,22 @@ class Inputs:
             hint = "bind it to a file or to Kafka, with --input or --profile"
             raise FLINK.refusal(f"reading `{scheme_of(settings.url)}://` as it grows", hint=hint)
         layout = layout_of(binding, self._addresses)
-        if self._script.live and binding.time_column and self._order_matters(binding):
+        goes_by_time = self._order_matters(binding)
+        if self._script.live and goes_by_time:
             raise FLINK.refusal("a file's times beside a live stream", hint="read both from Kafka")
-        require_no_late_row(binding, order_matters=self._order_matters(binding))
-        if binding.delay is not None and self._order_matters(binding):
+        watermark = self._times.get(binding.stream)
+        if binding.time_column and binding.delay is not None:
+            time = Column(binding.time_column, types.TIMESTAMP)
+            watermark = ComputedTime(time.name, time, binding.delay)
+        require_no_late_row(binding, watermark if goes_by_time else None)
+        if watermark and goes_by_time:
             self._script.note(_NO_LATE_ROWS)
         self.paths += source.reader.paths
         return layout
 
     def _order_matters(self, binding: Binding) -> bool:
         """Whether a step goes by this input's watermark."""
-        timed = set()
+        timed: set[Node] = set()
         for node in self._plan.nodes:
             if isinstance(node, Scan) and node.name == binding.stream:
                 timed.add(node)
@@ -104,9 +119,13 @@ class Inputs:
             if field.name in needed and fields.is_nested(field.type):
                 script.note(_NESTED)
         mistakes.raise_any()
+        if computed := self._times.get(binding.stream):
+            table.compute_time(computed)
         printer, where = Printer(FLINK, script.zone, dict(table.values)), binding.where
-        causes = filter(None, [table.cause(), where and printer.cause(where)])
-        if binding.source.live and binding.time_column:
+        causes = filter(None, [table.cause(), printer.cause(*filter(None, [where]))])
+        if binding.source.live and computed:
+            table.add_watermark(computed.column, computed.delay)
+        elif binding.source.live and binding.time_column:
             table.add_watermark(binding.time_column, binding.delay or 0)
         source = quoted(
             create_table(script, f"{binding.stream}_input", table.columns, layout.options)

@@ -10,6 +10,7 @@ from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink import Script, translate
 from tidegate.dialects.flink.views import comment
 from tidegate.export.addresses import Addresses
+from tidegate.export.flink.computed_times import with_times_in_inputs
 from tidegate.export.flink.inputs import Inputs
 from tidegate.export.flink.outputs import insert, insert_rejected
 from tidegate.export.sampling import settled
@@ -37,7 +38,8 @@ def flink_files(project: Project) -> dict[str, str]:
     if script.live:
         script.note(_LIVE)
     addresses, mistakes = Addresses(project, program), Mistakes()
-    inputs = Inputs(script, program, plan, addresses)
+    plan, times = with_times_in_inputs(plan)
+    inputs = Inputs(script, program, plan, times, addresses)
     names = {node: name for name, node in reversed([*program.derived_streams.items()])}
     views = translate(script, plan, names, inputs.view, mistakes)
     inserts, rejected = [], None
@@ -50,7 +52,7 @@ def flink_files(project: Project) -> dict[str, str]:
             else:
                 hint = "of the built-in streams, only `rejected` can be an output"
                 raise FLINK.refusal(f"the stream `{each.name}`", hint=hint)
-    with mistakes.gathered(rejected and rejected.span):
+    with mistakes.gathered(rejected.span if rejected else None):
         inserts += insert_rejected(script, rejected, addresses)
     with mistakes.gathered():
         refuse_overwriting(outputs, (), [*project.files, *inputs.paths], None)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tidegate.connectors.kafka.settings import Kafka
+from tidegate.connectors.kafka.settings import KafkaInput, KafkaOutput
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink import Script
 from tidegate.dialects.flink.views import quoted
@@ -25,7 +25,9 @@ def create_table(
     return name
 
 
-def kafka_options(settings: Kafka, base: Path, addresses: Addresses) -> dict[str, str]:
+def kafka_options(
+    settings: KafkaInput | KafkaOutput, base: Path, addresses: Addresses
+) -> dict[str, str]:
     if settings.options or settings.cert_file or settings.key:
         hint = "leave them out, and add Flink's own options to the script"
         raise FLINK.refusal("a Kafka binding's `options`, `cert_file` or `key`", hint=hint)

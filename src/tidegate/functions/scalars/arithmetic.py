@@ -43,6 +43,10 @@ from tidegate.plan.types import (
 _Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]
 _LEAST = INTEGER_RANGES[BIGINT][0]
 _CAREFULLY = {"+": "try_add", "-": "try_subtract", "*": "try_multiply", "%": "try_mod"}
+_NO_DECIMAL_ON_FLINK = (
+    "TRY_CAST({result} AS STRING) IS NULL AND {0} IS NOT NULL AND {1} IS NOT NULL"
+)
+"""Its planner holds that a sum is NULL only if an operand is, and would drop a plain test."""
 _KEPT_SCALE = 6
 """Spark and Flink give up the digits after these to make room for a long DECIMAL."""
 
@@ -93,7 +97,9 @@ def _on_numbers(symbol: str, apply: _Operation) -> list[Form]:
         Sql(no_result, flink=f"CAST({{0}} AS DECIMAL(19, 0)) {symbol} {{1}} <> {{result}}"),
     )
     too_long = Failure(
-        "DECIMAL overflow", possible=lambda x, y: sum(digits(x, y)) > MAX_DECIMAL_DIGITS
+        "DECIMAL overflow",
+        possible=lambda x, y: sum(digits(x, y)) > MAX_DECIMAL_DIGITS,
+        sql=Sql(no_result, flink=_NO_DECIMAL_ON_FLINK),
     )
     plain, careful = f"{{0}} {symbol} {{1}}", f"{_CAREFULLY[symbol]}({{all}})"
     whole = Sql(plain, spark=if_fallible(careful, plain), widens=True)
@@ -156,7 +162,7 @@ def _division_on_flink(symbol: str, site: SqlSite, x: str, y: str) -> str:
     """Its planner raises where a constant divisor is zero or NULL."""
     if isinstance(site.call.arguments[1], Literal):
         return f"{x} {symbol} {y}" if site.constant(1) else "CAST(NULL AS {type})"
-    return f"{x} {symbol} NULLIF({y}, 0)"
+    return f"{x} / {y}" if site.call.type == DOUBLE else f"{x} {symbol} NULLIF({y}, 0)"
 
 
 def _missing_digits(site: Site, index: int) -> int:
@@ -207,7 +213,7 @@ _NEGATE = define(
         lambda _, x: 0 - x,
         [NO_OPPOSITE],
         inline=True,
-        sql=Sql("-{0}", spark=if_fallible("try_subtract(0, {0})", "-{0}")),
+        sql=Sql("0 - {0}", spark=if_fallible("try_subtract(0, {0})", "-{0}")),
     ),
     *(
         Form([type_], first_type, lambda _, x: -x, inline=True, sql=keeping_digits("-{0}"))

@@ -165,7 +165,7 @@ FUNCTIONS = (
                     sql=Sql("({0} <= 0 OR {0} = 1) AND {1} IS NOT NULL"),
                 ),
             ],
-            sql=Sql("LOG10({1}) / NULLIF(LOG10({0}), 0)"),
+            sql=Sql("LOG10({1}) / LOG10({0})", spark="try_divide(log10({1}), log10({0}))"),
         ),
     ),
     *(

@@ -98,7 +98,7 @@ def split(site: SqlSite, s: str, separator: str, *_: str) -> str | None:
     if site.on_spark:
         pattern = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", site.constant(1))
         return f"split({s}, {site.text(pattern)})"
-    return f"SPLIT({s}, {separator})"
+    return f"(CASE WHEN {s} = '' THEN ARRAY[{s}] ELSE SPLIT({s}, {separator}) END)"
 
 
 def split_part(site: SqlSite, s: str, separator: str, n: str) -> str | None:

@@ -51,7 +51,10 @@ def floor(site: SqlSite, _: str, time: str) -> str | None:
             if site.zone != "UTC"
             else f"FLOOR({time} TO {unit.upper()})"
         )
-    return placed(site, f"FLOOR({wall(site, time)} TO {unit.upper()})")
+    if unit == "hour":
+        return placed(site, f"FLOOR({wall(site, time)} TO HOUR)")
+    day = f"CAST({time} AS DATE)"
+    return placed(site, wall(site, day if unit == "day" else f"FLOOR({day} TO {unit.upper()})"))
 
 
 def time_bucket(site: SqlSite, _: str, __: str, *origin: str) -> str | None:
@@ -94,12 +97,14 @@ def elapsed(site: SqlSite, *_: str) -> str:
         if unit in FIXED_LENGTHS:
             return (ticks if unit in MICROSECONDS_IN else wall_ticks)(site, index)
         year, month, day = (
-            f"EXTRACT({name} FROM {{{index}}})" for name in ("YEAR", "MONTH", "DAY")
+            f"EXTRACT({name} FROM CAST({{{index}}} AS DATE))" for name in ("YEAR", "MONTH", "DAY")
         )
         clock = sql_times.floor_remainder(site, wall_ticks(site, index), ticks_in(site, DAY))
         days = f"CAST(({year} * 12 + {month}) * 32 + {day} AS BIGINT)"
         return f"({days} * {ticks_in(site, DAY)} + {clock})"
 
     passed = f"({count(2)} - {count(1)})"
+    if unit in MICROSECONDS_IN and not site.on_spark:
+        passed = f"({sql_times.flink_elapsed('{2}', '{1}')})"
     size = ticks_in(site, FIXED_LENGTHS.get(unit) or MONTHS_IN[unit] * 32 * DAY)
     return sql_times.truncated(site, passed, size) if size else f"{passed} * 1000"

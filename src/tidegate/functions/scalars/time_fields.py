@@ -81,9 +81,12 @@ def _field(site: Site, time: pl.Expr, _: pl.Expr) -> pl.Expr:
 def _field_in_sql(site: SqlSite, time: str, _: str) -> str:
     name = site.constant(1)
     if site.type_of(0) != INTERVAL:
-        return (_ON_SPARK if site.on_spark else _ON_FLINK).get(
-            name, f"EXTRACT({name.upper()} FROM {time})"
-        )
+        usual = f"EXTRACT({name.upper()} FROM {{0}})"
+        if site.on_spark:
+            return _ON_SPARK.get(name, usual)
+        # Of a whole timestamp before 1970, Flink's fields are wrong.
+        part = f"CAST({time} AS {'TIME(3)' if name in _OF_CLOCK else 'DATE'})"
+        return _ON_FLINK.get(name, usual).format(part if site.type_of(0) == TIMESTAMP else time)
     if name == "microsecond" and not site.on_spark:
         return f"{time} % 1000 * 1000"
     whole = truncated(site, ticks(site, 0), ticks_in(site, FIXED_LENGTHS[name]))
