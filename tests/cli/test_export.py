@@ -87,7 +87,8 @@ def test_no_secret_is_written(shell, monkeypatch, sql):
         password = 'of-another-profile'
         """,
     )
-    sink = "CREATE SINK copy FROM r WITH (url = 'kafka://localhost/c', username = 'b', password = 'pw-of-b');"
+    sink = """CREATE SINK copy FROM r
+              WITH (url = 'kafka://localhost/c', username = 'b', password = 'pw-of-b')"""
     done = export(shell, DECLARED + sql + ";" + sink)
     assert done.status == 0, done.err
     text = everything_written(shell)

@@ -15,6 +15,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from tests.servers.spark import QUICK_START
 from tests.spark.exports import Trial, application, everything
 
 BOTH = ["result.jsonl", "rejected.jsonl"]
@@ -41,7 +42,7 @@ def spark_submit(path, *arguments, **environment):
     settings = ["spark.ui.enabled=false", "spark.sql.shuffle.partitions=2"]
     command = [bin_ / "spark-submit", "--master", "local[2]", *(f"--conf={s}" for s in settings)]
     done = subprocess.run(
-        [*command, "--driver-java-options", "-XX:TieredStopAtLevel=1", path, *arguments],
+        [*command, "--driver-java-options", QUICK_START, path, *arguments],
         env={**os.environ, "PATH": f"{bin_}{os.pathsep}{os.environ['PATH']}", **environment},
         cwd=path.parent,
         capture_output=True,

@@ -91,7 +91,7 @@ def readings(*rows):
     "sql",
     [
         "SELECT k FROM (SELECT k, 8 / v AS ratio FROM a) WHERE k = 'y' AND ratio > 0",
-        "SELECT COUNT(*) FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND b.v / a.v > 9)",
+        "SELECT k FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.k = b.k AND b.v / a.v > 9)",
     ],
 )
 def test_no_later_step_hides_a_failure(spark, sql):

@@ -61,8 +61,8 @@ def _sessions(draft: Draft, node: Window, shape: Session, source: View) -> Query
     if MET in source.carried:
         # Where a row has found its session closed, what follows depends on each row before it.
         closes = plus(micros(f"if({joins}, {_BEFORE}, {time})"), shape.gap - MILLISECOND)
-        stop = f"WHERE CASE WHEN {closes} <= {MET}\n  THEN raise_error({SPARK.text(_CLOSED)}) ELSE TRUE END"
-        rows = draft.stage("open", select(["*"], rows, stop))
+        stop = f"  THEN raise_error({SPARK.text(_CLOSED)}) ELSE TRUE END"
+        rows = draft.stage("open", select(["*"], rows, f"WHERE CASE WHEN {closes} <= {MET}", stop))
     rows = with_column(draft, rows, f"max(if({joins}, NULL, {time})) {in_time}", start)
     end = later(f"max({time}) {over([*shape.keys, start])}", shape.gap)
     order = ascending(node.names[1], *shape.keys, node.time_column) + source.order

@@ -131,8 +131,9 @@ class CsvInput(Reader):
         files = files_at(self.url)
         titles = self.titles or reader.csv(files[0]).columns
         texts = [sql_types.StructField(t, sql_types.StringType()) for t in (*titles, "_tg_corrupt")]
-        # Not enforcing it has Spark check each file's header against it.
-        table = reader.csv(files, sql_types.StructType(texts), enforceSchema=len(files) == 1)
+        # Unless it is enforced, Spark checks each file's header, which fails on an empty title.
+        untitled = any(re.fullmatch("_c[0-9]+", title) for title in titles)
+        table = reader.csv(files, sql_types.StructType(texts), enforceSchema=untitled)
         cells = [fn.coalesce(column(title), fn.lit("")) for title in titles]
         corrupt = fn.col("_tg_corrupt")
         raw = fn.coalesce(corrupt, fn.concat_ws(self.delimiter, *cells))
