@@ -26,7 +26,7 @@ from tests.servers.opcua import OpcUaServer
 from tests.servers.process import LOOPBACK
 
 GROUPS, IN_A_GROUP = 100, 100
-SECONDS, WARM_UP = 10, 2
+WARM_UP = 3
 MOST_TIMES = 1.5
 DRIVERS = REPOSITORY / "benchmarks" / "drivers"
 QUERY = """
@@ -42,6 +42,7 @@ class Setting:
     count: str
     values: int
     """How many come each second."""
+    seconds: int
 
 
 def run(runner: Runner) -> str:
@@ -59,7 +60,7 @@ def run(runner: Runner) -> str:
                 for name in due:
                     command = _tidegate(setting, folder) if name == "tidegate" else setting.library
                     with runner.measuring(key, name, result := Result()):
-                        _measure(command, folder / f"{name}.txt", setting.values, result)
+                        _measure(command, folder / f"{name}.txt", setting, result)
                     runner.results.put(key, name, result)
         bare, own = (runner.results.get(key, name) for name in (library, "tidegate"))
         if bare and own:
@@ -71,7 +72,7 @@ def run(runner: Runner) -> str:
         *("ratio", f"at most {MOST_TIMES}"),
     ]
     load = f"{GROUPS} units of {IN_A_GROUP} registers, or {GROUPS * IN_A_GROUP:,} items"
-    return f"{load}, each once a second for {SECONDS} s.\n\n{tables.table(header, rows)}"
+    return f"{load}, each once a second.\n\n{tables.table(header, rows)}"
 
 
 @contextmanager
@@ -89,6 +90,7 @@ def _modbus(type_: str, folder: Path) -> Iterator[Setting]:
             {"url": server.url, "units": list(range(1, GROUPS + 1)), "registers": registers},
             f"COUNT(r0) * {len(registers)}",
             GROUPS * len(registers),
+            seconds=8,
         )
 
 
@@ -106,6 +108,7 @@ def _opcua(folder: Path) -> Iterator[Setting]:
             server.settings | {"browse": "Plant", "timeout": "1 min"},
             "COUNT(value)",
             len(paths),
+            seconds=16,  # So long that a full segment of the journal is sealed into history.
         )
 
 
@@ -123,12 +126,15 @@ def _toml(value: object) -> str:
     return json.dumps(value, separators=(", ", " = "))
 
 
-def _measure(command: Command, log: Path, values: int, result: Result) -> None:
+def _measure(command: Command, log: Path, setting: Setting, result: Result) -> None:
     """Its sample is the processor time for one second's values."""
+    values = setting.values
     with running(command, log) as process:
-        before = _counted(log, WARM_UP * values)
+        _counted(log, WARM_UP * values)
+        time.sleep(1)  # What gathered during its start comes in a burst.
+        before = _counted(log, _counted(log, 0) + values)
         began, used = time.monotonic(), cpu_seconds(process)
-        counted = _counted(log, before + SECONDS * values) - before
+        counted = _counted(log, before + setting.seconds * values) - before
         used, took = cpu_seconds(process) - used, time.monotonic() - began
         result.peak_bytes = resident_bytes(process, "VmHWM")
         if counted / values < 0.85 * took:

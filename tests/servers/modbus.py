@@ -52,7 +52,7 @@ class ModbusServer:
         self._units, self._threads, self._running = {}, [], None
         self.requests = []
         """For each: its unit, its function, its address, and the count or value after that."""
-        self.silent, self.connections = set(), 0
+        self.silent, self.connections, self.echoes = set(), 0, False
         self.on_request = lambda unit, function: None
         self.settings = {
             "tcp": {"url": self.url},
@@ -129,6 +129,8 @@ class ModbusServer:
                 unit, function = frame[at : at + 2]
                 words = (int.from_bytes(frame[at + n : at + n + 2]) for n in (2, 4))
                 self.requests.append((unit, function, *words))
+                if self.echoes:
+                    os.write(stream, frame)
                 if unit in self.silent:
                     continue
                 outer.send(frame)

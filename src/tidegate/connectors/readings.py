@@ -23,12 +23,14 @@ def as_json(value: object) -> str:
     return _ENCODER.encode(value)
 
 
-def value_and_text(value: object) -> str:
-    """Return two members: `value` for a number or a truth, and `text` for all else."""
+def value_or_text(value: object) -> str:
+    """Return a member: `value` for a number or a truth, and `text` for all else."""
+    if type(value) is float and math.isfinite(value):
+        return f'"value":{value!r}'
     if isinstance(value, int | float):
-        return f'"value":{as_json(+value)},"text":null'
+        return f'"value":{as_json(+value)}'
     text = as_json(value)
-    return f'"value":null,"text":{json.dumps(text) if text[0] in "[{" else text}'
+    return f'"text":{json.dumps(text) if text[0] in "[{" else text}'
 
 
 def side_by_side(changes: Iterable[tuple[Key, str, object]]) -> list[tuple[Key, str]]:

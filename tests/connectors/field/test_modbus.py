@@ -140,6 +140,17 @@ def test_a_late_answer_is_not_taken_for_that_of_the_next_request(tmp_path, clean
     assert {(row["a"], row["b"]) for row in journal.rows} == {(1, 2)}
 
 
+def test_an_adapters_echo_is_not_taken_for_the_answer(tmp_path, cleanup):
+    """The answer to a write is the very bytes of the request."""
+    server = cleanup.enter_context(ModbusServer(tmp_path, "serial"))
+    server.echoes, server.unit(1).holding[0] = True, 5
+    assert first_row(cleanup, server, {"n": 0}, echo=True) == {"n": 5}
+    server.silent.add(1)
+    binding = server.settings | {"registers": {"n": 0}, "echo": True, "timeout": "200 ms"}
+    with pytest.raises(UnavailableError, match="no answer"):
+        write(open_sink(cleanup, binding), n=1)
+
+
 def test_a_register_that_the_unit_lacks_takes_no_neighbour_with_it(modbus, cleanup):
     modbus.unit(1).holding[SIZE - 2 :] = [7, 8]
     journal = poll(cleanup, modbus, {"a": SIZE - 2, "b": SIZE - 1, "c": SIZE})

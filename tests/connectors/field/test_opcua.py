@@ -45,7 +45,7 @@ def test_every_variable_below_a_node(opcua, cleanup, top):
     opcua.set({f"{top}/Since": 1_700_000_000_000}, type="DateTime")
     journal = subscribe(cleanup, opcua, browse=top)
     journal.wait_for(6)
-    assert {r["node"].removeprefix(top): (r["value"], r["text"]) for r in journal.rows} == {
+    assert {r["node"].removeprefix(top): (r.get("value"), r.get("text")) for r in journal.rows} == {
         "/On": (1, None),
         "/Temp": (21.1, None),
         "/Curve": (None, "[0.1,2.0]"),
@@ -105,6 +105,19 @@ def test_it_keeps_up_with_a_server_whose_messages_are_small(opcua, cleanup, top)
     opcua.set([(f"{top}/n", n) for n in range(1, 400)])
     journal.wait_for(400)
     assert [row["value"] for row in journal.rows] == list(range(400))
+
+
+def test_a_backlog_that_spans_messages_comes_in_order_of_time(opcua, cleanup, top):
+    opcua.set({f"{top}/a": 0, f"{top}/b": 0})
+    opcua.ask("limit", 3)
+    cleanup.callback(opcua.ask, "limit", 1000)
+    journal = subscribe(cleanup, opcua, browse=top)
+    journal.wait_for(2)
+    state = {"type": "Int32", "status": "Good"}
+    changes = [(n, f"{top}/{name}") for n in range(1, 6) for name in "ab"]
+    opcua.ask("set", [(path, state | {"value": n, "time": 1000 * n}) for n, path in changes])
+    journal.wait_for(12)
+    assert [row["value"] for row in journal.rows[2:]] == sorted([1, 2, 3, 4, 5] * 2)
 
 
 def test_no_change_is_lost_or_repeated_when_the_network_fails(opcua, cleanup, top):

@@ -40,7 +40,7 @@ def be_born(node, temp=1, count=2):
 
 
 def values(journal):
-    return [(row["metric"], row["value"]) for row in journal.rows if "metric" in row]
+    return [(row["metric"], row.get("value")) for row in journal.rows if "metric" in row]
 
 
 def rejections(journal):
@@ -70,7 +70,7 @@ def test_every_type_of_value(node, journal):
     )
     journal.wait_for(1)
     expected = {kind: read for kind, (_, read) in cases.items()} | {"Pump/Rpm": (-3, None)}
-    assert {row["metric"]: (row["value"], row["text"]) for row in journal.rows} == expected
+    assert {row["metric"]: (row.get("value"), row.get("text")) for row in journal.rows} == expected
 
 
 def test_what_the_encoder_cannot_make(node, journal):
@@ -82,7 +82,7 @@ def test_what_the_encoder_cannot_make(node, journal):
     packed = Payload(uuid="SPBV1.0_COMPRESSED", body=gzip.compress(inner))
     node.send_bytes("DDATA", "press", [packed.SerializeToString()])
     journal.wait_for(3)
-    read = [row["text"] or row["value"] for row in journal.rows[-4:]]
+    read = [row.get("text") or row.get("value") for row in journal.rows[-4:]]
     assert read == [-7, "[-1,2]", "[true,false,true]", '["a",""]']
     assert not node.commands
 
@@ -97,7 +97,7 @@ def test_times_and_quality(node, journal):
     journal.wait_for(2)
     born, lost, past = journal.rows
     assert abs(datetime.fromisoformat(born["ts"]).timestamp() - time.time()) < 60
-    assert (lost["value"], lost["quality"], lost["historical"]) == (None, "stale", False)
+    assert (lost.get("value"), lost["quality"], lost["historical"]) == (None, "stale", False)
     assert (past["value"], past["ts"], past["historical"]) == (
         21,
         "1970-01-01T00:00:02+00:00",

@@ -1,7 +1,7 @@
 """A server's notifications as rows. A value that is not good is left out of its row."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -12,10 +12,11 @@ from tidegate.connectors.opcua.items import Item
 from tidegate.connectors.opcua.session import status_name
 from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.variants import plain
-from tidegate.connectors.readings import side_by_side, value_and_text
+from tidegate.connectors.readings import side_by_side, value_or_text
 
 _UNCERTAIN, _BAD = 0x4000_0000, 0x8000_0000
 _OVERFLOW = 0x0480
+_GOOD = '"quality":"good"'
 _NO_TIME = datetime(1601, 1, 2, tzinfo=UTC)
 """A time that a server leaves unset is at the start of its calendar."""
 
@@ -26,9 +27,10 @@ class Changes:
     """An item's handle is its place among those that were added."""
 
     def __init__(self, settings: OpcUaInput) -> None:
-        self._is_wide, self._clock = bool(settings.nodes), settings.clock
+        self._is_wide, self._is_local = bool(settings.nodes), settings.clock == "local"
         self._unusable = _BAD if settings.uncertain else _BAD | _UNCERTAIN
         self._names: list[tuple[str, str]] = []
+        self._noted: list[Change] = []
         self._last: list[object] = []
         self._unheard: dict[int, datetime] = {}
 
@@ -39,56 +41,57 @@ class Changes:
         self._unheard[len(self._names) - 1] = now
         return len(self._names) - 1
 
-    def rows(self, items: Sequence[ua.MonitoredItemNotification], sent: datetime) -> list[bytes]:
-        changes = self._in_order(items, sent)
+    def __len__(self) -> int:
+        return len(self._noted)
+
+    def rows(self) -> list[bytes]:
+        """Return those that were noted, in order of time. A server sends them item by item."""
+        changes, self._noted = _spelt(sorted(self._noted, key=itemgetter(0))), []
         if self._is_wide:
             return self._by_instance(changes)
         names = self._names
         return [
-            f'{{"ts":"{_iso(time)}","node":{names[handle][1]},'
-            f"{value_and_text(value)},{_quality(code)}}}".encode()
-            for time, handle, code, value in changes
+            f'{{"ts":"{ts}","node":{names[handle][1]},'
+            f"{value_or_text(value)},{_quality(code) if code else _GOOD}}}".encode()
+            for ts, handle, code, value in changes
         ]
 
-    def _in_order(
-        self, items: Sequence[ua.MonitoredItemNotification], sent: datetime
-    ) -> list[Change]:
-        changes, local = list[Change](), datetime.now(UTC)
+    def note(self, items: Sequence[ua.MonitoredItemNotification], sent: datetime) -> None:
+        last, unheard, local = self._last, self._unheard, self._is_local and datetime.now(UTC)
         for item in items:
             handle, data = item.ClientHandle, item.Value
-            if handle >= len(self._names):
-                continue
             code = data.StatusCode.value if data.StatusCode else 0
-            is_usable = not code & self._unusable
-            value = plain(data.Value) if is_usable else None
+            value = None if code & self._unusable else plain(data.Value)
+            time = data.SourceTimestamp or data.ServerTimestamp
             # A server may tell the present values again when a session is taken up.
-            if (told := (data.SourceTimestamp, code, value)) == self._last[handle]:
+            if handle >= len(last) or (told := (time, code, value)) == last[handle]:
                 continue
-            self._last[handle] = told
-            # A value that has gone bad may keep the source's time of the last good one.
-            time = data.SourceTimestamp if is_usable and self._clock == "source" else None
-            if not time or time < _NO_TIME:
-                time = max(time or _NO_TIME, data.ServerTimestamp or _NO_TIME)
-                time = sent if time == _NO_TIME else time
-            if self._unheard:
-                time = max(time, self._unheard.pop(handle, time))
-            changes.append((local if self._clock == "local" else time, handle, code, value))
-        changes.sort(key=itemgetter(0))
-        return changes
+            last[handle] = told
+            # A value that has gone bad may keep the time of the last good one.
+            if not time or time < _NO_TIME or code & self._unusable:
+                time = sent
+            if unheard:
+                time = max(time, unheard.pop(handle, time))
+            self._noted.append((local or time, handle, code, value))
 
-    def _by_instance(self, changes: list[Change]) -> list[bytes]:
+    def _by_instance(self, changes: Iterable[tuple[str, int, int, object]]) -> list[bytes]:
         names = self._names
         keyed = (
-            ((time, names[handle][0], code), names[handle][1], value)
-            for time, handle, code, value in changes
+            ((ts, names[handle][0], code), names[handle][1], value)
+            for ts, handle, code, value in changes
         )
         return [
-            f'{{"ts":"{_iso(time)}","id":{instance},{members},{_quality(code)}}}'.encode()
-            for (time, instance, code), members in side_by_side(keyed)
+            f'{{"ts":"{ts}","id":{instance},{members},{_quality(code)}}}'.encode()
+            for (ts, instance, code), members in side_by_side(keyed)
         ]
 
 
-_iso = lru_cache(64)(datetime.isoformat)
+def _spelt(changes: list[Change]) -> Iterator[tuple[str, int, int, object]]:
+    before, text = None, ""
+    for time, handle, code, value in changes:
+        if time != before:
+            before, text = time, time.isoformat()
+        yield text, handle, code, value
 
 
 @lru_cache(1024)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from asyncua import ua
@@ -33,19 +34,27 @@ class OpcUaSink(SinglySink):
     def __init__(self, settings: OpcUaOutput, schema: Schema, site: Site) -> None:
         super().__init__()
         self._settings, self._schema = settings, schema
-        self._session, self._runner = (
-            Session(settings, site.base),
-            asyncio.Runner(loop_factory=asyncio.new_event_loop),
-        )
+        self._session, self._runner = Session(settings, site.base), asyncio.Runner()
         self._space: Space | None = None
+        self._thread: ThreadPoolExecutor | None = None
+        """The event loop needs one of its own, since a caller's may be running another."""
 
     def close(self) -> None:
-        with self._runner:
-            self._runner.run(self._session.close())
+        thread, self._thread = self._thread, None
+        if thread:
+            with thread:
+                thread.submit(self._runner.run, self._session.close()).result()
+                thread.submit(self._runner.close).result()
 
     def _sender(self, parcel: Parcel) -> Callable[[int], str | None]:
         ids = ids_in(parcel, self._schema)
-        return lambda row: self._runner.run(self._send(parcel, ids[row], parcel.payloads[row]))
+        thread = self._thread = self._thread or ThreadPoolExecutor(1)
+
+        def send(row: int) -> str | None:
+            sending = self._send(parcel, ids[row], parcel.payloads[row])
+            return thread.submit(self._runner.run, sending).result()
+
+        return send
 
     async def _send(self, parcel: Parcel, instance: str | None, payload: bytes) -> str | None:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections import deque
 from datetime import UTC, datetime
 
@@ -19,6 +20,8 @@ _KEEP_ALIVE = 2.0
 _SHORTEST_INTERVAL = 0.01
 _MOST_IN_A_MESSAGE = 10_000
 _MOST_REQUESTS = 32
+_MOST_HELD, _HOLD = 1_000_000, 30.0
+"""A backlog that spans messages is sorted whole, or its later items' rows would be late."""
 _NUMBERS = 2**32
 
 
@@ -35,7 +38,7 @@ class Subscription:
         self._ahead, self._most_ahead = 1, _MOST_REQUESTS
         self.items: set[Item] = set()
         self.problems: list[str] = []
-        self.has_more = False
+        self.has_more, self._held_since = False, 0.0
 
     async def create(self) -> None:
         interval = max(seconds(self._settings.publish_every), _SHORTEST_INTERVAL)
@@ -58,10 +61,13 @@ class Subscription:
         new = [each for each in wanted if each not in self.items]
         now = await self._session.of_the_server(ua.ObjectIds.Server_ServerStatus_CurrentTime)
 
+        times = ua.TimestampsToReturn
+        own_time = times.Source if self._settings.clock == "source" else times.Server
+
         async def monitor(items: list[Item]) -> list[ua.MonitoredItemCreateResult]:
             requests = [self._request(each, now or datetime.now(UTC)) for each in items]
             return await self._session.client.uaclient.create_monitored_items(
-                ua.CreateMonitoredItemsParameters(self._id, ua.TimestampsToReturn.Both, requests)
+                ua.CreateMonitoredItemsParameters(self._id, own_time, requests)
             )
 
         for item, result in zip(new, await self._session.in_parts(new, monitor), strict=True):
@@ -83,7 +89,12 @@ class Subscription:
         messages = [*missed, last] if last.NotificationData else missed
         self._taken += (each.SequenceNumber for each in messages)
         self._next = last.SequenceNumber + bool(last.NotificationData)
-        return [row for message in messages for row in self._rows(message)]
+        if not self._changes:
+            self._held_since = time.monotonic()
+        for message in messages:
+            self._note(message)
+        may_hold = len(self._changes) < _MOST_HELD and time.monotonic() - self._held_since < _HOLD
+        return [] if self.has_more and may_hold else self._changes.rows()
 
     async def stop_waiting(self) -> None:
         """Call it before the connection is given up."""
@@ -124,7 +135,7 @@ class Subscription:
         except uaerrors.UaStatusCodeError:
             raise uaerrors.BadMessageNotAvailable from None
 
-    def _rows(self, message: ua.NotificationMessage) -> list[bytes]:
+    def _note(self, message: ua.NotificationMessage) -> None:
         items: list[ua.MonitoredItemNotification] = []
         for data in message.NotificationData or ():
             if isinstance(data, ua.StatusChangeNotification):
@@ -132,7 +143,7 @@ class Subscription:
                 raise LostError(f"the server has ended the subscription: {status}")
             if isinstance(data, ua.DataChangeNotification):
                 items += data.MonitoredItems or ()
-        return self._changes.rows(items, message.PublishTime)
+        self._changes.note(items, message.PublishTime)
 
     def _request(self, item: Item, now: datetime) -> ua.MonitoredItemCreateRequest:
         return ua.MonitoredItemCreateRequest(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tidegate.connectors.readings import as_json, side_by_side, value_and_text
+from tidegate.connectors.readings import as_json, side_by_side, value_or_text
 from tidegate.connectors.sparkplug.metrics import Birth, Reading, UnreadableError, instant
 from tidegate.connectors.sparkplug.settings import SparkplugInput
 
@@ -23,7 +23,7 @@ class Rows:
     def of_data(self, seq: int, time: int, member: str, readings: list[Reading]) -> list[str]:
         return [
             f'{_start(seq, each.time or time, member)},"metric":{_quoted(each.name)},'
-            f"{value_and_text(each.value)},{_remarks(each.quality, each.historical)}}}"
+            f"{value_or_text(each.value)},{_remarks(each.quality, each.historical)}}}"
             for each in readings
             if not each.name.startswith(_OF_THE_PROTOCOL)
         ]
