@@ -8,7 +8,7 @@ import pytest
 from tests.flows.drawing import draw, live_in, node, out
 from tests.models.samples import blobs, fares, numbers_of, taxi, taxi_labels, taxi_model, window_of
 from tests.spark.exports import application
-from tidegate.engines.training import spark_ml
+from tidegate.engines.spark import training
 
 ON_SPARK = ("--engine", "spark", "--master", "local[2]")
 
@@ -27,8 +27,8 @@ def assert_alike(found, expected):
 
 def test_both_engines_train_the_same_models(spark, shell, monkeypatch):
     """These groups overlap, and there are more rows than a sample, so the start decides."""
-    trained, original = [], spark_ml.SparkRows
-    monkeypatch.setattr(spark_ml, "SparkRows", lambda rows: trained.append(1) or original(rows))
+    trained, original = [], training.SparkRows
+    monkeypatch.setattr(training, "SparkRows", lambda rows: trained.append(1) or original(rows))
     shell.write("r.jsonl", [*blobs(4_500, spread=1.5), {"x": None}, {"x": -0.0, "flow rate": 0}])
     shell.write("s.jsonl", [*fares(200), {"km": "NaN", "minutes": 1, "fare": 1}])
     shell.write(

@@ -13,7 +13,8 @@ _MODULES = [
     *(_SUPPORT / f"{name}.py" for name in ("spellings", "places", "values", "readers", "inputs")),
     _SUPPORT.parents[2] / "engines" / "spark" / "kafka_source.py",
     *(_SUPPORT / f"{name}.py" for name in ("writers", "topics", "job", "live_job", "hosting")),
-    *(_SUPPORT.parents[2] / "engines" / "training" / f"{x}.py" for x in ("fitting", "spark_ml")),
+    _SUPPORT.parents[2] / "engines" / "training" / "fitting.py",
+    _SUPPORT.parents[2] / "engines" / "spark" / "training.py",
     _SUPPORT / "models.py",
 ]
 """Each after those that it imports."""

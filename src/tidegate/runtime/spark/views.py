@@ -55,8 +55,8 @@ class Views:
         return self._made[node]
 
     def _trained(self, node: Train) -> View:
+        from tidegate.engines.spark.training import trained
         from tidegate.engines.training.failures import reported_at
-        from tidegate.engines.training.spark_ml import trained
 
         rows = self._spark.table(self._made[node.input].name)
         with reported_at(node):

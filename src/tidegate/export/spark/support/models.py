@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from tidegate.engines.spark.training import trained
 from tidegate.engines.training.fitting import UntrainableError
-from tidegate.engines.training.spark_ml import trained
 from tidegate.export.spark.support.job import Job
 
 
