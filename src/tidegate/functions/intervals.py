@@ -44,6 +44,12 @@ def read_interval(text: str, unit: str | None, last_unit: str | None, span: Span
     return Length(int(months), length)
 
 
+def counts_weeks(text: str) -> bool:
+    """Whether an interval that is spelt out has no other unit."""
+    week = unit_length("week", None)
+    return all(unit_length(name, None) == week for _, name in _spelt_out(text, None))
+
+
 def _fields(text: str, first: str, last: str, span: Span | None) -> list[tuple[Fraction, str]]:
     first, last = first.removesuffix("s"), last.removesuffix("s")
     names: tuple[str, ...] = (first,)

@@ -12,6 +12,7 @@ from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 WEEK = 7 * DAY
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_SETS = dict.fromkeys(("", "*", "daily"), "mon-sun")
 _CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]))?"
 _PART = re.compile(r"(?:([^\W\d]+)(?:\s*-\s*([^\W\d]+))?)?\s*(?:([0-9:]+)\s*-\s*([0-9:]+))?")
 _PERIOD_HINT = "write it as in Mon-Fri 07:00-22:00, or Sat,Sun 09:00-12:00, 14:00-17:00"
@@ -51,6 +52,21 @@ def parse_hours(text: str) -> Hours | None:
     return Hours(edges, " ".join(text.split())) if edges else None
 
 
+def parse_period(days: str | None, start: str | None, end: str | None) -> list[tuple[int, int]]:
+    """Return where in a week each of a timetable row's periods opens, and its length."""
+    opens, closes = (_time_of_day((text or "").strip()) for text in (start, end))
+    if opens == DAY:
+        raise _wrong(f"a period cannot start at {start}", "write 00:00")
+    words = re.sub(r"\s*-\s*", "-", days or "").strip()
+    numbers: set[int] = set()
+    for part in filter(None, re.split(r"[\s,;]+", _DAY_SETS.get(words.casefold(), words))):
+        first, dash, last = part.partition("-")
+        numbers.update(_days(first, last if dash else first))
+    if not numbers:
+        raise _wrong(f"`{days}` names no day", "write days as in Mon-Fri, or Sat Sun")
+    return [(day * DAY + opens, (closes - opens) % DAY or DAY) for day in sorted(numbers)]
+
+
 def parse_cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
@@ -73,8 +89,7 @@ def _stretches(text: str) -> Iterator[tuple[int, int]]:
             raise _wrong(f"`{part or text}` is neither days nor times of day")
         first, last, start, end = found.groups()
         if first:
-            since, until = _day(first), _day(last or first)
-            waiting += ((since + count) % 7 for count in range((until - since) % 7 + 1))
+            waiting += _days(first, last or first)
         if start:
             days, waiting = waiting or days, []
             opens, closes = _time_of_day(start), _time_of_day(end)
@@ -82,6 +97,11 @@ def _stretches(text: str) -> Iterator[tuple[int, int]]:
                 raise _wrong(f"`{start}-{end}` has no length", "a whole day is 00:00-24:00")
             yield from ((day * DAY + opens, (closes - opens) % DAY or DAY) for day in days)
     yield from ((day * DAY, DAY) for day in waiting)
+
+
+def _days(first: str, last: str) -> list[int]:
+    since, until = _day(first), _day(last)
+    return [(since + count) % 7 for count in range((until - since) % 7 + 1)]
 
 
 def _day(name: str) -> int:

@@ -12,6 +12,8 @@ SECOND = 1_000 * MILLISECOND
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+MONTH = 31 * DAY
+"""The length of every month on a `Monthly` grid. The days that a month lacks take no time."""
 
 MAX_WINDOWS_PER_ROW = 100_000
 MAX_LENGTH = 1_000 * 366 * DAY
@@ -85,6 +87,29 @@ class Cumulate(Regular):
 
 
 @dataclass(frozen=True)
+class Monthly(Regular):
+    """Windows whose `size` counts calendar months, each as one `MONTH`, from January 1970."""
+
+
+@dataclass(frozen=True)
+class MonthlyHop(Monthly, Hop):
+    pass
+
+
+@dataclass(frozen=True)
+class MonthlyCumulate(Monthly, Cumulate):
+    pass
+
+
+@dataclass(frozen=True)
+class Timetabled:
+    """The periods that a table lists."""
+
+    timetable: str
+    """The id of its node, as that was written."""
+
+
+@dataclass(frozen=True)
 class Session:
     gap: int
     keys: tuple[str, ...] = ()
@@ -100,7 +125,7 @@ WindowShape = Hop | Cumulate | Session
 class WindowColumns:
     """The columns of a stream that say which window a row belongs to, where it still has them."""
 
-    shape: WindowShape
+    shape: WindowShape | Timetabled
     start: str | None
     end: str | None
     time: str | None

@@ -1,12 +1,14 @@
 """From the arguments of a chain's methods to SQL. What the user wrote gets a line of its own."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 
-from tidegate.diagnostics import mistake
+from tidegate.diagnostics import ProgramError, mistake
 from tidegate.formats.durations import parse_duration
-from tidegate.lang.sql.quoting import quoted
+from tidegate.functions.intervals import counts_weeks, read_interval
+from tidegate.lang.sql.quoting import quoted, string
 from tidegate.plan import builder
 from tidegate.plan.nodes import Node
 
@@ -48,6 +50,8 @@ def clause(words: str, items: Iterable[str]) -> str:
 def interval(length: Length) -> str:
     if isinstance(length, timedelta):
         microseconds = length // timedelta(microseconds=1)
+    elif isinstance(length, str) and _is_on_the_calendar(length):
+        return f"INTERVAL {string(length)}"
     elif isinstance(length, str):
         sign = -1 if length.startswith("-") else 1
         microseconds = sign * parse_duration(length.removeprefix("-"))
@@ -55,6 +59,12 @@ def interval(length: Length) -> str:
         message = f"{length!r} is not a length of time"
         raise mistake("bad-duration", message, hint='give its unit, as in "10 s", or a timedelta')
     return f"INTERVAL '{Decimal(microseconds).scaleb(-6).normalize():f}' SECOND"
+
+
+def _is_on_the_calendar(length: str) -> bool:
+    with suppress(ProgramError):
+        return read_interval(length, None, None, None).months > 0 or counts_weeks(length)
+    return False
 
 
 def time_column(node: Node, given: str | None = None) -> str:

@@ -129,6 +129,11 @@ class Stream:
         keys = ", ".join(expressions(self._node, by))
         return self._windows("session", time, gap, partition=keys and f"PARTITION BY ({keys})")
 
+    def periods(self, timetable: Stream, *, time: str | None = None) -> Stream:
+        """Take the windows from a table of `name`, `days`, `start` and `end`, as of shifts."""
+        column = clauses.time_column(self._node, time)
+        return self._then("periods", f"SELECT * FROM PERIODS(this, {column}, other)", timetable)
+
     def group_by(self, /, *keys: str, **computed: str) -> Groups:
         return Groups(self, keys, computed)
 

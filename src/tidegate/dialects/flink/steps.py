@@ -42,6 +42,7 @@ _LACKS = {
     "contexts": "a context",
     "rules": "rules and controllers",
     "services": "a call of a service",
+    "timetables": "PERIODS or `duration_where`",
 }
 
 

@@ -29,7 +29,7 @@ from tidegate.functions.sql_times import (
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Aggregate, Node, Window
 from tidegate.plan.types import DOUBLE
-from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Regular, Session
+from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Monthly, Regular, Session
 
 TIES = "Rows that tie in an order may be taken in any, and not in that in which they came."
 _BOUNDS = ("window_start", "window_end", "window_time")
@@ -66,6 +66,8 @@ def window(script: Script, name: str, node: Window, source: View) -> View:
     require_time(script, source, "a window")
     if node.includes_end:
         raise FLINK.refusal("a window that includes its end")
+    if isinstance(node.shape, Monthly):
+        raise FLINK.refusal("windows of calendar months")
     shape, items = node.shape, source.instants()
     if isinstance(shape, Session):
         require_plain_keys(node, shape.keys)
@@ -131,27 +133,20 @@ def _placement(script: Script, shape: Regular | Session) -> tuple[bool, int]:
     """Return whether the windows lie on the zone's clock or else on UTC's, and their offset."""
     zone = script.zone
     shifts = {ZoneInfo(zone).utcoffset(day) or timedelta() for day in _COMING_YEARS}
+    if script.live and len(shifts) > 1:
+        hint = "its windows lose or merge rows when the clocks change: use the zone UTC"
+        raise FLINK.refusal(f"windows of a live stream in {zone}", hint=hint)
     if isinstance(shape, Session):
-        origin, period = 0, 1
-    else:
-        origin, period = (
-            shape.origin(zone),
-            shape.size if isinstance(shape, Cumulate) else shape.step,
-        )
-        if shape.follows_clocks(zone):
-            is_hourly = shape.step > HOUR and not (shape.step % HOUR or shape.offset % HOUR)
-            if len(shifts) > 1 and not (
-                is_hourly and max(shifts) - min(shifts) == timedelta(hours=1)
-            ):
-                hint = "use windows that start and end on whole hours, or the zone UTC"
-                raise FLINK.refusal(f"these windows where the clocks of {zone} change", hint=hint)
-            return True, origin % period
-    if not script.live:
-        return zone == "UTC", origin % period
-    if len(shifts) > 1:
-        hint = "it would merge the two hours that the clocks show twice: use the zone UTC"
-        raise FLINK.refusal(f"short windows or sessions of a live stream in {zone}", hint=hint)
-    return True, (origin + shifts.pop() // timedelta.resolution) % period
+        return True, 0
+    origin, period = shape.origin(zone), shape.size if isinstance(shape, Cumulate) else shape.step
+    if not shape.follows_clocks(zone):
+        shift = shifts.pop() // timedelta.resolution if script.live else 0
+        return script.live or zone == "UTC", (origin + shift) % period
+    is_hourly = shape.step > HOUR and not (shape.step % HOUR or shape.offset % HOUR)
+    if len(shifts) > 1 and not (is_hourly and max(shifts) - min(shifts) == timedelta(hours=1)):
+        hint = "use windows that start and end on whole hours, or the zone UTC"
+        raise FLINK.refusal(f"these windows where the clocks of {zone} change", hint=hint)
+    return True, origin % period
 
 
 def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:

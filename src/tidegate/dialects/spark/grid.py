@@ -5,7 +5,7 @@ A window is known by its tick: the reading of the zone's clock from which it tak
 
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.spark.text import duration, micros, plus
-from tidegate.plan.windows import DAY, HOUR, Cumulate, Regular
+from tidegate.plan.windows import DAY, HOUR, Cumulate, Monthly, Regular
 
 _MOST_COPIES = 100
 """Spark's own function writes out a projection for each window of a row."""
@@ -13,6 +13,8 @@ _MOST_COPIES = 100
 
 class Grid:
     def __init__(self, shape: Regular, zone: str) -> None:
+        if isinstance(shape, Monthly):
+            raise SPARK.refusal("windows of calendar months")
         self._size, self._step, self._origin = shape.size, shape.step, shape.origin(zone)
         self._cumulates = isinstance(shape, Cumulate)
         self._zone = SPARK.text(SPARK.zone(zone))

@@ -2,6 +2,7 @@
 
 from tidegate.plan import nodes
 from tidegate.plan.nodes import Node
+from tidegate.plan.nodes.timetables import Periods
 from tidegate.plan.windows import Session
 
 _ROW_BY_ROW = (nodes.Project, nodes.Filter, nodes.HoldBack, nodes.Unnest, nodes.Union, nodes.Limit)
@@ -22,5 +23,7 @@ def heeds_watermark(node: Node) -> tuple[Node, ...]:
 def passes_watermark(node: Node) -> tuple[Node, ...]:
     if isinstance(node, nodes.TableJoin):
         return (node.left,)
+    if isinstance(node, Periods):
+        return (node.input,)
     is_grid = isinstance(node, nodes.Window) and not heeds_watermark(node)
     return node.inputs if is_grid or isinstance(node, _ROW_BY_ROW) else ()

@@ -41,6 +41,7 @@ _BY_MODULE = {
     "relations": "a bracket window",
     "rules": "a rule",
     "services": "a service call",
+    "timetables": "PERIODS or `duration_where`",
 }
 
 

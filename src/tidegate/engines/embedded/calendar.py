@@ -51,24 +51,21 @@ class Calendar:
         return instants, opens
 
     def _edges_of_week(self, week: int) -> list[tuple[int, bool]]:
-        monday = _FIRST_MONDAY + timedelta(weeks=week)
-        return [
-            (self._instant(monday + timedelta(microseconds=offset)), opens)
-            for offset, opens in self._hours.edges
-        ]
+        return [(instant_in_week(week, at, self._zone), opens) for at, opens in self._hours.edges]
 
-    def _instant(self, local: datetime) -> int:
-        first, second = (to_instant(local.replace(tzinfo=self._zone, fold=n)) for n in (0, 1))
-        if first <= second:
-            return first
-        seconds = range(second, first + 1, SECOND)
-        offset = to_datetime(second).astimezone(self._zone).utcoffset()
-        changed = bisect_right(
-            seconds,
-            False,
-            key=lambda x: to_datetime(x).astimezone(self._zone).utcoffset() != offset,
-        )
-        return seconds[changed]
+
+def instant_in_week(week: int, offset: int, zone: ZoneInfo) -> int:
+    """Return when the zone's clocks first reach `offset` after the midnight of a week's Monday."""
+    local = _FIRST_MONDAY + timedelta(weeks=week, microseconds=offset)
+    first, second = (to_instant(local.replace(tzinfo=zone, fold=n)) for n in (0, 1))
+    if first <= second:
+        return first
+    seconds = range(second, first + 1, SECOND)
+    shift = to_datetime(second).astimezone(zone).utcoffset()
+    changed = bisect_right(
+        seconds, False, key=lambda x: to_datetime(x).astimezone(zone).utcoffset() != shift
+    )
+    return seconds[changed]
 
 
 def moments(cron: str, zone: str, start: int, *, backwards: bool = False) -> Iterator[int]:
@@ -80,6 +77,10 @@ def moments(cron: str, zone: str, start: int, *, backwards: bool = False) -> Ite
     for instant in map(to_instant, CronSim(cron, near, reverse=backwards)):
         if instant < start if backwards else instant > start:
             yield (start := instant)
+
+
+def weeks_of(instants: Ints) -> Ints:
+    return (instants // WEEK).clip(0, _LAST_WEEK)
 
 
 def _week_of(instant: int) -> int:

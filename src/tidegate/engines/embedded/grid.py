@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, owners, ranges
-from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Regular
+from tidegate.plan.windows import HOUR, MILLISECOND, MONTH, Cumulate, Monthly, Regular
 
 Times = TypeVar("Times", int, Ints)
 
@@ -31,6 +31,7 @@ class Grid:
     def __init__(self, shape: Regular, zone: str) -> None:
         self._step, self._size, self._origin = shape.step, shape.size, shape.origin(zone)
         self._cumulates = isinstance(shape, Cumulate)
+        self._monthly = isinstance(shape, Monthly)
         self._per_period = shape.windows_per_row
         self._first_length = shape.step if self._cumulates else shape.size
         self.tumbles = shape.size == shape.step
@@ -39,6 +40,7 @@ class Grid:
     def span(self, times: Ints) -> tuple[Ints, Ints]:
         """Return the first and the last window of each time. With none, the first is greater."""
         elapsed = self._on_the_clock(times) - self._origin
+        elapsed = _in_even_months(elapsed) if self._monthly else elapsed
         steps = elapsed // self._step
         if self.tumbles:
             return steps, steps
@@ -52,22 +54,26 @@ class Grid:
 
     def starts(self, windows: Ints) -> Ints:
         if self._cumulates:
-            return self._instants(self._origin + windows // self._per_period * self._size)
-        return self._instants(self._origin + windows * self._step)
+            return self._after(windows // self._per_period * self._size)
+        return self._after(windows * self._step)
 
     def ends(self, windows: Ints) -> Ints:
-        return self._instants(self._origin + self._first_length + windows * self._step)
+        return self._after(self._first_length + windows * self._step)
 
     def expand(self, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """List the windows of each span: which span each belongs to, and its number."""
         counts = np.maximum(last - first + 1, 0)
         spans, windows = owners(counts), ranges(first, counts)
-        if self._zone is None:
+        if self._zone is None and not self._monthly:
             return spans, windows
-        # Where the clocks go forward, windows that end in the missing hour can coincide.
+        # Windows coincide if they end in an hour that the clocks skip, or a day that a month lacks.
         distinct = self.ends(windows) != self.ends(windows + 1)
         distinct |= self.starts(windows) != self.starts(windows + 1)
         return spans[distinct], windows[distinct]
+
+    def _after(self, elapsed: Ints) -> Ints:
+        elapsed = _in_real_months(elapsed) if self._monthly else elapsed
+        return self._instants(self._origin + elapsed)
 
     def _on_the_clock(self, times: Ints) -> Ints:
         """Read the zone's clock, which stands still while an hour is repeated."""
@@ -92,6 +98,21 @@ class Grid:
     def _localized(self, readings: Ints) -> pl.Series:
         naive = pl.Series(readings).cast(pl.Datetime("us"))
         return naive.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
+
+
+def _in_even_months(readings: Ints) -> Ints:
+    months = readings.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+    return months * MONTH + (readings - _month_starts(months))
+
+
+def _in_real_months(elapsed: Ints) -> Ints:
+    months, rest = np.divmod(elapsed, MONTH)
+    readings: Ints = np.minimum(_month_starts(months) + rest, _month_starts(months + 1))
+    return readings
+
+
+def _month_starts(months: Ints) -> Ints:
+    return months.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
 
 
 def _next_hour(readings: Ints) -> Ints:

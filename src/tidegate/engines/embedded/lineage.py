@@ -8,6 +8,7 @@ from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Accumulate, Edits, Slide
 from tidegate.plan.nodes.services import Invoke
+from tidegate.plan.nodes.timetables import Placing
 
 
 class Lineage:
@@ -54,5 +55,7 @@ def waits_for_time(node: Node, source: Node) -> bool:
         return isinstance(node, Slide | Accumulate)
     if isinstance(node, nodes.TemporalJoin):
         return source != node.right
+    if isinstance(node, Placing):
+        return source != node.timetable
     timed = nodes.Window | nodes.Aggregate | nodes.TopN | nodes.Over | nodes.IntervalJoin
     return isinstance(node, timed | nodes.WindowJoin | Match | Invoke)

@@ -51,6 +51,8 @@ class AggregateFunction:
     """Its check takes `ignore_nulls`, which is true in a group, and with OVER only if asked."""
     counts: bool = False
     """Whether no rows give 0, not NULL."""
+    holds_state: bool = False
+    """Whether a key has a result in each window after its first, even with no row there."""
     source: str = ""
     """For a user's function, a digest of its code."""
     sql: Sql = NO_SQL

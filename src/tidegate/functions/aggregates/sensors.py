@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from tidegate.functions.aggregates import folds, sql_orders
@@ -11,7 +12,7 @@ from tidegate.functions.aggregates.forms import Folded, Operands
 from tidegate.functions.casts import coerce
 from tidegate.functions.floats import divided
 from tidegate.functions.lazy import pl
-from tidegate.plan.expressions import Expression
+from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.types import DOUBLE
 from tidegate.plan.windows import SECOND
 
@@ -29,13 +30,27 @@ def _since(of: Operands) -> pl.Expr:
     return pl.coalesce(of.column("previous_time"), of.column("time"))
 
 
-def _time_weighted_average(of: Operands) -> Folded:
+def _check_state(condition: Expression, time: Expression) -> Typed:
+    require_condition(condition)
+    return Typed([condition, time], DOUBLE)
+
+
+def _average(area: pl.Expr, length: pl.Expr, last: pl.Expr) -> pl.Expr:
+    return pl.when(length > 0).then(area / length).otherwise(last)
+
+
+def _seconds(area: pl.Expr, *_: pl.Expr) -> pl.Expr:
+    return divided(area, pl.lit(SECOND))
+
+
+def _of_held(result: Callable[[pl.Expr, pl.Expr, pl.Expr], pl.Expr], of: Operands) -> Folded:
+    """`result` takes the area under the values, the time that they span, and the last of them."""
+
     def finish(
         area: pl.Expr, start: pl.Expr, end: pl.Expr, last_time: pl.Expr, _: pl.Expr, last: pl.Expr
     ) -> pl.Expr:
         end = pl.coalesce(end, last_time)
-        average = (area + last * (end - last_time)) / (end - start)
-        return pl.when(end > start).then(average).otherwise(last)
+        return result(area + last * (end - last_time), end - start, last)
 
     time = of.column("time")
     since = pl.when(time.is_not_null()).then(pl.max_horizontal(_since(of), of.column("start")))
@@ -95,9 +110,19 @@ FUNCTIONS = (
         "time_weighted_avg",
         "time_weighted_avg(x)",
         "The mean over time, where each value holds until the next or the window's end.",
-        form=_time_weighted_average,
+        form=partial(_of_held, _average),
         options=(),
         depends_on_order=True,
+    ),
+    _INCREASE.renamed(
+        "duration_where",
+        "duration_where(condition)",
+        "The seconds for which a condition held. A NULL changes nothing, and a quiet key reports.",
+        check=_check_state,
+        form=partial(_of_held, _seconds),
+        options=(),
+        depends_on_order=True,
+        holds_state=True,
     ),
     _INCREASE,
     _INCREASE.renamed(

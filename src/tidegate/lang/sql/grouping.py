@@ -13,12 +13,8 @@ from tidegate.lang.sql.relations.collapse import Collapsing
 from tidegate.lang.sql.select_binder import GroupWindow, SelectBinder
 from tidegate.lang.sql.subqueries import linked_back
 from tidegate.lang.sql.syntax import Clause, GroupBy
-from tidegate.lang.sql.window_functions import (
-    LENGTHS,
-    for_each,
-    group_window_arguments,
-    window_shape,
-)
+from tidegate.lang.sql.window_functions import LENGTHS, for_each, group_window_arguments
+from tidegate.lang.sql.window_shapes import window_shape
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression, Literal

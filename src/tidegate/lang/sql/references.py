@@ -27,12 +27,9 @@ def streams_read(node: Syntax, hidden: frozenset[str] = frozenset()) -> Iterator
             yield from streams_read(cte.query, hidden)
             hidden |= {cte.name.key}
         children = [child for child in children if not isinstance(child, View)]
-    elif (
-        isinstance(node, Table)
-        and isinstance(name := _source(node), Word)
-        and name.key not in hidden
-    ):
-        yield name
+    elif isinstance(node, Table):
+        read = _source(node), (window := _window(node)) and window.timetable
+        yield from (name for name in read if isinstance(name, Word) and name.key not in hidden)
     for child in children:
         yield from streams_read(child, hidden)
 

@@ -15,17 +15,15 @@ from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.patterns.syntax import MatchRecognize
 from tidegate.lang.sql.relations.brackets import bracketed
 from tidegate.lang.sql.syntax import Query, Table
-from tidegate.lang.sql.window_functions import (
-    WindowArguments,
-    for_each,
-    window_arguments,
-    window_shape,
-)
+from tidegate.lang.sql.timetables import bind_timetable
+from tidegate.lang.sql.window_functions import WindowArguments, for_each, window_arguments
+from tidegate.lang.sql.window_shapes import window_shape
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Node, Unnest, Values
-from tidegate.plan.types import BIGINT, DATE, INT, TIMESTAMP, ArrayType, Schema, StructType
+from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, ArrayType, Schema, StructType
+from tidegate.plan.windows import WindowShape
 
 
 @dataclass(frozen=True)
@@ -102,23 +100,35 @@ def _windowed(function: FunctionCall, arguments: WindowArguments, context: Conte
     # The columns of an earlier window give way to this one's.
     taken = builder.Names(entry.name for entry in entries)
     start, end, time = map(taken.fresh, WINDOW_NAMES)
+    names = start, end, time
     kept = [entry for entry in entries if entry.name.casefold() not in WINDOW_NAMES]
-    added = map(Column, (start, end, time), [TIMESTAMP] * 3)
-    scope = Scope((*kept, *map(Entry, [None] * 3, WINDOW_NAMES, added)), data.scope.incomplete)
+    added = list(map(Entry, [None] * 3, WINDOW_NAMES, map(Column, names, [TIMESTAMP] * 3)))
+    if arguments.timetable:
+        label = "window_name" if any(entry.name.casefold() == "name" for entry in kept) else "name"
+        added.append(Entry(None, label, Column(name := taken.fresh(label), STRING)))
+    scope = Scope((*kept, *added), data.scope.incomplete)
+
+    def layout() -> Node | WindowShape:
+        if (table := arguments.timetable) is None:
+            return window_shape(function.name.key, arguments.lengths, binder)
+        return bind_timetable(_rows(table, context), table.span)
 
     node, span = None, function.span
     with context.mistakes.gathered(span):
         values, shape = both(
-            lambda: binder.bind_all([arguments.time, *arguments.partition]),
-            lambda: window_shape(function.name.key, arguments.lengths, binder),
+            lambda: binder.bind_all([arguments.time, *arguments.partition]), layout
         )
         if data.node is not None:
             clock, *keys = values
             clock = coerce(clock, TIMESTAMP) if clock.type == DATE else clock
             rows, (column, *key_names) = builder.as_columns(data.node, [clock, *keys], taken, span)
-            shape = for_each(shape, key_names)
             with context.mistakes.gathered(arguments.time.span):
-                node = builder.window(rows, column, shape, (start, end, time), span=span)
+                if isinstance(shape, Node):
+                    node = builder.periods(rows, column, shape, (*names, name), span=span)
+                else:
+                    node = builder.window(
+                        rows, column, for_each(shape, key_names), names, span=span
+                    )
     return Relation(node, scope).settled(span)
 
 

@@ -1,11 +1,9 @@
-"""The arguments of TUMBLE, HOP, CUMULATE and SESSION, in FROM and in GROUP BY."""
+"""The arguments of TUMBLE, HOP, CUMULATE, SESSION and PERIODS, in FROM and in GROUP BY."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
-from tidegate.lang.common.binder import ExpressionBinder
-from tidegate.lang.common.gathering import each
 from tidegate.lang.common.syntax import (
     FunctionCall,
     Named,
@@ -16,7 +14,7 @@ from tidegate.lang.common.syntax import (
     unwrapped,
 )
 from tidegate.lang.sql.syntax import Clause, Query, Subquery
-from tidegate.plan.windows import Cumulate, Hop, Session, WindowShape
+from tidegate.plan.windows import Session, WindowShape
 
 LENGTHS = {
     "tumble": ("size", "offset"),
@@ -24,6 +22,7 @@ LENGTHS = {
     "cumulate": ("step", "size", "offset"),
     "session": ("gap",),
 }
+WINDOW_FUNCTIONS = {**LENGTHS, "periods": ("timetable",)}
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,13 @@ class WindowArguments:
     partition: tuple[Syntax, ...]
     time: Syntax
     lengths: Mapping[str, Syntax]
+    timetable: Word | Query | None
 
 
 def window_arguments(call: FunctionCall) -> WindowArguments:
     """Sort out the arguments of a window function in FROM."""
-    if call.name.key not in LENGTHS:
-        names = [name.upper() for name in (*LENGTHS, "unnest")]
+    if call.name.key not in WINDOW_FUNCTIONS:
+        names = [name.upper() for name in (*WINDOW_FUNCTIONS, "unnest")]
         hint = did_you_mean(call.name.text, names) or f"FROM can call {', '.join(names)}"
         message = f"there is no table function `{call.name.text}`"
         raise mistake("unknown-function", message, call.name.span, hint)
@@ -55,11 +55,16 @@ def window_arguments(call: FunctionCall) -> WindowArguments:
     time = given.pop("timecol")
     if _is_descriptor(time) and isinstance(time, FunctionCall):
         time = time.arguments[0]
-    data = unwrapped(data)
-    source = data.query if isinstance(data, Subquery) else bare_name(data)
+    timetable = _rows(call, given.pop("timetable"), "a table") if "timetable" in given else None
+    return WindowArguments(_rows(call, data, "a stream"), keys, time, given, timetable)
+
+
+def _rows(call: FunctionCall, argument: Syntax, kind: str) -> Word | Query:
+    argument = unwrapped(argument)
+    source = argument.query if isinstance(argument, Subquery) else bare_name(argument)
     if source is None:
-        raise _misused(call, "a window reads a stream or a subquery", data)
-    return WindowArguments(source, keys, time, given)
+        raise _misused(call, f"a window reads {kind} or a subquery", argument)
+    return source
 
 
 def group_window_arguments(call: FunctionCall) -> tuple[Syntax, Mapping[str, Syntax]]:
@@ -71,17 +76,6 @@ def group_window_arguments(call: FunctionCall) -> tuple[Syntax, Mapping[str, Syn
 def for_each(shape: WindowShape, keys: Sequence[str]) -> WindowShape:
     """Give each key sessions of its own. Other windows are the same for every key."""
     return Session(shape.gap, tuple(keys)) if isinstance(shape, Session) else shape
-
-
-def window_shape(
-    function: str, lengths: Mapping[str, Syntax], binder: ExpressionBinder
-) -> WindowShape:
-    of = dict(zip(lengths, each(binder.length, lengths.values()), strict=True))
-    if function == "session":
-        return Session(of["gap"])
-    if function == "cumulate":
-        return Cumulate(of["size"], of["step"], of.get("offset", 0))
-    return Hop(of["size"], of.get("slide", of["size"]), of.get("offset", 0))
 
 
 def _is_descriptor(argument: Syntax) -> bool:
@@ -106,7 +100,7 @@ def _take_more_keys(call: FunctionCall, arguments: list[Syntax]) -> list[Syntax]
 def _by_name(
     call: FunctionCall, arguments: Sequence[Syntax], first: tuple[str, ...]
 ) -> dict[str, Syntax]:
-    names = first + LENGTHS[call.name.key]
+    names = first + WINDOW_FUNCTIONS[call.name.key]
     given: dict[str, Syntax] = {}
     for position, argument in enumerate(arguments):
         if isinstance(argument, Named):
@@ -127,6 +121,8 @@ def _by_name(
 def _misused(
     call: FunctionCall, message: str, place: Syntax, first: tuple[str, ...] = ("data", "timecol")
 ) -> ProgramError:
-    names = ", ".join(first + LENGTHS[call.name.key]).replace(", offset", "[, offset]")
-    hint = f"write {call.name.key.upper()}({names}), with lengths like INTERVAL '10' MINUTE"
+    names = ", ".join(first + WINDOW_FUNCTIONS[call.name.key]).replace(", offset", "[, offset]")
+    like = "lengths like INTERVAL '10' MINUTE"
+    given = like if call.name.key in LENGTHS else "a table of name, days, start and end"
+    hint = f"write {call.name.key.upper()}({names}), with {given}"
     return mistake("bad-window", message, place.span, hint)

@@ -23,9 +23,10 @@ from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.nodes.services import Beats, Invoke
+from tidegate.plan.nodes.timetables import Carry, Periods, holds_state
 from tidegate.plan.nodes.training import Train
 from tidegate.plan.types import TIMESTAMP
-from tidegate.plan.windows import Cumulate, Session
+from tidegate.plan.windows import MONTH, Cumulate, Monthly, Session, Timetabled
 
 _CAPTION_WIDTH = 52
 
@@ -96,8 +97,14 @@ def _describe(node: Node) -> list[str]:
         case nodes.Unnest():
             added = identifiers(filter(None, (node.element, node.ordinality)))
             return ["Left unnest" if node.outer else "Unnest", f"{sql(node.array)} AS {added}"]
-        case nodes.Window():
+        case nodes.Window() | Periods():
             return _window(node)
+        case Carry():
+            shape, *lengths = filter(None, _window(node))
+            quiet = "also for keys with no row" * any(holds_state(call) for _, call in node.calls)
+            windows, keys = f"{shape.lower()} {', '.join(lengths)}", identifiers(node.keys)
+            details = _clause("for each", keys), *_definitions(node.calls), quiet
+            return ["Window aggregate, carried over", windows, *details]
         case nodes.Aggregate():
             keys = _clause("group by", ", ".join(_definitions(node.keys)))
             title = "Window aggregate" if node.window else "Aggregate"
@@ -153,17 +160,24 @@ def _partitions(node: nodes.Over | nodes.TopN) -> list[str]:
     ]
 
 
-def _window(node: nodes.Window) -> list[str]:
+def _window(node: nodes.Window | Periods | Carry) -> list[str]:
     shape, time = node.shape, f"on {identifier(node.time_column)}"
     if isinstance(shape, Session):
         keys = _clause("partition by", identifiers(shape.keys))
         return ["Session", f"{time}, gap {interval(shape.gap)}", keys]
-    size = f"{time}, size {interval(shape.size)}"
+    if isinstance(shape, Timetabled):
+        return ["Periods", time]
+
+    def length(value: int) -> str:
+        in_months = isinstance(shape, Monthly) and value >= MONTH
+        return f"INTERVAL '{value // MONTH}' MONTH" if in_months else interval(value)
+
+    size = f"{time}, size {length(shape.size)}"
     offset = f"offset {interval(shape.offset)}" if shape.offset else ""
     if shape.size == shape.step:
         return ["Tumble", size, offset]
     title = "Cumulate" if isinstance(shape, Cumulate) else "Hop"
-    return [title, size, f"step {interval(shape.step)}", offset]
+    return [title, size, f"step {length(shape.step)}", offset]
 
 
 def _join(node: nodes.Join) -> list[str]:

@@ -16,6 +16,7 @@ from tidegate.plan.builder.time import (
     constant_length,
     event_time,
     implied_window_columns,
+    periods,
     timed,
     window,
 )
@@ -39,6 +40,7 @@ __all__ = [
     "limit",
     "limit_each",
     "over",
+    "periods",
     "project",
     "reported",
     "select",

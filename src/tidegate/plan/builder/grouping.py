@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tidegate.diagnostics import Span
+from tidegate.plan.builder.carrying import carried, carrier
 from tidegate.plan.builder.columns import Named, Names, columns_of, select
 from tidegate.plan.builder.relations import kept_current
 from tidegate.plan.builder.streaming import sorted_by
@@ -26,6 +27,8 @@ def aggregate(
     NULL.
     """
     keys, calls = tuple(keys), tuple(calls)
+    if reason := carrier(node, keys, calls):
+        return carried(node, keys, calls, fills or {}, reason, span)
     wanted = [name for name, _ in (*keys, *calls)]
     names = Names(wanted)
     implied = implied_window_columns(node, [k.name for _, k in keys if isinstance(k, Column)])

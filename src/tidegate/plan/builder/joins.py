@@ -12,7 +12,7 @@ from tidegate.plan.builder.time import constant_length
 from tidegate.plan.expressions import Call, Column, Expression, conjunction, conjuncts
 from tidegate.plan.nodes import IntervalJoin, JoinKey, JoinKind, Node, TableJoin, WindowJoin
 from tidegate.plan.types import INTERVAL, NULL, TIMESTAMP
-from tidegate.plan.windows import Hop
+from tidegate.plan.windows import Hop, Timetabled
 
 _SWAPPED: dict[JoinKind, JoinKind] = {
     "inner": "inner",
@@ -135,7 +135,7 @@ def _window_join(
     if not (ours and theirs and ours.end and theirs.end):
         return None
     pairs = [(ours.end, theirs.end), (ours.time, theirs.time)]
-    if ours.shape == theirs.shape and isinstance(ours.shape, Hop):
+    if ours.shape == theirs.shape and isinstance(ours.shape, Hop | Timetabled):
         pairs.append((ours.start, theirs.start))
     for key in equalities(terms, left, right):
         match key.left, key.right:

@@ -23,8 +23,9 @@ from tidegate.plan.nodes import (
 )
 from tidegate.plan.nodes.relations import Origin
 from tidegate.plan.nodes.rows import new_names
+from tidegate.plan.nodes.timetables import Periods
 from tidegate.plan.types import INTERVAL, TIMESTAMP
-from tidegate.plan.windows import Hop, Session, WindowShape
+from tidegate.plan.windows import Hop, Session, Timetabled, WindowShape
 
 WINDOW_NAMES = ("window_start", "window_end", "window_time")
 
@@ -44,15 +45,29 @@ def window(
     *,
     span: Span | None = None,
 ) -> Node:
+    rows, includes_end = _placeable(node, time, span, closes=not isinstance(shape, Session))
+    return Window(rows, time, shape, names, includes_end=includes_end, span=span)
+
+
+def periods(
+    node: Node, time: str, timetable: Node, names: tuple[str, ...], *, span: Span | None = None
+) -> Node:
+    """`names` are those of a window's columns, and then that of the period's name."""
+    rows, includes_end = _placeable(node, time, span, closes=True)
+    shape = Timetabled(timetable.id)
+    return Periods(rows, timetable, time, shape, names, includes_end, span=span)
+
+
+def _placeable(node: Node, time: str, span: Span | None, *, closes: bool) -> tuple[Node, bool]:
+    """Return rows that are fit for windows, and whether their times are the ends of periods."""
     node.require_appending("a window")
     if (found := node.column(time).type) != TIMESTAMP:
         stamps = [f"`{field.name}`" for field in node.schema if field.type == TIMESTAMP]
         hint = f"use {' or '.join(stamps)}" if stamps else f"declare `{time}` as TIMESTAMP"
         message = f"a window needs a TIMESTAMP column, but `{time}` is {found}"
         raise mistake("type-mismatch", message, hint=hint)
-    closing = None if isinstance(shape, Session) else closing_periods(node, time)
-    rows = timed(closing or node, time, span=span)
-    return Window(rows, time, shape, names, includes_end=closing is not None, span=span)
+    closing = closing_periods(node, time) if closes else None
+    return timed(closing or node, time, span=span), closing is not None
 
 
 def event_time(node: Node) -> Column | None:
@@ -65,7 +80,7 @@ def event_time(node: Node) -> Column | None:
 def _event_time(node: Node) -> str | None:
     """Remembered, or each step of a long chain would walk all those before it."""
     match node:
-        case Window():
+        case Window() | Periods():
             return node.time_column
         case Origin():
             return node.instant
@@ -92,7 +107,7 @@ def implied_window_columns(node: Node, keys: Collection[str]) -> tuple[str, ...]
     shape = columns.shape
     # Sessions of different partitions can share one bound and not the other.
     one_series = not isinstance(shape, Session) or set(shape.keys) <= set(keys)
-    start_fixes_end = one_series and isinstance(shape, Hop | Session)
+    start_fixes_end = one_series and isinstance(shape, Hop | Session | Timetabled)
     if not (
         columns.end in keys or columns.time in keys or (start_fixes_end and columns.start in keys)
     ):

@@ -24,6 +24,7 @@ from tidegate.plan.nodes import (
 from tidegate.plan.nodes.relations import kindred
 from tidegate.plan.nodes.rules import Address, Rules, Trigger
 from tidegate.plan.nodes.services import Invoke
+from tidegate.plan.nodes.timetables import Placing
 from tidegate.runtime.deploy.names import Names, digest
 from tidegate.runtime.live.core import Core
 
@@ -130,7 +131,7 @@ class Holdings:
             kept = Accumulator([Measure(name, call, self._zone) for name, call in node.calls])
             return step.sources == node.inputs, kept.can_fold, kept.needs_position
         knows_rows_whole = isinstance(node, Invoke) and node.retracts
-        if isinstance(node, _KEEP_ROWS | Limit | Retime) and not knows_rows_whole:
+        if isinstance(node, _KEEP_ROWS | Limit | Retime | Placing) and not knows_rows_whole:
             return None
         return [each.schema.names for each in (node, *node.inputs)]
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct, integers, owners, ranges
 from tidegate.columnar.frames import stacked, taken, with_arrays, without
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, RunError, Span
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -95,7 +95,7 @@ class FillStep(Step):
         following[last] = self._filled_until.value
         first = np.maximum(own + 1, since)
         counts = np.maximum(following - first, 0)
-        self._require_within_limit(counts)
+        require_few_gaps(counts, self._node.span)
         before, windows = owners(counts), ranges(first, counts)
         gaps = with_arrays(taken(without(known, _WINDOW, EVENT), before), {_WINDOW: windows})
         if self._node.interpolated:
@@ -121,11 +121,12 @@ class FillStep(Step):
         windows = integers(rows[_WINDOW])
         return with_window(rows, self._window, self._grid.starts(windows), self._grid.ends(windows))
 
-    def _require_within_limit(self, counts: Ints) -> None:
-        if counts.sum(dtype=float) > MAX_FILLED_ROWS:
-            message = (
-                f"filling these gaps would add {counts.sum(dtype=float):,.0f} rows at once; "
-                f"the limit is {MAX_FILLED_ROWS:,}"
-            )
-            hint = "use longer windows, or filter out stray timestamps with WHERE"
-            raise RunError([Diagnostic("limit", message, self._node.span, hint)])
+
+def require_few_gaps(counts: Ints, span: Span | None) -> None:
+    if counts.sum(dtype=float) > MAX_FILLED_ROWS:
+        message = (
+            f"filling these gaps would add {counts.sum(dtype=float):,.0f} rows at once; "
+            f"the limit is {MAX_FILLED_ROWS:,}"
+        )
+        hint = "use longer windows, or filter out stray timestamps with WHERE"
+        raise RunError([Diagnostic("limit", message, span, hint)])

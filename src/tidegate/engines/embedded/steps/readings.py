@@ -1,12 +1,20 @@
 """Gives each reading the one before it, even from an earlier window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, merged_runs, runs
-from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, with_arrays, without
+from tidegate.columnar.frames import (
+    NO_ROW,
+    blanks,
+    filtered,
+    taken,
+    taken_or_null,
+    with_arrays,
+    without,
+)
 from tidegate.engines.embedded.accumulator import Measure
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
@@ -25,6 +33,31 @@ class Readings:
         read = {name for value in starts for name in value.meta.root_names()}
         self._read = sorted(name for name in read if name.startswith(measure.column("")))
         self._last = step.keeps(f"last reading of {measure.name}", KeyedStore())
+
+    def __len__(self) -> int:
+        return len(self._last)
+
+    def last(self) -> pl.DataFrame | None:
+        """Return the keys, each with the `value` and the `time` of its last reading."""
+        if not len(slots := self._last.slots()):
+            return None
+        keys = map(pl.Series.alias, self._last.keys(slots), self._keys)
+        return self._last.values.read(slots, ["value", "time"]).hstack(list(keys))
+
+    def counted(self, linked: pl.DataFrame) -> pl.DataFrame:
+        """Return as `last` does, with their `DUE`, the readings that `with_previous` has taken."""
+        value, time = self._measure.column("0"), self._measure.column("time")
+        own = linked[[value, time, *self._keys, DUE]].rename({value: "value", time: "time"})
+        return filtered(own, own["time"].is_not_null())
+
+    def with_given(self, rows: pl.DataFrame, roles: Mapping[str, pl.Series]) -> pl.DataFrame:
+        """Add the columns that the measure reads, to rows that are no readings. Others are NULL."""
+        column, value = self._measure.column, rows[self._measure.column("0")].dtype
+        types = {column(role): value for role in ("value", "previous_value")}
+        types |= {column(role): pl.Int64() for role in ("time", "previous_time")}
+        added = blanks({name: types.get(name, pl.Float64()) for name in self._read}, rows.height)
+        given = (series.alias(column(role)) for role, series in roles.items())
+        return rows.hstack(added.with_columns(given)[self._read])
 
     def with_previous(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add the columns that the measure reads, for rows whose first window has closed."""

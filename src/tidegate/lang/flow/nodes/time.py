@@ -38,7 +38,7 @@ def _windows(node: FlowNode, shape: str, *lengths: str | None, keys: Sequence[st
 
 
 def _window(node: FlowNode) -> str:
-    lengths = (node[name] for name in ("gap", "every", "size", "offset"))
+    lengths = (node[name] for name in ("timetable", "gap", "every", "size", "offset"))
     return f"SELECT * FROM {_windows(node, node['shape'], *lengths, keys=node['by'])}"
 
 
@@ -122,9 +122,19 @@ TYPES: Sequence[NodeType] = (
                 "shape",
                 "choice",
                 "Shape",
-                "tumble: end to end. hop: overlapping. cumulate: growing. session: ended by a gap.",
+                "tumble: end to end. hop: overlapping. cumulate: growing. session: ended by a gap. "
+                "periods: listed in a table, as shifts are.",
                 default="tumble",
-                choices=("tumble", "hop", "cumulate", "session"),
+                choices=("tumble", "hop", "cumulate", "session", "periods"),
+            ),
+            Setting(
+                "timetable",
+                "name",
+                "Table",
+                "It has the columns name, days, start and end. The rows get the period's name.",
+                required=True,
+                example="shifts",
+                only_if={"shape": ("periods",)},
             ),
             Setting("size", "duration", "Size", required=True, example="1 min", only_if=_FIXED),
             Setting("every", "duration", "Every", required=True, example="10 s", only_if=_STEPPED),

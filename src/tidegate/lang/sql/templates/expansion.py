@@ -14,14 +14,14 @@ from tidegate.lang.sql.query_reader import select_all
 from tidegate.lang.sql.syntax import CreateTemplate, Query, Statement, Table, TemplateStream, View
 from tidegate.lang.sql.templates.arguments import Use
 from tidegate.lang.sql.templates.copies import copied, with_children
-from tidegate.lang.sql.window_functions import LENGTHS
+from tidegate.lang.sql.window_functions import WINDOW_FUNCTIONS
 
 MAX_NESTING = 16
 MAX_EXPANSION = 100_000
 """The terms that one use may expand to, with those of the templates that it uses."""
 
 _LIBRARY = Path(__file__).with_name("library")
-_BUILT_IN_CALLS = (*LENGTHS, "unnest")
+_BUILT_IN_CALLS = (*WINDOW_FUNCTIONS, "unnest")
 
 
 def expand_templates(program: Sequence[Syntax], mistakes: Mistakes) -> list[Syntax]:

@@ -1,0 +1,196 @@
+"""Aggregates that must see all of a key's readings, whichever windows the query asks about.
+
+A state set in the day shift holds in the night shift, even under `WHERE name = 'night'`. So what
+lies between the window and the aggregate is taken apart: what reads the rows goes before one
+`Carry`, and what reads the window comes after it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tidegate.diagnostics import ProgramError, Span, mistake
+from tidegate.plan.builder.columns import Named, Names, as_columns, project
+from tidegate.plan.builder.time import implied_window_columns
+from tidegate.plan.expressions import (
+    AggregateCall,
+    Column,
+    Computation,
+    Expression,
+    conjunction,
+    conjuncts,
+)
+from tidegate.plan.nodes import FillMethod, Filter, Node, Project, TableJoin, Window
+from tidegate.plan.nodes.rows import new_names
+from tidegate.plan.nodes.timetables import Carry, Periods, holds_state, looks_back
+from tidegate.plan.types import DATE, TIMESTAMP
+from tidegate.plan.windows import Session, Timetabled
+
+Calls = Sequence[tuple[str, AggregateCall]]
+_OUTSIDE = "aggregate the windows first, and do the rest in an outer query"
+
+
+@dataclass(frozen=True)
+class _Apart:
+    """A windowed stream as its rows with no window, and what it computes from the window."""
+
+    window: Window | Periods
+    rows: Node
+    time: str | None
+    of_window: Mapping[str, Expression | None]
+    """Columns in terms of the window's own. None is for one that reads the rows as well."""
+    conditions: tuple[Expression, ...] = ()
+
+    def reads_window(self, value: Computation) -> bool:
+        return not value.columns.isdisjoint(self.of_window)
+
+    def on_window(self, value: Expression) -> Expression | None:
+        """Return a value in terms of the window's own columns, if it reads nothing else."""
+        known = {name: found for name in value.columns if (found := self.of_window.get(name))}
+        return value.substitute(known) if len(known) == len(value.columns) else None
+
+
+def carrier(node: Node, keys: Sequence[Named], calls: Calls) -> AggregateCall | None:
+    """Return a call for whose sake these groups are a `Carry`, if there is one."""
+    shape = node.window and node.window.shape
+    for _, call in calls:
+        if holds_state(call):
+            _require_one_series(node, [key for _, key in keys], call)
+    needs = looks_back if isinstance(shape, Timetabled) else holds_state
+    found = next((call for _, call in calls if needs(call)), None)
+    return None if shape is None or isinstance(shape, Session) else found
+
+
+def carried(
+    node: Node,
+    keys: Sequence[Named],
+    calls: Calls,
+    fills: Mapping[str, FillMethod],
+    reason: AggregateCall,
+    span: Span | None,
+) -> Node:
+    _require_window_key(node, [key for _, key in keys], reason)
+    apart = _apart(node, reason)
+    if apart.time is None:
+        raise _refused(reason, "without each row's time", None, "select the time column as well")
+    for name, call in calls:
+        if apart.reads_window(call):
+            raise _refused(reason, "beside an aggregate of the window's own columns", call.span)
+        _require_fill(fills.get(name), call, reason)
+    window, plain = apart.window, [key for _, key in keys if not apart.reads_window(key)]
+    _require_no_dates(plain, reason)
+    names = Names([*apart.rows.schema.names, *(name for name, _ in keys)])
+    rows, held_as = as_columns(apart.rows, plain, names, span)
+    results = {name: names.fresh(name) for name, _ in calls}
+    assert not isinstance(window.shape, Session)
+    carry = Carry(
+        rows,
+        window.timetable if isinstance(window, Periods) else None,
+        apart.time,
+        window.shape,
+        tuple(map(names.fresh, window.names)),
+        window.includes_end,
+        tuple(dict.fromkeys(held_as)),
+        tuple((results[name], call) for name, call in calls),
+        tuple(results[name] for name, _ in calls if fills.get(name) == "zero"),
+        span=span,
+    )
+    bounds = dict(zip(window.names, map(carry.column, carry.names), strict=True))
+    values: dict[Expression, Expression] = dict(zip(plain, map(carry.column, held_as), strict=True))
+    for _, key in keys:
+        if key not in values:
+            values[key] = _on_window(apart, key, reason).substitute(bounds)
+    columns = [(name, values[key]) for name, key in keys]
+    columns += [(name, carry.column(result)) for name, result in results.items()]
+    conditions = [term.substitute(bounds) for term in apart.conditions]
+    return project(_filtered(carry, conditions, span), columns, span=span)
+
+
+def _apart(node: Node, reason: AggregateCall) -> _Apart:
+    steps = []
+    while not isinstance(node, Window | Periods):
+        if not isinstance(node, Project | Filter | TableJoin):
+            hint = "make the windows last, in the FROM of the query that groups them"
+            raise _refused(reason, "on windows that another step has worked on", None, hint)
+        steps.append(node)
+        node = node.inputs[0]
+    apart = _Apart(
+        node, node.input, node.time_column, {name: node.column(name) for name in node.names}
+    )
+    for step in reversed(steps):
+        apart = _through(apart, step, reason)
+    return apart
+
+
+def _through(apart: _Apart, step: Project | Filter | TableJoin, reason: AggregateCall) -> _Apart:
+    if isinstance(step, Project):
+        of_window = {n: apart.on_window(v) for n, v in step.columns if apart.reads_window(v)}
+        own = (pair for pair in step.columns if pair[0] not in of_window)
+        rows = project(apart.rows, own, span=step.span)
+        time = new_names(step.columns).get(apart.time or "")
+        return replace(apart, rows=rows, time=time, of_window=of_window)
+    if isinstance(step, Filter):
+        terms = conjuncts(step.condition)
+        rows = _filtered(apart.rows, [t for t in terms if not apart.reads_window(t)], step.span)
+        later = (_on_window(apart, term, reason) for term in terms if apart.reads_window(term))
+        return replace(apart, rows=rows, conditions=(*apart.conditions, *later))
+    compared = {
+        *(key.left for key in step.keys),
+        *(step.condition.columns if step.condition else ()),
+    }
+    if not compared.isdisjoint(apart.of_window):
+        raise _refused(reason, "after a join on the window's own columns", step.span)
+    return replace(apart, rows=replace(step, left=apart.rows))
+
+
+def _on_window(apart: _Apart, value: Expression, reason: AggregateCall) -> Expression:
+    if (found := apart.on_window(value)) is None:
+        raise _refused(reason, "where one term reads both a row and its window", value.span)
+    return found
+
+
+def _filtered(node: Node, terms: Sequence[Expression], span: Span | None) -> Node:
+    condition = conjunction(tuple(terms))
+    return node if condition is None else Filter(node, condition, span=span)
+
+
+def _require_one_series(node: Node, keys: Sequence[Expression], call: AggregateCall) -> None:
+    """A state ends with the next row of its key, so no key may part the two."""
+    if node.retracts:
+        raise _refused(call, "in a bracket window", None, "use TUMBLE, HOP or PERIODS")
+    read = call.arguments[0].columns
+    if read and read <= {key.name for key in keys if isinstance(key, Column)}:
+        hint = "take the state out of GROUP BY, and write one call for each of its values"
+        raise _refused(call, "on a key of GROUP BY, whose state would never end", None, hint)
+    if node.window is None:
+        _require_no_dates(keys, call)
+
+
+def _require_no_dates(keys: Sequence[Expression], call: AggregateCall) -> None:
+    for key in keys:
+        if key.type in (DATE, TIMESTAMP):
+            hint = "let windows cut the time, as in FROM TUMBLE(t, ts, INTERVAL '1' DAY)"
+            raise _refused(call, "with a date or a time of the rows as a key", key.span, hint)
+
+
+def _require_window_key(node: Node, keys: Sequence[Expression], reason: AggregateCall) -> None:
+    assert node.window is not None
+    names = [key.name for key in keys if isinstance(key, Column)]
+    if node.window.end not in (*names, *implied_window_columns(node, names)):
+        hint = "add window_start and window_end to GROUP BY, and sum the windows in an outer query"
+        raise _refused(reason, "across several windows", None, hint)
+
+
+def _require_fill(method: FillMethod | None, call: AggregateCall, reason: AggregateCall) -> None:
+    if method is not None and not holds_state(reason):
+        hint = "remove FILL: beside `duration_where`, every period has a row"
+        raise mistake("bad-fill", "PERIODS have no gaps to fill", call.span, hint)
+    if method in ("previous", "linear") and not looks_back(call):
+        hint = "it leaves no window empty: use FILL(0), or time_weighted_avg for a value that holds"
+        raise _refused(reason, f"beside FILL({method.upper()})", call.span, hint)
+
+
+def _refused(
+    call: AggregateCall, where: str, span: Span | None, hint: str = _OUTSIDE
+) -> ProgramError:
+    message = f"`{call.function.name}` cannot be used {where}"
+    return mistake("bad-call", message, span or call.span, hint)

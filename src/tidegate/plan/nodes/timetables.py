@@ -1,0 +1,139 @@
+"""Windows that a table lists, and aggregates that carry readings from one window into the next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from tidegate.plan.expressions import AggregateCall
+from tidegate.plan.nodes.base import Node, Unary, require_readable
+from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema
+from tidegate.plan.windows import Regular, Timetabled, WindowColumns
+
+TIMETABLE_COLUMNS = ("name", "days", "start", "end")
+NAME, OPENS, LENGTH = "name", "opens", "length"
+
+
+@dataclass(frozen=True, eq=False)
+class Timetable(Unary):
+    """Reads the texts in `TIMETABLE_COLUMNS`, and gives a row for each period of a week.
+
+    It `OPENS` so many microseconds after Monday's midnight, and has a `LENGTH`, both on the clock.
+    """
+
+    def check(self) -> None:
+        self.input.require_columns(TIMETABLE_COLUMNS)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of([(NAME, STRING), (OPENS, BIGINT), (LENGTH, BIGINT)])
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def description(self) -> list[str]:
+        return ["Timetable", "the periods of a week"]
+
+
+@dataclass(frozen=True, eq=False)
+class Placing(Unary):
+    """A node that finds the windows of its rows, on a grid or else in a `timetable`."""
+
+    timetable: Node | None
+    time_column: str
+    shape: Regular | Timetabled
+    names: tuple[str, ...]
+    """Those of a window's start, end and time, and with a timetable that of its name."""
+    includes_end: bool
+
+    def check(self) -> None:
+        self.input.require_time(self.time_column)
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input, self.timetable) if self.timetable else (self.input,)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0], timetable=self.timetable and inputs[1])
+
+    @cached_property
+    def window_schema(self) -> Schema:
+        return Schema.of(zip(self.names, (TIMESTAMP, TIMESTAMP, TIMESTAMP, STRING), strict=False))
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return WindowColumns(self.shape, *self.names[:3])
+
+
+@dataclass(frozen=True, eq=False)
+class Periods(Placing):
+    """Each row once for each period of the timetable that it is in."""
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.input.schema + self.window_schema
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (*self.input.times, self.names[2])
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return {*wanted, self.time_column, NAME, OPENS, LENGTH}
+
+
+@dataclass(frozen=True, eq=False)
+class Carry(Placing):
+    """One row for each key and window. Its calls also see the readings between the windows.
+
+    If a call holds a state, a key has a row in every window from its first state on.
+    """
+
+    keys: tuple[str, ...]
+    calls: tuple[tuple[str, AggregateCall], ...]
+    zeroed: tuple[str, ...] = ()
+    """The calls that give 0 in place of NULL."""
+    bounds: Node | None = None
+    """In a plan for key groups, the `Bounds` of all of its input."""
+
+    def check(self) -> None:
+        super().check()
+        self.input.require_columns(self.keys)
+        require_readable(self.input.schema, (call for _, call in self.calls))
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (*super().inputs, self.bounds) if self.bounds else super().inputs
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(super().with_inputs(inputs), bounds=self.bounds and inputs[-1])
+
+    @cached_property
+    def schema(self) -> Schema:
+        keys = Schema.of((name, self.input.schema.types[name]) for name in self.keys)
+        return keys + self.window_schema + Schema.of((name, c.type) for name, c in self.calls)
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return (self.names[2],)
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "the last reading of every key" if self.keys else None
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        read = (name for _, call in self.calls for name in call.columns)
+        return {*self.keys, *read, self.time_column, NAME, OPENS, LENGTH}
+
+
+def looks_back(call: AggregateCall) -> bool:
+    """Whether it starts from the key's last reading before its window."""
+    return getattr(call.function, "where_used", None) == "groups"
+
+
+def holds_state(call: AggregateCall) -> bool:
+    """Whether it has a result for a window in which its key had no row."""
+    return getattr(call.function, "holds_state", False)
