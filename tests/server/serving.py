@@ -73,6 +73,7 @@ class Served:
             found = eventually(self._announcement)
         except BaseException:
             self.stop(signal.SIGKILL)
+            self._log.close()
             raise
         self.url, self.token = found[1], self.token or found[2]
         self.client = self.client_with(self.token)
@@ -80,7 +81,8 @@ class Served:
 
     def __exit__(self, kind, *_):
         self.client.close()
-        log = self.log if self.stop() is None else ""
+        self.stop()
+        log = self.log
         self._log.close()
         assert kind or "Traceback" not in log, log
 

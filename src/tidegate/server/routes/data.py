@@ -101,13 +101,14 @@ async def ingest_messages(stream: str, request: Request, served: Here, topic: st
 
 
 @router.get("/streams/{name}/rows")
-def latest_rows(
+async def latest_rows(
     name: str,
     served: Here,
     after: Annotated[int, Query(ge=0, description="The `cursor` of the last answer.")] = 0,
     limit: Annotated[int, Query(ge=1, le=KEPT_ROWS)] = 200,
 ) -> Latest:
     """Give the newest rows of a running stream."""
+    # So few rows take less time here than a trip to another thread would.
     _, tap = served.taps.named(name)
     rows, cursor, skipped = tap.recent.since(after, limit)
     table = table_of([] if rows is None else [rows], tap.schema, served.taps.zone, limit)

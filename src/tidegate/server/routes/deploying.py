@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidegate.columnar.frames import filtered
 from tidegate.diagnostics import mistake
 from tidegate.runtime.monitor import Sight
 from tidegate.server.running.alarms import standing
@@ -70,8 +71,8 @@ def status(served: Here) -> Status:
     with served.orders() as orders:
         stopped = any(each.target == EVERYTHING for each in orders.controls.holds(orders.now))
         alarms = standing(session, orders)
-    active = alarms.filter(alarms["shelved_until"].is_null())
-    raised = dict(active["alarm"].value_counts().rows())
+    active = filtered(alarms, alarms["shelved_until"].is_null())
+    raised = dict(active["alarm"].value_counts().rows()) if active.height else {}
     return {
         "project": workspace.root.name,
         "state": deployer.state,

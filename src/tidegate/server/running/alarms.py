@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tidegate.columnar.frames import blanks
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.plan.polars_types import INSTANT
 from tidegate.server.running.session import Session
@@ -14,6 +15,7 @@ _SHELVES = {
     "shelved_until": pl.Int64,
     "shelved_for": pl.String,
 }
+_SHELVED = {"shelved_until": INSTANT, "shelved_for": pl.String()}
 
 
 def standing(session: Session | None, orders: Orders) -> pl.DataFrame:
@@ -26,6 +28,8 @@ def standing(session: Session | None, orders: Orders) -> pl.DataFrame:
     shelves = [
         (s.alarm, s.key or None, s.until, s.reason) for s in orders.controls.shelves(orders.now)
     ]
+    if not (shelves and raised.height):
+        return raised.hstack(blanks(_SHELVED, raised.height))
     shelved = pl.DataFrame(shelves, _SHELVES, orient="row").cast({"shelved_until": INSTANT})
     return raised.join(shelved, ["alarm", "key"], "left", nulls_equal=True)
 
