@@ -19,9 +19,9 @@ from tidegate.functions.python_printing import printing_aside
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.user_functions import decorated
 
-MODULE_PREFIX = "tidegate_project_"
 _DECORATORS = ("function", "aggregate", "stateful")
 _PACKAGE = "__init__.py"
+_HOME = "__tidegate_home__"
 
 _numbers = count()
 _running: ContextVar[frozenset[Path]] = ContextVar("running", default=frozenset())
@@ -31,7 +31,11 @@ _running: ContextVar[frozenset[Path]] = ContextVar("running", default=frozenset(
 class PythonFiles:
     """Each module has an `import` of its own, which looks among its neighbours first."""
 
-    def __init__(self, paths: Sequence[Path] = (), roots: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, paths: Sequence[Path] = (), roots: Sequence[Path] = (), mirror: str = ""
+    ) -> None:
+        """On another machine, the files are copies whose paths have `mirror` in front."""
+        self.mirror = mirror
         self.paths = [path for path in paths if path.resolve() not in _running.get()]
         self.roots = roots
         self._folders = [root.resolve() for root in roots]
@@ -40,6 +44,17 @@ class PythonFiles:
         self._modules: dict[Path, ModuleType] = {}
         self._homes: dict[tuple[Path, str], Path | None] = {}
         self._builtins = vars(builtins) | {"__import__": self._import}
+
+    @staticmethod
+    def home_of(module: object) -> "tuple[PythonFiles, Path] | None":
+        """Return the files that a module was imported from, and its own, if it is a project's."""
+        home: tuple[PythonFiles, Path] | None = getattr(module, "__dict__", {}).get(_HOME)
+        return home
+
+    def texts(self) -> dict[Path, str]:
+        """Return all that its modules could import, as it was when it was first read."""
+        files = (*self.paths, *(path for path in self._modules if not path.is_dir()))
+        return {path.resolve(): self.source(path).text for path in files}
 
     def source(self, path: Path) -> Source:
         if (place := path.resolve()) not in self._sources:
@@ -132,7 +147,7 @@ class PythonFiles:
         level: int = 0,
     ) -> ModuleType:
         importer = (globals or {}).get("__file__")
-        chain = self.imported(Path(importer), name, level) if importer else []
+        chain = self.imported(Path(self.mirror + importer), name, level) if importer else []
         if not chain:
             return builtins.__import__(name, globals, locals, fromlist, level)
         parts = name.split(".") if name else []
@@ -150,18 +165,20 @@ class PythonFiles:
     def _module(self, path: Path) -> ModuleType:
         if path in self._modules:
             return self._modules[path]
-        module = ModuleType(f"{MODULE_PREFIX}{next(_numbers)}_{path.name.partition('.')[0]}")
+        module = ModuleType(f"tidegate_project_{next(_numbers)}_{path.name.partition('.')[0]}")
         self._modules[path] = sys.modules[module.__name__] = module
+        file = str(path).removeprefix(self.mirror)
+        vars(module)[_HOME] = self, Path(file)
         if path.is_dir():
             return module
-        vars(module).update(__file__=str(path), __builtins__=self._builtins)
+        vars(module).update(__file__=file, __builtins__=self._builtins)
         before = _running.set(_running.get() | {path})
         try:
             # Places in messages must be those of the text that runs, whatever is edited later.
             text = self.source(path).text
             lines = [f"{line}\n" for line in text.split("\n")]
-            linecache.cache[str(path)] = (len(text), None, lines, str(path))
-            exec(compile(self.tree(path), path, "exec", dont_inherit=True), vars(module))
+            linecache.cache[file] = (len(text), None, lines, file)
+            exec(compile(self.tree(path), file, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del self._modules[path], sys.modules[module.__name__]
             raise

@@ -72,7 +72,7 @@ def configured(spark: SparkSession, zone: str) -> SparkSession:
 def slots(spark: SparkSession) -> int:
     """Return how many tasks can run at once, when the cluster has given the run its executors."""
     context = spark.sparkContext
-    if context.master.partition("[")[0] == "local":
+    if str(context.master).partition("[")[0] == "local":
         return context.defaultParallelism
     tracker, deadline = context._jsc.sc().statusTracker(), time.monotonic() + EXECUTOR_PATIENCE
     while (found := len(tracker.getExecutorInfos()) - 1) < 1:
@@ -104,7 +104,7 @@ def _started(master: str | None) -> SparkContext:
         _log_file = Path(log.name)
         atexit.register(_remove_log)
         try:
-            gateway = launch_gateway(popen_kwargs={"stdout": log, "stderr": log})  # type: ignore[no-untyped-call]
+            gateway = launch_gateway(popen_kwargs={"stdout": log, "stderr": log})
         except PySparkException:
             hint = "it needs Java 17 or later, on the PATH or named by JAVA_HOME"
             raise spark_failure("Spark could not start", hint) from None

@@ -1,65 +1,63 @@
 """A job as bytes, with the project's own Python in it. Workers have only Tidegate installed."""
 
 import io
-import linecache
 import pickle
 import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from pyspark import cloudpickle
+from pyspark import SparkFiles
+from pyspark.cloudpickle.cloudpickle import Pickler
 
 from tidegate.diagnostics import mistake
-from tidegate.project.python_files import MODULE_PREFIX
+from tidegate.project.python_files import PythonFiles
 
 
-class _Shipper(cloudpickle.Pickler):  # type: ignore[misc,name-defined]
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.homes: set[str] = set()
-        """The project's modules whose classes it has met."""
+class _Shipper(Pickler):
+    """A project's files travel as text, and a worker imports them as the driver did."""
 
     def reducer_override(self, value: Any) -> Any:
-        """A worker has another working directory."""
-        if isinstance(value, type) and value.__module__.startswith(MODULE_PREFIX):
-            self.homes.add(value.__module__)
         if isinstance(value, Path):
-            return Path, (str(value.absolute()),)
+            return Path, (str(value.absolute()),)  # A worker has another working directory.
+        if isinstance(value, PythonFiles):
+            return _unpacked, (value.texts(), [root.resolve() for root in value.roots])
+        if isinstance(value, type | FunctionType | ModuleType):
+            is_module = isinstance(value, ModuleType)
+            module = value if is_module else sys.modules.get(value.__module__)
+            names = [] if is_module else value.__qualname__.split(".")
+            if (home := PythonFiles.home_of(module)) and _member(module, names) is value:
+                return _imported, (*home, names)
         return super().reducer_override(value)
 
 
 def shipped(value: object) -> bytes:
-    modules = [module for name, module in sys.modules.items() if name.startswith(MODULE_PREFIX)]
-    file = io.BytesIO()
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)  # type: ignore[attr-defined]
     try:
-        (shipper := _Shipper(file)).dump((_lines_of(modules), value))
-        # The type hints of a class are read in its module.
-        shipper.dump([module for module in modules if module.__name__ in shipper.homes])
+        _Shipper(file := io.BytesIO()).dump(value)
     except (pickle.PicklingError, TypeError) as error:
         raise mistake(
             "not-on-spark",
-            f"the project's Python cannot be sent to Spark's workers: {error}",
-            hint="open connections, files and locks inside a function, not when the module loads",
+            f"a function cannot be sent to Spark's workers: {error}",
+            hint="define it at the top level of a file in the project, or have it open what it needs",
         ) from None
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)  # type: ignore[attr-defined]
     return file.getvalue()
 
 
-def unshipped(data: bytes) -> Any:
-    unpickler = pickle.Unpickler(io.BytesIO(data))
-    lines, value = unpickler.load()
-    for module in unpickler.load():
-        sys.modules.setdefault(module.__name__, module)
-    linecache.cache.update(lines)
-    return value
+def _member(module: object, names: Sequence[str]) -> Any:
+    return reduce(lambda holder, name: getattr(holder, name, None), names, module)
 
 
-def _lines_of(modules: list[ModuleType]) -> dict[str, Any]:
-    """A failure names the user's line, though the worker has no such file."""
-    files = (vars(module).get("__file__") for module in modules)
-    return {file: linecache.cache[file] for file in files if file in linecache.cache}
+def _unpacked(texts: Mapping[Path, str], roots: Sequence[Path]) -> PythonFiles:
+    """Spark removes its folder when the application ends."""
+    mirror = str(Path(tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())).resolve())
+    for path, text in texts.items():
+        (copy := Path(f"{mirror}{path}")).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(text, encoding="utf-8")
+    return PythonFiles(roots=[Path(f"{mirror}{root}") for root in roots], mirror=mirror)
+
+
+def _imported(files: PythonFiles, path: Path, names: Sequence[str]) -> Any:
+    return _member(files.module(Path(f"{files.mirror}{path}")), names)

@@ -158,7 +158,7 @@ class SparkLiveRun(LiveRun):
         rejections, inlet = Rejections(self.report), self._reception.inlet
 
         def hand_over(computed: Computed) -> None:
-            batches.put((computed, taken := Future()))
+            batches.put((computed, taken := Future[None]()))
             inlet.wake()
             while not job.stopping.is_set():
                 with suppress(TimeoutError):

@@ -108,7 +108,7 @@ class Views:
         assert isinstance(schema, StructType)
         names = [*node.schema.names, *(key.column for key, _ in hidden), POSITION]
         frame, function = mapping(Columns(names, to_arrow_schema(schema, timezone="UTC")))
-        return _named(frame.mapInArrow(function, schema), (*order, SortKey(POSITION)))  # type: ignore[arg-type]
+        return _named(frame.mapInArrow(function, schema), (*order, SortKey(POSITION)))
 
 
 def _named(frame: DataFrame, order: tuple[SortKey, ...]) -> View:

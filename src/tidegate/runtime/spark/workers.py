@@ -2,6 +2,7 @@
 
 import base64
 import gc
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import pyarrow as pa
 from pyspark import Broadcast
 
 from tidegate.diagnostics import TidegateError, UserCodeError
-from tidegate.engines.spark.shipping import shipped, unshipped
+from tidegate.engines.spark.shipping import shipped
 from tidegate.framework.failures import WorkerError, users_traceback
 from tidegate.runtime.intake import Widened
 from tidegate.runtime.stages.file_splits import RecutError
@@ -42,7 +43,7 @@ class Shipment:
         if self.token not in _unpacked:
             is_first = not _unpacked
             _unpacked.clear()
-            _unpacked[self.token] = unshipped(self.data.value)
+            _unpacked[self.token] = pickle.loads(self.data.value)
             if is_first:
                 gc.freeze()  # Spark collects after every task, which would go through all imports.
         try:
@@ -55,9 +56,9 @@ class Shipment:
     def error_in(self, text: str) -> BaseException | None:
         if not (found := re.search(rf"{self.token} ([\w+/=]+);", text)):
             return None
-        error: BaseException
-        error, traceback = unshipped(base64.b64decode(found[1]))
-        error.__cause__ = traceback and WorkerError(traceback)
+        raised: tuple[Exception, str | None] = pickle.loads(base64.b64decode(found[1]))
+        error, traceback = raised
+        error.__cause__ = WorkerError(traceback) if traceback else None
         return error
 
     def task(self, run: Callable[[Job, Iterator[Any]], Iterable[Parcel]]) -> Callable[..., Any]:

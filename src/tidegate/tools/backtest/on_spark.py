@@ -37,8 +37,8 @@ def over_history_on_spark(
     programs, read = Programs(folder), scanned(plan)
     require_history(program, inputs_needed(program), programs)
     live = {each.stream for each in program.bindings if each.source.live}
-    described = next(iter(programs.newest_first()), {"inputs": {}})["inputs"]
-    journalled = {name for name, facts in described.items() if facts["bound"]} - live
+    described = (each["inputs"].items() for each in programs.newest_first()[:1])
+    journalled = {name for each in described for name, facts in each if facts["bound"]} - live
     kept = {name for name in read & journalled if not is_flagged(project, name)}
     scans = [program.catalog.stream(ACKNOWLEDGEMENTS)] if ACKNOWLEDGEMENTS in read else []
     for name in kept:
