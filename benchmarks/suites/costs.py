@@ -28,7 +28,7 @@ from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.parcels import Parcel
 from tidegate.storage.snapshots import snapshot_bytes, snapshot_in
 
-ROWS = 3_000_000
+ROWS = 1_500_000
 READINGS = 15
 """Of each device."""
 FEW_DEVICES = 100

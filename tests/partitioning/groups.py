@@ -56,10 +56,15 @@ def in_groups(query, plan, groups, split_rows, round_rows):
     return result
 
 
-def agreed(query, *, in_order=False, ways=WAYS):
-    """Return the embedded result, having checked that key groups give it too."""
+def agreed(query, *, in_order=False, ways=WAYS, restored_in=None):
+    """Return the embedded result, having checked that key groups give it too.
+
+    With a folder, so must their steps in one group that is saved and restored as it goes.
+    """
     plan, arranged = optimize(query.plan), list if in_order else Counter
     expected = query.run(plan)
+    if restored_in:
+        assert query.run(for_partitions(plan), [5], restored_in / "state") == expected
     for way in ways:
         result = in_groups(query, plan, *way)
         assert arranged(result.rows) == arranged(expected.rows), way

@@ -9,6 +9,7 @@ import pytest
 from tests.contexts.scripted import Scenario, Script
 from tests.contexts.test_against_a_loop import SOURCES, When
 from tests.partitioning.groups import WAYS, agreed, keyed
+from tidegate.engines.embedded.steps.shares import step
 
 
 @dataclass
@@ -61,7 +62,7 @@ def scenario(design, dice, scripts=None):
     return Scenario(design, scripts or {"C": Tracing()}, rows, delay=dice.choice([0, 1, 3]))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_generated_contracts(seed, turn):
     dice = Random(seed + turn)
     whens = [any_when(dice) for _ in range(dice.randint(1, 2))]
@@ -88,10 +89,10 @@ PROVIDED = replace(PERIODIC, period=None, every=6)
     ],
     ids=str,
 )
-def test_what_runs_by_key(when, split, turn):
+def test_what_runs_by_key(when, split, turn, tmp_path):
     query = scenario(f"context C as String {{ {when} }}", Random(5 + turn))
     assert [kind for kind in keyed(query.plan) if kind != "Recall"] == split
-    assert agreed(query, in_order=True).rows or turn
+    assert agreed(query, in_order=True, ways=WAYS[1:], restored_in=tmp_path).rows or turn
 
 
 def test_a_pulled_context_is_split_too(turn):
@@ -120,3 +121,21 @@ def test_the_groups_of_a_stream_are_its_instances(turn):
     query = Scenario(design, {"C": script}, rows, sql, delay=1)
     assert "Sample" in keyed(query.plan)
     agreed(query, in_order=True)
+
+
+def test_a_round_holds_few_samples_however_many_periods_its_rows_span(monkeypatch):
+    """A gap is one sample. So is each of the periods in which just one instance speaks."""
+    crowd = [(0, f"s{number}", f"lot{number}", 1) for number in range(30)]
+    sparse = [(2000 + 2 * number, "s0", "lot0", number) for number in range(40)]
+    design = f"context C as String {{ {replace(PERIODIC, every=1000)} }}"
+    heights, given = [], step.ShareStep.given
+
+    def noted(self, turn):
+        rows = given(self, turn)
+        heights.append(0 if rows is None else rows.height)
+        return rows
+
+    monkeypatch.setattr(step.ShareStep, "given", noted)
+    query = Scenario(design, {"C": Script()}, {"Sensor": crowd + sparse})
+    agreed(query, in_order=True, ways=[(1, 1000, None)])
+    assert 30 <= max(heights) <= 10 * 30

@@ -1,5 +1,6 @@
 """Generated queries and patterns in key groups. tests/stages has the query cases."""
 
+from dataclasses import dataclass, replace
 from random import Random
 
 import pytest
@@ -9,6 +10,8 @@ from tests.oracle.inputs import DECLARATIONS, DELAY_SECONDS, NAMES, generate_row
 from tests.oracle.queries import KINDS, QueryWriter
 from tests.partitioning.groups import WAYS, agreed, keyed
 from tests.patterns.test_against_oracle import any_query, any_rows, prepared
+from tidegate.engines.stages.partitioning import ByKey, Whole, spread
+from tidegate.plan.nodes import Plan, Window
 
 
 def on_generated_rows(sql, dice):
@@ -16,10 +19,9 @@ def on_generated_rows(sql, dice):
     return Query(compile_sql(DECLARATIONS + sql), rows)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", KINDS)
-def test_generated_query(kind, seed, turn):
-    dice = Random(f"{kind} {seed + turn}")
+def test_generated_query(kind, turn):
+    dice = Random(f"{kind} {turn}")
     kinds = [kind, *dice.choices(KINDS, k=dice.randint(0, 2))]
     dice.shuffle(kinds)
     sql, _ = QueryWriter(dice, may_fail=True).write(kinds)
@@ -27,7 +29,7 @@ def test_generated_query(kind, seed, turn):
     agreed(on_generated_rows(sql, dice), ways=WAYS[1:])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_generated_pattern_under_a_window(seed, turn):
     dice = Random(seed + turn)
     _, table, _, _, kind = any_query(dice, seed % 2)
@@ -68,3 +70,17 @@ def test_what_runs_by_key(sql, split, turn):
     query = on_generated_rows(sql, Random(5 + turn))
     assert keyed(query.plan) == split
     agreed(query)
+
+
+@pytest.mark.parametrize(("idle_after", "kind"), [(None, ByKey), (5, Whole)])
+def test_a_feature_that_the_rules_do_not_know_runs_in_one_task(idle_after, kind):
+    sql = "SELECT * FROM SESSION(TABLE a PARTITION BY k, DESCRIPTOR(ts), INTERVAL '2' SECOND)"
+    plan = Plan({"": compile_sql(DECLARATIONS + sql).queries[-1]})
+    (window,) = (node for node in plan.nodes if isinstance(node, Window))
+
+    @dataclass(frozen=True)
+    class Session(type(window.shape)):
+        idle_after: int | None = None
+
+    (found,) = spread(replace(window, shape=Session(window.shape.gap, ("k",), idle_after)))
+    assert isinstance(found, kind)

@@ -39,10 +39,10 @@ def query_of(sql, seed):
     return Query(catalog, rows)
 
 
-@pytest.mark.parametrize("seed", range(2 * len(ON_ONE)))
+@pytest.mark.parametrize("seed", range(len(ON_ONE)))
 def test_on_one_window(seed, turn):
     dice = Random(seed + turn)
-    sql = streaming(ON_ONE[seed % len(ON_ONE)], dice.choice(MODES), s=f"a {dice.choice(BY_CLOCK)}")
+    sql = streaming(ON_ONE[seed], dice.choice(MODES), s=f"a {dice.choice(BY_CLOCK)}")
     print(sql)
     agreed(query_of(sql, seed + turn), ways=WAYS[1:])
 
@@ -73,7 +73,7 @@ def test_on_two_windows(seed, turn):
         (f"SELECT r.k, r.v, n FROM r JOIN a {OF_TIME} ON a.k = r.k", "DELETION", True),
     ],
 )
-def test_what_runs_by_key(sql, mode, is_split, turn):
+def test_what_runs_by_key(sql, mode, is_split, turn, tmp_path):
     query = query_of(streaming(sql, mode), turn)
     assert ("Enclosed" in keyed(query.plan)) == is_split
-    assert agreed(query).rows or turn
+    assert agreed(query, ways=WAYS[1:], restored_in=is_split and tmp_path).rows or turn

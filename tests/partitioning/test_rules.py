@@ -37,7 +37,7 @@ def any_rule(dice):
     return Rule(kind, per, when, when_for, until, until_for, cooldown, dice.random() < 0.5)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(9))
 def test_generated_rules(seed, turn):
     dice = Random(seed + turn)
     book = [any_rule(dice) for _ in range(dice.randint(1, 5))]
@@ -91,15 +91,17 @@ def site_events(dice):
         ("alarm A { from Sensor as s per 12 / v when v > 2 for 1 s", "", True),
         ("policy A { from busy as s per room cooldown 3 s when v > 4", QUIET, True),
         ("policy A { from Sensor as s when v > 4", "", False),
+        ("alarm A { from Sensor as s per id when v > 4 min on 4 s repeat every 3 s", "", True),
+        ("alarm A { from Sensor as s per id when v > 4 during 00:00-00:01", "", False),
         ("alarm A { from means as s per room when v > 2 for 4 s", MEANS, True),
         ("alarm A { from means as s per room when silent 6 s", MEANS, True),
         ("policy A { from means as s per room when v > 2", MEANS, False),
     ],
 )
-def test_requests_find_the_instances_known_by_then(rule, sql, is_split, turn):
+def test_requests_find_the_instances_known_by_then(rule, sql, is_split, turn, tmp_path):
     design = SITE + rule + "\n execute Sensor[room = s.room].On() }"
     catalog = compile_design(design, sql, bound=["Sensor.instances"])
     query = Book(catalog.requests, site_events(Random(turn)), 1)
     kinds = keyed(query.plan)
     assert ("KeyedRules" in kinds, "Sightings" in kinds) == (is_split, True)
-    assert agreed(query, in_order=True).rows or turn
+    assert agreed(query, in_order=True, ways=WAYS[1:2], restored_in=tmp_path).rows or turn

@@ -7,6 +7,8 @@ from tidegate.plan.expressions import Computation
 from tidegate.plan.nodes import Node
 
 _JOIN = "left right kind keys condition"
+_GRID = "size step offset"
+_PLACING = "input timetable time_column shape names includes_end"
 _FIELDS = {
     name: frozenset(names.split())
     for name, names in {
@@ -15,27 +17,33 @@ _FIELDS = {
         "Actor": "name implementation clauses gives",
         "Address": "input directories",
         "Aggregate": "input keys calls",
+        "Carry": f"{_PLACING} keys calls zeroed bounds",
         "Channel": "name rows time keys closes complete optional",
         "Clause": "source period max_age every phases pulls instances publishes",
-        "Cumulate": "size step offset",
+        "Conduct": "min_on min_off repeat escalations",
+        "Cumulate": _GRID,
         "Directory": "device heard declared",
         "Edits": "input time_column deletes key replaces",
         "Elements": "input",
+        "Escalation": "after actions",
         "Fill": "input keys methods",
         "Filter": "input condition",
         "Frame": "unit start end",
         "HoldBack": "input length",
-        "Hop": "size step offset",
+        "Hop": _GRID,
         "Instances": "device heard declared",
         "IntervalJoin": f"{_JOIN} left_time right_time lower upper",
         "JoinKey": "left right nulls_match",
         "Limit": "input count offset",
         "Match": "input keys order variables pattern conditions references carried measures rows "
         "skip within absent timed_by_match",
+        "MonthlyCumulate": _GRID,
+        "MonthlyHop": _GRID,
         "OnField": "column length",
         "Over": "input keys order calls",
         "OverCall": "name call frame",
         "Period": "length",
+        "Periods": _PLACING,
         "Phases": "result labels key devices sampled maps reduces",
         "Project": "input columns",
         "Publish": "input closes gathers",
@@ -50,9 +58,10 @@ _FIELDS = {
         "TableJoin": _JOIN,
         "TemporalJoin": f"{_JOIN} left_time right_time",
         "TimedChanges": "input time_column",
+        "Timetabled": "timetable",
         "TopN": "input keys order count rank method skipped",
         "Trigger": "name is_alarm stream key when when_for until until_for silence cooldown "
-        "evidence actions on_clear",
+        "evidence actions on_clear conduct",
         "Tuples": "count where",
         "Union": "branches",
         "Unnest": "input array element ordinality outer",

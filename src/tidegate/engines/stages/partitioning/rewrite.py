@@ -17,6 +17,7 @@ from tidegate.plan.nodes.partitions import Bounds, Enclosed, KeyedFill, StandIn
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
 from tidegate.plan.nodes.rules import Address, Rules
+from tidegate.plan.nodes.timetables import Carry
 from tidegate.plan.spreads import ByKey, Whole
 
 _ORDER_SHOWS = Whole("a later step depends on the order of its rows among keys")
@@ -41,6 +42,8 @@ def _split(node: Node) -> Node:
         case Fill(keys=keys) if keys and node.window and node.window.end:
             bounds = Bounds(node.input, node.window.end)
             return KeyedFill(node.input, keys, node.methods, bounds, span=node.span)
+        case Carry(keys=keys) if keys:
+            return replace(node, bounds=Bounds(node.input, node.time_column))
         case Streamed():
             return split_relation(node)
         case Rules():

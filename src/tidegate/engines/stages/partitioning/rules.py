@@ -10,6 +10,7 @@ from tidegate.plan.builder.rules import united
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.contexts import Instances
+from tidegate.plan.nodes.occasions import OCCASION
 from tidegate.plan.nodes.partitions import Bounds, Firings, Keyed, KeyedRules, Sightings
 from tidegate.plan.nodes.rules import Directory, Rules, Trigger
 from tidegate.plan.types import BOOLEAN
@@ -23,6 +24,8 @@ def with_sightings(known: Knowing) -> Knowing:
 
 
 def split_rules(node: Rules) -> Node:
+    if OCCASION in node.input.schema:
+        return node
     lanes: defaultdict[Expression, list[int]] = defaultdict(list)
     for number, trigger in enumerate(node.triggers):
         lanes[trigger.key].append(number)
@@ -37,6 +40,8 @@ def split_rules(node: Rules) -> Node:
 
 def _acts_on_a_row(trigger: Trigger) -> bool:
     """Whether a row, and not only a timer, can cause an action. Its id tells which row that was."""
+    if trigger.conduct:
+        return bool(trigger.invocations)
     at_once = not (trigger.when_for or trigger.silence)
     return bool((trigger.actions and at_once) or (trigger.on_clear and not trigger.until_for))
 

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 from tidegate.engines.embedded.accumulator import Measure
 from tidegate.engines.stages.partitioning.familiar import is_familiar
-from tidegate.engines.stages.partitioning.ties import is_lookup
+from tidegate.engines.stages.partitioning.ties import is_lookup, is_table
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.expressions import AggregateCall, Column, Expression
 from tidegate.plan.nodes import Node, partitions, shares
 from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish, Recall
+from tidegate.plan.nodes.occasions import OCCASION
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
 from tidegate.plan.nodes.rules import Address, Rules, TimedChanges
+from tidegate.plan.nodes.timetables import Carry, Placing
 from tidegate.plan.spreads import Anywhere, ByKey, Everywhere, Spread, Whole
 from tidegate.plan.types import DATE, TIMESTAMP
-from tidegate.plan.windows import Regular, Session
+from tidegate.plan.windows import Regular, Session, Timetabled
 
 _REASONS: dict[type[Node], str] = {
     nodes.Limit: "it counts the rows of the whole stream",
@@ -93,8 +95,12 @@ def _of_stream(node: Node) -> Spread | tuple[Spread, ...]:
             return _by(_lasting(node.keys, node.input), "it has no PARTITION BY")
         case nodes.Join():
             return _of_join(node)
+        case Placing():
+            return _of_placing(node)
         case Recall():
             return _BY_INSTANCE
+        case Rules() if OCCASION in node.input.schema:
+            return Whole("its rules follow hours or other streams")
         case Rules() if any(trigger.key.columns for trigger in node.triggers):
             return Whole("an action is named by the place of its row, which is a computed one")
         case Rules():
@@ -125,6 +131,15 @@ def _looks_back(call: AggregateCall) -> bool:
     return isinstance(form, Folded) and form.looks_back
 
 
+def _of_placing(node: Placing) -> Spread | tuple[Spread, ...]:
+    if node.timetable and not is_table(node.timetable):
+        return Whole("its periods come from a stream")
+    if isinstance(node, Carry) and not node.bounds:
+        return Whole("it has no key but time")
+    rows = ByKey(node.keys) if isinstance(node, Carry) else Anywhere()
+    return rows, *(Everywhere() for _ in node.inputs[1:])
+
+
 def _of_join(node: nodes.Join) -> Spread | tuple[Spread, ...]:
     if isinstance(node, nodes.TableJoin) and (
         is_lookup(node) or not (node.keys or node.keeps_unmatched_right)
@@ -145,7 +160,7 @@ def _lasting(keys: Sequence[str], source: Node) -> Sequence[str]:
         return keys
     others = [key for key in keys if key not in (window.start, window.end, window.time)]
     overlaps = isinstance(window.shape, Regular) and window.shape.windows_per_row > 1
-    return others if others or overlaps else keys
+    return others if others or overlaps or isinstance(window.shape, Timetabled) else keys
 
 
 def _by(keys: Sequence[str], otherwise: str) -> Spread:

@@ -13,6 +13,7 @@ from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Streamed
 from tidegate.plan.nodes.rows import new_names
 from tidegate.plan.nodes.shares import Moves
+from tidegate.plan.nodes.timetables import Carry, Periods
 from tidegate.plan.windows import Regular, Session
 
 _ONE_FOR_ONE = (nodes.Project, nodes.Filter, nodes.HoldBack, Recall)
@@ -34,6 +35,8 @@ def _columns(node: Node) -> tuple[str | None, ...]:
             return end, node.window and node.window.start, *node.series_keys
         case nodes.Window(shape=Session(keys=keys)):
             return end, *keys
+        case Carry(names=(start, _, _, *name)):
+            return end, start, *name, *node.keys
         case nodes.Fill():
             return node.input.window and node.input.window.end, *node.keys
         case nodes.Over():
@@ -71,8 +74,11 @@ def _looks_up_one_row(node: Node) -> bool:
 
 def is_lookup(node: nodes.TableJoin) -> bool:
     """Whether each left row passes as it comes, since the right side is there from the start."""
-    scans = (each for each in Plan({"": node.right}).nodes if isinstance(each, nodes.Scan))
-    return not (node.keeps_unmatched_right or any(scan.time for scan in scans))
+    return not node.keeps_unmatched_right and is_table(node.right)
+
+
+def is_table(node: Node) -> bool:
+    return not any(each.time for each in Plan({"": node}).nodes if isinstance(each, nodes.Scan))
 
 
 def _are_input_rows(node: Node) -> bool:
@@ -114,7 +120,7 @@ def _passed_on(node: Node, key: tuple[str, ...]) -> tuple[str, ...] | None:
             return tuple(names[name] for name in key) if set(key) <= set(names) else ()
         case nodes.Filter() | nodes.Unnest() | nodes.HoldBack() | nodes.Retime(delay=None):
             return key
-        case nodes.Window(shape=Regular()):
+        case nodes.Window(shape=Regular()) | Periods():
             return key
         case nodes.Union() | nodes.TableJoin() | nodes.WindowJoin() | nodes.IntervalJoin():
             return ()
@@ -133,6 +139,7 @@ def _reads_order(node: Node, key: tuple[str, ...]) -> bool:
         case (
             nodes.Over(keys=names)
             | nodes.TopN(keys=names)
+            | Carry(keys=names)
             | nodes.Window(shape=Session(keys=names))
         ):
             own = names
