@@ -9,6 +9,7 @@ import polars as pl
 
 from tidegate.api.results import Batch, Collector, Results, warn_of_set_aside
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
+from tidegate.diagnostics import mistake
 from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
@@ -32,6 +33,9 @@ class Session:
         fed: Collection[str] = (),
     ) -> None:
         """`select` names what the caller takes; `writes` says whether it has any other effect."""
+        if fed and project.options.engine == "spark":
+            hint = "give the rows to `run`, or load the project with the embedded engine"
+            raise mistake("not-on-spark", "a run on Spark cannot be fed by hand", hint=hint)
         self.fed = fed
         self.ended = False
         self._select, self._writes = select, writes

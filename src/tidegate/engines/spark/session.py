@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -115,11 +116,14 @@ def _started(master: str | None) -> SparkContext:
         conf.setIfMissing(name, value)
     if _is_on_this_machine(place := conf.get("spark.master", LOCAL)):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
+    on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         context = SparkContext(conf=conf, gateway=gateway)
     except Py4JError:
         hint = "give --master as in local[4] or spark://host:7077, and check that it is running"
         raise spark_failure(f"Spark could not connect to the master {place}", hint) from None
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:
+        signal.signal(signal.SIGINT, on_interrupt)  # Spark's own would cut a clean stop short.
     atexit.register(context.stop)
     return context
 

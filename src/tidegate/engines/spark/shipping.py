@@ -41,7 +41,7 @@ def shipped(value: object) -> bytes:
         raise mistake(
             "not-on-spark",
             f"a function cannot be sent to Spark's workers: {error}",
-            hint="define it at the top level of a file in the project, or have it open what it needs",
+            hint="define it in a file of the project, or open what it needs in it",
         ) from None
     return file.getvalue()
 

@@ -11,6 +11,7 @@ from tidegate.connectors.kafka.properties import properties_of
 from tidegate.connectors.kafka.settings import KafkaInput
 from tidegate.connectors.live import extra
 from tidegate.connectors.messages import Messages
+from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.spark import kafka_source
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.message_splits import Arrived, MessageSplit, number_of
@@ -42,7 +43,13 @@ class Topic:
 
     def ends(self) -> dict[int, int]:
         with extra("kafka"):
-            return kafka_source.end_offsets(self.config, self.name)
+            from confluent_kafka import KafkaException
+        try:
+            return kafka_source.end_offsets({"log_level": 0, **self.config}, self.name)
+        except KafkaException as failure:
+            error, place = failure.args[0], self.settings.address.place
+            message = f"the topic `{self.name}` at {place}: {error.str()} ({error.name()})"
+            raise RunError([Diagnostic("unreachable", message)]) from None
 
     def stream(self, spark: SparkSession, slots: int) -> DataFrame:
         """A batch that is run again has the same `arrived`."""

@@ -146,7 +146,7 @@ class SparkLiveRun(LiveRun):
     def _prepared(self, job: LiveJob) -> bool:
         try:
             job.prepare(self._cluster)
-        except Exception as error:
+        except RunError as error:
             self._outlast(error)
             return False
         return True
@@ -235,11 +235,10 @@ class SparkLiveRun(LiveRun):
         except RunError as error:
             self._outlast(error)
 
-    def _outlast(self, error: Exception) -> None:
+    def _outlast(self, error: RunError) -> None:
         """Wait for a broker that is away. Any other failure ends the run."""
-        if not (self._topics and _PASSING.search(text := str(error))):
+        if not (self._topics and _PASSING.search(cause := error.diagnostics[0].message)):
             raise error
-        cause = text.partition("\n")[0]
         self._note_connections(Connection(name, False, cause) for name in self._topics)
         time.sleep(_RESTART_SECONDS)
 
