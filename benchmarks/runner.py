@@ -76,6 +76,15 @@ class Runner:
                     self._take_turn(job, program, turn, results[program.name])
         self._compare(job)
 
+    def measured(self, case: str, key: str, measure: Callable[[], Result]) -> Result | None:
+        """Return what is saved under `key` for Tidegate, after measuring it if that is due."""
+        if self.is_due(case, key, "tidegate"):
+            result = Result()
+            with self.measuring(case, "tidegate", result):
+                result = measure()
+            self.results.put(key, "tidegate", result)
+        return self.results.get(key, "tidegate")
+
     def fail(self, case: str, program: str, result: Result, fault: str) -> None:
         result.fault = fault
         self.faults.append(f"{case}, {program}: {fault}")

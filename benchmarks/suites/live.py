@@ -15,6 +15,7 @@ from benchmarks import tables
 from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
 from benchmarks.process import Command, ProgramError
 from benchmarks.programs import DRIVERS, TIDEGATE
+from benchmarks.results import Result
 from benchmarks.runner import Runner
 from benchmarks.services import cpu_seconds, emptied, running
 from benchmarks.suites.rules import DESIGN, mixed_rules
@@ -50,39 +51,39 @@ class Trial:
     def p99(self) -> float:
         return quantiles(self.milliseconds, n=100)[-1]
 
+    def cells(self) -> list[str]:
+        return [
+            *map(tables.number, (median(self.milliseconds), self.p99)),
+            f"{self.core_share:.0%}",
+        ]
+
 
 def run(runner: Runner) -> str:
     folder = runner.workspace / "runs" / "live"
-    echo = trial(emptied(folder / "echo"), rules=0, rate=100, every=1)
-    one = trial(emptied(folder / "one"), rules=1, rate=100, every=1)
-    calm = trial(emptied(folder / "calm"), rules=100, rate=1000, every=13)
-    flood = trial(emptied(folder / "flood"), rules=100, rate=1000, every=13, is_flood=True)
-    sync = _sync_p99(folder)
-    cases = [
-        ("a bare paho echo, 100 a second", echo, "", None),
-        (
-            "one rule, 100 a second",
-            one,
-            f"p99 within {MOST_ADDED_MS} ms and one sync ({sync:.1f} ms) of the echo",
-            one.p99 <= echo.p99 + MOST_ADDED_MS + sync,
-        ),
-        *(
-            (
-                f"100 rules, 1,000 a second{remark}",
-                each,
-                f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms",
-                each.core_share < MOST_CORE_SHARE and each.p99 < MOST_BUSY_MS,
-            )
-            for remark, each in (("", calm), (", in an alarm flood", flood))
-        ),
-    ]
-    rows = [
-        [
-            *(name, tables.number(median(each.milliseconds)), tables.number(each.p99)),
-            *(f"{each.core_share:.0%}", target, "" if met is None else tables.verdict(met)),
-        ]
-        for name, each, target, met in cases
-    ]
+
+    def measured(case: str, **load: int) -> Trial | None:
+        def measure() -> Result:
+            done = trial(emptied(folder / case), **load)
+            return Result(done.milliseconds, baseline=[done.core_share])
+
+        result = runner.measured(case, f"live-{case}", measure)
+        return result and Trial(result.samples, *result.baseline)
+
+    rows = []
+    if echo := measured("echo", rules=0, rate=100, every=1):
+        rows.append(["a bare paho echo, 100 a second", *echo.cells(), "", ""])
+    one = measured("one", rules=1, rate=100, every=1)
+    syncs = runner.measured("one", "live-sync", lambda: Result([_sync_p99(folder)]))
+    if one and syncs:
+        (sync,) = syncs.samples
+        target = f"p99 within {MOST_ADDED_MS} ms and one sync ({sync:.1f} ms) of the echo"
+        met = tables.verdict(one.p99 <= echo.p99 + MOST_ADDED_MS + sync) if echo else ""
+        rows.append(["one rule, 100 a second", *one.cells(), target, met])
+    for case, remark in ("calm", ""), ("flood", ", in an alarm flood"):
+        if busy := measured(case, rules=100, rate=1000, every=13, is_flood=bool(remark)):
+            target = f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms"
+            met = tables.verdict(busy.core_share < MOST_CORE_SHARE and busy.p99 < MOST_BUSY_MS)
+            rows.append([f"100 rules, 1,000 a second{remark}", *busy.cells(), target, met])
     return tables.table(["case", "median ms", "p99 ms", "share of a core", "target", "met"], rows)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import tables
 from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
 from benchmarks.programs import TIDEGATE
+from benchmarks.results import Result
 from benchmarks.runner import Runner
 from benchmarks.services import emptied, resident_bytes, running
 from benchmarks.throughput import PROBE
@@ -48,7 +49,15 @@ class Stall:
 
 
 def run(runner: Runner) -> str:
-    stall = stalled(emptied(runner.workspace / "runs" / "stalled"), runner.rows or MESSAGES)
+    wanted = runner.rows or MESSAGES
+
+    def measure() -> Result:
+        done = stalled(emptied(runner.workspace / "runs" / "stalled"), wanted)
+        return Result(list(done.peaks), baseline=[done.count])
+
+    if (result := runner.measured("stalled", f"stalled-{wanted}", measure)) is None:
+        return ""
+    stall = Stall(*result.baseline, result.samples)
     counts = [stall.count * stage // STAGES for stage in range(1, STAGES + 1)]
     rows = [
         [f"{count:,}", f"{count * NOTE_BYTES / 1e6:,.0f}", f"{peak / 1e6:,.0f}"]
