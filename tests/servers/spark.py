@@ -1,4 +1,4 @@
-"""A standalone Spark cluster: a master, and workers of one core each, all processes of their own."""
+"""A standalone Spark cluster: a master, and workers of one core each, each a process."""
 
 import json
 import os

@@ -9,7 +9,8 @@ from tests.history.plant import past_of_a_plant
 QUERIES = [
     "SELECT * FROM Temperature WHERE ts > TIMESTAMP '2024-01-01 00:30:00'",
     """SELECT machine, window_start, AVG(value), latest(value)
-       FROM TUMBLE(Temperature, ts, INTERVAL '10' MINUTE) GROUP BY machine, window_start, window_end""",
+       FROM TUMBLE(Temperature, ts, INTERVAL '10' MINUTE)
+       GROUP BY machine, window_start, window_end""",
     "SELECT alarm, key, COUNT(*) FROM alarms GROUP BY alarm, key",
     "SELECT input, reason, raw FROM rejected",
     "SELECT 1 / (minute(ts) % 30) FROM Temperature",

@@ -30,7 +30,8 @@ COUNTS = """SELECT id, window_end, COUNT(*) AS n FROM TUMBLE(r, ts, INTERVAL '10
 QUERIES = [
     COUNTS,
     f"SELECT window_end, MAX(n) FROM ({COUNTS}) GROUP BY window_end",
-    "SELECT id, ts, SUM(v) OVER (PARTITION BY id ORDER BY ts RANGE INTERVAL '9' SECOND PRECEDING) FROM r",
+    """SELECT id, ts, SUM(v) OVER (PARTITION BY id ORDER BY ts
+       RANGE INTERVAL '9' SECOND PRECEDING) FROM r""",
     """SELECT a.id, a.ts, b.v FROM r a JOIN r b ON a.id = b.id AND a.v < b.v
        AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '4' SECOND""",
     """SELECT * FROM r MATCH_RECOGNIZE (PARTITION BY id ORDER BY ts MEASURES A.ts AS t, B.v AS v

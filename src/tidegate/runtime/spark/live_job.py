@@ -72,9 +72,7 @@ class LiveJob:
             self._begun = Beginning(self._identity, keys, present, tables)
             self._begun.save(self._folder / "beginning.json")
         if self._begun.tables != tables:
-            log.warning(
-                "a file has changed since this state folder's first run read it, and is not read again"
-            )
+            log.warning("a file has changed since this folder's first run, and is not read again")
         self.job, _ = self._planning.job(len(self._begun.keys), lambda _: False)
         cluster.begin(self.job, ())
 

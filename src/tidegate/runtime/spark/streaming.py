@@ -47,7 +47,7 @@ def started_query(
     checkpoint: Path,
     take: Callable[[DataFrame, int], None],
 ) -> StreamingQuery:
-    """`parcels` are the readers'. `take` is given each batch's last ones, and the batch's number."""
+    """`parcels` are the readers'. `take` is given each batch's last ones, and its number."""
     for name, value in _SETTINGS.items():
         parcels.sparkSession.conf.set(name, value)
     key = (

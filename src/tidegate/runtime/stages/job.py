@@ -57,7 +57,7 @@ class Job:
         return isinstance(anchor, Scan) and anchor.name in streams
 
     def ties_of(self, anchor: Node) -> list[SortKey]:
-        """Return how hidden columns order an anchor's rows of one place. The first is their time."""
+        """Return how hidden columns order an anchor's rows of one place, their time first."""
         if not anchor.inputs:
             return []
         keys = [SortKey(""), *tie_order(anchor)]

@@ -92,7 +92,7 @@ class KeyGroup:
                 yield round_, batches
 
     def _streams(self, parcels: Iterable[Parcel], files: ExitStack) -> list[Iterator[pl.DataFrame]]:
-        """Ports come one after another and are read side by side, so all but the last wait on disk."""
+        """Ports come in turn but are read side by side, so all but the last wait on disk."""
         streams: list[Iterator[pl.DataFrame]] = [iter(()) for _ in self._inflows]
         for port, own in groupby(parcels, attrgetter("port")):
             if port == MARKERS:

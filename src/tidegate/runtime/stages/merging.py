@@ -97,7 +97,7 @@ class Merge:
             yield self._tick((latest, FIRST_TURN), reaches)
 
     def _of_ends(self, ports: Sequence[int], place: Place) -> Iterator[Round]:
-        """The end of a file is no silence, so time first moves as far as the stream's rows took it."""
+        """The end of a file is no silence, so time first moves as far as its rows took it."""
         inflows = list(enumerate(self._inflows))
         at = np.array([place[0]])
         marks = [each.reach if n in ports else int(each.watermarks(at)[0]) for n, each in inflows]
