@@ -52,6 +52,8 @@ class Inflow:
             return
         if any(marker.lane is not None for marker in given):
             reach, ended = self._follow_lanes(), not self._live
+            # A lane ends after its last split, whichever of them moved its watermark last.
+            ends = [(self._lanes[m.lane or ""].watermark, m.end[1]) for m in given if m.end]
         else:
             reach, ended = min(marker.watermark for marker in given), len(ends) == len(markers)
         shift = max(marker.shift for marker in given)

@@ -27,6 +27,7 @@ _REASONS: dict[type[Node], str] = {
     nodes.Fill: "it has no key",
     Address: "a request can be for any instance",
 }
+_NO_PER = Whole("its rules have no `per`")
 _BY_INSTANCE = ByKey(("id",))
 
 
@@ -61,7 +62,7 @@ def _of_share(node: Node) -> Spread | tuple[Spread, ...] | None:
             keys = {"input": by, "declared": by, "acknowledgements": "key"}
             return tuple(ByKey((keys[s],)) if s in keys else Everywhere() for s in node.sides)
         case partitions.KeyedRules():
-            return Whole("its rules have no `per`")
+            return _NO_PER
         case partitions.Firings():
             return Whole("it puts the firings of all keys in one order")
         case partitions.Enclosed():
@@ -99,16 +100,20 @@ def _of_stream(node: Node) -> Spread | tuple[Spread, ...]:
             return _of_placing(node)
         case Recall():
             return _BY_INSTANCE
-        case Rules() if OCCASION in node.input.schema:
-            return Whole("its rules follow hours or other streams")
-        case Rules() if any(trigger.key.columns for trigger in node.triggers):
-            return Whole("an action is named by the place of its row, which is a computed one")
         case Rules():
-            return Whole("its rules have no `per`")
+            return _of_unsplit_rules(node)
         case Publish():
             indexes = [name for name in node.schema.names if name not in (TIME, VALUE)]
             return _by(indexes, "all rows of one time make one publication")
     return Whole(_REASONS[type(node)])
+
+
+def _of_unsplit_rules(node: Rules) -> Whole:
+    if OCCASION in node.input.schema:
+        return Whole("its rules follow hours or other streams")
+    if any(trigger.key.columns for trigger in node.triggers):
+        return Whole("an action is named by the place of its row, which is a computed one")
+    return _NO_PER
 
 
 def splitting_keys(node: nodes.Aggregate) -> list[Expression]:
