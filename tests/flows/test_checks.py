@@ -1,5 +1,6 @@
 """aFlux's five rules, and the check of a flow that is half drawn."""
 
+import itertools
 import json
 import random
 import time
@@ -19,6 +20,7 @@ from tests.flows.drawing import (
     places,
 )
 from tidegate.lang.flow import upstream_of
+from tidegate.lang.sql import definitions
 from tidegate.project.flows.catalogue import catalogue
 
 COUNT = node("aggregate", "r", by=["sensor"], results=formulas(n="COUNT(*)"))
@@ -281,9 +283,42 @@ def long_flow(count):
 
 
 def test_the_time_of_a_check_follows_the_number_of_nodes(tmp_path):
+    folders = itertools.count()
+
     def seconds(count):
+        (fresh := tmp_path / str(next(folders))).mkdir()
         start = time.process_time()
-        assert checked(tmp_path, **long_flow(count))["ok"]
+        assert checked(fresh, **long_flow(count))["ok"]
         return time.process_time() - start
 
     assert min(map(seconds, [300] * 2)) < 20 * min(map(seconds, [30] * 3))
+
+
+def test_a_check_sees_each_edit_whatever_it_remembers_of_the_last(tmp_path):
+    def type_of_x(columns="value DOUBLE", formula="f(value) * p", f="x", p="1"):
+        (tmp_path / "f.sql").write_text(f"CREATE FUNCTION f(x) AS {f}")
+        (tmp_path / "p.tide").write_text(f"param p = {p}")
+        compute = node("compute", "r", columns=formulas(x=formula))
+        last = node("select", "c", columns=["x"])
+        result = checked(tmp_path, r=live_in(columns=columns), c=compute, s=last, o=out("s"))
+        return result["ok"] and result["nodes"]["s"]["columns"][0]["type"]
+
+    for _ in range(2):
+        assert type_of_x() == "DOUBLE"
+        assert type_of_x(columns="value BIGINT") == "BIGINT"
+        assert type_of_x(columns="value BIGINT", p="1.5") == "DOUBLE"
+        assert type_of_x(f="CAST(x AS BIGINT)") == "BIGINT"
+        assert type_of_x(formula="value > p") == "BOOLEAN"
+        assert type_of_x(f="x +") is False
+
+
+def test_a_check_binds_only_what_an_edit_reaches(tmp_path, monkeypatch):
+    bound, bind = [], definitions.bind_view
+    monkeypatch.setattr(
+        definitions, "bind_view", lambda x, y: bound.append(x.name.text) or bind(x, y)
+    )
+    nodes = long_flow(20)
+    checked(tmp_path, **nodes)
+    bound.clear()
+    assert checked(tmp_path, **nodes | {"n16": keep("n15", "value < 0")})["ok"]
+    assert bound == ["n16", "n17", "n18"]

@@ -78,7 +78,9 @@ class Project:
         self.files = [*files, *(Path(included.name) for included in self.sources[len(sources) :])]
         self.models = list(dict.fromkeys(Path(each.name) for each in self._texts.models))
         self.files += self.models if self.files else ()
-        for function in dict.fromkeys(functions):
+        functions = dict.fromkeys(functions)
+        self._has_python_functions = bool(functions)
+        for function in functions:
             with blocking.gathered(span_of(function)):
                 self._functions.add(definition(function))
         with blocking.gathered():
@@ -153,7 +155,8 @@ class Project:
         environment, strays = self._environment()
         program: Program | None = None
         with environment.mistakes.gathered():
-            supervise = self.flows.supervise if self.flows else None
+            may_recall = not (self.secrets.needed or self._has_python_functions)
+            supervise = self.flows and partial(self.flows.supervise, may_recall=may_recall)
             compiled = partial(compile_program, self.statements, environment, supervise=supervise)
             catalog = compiled(services=self._services)
             if code := self._implementations(catalog.design, environment.mistakes):

@@ -12,25 +12,37 @@ from tidegate.catalog.devices import LAST_CLEARING, Device
 from tidegate.diagnostics import Diagnostic, Mistakes
 from tidegate.functions.calls import call
 from tidegate.functions.literals import text
-from tidegate.lang.common.syntax import Syntax
+from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.flow.kinds import guarded, misfits
 from tidegate.lang.flow.parsing import Flow
 from tidegate.lang.flow.parts import FlowNode
-from tidegate.lang.flow.places import FlowFile, Place, pointer
+from tidegate.lang.flow.places import FlowFile, Place, Spelt, pointer
 from tidegate.lang.sql.context import Context
 from tidegate.lang.sql.definitions import Derivation
 from tidegate.lang.sql.references import streams_read
-from tidegate.lang.sql.syntax import CreateModel, CreateSink, Query
+from tidegate.lang.sql.relations.syntax import WindowDefinition
+from tidegate.lang.sql.syntax import (
+    CreateFunction,
+    CreateModel,
+    CreateSink,
+    CreateTemplate,
+    Query,
+    View,
+)
 from tidegate.plan import builder
 from tidegate.plan.expressions import Literal
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import INT
+from tidegate.project.files import DRAFTS
 from tidegate.project.flows.ends import check_output, layer_of, split_jobs
+from tidegate.project.flows.recalling import recalled
 from tidegate.project.layers import Table
 from tidegate.project.options import Options
 from tidegate.project.secrets import Secrets
 from tidegate.project.settings_file import Section
 
+_Shared = CreateFunction | CreateTemplate | WindowDefinition
+"""What a query can use without reading it as a stream."""
 _HINTS = {
     "no-time-column": "give the input a `time`, and keep that column in the nodes before this one",
 }
@@ -48,17 +60,40 @@ class Flows:
         self._read: set[str] = set()
 
     def supervise(
-        self, derivations: dict[str, Derivation], context: Context, devices: Mapping[str, Device]
+        self,
+        derivations: dict[str, Derivation],
+        context: Context,
+        devices: Mapping[str, Device],
+        *,
+        may_recall: bool = False,
     ) -> None:
+        """`may_recall` where it is only a check, and no Python function can have changed."""
         self.context, self.devices = context, devices
         ends = (
             each for each in self._statements if isinstance(each, CreateSink | CreateModel | Query)
         )
         self._read = {name.key for each in ends for name in streams_read(each)}
         self._read.update(name.key for each in derivations.values() for name in each.reads)
+        if may_recall:
+            self._recall(derivations, context)
         for node in self.nodes:
             if node.wires_in and (own := derivations.get(node.name.key)) and not node.is_broken:
                 derivations[node.name.key] = guarded(own, node, context)
+
+    def _recall(self, derivations: dict[str, Derivation], context: Context) -> None:
+        shared = (x for x in self._statements if isinstance(x, _Shared))
+        texts = "\0".join(each.span.text for each in shared)
+        surroundings = texts, frozenset(context.params.items())
+        drafts = {str(path) for path in DRAFTS.get()}
+        for view in only(View, self._statements):
+            source, own = view.span.source, derivations.get(view.name.key)
+            if (
+                own
+                and own.name.span is view.name.span
+                and isinstance(source, Spelt)
+                and source.name in drafts
+            ):
+                derivations[view.name.key] = recalled(own, view, context, surroundings)
 
     @property
     def actions(self) -> Table:
