@@ -17,7 +17,7 @@ from tidegate.plan.nodes.timetables import Placing
 
 
 class PlacingStep(Step):
-    """Rows wait until the timetable is whole. A new one leaves alone the windows that have begun."""
+    """Rows wait until the timetable is whole. A new one spares the windows that have begun."""
 
     def __init__(self, node: Placing, context: Context) -> None:
         super().__init__(node, context)
