@@ -187,7 +187,12 @@ def test_a_project_with_mistakes_is_served_and_one_on_files_runs_to_its_end(tmp_
 def test_a_simulation_is_served_apart_from_the_real_history_and_commands_nothing(tmp_path):
     simulated = '[inputs.Temperature]\nurl = "sim://?speed=100&every=1s"\n'
     simulated += "signals.value = {low = 91, high = 99}\n" + PLANT["tidegate.toml"]
-    with Served(write(tmp_path, PLANT | {"tidegate.toml": simulated})) as served:
+    with Served(
+        write(
+            tmp_path,
+            PLANT | {"tidegate.toml": simulated, "unbound.tide": "stream Other { v : Float }"},
+        )
+    ) as served:
         assert eventually(lambda: served.get("commands")["commands"])[0]["status"] == "dry-run"
         assert served.post("history", query="SELECT * FROM Temperature", limit=1)["truncated"]
         served.post("deploy", files={"tidegate.toml": PLANT["tidegate.toml"]})

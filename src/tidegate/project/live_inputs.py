@@ -24,8 +24,12 @@ _SETTINGS_OF_TIME = ("time", "delay", "drop_duplicates")
 
 def stacks_for(declaration: InputDeclaration, stacks: list[Stack], options: Options) -> list[Stack]:
     """Replace a stream's bindings in a virtual run and in a simulation. Their timing stays."""
-    if declaration.kind == "table" or not (options.virtual or options.simulated):
+    if declaration.kind == "table":
         return stacks
+    if not (options.virtual or options.simulated):
+        is_bound = any("url" in merged(stack) for stack in stacks)
+        url = options.fallback(declaration) if options.fallback and not is_bound else None
+        return [(*stacks[0], Layer({"url": url}))] if url else stacks
     timing = sifted(stacks[0], _SETTINGS_OF_TIME, keep=True)
     if options.virtual:
         return [(*timing, Layer({"url": ByHand(stacks[0])}))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from tidegate.diagnostics import mistake
 
 if TYPE_CHECKING:
+    from tidegate.catalog import InputDeclaration
     from tidegate.project.sources import Listener
 
 Order = Literal["time", "arrival"]
@@ -55,6 +56,8 @@ class Options:
     """Whether it trains the program's models, and does nothing else."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
+    fallback: Callable[[InputDeclaration], str | None] | None = None
+    """May give a URL to a stream that has none."""
 
     def __post_init__(self) -> None:
         if self.dry_run and self.actuate:

@@ -42,7 +42,6 @@ from tidegate.project.python_files import PythonFiles
 from tidegate.project.retention import bind_retention
 from tidegate.project.secrets import Secrets
 from tidegate.project.settings_file import Section, read_sections, time_zone
-from tidegate.project.sources import InputSource
 from tidegate.project.texts import parse_texts
 from tidegate.project.user_functions import definition
 
@@ -195,11 +194,6 @@ class Project:
             error.diagnostics = tuple(map(self.secrets.hidden_in, error.diagnostics))
             error.args = (error.diagnostics,)
             raise
-
-    @property
-    def input_sources(self) -> Mapping[str, Sequence[InputSource]]:
-        """Those that compiling has come to, even if it then found a mistake."""
-        return self._learnt.sources
 
     def close(self) -> None:
         for sources in self._learnt.sources.values():
