@@ -12,7 +12,7 @@ from tidegate.dialects.expressions import Printer, Site
 from tidegate.dialects.templates import Printed
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql import Sql
-from tidegate.functions.sql_times import flink_utc_clock, interval
+from tidegate.functions.sql_times import FLINK_EPOCH, flink_elapsed, interval
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
 from tidegate.plan.nodes import Over, OverCall, SortKey
 from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, is_integer
@@ -168,7 +168,7 @@ class AggregatePrinter:
         name, type_ = self.printer.column(key.column), node.schema.types[key.column]
         on_spark = self.printer.dialect is SPARK
         if type_ == TIMESTAMP:
-            measure = f"unix_micros({name})" if on_spark else flink_utc_clock(name)
+            measure = f"unix_micros({name})" if on_spark else flink_elapsed(name, FLINK_EPOCH)
         elif is_integer(type_) and on_spark:
             measure = f"CAST({name} AS DECIMAL(30, 9))"
         elif type_ == DOUBLE and on_spark:
@@ -186,5 +186,8 @@ class AggregatePrinter:
         if frame.unit == "range" and self.printer.dialect is not SPARK:
             if offset % MILLISECOND:
                 raise self.printer.dialect.refusal("a time finer than a millisecond")
-            distance = interval(abs(int(offset)), with_precision=True)
+            length = abs(int(offset))
+            distance = (
+                interval(length, with_precision=True) if self.live else str(length // MILLISECOND)
+            )
         return f"{distance} {'PRECEDING' if offset < 0 else 'FOLLOWING'}"

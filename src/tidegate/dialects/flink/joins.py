@@ -32,8 +32,8 @@ def table_join(script: Script, name: str, node: TableJoin, left: View, right: Vi
 
 
 def window_join(script: Script, name: str, node: WindowJoin, left: View, right: View) -> View:
-    for side in (left, right):
-        require_window(script, side, "a join")
+    for side, own in ((left, node.left), (right, node.right)):
+        require_window(script, side, own, "a join")
     assert node.left.window
     assert node.right.window
     if script.live and node.left.window.shape != node.right.window.shape:
@@ -78,7 +78,13 @@ def temporal_join(script: Script, name: str, node: TemporalJoin, left: View, rig
         raise FLINK.refusal("this temporal join of live streams", hint="join on the key, with `=`")
     place = unused("place", right.columns)
     ranked = script.extended(f"{name}_ranked", right, {place: f"ROW_NUMBER() {versions} DESC)"})
-    latest = select(map(quoted, right.columns), ranked, f"WHERE {place} = 1")
+    # Versions have one time, and a cast makes any copy of it an ordinary value.
+    copies = set(node.right.times) - {node.right_time}
+    kept = {
+        c: f"CAST({quoted(c)} AS TIMESTAMP_LTZ(3))" if c in copies else quoted(c)
+        for c in right.columns
+    }
+    latest = select(aliased(kept), ranked, f"WHERE {place} = 1")
     right = replace(right, name=script.create(f"{name}_versions", latest))
     return _join(script, name, node, left, right, [], f" FOR SYSTEM_TIME AS OF {at}")
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from tidegate.diagnostics import Mistakes
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.dialect import FLINK
+from tidegate.dialects.flink.groups import unless_overflowing
 from tidegate.dialects.flink.views import Script, View, listed, quoted, select, unused
 from tidegate.dialects.flink.windows import (
     TIES,
     require_plain_keys,
     require_time,
     require_window,
-    unless_overflowing,
 )
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.nodes import Limit, Over, OverCall, Sort, SortKey, TopN
@@ -71,7 +71,7 @@ def _check_frame(script: Script, node: Over, over: OverCall) -> None:
 def top_n(script: Script, name: str, node: TopN, source: View) -> View:
     require_plain_keys(node, node.keys)
     if script.live:
-        require_window(script, source, "a top-N")
+        require_window(script, source, node.input, "a top-N")
         if node.method != "row_number" or node.count == ALL_RANKS:
             raise FLINK.refusal("a live ranking that is not the first few by ROW_NUMBER")
     if not node.order:

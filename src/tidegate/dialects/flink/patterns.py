@@ -48,7 +48,7 @@ def match(script: Script, name: str, node: Match, source: View) -> View:
             script.create(f"{name}_input", select(aliased(source.instants()), source)),
             source.columns,
         )
-    reader = _Reader(script.zone, node)
+    reader = _Reader(script, node)
     conditions = [
         f"{reader.variables[label]} AS {reader.condition(label, term)}"
         for label, term in node.conditions
@@ -164,8 +164,8 @@ def _as_tested(node: Match, label: int, condition: Expression | None) -> Express
 class _Reader:
     """Prints what conditions and measures read of a match."""
 
-    def __init__(self, zone: str, node: Match) -> None:
-        self._zone, self._node = zone, node
+    def __init__(self, script: Script, node: Match) -> None:
+        self._zone, self._live, self._node = script.zone, script.live, node
         self.variables = [quoted(variable) for variable in node.variables]
         self.causes: list[str] = []
 
@@ -188,7 +188,9 @@ class _Reader:
 
     def measure(self, name: str) -> str:
         if name == MATCH_ROWTIME.name:
-            return f"MATCH_ROWTIME({quoted(self._node.order[0].column)})"
+            return (
+                f"{'MATCH_ROWTIME' if self._live else 'LAST'}({quoted(self._node.order[0].column)})"
+            )
         return self._reference(name, None)
 
     def _prefix(self, labels: Labels) -> str:

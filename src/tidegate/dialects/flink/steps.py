@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tidegate.diagnostics import Mistakes, Span
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.flink import joins, ordering, patterns, rows, windows
+from tidegate.dialects.flink import groups, joins, ordering, patterns, rows, windows
 from tidegate.dialects.flink.brackets import as_stream
 from tidegate.dialects.flink.views import Script, View, comment, place_of
 from tidegate.plan import nodes
@@ -23,7 +23,7 @@ OPERATORS: dict[type[Node], tuple[str, Callable[..., View]]] = {
     nodes.Unnest: ("elements", rows.unnest),
     nodes.Union: ("together", rows.union),
     nodes.Window: ("windowed", windows.window),
-    nodes.Aggregate: ("grouped", windows.aggregate),
+    nodes.Aggregate: ("grouped", groups.aggregate),
     nodes.Over: ("framed", ordering.over),
     nodes.TopN: ("best", ordering.top_n),
     nodes.Sort: ("sorted", ordering.sort),

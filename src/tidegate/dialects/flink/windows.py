@@ -1,33 +1,26 @@
-"""Windows, which Flink lays on the wall clock, and groups."""
+"""Windows, which Flink lays on the wall clock, and what a live step needs of them."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from tidegate.diagnostics import Mistakes
-from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink.views import (
     Script,
     View,
     aliased,
-    first_of,
-    listed,
     plain_view,
     quoted,
     select,
     unused,
 )
-from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql_times import (
     flink_utc_clock,
     from_flink_utc_clock,
     interval,
 )
-from tidegate.plan.expressions import Column
-from tidegate.plan.nodes import Aggregate, Node, Window
+from tidegate.plan.nodes import Node, Window
 from tidegate.plan.types import DOUBLE
 from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Monthly, Regular, Session
 
@@ -48,8 +41,11 @@ def require_time(script: Script, source: View, what: str) -> None:
         raise FLINK.refusal(f"{what} at this point of a live stream", hint=hint)
 
 
-def require_window(script: Script, source: View, what: str) -> None:
+def require_window(script: Script, source: View, node: Node, what: str) -> None:
     require_time(script, source, what)
+    if script.live and node.window and isinstance(node.window.shape, Session):
+        hint = "of sessions, it can only total each by all of its keys, with nothing that can fail"
+        raise FLINK.refusal(f"{what} of these sessions in a live stream", hint=hint)
     if script.live and not source.window:
         hint = "take the windows of the union or the join, and not of its parts"
         raise FLINK.refusal(f"{what} of these windows in a live stream", hint=hint)
@@ -109,7 +105,9 @@ def _sessions(script: Script, name: str, node: Window, shape: Session, source: V
     first = f"CASE WHEN {before} IS NULL OR {time} > {before} + {gap} THEN {time} END"
     source = script.extended(f"{name}_gaps", source, {before: previous})
     begun = unused("session_start", [*source.columns, *node.names])
-    source = script.extended(f"{name}_starts", source, {begun: f"MAX({first}) OVER ({rows})"})
+    # Flink's planner fails on the bare result of one OVER in another.
+    latest = f"COALESCE(MAX({first}) OVER ({rows}), {time})"
+    source = script.extended(f"{name}_starts", source, {begun: latest})
     ending = f"MAX({time}) OVER (PARTITION BY {', '.join([*keys, begun])}) + {gap}"
     columns = {column: source.instants()[column] for column in node.input.schema.names}
     columns |= {start: begun, end: ending, last: f"{ending} - {length(MILLISECOND)}"}
@@ -147,69 +145,3 @@ def _placement(script: Script, shape: Regular | Session) -> tuple[bool, int]:
         hint = "use windows that start and end on whole hours, or the zone UTC"
         raise FLINK.refusal(f"these windows where the clocks of {zone} change", hint=hint)
     return True, origin % period
-
-
-def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
-    if script.live:
-        require_window(script, source, "a group")
-    calls = dict(node.calls)
-    computed = [value for call in calls.values() for value in row_expressions(call)]
-    source = script.sifted(name, source, [*(key for _, key in node.keys), *computed])
-    printer, mistakes = script.printer(source), Mistakes()
-    keys, copies = {}, {}
-    for column, key in node.keys:
-        with mistakes.gathered():
-            keys[column] = sql = printer.value(key)
-            if key.type == DOUBLE:
-                keys[column] = f"CASE WHEN {printer.operand(key)} = 0 THEN 0E0 ELSE {sql} END"
-            elif isinstance(key, Column):
-                keys[column], copies[column] = quoted(key.name), key.name
-    bounds = source.window if node.window else ()
-    for bound in bounds:
-        if bound not in copies.values():
-            column = unused(bound, [*node.schema.names, *keys])
-            keys[column], copies[column] = quoted(bound), bound
-    totals, items = AggregatePrinter(printer), dict(keys)
-    causes: list[str] = []
-    for column, call in calls.items():
-        with mistakes.gathered():
-            items[column] = totals.value(call)
-            causes += filter(None, [totals.cause(call)])
-        if AggregateFunction.of(call).depends_on_order:
-            script.note(TIES, call.span)
-    mistakes.raise_any()
-    groups = listed("GROUP BY", list(dict.fromkeys(keys.values()))) if keys else ""
-    constants = [column for column, key in node.keys if not key.columns]
-    if constants:
-        # A number there would be taken for the place of a column.
-        source = script.extended(f"{name}_keys", source, {f"{c}_key": keys[c] for c in constants})
-        items |= {column: quoted(f"{column}_key") for column in constants}
-        groups = listed("GROUP BY", list(dict.fromkeys(items[column] for column in keys)))
-    renamed = {old: new for new, old in reversed(copies.items())}
-    view = View(
-        "",
-        tuple(items),
-        {new: source.clocks[old] for new, old in copies.items() if old in source.clocks},
-        tuple(renamed[bound] for bound in bounds),
-    )
-    return unless_overflowing(script, name, view, items, causes, source, groups)
-
-
-def unless_overflowing(
-    script: Script,
-    name: str,
-    view: View,
-    items: dict[str, str],
-    causes: list[str],
-    source: object,
-    *clauses: str,
-) -> View:
-    """Make the view of a query whose totals may not fit, less the rows in which one does not."""
-    if (cause := first_of(causes)) is None:
-        return replace(view, name=script.create(name, select(aliased(items), source, *clauses)))
-    reason = unused("reason", items)
-    query = select(aliased(items | {reason: cause}), source, *clauses)
-    checked = replace(view, name=script.create(f"{name}_checked", query))
-    script.reject(name, checked, reason, view.instants())
-    good = select(map(quoted, view.columns), checked, f"WHERE {reason} IS NULL")
-    return replace(view, name=script.create(name, good))

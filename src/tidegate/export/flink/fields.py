@@ -86,9 +86,8 @@ def _time(given: str, zone: str, time_format: str | None, sample: pl.Series | No
     epoch = Conversion(f"TO_TIMESTAMP_LTZ(CASE {units} END, 3)", digits)
     # The parser itself would take 31 February for the last day of that month.
     offset = f"COALESCE(REGEXP_EXTRACT({given}, '({_OFFSET})$', 1), {zone})"
-    parsed = f"TO_TIMESTAMP_LTZ({given}, {FLINK.text(_ISO_PATTERN)}, {offset})"
-    is_day = f"TRY_CAST(LEFT({given}, 10) AS DATE) IS NOT NULL"
-    iso = Conversion(f"CASE WHEN {is_day} THEN {parsed} END", _ISO)
+    checked = f"CASE WHEN TRY_CAST(LEFT({given}, 10) AS DATE) IS NOT NULL THEN {given} END"
+    iso = Conversion(f"TO_TIMESTAMP_LTZ({checked}, {FLINK.text(_ISO_PATTERN)}, {offset})", _ISO)
     for only in (iso, epoch):
         if sample is not None and len(sample) and sample.str.contains(f"^(?:{only.takes})$").all():
             return only

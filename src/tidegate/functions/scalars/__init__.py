@@ -12,7 +12,9 @@ from tidegate.functions.scalars import (
     nested,
     patterns,
     rounding,
+    string_building,
     strings,
+    structures,
     time_arithmetic,
     time_conversions,
     time_fields,
@@ -25,14 +27,14 @@ SECTIONS = {
     "Rounding": rounding.FUNCTIONS,
     "Mathematics": mathematics.FUNCTIONS,
     "Bits": bits.FUNCTIONS,
-    "Strings": (*strings.FUNCTIONS, *formatting.FUNCTIONS),
+    "Strings": (*strings.FUNCTIONS, *string_building.FUNCTIONS, *formatting.FUNCTIONS),
     "Patterns": patterns.FUNCTIONS,
     "Encodings and hashes": encodings.FUNCTIONS,
     "Parts of a time": time_fields.FUNCTIONS,
     "Time arithmetic": time_arithmetic.FUNCTIONS,
     "Time conversions": time_conversions.FUNCTIONS,
     "JSON": json_text.FUNCTIONS,
-    "Arrays and structures": nested.FUNCTIONS,
+    "Arrays and structures": (*nested.FUNCTIONS, *structures.FUNCTIONS),
 }
 
 BY_NAME = {

@@ -29,8 +29,16 @@ from tidegate.functions.forms import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import INTEGER_RANGES, bounds, result_bounds, whole_digits, within
+from tidegate.functions.scalars.arithmetic_sql import (
+    CAREFULLY,
+    NO_DECIMAL_ON_FLINK,
+    division,
+    division_on_flink,
+    exact_sql,
+    keeping_digits,
+)
 from tidegate.functions.scalars.time_operators import BETWEEN_TIMES, RATIO, on_times, scaled
-from tidegate.functions.sql import Sql, SqlSite, if_fallible, no_result
+from tidegate.functions.sql import Sql, if_fallible, no_result
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import (
     BIGINT,
@@ -42,13 +50,6 @@ from tidegate.plan.types import (
 
 _Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]
 _LEAST = INTEGER_RANGES[BIGINT][0]
-_CAREFULLY = {"+": "try_add", "-": "try_subtract", "*": "try_multiply", "%": "try_mod"}
-_NO_DECIMAL_ON_FLINK = (
-    "TRY_CAST({result} AS STRING) IS NULL AND {0} IS NOT NULL AND {1} IS NOT NULL"
-)
-"""Its planner holds that a sum is NULL only if an operand is, and would drop a plain test."""
-_KEPT_SCALE = 6
-"""Spark and Flink give up the digits after these to make room for a long DECIMAL."""
 
 BY_ZERO = Failure(
     "division by zero",
@@ -99,11 +100,11 @@ def _on_numbers(symbol: str, apply: _Operation) -> list[Form]:
     too_long = Failure(
         "DECIMAL overflow",
         possible=lambda x, y: sum(digits(x, y)) > MAX_DECIMAL_DIGITS,
-        sql=Sql(no_result, flink=_NO_DECIMAL_ON_FLINK),
+        sql=Sql(no_result, flink=NO_DECIMAL_ON_FLINK),
     )
-    plain, careful = f"{{0}} {symbol} {{1}}", f"{_CAREFULLY[symbol]}({{all}})"
+    plain, careful = f"{{0}} {symbol} {{1}}", f"{CAREFULLY[symbol]}({{all}})"
     whole = Sql(plain, spark=if_fallible(careful, plain), widens=True)
-    exact = _exact_sql(symbol, digits, spare=symbol == "*")
+    exact = exact_sql(symbol, digits, spare=symbol == "*")
     return [
         Form(
             [BIGINT, BIGINT],
@@ -130,41 +131,6 @@ def _on_numbers(symbol: str, apply: _Operation) -> list[Form]:
     ]
 
 
-def _exact_sql(
-    symbol: str,
-    digits: Callable[..., tuple[int, int]],
-    *,
-    spare: bool = False,
-    strict: bool = False,
-) -> Sql:
-    def sql(site: SqlSite, x: str, y: str) -> str | None:
-        whole, scale = digits(*site.call.arguments)
-        if whole + scale + spare > MAX_DECIMAL_DIGITS and (strict or scale > _KEPT_SCALE):
-            return None
-        if not site.call.fallible:
-            return f"CAST({x} {symbol} {y} AS {{type}})"
-        if site.on_spark:
-            return f"TRY_CAST({_CAREFULLY[symbol]}({x}, {y}) AS {{type}})"
-        return None if symbol == "%" else f"TRY_CAST({x} {symbol} {y} AS {{type}})"
-
-    return Sql(sql)
-
-
-def _division(symbol: str, on_spark: str, *, on_flink: bool = True) -> Sql:
-    return Sql(
-        spark=if_fallible(on_spark, f"{{0}} {symbol} {{1}}"),
-        flink=partial(_division_on_flink, symbol) if on_flink else None,
-        widens=on_spark.startswith("try_divide"),
-    )
-
-
-def _division_on_flink(symbol: str, site: SqlSite, x: str, y: str) -> str:
-    """Its planner raises where a constant divisor is zero or NULL."""
-    if isinstance(site.call.arguments[1], Literal):
-        return f"{x} {symbol} {y}" if site.constant(1) else "CAST(NULL AS {type})"
-    return f"{x} / {y}" if site.call.type == DOUBLE else f"{x} {symbol} NULLIF({y}, 0)"
-
-
 def _missing_digits(site: Site, index: int) -> int:
     return as_decimal(site.call.type).scale - as_decimal(site.type_of(index)).scale
 
@@ -186,15 +152,6 @@ def _decimal_remainder(site: Site, *operands: pl.Expr) -> pl.Expr:
         for index, operand in enumerate(operands)
     )
     return from_units(site.share(_remainder(x, y)), site.call.type)
-
-
-def keeping_digits(template: str) -> Sql:
-    """Spark rounds a DECIMAL to 34 digits to change its sign."""
-
-    def on_spark(site: SqlSite, _: str) -> str | None:
-        return None if getattr(site.call.type, "precision", 0) > 34 else template
-
-    return Sql(template, spark=on_spark)
 
 
 def _negated(x: Expression) -> Expression:
@@ -249,7 +206,7 @@ DIVIDE = define(
         DOUBLE,
         lambda _, x, y: divided(x, y),
         [BY_ZERO],
-        sql=_division("/", "try_divide({all})"),
+        sql=division("/", "try_divide({all})"),
     ),
     RATIO,
     scaled(divided, "try_divide({}, {})"),
@@ -268,7 +225,7 @@ FUNCTIONS = (
             BIGINT,
             lambda _, x, y: _remainder(x, y),
             [BY_ZERO],
-            sql=_division("%", "try_mod({all})"),
+            sql=division("%", "try_mod({all})"),
         ),
         Form(
             [DECIMAL, DECIMAL],
@@ -281,14 +238,14 @@ FUNCTIONS = (
                     possible=lambda x, y: sum(_remainder_digits(x, y)) > MAX_DECIMAL_DIGITS,
                 ),
             ],
-            sql=_exact_sql("%", _remainder_digits, strict=True),
+            sql=exact_sql("%", _remainder_digits, strict=True),
         ),
         Form(
             [DOUBLE, DOUBLE],
             DOUBLE,
             lambda _, x, y: by_numpy("fmod", x, y),
             [BY_ZERO],
-            sql=_division("%", "try_mod({all})", on_flink=False),
+            sql=division("%", "try_mod({all})", on_flink=False),
         ),
         also="mod",
     ),
@@ -313,7 +270,7 @@ FUNCTIONS = (
                     "CASE {1} WHEN -1 THEN try_subtract(0, {0}) ELSE {0} DIV NULLIF({1}, 0) END",
                     "{0} DIV {1}",
                 ),
-                flink=partial(_division_on_flink, "/"),
+                flink=partial(division_on_flink, "/"),
             ),
         ),
     ),

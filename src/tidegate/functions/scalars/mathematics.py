@@ -10,7 +10,8 @@ from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.floats import by_numpy, divided
 from tidegate.functions.forms import DECIMAL, Failure, Form, Rewrite, Site, constant, first_type
 from tidegate.functions.lazy import pl
-from tidegate.functions.scalars.arithmetic import NO_OPPOSITE, keeping_digits
+from tidegate.functions.scalars.arithmetic import NO_OPPOSITE
+from tidegate.functions.scalars.arithmetic_sql import keeping_digits
 from tidegate.functions.sql import Sql, SqlSite, if_fallible
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, INTERVAL

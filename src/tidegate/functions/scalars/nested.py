@@ -1,10 +1,9 @@
-"""Arrays and structures."""
+"""Arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast, unify
 from tidegate.functions.conversions import as_sql_text
 from tidegate.functions.definition import ScalarFunction, define
@@ -18,13 +17,12 @@ from tidegate.functions.forms import (
     Many,
     Rewrite,
     Site,
-    constant,
     first_type,
 )
 from tidegate.functions.lazy import pl
-from tidegate.functions.literals import text
 from tidegate.functions.scalars import nested_sql as in_sql
 from tidegate.functions.scalars.comparisons import require_order
+from tidegate.functions.scalars.structures import FIELD
 from tidegate.functions.sql import Sql
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.types import (
@@ -35,9 +33,6 @@ from tidegate.plan.types import (
     STRING,
     ArrayType,
     DataType,
-    Field,
-    Schema,
-    StructType,
 )
 
 _FAR = 2**31 - 1
@@ -108,32 +103,6 @@ def _joined(site: Site, array: pl.Expr, separator: pl.Expr) -> pl.Expr:
     return texts.list.join(separator, ignore_nulls=True)
 
 
-def _field(struct: Expression, name: Expression) -> Field:
-    assert isinstance(struct.type, StructType)
-    fields = struct.type.fields
-    if (found := fields.find(constant(name))) is None:
-        hint = did_you_mean(constant(name), fields.names) or f"it has {', '.join(fields.names)}"
-        raise mistake("unknown-field", f"there is no field `{constant(name)}`", name.span, hint)
-    return found
-
-
-def _struct_type(*arguments: Expression) -> StructType:
-    names = [constant(name) for name in arguments[::2]]
-    if len(arguments) % 2 or not all(isinstance(name, str) for name in names):
-        message = "`named_struct` takes a name in quotes before each value"
-        raise mistake("wrong-arguments", message, hint="write named_struct('a', 1, 'b', 2)")
-    return StructType(Schema.of(zip(names, (x.type for x in arguments[1::2]), strict=True)))
-
-
-def _struct(site: Site, *operands: pl.Expr) -> pl.Expr:
-    return pl.struct(x.alias(site.constant(2 * i)) for i, x in enumerate(operands[1::2]))
-
-
-def _row(*values: Expression) -> Expression:
-    names = [x.name if isinstance(x, Column) else f"f{i}" for i, x in enumerate(values)]
-    return _NAMED_STRUCT.call([x for n, v in zip(names, values, strict=True) for x in (text(n), v)])
-
-
 def _of_numbers(
     name: str, summary: str, polars: Callable[[pl.Expr], pl.Expr], also: str, on_spark: str
 ) -> ScalarFunction:
@@ -182,28 +151,6 @@ ARRAY_CONCAT = define(
     Rewrite([ARRAY, Many(ARRAY)], lambda *arrays: _CONCAT.build(unify(arrays), None)),
     also="array_cat list_concat",
 )
-_FIELD = define(
-    "field(struct, 'name')",
-    "`struct.name`.",
-    Form(
-        [STRUCT, Constant(STRING)],
-        lambda struct, name: _field(struct, name).type,
-        lambda site, struct, _: struct.struct.field(_field(*site.call.arguments).name),
-        inline=True,
-        sql=Sql(lambda site, x, _: f"{x}.{site.name(_field(*site.call.arguments).name)}"),
-    ),
-    also="struct_extract",
-)
-_NAMED_STRUCT = define(
-    "named_struct('name', x, ...)",
-    "A structure with these fields.",
-    Form(
-        [ANY, Many(ANY)],
-        _struct_type,
-        _struct,
-        sql=Sql(spark="named_struct({all})", flink=in_sql.row),
-    ),
-)
 
 FUNCTIONS = (
     define(
@@ -228,7 +175,7 @@ FUNCTIONS = (
             lambda _, array, n: element(array, n),
             sql=Sql(lambda site, array, _: in_sql.element(site, array, 1)),
         ),
-        Rewrite([STRUCT, Constant(STRING)], lambda *arguments: _FIELD.call(arguments)),
+        Rewrite([STRUCT, Constant(STRING)], lambda *arguments: FIELD.call(arguments)),
         also="list_extract array_extract",
     ),
     _with_element(
@@ -312,12 +259,4 @@ FUNCTIONS = (
         in_sql.SUM,
     ),
     _of_numbers("array_avg", "The mean.", lambda array: array.list.mean(), "list_avg", in_sql.MEAN),
-    _NAMED_STRUCT,
-    define(
-        "row(x, ...)",
-        "A structure. A column keeps its name, and other fields are `f0`, `f1` and so on.",
-        Rewrite([ANY, Many(ANY)], _row),
-        also="struct",
-    ),
-    _FIELD,
 )

@@ -9,8 +9,13 @@ from typing import Any
 from tidegate.diagnostics import mistake
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import Constant, Default, Failure, Form, Site, constant
-from tidegate.functions.java_patterns import java_pattern
 from tidegate.functions.lazy import pl
+from tidegate.functions.scalars.patterns_sql import (
+    each_match,
+    extract_in_sql,
+    replace_in_sql,
+    search,
+)
 from tidegate.functions.sql import Sql, SqlSite
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, STRING, ArrayType
@@ -65,47 +70,6 @@ def _varying_wildcards(pattern: pl.Expr, escape: str) -> pl.Expr:
     return "(?s)^" + pattern.str.replace_many(meanings, leftmost=True) + "$"
 
 
-def _search(site: SqlSite, s: str, regex: str, flags: str = "") -> str | None:
-    if (pattern := java_pattern(regex, flags)) is None:
-        return None
-    return (
-        f"{s} RLIKE {site.text(pattern)}" if site.on_spark else f"REGEXP({s}, {site.text(pattern)})"
-    )
-
-
-def _each_match(template: Callable[..., str | None]) -> Sql:
-    """Java finds more empty matches, so the pattern must have none."""
-
-    def sql(site: SqlSite, s: str, *_: str) -> str | None:
-        regex = site.constant(1)
-        flags = site.constant(3).replace("g", "") if len(site.call.arguments) > 3 else ""
-        if r"\b" in regex or pl.Series([""]).str.contains(regex).item():
-            return None
-        pattern = java_pattern(regex, flags.replace("c", ""))
-        return pattern and template(site, s, site.text(pattern))
-
-    return Sql(sql)
-
-
-def _extract_in_sql(site: SqlSite, s: str, *_: str) -> str | None:
-    """Spark gives an empty text for a group that took no part in the match."""
-    pattern, group = java_pattern(site.constant(1)), site.constant(2)
-    if pattern is None or (site.on_spark and group and re.search(r"\||\)\?", pattern)):
-        return None
-    found = f"REGEXP_EXTRACT({s}, {site.text(pattern)}, {group})"
-    return f"CASE WHEN {s} RLIKE {site.text(pattern)} THEN {found} END" if site.on_spark else found
-
-
-def _replace_in_sql(site: SqlSite, s: str, pattern: str) -> str | None:
-    """Flink takes the new text as it stands, and Spark reads `$1` in it."""
-    new = site.constant(2)
-    if "g" not in site.constant(3) or not re.fullmatch(r"(?:[^\\$]|[$\\]\d(?!\d))*", new):
-        return None
-    if not site.on_spark and re.search(r"[\\$]", new):
-        return None
-    return f"REGEXP_REPLACE({s}, {pattern}, {site.text(new.replace(chr(92), '$'))})"
-
-
 def _like(name: str, summary: str, flags: str) -> ScalarFunction:
     def like(site: Site, s: pl.Expr, pattern: pl.Expr, _: pl.Expr) -> pl.Expr:
         written, escape = site.constant(1), site.constant(2)
@@ -127,7 +91,7 @@ def _like(name: str, summary: str, flags: str) -> ScalarFunction:
         if written is None:
             return None
         if flags or escape or re.search(r"[\\_]", written):
-            return _search(site, s, _wildcards(*site.call.arguments[1:]), flags.strip("(?)"))
+            return search(site, s, _wildcards(*site.call.arguments[1:]), flags.strip("(?)"))
         return f"{s} LIKE {pattern}"
 
     form = Form(
@@ -216,7 +180,7 @@ def _matcher(wrap: Callable[[Any], Any]) -> Form:
 
     def sql(site: SqlSite, s: str, *_: str) -> str | None:
         regex, flags = site.constant(1), _flags(site.call.arguments[2]).strip("(?)")
-        return None if regex is None else _search(site, s, wrap(regex), flags)
+        return None if regex is None else search(site, s, wrap(regex), flags)
 
     return Form(
         [STRING, STRING, _OPTION], BOOLEAN, matches, [_BAD_PATTERN], _check_regex, sql=Sql(sql)
@@ -244,7 +208,7 @@ FUNCTIONS = (
             BOOLEAN,
             lambda site, s, *_: s.str.contains(_similar(*site.call.arguments[1:])),
             check=lambda _, pattern, escape: _group_count(_similar(pattern, escape), pattern),
-            sql=Sql(lambda site, s, *_: _search(site, s, _similar(*site.call.arguments[1:]))),
+            sql=Sql(lambda site, s, *_: search(site, s, _similar(*site.call.arguments[1:]))),
         ),
     ),
     define(
@@ -264,7 +228,7 @@ FUNCTIONS = (
         _with_group(
             None,
             lambda site, s, *_: s.str.extract(site.constant(1), site.constant(2)),
-            Sql(_extract_in_sql),
+            Sql(extract_in_sql),
         ),
         also="regexp_substr",
     ),
@@ -274,7 +238,7 @@ FUNCTIONS = (
         _with_group(
             ArrayType(STRING),
             _extract_all,
-            _each_match(
+            each_match(
                 lambda site, s, pattern: (
                     None if site.constant(2) else f"REGEXP_EXTRACT_ALL({s}, {pattern}, 0)"
                 )
@@ -289,7 +253,7 @@ FUNCTIONS = (
             STRING,
             _replace,
             check=_check_replace,
-            sql=_each_match(_replace_in_sql),
+            sql=each_match(replace_in_sql),
         ),
     ),
     define(
@@ -300,7 +264,7 @@ FUNCTIONS = (
             BIGINT,
             lambda _, s, pattern: s.str.count_matches(pattern).cast(pl.Int64),
             check=_check_regex,
-            sql=_each_match(lambda _, s, pattern: f"CAST(REGEXP_COUNT({s}, {pattern}) AS BIGINT)"),
+            sql=each_match(lambda _, s, pattern: f"CAST(REGEXP_COUNT({s}, {pattern}) AS BIGINT)"),
         ),
     ),
     define(
@@ -311,7 +275,7 @@ FUNCTIONS = (
             ArrayType(STRING),
             lambda _, s, pattern: s.str.split(pattern, literal=False),
             check=_check_regex,
-            sql=_each_match(lambda site, s, by: f"split({s}, {by})" if site.on_spark else None),
+            sql=each_match(lambda site, s, by: f"split({s}, {by})" if site.on_spark else None),
         ),
         also="regexp_split_to_array string_split_regex",
     ),
