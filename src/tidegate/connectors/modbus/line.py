@@ -72,6 +72,7 @@ class Line:
         self._queue, self._turn = threading.Lock(), threading.Lock()
         self._stream: socket.socket | serial.Serial | None = None
         self._wiring: object = None
+        self._watch = select.poll()
         self._transaction, self._last_heard = 0, 0.0
         self._may_answer_late: dict[int, float] = {}
 
@@ -133,11 +134,11 @@ class Line:
         deadline = time.monotonic() + terms.timeout + len(frame) * terms.character
         latest = deadline + _LONGEST_FRAME * terms.character
         heard, echo = b"", len(frame) if terms.echo else 0
-        while data := _read(stream, min(deadline, latest) - time.monotonic()):
+        while data := self._read(stream, min(deadline, latest) - time.monotonic()):
             self._last_heard = time.monotonic()
             heard, echo = heard + data[echo:], max(echo - len(data), 0)
             deadline += len(data) * terms.character
-            while (found := framer.intern_decode(heard))[0]:
+            while heard and (found := framer.intern_decode(heard))[0]:
                 used, unit, transaction, answer = found
                 heard = heard[used:]
                 is_ours = transaction == self._transaction and (
@@ -158,17 +159,26 @@ class Line:
                 self._hang_up()
         try:
             if self._stream:
-                _read(self._stream.fileno(), 0)
+                self._read(self._stream.fileno(), 0)
         except OSError:
             self._hang_up()
         if self._stream is None:
             self._stream, self._wiring = _opened(terms), terms.wiring
+            self._watch.register(self._stream, select.POLLIN)
         return self._stream.fileno()
 
     def _hang_up(self) -> None:
         stream, self._stream = self._stream, None
         if stream:
+            self._watch.unregister(stream)
             stream.close()
+
+    def _read(self, stream: int, wait: float) -> bytes:
+        if not self._watch.poll(max(wait, 0) * 1000):
+            return b""
+        if data := os.read(stream, 4096):
+            return data
+        raise ConnectionError("the other side has hung up")
 
 
 def _opened(terms: Terms) -> socket.socket | serial.Serial:
@@ -180,13 +190,3 @@ def _opened(terms: Terms) -> socket.socket | serial.Serial:
         return serial.Serial(terms.port, *terms.wiring, exclusive=True)
     except (termios.error, ValueError):
         raise OSError("it does not take this `baud`, `parity` and `stop_bits`") from None
-
-
-def _read(stream: int, wait: float) -> bytes:
-    watch = select.poll()
-    watch.register(stream, select.POLLIN)
-    if not watch.poll(max(wait, 0) * 1000):
-        return b""
-    if data := os.read(stream, 4096):
-        return data
-    raise ConnectionError("the other side has hung up")

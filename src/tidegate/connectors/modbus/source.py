@@ -23,8 +23,8 @@ _READS = {
     "holding": pdus.PDUreadHoldingRegisters,
     "input": pdus.PDUreadInputRegisters,
 }
-_GATHERING = 0.1
-"""For how long a row waits for those of the next units."""
+_LONGEST_GATHERING = 0.5
+"""A row waits for those of the next units for a quarter of the period, or this long."""
 _LONGEST_REST = 16
 """In timeouts. A unit that is silent is asked ever less often, since it holds the others up."""
 
@@ -80,7 +80,7 @@ class ModbusSource(ReconnectingSource):
                 continue
             answered = self._was_admitted = True
             if not self._rows:
-                self._rows_due = time.monotonic() + _GATHERING
+                self._rows_due = time.monotonic() + min(self._period / 4, _LONGEST_GATHERING)
             ts, name = datetime.now(UTC).isoformat(), json.dumps(polled.id)
             self._rows.append(f'{{"ts":"{ts}","id":{name}{members}}}'.encode())
         self._hand_over()

@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from datetime import UTC, datetime
+from typing import cast
 
 from asyncua import ua
 from asyncua.ua import uaerrors
@@ -117,23 +118,25 @@ class Subscription:
                 continue
             self.has_more = result.MoreNotifications
             self._ahead = min(self._ahead + self.has_more, self._most_ahead)
-            return result.NotificationMessage
+            return cast(ua.NotificationMessage, result.NotificationMessage)
 
     async def _publish(self) -> ua.PublishResult:
         request, taken, self._taken = ua.PublishRequest(), self._taken, []
         request.Parameters.SubscriptionAcknowledgements = [
             ua.SubscriptionAcknowledgement(self._id, ua.UInt32(number)) for number in taken
         ]
-        return (await self._session.ask(request, ua.PublishResponse, may_wait=True)).Parameters
+        response = await self._session.ask(request, ua.PublishResponse, may_wait=True)
+        return cast(ua.PublishResult, response.Parameters)
 
     async def _again(self, number: int) -> ua.NotificationMessage:
         request = ua.RepublishRequest(
             Parameters=ua.RepublishParameters(self._id, ua.UInt32(number))
         )
         try:
-            return (await self._session.ask(request, ua.RepublishResponse)).NotificationMessage
+            response = await self._session.ask(request, ua.RepublishResponse)
         except uaerrors.UaStatusCodeError:
             raise uaerrors.BadMessageNotAvailable from None
+        return cast(ua.NotificationMessage, response.NotificationMessage)
 
     def _note(self, message: ua.NotificationMessage) -> None:
         items: list[ua.MonitoredItemNotification] = []
