@@ -10,6 +10,7 @@ from tidegate.diagnostics import Mistakes, ProgramError
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.expressions import Printer, Site
 from tidegate.dialects.templates import Printed
+from tidegate.functions import calls
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql import Sql
 from tidegate.functions.sql_times import FLINK_EPOCH, flink_elapsed, interval
@@ -25,6 +26,12 @@ _TAKE_NO_FRAME = {*_SEE_TIES, "ROW_NUMBER", "NTILE", "LAG", "LEAD"}
 def row_expressions(call: AggregateCall) -> list[Expression]:
     """Return what a call computes for each row, and so what a row can fail on."""
     return [*([call.where] if call.where else []), *_filtered(call).arguments]
+
+
+def with_one_zero(x: Expression) -> Expression:
+    """Flink tells 0.0 from -0.0 in keys and in DISTINCT."""
+    zero = Literal(0.0, DOUBLE)
+    return Case(((calls.call("=", x, zero), zero),), x) if x.type == DOUBLE else x
 
 
 def _filtered(call: AggregateCall) -> AggregateCall:
@@ -85,6 +92,8 @@ class AggregatePrinter:
         mistakes = Mistakes()
         with mistakes.gathered(written.span):
             call = _filtered(written) if within else written
+            if call.distinct and self.printer.dialect is not SPARK:
+                call = replace(call, arguments=tuple(map(with_one_zero, call.arguments)))
             position = self._place_in(within[0]) if within else self.position
             site = _Site(self.printer, call, list(call.arguments))
             site = replace(
@@ -94,7 +103,7 @@ class AggregatePrinter:
                 filtered=written.where is not None,
             )
             template = site.template(sql.on(self.printer.dialect.name))
-            if template is None or (within and call.distinct and site.on_spark):
+            if template is None or (within and call.distinct and not self.live):
                 raise self._refusal(written, within is not None)
             return site.filled(self._with_clauses(template, site, within)).text
         raise ProgramError(mistakes.diagnostics)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tidegate.diagnostics import Mistakes
-from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
+from tidegate.dialects.aggregates import AggregatePrinter, row_expressions, with_one_zero
 from tidegate.dialects.flink.views import (
     Script,
     View,
@@ -20,7 +20,6 @@ from tidegate.dialects.flink.windows import TIES, require_window
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Aggregate, Window
-from tidegate.plan.types import DOUBLE
 from tidegate.plan.windows import Session
 
 
@@ -42,10 +41,8 @@ def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
     keys, copies = {}, {}
     for column, key in node.keys:
         with mistakes.gathered():
-            keys[column] = sql = printer.value(key)
-            if key.type == DOUBLE:
-                keys[column] = f"CASE WHEN {printer.operand(key)} = 0 THEN 0E0 ELSE {sql} END"
-            elif isinstance(key, Column):
+            keys[column] = printer.value(key := with_one_zero(key))
+            if isinstance(key, Column):
                 keys[column], copies[column] = quoted(key.name), key.name
     bounds = source.window if node.window else ()
     for bound in bounds:

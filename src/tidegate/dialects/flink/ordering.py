@@ -18,9 +18,11 @@ from tidegate.dialects.flink.windows import (
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.nodes import Limit, Over, OverCall, Sort, SortKey, TopN
 from tidegate.plan.nodes.ordering import ALL_RANKS
+from tidegate.plan.types import DOUBLE
 from tidegate.plan.windows import Frame
 
 _SEE_TIES = ("rank", "dense_rank", "percent_rank")
+_SUBTRACTS = "Flink subtracts the rows that leave a frame, so a huge DOUBLE spoils later sums."
 
 
 def order_by(script: Script, source: View, order: tuple[SortKey, ...]) -> str:
@@ -64,6 +66,8 @@ def _check_frame(script: Script, node: Over, over: OverCall) -> None:
             raise FLINK.refusal("rows in the order of their input", hint="add an ORDER BY")
         if function.name not in _SEE_TIES:
             script.note(TIES, over.span)
+    if script.live and frame.start and over.call.type == DOUBLE and function.name in ("sum", "avg"):
+        script.note(_SUBTRACTS, over.span)
     if script.live and function.name != "lag" and (frame.end or function.name in _SEE_TIES):
         raise FLINK.refusal(f"`{function.name}` over this frame of a live stream")
 

@@ -64,6 +64,16 @@ def _spread(*, sample: bool, root: bool) -> Callable[[Operands], Folded]:
     return lambda of: Folded([(folds.MOMENTS, counted(of[0])[1], of[0], of[0] * 0)], finish)
 
 
+def _spread_sql(name: str) -> Sql:
+    """Flink gets that of a constant wrong, and gives NaN once rows have left a frame."""
+
+    def sql(site: AggregateSite, x: str) -> str | None:
+        is_sound = site.call.columns and not (site.frame and site.frame.start is not None)
+        return f"@{name}({x})" if site.on_spark or is_sound else None
+
+    return Sql(sql)
+
+
 def _check_percentile(x: Expression, fraction: Expression, *, exact: bool = False) -> Typed:
     share = constant(fraction, float, lambda value: 0 <= value <= 1, "a number from 0 to 1")
     x = _ordered(x) if exact else coerce(x, DOUBLE)
@@ -125,7 +135,7 @@ _STDDEV = AggregateFunction(
     of_doubles,
     _spread(sample=True, root=True),
     aliases=("stddev_samp",),
-    sql=Sql("@STDDEV_SAMP({0})"),
+    sql=_spread_sql("STDDEV_SAMP"),
     distinct="matters",
 )
 _FIRST = AggregateFunction(
@@ -193,14 +203,14 @@ FUNCTIONS = (
         "stddev_pop(x)",
         "The standard deviation of a whole population.",
         form=_spread(sample=False, root=True),
-        sql=Sql("@STDDEV_POP({0})"),
+        sql=_spread_sql("STDDEV_POP"),
     ),
     _STDDEV.renamed(
         "variance",
         "variance(x)",
         "The variance of a sample; NULL for one value.",
         form=_spread(sample=True, root=False),
-        sql=Sql("@VAR_SAMP({0})"),
+        sql=_spread_sql("VAR_SAMP"),
         aliases=("var_samp",),
     ),
     _STDDEV.renamed(
@@ -208,7 +218,7 @@ FUNCTIONS = (
         "var_pop(x)",
         "The variance of a whole population.",
         form=_spread(sample=False, root=False),
-        sql=Sql("@VAR_POP({0})"),
+        sql=_spread_sql("VAR_POP"),
     ),
     _PERCENTILE,
     _PERCENTILE.renamed(

@@ -60,14 +60,16 @@ def _neighbour_in_sql(site: AggregateSite, x: str, default: str) -> str | None:
     if start == 0:
         return x
     type_ = site.call.type
-    if not site.on_spark and (type_ == BLOB or isinstance(type_, ArrayType | StructType)):
-        return None
-    # In a batch job, Flink's function takes only times that have no zone.
-    is_moved = type_ == TIMESTAMP and not site.on_spark
-    value, default = map(flink_utc_clock, (x, default)) if is_moved else (x, default)
     has_default = site.call.arguments[1] != Literal(None, type_)
+    # Given a default, Flink holds that the result is never NULL.
+    if not site.on_spark and (
+        has_default or type_ == BLOB or isinstance(type_, ArrayType | StructType)
+    ):
+        return None
+    # In a batch job, it takes only times that have no zone.
+    is_moved = type_ == TIMESTAMP and not site.on_spark
     rest = f", {abs(start)}, {default}" if has_default else f", {abs(start)}" * (abs(start) != 1)
-    found = f"@{'LAG' if start < 0 else 'LEAD'}({value}{rest})"
+    found = f"@{'LAG' if start < 0 else 'LEAD'}({flink_utc_clock(x) if is_moved else x}{rest})"
     return from_flink_utc_clock(found) if is_moved else found
 
 

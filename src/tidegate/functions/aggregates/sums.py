@@ -111,11 +111,7 @@ def _average(of: Operands) -> Folded:
     return Folded(parts, lambda total, count: pl.when(count > 0).then(total / count))
 
 
-def _count_in_sql(site: AggregateSite, x: str = "*") -> str | None:
-    """Flink tells 0.0 from -0.0."""
-    if site.call.distinct and not site.on_spark and site.type_of(0) == DOUBLE:
-        return "@COUNT(CASE WHEN {0} = 0 THEN 0E0 ELSE {0} END)"
-    return f"@COUNT({x})"
+_COUNT_SQL = Sql(lambda _, x="*": f"@COUNT({x})")
 
 
 def _sum_in_sql(site: AggregateSite, x: str) -> str | None:
@@ -143,7 +139,7 @@ FUNCTIONS = (
         (0, sys.maxsize),
         _check_count,
         _count,
-        sql=Sql(_count_in_sql),
+        sql=_COUNT_SQL,
         distinct="matters",
         counts=True,
     ),
@@ -154,7 +150,7 @@ FUNCTIONS = (
         (1, 1),
         _check_count,
         _count,
-        sql=Sql(_count_in_sql),
+        sql=_COUNT_SQL,
         distinct="always",
         counts=True,
     ),

@@ -1,0 +1,87 @@
+"""Every Spark form of a scalar function gives the embedded engine's values and failures."""
+
+import os
+
+import pytest
+
+from tests.cases.harness import comparable
+from tests.functions import aggregate_probes, probes
+from tests.functions.evaluating import frame
+from tidegate.dialects.aggregates import AggregatePrinter
+from tidegate.dialects.dialect import SPARK
+from tidegate.dialects.expressions import Printer
+from tidegate.plan import types
+from tidegate.plan.nodes import Aggregate, Over, Plan
+
+EVERYTHING = os.environ.get("TIDEGATE_EXPORTS") == "all"
+ZONES = ["UTC", "Europe/Berlin", *(["-03:30", "Australia/Lord_Howe"] if EVERYTHING else [])]
+
+
+def view(spark, rows, zone):
+    spark.conf.set("spark.sql.session.timeZone", SPARK.zone(zone))
+    spark.conf.set("spark.sql.codegen.factoryMode", "FALLBACK" if EVERYTHING else "NO_CODEGEN")
+    spark.conf.set("spark.sql.codegen.wholeStage", "false")
+    spark.createDataFrame(rows.to_arrow()).coalesce(1).localCheckpoint().createTempView("probed")
+
+
+def selected(spark, pairs, source):
+    """Return the values of each (SQL, type), which must have that type."""
+    items = ", ".join(f"{sql} AS c{n}" for n, (sql, _) in enumerate(pairs))
+    result = spark.sql(f"SELECT {items} FROM {source}")
+    nulls = ", ".join(f"CAST(NULL AS {SPARK.type(type_)})" for _, type_ in pairs)
+    declared = spark.sql(f"SELECT {nulls}").dtypes
+    assert [type_ for _, type_ in result.dtypes] == [type_ for _, type_ in declared]
+    return [column.to_pylist() for column in result.toArrow().columns]
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_scalar_forms_agree_with_the_embedded_engine(spark, zone):
+    def evaluate(some):
+        pairs = [(value, expression.type) for expression, value, _ in some]
+        pairs += [(cause, types.STRING) for _, _, cause in some if cause]
+        results = selected(session, pairs, "probed")
+        causes, none = iter(results[len(some) :]), [None] * probes.HEIGHT
+        return [(results[n], next(causes) if probe[2] else none) for n, probe in enumerate(some)]
+
+    session, columns = spark.newSession(), probes.rows(SPARK)
+    view(session, frame(columns), zone)
+    found = probes.printed(SPARK, zone, EVERYTHING)
+    assert len(found) > 50
+    probes.assert_none(probes.disagreements(found, evaluate, columns, zone, at_once=100))
+
+
+CLAUSES = [
+    "",
+    "FILTER (WHERE b)",
+    "OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '10' MINUTE PRECEDING)",
+    "OVER (PARTITION BY k ORDER BY i DESC ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+    "FILTER (WHERE b) OVER (ORDER BY i RANGE BETWEEN 8 PRECEDING AND 1 PRECEDING)",
+    "IGNORE NULLS OVER (PARTITION BY k ORDER BY e)",
+    "OVER (PARTITION BY k)",
+]
+
+
+@pytest.mark.parametrize("clause", CLAUSES if EVERYTHING else CLAUSES[1:3])
+def test_aggregate_forms_agree_with_the_embedded_engine(spark, clause):
+    def printed(result):
+        printer = AggregatePrinter(Printer(SPARK, "Europe/Berlin"), "place")
+        node = next(n for n in Plan({"": result}).nodes if isinstance(n, Aggregate | Over))
+        if isinstance(node, Aggregate):
+            items = {name: (printer.value(call), call.type) for name, call in node.calls}
+        else:
+            items = {o.name: (printer.over(node, o), o.call.type) for o in node.calls}
+        key = ("k" if isinstance(node, Aggregate) else "place", types.INT)
+        return [key, *(items[value.name] for _, value in result.columns[1:])]
+
+    template = (aggregate_probes.framed if "OVER" in clause else aggregate_probes.grouped)(clause)
+    some = aggregate_probes.calls(template, printed)
+    result, rows, ours = aggregate_probes.expected(template(some), "Europe/Berlin", ties=True)
+    session = spark.newSession()
+    view(session, rows, "Europe/Berlin")
+    theirs = selected(
+        session, printed(result), "probed" if "OVER" in clause else "probed GROUP BY k"
+    )
+    assert len(some) > 10
+    probes.assert_none(
+        aggregate_probes.differing(some, ours, comparable(list(zip(*theirs, strict=True))))
+    )
