@@ -58,9 +58,9 @@ class PhaseRunner:
                 )
             if origins is None:
                 return self._frame([pair for k, v in records for pair in function(k, v)])
-            given = [tuple(function(k, v)) for k, v in records]
-            counts = np.fromiter(map(len, given), np.int64, len(given))
-            return self._frame(list(chain.from_iterable(given))).hstack([origins[owners(counts)]])
+            mapped = [tuple(function(k, v)) for k, v in records]
+            counts = np.fromiter(map(len, mapped), np.int64, len(mapped))
+            return self._frame(list(chain.from_iterable(mapped))).hstack([origins[owners(counts)]])
         except (Exception, SystemExit) as error:
             failed = error
         index = len(keys) - length_hint(waiting) - 1

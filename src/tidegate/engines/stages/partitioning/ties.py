@@ -29,16 +29,16 @@ def tie_order(node: Node) -> tuple[SortKey, ...]:
 
 
 def _columns(node: Node) -> tuple[str | None, ...]:
-    end = node.window and node.window.end
+    start, end = (node.window.start, node.window.end) if node.window else (None, None)
     match node:
         case nodes.Aggregate():
-            return end, node.window and node.window.start, *node.series_keys
+            return end, start, *node.series_keys
         case nodes.Window(shape=Session(keys=keys)):
             return end, *keys
         case Carry(names=(start, _, _, *name)):
             return end, start, *name, *node.keys
         case nodes.Fill():
-            return node.input.window and node.input.window.end, *node.keys
+            return node.input.window.end if node.input.window else None, *node.keys
         case nodes.Over():
             return end if node.within_window else node.time, *node.keys
         case nodes.TopN():
@@ -68,8 +68,9 @@ def _looks_up_one_row(node: Node) -> bool:
     while isinstance(table, nodes.Project):
         sources = (dict(table.columns)[name] for name in key)
         table, key = table.input, tuple(each.name for each in sources if isinstance(each, Column))
-    is_unique = isinstance(table, nodes.TopN) and (table.count, table.method) == (1, "row_number")
-    return node.kind in ("semi", "anti") or (is_unique and set(table.keys) <= set(key))
+    if isinstance(table, nodes.TopN) and (table.count, table.method) == (1, "row_number"):
+        return set(table.keys) <= set(key)
+    return node.kind in ("semi", "anti")
 
 
 def is_lookup(node: nodes.TableJoin) -> bool:

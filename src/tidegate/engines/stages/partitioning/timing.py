@@ -31,4 +31,4 @@ def release_offset(node: Node, rows: pl.DataFrame) -> Ints | int:
 def longest_round(node: Node) -> int | None:
     """Return how much time a round's rows may span, if each period adds a sample to its result."""
     period = node.clause.period if isinstance(node, Sample | Map) else None
-    return period and _PERIODS_IN_A_ROUND * period.size
+    return _PERIODS_IN_A_ROUND * period.size if period else None

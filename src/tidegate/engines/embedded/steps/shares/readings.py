@@ -92,8 +92,8 @@ class LastReadingsStep(Step):
             self._waiting.push(filtered(with_arrays(untracked(rows), {DUE: due}), ~passed))
         if (last := self._waiting.pop(batch.progress.watermark)) is not None:
             last = released(in_order_of(self._last_of_each(last), DUE), batch.progress)
-        rows = interleaved(emit(self._node, each, batch.progress).rows for each in (last, late))
-        return Batch(rows, batch.progress)
+        parts = (emit(self._node, each, batch.progress).rows for each in (last, late))
+        return Batch(interleaved(parts), batch.progress)
 
     def _last_of_each(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = in_order_of(rows, self._node.source.time)
