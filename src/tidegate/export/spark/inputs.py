@@ -17,7 +17,7 @@ from tidegate.export.spark.files import Reading, reading_of
 from tidegate.export.spark.support.spellings import MICROSECONDS_IN
 from tidegate.plan import types
 from tidegate.plan.names import spelling
-from tidegate.plan.types import DataType, Field
+from tidegate.plan.types import Field
 from tidegate.project.device_files import DesignSource
 from tidegate.project.program import Binding
 
@@ -68,7 +68,7 @@ class Feed:
     def _field(self, field: Field) -> Code:
         binding, settings = self._binding, self._settings
         enumeration = binding.declaration and binding.declaration.enumerations.get(field.name)
-        leaves = _leaves(field.type)
+        leaves = types.leaves(field.type)
         if types.INTERVAL in leaves or not isinstance(enumeration, Enumeration | None):
             raise SPARK.refusal(f"reading `{field.name}`, which is {field.type}")
         options = dict(self._reading.of_columns.get(field.name, {}))
@@ -110,11 +110,3 @@ def _topic(settings: KafkaInput, binding: Binding, addresses: Addresses) -> Read
         "skip_expired": settings.skip_expired or None,
     }
     return Reading("KafkaInput", options)
-
-
-def _leaves(type_: DataType) -> set[DataType]:
-    if isinstance(type_, types.ArrayType):
-        return _leaves(type_.element)
-    if isinstance(type_, types.StructType):
-        return {leaf for field in type_.fields for leaf in _leaves(field.type)}
-    return {type_}
