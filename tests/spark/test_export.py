@@ -98,7 +98,7 @@ def test_json_is_read_and_written_as_the_embedded_engine_does(spark, tmp_path):
             "KIND": "reading",
             "at": {"LAT": 1, "since": "2024-02-29"},
         },
-        good | {"ts": 1709288430.000001, "up": {"values": [0, {"t": 2.5}]}, "x": "NaN"},
+        good | {"ts": 1709288430.000001, "up": {"values": [0, {"t": 2.5}]}, "x": float("nan")},
         [good | {"n": 1}, good | {"n": 2}],
         '{"ts": "2024-03-01 10:00:00+01:00", "id": 1.50, "kind": "reading"}',
         "",

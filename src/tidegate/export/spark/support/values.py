@@ -91,7 +91,9 @@ def scalar(text: Column, type_: sql_types.DataType, field: Field) -> Column:
             whole = fn.when(exact % 1 == 0, exact.try_cast(type_))
             return fn.coalesce(trimmed.try_cast(type_), whole)
         case sql_types.DoubleType():
-            special = fn.when(trimmed.rlike(NOT_FINITE), trimmed)
+            # Spark puts a bare NaN of JSON in quotes.
+            word = fn.btrim(trimmed, fn.lit('"'))
+            special = fn.when(word.rlike(NOT_FINITE), word)
             return fn.coalesce(plain_number(trimmed, field), special).try_cast(type_)
         case sql_types.DecimalType():
             return plain_number(trimmed, field).try_cast(type_)
