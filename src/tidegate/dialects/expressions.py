@@ -128,7 +128,11 @@ class Printer:
             site.operands[: len(call.arguments)] = self.widened(
                 call.arguments, compared=call.type == BOOLEAN
             )
-        return self._limited(site.filled(text.replace("{result}", site.of(call))))
+        printed = self._limited(site.filled(text.replace("{result}", site.of(call))))
+        if not (site.on_spark or call.columns) and _divides_by_formula(printed.text):
+            hint = "its planner fails on that: write the divisor as a number"
+            raise self.dialect.refusal("a constant that is divided by a formula", call.span, hint)
+        return printed
 
     def _refusal(self, call: Call) -> ProgramError:
         name, given = call.function.name, [str(argument.type) for argument in call.arguments]
@@ -250,6 +254,10 @@ class Site:
 
 def _fill(template: str, *operands: Printed) -> Printed:
     return filled(template, operands.__getitem__)
+
+
+def _divides_by_formula(sql: str) -> bool:
+    return re.search(r" / (?![-0-9])", re.sub("'[^']*'", "", sql)) is not None
 
 
 def _any(checks: Sequence[_Check]) -> Printed:
