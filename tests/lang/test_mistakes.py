@@ -26,7 +26,7 @@ MISTAKES = [
     ("SELECT SUM(v) OVER ^w FROM r", "WINDOW w AS"),
     ("SELECT SUM(v) OVER (ORDER BY ts RANGE ^5 PRECEDING) FROM r", "INTERVAL"),
     ("SELECT * FROM TUMBLE(r, ^k, INTERVAL '1' DAY)", "use `ts` or `seen`"),
-    ("SELECT * FROM TUMBLE(r, ts, ^INTERVAL '1' MONTH)", "no fixed length"),
+    ("SELECT * FROM SESSION(r, ts, ^INTERVAL '1' MONTH)", "no fixed length"),
     ("SELECT window_start FROM ^HOP(r, ts, INTERVAL '1' DAY) GROUP BY window_end", "SIZE"),
     ("SELECT k FROM r ORDER BY ^2", "from 1 to 1"),
     ("SELECT DISTINCT k FROM r ORDER BY ^v", "select list"),

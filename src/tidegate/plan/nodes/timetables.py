@@ -10,7 +10,7 @@ from typing import Self
 from tidegate.plan.expressions import AggregateCall
 from tidegate.plan.nodes.base import Node, Unary, require_readable
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema
-from tidegate.plan.windows import Regular, Timetabled, WindowColumns
+from tidegate.plan.windows import Cumulate, Hop, Timetabled, WindowColumns
 
 TIMETABLE_COLUMNS = ("name", "days", "start", "end")
 NAME, OPENS, LENGTH = "name", "opens", "length"
@@ -45,7 +45,7 @@ class Placing(Unary):
 
     timetable: Node | None
     time_column: str
-    shape: Regular | Timetabled
+    shape: Hop | Cumulate | Timetabled
     names: tuple[str, ...]
     """Those of a window's start, end and time, and with a timetable that of its name."""
     includes_end: bool

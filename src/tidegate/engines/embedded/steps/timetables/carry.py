@@ -60,16 +60,17 @@ class CarryStep(PlacingStep):
         self._unread = self.keeps("unread", TimerIndex())
         self._linked = self.keeps("linked", TimerIndex())
         self._closed = self.keeps("closed until", Number(NO_WATERMARK))
+        self._latest_of_all = self.keeps("latest of all keys", Number(NO_WATERMARK))
 
     def process(self, *batches: Batch) -> Batch:
         batch = self.admitted(*batches)
         if self._node.bounds:
-            self.note_times(batches[-1].rows)
+            self.note_times(batches[-1].rows, self._latest_of_all)
         if batch.rows is not None and (rows := self.evaluate(self._columns, batch.rows)).height:
             self._unread.push(self._waiting(rows))
-        rows = self._results(batch.progress)
+        results = self._results(batch.progress)
         self._closed.value = batch.progress.watermark
-        return emit(self._node, rows, batch.progress)
+        return emit(self._node, results, batch.progress)
 
     def due(self) -> int | None:
         reports = self._has_states() and self._closed.value != END_OF_TIME
@@ -125,7 +126,7 @@ class CarryStep(PlacingStep):
         """The end of the input closes the windows that have begun."""
         if not progress.ended:
             return self._schedule.closing(after, progress.watermark)
-        latest = self.latest.value
+        latest = max(self.latest.value, self._latest_of_all.value)
         until = max(latest, after, int(self._schedule.last_closing(np.array([latest]))[0]))
         windows = self._schedule.closing(after, until)
         return windows.where(windows.starts <= latest)

@@ -36,15 +36,15 @@ class PlacingStep(Step):
         """Return the rows that can be placed now, given a batch from each of the sources."""
         if self._placing.timetable:
             batch = self._after_timetable(batch, others[0])
-        self.note_times(batch.rows)
+        self.note_times(batch.rows, self.latest)
         if not batch.progress.ended:
             self.latest.value = max(self.latest.value, batch.progress.watermark)
         return batch
 
-    def note_times(self, rows: pl.DataFrame | None) -> None:
+    def note_times(self, rows: pl.DataFrame | None, latest: Number) -> None:
         if rows is not None:
-            latest = int(integers(rows[self._placing.time_column]).max())
-            self.latest.value = max(self.latest.value, latest - self._placing.includes_end)
+            greatest = int(integers(rows[self._placing.time_column]).max())
+            latest.value = max(latest.value, greatest - self._placing.includes_end)
 
     def in_windows(self, rows: pl.DataFrame, windows: Windows, places: Ints) -> pl.DataFrame:
         node = self._placing
