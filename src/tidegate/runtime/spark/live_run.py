@@ -169,7 +169,8 @@ class SparkLiveRun(LiveRun):
         try:
             while not (self._stopping or inlet.failure or self._is_done()):
                 if query is None:
-                    query, self._running = job.start(hand_over), True
+                    with self._cluster.failures():
+                        query, self._running = job.start(hand_over), True
                     self._note_connections(
                         Connection(name, connected=True) for name in self._topics
                     )

@@ -17,6 +17,8 @@ from tidegate.runtime.stages.parcels import Parcel
 from tidegate.storage.snapshots import snapshot_bytes, snapshot_in
 
 _SETTINGS = {
+    # Spark refuses a chain of these operators, for its watermark's sake. They do not use that.
+    "spark.sql.streaming.unsupportedOperationCheck": "false",
     "spark.sql.streaming.noDataMicroBatches.enabled": "false",
     "spark.sql.streaming.pollingDelay": "100ms",
     # Each batch saves the whole of a slot's state, so few versions need be kept.
