@@ -1,9 +1,15 @@
 """Flows, written briefly."""
 
 import json
+from contextlib import closing
 
 from tests.commands import at
-from tidegate.project.flows.checking import check_flow
+from tidegate.diagnostics import TidegateError
+from tidegate.lang.flow import write_flow
+from tidegate.project.files import DRAFTS
+from tidegate.project.flows.checking import flow_report
+from tidegate.project.options import Options
+from tidegate.project.project import Project
 
 READINGS = [
     {"ts": at(second), "sensor": sensor, "value": value}
@@ -52,7 +58,18 @@ def draw(shell, name="plant", /, **nodes):
 
 
 def checked(folder, /, **nodes):
-    return check_flow(folder, folder / "plant.flow.json", {"nodes": nodes})
+    """Check a flow that is not saved, as the server does."""
+    file, document, found = folder / "plant.flow.json", {"nodes": nodes}, ()
+    before = DRAFTS.set({file: write_flow(document)})
+    try:
+        with closing(project := Project.load([folder], Options())):
+            project.secrets.needed = False
+            project.compile()
+    except TidegateError as error:
+        found = error.diagnostics
+    finally:
+        DRAFTS.reset(before)
+    return flow_report(project, found, folder, file, document)
 
 
 def places(result):

@@ -155,7 +155,7 @@ class Project:
         program: Program | None = None
         with environment.mistakes.gathered():
             may_recall = not (self.secrets.needed or self._has_python_functions)
-            supervise = self.flows and partial(self.flows.supervise, may_recall=may_recall)
+            supervise = partial(self.flows.supervise, may_recall=may_recall) if self.flows else None
             compiled = partial(compile_program, self.statements, environment, supervise=supervise)
             catalog = compiled(services=self._services)
             if code := self._implementations(catalog.design, environment.mistakes):

@@ -1,15 +1,13 @@
 """The check of a flow as it is drawn: its mistakes by node, and what is on each of its wires."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from tidegate.catalog.built_in import ALARMS_SCHEMA, BUILT_IN_STREAMS
 from tidegate.catalog.design_types import Member, column_type
-from tidegate.diagnostics import Diagnostic, TidegateError
+from tidegate.diagnostics import Diagnostic
 from tidegate.lang.common.syntax import only
-from tidegate.lang.flow import write_flow
 from tidegate.lang.flow.kinds import kind_of, rows_named, rows_on
 from tidegate.lang.flow.parts import FlowNode, OutPort
 from tidegate.lang.flow.places import Place
@@ -19,34 +17,13 @@ from tidegate.lang.sql.templates.expansion import shipped_templates
 from tidegate.plan import builder
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import Schema
-from tidegate.project.files import DRAFTS
 from tidegate.project.flows.flows import Flows
-from tidegate.project.options import Options
 from tidegate.project.project import Project
 
 Json = dict[str, Any]
 
 _UNKNOWN: Json = {"kind": None, "time": None, "columns": None}
 _FILLED_BY_THE_NODE = ("data", "value", "per", "time")
-
-
-def check_flow(root: Path, file: Path, document: object, options: Options | None = None) -> Json:
-    """Check a project as if `file` held `document`. It raises for no mistake of the user's."""
-    found: Sequence[Diagnostic] = ()
-    project, before = None, DRAFTS.set(DRAFTS.get())
-    try:
-        DRAFTS.set({**DRAFTS.get(), file: write_flow(document, str(file))})
-        project = Project.load([root], options or Options())
-        project.secrets.needed = False
-        with closing(project), project.discreet():
-            project.compile()
-    except TidegateError as error:
-        found = error.diagnostics
-    finally:
-        DRAFTS.reset(before)
-        if project:
-            project.python.unload()
-    return flow_report(project, found, root, file, document)
 
 
 def flow_report(
