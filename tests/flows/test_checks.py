@@ -127,6 +127,14 @@ MISTAKES = {
         {"i": live_in(qos=7, pasword="x"), "o": out("i"), "h": HOT},
         [("i", "bad-setting", "qos"), ("i", "unknown-setting", "pasword")],
     ),
+    "settings that do not agree": (
+        {
+            "i": node("upnp_in", url="upnp:///Heater", action="GetLevel", columns=declared()),
+            "o": out("i"),
+            "h": HOT,
+        },
+        [("i", "bad-setting", "url")],
+    ),
     "live with no columns": (
         {"i": node("mqtt_in", url="mqtt://localhost/x"), "o": out("i"), "h": HOT},
         [("i", "missing-setting", "columns")],

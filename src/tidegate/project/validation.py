@@ -57,6 +57,11 @@ def _diagnostic(
     model: type[BaseModel], stack: Stack, problem: Mapping[str, Any], also: Sequence[str]
 ) -> Diagnostic:
     path: KeyPath = problem["loc"]
+    if not path:
+        reason = problem["msg"].removeprefix("Value error, ")
+        return Diagnostic(
+            "bad-setting", "the settings do not agree", place_in(stack, "url"), reason
+        )
     span = place_in(stack, str(path[0]), *path[1:])
     name = ".".join(
         key for key in path if isinstance(key, str) and key not in ("bool", "list[str]")
