@@ -1,0 +1,1 @@
+"""Runs a plan in stages, each split among tasks."""
