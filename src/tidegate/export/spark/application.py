@@ -17,7 +17,7 @@ from tidegate.export.addresses import Addresses
 from tidegate.export.python_text import INDENT
 from tidegate.export.sampling import settled
 from tidegate.export.spark.carrying import APPLICATION, Carried, carried
-from tidegate.export.spark.code import Code, call, comment
+from tidegate.export.spark.code import Code, assignment, call, comment
 from tidegate.export.spark.copying import support_for
 from tidegate.export.spark.outputs import writer_of
 from tidegate.export.spark.steps import Steps, noting_refusal, place_of
@@ -29,6 +29,17 @@ from tidegate.project.schedules import schedules_of
 from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, output_to, plan_for, scanned
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.stages.refusals import refusals
+
+_ON_THE_ENGINE = '''def main() -> None:
+    """It takes any other option of `tidegate run`, such as --state."""
+    import sys
+
+    from tidegate import cli
+
+{}
+{}
+    sys.argv[1:1] = ["run", *paths, *flags]
+    cli.main()'''
 
 
 def spark_files(project: Project) -> dict[str, str]:
@@ -151,7 +162,8 @@ class _Application:
 
     def _on_the_engine(self, copy: Carried) -> str:
         flags = _flags(replace(self._project.options, inputs=copy.inputs, outputs=copy.outputs))
-        return "def main() -> None:\n" + call("on_tidegates_engine", copy.paths, flags).text()
+        values = (call("carried", copy.paths), ["--engine=spark", *flags])
+        return _ON_THE_ENGINE.format(*map(assignment, ("paths", "flags"), values))
 
     @property
     def _name(self) -> str:

@@ -37,6 +37,10 @@ def call(function: str, *arguments: object, **keywords: object) -> Code:
     return Code(f"{function}(", (*map(_of, arguments), *named), ")")
 
 
+def assignment(name: str, value: object) -> str:
+    return _of(value, f"{name} = ").text()
+
+
 def _of(value: object, before: str = "") -> Code:
     match value:
         case Code():

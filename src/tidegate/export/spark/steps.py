@@ -142,4 +142,6 @@ class Steps:
 
 
 def place_of(node: Node) -> str:
+    if isinstance(node, Scan):
+        return f"The input `{node.name}`"
     return f"{Path(node.span.source.name).name}, line {node.span.line}" if node.span else "A step"

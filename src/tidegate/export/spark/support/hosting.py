@@ -1,6 +1,5 @@
 """The steps that Spark lacks, which Tidegate runs from its copy of the project."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,11 +25,3 @@ def through_tidegate(
         parts.append(rows[stream])
     for name in steps:
         job.view(name, rows[name])
-
-
-def on_tidegates_engine(paths: Sequence[str], flags: Sequence[str]) -> None:
-    """Any other flag of `tidegate run`, such as --state, can be given to the application."""
-    from tidegate.cli import main
-
-    sys.argv[1:1] = ["run", *carried(paths), "--engine=spark", *flags]
-    main()
