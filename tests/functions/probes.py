@@ -111,6 +111,7 @@ _QUERY = """
         int_0 IN (1, NULL), string_0 NOT IN ('a', 'ab ', 'é'), double_0 BETWEEN 0.5 AND 3,
         timestamp_0 > '2024-03-31 02:30:00', date_0 = '2024-02-29', CAST('2024-W09-4' AS DATE),
         timestamp_0 - timestamp_1 > INTERVAL '1' DAY, HOUR(timestamp_0) IN (1, 2),
+        timestamp_0 + '1 h' - (timestamp_1 - '1 s'),
         HOUR(timestamp_0) * 1000000000 + LENGTH(string_0), decimal_0 * 1.5 + 1 > 2,
         CASE WHEN boolean_0 THEN decimal_0 ELSE 0 END, CASE WHEN boolean_0 THEN 1 ELSE 2.5 END
     FROM t

@@ -13,10 +13,10 @@ from tidegate.dialects.templates import Printed
 from tidegate.functions import calls
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql import Sql
-from tidegate.functions.sql_times import FLINK_EPOCH, flink_elapsed, interval
+from tidegate.functions.sql_times import FLINK_EPOCH, flink_elapsed, flink_utc_clock, interval
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
 from tidegate.plan.nodes import Over, OverCall, SortKey
-from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, is_integer
+from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, DataType, is_integer
 from tidegate.plan.windows import MILLISECOND, Frame
 
 _SEE_TIES = {"RANK", "DENSE_RANK", "PERCENT_RANK"}
@@ -79,6 +79,12 @@ class AggregatePrinter:
         nulls = " NULLS FIRST" if key.nulls_first else " NULLS LAST"
         words = " DESC" * key.descending + nulls * (key.nulls_first == key.descending)
         return self.printer.column(key.column) + words
+
+    def rank_key(self, key: SortKey, type_: DataType) -> str:
+        """A batch job of Flink's ranks only by times that have no zone."""
+        name = self.printer.column(key.column)
+        is_moved = type_ == TIMESTAMP and self.printer.dialect is not SPARK
+        return (flink_utc_clock(name) if is_moved else name) + self.sort_key(key).removeprefix(name)
 
     def _cause(self, call: AggregateCall, test: Callable[[Sql], str]) -> str | None:
         if not call.fallible:
@@ -158,8 +164,8 @@ class AggregatePrinter:
                 if self.position is None:
                     raise dialect.refusal("rows that tie in this order", over.span)
                 order.append(self.position)
-        elif function in _SEE_TIES and not order:
-            order = ["NULL"]
+        elif function in _SEE_TIES:
+            order = [self.rank_key(k, node.schema.types[k.column]) for k in node.order] or ["NULL"]
         keys = ", ".join(map(self.printer.column, node.keys))
         parts = [
             keys and f"PARTITION BY {keys}",

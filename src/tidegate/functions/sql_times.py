@@ -69,15 +69,23 @@ def ticks(site: SqlSite, index: int) -> str:
     return f"CAST(CAST({x} AS DECIMAL(19, 6)) * {SECOND} AS BIGINT)"
 
 
+def _flink_between(end: str, start: str) -> str:
+    """In a view, Flink loses the parentheses of an operand here, so a place gets a cast."""
+    end, start = (
+        f"CAST({x} AS TIMESTAMP_LTZ(3))" if x.startswith(("{", "(")) else x for x in (end, start)
+    )
+    return f"({end} - {start}) SECOND(3)"
+
+
 def flink_elapsed(end: str, start: str) -> str:
     """Its TIMESTAMPDIFF drops the milliseconds, and overflows after 24 days of them."""
-    length = f"({end} - {start}) SECOND(3)"
+    length = _flink_between(end, start)
     seconds = f"EXTRACT(EPOCH FROM {_FLINK_WALL_EPOCH} + {length})"
     return f"{seconds} * 1000 + EXTRACT(MILLISECOND FROM {length})"
 
 
 def flink_utc_clock(time: str) -> str:
-    return f"{_FLINK_WALL_EPOCH} + ({time} - {FLINK_EPOCH}) SECOND(3)"
+    return f"{_FLINK_WALL_EPOCH} + {_flink_between(time, FLINK_EPOCH)}"
 
 
 def from_flink_utc_clock(clock: str) -> str:

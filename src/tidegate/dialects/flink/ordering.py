@@ -84,7 +84,13 @@ def top_n(script: Script, name: str, node: TopN, source: View) -> View:
         script.note(TIES, node.span)
     keys = dict.fromkeys([*(source.window if node.window else ()), *node.keys])
     partition = f"PARTITION BY {', '.join(map(quoted, keys))} " if keys else ""
-    order = order_by(script, replace(source, clocks={}), node.order).replace("\n ", "")
+    printer = AggregatePrinter(script.printer(source))
+    order = "ORDER BY " + ", ".join(
+        printer.sort_key(key)
+        if node.method == "row_number"
+        else printer.rank_key(key, node.schema.types[key.column])
+        for key in node.order
+    )
     rank = node.rank or unused("place", source.columns)
     ranking = {rank: f"{node.method.upper()}() OVER ({partition}{order})"}
     ranked = script.extended(f"{name}_ranked", source, ranking)
