@@ -43,10 +43,10 @@ def write(folder):
     folder.mkdir(exist_ok=True)
     week = timedelta(days=7)
     with (folder / "last_week.csv").open("w", newline="") as file:
-        table = csv.DictWriter(file, ["ts", "latitude", "longitude"])
+        table = csv.DictWriter(file, ["ts", "latitude", "longitude"], lineterminator="\n")
         table.writeheader()
-        table.writerows(trips(20_000, MORNING - week, week, seed=1))
-    lines = [json.dumps(trip) for trip in trips(1_200, MORNING, timedelta(hours=1), seed=2)]
+        table.writerows(trips(2_000, MORNING - week, week, seed=1))
+    lines = [json.dumps(trip) for trip in trips(600, MORNING, timedelta(hours=1), seed=2)]
     (folder / "morning.jsonl").write_text("\n".join(lines) + "\n")
     return lines
 

@@ -1,7 +1,6 @@
 """Rows to train on, and the taxi example in a folder of its own."""
 
 import json
-import runpy
 import shutil
 
 import numpy as np
@@ -37,9 +36,9 @@ def nearest(model, point):
 
 def taxi(folder):
     """Return the morning's trips, as lines."""
-    ignored = shutil.ignore_patterns("data", ".tidegate", "__pycache__")
+    ignored = shutil.ignore_patterns("out", ".tidegate", "__pycache__")
     shutil.copytree(ROOT / "examples" / "taxi", folder, ignore=ignored, dirs_exist_ok=True)
-    return runpy.run_path(str(folder / "make_data.py"))["write"](folder / "data")
+    return (folder / "data/morning.jsonl").read_text().splitlines()
 
 
 def taxi_model():

@@ -61,7 +61,7 @@ def test_a_failing_row_is_rejected_and_too_few_rows_fail_the_run(spark, shell):
 
 @pytest.mark.parametrize("way", ["engine", "export"])
 def test_the_taxi_flows_give_the_same_labels_and_counts(spark, shell, way):
-    labels, data = taxi_labels(taxi(shell.folder)), shell.folder / "data"
+    labels, data = taxi_labels(taxi(shell.folder)), shell.folder / "out"
     (shell.folder / "sectors.model.json").unlink()
     for name in ("train", "label", "count"):
         flow = (f"{name}.flow.json", "--profile", "files")
