@@ -120,7 +120,5 @@ def test_checking_settings_imports_no_client():
 
 
 def test_a_scheme_with_no_connector():
-    with pytest.raises(ProgramError, match="not supported in this version"):
-        live_connector("influxdb://localhost")
     with pytest.raises(ProgramError, match="did you mean `mqtt`"):
         live_connector("mqqt://localhost")

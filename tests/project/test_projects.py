@@ -226,12 +226,8 @@ def test_a_table_stands_in_for_messages(shell, declaration, export):
     assert shell("run", ".", "--profile=march").column("v") == [7]
 
 
-def test_check_tells_a_live_scheme_from_a_misspelt_one(shell):
+def test_check_finds_a_misspelt_scheme(shell):
     shell.write("p.sql", "CREATE STREAM r (v INT); SELECT v FROM r")
-    shell.write("tidegate.toml", "[inputs.r]\nurl = 'influxdb://localhost/r'")
-    checked, ran = shell("check", "."), shell("run", ".")
-    assert (checked.status, "give `r` a file" in checked.err) == (0, True)
-    assert (ran.status, "not supported" in ran.err) == (2, True)
     shell.write("tidegate.toml", "[inputs.r]\nurl = 'mqqt://localhost/r'")
     checked = shell("check", ".")
     assert (checked.status, "did you mean `mqtt`" in checked.err) == (2, True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-_SLOW_TO_START = ("rabbitmq", "postgresql", "prosody", "opcua")
+_SLOW_TO_START = ("rabbitmq", "postgresql", "prosody", "opcua", "influxdb")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -73,6 +73,14 @@ def postgresql():
     from tests.servers.postgresql import Postgresql
 
     with tempfile.TemporaryDirectory() as folder, Postgresql(Path(folder)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def influxdb(tmp_path_factory):
+    from tests.servers.influxdb import InfluxDb
+
+    with InfluxDb(tmp_path_factory.mktemp("influxdb")) as server:
         yield server
 
 

@@ -8,13 +8,11 @@ from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Picture
 from tidegate.cli.measures import measures_in
 from tidegate.cli.terminal import counted, printable, say, styled
-from tidegate.connectors.registry import is_supported, scheme_of
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.secrets import UNSET
 from tidegate.runtime.services import MEASURES_FILE
 from tidegate.storage.folder import StateFolder, is_state
 
@@ -35,11 +33,6 @@ def check_project(project: Project) -> None:
             f"Not implemented yet: {', '.join(missing)}. Run `tidegate generate` and subclass "
             "what it writes, or give a context a SQL stream of the same name."
         )
-    urls = [(each.stream, each.source.settings.url) for each in program.bindings]
-    urls += [(each.name, each.settings.url) for each in program.destinations if each.settings]
-    for name, url in urls:
-        if not (is_supported(url) or url.startswith(UNSET)):
-            say(f"To run it, give `{name}` a file: this version has no `{scheme_of(url)}://`.")
 
 
 def _state_of(options: Options) -> StateFolder | None:

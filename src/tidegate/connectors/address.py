@@ -17,6 +17,8 @@ _PORTS = {
     "mqtts": 8883,
     "amqp": 5672,
     "amqps": 5671,
+    "influxdb": 8086,
+    "influxdbs": 8086,
     "kafka": 9092,
     "modbus": 502,
     "opc.tcp": 4840,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Generator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from tidegate.connectors.settings import InputSettings, OutputSettings
 from tidegate.formats.chunks import Chunk
@@ -45,6 +45,14 @@ class Reader(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Watched(Protocol):
+    """A reader of what can change, and has no file to show it."""
+
+    def version(self) -> object:
+        """Return at once. After it has changed, `chunks` gives the new rows, or says why not."""
 
 
 class Writer(Protocol):

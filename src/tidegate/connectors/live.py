@@ -15,6 +15,8 @@ from tidegate.plan.types import Schema
 
 TAIL_MESSAGES = 30_000
 """How many of an input's last messages `Resume.tail` holds, at least."""
+TAIL_BYTES = 32 << 20
+"""It holds fewer if their payloads are larger than this."""
 
 
 class UnavailableError(Exception):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
@@ -25,11 +24,11 @@ _PACKAGES = {
     "amqps": "amqp",
     "https": "http",
     "postgres": "postgresql",
+    "influxdbs": "influxdb",
     "xmpps": "xmpp",
     "opc.tcp": "opcua",
     "sparkplug": "sparkplug",
     "sparkplugs": "sparkplug",
-    "unset": "unset",  # What a test has in the place of a URL from the environment.
     **{name: name for name in ("mqtt", "kafka", "amqp", "http", "tcp", "sim", "ingest", "modbus")},
     **{name: name for name in ("postgresql", "sqlite", "influxdb", "notify", "xmpp", "upnp")},
 }
@@ -38,7 +37,9 @@ _USE_A_FILE = "put a file or `-` in its place, with --input, --output or a profi
 
 def open_input(settings: InputSettings, base: Path, zone: str) -> Reader:
     """`base` is the folder that a relative path starts from."""
-    return _bounded(settings.url).open_input(settings, base, zone)
+    url = settings.url
+    connector = cast(Connector, _module(url)) if settings.has_an_end else _bounded(url)
+    return connector.open_input(settings, base, zone)
 
 
 def open_output(settings: OutputSettings, base: Path, schema: Schema, zone: str) -> Writer:
@@ -46,10 +47,10 @@ def open_output(settings: OutputSettings, base: Path, schema: Schema, zone: str)
 
 
 def schemes_by_connector() -> dict[str, tuple[str, ...]]:
-    """Return each connector that is here with its schemes, the plainest first."""
+    """Return each connector with its schemes, the plainest first."""
     found: dict[str, tuple[str, ...]] = {"file": ("file",)}
     for scheme in sorted(_PACKAGES, key=lambda each: (each != _PACKAGES[each], each)):
-        if scheme not in ("file", "unset") and _built_in(package := _PACKAGES[scheme]):
+        if (package := _PACKAGES[scheme]) != "files":
             found[package] = (*found.get(package, ()), scheme)
     return found | {name: (name,) for name in sorted(_installed().names - _PACKAGES.keys())}
 
@@ -59,19 +60,9 @@ def scheme_of(url: str) -> str:
     return prefix[0].lower() if prefix else "file"
 
 
-def is_supported(url: str) -> bool:
-    """False for a scheme that needs a file in its place. Raises for an unknown one."""
-    scheme = scheme_of(url)
-    if _built_in(_PACKAGES.get(scheme)) or scheme in _installed().names:
-        return True
-    if scheme in _PACKAGES:
-        return False
-    raise mistake(
-        "unknown-scheme",
-        f"there is no connector for `{scheme}://`",
-        hint=did_you_mean(scheme, [*_PACKAGES, *_installed().names])
-        or "give a file, a glob, or `-` for a pipe",
-    )
+def is_unset(url: str) -> bool:
+    """Whether it stands for a URL from the environment, which `check` and tests do without."""
+    return scheme_of(url) == "unset"
 
 
 def live_connector(url: str, follow: bool = False) -> LiveConnector | None:
@@ -86,6 +77,8 @@ def live_connector(url: str, follow: bool = False) -> LiveConnector | None:
 
 
 def source_connector(settings: InputSettings) -> LiveConnector | None:
+    if settings.has_an_end:
+        return None
     return live_connector(settings.url, getattr(settings, "follow", False))
 
 
@@ -116,7 +109,7 @@ def service_kind(values: Mapping[str, object]) -> ServiceKind:
 
         return SERVICE
     url = str(values["url"])
-    kind = getattr(_module(url), "SERVICE", None) if is_supported(url) else None
+    kind = None if is_unset(url) else getattr(_module(url), "SERVICE", None)
     if kind is None:
         raise mistake(
             "unsupported",
@@ -128,7 +121,7 @@ def service_kind(values: Mapping[str, object]) -> ServiceKind:
 
 def _named_in(values: Mapping[str, object], follow: bool) -> LiveConnector | None:
     url = values.get("url")
-    return live_connector(url, follow) if isinstance(url, str) and is_supported(url) else None
+    return live_connector(url, follow) if isinstance(url, str) and not is_unset(url) else None
 
 
 def _one_way(values: Mapping[str, object], role: str) -> ProgramError:
@@ -145,17 +138,16 @@ def _bounded(url: str) -> Connector:
 
 def _module(url: str) -> ModuleType:
     scheme = scheme_of(url)
-    if not is_supported(url):
-        message = f"`{scheme}://` is not supported in this version"
-        raise mistake("unsupported", message, hint=_USE_A_FILE)
-    if name := _built_in(_PACKAGES.get(scheme)):
-        return import_module(name)
-    return cast(ModuleType, _installed()[scheme].load())
-
-
-def _built_in(package: str | None) -> str | None:
-    spec = find_spec(f"{__package__}.{package}") if package else None
-    return spec.name if spec and spec.origin else None
+    if scheme in _PACKAGES:
+        return import_module(f"{__package__}.{_PACKAGES[scheme]}")
+    if scheme in _installed().names:
+        return cast(ModuleType, _installed()[scheme].load())
+    raise mistake(
+        "unknown-scheme",
+        f"there is no connector for `{scheme}://`",
+        hint=did_you_mean(scheme, [*_PACKAGES, *_installed().names])
+        or "give a file, a glob, or `-` for a pipe",
+    )
 
 
 def _installed() -> "EntryPoints":

@@ -51,6 +51,15 @@ class InputSettings(Reading):
     where: str | None = None
     drop_duplicates: bool | list[str] = False
 
+    @property
+    def has_an_end(self) -> bool:
+        """Whether a connector that can be live is to read it whole, as a file is."""
+        return False
+
+    def called(self, name: str) -> Self:
+        """Return the settings for a binding of this name, which may be the default of one."""
+        return self
+
     def columns(self) -> Schema | None:
         """Return the fields of its messages, where the settings alone tell them."""
         return None

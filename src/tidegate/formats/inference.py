@@ -23,7 +23,7 @@ _HUGE_INTEGER = DecimalType(types.MAX_DECIMAL_DIGITS, 0)
 _WHOLE = r"^[-+]?[0-9]+$"
 _IDENTIFIER = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{39,})\s*$"
 _LABEL_WORDS = "id|key|code|name|label|tag|serial|sensor|device|machine|station|site|room|lot|user"
-_LABEL_NAME = re.compile(rf"(?:(?<![a-z])(?i:{_LABEL_WORDS})|{_LABEL_WORDS.title()})$")
+LABEL_NAME = re.compile(rf"(?:(?<![a-z])(?i:{_LABEL_WORDS})|{_LABEL_WORDS.title()})$")
 _EPOCH_SIZED = 10**9
 _STRAY_SHARE = 0.1
 _STRAY_SPELLINGS = 2
@@ -105,7 +105,7 @@ def widen(column: Field, raw: pl.Series, failed: bool, style: Style) -> DataType
         if len(numbers):
             return _number_type(numbers)
         # Sensor A1 among 101 and 102 is one more sensor, and no stray.
-        if _LABEL_NAME.search(column.name) and not misfits.str.contains(MISSING_MARKER).all():
+        if LABEL_NAME.search(column.name) and not misfits.str.contains(MISSING_MARKER).all():
             return types.STRING
     return type_ if _are_strays(misfits, max(len(raw), SAMPLE_ROWS)) else types.STRING
 
@@ -118,7 +118,7 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
             values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
     _check_width(len(values))
     return Schema.of(
-        (name, _infer_values(found, quotes_mean_text=bool(_LABEL_NAME.search(name))))
+        (name, _infer_values(found, quotes_mean_text=bool(LABEL_NAME.search(name))))
         for name, found in values.values()
     )
 
@@ -126,7 +126,7 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
 def for_any_future(column: Field) -> DataType:
     """Return a type that can stay fixed, where only a few values have shown this one."""
     match column.type:
-        case types.BIGINT if not _LABEL_NAME.search(column.name):
+        case types.BIGINT if not LABEL_NAME.search(column.name):
             return types.DOUBLE
         case types.NULL:
             return types.STRING

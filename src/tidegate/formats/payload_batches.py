@@ -11,6 +11,7 @@ import polars as pl
 from tidegate.formats.blocks import NOT_UTF8, START, Block, Indexes, Mask
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.table import CsvBatch
+from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.limits import MAX_RECORD_BYTES
 from tidegate.formats.records import Records, Request
@@ -36,8 +37,9 @@ class Payloads:
         """The text of those that are one value."""
         self._settings, self._header, self._arrivals = settings, header, arrivals
         self._is_csv = settings.format == "csv" or header is not None
+        self._is_influx = settings.format == "influx"
         self._lay_out(payloads)
-        if not self._are_plain_objects():
+        if not (self._are_plain_objects() or self._are_plain_points()):
             self._lay_out([self._line(index, payload) for index, payload in enumerate(payloads)])
 
     def columns(self) -> Schema:
@@ -56,8 +58,8 @@ class Payloads:
         if self._is_csv:
             return np.ones(len(indexes), np.bool_)
         texts = pl.Series([self._lines[index].decode(errors="replace") for index in indexes])
-        quoted = [f'"{name}"' for name in names]
-        return texts.str.contains_any(quoted, ascii_case_insensitive=True).to_numpy()
+        keys = [f"{name}=" if self._is_influx else f'"{name}"' for name in names]
+        return texts.str.contains_any(keys, ascii_case_insensitive=True).to_numpy()
 
     def _lay_out(self, lines: Sequence[bytes]) -> None:
         self._lines, self._text = lines, b"\n".join(lines)
@@ -66,7 +68,9 @@ class Payloads:
         self._starts: Indexes = lengths.cumsum() - lengths + START
 
     @cached_property
-    def _batch(self) -> JsonBatch | CsvBatch:
+    def _batch(self) -> JsonBatch | CsvBatch | PointBatch:
+        if self._is_influx:
+            return PointBatch(self._block, self._starts, self._arrivals)
         if self._is_csv:
             return CsvBatch(self._block, self._dialect())
         return JsonBatch(self._block, self._settings.format == "senml", arrivals=self._arrivals)
@@ -88,8 +92,12 @@ class Payloads:
             and bool((self._block.bytes[self._starts] == ord("{")).all())
         )
 
+    def _are_plain_points(self) -> bool:
+        is_plain = self._settings.encoding == "utf-8" and codecs.BOM_UTF8 not in self._text
+        return self._is_influx and is_plain and len(self._text) <= MAX_RECORD_BYTES
+
     def _line(self, index: int, payload: bytes) -> bytes:
-        placeholder = b"" if self._is_csv else _NOTHING
+        placeholder = b"" if self._is_csv or self._is_influx else _NOTHING
         if len(payload) > MAX_RECORD_BYTES:
             self.broken[index] = _TOO_LONG
             return placeholder
@@ -103,6 +111,8 @@ class Payloads:
         except UnicodeError:
             self.broken[index] = NOT_UTF8 if encoding == "utf-8" else f"it is not valid {encoding}"
             return placeholder
+        if self._is_influx:
+            return text.encode()
         if self._is_csv:
             if text.count('"') % 2 == 0:
                 return text.encode()

@@ -18,6 +18,8 @@ _FORMAT_BY_SUFFIX = {
     ".ndjson": "jsonl",
     ".json": "json",
     ".senml": "senml",
+    ".lp": "influx",
+    ".influx": "influx",
     ".parquet": "parquet",
     ".pq": "parquet",
 }
@@ -92,7 +94,7 @@ class CsvWriting(Settings):
 
 class Reading(Settings):
     format: Annotated[
-        Literal["csv", "jsonl", "json", "senml", "bare", "parquet"] | None,
+        Literal["csv", "jsonl", "json", "senml", "bare", "influx", "parquet"] | None,
         BeforeValidator(_format_name),
     ] = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"

@@ -11,6 +11,8 @@ from tidegate.formats.blocks import BLOCK_BYTES, Piece, line_blocks, with_line_f
 from tidegate.formats.conversion.objects import parse_json
 from tidegate.formats.csv.dialect import DELIMITERS
 from tidegate.formats.csv.table import csv_batches
+from tidegate.formats.influx.grammar import after_last_point, starts_with_a_point
+from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.documents import document_batches
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.limits import unreadable
@@ -46,6 +48,8 @@ def text_batches(
         yield from csv_batches(head, pieces, name, settings.csv)
     elif format_ == "bare":
         yield from map(BareBatch, line_blocks(chain([head], pieces), name))
+    elif format_ == "influx":
+        yield from map(PointBatch, line_blocks(chain([head], pieces), name, cut=after_last_point))
     elif _is_document(head.data):
         is_senml = format_ == "senml"
         is_pack = is_senml or bool(_SENML_START.match(head.data))
@@ -93,10 +97,12 @@ def _refuse_other_content(head: bytes, name: str) -> None:
 
 def _format(head: bytes, name: str, declared: Sequence[str]) -> str:
     named = format_named_by(name)
-    if named in ("csv", "senml"):
+    if named in ("csv", "senml", "influx"):
         return named
     if _JSON_LINE.search(head):
         return named or "jsonl"
+    if not named and starts_with_a_point(head):
+        return "influx"
     first = head.lstrip().partition(b"\n")[0].strip()
     names = [column.casefold() for column in declared]
     words = re.split(f'[{DELIMITERS}"]', first.decode(errors="replace").casefold())

@@ -48,7 +48,8 @@ def live_shape(
             f"the table `{declaration.name}` cannot be read from "
             f"`{scheme_of(live.settings.url)}://`, which has no end",
             live.place("url"),
-            "give it a file, or make it a stream with a PRIMARY KEY and join FOR SYSTEM_TIME AS OF",
+            "give it a file or a database without `rising`, or make it a stream with a PRIMARY KEY "
+            "and join FOR SYSTEM_TIME AS OF",
         )
     shape = replace(shape, live=live is not None)
     name = next((name for name in _ARRIVAL_NAMES if not shape.schema.find(name)), None)

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from tidegate.connectors import Chunk, InputSettings, Reader, open_input
+from tidegate.connectors.interface import Watched
 from tidegate.connectors.live import LiveConnector
 from tidegate.connectors.messages import Messages
-from tidegate.connectors.registry import input_model, is_supported, scheme_of, source_connector
+from tidegate.connectors.registry import input_model, is_unset, scheme_of, source_connector
 from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.formats.settings import format_named_by
 from tidegate.plan.types import Schema
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tidegate.connectors.files.input import FileReader
 
 _UNBOUND = "unbound:"
+_DATABASES = ("postgresql", "postgres", "sqlite")
 
 Listener: TypeAlias = Callable[["InputSource"], Sequence[Messages]]
 
@@ -57,11 +59,9 @@ class InputSource:
         if not secrets.needed:
             _require_what_is_read(self._stack, secrets)
         placeholder = () if isinstance(url, str) else (Layer({"url": _UNBOUND}),)
-        self.settings = validated(model, self._stack + placeholder, secrets)
-        self.live = (
-            bool(self._by_hand) or not is_supported(self.settings.url) or bool(self.connector)
-        )
-        self.stands_in_for_live = not self.live and any(_is_live(each.values) for each in stack)
+        self.settings = validated(model, self._stack + placeholder, secrets).called(name)
+        self.live = bool(self._by_hand) or is_unset(self.settings.url) or bool(self.connector)
+        self.stands_in_for_live = not self.live and any(_is_endless(each.values) for each in stack)
         self._reader: Reader | None = None
         own = {
             name: paths
@@ -76,12 +76,12 @@ class InputSource:
 
     @property
     def connector(self) -> LiveConnector | None:
-        """None for what is read to its end. Raises for a scheme that this version lacks."""
+        """None for what is read to its end."""
         return source_connector(self.settings)
 
     @property
     def route_columns(self) -> Callable[[str], Mapping[str, str]] | None:
-        connector = self.connector if is_supported(self.settings.url) else None
+        connector = None if is_unset(self.settings.url) else self.connector
         read = connector and connector.route_columns
         return partial(read, self.settings) if read else None
 
@@ -92,7 +92,7 @@ class InputSource:
                 return source.infer(time_hints, listener)
         if not self.live:
             return self.reader.infer(time_hints)
-        if self.settings.url.startswith(UNSET):
+        if is_unset(self.settings.url):
             raise unset_variable(self.settings.url.removeprefix(UNSET), self.place("url"))
         if not self.settings.fields and (columns := self.settings.columns()):
             return columns
@@ -150,6 +150,15 @@ class InputSource:
 
         return self._reader if self.reader and isinstance(self._reader, FileReader) else None
 
+    def looks(self) -> object:
+        """Return what changes when its rows do. A pattern is matched afresh."""
+        if self.reader.is_pipe:
+            return None
+        if isinstance(self._reader, Watched):
+            return self._reader.version()
+        self.close()
+        return [(p, p.stat().st_mtime_ns, p.stat().st_size) for p in self.reader.paths]
+
     def reading(self, part: Reader) -> Self:
         """Return the same source with only a part of its records."""
         narrowed = copy(self)
@@ -180,7 +189,7 @@ def without_overridden(stack: Stack, known: Collection[str]) -> Stack:
         return stack
     at = stack.index(top)
     had_url = any("url" in layer.values for layer in stack[:at])
-    was_live = had_url and any(_is_live(layer.values) for layer in stack[:at])
+    was_live = had_url and any(_has_a_connector(layer.values) for layer in stack[:at])
     names_format = had_url and format_named_by(str(top.values["url"])) is not None
 
     def stays(key: str) -> bool:
@@ -218,7 +227,12 @@ def _names_files(url: object) -> bool:
     return not url.startswith("${") or format_named_by(url) is not None
 
 
-def _is_live(values: Mapping[str, Any]) -> bool:
+def _is_endless(values: Mapping[str, Any]) -> bool:
+    is_database = scheme_of(str(values.get("url"))) in _DATABASES
+    return bool(values.get("rising")) or (_has_a_connector(values) and not is_database)
+
+
+def _has_a_connector(values: Mapping[str, Any]) -> bool:
     url = values.get("url")
     return bool(values.get("follow")) or (isinstance(url, str) and scheme_of(url) != "file")
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from tidegate.connectors.registry import is_supported
+from tidegate.connectors.registry import is_unset
 from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
 from tidegate.project.layers import Stack, deciding, merged
 from tidegate.project.secrets import Secrets
@@ -23,10 +23,9 @@ def validated(
     """`also` are settings that someone else takes from the same table, for the hints."""
     mistakes = Mistakes()
     values = merged(stack)
-    with mistakes.gathered(place_in(stack, "url")):
-        if not is_supported(str(values["url"])):
-            # The others, such as a password, are for its connector to judge.
-            values = {key: value for key, value in values.items() if key in model.model_fields}
+    if is_unset(str(values["url"])):
+        # The others, such as a password, are for its connector to judge.
+        values = {key: value for key, value in values.items() if key in model.model_fields}
     for key, value in values.items():
         with mistakes.gathered():
             values[key] = secrets.filled(value, place_in(stack, key))

@@ -6,11 +6,10 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
-from tidegate.connectors.live import TAIL_MESSAGES, Resume
+from tidegate.connectors.live import TAIL_BYTES, TAIL_MESSAGES, Resume
 from tidegate.storage import records
 from tidegate.storage.entries import Mark, Received, Round
 
-_MOST_BYTES = 32 << 20
 _FEWEST_ROUNDS = 4
 
 
@@ -34,7 +33,7 @@ class _Tail:
 
     def _can_spare_oldest(self) -> bool:
         _, count, size = self.rounds[0]
-        is_too_large = len(self.rounds) > _FEWEST_ROUNDS and self._bytes - size >= _MOST_BYTES
+        is_too_large = len(self.rounds) > _FEWEST_ROUNDS and self._bytes - size >= TAIL_BYTES
         return is_too_large or self._messages - count >= TAIL_MESSAGES
 
 

@@ -122,9 +122,10 @@ def peers(direction, *abilities):
     """Return the parameters for a fixture that is given each fitting peer's class in turn."""
     from tests.connectors.contract.field_peers import PEERS as FIELD
     from tests.connectors.contract.other_peers import PEERS as OTHERS
+    from tests.connectors.contract.store_peers import PEERS as STORES
 
     return [
         pytest.param(peer, id=peer.__name__.lower(), marks=peer.marks)
-        for peer in (*PEERS, *OTHERS, *FIELD)
+        for peer in (*PEERS, *OTHERS, *FIELD, *STORES)
         if direction in peer.directions and all(getattr(peer, name) for name in abilities)
     ]

@@ -11,6 +11,7 @@ from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_
 from tidegate.connectors.http.server import Reply, Request, attach, detach
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
 
@@ -50,9 +51,12 @@ class IngestSource(ReconnectingSource):
         finally:
             detach(self, self._settings)
 
-    def _refusal(self, request: Request) -> Reply | None:
+    def _admits(self, request: Request) -> bool:
         shown = request.headers.get(b"authorization", b"")
-        if self._passes and not any(hmac.compare_digest(shown, each) for each in self._passes):
+        return not self._passes or any(hmac.compare_digest(shown, each) for each in self._passes)
+
+    def _refusal(self, request: Request) -> Reply | None:
+        if not self._admits(request):
             return Reply(
                 401, "a token or a password is needed", ((b"www-authenticate", b"Bearer"),)
             )
@@ -83,15 +87,18 @@ class IngestSource(ReconnectingSource):
 
     async def _store(self, body: bytes, request: Request) -> Reply:
         kind = request.headers.get(b"content-type", b"").decode(errors="replace").lower()
+        await self._stored(messages_in(body, kind, request.path, self._settings))
+        return Reply(202)
+
+    async def _stored(self, messages: Messages) -> None:
         loop, stored = asyncio.get_running_loop(), asyncio.Event()
 
         def note() -> None:
             with suppress(RuntimeError):  # The server has stopped.
                 loop.call_soon_threadsafe(stored.set)
 
-        self._inlet.put(messages_in(body, kind, request.path, self._settings), note)
+        self._inlet.put(messages, note)
         await stored.wait()
-        return Reply(202)
 
 
 def _unpacked(body: bytes, encoding: bytes) -> bytes | Reply:

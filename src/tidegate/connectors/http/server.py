@@ -26,6 +26,7 @@ class Request:
     path: str
     headers: Mapping[bytes, bytes]
     receive: Callable[[], Awaitable[Mapping[str, Any]]]
+    query: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class Server:
 
     async def _serve(self, scope: Mapping[str, Any], receive: Any, send: Any) -> None:
         path = scope["raw_path"].decode(errors="replace").rstrip("/")
-        request = Request(scope["method"], path, dict(scope["headers"]), receive)
+        query = scope["query_string"].decode(errors="replace")
+        request = Request(scope["method"], path, dict(scope["headers"]), receive, query)
         endpoint = next((each for each in self.endpoints if each.takes(path)), None)
         reply = await endpoint.reply(request) if endpoint else Reply(404, "no input has this path")
         body = f"{reply.text}\n".encode() if reply.text else b""

@@ -1,16 +1,13 @@
 """Writes rows to a table of a PostgreSQL database."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from tidegate.connectors.live import Site
 from tidegate.connectors.postgresql import PostgresOutput
-from tidegate.connectors.settings import seconds
+from tidegate.connectors.postgresql.connecting import parameters_of
 from tidegate.connectors.tables import Row, TableSink, quoted
-from tidegate.diagnostics import mistake
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
 
@@ -35,15 +32,7 @@ class PostgresSink(TableSink):
     def __init__(self, settings: PostgresOutput, schema: Schema, site: Site) -> None:
         table = ".".join(map(quoted, (settings.table or site.name).split(".", 1)))
         super().__init__(settings, schema, site, table)
-        timeout = round(seconds(settings.timeout))
-        password = settings.password.get_secret_value() if settings.password else None
-        try:
-            stated = conninfo_to_dict(settings.url, user=settings.username, password=password)
-        except psycopg.ProgrammingError:
-            hint = "write it as postgresql://USER@HOST:PORT/DATABASE, with libpq's parameters"
-            raise mistake("bad-setting", "the `url` is not valid", hint=hint) from None
-        usual = {"connect_timeout": timeout, "tcp_user_timeout": 1000 * timeout}
-        self._parameters: dict[str, Any] = {"application_name": "tidegate", **usual, **stated}
+        self._parameters = parameters_of(settings)
 
     def _connect(self) -> psycopg.Connection:
         return psycopg.connect(**self._parameters, autocommit=True)

@@ -19,6 +19,7 @@ _NUMBERS = {
     "volts?|voltage": Signal(low=227, high=233, peak=_NIGHT),
     "kwh|energy|meter|odometer|total|counter": Signal(low=0.2, high=2, counter=True),
     "power|watts?": Signal(low=150, high=1800, peak=time(18)),
+    "kw": Signal(low=2, high=40, peak=_AFTERNOON),
     "ms|latency": Signal(low=200, high=2500, peak=_AFTERNOON),
     "lat|latitude": Signal(low=51.4, high=51.6, noise=0),
     "lon|lng|longitude": Signal(low=-0.3, high=0.1, noise=0),

@@ -12,6 +12,7 @@ from tidegate.lang.flow.parts import NodeType
 from tidegate.lang.flow.settings import Setting
 
 TABLE = "table"
+_TABLES = ["file", "postgresql", "sqlite"]
 
 _connectors = cache(schemes_by_connector)
 _TITLES = {
@@ -53,6 +54,10 @@ _WORDING = {
     "opcua_out": ("Writes to an OPC UA server.", "opc.tcp://localhost:4840"),
     "sim_in": ("Makes up readings, to try a flow with no device.", "sim://"),
     "sim_out": ("Commands the simulator's devices.", "sim://"),
+    "influxdb_in": ("Takes what Telegraf writes to InfluxDB.", "influxdb://127.0.0.1:8086"),
+    "influxdb_out": ("Writes points to InfluxDB.", "influxdb://localhost/plant"),
+    "sqlite_in": ("Reads a SQLite table, or polls it for new rows.", "sqlite:///plant.db"),
+    "postgresql_in": ("Reads a PostgreSQL table, or polls it.", "postgresql://localhost/plant"),
     "sqlite_out": ("Keeps rows in a SQLite table.", "sqlite:///out/results.db"),
     "postgresql_out": ("Keeps rows in a PostgreSQL table.", "postgresql://localhost/plant"),
 }
@@ -120,15 +125,15 @@ def _connector_type(name: str) -> NodeType:
         required=True,
         example=example,
         hints={"widget": "path" if connector == "file" else "url"},
-        objection=partial(_of_another_kind, connector, example),
+        objection=partial(_of_another_kind, _TABLES if name == TABLE else [connector], example),
     )
     if name == TABLE:
         return input_type(name, "Table", help_, url, "TABLE")
     return (input_type if way == "in" else output_type)(name, f"{title} {way}", help_, url)
 
 
-def _of_another_kind(connector: str, example: str, url: str) -> str | None:
+def _of_another_kind(connectors: list[str], example: str, url: str) -> str | None:
     """A topic with no scheme would otherwise be looked for as a file."""
-    if url.startswith("${") or scheme_of(url) in _connectors()[connector]:
+    if url.startswith("${") or any(scheme_of(url) in _connectors()[each] for each in connectors):
         return None
     return f"write it like {example}, or use the node for that kind of address"

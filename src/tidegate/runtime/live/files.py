@@ -93,7 +93,7 @@ class Files:
                 yield from self._stream(binding)
 
     def changes(self) -> list[Content]:
-        """Read again each table whose files have changed, and stayed so since the last call."""
+        """Read again each table that has changed, and stayed so since the last call."""
         contents = []
         for name in self._tables:
             before, self._seen[name] = self._seen[name], self._looks(name)
@@ -136,18 +136,10 @@ class Files:
         return [each for each in self._bindings if each.stream == name]
 
     def _looks(self, name: str) -> object:
-        """Return what changes when a table's files do. A pattern is matched afresh."""
-        looks = []
         try:
-            for source in (each.source for each in self._bindings_of(name)):
-                if not source.reader.is_pipe:
-                    source.close()
-                    looks += [
-                        (p, p.stat().st_mtime_ns, p.stat().st_size) for p in source.reader.paths
-                    ]
+            return [each.source.looks() for each in self._bindings_of(name)]
         except (TidegateError, OSError):
             return None
-        return looks
 
 
 def with_settled_columns(project: Project, program: Program) -> Program:

@@ -1,0 +1,1 @@
+"""What the inputs from PostgreSQL and SQLite share."""

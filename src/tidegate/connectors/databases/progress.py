@@ -1,0 +1,99 @@
+"""How far the polling of a table has got."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from tidegate.connectors.live import TAIL_BYTES, TAIL_MESSAGES, Resume
+from tidegate.connectors.receiving import saved_in
+
+_MOST_MARKS = 100
+
+
+class Progress:
+    """All rows up to `floor` have been taken. Those above it are known by their names.
+
+    A row's name is its message's route, so the journal's tail has all but the oldest of them.
+    """
+
+    def __init__(self, subject: str, resume: Resume) -> None:
+        """A cursor of another `subject` is from before an edit, and counts for nothing."""
+        saved = saved_in(resume.cursors.get(""))
+        saved = saved if saved.get("of") == subject else {}
+        self._subject = subject
+        self.has_begun = bool(saved)
+        self.floor: object = saved.get("floor")
+        self.caught_up: bool = saved.get("caught_up", False)
+        self._taken: dict[str, tuple[int, int]] = {}
+        """For each row, how many messages and bytes came before its own. The oldest is first."""
+        self._count = self._bytes = 0
+        for name in saved.get("older", ()):
+            self.take(name, TAIL_BYTES + 1)
+        tail = [
+            message
+            for each in resume.tail
+            for message in zip(each.routes or (), each.payloads, strict=False)
+        ]
+        for name, payload in tail[len(tail) - saved.get("last", 0) :]:
+            self._taken.pop(name, None)
+            self.take(name, len(payload))
+
+    def take(self, name: str, size: int) -> bool:
+        """Return whether the row is new."""
+        if name in self._taken:
+            return False
+        self._taken[name] = self._count, self._bytes
+        self._count, self._bytes = self._count + 1, self._bytes + size
+        return True
+
+    def rise(self, floor: object, passed: Sequence[str]) -> None:
+        self.floor = floor
+        for name in passed:
+            del self._taken[name]
+
+    def keep_only(self, names: Collection[str]) -> None:
+        self._taken = {name: place for name, place in self._taken.items() if name in names}
+
+    def cursor(self) -> str:
+        older, last = [], 0
+        for name, (count, size) in self._taken.items():
+            if self._count - count <= TAIL_MESSAGES and self._bytes - size <= TAIL_BYTES:
+                last = self._count - count
+                break
+            older.append(name)
+        state = {"floor": self.floor, "last": last, "older": older, "caught_up": self.caught_up}
+        return json.dumps({"of": self._subject} | state, separators=(",", ":"))
+
+
+@dataclass(frozen=True)
+class _Mark:
+    highest: object
+    due: float
+    transactions: frozenset[str]
+
+
+class Horizon:
+    """Finds the value below which no row can appear any more.
+
+    It is the highest one of some moment, once that is long enough ago, and every transaction that
+    was open then has ended.
+    """
+
+    def __init__(self, settle: float) -> None:
+        self._settle, self._marks = settle, deque[_Mark]()
+        self.value: object = None
+
+    def note(self, highest: object, transactions: Collection[str]) -> None:
+        """`transactions` are those that were open after `highest` had been read."""
+        marks, now = self._marks, time.monotonic()
+        if highest != (marks[-1].highest if marks else self.value) and len(marks) < _MOST_MARKS:
+            marks.append(_Mark(highest, now + self._settle, frozenset(transactions)))
+        while marks and marks[0].due <= now and marks[0].transactions.isdisjoint(transactions):
+            self.value = marks.popleft().highest
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether only an open transaction keeps it from rising."""
+        return bool(self._marks) and self._marks[0].due + self._settle <= time.monotonic()
