@@ -37,6 +37,9 @@ QUERIES = [
     """SELECT * FROM r MATCH_RECOGNIZE (PARTITION BY id ORDER BY ts MEASURES A.ts AS t, B.v AS v
        PATTERN (A B) WITHIN INTERVAL '9' SECOND DEFINE B AS B.v > A.v)""",
 ]
+OTHER = """CREATE STREAM s (ts TIMESTAMP, id STRING, v BIGINT, PRIMARY KEY (id),
+           WATERMARK FOR ts AS ts - INTERVAL '5' SECOND) WITH (url = 'kafka://x/s');"""
+BOTH = "CREATE VIEW u AS SELECT * FROM r UNION ALL SELECT * FROM s;"
 HEARD = {}
 
 
@@ -59,13 +62,14 @@ class Stream:
         self.states, self.now, self.late = {}, WallClock().now(), 0
         self.first = list(give(self.job, c)) if (c := self.job.constants(0)) else []
 
-    def batch(self, rows_by_partition, after=SECOND // 10):
+    def batch(self, rows_by_partition, after=SECOND // 10, **other_streams):
         parcels, self.first, self.now = self.first, [], self.now + after
-        for partition, rows in rows_by_partition.items():
-            HEARD[str(partition)] = Messages([json.dumps(row).encode() for row in rows])
-            parcels += read(
-                self.job, Heard(number_of(0, partition), 0, str(partition), 0, 0, self.now)
-            )
+        heard = {"r": rows_by_partition} | {name: {0: rows} for name, rows in other_streams.items()}
+        for place, feed in enumerate(self.job.feeds):
+            for partition, rows in heard.get(feed.stream, {}).items():
+                HEARD[str(partition)] = Messages([json.dumps(row).encode() for row in rows])
+                split = Heard(number_of(place, partition), place, str(partition), 0, 0, self.now)
+                parcels += read(self.job, split)
         for level in sorted({stage.level for stage in self.job.layout.stages}):
             parcels = [
                 each for n in range(self.job.groups) for each in self._slot(level, n, parcels)
@@ -119,3 +123,42 @@ def test_a_late_row_is_counted_and_an_open_window_still_takes_one_that_is_behind
     assert [row[2] for row in stream.batch({0: [at(1), at(19)]})] == [1]
     assert [row[2] for row in stream.batch({0: [at(2), at(11), at(30)]})] == [2]
     assert stream.late == 1
+
+
+def test_a_partition_whose_messages_are_all_rejected_holds_nothing_back():
+    stream = Stream(COUNTS)
+    assert [row[2] for row in stream.batch({0: [at(1), at(19)], 1: [{"ts": "soon"}]})] == [1]
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        (BOTH + COUNTS.replace("(r,", "(u,"), []),
+        (BOTH + COUNTS.replace("(r,", "(u,"), [at(0)]),
+        ("SELECT r.ts, s.v FROM r JOIN s FOR SYSTEM_TIME AS OF r.ts ON r.id = s.id", [at(-9999)]),
+        (
+            """SELECT r.ts, s.v FROM r LEFT JOIN s ON r.id = s.id
+               AND s.ts BETWEEN r.ts AND r.ts + INTERVAL '4' SECOND""",
+            [at(0)],
+        ),
+    ],
+    ids=["never heard", "union", "versions", "interval"],
+)
+def test_a_silent_stream_keeps_up_with_the_one_that_it_meets(query, first):
+    stream, rows = Stream(OTHER + query), [at(1), at(21), at(41), at(61)]
+    found = stream.batch({0: rows[:1]}, s=first)
+    for row in rows[1:]:
+        found += stream.batch({0: [row]}, after=20 * SECOND)
+    declared = INPUT.format("") + OTHER.replace(" WITH (url = 'kafka://x/s')", "")
+    expected = [comparable(row) for row in tg.sql(declared + query, r=rows, s=first).rows()]
+    assert len(found) >= 2
+    assert found == expected[: len(found)]
+
+
+def test_a_silent_stream_keeps_its_time_for_a_batch_and_then_moves_only_as_time_passes():
+    stream = Stream(OTHER + BOTH + COUNTS.replace("(r,", "(u,"))
+    assert stream.batch({0: [at(1)]}, s=[at(1)]) == []
+    assert stream.batch({0: [at(1000)]}, after=HOUR) == []
+    assert [row[2] for row in stream.batch({0: [at(2000)]}, after=20 * SECOND, s=[])] == [2]
+    assert [row[2] for row in stream.batch({}, s=[at(25), at(50)])] == [1]
+    assert stream.late == 0

@@ -1,7 +1,7 @@
 """One port of one key group: its rows in the order of events, and its stream's watermark."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import astuple, dataclass
 
@@ -14,12 +14,11 @@ from tidegate.engines.embedded.batch import MET
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.plan.nodes import SortKey
-from tidegate.plan.windows import MILLISECOND, SECOND
+from tidegate.plan.windows import MILLISECOND
 from tidegate.runtime.sorting import Sorter
+from tidegate.runtime.stages.pacing import LEAST_IDLE, kept_up
 from tidegate.runtime.stages.parcels import AT, MARK, TIE, TURN, Marker, Parcel, Place
 from tidegate.runtime.stages.runs import merged_runs
-
-_LEAST_IDLE = SECOND
 
 
 @dataclass
@@ -40,18 +39,21 @@ class Inflow:
         """Where in this batch the stream ends, if it does."""
         self._live, self._ties = live, [*ascending([AT, TURN]), *ties]
         self._lanes: dict[str, _Lane] = {}
+        self._silent_since: int | None = None
+        """When a batch first had rows of a stream that it follows, and none of its own."""
         self._markers: Mapping[int, Marker] = {}
         self._starts: dict[int, int] = {}
         self._reach, self._lag, self._disordered = NO_WATERMARK, 0, set[str | None]()
 
     def expect(self, markers: Mapping[int, Marker]) -> None:
         """`markers` are by sender, in order."""
-        self._markers, given = markers, markers.values()
+        self._markers = {sender: each for sender, each in markers.items() if not each.pace}
+        given, leaders = markers.values(), [each for each in markers.values() if each.pace]
         ends = [marker.end for marker in given if marker.end]
         if not markers or self.watermark == END_OF_TIME:
             return
-        if any(marker.lane is not None for marker in given):
-            reach, ended = self._follow_lanes(), not self._live
+        if leaders or any(marker.lane is not None for marker in given):
+            reach, ended = max(self._follow_lanes(), self._keep_up(leaders)), not self._live
             # A lane ends after its last split, whichever of them moved its watermark last.
             ends = [(self._lanes[m.lane or ""].watermark, m.end[1]) for m in given if m.end]
         else:
@@ -95,11 +97,11 @@ class Inflow:
 
     def save(self) -> pl.DataFrame:
         lanes = {name: astuple(lane) for name, lane in self._lanes.items()}
-        return pl.DataFrame({"watermark": [self.watermark], "lanes": [json.dumps(lanes)]})
+        return pl.DataFrame({"inflow": [json.dumps([self.watermark, self._silent_since, lanes])]})
 
     def load(self, saved: pl.DataFrame) -> None:
-        self.watermark, lanes = saved.row(0)
-        self._lanes = {name: _Lane(*values) for name, values in json.loads(lanes).items()}
+        self.watermark, self._silent_since, lanes = json.loads(saved.item())
+        self._lanes = {name: _Lane(*values) for name, values in lanes.items()}
 
     def _follow_lanes(self) -> int:
         """Find the watermark that each split starts from, and return the stream's after them."""
@@ -110,13 +112,24 @@ class Inflow:
             if marker.sorts and (steps_back or not marker.ascends):
                 self._disordered.add(marker.lane)
             lane.watermark = max(lane.watermark, marker.watermark)
-            if marker.end is None:
-                lane.active_until = marker.arrived + max(marker.delay, _LEAST_IDLE)
+            # Messages that were all filtered or rejected count as silence.
+            if marker.end is None and marker.watermark != NO_WATERMARK:
+                lane.active_until = marker.arrived + max(marker.delay, LEAST_IDLE)
+                self._silent_since = None
         if not self._live:
             return max(lane.watermark for lane in self._lanes.values())
-        now = max(marker.arrived for marker in self._markers.values())
+        now = max((marker.arrived for marker in self._markers.values()), default=END_OF_TIME)
         active = (lane.watermark for lane in self._lanes.values() if lane.active_until > now)
         return min(active, default=NO_WATERMARK)
+
+    def _keep_up(self, leaders: Collection[Marker]) -> int:
+        """Silence counts from a batch, so the time for which the run was stopped starts none."""
+        if not leaders or any(each.watermark != NO_WATERMARK for each in self._markers.values()):
+            return NO_WATERMARK
+        if self._silent_since is None:
+            self._silent_since = max(each.arrived for each in leaders)
+        own = max((lane.watermark for lane in self._lanes.values()), default=NO_WATERMARK)
+        return kept_up(own, self._silent_since, leaders)
 
     def _placed(self, parcel: Parcel) -> pl.DataFrame:
         rows, marker = parcel.rows, self._markers.get(parcel.sender, Marker())

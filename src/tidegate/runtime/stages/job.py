@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tidegate.engines.stages.partitioning import tie_order
 from tidegate.plan.nodes import Node, Scan, SortKey
 from tidegate.project.secrets import Secrets
+from tidegate.runtime.stages.pacing import Followers
 from tidegate.runtime.stages.parcels import TIE
 from tidegate.runtime.stages.splits import Constants, Feed
 
@@ -29,6 +30,7 @@ class Job:
     """By result, the outputs that a worker writes."""
     secrets: Secrets = field(default_factory=Secrets)
     batch_rows: int | None = None
+    followers: Followers = field(default_factory=dict)
 
     def for_workers(self) -> Job:
         feeds = [replace(feed, binding=None) if feed.on_driver else feed for feed in self.feeds]

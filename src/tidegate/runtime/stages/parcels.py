@@ -7,6 +7,7 @@ row, one more for what that row released, or `FIRST_TURN` for what time alone re
 
 import json
 from dataclasses import asdict, dataclass
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 import polars as pl
@@ -51,6 +52,16 @@ def turn_of(split: int, row: int = 0) -> int:
     return 2 * ((split << ROW_BITS) + row)
 
 
+class Pace(IntEnum):
+    """How the time of a silent stream moves up to another's, as it would on the embedded engine."""
+
+    STEADY = 1
+    """By the length of its silence."""
+    MERGED = 2
+    """So too, but at once if it has never had a row."""
+    AT_ONCE = 3
+
+
 @dataclass(frozen=True)
 class Marker:
     """How far a sender got. Each group is sent one, and so knows the whole stream's time."""
@@ -75,6 +86,8 @@ class Marker:
     behind: bool = False
     """Whether some row was behind the watermark that it met in this sender."""
     arrived: int = 0
+    pace: int | None = None
+    """A `Pace`, if it comes from another stream's sender, and so with no rows."""
 
     def dumps(self) -> bytes:
         return json.dumps(asdict(self)).encode()

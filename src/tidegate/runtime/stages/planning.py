@@ -17,6 +17,7 @@ from tidegate.project.program import Binding, Destination, Program
 from tidegate.project.project import Project
 from tidegate.runtime.outputs import Output, built_ins_read
 from tidegate.runtime.stages.job import Job
+from tidegate.runtime.stages.pacing import followers_in
 from tidegate.runtime.stages.refusals import refusals
 from tidegate.runtime.stages.splits import Feed
 
@@ -48,6 +49,8 @@ class Planning:
             for name, stream in copied.items()
             if stream
         }
+        timed = {feed.stream for feed in self.feeds if feed.live and feed.time_column}
+        self._followers = followers_in(plan, timed)
         plan = for_clusters(plan)
         self.plan = replace(plan, outputs={**plan.outputs, **copies})
 
@@ -71,7 +74,8 @@ class Planning:
             self.plan, self.feeds, groups, lambda node: not self.queried and is_native(node), last
         )
         batch_rows, secrets = self._project.options.batch_rows, self._project.secrets
-        return replace(job, writers=self.writers, secrets=secrets, batch_rows=batch_rows), placement
+        job = replace(job, writers=self.writers, secrets=secrets, batch_rows=batch_rows)
+        return replace(job, followers=self._followers), placement
 
 
 def for_clusters(plan: Plan) -> Plan:

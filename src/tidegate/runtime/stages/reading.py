@@ -82,8 +82,22 @@ def read(job: Job, split: Split, reading: Reading | None = None) -> Iterator[Par
             yield from sender.send(rows, places)
     for sender in senders:
         yield from sender.close(reader.note.marker)
+    yield from _lead(job, reader.note, verdicts)
     yield from verdicts.parcels()
     yield to_driver(reader.note)
+
+
+def _lead(job: Job, read: Read, verdicts: Verdicts) -> Iterator[Parcel]:
+    """Tell the streams that follow a live split's own how far it got."""
+    feed, own = job.feeds[read.split.feed], read.marker
+    if not feed.live or own.watermark == NO_WATERMARK:
+        return
+    for stream, pace in job.followers.get(feed.stream, {}).items():
+        delay = max(each.delay for each in job.feeds if each.stream == stream)
+        watermark = own.watermark - max(delay - feed.delay, 0)
+        marker = Marker(watermark=watermark, delay=delay, arrived=own.arrived, pace=pace)
+        for scan in job.anchors_of(stream):
+            yield from Sender(job, scan, read.split.number, verdicts).close(marker)
 
 
 def give(job: Job, constants: Constants) -> Iterator[Parcel]:
