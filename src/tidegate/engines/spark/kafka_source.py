@@ -65,22 +65,17 @@ def kafka_consumer(config: KafkaConfig) -> Any:
     return Consumer({"group.id": "tidegate", "auto.offset.reset": "error", **config, **promises})
 
 
-def offset_ranges(consumer: Any, topic: str) -> dict[int, tuple[int, int]]:
+def offset_ranges(consumer: Any, topic: str, patience: float) -> dict[int, tuple[int, int]]:
     """Return the first offset of each partition, and the one after its last."""
     from confluent_kafka import KafkaException, TopicPartition
 
-    found = consumer.list_topics(topic, KAFKA_PATIENCE).topics[topic]
+    found = consumer.list_topics(topic, patience).topics[topic]
     if found.error:
         raise KafkaException(found.error)
     return {
-        number: consumer.get_watermark_offsets(TopicPartition(topic, number), KAFKA_PATIENCE)
+        number: consumer.get_watermark_offsets(TopicPartition(topic, number), patience)
         for number in sorted(found.partitions)
     }
-
-
-def end_offsets(config: KafkaConfig, topic: str) -> dict[int, int]:
-    with closing(kafka_consumer(config)) as consumer:
-        return {number: end for number, (_, end) in offset_ranges(consumer, topic).items()}
 
 
 def fetch(config: KafkaConfig, topic: str, partition: int, start: int, stop: int) -> Iterator[Any]:
@@ -163,7 +158,8 @@ class KafkaOffsets(DataSourceStreamReader):
 
     def ranges(self) -> dict[str, tuple[int, int]]:
         self.consumer = self.consumer or kafka_consumer(self.config)
-        return {str(n): ends for n, ends in offset_ranges(self.consumer, self.topic).items()}
+        found = offset_ranges(self.consumer, self.topic, KAFKA_PATIENCE)
+        return {str(number): ends for number, ends in found.items()}
 
     def initialOffset(self) -> dict[str, int]:  # noqa: N802
         return {number: ends[self.from_the_end] for number, ends in self.ranges().items()}

@@ -1,6 +1,7 @@
 """Kafka's partitions as splits. Each is read by a worker."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -21,6 +22,8 @@ from tidegate.runtime.stages.splits import Feed
 
 MOST_MESSAGES = 500_000
 """In one batch, for each core."""
+_PATIENCE = 10.0
+"""The driver can neither stop nor say that a broker is away while it waits for one."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,13 @@ class Topic:
         with extra("kafka"):
             from confluent_kafka import KafkaException
         try:
-            return kafka_source.end_offsets({"log_level": 0, **self.config}, self.name)
+            with closing(kafka_source.kafka_consumer({"log_level": 0, **self.config})) as consumer:
+                ranges = kafka_source.offset_ranges(consumer, self.name, _PATIENCE)
         except KafkaException as failure:
             error, place = failure.args[0], self.settings.address.place
             message = f"the topic `{self.name}` at {place}: {error.str()} ({error.name()})"
             raise RunError([Diagnostic("unreachable", message)]) from None
+        return {number: end for number, (_, end) in ranges.items()}
 
     def stream(self, spark: SparkSession, slots: int) -> DataFrame:
         """A batch that is run again has the same `arrived`."""

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import file_digest
@@ -12,6 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.streaming.query import StreamingQuery
 
 from tidegate.columnar.frames import stacked
+from tidegate.diagnostics import TidegateError
+from tidegate.engines.stages.layout import Stage
 from tidegate.runtime.deploy.names import digest, reading_of
 from tidegate.runtime.live.state import State
 from tidegate.runtime.outputs import COUNTED_ALARMS
@@ -31,6 +32,7 @@ from tidegate.storage import disk
 log = logging.getLogger("tidegate")
 
 _RETRY_SECONDS = 2.0
+_LONGEST_RETRY_SECONDS = 60.0
 _BATCH_BITS = 32
 """An outbox's position is a batch's number, and in these bits what happened after that batch."""
 
@@ -60,14 +62,18 @@ class LiveJob:
         self._begun = Beginning.saved_in(self._folder / "beginning.json", self._identity)
         self.inbox = Inbox(state, self._folder / "tickets")
         self.stopping = threading.Event()
+        self._failure: TidegateError | None = None
+
+    def ask_brokers(self) -> dict[str, dict[str, int]]:
+        """Return the offset at which each partition of each topic ends."""
+        return {
+            self._planning.feeds[place].name: {str(n): end for n, end in topic.ends().items()}
+            for place, topic in self.topics.items()
+        }
 
     def prepare(self, cluster: SparkCluster) -> None:
-        self._cluster, tables = cluster, self._tables()
+        self._cluster, present, tables = cluster, self.ask_brokers(), self._tables()
         if self._begun is None:
-            present = {
-                self._planning.feeds[place].name: {str(n): end for n, end in topic.ends().items()}
-                for place, topic in self.topics.items()
-            }
             keys = spread_keys(cluster.spark, cluster.groups)
             self._begun = Beginning(self._identity, keys, present, tables)
             self._begun.save(self._folder / "beginning.json")
@@ -90,13 +96,23 @@ class LiveJob:
         def take(parcels: DataFrame, number: int) -> None:
             try:
                 hand_over(self._computed(parcels, (number + 1) << _BATCH_BITS))
+            except TidegateError as error:
+                self._failure = error
+                raise
             finally:
                 cluster.close()
 
-        checkpoint = self._folder / "checkpoint"
+        checkpoint, self._failure = self._folder / "checkpoint", None
         return started_query(
             united(readers), job, cluster.shipment, self._begun.keys, checkpoint, take
         )
+
+    def raise_failure(self, ended: StreamingQuery) -> None:
+        """Of what a batch raised, Spark gives back only the text, with no span and no hint."""
+        if self._failure:
+            raise self._failure
+        with self._cluster.failures():
+            ended.awaitTermination()
 
     def _computed(self, parcels: DataFrame, position: int) -> Computed:
         batch = Batch(self._cluster, self.job, (), [self._cluster.kept(parcels)])
@@ -106,18 +122,7 @@ class LiveJob:
         stages = {n: s for n, s in self.job.layout.outputs.items() if s.number in ledger.filled}
         if COUNTED_ALARMS in stages:
             batch.write([stages[COUNTED_ALARMS]])
-        writing = LiveWriting((self._folder / "outputs").absolute(), position)
-        waiting = [name for name in stages if name in self.job.writers]
-        while waiting:
-            far = [stages[name] for name in waiting]
-            batch.write(far, map(writing.order, far))
-            written = (ledger.written[name] for name in waiting if name in ledger.written)
-            waiting = [each.name for each in written if each.trouble]
-            for name in waiting:
-                log.warning("%s: %s", name, ledger.written[name].trouble)
-            if waiting and self.stopping.is_set():
-                raise InterruptedError("the next run delivers this batch")
-            time.sleep(_RETRY_SECONDS if waiting else 0)
+        self._write(batch, {n: s for n, s in stages.items() if n in self.job.writers}, position)
         fetched = {
             name: stacked(batch.results(stages[name])) for name in self._near if name in stages
         }
@@ -125,6 +130,20 @@ class LiveJob:
             self.inbox.done(ledger.redeemed.start, ledger.redeemed.stop)
         results = {name: rows for name, rows in fetched.items() if rows is not None}
         return Computed(position, ledger, results, not self._holds_the_past(ledger))
+
+    def _write(self, batch: Batch[DataFrame], waiting: Mapping[str, Stage], position: int) -> None:
+        """A sink that is away holds the batch, and so all input, until it has taken its rows."""
+        writing = LiveWriting((self._folder / "outputs").absolute(), position)
+        pause = _RETRY_SECONDS
+        while waiting:
+            batch.write(list(waiting.values()), map(writing.order, waiting.values()))
+            troubles = {n: each.trouble for n, each in batch.ledger.written.items() if each.trouble}
+            waiting = {name: stage for name, stage in waiting.items() if name in troubles}
+            for name in waiting:
+                log.warning("%s: %s", name, troubles[name])
+            if waiting and self.stopping.wait(pause):
+                raise InterruptedError("the next run delivers this batch")
+            pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
     def _holds_the_past(self, ledger: Ledger) -> bool:
         """What was written before the first start commands no device."""

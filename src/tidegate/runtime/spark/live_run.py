@@ -1,35 +1,33 @@
 """A live run on Spark. The driver receives what workers cannot, prints, and sends the actions."""
 
 import logging
-import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 
 from pyspark.sql.streaming.query import StreamingQuery
 
-from tidegate.catalog.built_in import ACTIONS
+from tidegate.catalog.built_in import ACTIONS, STATUS
 from tidegate.diagnostics import RunError, mistake
 from tidegate.runtime.attempt import in_reading_order
 from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.files import with_settled_columns
-from tidegate.runtime.live.inlet import Connection
 from tidegate.runtime.live.rejections import Rejections
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.simulated import simulation_for
 from tidegate.runtime.live.state import State
-from tidegate.runtime.live.status import Health, InputHealth, log_connection
+from tidegate.runtime.live.status import Health, InputHealth
 from tidegate.runtime.live.wiring import WITNESSED, Wiring
 from tidegate.runtime.outputs import REQUESTS, Output
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Counts, Report
 from tidegate.runtime.spark.cluster import SparkCluster
+from tidegate.runtime.spark.connections import Connections
+from tidegate.runtime.spark.handover import Handover
 from tidegate.runtime.spark.live_job import Computed, LiveJob
 from tidegate.runtime.stages.planning import Planning
 from tidegate.runtime.stages.refusals import announce_bottlenecks
@@ -39,11 +37,6 @@ log = logging.getLogger("tidegate")
 
 _TURN_SECONDS = 0.1
 _DRAIN_SECONDS = 5.0
-_RESTART_SECONDS = 5.0
-_PASSING = re.compile(
-    r"_TRANSPORT|_TIMED_OUT|_ALL_BROKERS_DOWN|UNKNOWN_TOPIC|Timeout(?:Error|Exception)"
-)
-"""What the Kafka clients say of a broker that may come back."""
 
 
 class SparkLiveRun(LiveRun):
@@ -62,7 +55,7 @@ class SparkLiveRun(LiveRun):
             InputHealth(
                 each.feed, each.connected, None, each.error, counts.get(each.feed, Counts())
             )
-            for each in self._connections.values()
+            for each in self._connections.known.values()
         ]
         return Health(inputs, self._dispatch.health(), trouble=self._trouble, running=self._running)
 
@@ -94,11 +87,15 @@ class SparkLiveRun(LiveRun):
         yield True
         self._cluster = SparkCluster.at(project.options.master, program.zone)
         opened.callback(self._cluster.close)
-        while not (self._stopping or self._prepared(job)):
+        prepare = partial(job.prepare, self._cluster)
+        while not (self._stopping or self._connections.reached(prepare)):
+            time.sleep(_TURN_SECONDS)
             yield False
         if self._stopping:
             return
         announce_bottlenecks(program, job.job.layout, set())
+        for name in (name for name, of in wiring.copies.items() if of == STATUS):
+            log.warning("%s: a run on Spark has no `status`, so this output stays empty", name)
         dispatch.start()
         self._reception.start()
         with suppress(GeneratorExit):
@@ -120,15 +117,13 @@ class SparkLiveRun(LiveRun):
         return reception.state
 
     def _open_sources(self, planning: Planning, job: LiveJob) -> None:
-        read_by_workers = {planning.feeds[place].name for place in job.topics}
-        self._reception.exchange(dict.fromkeys(read_by_workers))
-        self._connections: dict[str, Connection] = {}
-        for feed in planning.feeds:
-            if feed.binding and feed.live:
-                self._connections[feed.name] = Connection(feed.name, connected=False)
-                if feed.name not in read_by_workers:
-                    self._reception.open(feed.name, feed.binding.source)
-        self._topics = sorted(read_by_workers)
+        topics = [planning.feeds[place].name for place in job.topics]
+        sources = {f.name: f.binding.source for f in planning.feeds if f.binding and f.live}
+        self._connections = Connections(sources, topics, self._project.secrets)
+        self._reception.exchange(dict.fromkeys(topics))
+        for name, source in sources.items():
+            if name not in topics:
+                self._reception.open(name, source)
         self._reception.keep_samples()
 
     def _open_dispatch(self, outputs: Sequence[Output], state: State) -> Dispatch:
@@ -143,70 +138,44 @@ class SparkLiveRun(LiveRun):
             wake=self._reception.inlet.nudge,
         )
 
-    def _prepared(self, job: LiveJob) -> bool:
-        try:
-            job.prepare(self._cluster)
-        except RunError as error:
-            self._outlast(error)
-            return False
-        return True
-
     def _follow(self, job: LiveJob) -> Iterator[bool]:
         """A batch that is cut short is run again by the next query, or by the next run."""
         assert self._dispatch is not None
-        batches: SimpleQueue[tuple[Computed, Future[None]]] = SimpleQueue()
         rejections, inlet = Rejections(self.report), self._reception.inlet
-
-        def hand_over(computed: Computed) -> None:
-            batches.put((computed, taken := Future[None]()))
-            inlet.wake()
-            while not job.stopping.is_set():
-                with suppress(TimeoutError):
-                    return taken.result(_TURN_SECONDS)
-            raise InterruptedError("the next run delivers this batch")
-
+        batches = Handover[Computed](job.stopping, inlet.wake)
         query: StreamingQuery | None = None
         try:
             while not (self._stopping or inlet.failure or self._is_done()):
-                if query is None:
+                if query is None and self._connections.reached(job.ask_brokers):
                     with self._cluster.failures():
-                        query, self._running = job.start(hand_over), True
-                    self._note_connections(
-                        Connection(name, connected=True) for name in self._topics
-                    )
+                        query, self._running = job.start(batches.give), True
                 inlet.wait(_TURN_SECONDS)
                 yield self._turn(job, batches, self._dispatch)
                 rejections.tell(self.report)
-                if not query.isActive:
+                if query is not None and not query.isActive:
                     ended, query = query, None
-                    self._restart_after(ended)
+                    try:
+                        job.raise_failure(ended)
+                    except RunError as error:
+                        self._connections.outlast(error)
         finally:
             job.stopping.set()
             if query is not None:
                 query.stop()
 
-    def _turn(
-        self, job: LiveJob, batches: SimpleQueue[tuple[Computed, Future[None]]], dispatch: Dispatch
-    ) -> bool:
+    def _turn(self, job: LiveJob, batches: Handover[Computed], dispatch: Dispatch) -> bool:
         if self._asked_edit():
             log.warning("a run on Spark takes no edit, and goes on as it was")
         if job.inbox.has_room:
             haul = self._reception.inlet.take()
-            self._note_connections(haul.connections)
+            self._connections.note(haul.connections)
             job.inbox.keep(haul, self._clock.now())
         job.inbox.offer()
         self._pass_on_changes(dispatch)
         self._note_trouble(None if dispatch.has_room else "the outbox is full, so input waits")
-        try:
-            computed, taken = batches.get_nowait() if dispatch.has_room else (None, None)
-        except Empty:
-            return False
-        if computed and taken:
-            self._commit(computed, dispatch)
-            taken.set_result(None)
-        return computed is not None
+        return dispatch.has_room and batches.take(partial(self._commit, dispatch))
 
-    def _commit(self, computed: Computed, dispatch: Dispatch) -> None:
+    def _commit(self, dispatch: Dispatch, computed: Computed) -> None:
         """The outbox must never be behind Spark's checkpoint."""
         assert self._totals is not None
         results = dict(computed.results)
@@ -228,27 +197,6 @@ class SparkLiveRun(LiveRun):
             copies = {name: rows for name, of in self._wiring.copies.items() if of == ACTIONS}
             dispatch.take(Released(dispatch.position + 1, self._clock.now(), copies), rows)
             self._totals.add_actions(rows, copies)
-
-    def _restart_after(self, query: StreamingQuery) -> None:
-        try:
-            with self._cluster.failures():
-                query.awaitTermination()
-        except RunError as error:
-            self._outlast(error)
-
-    def _outlast(self, error: RunError) -> None:
-        """Wait for a broker that is away. Any other failure ends the run."""
-        if not (self._topics and _PASSING.search(cause := error.diagnostics[0].message)):
-            raise error
-        self._note_connections(Connection(name, False, cause) for name in self._topics)
-        time.sleep(_RESTART_SECONDS)
-
-    def _note_connections(self, connections: Iterable[Connection]) -> None:
-        for each in connections:
-            each = replace(each, error=each.error and self._project.secrets.hidden(each.error))
-            if each != self._connections[each.feed]:
-                self._connections[each.feed] = each
-                log_connection(each.feed, each.connected, each.error)
 
     def _is_done(self) -> bool:
         """Whether every result is that of a LIMIT which has been reached."""
