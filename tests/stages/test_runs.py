@@ -8,6 +8,9 @@ import polars as pl
 import pytest
 
 from tests.commands import at
+from tests.stages.in_process import InProcess
+from tidegate.runtime import engines
+from tidegate.runtime.stages import tasks
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.programs import keep_program
 
@@ -145,3 +148,39 @@ def test_a_state_folder_belongs_to_one_engine(shell, engine):
             keep_program(folder, 0, {})
     done = shell("run", ".", f"--engine={engine}")
     assert (done.status, "holds the state of a run on" in done.err) == (2, True), done.err
+
+
+@pytest.mark.parametrize(
+    "call", [("ack", "Hot"), ("history", "SELECT 1"), ("why", "abc"), ("backtest", ".")]
+)
+def test_what_needs_a_journal_says_that_a_run_on_spark_has_none(shell, call):
+    shell.write(
+        "a.tide", "stream t { ts : Timestamp  v : Float }  alarm Hot { from t when v > 90 }"
+    )
+    with StateFolder.claim(shell.folder / ".tidegate") as folder:
+        folder.spark.mkdir()
+    done = shell(*call)
+    assert (done.status, "a run on Spark, which" in done.err) == (2, True), done.err
+
+
+class Forgetful(InProcess):
+    """It loses each pile once that is read, as a cluster does with an executor."""
+
+    def work(self, piles, to, tasks):
+        make = super().work
+
+        class Lost:
+            def __iter__(self):
+                return iter(make(piles, to, tasks))
+
+        return Lost()
+
+
+def test_a_result_is_not_written_again_when_an_executor_is_lost_afterwards(shell, monkeypatch):
+    written, write = [], tasks._write
+    monkeypatch.setattr(tasks, "_write", lambda *given: written.append(given) or write(*given))
+    monkeypatch.setattr(engines, "spark_cluster", lambda master, zone: Forgetful(1))
+    shell.write("r.jsonl", ROWS[:3])
+    outputs = "--output=r=copy.jsonl", "--output=result=-"
+    done = shell("sql", "SELECT v FROM r", "--input=r=r.jsonl", *outputs, "--engine=spark")
+    assert (done.column("v"), len(written)) == ([0, 1, 2], 1)

@@ -23,7 +23,9 @@ from tidegate.storage.folder import StateFolder
 
 def visited(path: Path) -> StateFolder:
     settle_in()
-    return StateFolder.visit(path)
+    folder = StateFolder.visit(path)
+    folder.require_journal("keeps no history")
+    return folder
 
 
 def settle_in() -> None:

@@ -69,6 +69,12 @@ class StateFolder:
             raise mistake("no-state", f"there is no state folder at {path}", hint=hint)
         return cls(path)
 
+    def require_journal(self, lacking: str) -> None:
+        """A run on Spark keeps none, and so is `lacking` what is made from one."""
+        if self.spark.exists():
+            message = f"{self.path} holds the state of a run on Spark, which {lacking}"
+            raise mistake("not-on-spark", message, hint="only a run with --engine embedded does")
+
     def in_use(self) -> bool:
         if not (self.path / "lock").exists():
             return False

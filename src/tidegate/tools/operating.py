@@ -27,6 +27,7 @@ class Orders:
 
     def acknowledge(self, typed: str, key: str | None) -> tuple[str, str]:
         """Return the alarm and its key, as the run spells them."""
+        self.folder.require_journal("takes no acknowledgements from an operator")
         alarm, found = self._raised(typed, key)
         self.controls.acknowledge(self.now, alarm, found or None)
         return alarm, found

@@ -65,11 +65,15 @@ class Batch(Generic[Pile]):
         self.listen()
 
     def write(self, stages: Collection[Stage], orders: Iterable[Parcel] = ()) -> None:
-        """Have workers write some results."""
+        """Have workers write some results.
+
+        The pile is not kept, since a cluster that lost it would make it, and so write, again.
+        """
         if stages:
             told = [self._cluster.scatter(given)] if (given := list(orders)) else []
-            self._work([*told, *self.piles], [stage.number for stage in stages], len(stages))
-            self.listen()
+            to = [stage.number for stage in stages]
+            notes = self._cluster.work([*told, *self.piles], to, len(stages))
+            self.ledger.take(self._cluster.fetch([notes], DRIVER))
 
     def results(self, stage: Stage) -> Iterator[pl.DataFrame]:
         """Bring a result to the driver."""

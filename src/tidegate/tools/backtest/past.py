@@ -57,6 +57,7 @@ def with_its_past(project: Project) -> tuple[Project, Program, StateFolder | Non
         hint = "give it files with --input NAME=FILE, or a live run's folder with --state DIR"
         raise mistake("no-state", f"there is no history at {state} to run over", hint=hint)
     folder = StateFolder.visit(state)
+    folder.require_journal("keeps no history")
     if stored := _stored_inputs(project, program, folder):
         project = project.with_inputs(stored)
     return project, project.compile(), folder
