@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,6 @@ from tidegate.diagnostics import (
     Mistakes,
     ProgramError,
     Source,
-    TidegateError,
     did_you_mean,
 )
 from tidegate.functions import FunctionRegistry
@@ -185,15 +184,8 @@ class Project:
         own = (name for name in schema.names if name in known or name not in binding.schema)
         self._learnt.widen(binding.stream, schema.select(own))
 
-    @contextmanager
-    def discreet(self) -> Iterator[None]:
-        """Take the secrets out of whatever error leaves the block."""
-        try:
-            yield
-        except TidegateError as error:
-            error.diagnostics = tuple(map(self.secrets.hidden_in, error.diagnostics))
-            error.args = (error.diagnostics,)
-            raise
+    def discreet(self) -> AbstractContextManager[None]:
+        return self.secrets.discreet()
 
     def close(self) -> None:
         for sources in self._learnt.sources.values():

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from tidegate.diagnostics import Diagnostic, ProgramError, Span, mistake
+from tidegate.diagnostics import Diagnostic, ProgramError, Span, TidegateError, mistake
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _AUTHORITY = re.compile(r"\A([a-z][a-z0-9+.-]+://[^/]*)", re.IGNORECASE)
@@ -51,6 +53,16 @@ class Secrets:
     def hidden_in(self, diagnostic: Diagnostic) -> Diagnostic:
         hint = diagnostic.hint and self.hidden(diagnostic.hint)
         return replace(diagnostic, message=self.hidden(diagnostic.message), hint=hint)
+
+    @contextmanager
+    def discreet(self) -> Iterator[None]:
+        """Take them out of whatever error leaves the block."""
+        try:
+            yield
+        except TidegateError as error:
+            error.diagnostics = tuple(map(self.hidden_in, error.diagnostics))
+            error.args = (error.diagnostics,)
+            raise
 
     def _unknown_url(self, text: str) -> str | None:
         """A login or a host can be made up, but not a topic, which may fill columns."""

@@ -31,12 +31,12 @@ class _Shipper(Pickler):
             names = [] if is_module else value.__qualname__.split(".")
             if (home := PythonFiles.home_of(module)) and _member(module, names) is value:
                 return _imported, (*home, names)
-        return super().reducer_override(value)
+        return super().reducer_override(value)  # type: ignore[no-untyped-call]
 
 
 def shipped(value: object) -> bytes:
     try:
-        _Shipper(file := io.BytesIO()).dump(value)
+        _Shipper(file := io.BytesIO()).dump(value)  # type: ignore[no-untyped-call]
     except (pickle.PicklingError, TypeError) as error:
         raise mistake(
             "not-on-spark",

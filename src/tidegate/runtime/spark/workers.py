@@ -47,7 +47,8 @@ class Shipment:
             if is_first:
                 gc.freeze()  # Spark collects after every task, which would go through all imports.
         try:
-            yield _unpacked[self.token]
+            with (job := _unpacked[self.token]).secrets.discreet():
+                yield job
         except (TidegateError, Widened, RecutError) as error:
             cause = error.__cause__ if isinstance(error, UserCodeError) else None
             text = base64.b64encode(shipped((error, cause and users_traceback(cause)))).decode()

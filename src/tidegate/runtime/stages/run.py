@@ -65,7 +65,6 @@ class ClusterRun(Run):
     def _until_done(self, program: Program) -> Iterator[bool]:
         try:
             attempt, planning, batch = self._computed(program)
-            yield True
             batch.settle(planning.listeners)
             self._problems = list(_mostly_set_aside(batch.ledger))
             yield from self._deliver(attempt, planning, batch)
