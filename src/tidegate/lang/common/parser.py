@@ -10,10 +10,12 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
+from lark.grammar import Rule
 from lark.parsers.lalr_analysis import Shift
 
 from tidegate.diagnostics import ProgramError, Source, Span
@@ -50,8 +52,10 @@ class _ShallowTree(Tree[Token]):
 
     def __init__(self, data: str, children: list[Any]) -> None:
         super().__init__(data, children)
-        below = () if data.startswith("_") else children
-        deepest = max((getattr(child, "depth", 0) for child in below), default=0)
+        deepest = 0
+        for child in () if data.startswith("_") else children:
+            if type(child) is _ShallowTree and child.depth > deepest:
+                deepest = child.depth
         self.depth: int = deepest + (data != "items")
         if self.depth > MAX_DEPTH:
             raise _TooDeepError
@@ -65,7 +69,7 @@ class Parser:
     @cached_property
     def _lark(self) -> Lark:
         grammar = "\n".join(file.read_text(encoding="utf-8") for file in self._grammar_files)
-        return Lark(
+        lark = Lark(
             grammar,
             start=self._start,
             parser="lalr",
@@ -74,6 +78,10 @@ class Parser:
             tree_class=_ShallowTree,
             cache=_cache_file(grammar),
         )
+        # An operand climbs every level of precedence, and Lark would work out its place at each.
+        callbacks = lark.parse_interactive().parser_state.parse_conf.callbacks
+        callbacks.update(dict.fromkeys(filter(_only_passes_on, lark.rules), itemgetter(0)))
+        return lark
 
     @cached_property
     def _terminals(self) -> dict[str, str]:
@@ -157,6 +165,14 @@ class Parser:
         spellings = {"<name>": "NAME", "<number>": "NUMBER", "<string>": "STRING", "<end>": _END}
         candidates = (self._terminals | spellings).items()
         return frozenset(text for text, terminal in candidates if self._advance(stack, terminal))
+
+
+def _only_passes_on(rule: Rule) -> bool:
+    """Whether its result is that of the one other rule of which it consists."""
+    if rule.alias or not rule.options.expand1 or any(rule.options.empty_indices):
+        return False
+    parts = rule.expansion
+    return len(parts) == 1 and not (parts[0].is_term or parts[0].name.startswith("_"))
 
 
 def _cache_file(grammar: str) -> str | bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 from tidegate.diagnostics import Diagnostic, Span
 from tidegate.plan.expressions import Literal
@@ -26,13 +26,15 @@ class Syntax:
         return iter(_syntax_in(vars(self).values(), []))
 
     def walk(self) -> Iterator[Syntax]:
-        stack: list[object] = [self]
+        stack: list[Any] = [self]
         while stack:
-            if isinstance(value := stack.pop(), Syntax):
+            if (kind := type(value := stack.pop())) is tuple:
+                stack += reversed(value)
+            elif kind is Word:
+                yield value
+            elif kind is not Span and isinstance(value, Syntax):
                 yield value
                 stack += filter(None, reversed(vars(value).values()))
-            elif isinstance(value, tuple):
-                stack += reversed(value)
 
 
 @syntax
@@ -140,7 +142,7 @@ def _syntax_in(values: Iterable[object], found: list[Syntax]) -> list[Syntax]:
 
 
 def only(kind: type[_Class], nodes: Iterable[object]) -> tuple[_Class, ...]:
-    return tuple(node for node in nodes if isinstance(node, kind))
+    return tuple([node for node in nodes if isinstance(node, kind)])
 
 
 def unwrapped(node: Syntax) -> Syntax:

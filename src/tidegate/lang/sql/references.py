@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from tidegate.diagnostics import ProgramError
-from tidegate.lang.common.syntax import FunctionCall, Interval, Reference, Star, Syntax, Word
+from tidegate.lang.common.syntax import (
+    Constant,
+    FunctionCall,
+    Interval,
+    Reference,
+    Star,
+    Syntax,
+    Word,
+)
 from tidegate.lang.sql.patterns.syntax import MatchRecognize
 from tidegate.lang.sql.syntax import (
     GroupBy,
@@ -17,6 +25,9 @@ from tidegate.lang.sql.syntax import (
     WindowSpec,
 )
 from tidegate.lang.sql.window_functions import LENGTHS, WindowArguments, window_arguments
+
+_LEAVES = (Word, Reference, Constant)
+_MAY_USE_A_TIME = (Table, MatchRecognize, JoinClause, Select)
 
 
 def streams_read(node: Syntax, hidden: frozenset[str] = frozenset()) -> Iterator[Word]:
@@ -31,7 +42,8 @@ def streams_read(node: Syntax, hidden: frozenset[str] = frozenset()) -> Iterator
         read = _source(node), (window := _window(node)) and window.timetable
         yield from (name for name in read if isinstance(name, Word) and name.key not in hidden)
     for child in children:
-        yield from streams_read(child, hidden)
+        if type(child) not in _LEAVES:
+            yield from streams_read(child, hidden)
 
 
 def time_hints(statements: Sequence[Syntax]) -> dict[str, list[str]]:
@@ -41,7 +53,8 @@ def time_hints(statements: Sequence[Syntax]) -> dict[str, list[str]]:
     """
     nodes = [node for statement in statements for node in statement.walk()]
     views = {node.name.key: node.query for node in nodes if isinstance(node, View)}
-    pending = [use for node in nodes for use in _uses(node)]
+    users = (node for node in nodes if isinstance(node, _MAY_USE_A_TIME))
+    pending = [use for node in users for use in _uses(node)]
     hints: dict[str, list[str]] = {}
     seen = set()
     for source, column in pending:
