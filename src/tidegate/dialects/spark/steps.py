@@ -38,7 +38,7 @@ _BY_MODULE = {
     "contexts": "a context",
     "grouping": "FILL",
     "patterns": "a pattern",
-    "relations": "a bracket window",
+    "relations": "a running result or a bracket window",
     "rules": "a rule",
     "services": "a service call",
     "timetables": "PERIODS or `duration_where`",

@@ -58,7 +58,7 @@ def sort(
     wanted = node.schema.names
     node, keys = _sort_keys(node, order, Names(wanted), span)
     if node.retracts or (count is not None and not node.bounded):
-        best = _ranked_within(changing(node), keys, count, offset, span)
+        best = _ranked_within(changing(node, span), keys, count, offset, span)
         return select(Sort(best, keys, span=span), wanted, span=span)
     node = Sort(node, keys, None if count is None else count + offset, span=span)
     return select(limit(node, None, offset, span=span), wanted, span=span)

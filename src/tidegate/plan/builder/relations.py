@@ -15,19 +15,23 @@ from tidegate.plan.types import TIMESTAMP
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 
-def changing(node: Node) -> Node:
-    """Return any rows as a relation: a stream's so far, or a table's from the start."""
+def changing(node: Node, span: Span | None = None) -> Node:
+    """Return any rows as a relation: a stream's so far, or a table's from the start.
+
+    `span` is that of the step that needs it.
+    """
     if node.retracts:
         return node
+    span = span or node.span
     if carried := exposing(node, lambda step: step.time):
         rows, time = carried
         if time in rows.times:
-            return select(Accumulate(rows, time, span=node.span), node.schema.names)
+            return select(Accumulate(rows, time, span=span), node.schema.names)
     is_cut = isinstance(node, Sort) and node.limit is not None
     if node.takes_changes and not is_cut and any(step.times for step in Plan({"": node}).nodes):
-        return node.with_inputs([changing(source) for source in node.inputs])
+        return node.with_inputs([changing(source, node.span) for source in node.inputs])
     if node.bounded:
-        return Accumulate(node, None, span=node.span)
+        return Accumulate(node, None, span=span)
     raise mistake(
         "never-final",
         "this answer changes as rows come, but they have no time to say when",
@@ -51,7 +55,7 @@ def kept_current(node: AnyNode) -> AnyNode:
     """Have a step that would wait for the end of a live input give a changing answer instead."""
     takes_any = any(source.retracts for source in node.inputs)
     if takes_any or (node.needs_all_input and not node.bounded):
-        return node.with_inputs([changing(source) for source in node.inputs])
+        return node.with_inputs([changing(source, node.span) for source in node.inputs])
     return node
 
 

@@ -30,7 +30,7 @@ def streamed(
     That time takes the place of the columns in `instants`, and of the input's time column where it
     is selected under its own name. With none of them it goes in front.
     """
-    relation = changing(node)
+    relation = changing(node, span)
     wanted, name = relation.schema.names, _instant_name(relation)
     own = [each for each in wanted if each.casefold() == name.casefold()]
     replaced = {*instants, *(each for each in own if _is_own_time(relation, each))}
