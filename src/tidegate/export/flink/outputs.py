@@ -33,6 +33,10 @@ def insert(script: Script, destination: Destination, view: View, addresses: Addr
     options = _options(script, destination, addresses)
     table = create_table(script, f"{destination.name}_output", columns, options)
     values = view.instants()
+    times = [f.name for f in schema if f.type == types.TIMESTAMP and f.name not in view.clocks]
+    if script.live and len(times) > 1:
+        # An output may have only one event time, and a cast makes it an ordinary value.
+        values |= {name: f"CAST({values[name]} AS {FLINK.type(types.TIMESTAMP)})" for name in times}
     items = [values[name] for name in schema.names]
     query = select(items, view, order_by(script, view, view.order))
     return f"{_insertion(script, table, options)}\n{query}"

@@ -65,10 +65,10 @@ def _spread(*, sample: bool, root: bool) -> Callable[[Operands], Folded]:
 
 
 def _spread_sql(name: str) -> Sql:
-    """Flink gets that of a constant wrong, and gives NaN once rows have left a frame."""
+    """Flink gets that of a constant wrong, and can give NaN with OVER."""
 
     def sql(site: AggregateSite, x: str) -> str | None:
-        is_sound = site.call.columns and not (site.frame and site.frame.start is not None)
+        is_sound = site.call.columns and site.frame is None
         return f"@{name}({x})" if site.on_spark or is_sound else None
 
     return Sql(sql)
