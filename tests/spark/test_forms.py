@@ -65,12 +65,13 @@ CLAUSES = [
 def test_aggregate_forms_agree_with_the_embedded_engine(spark, clause):
     def printed(result):
         printer = AggregatePrinter(Printer(SPARK, "Europe/Berlin"), "place")
-        node = next(n for n in Plan({"": result}).nodes if isinstance(n, Aggregate | Over))
-        if isinstance(node, Aggregate):
-            items = {name: (printer.value(call), call.type) for name, call in node.calls}
-        else:
-            items = {o.name: (printer.over(node, o), o.call.type) for o in node.calls}
-        key = ("k" if isinstance(node, Aggregate) else "place", types.INT)
+        items = {}
+        for node in Plan({"": result}).nodes:
+            if isinstance(node, Aggregate):
+                items |= {name: (printer.value(call), call.type) for name, call in node.calls}
+            elif isinstance(node, Over):
+                items |= {o.name: (printer.over(node, o), o.call.type) for o in node.calls}
+        key = ("place" if "OVER" in clause else "k", types.INT)
         return [key, *(items[value.name] for _, value in result.columns[1:])]
 
     template = (aggregate_probes.framed if "OVER" in clause else aggregate_probes.grouped)(clause)
