@@ -75,9 +75,9 @@ def test_the_promises_are_those_that_the_connectors_declare(scheme):
     assert promises == [connector.input_promise or "", connector.output_promise or ""]
 
 
-@pytest.mark.parametrize("page", [PAGE, PAGE.with_name("field.md")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", ["connectors.md", "field.md", "databases.md"])
 def test_the_examples_are_valid_settings(page):
-    examples = re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+    examples = re.findall(r"```toml\n(.*?)```", PAGE.with_name(page).read_text(), re.DOTALL)
     assert examples
     for example in map(tomllib.loads, examples):
         for section, model in [("inputs", input_model), ("outputs", output_model)]:

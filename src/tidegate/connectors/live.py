@@ -45,6 +45,11 @@ class Site:
     simulation: Any = None
     """The run's one simulation, for `sim://`."""
 
+    @property
+    def stream(self) -> str:
+        """The name without the number that a stream's second binding has."""
+        return self.name.partition("#")[0]
+
 
 @dataclass(frozen=True)
 class Resume:
@@ -53,7 +58,7 @@ class Resume:
     cursors: Mapping[str, str] = field(default_factory=dict)
     """The last one of each partition."""
     tail: Sequence[Messages] = ()
-    """The last messages, which a crash may have left unacknowledged."""
+    """The last messages, which a crash may have left unacknowledged. Only those with offsets."""
 
 
 class Inlet(Protocol):

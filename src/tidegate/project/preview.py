@@ -88,7 +88,7 @@ def project_for(
 def preview(project: Project, binding: Binding, url: str, rows: int) -> Preview:
     if not binding.schema:
         raise RunError([empty_input(url)])
-    reader = binding.source.reader
+    reader, url = binding.source.reader, without_password(url)
     if reader.is_pipe:
         reader.spool()
     while True:

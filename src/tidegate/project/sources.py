@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from tidegate.connectors.files.input import FileReader
 
 _UNBOUND = "unbound:"
-_DATABASES = ("postgresql", "postgres", "sqlite")
+_SERVERS = ("postgresql", "postgres")
+_DATABASES = (*_SERVERS, "sqlite")
 
 Listener: TypeAlias = Callable[["InputSource"], Sequence[Messages]]
 
@@ -91,7 +92,7 @@ class InputSource:
             with closing(source):
                 return source.infer(time_hints, listener)
         if not self.live:
-            return self.reader.infer(time_hints)
+            return self._columns_read(time_hints)
         if is_unset(self.settings.url):
             raise unset_variable(self.settings.url.removeprefix(UNSET), self.place("url"))
         if not self.settings.fields and (columns := self.settings.columns()):
@@ -106,6 +107,19 @@ class InputSource:
         from tidegate.connectors.decoding import infer_columns
 
         return infer_columns(self.settings, listener(self), self.route_columns, time_hints)
+
+    def _columns_read(self, time_hints: Sequence[str]) -> Schema:
+        mistakes = Mistakes()
+        with mistakes.gathered(self.place("url")):
+            if not self._secrets.needed and scheme_of(self.settings.url) in _SERVERS:
+                raise mistake(
+                    "undeclared-columns",
+                    f"`{self.name}` is on a server, so its columns are unknown until it runs",
+                    hint="list them; `tidegate preview URL --with table=NAME` writes them for you",
+                )
+            columns = self.reader.infer(time_hints)
+        mistakes.raise_any()
+        return columns
 
     def is_about_messages(self, key: str, paths: Collection[str]) -> bool:
         """Whether a setting names fields of a live input that the table in its place lacks."""

@@ -117,8 +117,8 @@ class PollingSource(ReconnectingSource):
             if settled := sum(bool(row[1]) for row in rows):
                 progress.rise(rows[settled - 1][0], names[:settled])
             if fresh or settled:
-                parts = [payloads[index] for index in fresh], [names[index] for index in fresh]
-                self._inlet.put(Messages(*parts, cursor=progress.cursor()))
+                parts = [payloads[at] for at in fresh], [names[at] for at in fresh]
+                self._inlet.put(Messages(*parts, offsets=fresh, cursor=progress.cursor()))
             unsettled.update(names[settled:])
             position = rows[-1][0]
             if len(rows) < PAGE_ROWS:

@@ -36,7 +36,7 @@ class Progress:
             for each in resume.tail
             for message in zip(each.routes or (), each.payloads, strict=False)
         ]
-        for name, payload in tail[len(tail) - saved.get("last", 0) :]:
+        for name, payload in tail[max(len(tail) - saved.get("last", 0), 0) :]:
             self._taken.pop(name, None)
             self.take(name, len(payload))
 

@@ -12,7 +12,7 @@ import polars as pl
 from tidegate.connectors.databases.database import Database
 from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.connectors.settings import seconds
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, ProgramError
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.decoder import Decoder
@@ -87,7 +87,7 @@ class TableReader:
         if self._latest is None:
             self._look()
         if isinstance(latest := self._latest, Diagnostic):
-            raise RunError([latest])
+            raise ProgramError([latest])
         assert latest is not None
         name, texts = self._settings.table or "the query", latest.texts
         return _TableBatch(name, 0, texts.height, texts.schema, lambda _: texts, 0, latest.schema)

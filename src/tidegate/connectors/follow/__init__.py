@@ -1,11 +1,12 @@
 """Files that grow, rotate or appear in a folder: any path or glob, with `follow = true`."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tidegate.connectors.live import LiveConnector, Site, Source
 from tidegate.connectors.settings import InputSettings
+from tidegate.formats.settings import format_named_by
 
 
 class FollowInput(InputSettings):
@@ -13,6 +14,13 @@ class FollowInput(InputSettings):
     start_at: Literal["beginning", "end"] = Field(
         "beginning", description="Where the first run starts in the files that are there."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_line_protocol(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A line of it would otherwise be taken for one bare value."""
+        is_influx = format_named_by(str(values.get("url"))) == "influx"
+        return {"format": "influx"} | values if is_influx else values
 
 
 def _open_source(settings: FollowInput, site: Site) -> Source:

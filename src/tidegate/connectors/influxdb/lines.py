@@ -31,7 +31,8 @@ class LineWriter:
     def __init__(self, settings: InfluxOutput, schema: Schema, site: Site) -> None:
         self._name, self._zone = site.name, site.zone
         self._time, self._tags, self._fields = _roles(settings, schema)
-        self._measurement = TextTemplate(settings.measurement or site.name, schema, site.zone).text
+        measurement = settings.measurement or site.stream
+        self._measurement = TextTemplate(measurement, schema, site.zone).text
         self._has_warned = False
 
     def lines(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -77,7 +78,7 @@ class LineWriter:
 
     def _stamp(self) -> pl.Expr:
         if self._time is None:
-            # Left to the server, the rows of one request would share a time, and the last would win.
+            # Left to the server, the rows of a request would share a time, and only one stay.
             return pl.int_range(pl.len()) + time.time_ns()
         return self._micros(self._time) * 1000
 

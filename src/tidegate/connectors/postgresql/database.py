@@ -59,7 +59,7 @@ class PostgresDatabase(Database):
         key: list[str] = []
         if not (sql := self._subquery()):
             name = self.settings.table or ""
-            tables = dict(self.rows(_TABLES, ["." in name] * 2))
+            tables: dict[str, str] = dict(self.rows(_TABLES, ["." in name] * 2))
             table = tables[found_among(name, tables, "table", self.place)]
             sql, key = f"{table} AS t", [column for (column,) in self.rows(_KEY, [table])]
         columns = self._answer(f"SELECT * FROM {sql} LIMIT 0").description or ()

@@ -30,7 +30,7 @@ class PostgresSink(TableSink):
     failure = psycopg.Error
 
     def __init__(self, settings: PostgresOutput, schema: Schema, site: Site) -> None:
-        table = ".".join(map(quoted, (settings.table or site.name).split(".", 1)))
+        table = ".".join(map(quoted, (settings.table or site.stream).split(".", 1)))
         super().__init__(settings, schema, site, table)
         self._parameters = parameters_of(settings)
 

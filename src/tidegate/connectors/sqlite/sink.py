@@ -27,7 +27,7 @@ class SqliteSink(TableSink):
     failure = sqlite3.Error
 
     def __init__(self, settings: TableOutput, schema: Schema, site: Site) -> None:
-        super().__init__(settings, schema, site, quoted(settings.table or site.name))
+        super().__init__(settings, schema, site, quoted(settings.table or site.stream))
         self._path, self._timeout = (
             database_path(settings.url, site.base),
             seconds(settings.timeout),
