@@ -12,9 +12,9 @@ demo: $(READY)
 test: $(READY) servers
 	$(BIN)/pytest -n auto -q
 
-# Every query case, exported and run on Spark and on Flink. `test` runs a sample.
+# Every query case on Spark, and exported to Spark and to Flink. `test` runs a sample.
 exports: $(READY) servers
-	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark/test_export.py tests/spark/test_export_cases.py tests/spark/test_forms.py tests/flink
+	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark tests/flink
 
 servers:
 	@tests/servers/install.sh

@@ -1,12 +1,18 @@
-"""Every query case gives on Spark what it gives embedded: the rows, and the account of them."""
+"""Every query case gives on Spark what it gives embedded: the rows, and the account of them.
+
+`make exports` runs them all, and CI a sample. tests/stages runs them all with every step hosted.
+"""
 
 from collections import Counter
 
 from tests.cases.on_files import outcome, write_case
 from tests.cases.test_cases import CASES, each
+from tests.spark.exports import EVERY_EXPORT
+
+RUNNABLE = [case for case in CASES if not case.refusal]
 
 
-@each(case for case in CASES if not case.refusal)
+@each(RUNNABLE if EVERY_EXPORT else RUNNABLE[::4])
 def test_result(case, spark, tmp_path):
     program, files = write_case(case, tmp_path)
     expected, found = (outcome(program, files, case.zone, e) for e in ("embedded", "spark"))
