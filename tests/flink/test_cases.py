@@ -18,7 +18,6 @@ SAMPLE = {
     "batch": ("session: a row bridges two sessions", "zones: the repeated hour is two windows"),
     "live": ("temporal_and_table_joins: a left join keeps rows from before",),
 }
-TIED = ()
 
 
 def trial_of(case, root, live):
@@ -61,7 +60,7 @@ def test_an_exported_case_gives_the_embedded_rows(case, mode, flink, tmp_path):
         assert all(each.span for each in refusals), refusals
         pytest.skip("; ".join(each.message for each in refusals))
     is_sorted = case.in_order and "ORDER BY" in script.rpartition("STATEMENT SET")[2]
-    arranged = len if case.name.startswith(TIED) else list if is_sorted else Counter
+    arranged = list if is_sorted else Counter
     exports.assert_same(trial, arranged=arranged)
     theirs, ours = exports.rejected(trial)
     assert theirs == ours
