@@ -1,19 +1,18 @@
 import { BrainCircuit } from "lucide-react";
 import { useState } from "react";
 import { post } from "../api/client";
-import type { Row } from "../api/shapes";
 import { Button } from "../ui/Button";
-import { counted, formatValue } from "../ui/format";
+import { counted } from "../ui/format";
 import { Failure } from "../ui/Mistakes";
 import { Notice } from "../ui/Notice";
 import { Card } from "../ui/Page";
-import { Table } from "../ui/Table";
+import { type Model, ModelSummary } from "./ModelSummary";
 import { PeriodField, startOf } from "./PeriodField";
 import { useRefusal } from "./useRefusal";
 
 interface Trained {
   rows: number;
-  models: { name: string; file: string; parameters: Row }[];
+  models: { name: string; file: string; parameters: Model }[];
 }
 
 export function Models() {
@@ -45,18 +44,8 @@ export function Models() {
         )}
       </Card>
       {trained?.models.map(({ name, file, parameters }) => (
-        <Card key={name} title={name} flush actions={<span className="mono muted">{file}</span>}>
-          <Table
-            items={Object.entries(parameters)}
-            keyOf={([key]) => key}
-            columns={[
-              { title: "Parameter", cell: ([key]) => key },
-              {
-                title: "Value",
-                cell: ([, value]) => <div className="mono broken">{formatValue(value)}</div>,
-              },
-            ]}
-          />
+        <Card key={name} title={name} actions={<span className="mono muted">{file}</span>}>
+          <ModelSummary model={parameters} />
         </Card>
       ))}
     </>

@@ -39,6 +39,9 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
   const Icon = iconOf(type);
   const settings = node.settings ?? {};
   const mistakes = useMemo(() => mistakesOf(report, name, type.settings), [report, name, type]);
+  const overridden = report.nodes[name]?.overridden?.map(
+    (key) => `“${type.settings.properties?.[key]?.title ?? key}”`,
+  );
   const setSettings = (changed: Settings, gesture?: string) =>
     change(changeNode(flow, name, { settings: changed }), gesture && `${name} ${gesture}`);
   const columnsOf = (port = type.inputs[0]?.name) =>
@@ -61,6 +64,12 @@ function NodeSettings({ name, node }: { name: string; node: FlowNode }) {
         <p className="muted small">
           <strong>{type.title}.</strong> <Prose text={type.help} />
         </p>
+        {overridden && (
+          <Notice>
+            <a href={href(["build", "tidegate.toml"])}>tidegate.toml</a> overrides{" "}
+            {overridden.join(", ")} of this node.
+          </Notice>
+        )}
         <FormContext value={{ file: path, settings, setSettings, columnsOf, mistakes, report }}>
           <Fields schema={type.settings} path={[]} value={settings} onChange={setSettings} />
         </FormContext>

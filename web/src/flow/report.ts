@@ -27,8 +27,15 @@ interface Signature {
   parameters: Column[];
 }
 
+interface NodeReport extends Carried {
+  time: string | null;
+  outputs: Record<string, Carried>;
+  /** The settings that tidegate.toml gives in the place of the node's own. */
+  overridden?: string[];
+}
+
 export interface FlowReport {
-  nodes: Record<string, Carried & { time: string | null; outputs: Record<string, Carried> }>;
+  nodes: Record<string, NodeReport>;
   mistakes: FlowMistake[];
   streams: { name: string }[];
   devices: { name: string; attributes: Column[]; actions: Signature[] }[];

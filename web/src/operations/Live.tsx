@@ -105,10 +105,14 @@ function Connection({ of: { connected, error } }: { of: Link }) {
   );
 }
 
-function Connections({ status: { inputs, outputs } }: { status: Status }) {
+function Connections({ status: { inputs, outputs, state } }: { status: Status }) {
   const shared = [
     { title: "Name", cell: (each: Link) => <strong>{each.name}</strong> },
-    { title: "State", cell: (each: Link) => <Connection of={each} /> },
+    {
+      title: "State",
+      cell: (each: Link) =>
+        state === "finished" ? <Badge tone="neutral">finished</Badge> : <Connection of={each} />,
+    },
     {
       title: "Lag",
       number: true,

@@ -48,6 +48,7 @@ function useLatestRows(name: string) {
 export function LiveChart({ name, columns, usual, onRemove }: Props) {
   const [plotting, setPlotting] = useState(usual);
   const rate = useStatus((state) => state.status?.nodes[name]?.rate ?? 0);
+  const hasFinished = useStatus((state) => state.status?.state === "finished");
   const { data, error } = useLatestRows(name);
   const { series, count } = useMemo(() => seriesOf(data?.rows ?? [], plotting), [data, plotting]);
   const controls = (
@@ -77,7 +78,7 @@ export function LiveChart({ name, columns, usual, onRemove }: Props) {
     </>
   );
   const notes = [
-    `${formatCount(rate)} rows a second`,
+    hasFinished ? "The run has finished" : `${formatCount(rate)} rows a second`,
     data?.isSample && "a sample is drawn",
     count > series.length && `${series.length} of ${formatCount(count)} lines`,
   ];

@@ -74,6 +74,8 @@ class _Survey:
             outputs = {port.name: self._on(node, port) for port in ports}
             first = next(iter(outputs.values()), None) or next(self._entering(node), _UNKNOWN)
             self.nodes[node.name.text] = {**first, "outputs": outputs}
+            if node.type and node.type.binds and (overridden := flows.overridden(node)):
+                self.nodes[node.name.text]["overridden"] = overridden
 
     def streams(self) -> Iterator[Json]:
         own = {node.name.key for node in self._own if node.name.key != _folded(node.refers_to)}

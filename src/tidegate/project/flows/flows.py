@@ -58,6 +58,7 @@ class Flows:
         self.context: Context | None = None
         self.devices: Mapping[str, Device] = {}
         self._read: set[str] = set()
+        self._sections: Sequence[Section] = ()
 
     def supervise(
         self,
@@ -105,6 +106,12 @@ class Flows:
         callers = (node for node in self.nodes if node.type and node.type.name == "service")
         return {node.name.text: [layer_of(node)] for node in callers}
 
+    def overridden(self, node: FlowNode) -> list[str]:
+        """Return the settings of a node that tidegate.toml gives in its place."""
+        tables = (t for x in self._sections for t in (x.inputs, x.outputs, x.actions, x.services))
+        own = (x for table in tables for key, x in table.items() if key.casefold() == node.name.key)
+        return sorted({key for layers in own for layer in layers for key in layer.values})
+
     def completed(self, catalog: Catalog) -> Catalog:
         decisions, devices = {}, dict(catalog.design.devices)
         for name in self.actions:
@@ -126,6 +133,7 @@ class Flows:
         self, mistakes: Mistakes, sections: Sequence[Section], options: Options, secrets: Secrets
     ) -> None:
         """Add the mistakes that no statement shows, and reword those that speak of SQL."""
+        self._sections = sections
         given = [name for each in sections for name in (*each.outputs, *each.actions)]
         given += (*options.actions, *(name or "" for name, _ in options.outputs))
         bound = {name.partition(".")[0].casefold() for name in given}
