@@ -88,7 +88,7 @@ class InfluxInput(Influx, InputSettings):
 
 class InfluxOutput(Influx, OutputSettings):
     measurement: str | None = Field(
-        None, min_length=1, description="The measurement. The default is the output's name."
+        None, min_length=1, description="The one to write, or for an input those to take."
     )
     tags: Texts | None = Field(
         None, description="The columns that tell series apart. The default is texts and ids."
