@@ -192,3 +192,19 @@ def test_a_backtest_shows_what_the_draft_would_do_differently(plant):
     assert plant.post("backtest")["versions"] == ["draft"]
     assert plant.post("backtest", since="2030-01-01")["period"] is None
     assert len(plant.written("fans.jsonl")) == 2
+
+
+def test_a_run_on_files_says_why_although_it_keeps_no_history(shell):
+    assert shell("init", "plant").status == 0
+    with Served(shell.folder / "plant") as served:
+        eventually(lambda: served.get("status")["state"] == "finished")
+        stop, start = served.get("commands")["commands"]
+        why = served.get("why", subject=start["id"])
+        assert (why["evidence"]["celsius"], why["rule"]["params"]) == (93.8, {"limit": "90.0"})
+        assert why["rule"]["text"].startswith("alarm Overheat")
+        why = served.get("why", subject="overheat/press")
+        assert [each["state"] for each in why["states"]] == ["raised", "cleared"]
+        assert [each["id"] for each in why["actions"]] == [start["id"], stop["id"]]
+        assert served.refusal("why?subject=Overheat/lathe", "GET") == (404, ["unknown-id"])
+        refused = served.client.post("/api/history", json={"query": "SELECT * FROM Thermometer"})
+        assert "keeps no history" in refused.json()["diagnostics"][0]["hint"]

@@ -1,6 +1,7 @@
-"""Why an action was taken or an alarm raised, from a state folder alone."""
+"""Why an action was taken or an alarm raised, from a state folder alone or a run's own rows."""
 
 import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,8 @@ from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
 from tidegate.optimizer.explain.sql import sql
-from tidegate.runtime.history.description import mentions
-from tidegate.runtime.history.past import StoredPast
+from tidegate.runtime.history.description import Description, mentions
+from tidegate.runtime.history.past import Narrowing, StoredPast
 from tidegate.runtime.history.programs import params_of
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history.columns import POSITION, SKIPPED
@@ -24,11 +25,26 @@ _LISTING = 'tidegate history "SELECT * FROM actions" lists the ids; name an alar
 
 def explain(subject: str, folder: StateFolder) -> Facts:
     """`subject` is an action's id or the start of one, or else ALARM/KEY or ALARM."""
-    inquiry = _Inquiry(StoredPast(folder, [ACTIONS, ALARMS]))
+    past = StoredPast(folder, [ACTIONS, ALARMS])
+    programs = past.programs
+    return _explained(subject, _Inquiry(past.stored, programs.newest_first(), programs.in_force))
+
+
+def explain_from(subject: str, streams: Mapping[str, pl.DataFrame], program: Description) -> Facts:
+    """Explain from the `actions` and `alarms` of a run that keeps no history."""
+    own = {POSITION: pl.lit(0), SKIPPED: pl.lit(None)}
+
+    def stored(stream: str, narrow: Narrowing) -> list[pl.DataFrame]:
+        return [narrow(streams[stream].lazy().with_columns(**own)).collect()]
+
+    return _explained(subject, _Inquiry(stored, [program], lambda _: program))
+
+
+def _explained(subject: str, inquiry: "_Inquiry") -> Facts:
     name, has_key, key = subject.partition("/")
     alarms = {
         alarm.casefold(): alarm
-        for program in reversed(inquiry.past.programs.newest_first())
+        for program in reversed(inquiry.programs)
         for alarm, rule in program["rules"].items()
         if rule["kind"] == "alarm"
     }
@@ -42,11 +58,14 @@ def explain(subject: str, folder: StateFolder) -> Facts:
 
 @dataclass
 class _Inquiry:
-    past: StoredPast
+    stored: Callable[[str, Narrowing], Iterable[pl.DataFrame]]
+    programs: Sequence[Description]
+    """The newest first."""
+    in_force: Callable[[int], Description | None]
 
     def action(self, prefix: str) -> Facts | None:
         is_meant = pl.col("id").str.starts_with(prefix)
-        found = self.past.stored(ACTIONS, lambda rows: rows.select("id").filter(is_meant).unique())
+        found = self.stored(ACTIONS, lambda rows: rows.select("id").filter(is_meant).unique())
         ids: set[str] = set()
         for rows in found:
             if len(ids := ids.union(rows["id"])) > 1:
@@ -88,7 +107,7 @@ class _Inquiry:
         }
 
     def _key(self, name: str, key: str | None, of_alarm: pl.Expr) -> str | None:
-        found = self.past.stored(ALARMS, lambda rows: rows.filter(of_alarm).select("key").unique())
+        found = self.stored(ALARMS, lambda rows: rows.filter(of_alarm).select("key").unique())
         keys: set[str | None] = {each for rows in found for each in rows["key"]}
         if key in keys or (key is None and len(keys) == 1):
             return key if key in keys else keys.pop()
@@ -119,14 +138,12 @@ class _Inquiry:
 
     def _rows(self, stream: str, condition: pl.Expr) -> pl.DataFrame:
         condition &= pl.col(SKIPPED).is_null()
-        frames = list(self.past.stored(stream, lambda rows: rows.filter(condition)))
+        frames = list(self.stored(stream, lambda rows: rows.filter(condition)))
         return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
 
     def _rule(self, name: str, version: str | None, position: int) -> Facts:
         """A row is journalled just after its cause, which may be after an edit."""
-        programs = self.past.programs
-        then = programs.in_force(position)
-        for program in filter(None, [then, *programs.newest_first()]):
+        for program in filter(None, [self.in_force(position), *self.programs]):
             rule = program["rules"].get(name)
             if rule and rule["version"] in (version, None):
                 params = params_of(program)
@@ -135,7 +152,7 @@ class _Inquiry:
         return {"name": name, "kind": "rule", "version": version, "text": None, "params": {}}
 
     def _listed(self, rows: pl.DataFrame, *names: str) -> list[Facts]:
-        zone = next((each["zone"] for each in self.past.programs.newest_first()), "UTC")
+        zone = next((each["zone"] for each in self.programs), "UTC")
         return rows.select(names).with_columns(time=as_text(rows["time"], zone)).to_dicts()
 
 

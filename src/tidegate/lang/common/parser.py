@@ -79,7 +79,7 @@ class Parser:
             cache=_cache_file(grammar),
         )
         # An operand climbs every level of precedence, and Lark would work out its place at each.
-        callbacks = lark.parse_interactive().parser_state.parse_conf.callbacks
+        callbacks: Any = lark.parse_interactive().parser_state.parse_conf.callbacks
         callbacks.update(dict.fromkeys(filter(_only_passes_on, lark.rules), itemgetter(0)))
         return lark
 

@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from tidegate.connectors import ingest
 from tidegate.connectors.http.bodies import messages_in
-from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.diagnostics import ProgramError, did_you_mean, mistake
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
@@ -127,7 +127,14 @@ async def subscribe(name: str, served: Here) -> StreamingResponse:
 @router.post("/history")
 def query_history(body: Querying, served: Here) -> Table:
     """Run one SELECT over all that has been kept."""
-    query = HistoryQuery(body.query, served.deployer.folder)
+    try:
+        query = HistoryQuery(body.query, served.deployer.folder)
+    except ProgramError as error:
+        session, first = served.deployer.session, error.diagnostics[0]
+        if session and session.on_files and first.code == "unknown-stream":
+            hint = "a run on files keeps no history; preview the stream in its file or flow"
+            raise ProgramError([replace(first, hint=hint)]) from None
+        raise
     with closing(query.rows()) as frames:  # type: ignore[type-var]
         table = table_of(frames, query.schema, query.zone, body.limit)
     return {**table, "notes": query.notes}

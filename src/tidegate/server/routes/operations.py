@@ -7,14 +7,15 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from tidegate.catalog.built_in import ACTIONS_SCHEMA, ALARMS, ALARMS_SCHEMA, LATE, REJECTED
+from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA, ALARMS, ALARMS_SCHEMA, LATE, REJECTED
+from tidegate.runtime.history.description import describe
 from tidegate.server.running.alarms import standing
 from tidegate.server.running.buffers import KEPT_ROWS
 from tidegate.server.running.devices import Device, devices_of
 from tidegate.server.served import Here, Served
 from tidegate.server.shapes import Body, Row, rows_of, spelt
 from tidegate.storage.outbox_controls import EVERYTHING
-from tidegate.tools.why import explain
+from tidegate.tools.why import explain, explain_from
 
 router = APIRouter(prefix="/api", tags=["operations"])
 
@@ -120,7 +121,12 @@ def why(
     subject: Annotated[str, Query(description="An action's id, or ALARM/KEY.")], served: Here
 ) -> dict[str, Any]:
     """Give the rule, its version and the values that made it fire."""
-    return explain(subject, served.deployer.folder)
+    deployer = served.deployer
+    if not (deployer.session and deployer.session.on_files):
+        return explain(subject, deployer.folder)
+    streams = {name: served.records.latest(name) for name in (ACTIONS, ALARMS)}
+    with served.workspace.compiled(deployer.texts) as (project, program):
+        return explain_from(subject, streams, describe(project, program))
 
 
 @router.get("/devices")
