@@ -99,7 +99,9 @@ class _Application:
                 if source.bound and not source.live:
                     if not source.reader.paths:
                         raise mistake(
-                            "no-form", f"no worker can read the pipe of `{source.name}`", hint=hint
+                            "no-form",
+                            f"`{source.name}` is no file that workers could read",
+                            hint=hint,
                         )
                     paths += source.reader.paths
         return paths
