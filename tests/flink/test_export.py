@@ -130,6 +130,32 @@ def test_awkward_csv_files_give_the_same_rows_and_rejections(flink, tmp_path):
     assert "division by zero" in reasons
 
 
+def test_exists_finds_the_partners_of_rows_that_have_nulls(flink, tmp_path):
+    query = f"""{READINGS}CREATE TABLE t (k STRING, n INT);
+        SELECT 'some' AS kind, ts FROM r WHERE EXISTS (
+            SELECT 1 FROM t WHERE t.k = r.k AND (r.v IS NULL OR r.v = 6 / t.n))
+        UNION ALL SELECT 'none', ts FROM r WHERE NOT EXISTS (
+            SELECT 1 FROM t WHERE COALESCE(r.v, 1) < t.n)"""
+    files = {
+        "q.sql": query,
+        "r.jsonl": "".join(readings(40)),
+        "t.csv": "k,n\na,2\na,3\nb,\n",
+        "tidegate.toml": f'{BOUND}inputs.t.url = "t.csv"',
+    }
+    trial = exports.trial_of(tmp_path, files)
+    exports.run(flink, trial)
+    assert {kind for kind, _ in exports.rows(trial, "embedded")} == {"some", "none"}
+    exports.assert_same(trial)
+
+
+def test_exists_with_an_or_is_refused_live(tmp_path):
+    query = f"""{READINGS}CREATE TABLE t (n INT);
+        SELECT ts FROM r WHERE EXISTS (SELECT 1 FROM t WHERE r.v IS NULL OR r.v = t.n)"""
+    ((line, message),) = refusals(tmp_path, query, '{"n": 1}', ["r"], 'inputs.t.url = "r.jsonl"')
+    assert line == 3
+    assert "EXISTS with this condition" in message
+
+
 MEASURES = "PARTITION BY k ORDER BY ts MEASURES A.ts AS since, MATCH_ROWTIME() AS ts"
 PATTERNS = {
     "dip": f"""{MEASURES}, MIN(B.v) AS low, COUNT(*) AS n, C.v - FIRST(B.v) AS rise

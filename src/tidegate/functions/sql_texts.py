@@ -71,6 +71,8 @@ def spelt(site: SqlSite, x: str, type_: DataType) -> str | None:
     if type_ == TIMESTAMP and site.on_spark:
         text = f"date_format({x}, 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
         return f"regexp_replace({text}, '([.]000)?000$', '')"
-    if type_ in (TIMESTAMP, TIME) and not site.on_spark:
+    if type_ == TIMESTAMP:
         return f"REGEXP_REPLACE(CAST({x} AS STRING), '[.]0+$', '')"
+    if type_ == TIME and not site.on_spark:
+        return f"REGEXP_REPLACE(RPAD(CAST({x} AS STRING), 12, '0'), '[.]0+$', '')"
     return None

@@ -18,7 +18,7 @@ from tidegate.dialects.flink.views import (
 )
 from tidegate.dialects.flink.windows import TIES, require_window
 from tidegate.functions.aggregates import AggregateFunction
-from tidegate.plan.expressions import Column
+from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Aggregate, Window
 from tidegate.plan.windows import Session
 
@@ -31,12 +31,29 @@ def _totals_each_session(node: Aggregate) -> bool:
     return keys == set(map(sessions.column, sessions.shape.keys))
 
 
+def _good_rows(
+    script: Script, name: str, node: Aggregate, source: View, computed: list[Expression]
+) -> View:
+    """A row that fails alike in each of its windows is rejected once."""
+    read = {column for value in computed if value.can_fail for column in value.columns}
+    if (
+        isinstance(node.input, Window)
+        and source.single
+        and read.isdisjoint(node.input.names)
+        and (cause := script.printer(source.single).cause(*computed))
+    ):
+        script.checked(name, source.single, cause)
+        good = select(["*"], source, f"WHERE NOT {script.printer(source).fails(*computed)}")
+        return replace(source, name=script.create(f"{name}_good", good))
+    return script.sifted(name, source, computed)
+
+
 def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
     calls = dict(node.calls)
     computed = [value for call in calls.values() for value in row_expressions(call)]
     if not _totals_each_session(node) or any(value.can_fail for value in computed):
         require_window(script, source, node.input, "a group")
-    source = script.sifted(name, source, [*(key for _, key in node.keys), *computed])
+    source = _good_rows(script, name, node, source, [*(key for _, key in node.keys), *computed])
     printer, mistakes = script.printer(source), Mistakes()
     keys, copies = {}, {}
     for column, key in node.keys:
@@ -58,6 +75,7 @@ def aggregate(script: Script, name: str, node: Aggregate, source: View) -> View:
         if AggregateFunction.of(call).depends_on_order:
             script.note(TIES, call.span)
     mistakes.raise_any()
+    items = items or {"present": "COUNT(*)"}
     groups = listed("GROUP BY", list(dict.fromkeys(keys.values()))) if keys else ""
     constants = [column for column, key in node.keys if not key.columns]
     if constants:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from tidegate.dialects.dialect import FLINK
@@ -20,6 +21,7 @@ from tidegate.plan.windows import MILLISECOND
 
 _NEXT_ROW = "ROWS BETWEEN 1 FOLLOWING AND 1 FOLLOWING"
 _KEPT_FOR_EVER = "Flink keeps every row of a live stream that it joins with a table."
+_MAY_BECOME_OR = re.compile(r"\b(OR|NOT|IN|CASE|IF|COALESCE|NULLIF|DISTINCT)\b")
 
 
 def table_join(script: Script, name: str, node: TableJoin, left: View, right: View) -> View:
@@ -100,12 +102,15 @@ def _join(
 ) -> View:
     require_plain_keys(node.left, tuple(key.left for key in node.keys))
     ours, theirs = left.instants("l."), right.instants("r.")
-    equalities = []
+    equalities, only_tests = [], node.kind in ("semi", "anti")
     for key in node.keys:
         a, b = ours[key.left], theirs[key.right]
         if left.clocks.get(key.left) == right.clocks.get(key.right):
             a, b = f"l.{quoted(key.left)}", f"r.{quoted(key.right)}"
-        equalities.append(f"{a} {'IS NOT DISTINCT FROM' if key.nulls_match else '='} {b}")
+        if key.nulls_match:
+            equalities.append(_alike(a, b) if only_tests else f"{a} IS NOT DISTINCT FROM {b}")
+        else:
+            equalities.append(f"{a} = {b}")
     terms = list(dict.fromkeys([*equalities, *terms]))
     values = {name: ours[name] for name in node.left.schema.names}
     values |= {name: theirs[name] for name in node.right.schema.names}
@@ -118,7 +123,9 @@ def _join(
         terms.append(f"NOT {printer.fails(node.condition)}")
     for term in conjuncts(node.condition):
         terms.append(printer.operand(term) if isinstance(term, Or) else printer.value(term))
-    if node.kind in ("semi", "anti"):
+    if only_tests:
+        if node.condition and (cause or _MAY_BECOME_OR.search(printer.value(node.condition))):
+            partner, terms = _matched(script, name, left, partner, terms)
         found = select(["1"], partner, _all("WHERE", terms)).replace("\n", "\n  ")
         test = f"WHERE {'NOT ' * (node.kind == 'anti')}EXISTS (\n  {found}\n)"
         return replace(
@@ -128,6 +135,29 @@ def _join(
     columns, view = _columns(node, left, right)
     query = select(aliased(columns), f"{left} AS l", join, _all("ON", terms))
     return replace(view, name=script.create(name, query))
+
+
+def _alike(a: str, b: str) -> str:
+    """IS NOT DISTINCT FROM, which Flink would write with an OR."""
+    return f"ARRAY[{a}] = ARRAY[{b}]"
+
+
+def _matched(
+    script: Script, name: str, left: View, partner: str, terms: list[str]
+) -> tuple[str, list[str]]:
+    """Return a table of the rows that have a partner, and how a row finds itself there.
+
+    With an OR in it, Flink's EXISTS finds no partner for a row that has a NULL. Its JOIN does.
+    """
+    if script.live:
+        hint = "it would miss rows that have a NULL: use plain comparisons with AND, or a JOIN"
+        raise FLINK.refusal("EXISTS with this condition in a live stream", hint=hint)
+    columns = [*map(quoted, left.columns)]
+    pairs = select(
+        (f"l.{c}" for c in columns), f"{left} AS l", f"JOIN {partner}", _all("ON", terms)
+    )
+    found = quoted(script.create(f"{name}_matched", pairs))
+    return f"{found} AS r", [_alike(f"l.{c}", f"r.{c}") for c in columns]
 
 
 def _columns(node: Join, left: View, right: View) -> tuple[dict[str, str], View]:

@@ -30,6 +30,8 @@ class View:
     order: tuple[SortKey, ...] = ()
     timed: bool = True
     """Whether Flink's watermark still speaks for the node's time columns."""
+    single: View | None = None
+    """If this is made by windows that overlap, the view that has each of its rows once."""
 
     def __str__(self) -> str:
         return quoted(self.name)
@@ -85,12 +87,17 @@ class Script:
         """Return the rows that have no `cause` to be rejected."""
         if cause is None:
             return source
-        reason = unused("reason", source.columns)
-        checked = self.extended(f"{name}_checked", source, {reason: cause})
-        self.reject(name, checked, reason, source.instants())
+        checked, reason = self.checked(name, source, cause)
         items = map(quoted, source.columns)
         good = self.create(f"{name}_good", select(items, checked, f"WHERE {reason} IS NULL"))
         return replace(source, name=good)
+
+    def checked(self, name: str, source: View, cause: str) -> tuple[View, str]:
+        """Reject the rows that have a `cause`. Return all rows, and the column that holds it."""
+        reason = unused("reason", source.columns)
+        checked = self.extended(f"{name}_checked", source, {reason: cause})
+        self.reject(name, checked, reason, source.instants())
+        return checked, reason
 
     def reject(self, step: str, source: View, reason: str, values: Mapping[str, str]) -> None:
         members = ", ".join(f"{FLINK.text(name)} VALUE {sql}" for name, sql in values.items())

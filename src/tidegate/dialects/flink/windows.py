@@ -91,7 +91,8 @@ def window(script: Script, name: str, node: Window, source: View) -> View:
     if time != node.time_column:
         columns[node.names[2]] = f"{clock.format('window_end')} - {length(MILLISECOND)}"
     name = script.create(name, select(aliased(columns), f"TABLE({function}({arguments}))"))
-    return View(name, tuple(columns), dict.fromkeys(node.names[:2], clock), node.names[:2])
+    bounds, single = node.names[:2], source if function in ("HOP", "CUMULATE") else None
+    return View(name, tuple(columns), dict.fromkeys(bounds, clock), bounds, single=single)
 
 
 def _sessions(script: Script, name: str, node: Window, shape: Session, source: View) -> View:

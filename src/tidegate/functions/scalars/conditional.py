@@ -11,7 +11,7 @@ from tidegate.functions.literals import text
 from tidegate.functions.scalars.comparisons import IS_NOT_NULL, of_plain_values, require_order
 from tidegate.functions.sql import Sql, SqlSite
 from tidegate.plan.expressions import Case, Expression, Literal
-from tidegate.plan.types import BOOLEAN, DOUBLE
+from tidegate.plan.types import BLOB, BOOLEAN, DOUBLE
 
 
 def _if(condition: Expression, then: Expression, otherwise: Expression | None = None) -> Case:
@@ -27,11 +27,13 @@ def _greatest(site: Site, *values: pl.Expr) -> pl.Expr:
 
 
 def _extreme(name: str) -> Sql:
-    def sql(site: SqlSite, *values: str) -> str:
+    def sql(site: SqlSite, *values: str) -> str | None:
         if len(values) == 1:
             return values[0]
         if site.on_spark:
             return f"{name}({{all}})"
+        if site.call.type == BLOB:
+            return None
         # Flink gives NULL if any argument is.
         known = (
             x if site.constant(n) is not None else f"COALESCE({', '.join(values[n:] + values[:n])})"

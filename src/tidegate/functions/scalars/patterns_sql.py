@@ -13,9 +13,10 @@ from tidegate.functions.sql import Sql, SqlSite
 def search(site: SqlSite, s: str, regex: str, flags: str = "") -> str | None:
     if (pattern := java_pattern(regex, flags)) is None:
         return None
-    return (
-        f"{s} RLIKE {site.text(pattern)}" if site.on_spark else f"REGEXP({s}, {site.text(pattern)})"
-    )
+    if site.on_spark:
+        return f"{s} RLIKE {site.text(pattern)}"
+    # Flink finds an empty pattern nowhere.
+    return f"REGEXP({s}, {site.text(pattern or '^')})"
 
 
 def each_match(template: Callable[..., str | None]) -> Sql:
