@@ -211,3 +211,11 @@ def test_the_command_writes_the_script(shell):
     assert done.status == 0, done.err
     script = (shell.folder / "job" / "job.sql").read_text()
     assert "-- q.sql:2\nCREATE TEMPORARY VIEW selected AS\nSELECT v / 2 AS half" in script
+
+
+def test_an_alarm_is_refused_once_and_at_its_line(shell):
+    shell("init", "plant")
+    done = shell("export", "plant", "--to", "flink", "--out", "job")
+    assert done.err.count("error[") == 1, done.err
+    assert "machines.tide:" in done.err
+    assert "rules and controllers" in done.err

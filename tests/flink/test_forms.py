@@ -15,7 +15,11 @@ from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink import Script, View, translate
 from tidegate.plan.nodes import Plan
 
-ZONES = ["UTC", "Europe/Berlin", *(["-03:30", "Australia/Lord_Howe"] if EVERYTHING else [])]
+ZONES = [
+    "UTC",
+    "Europe/Berlin",
+    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERYTHING else []),
+]
 
 
 def table(name, columns, path):

@@ -4,16 +4,18 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from tidegate.catalog.built_in import REJECTED
+from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS, ALARMS, REJECTED
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.flink import Script, translate
+from tidegate.dialects.flink import Script, View, translate
 from tidegate.dialects.flink.views import comment
 from tidegate.export.addresses import Addresses
 from tidegate.export.flink.computed_times import with_times_in_inputs
 from tidegate.export.flink.inputs import Inputs
 from tidegate.export.flink.outputs import insert, insert_rejected
 from tidegate.export.sampling import settled
+from tidegate.plan.nodes import Scan
+from tidegate.plan.nodes.rules import Rules
 from tidegate.project.project import Project
 from tidegate.runtime.outputs import output_to, plan_for
 from tidegate.runtime.overwriting import refuse_overwriting
@@ -41,9 +43,18 @@ def flink_files(project: Project) -> dict[str, str]:
     plan, times = with_times_in_inputs(plan)
     inputs = Inputs(script, program, plan, times, addresses)
     names = {node: name for name, node in reversed([*program.derived_streams.items()])}
-    views = translate(script, plan, names, inputs.view, mistakes)
+    # Rules are refused at their line, and that speaks for their streams too.
+    has_rules = any(isinstance(node, Rules) for node in plan.nodes)
+    of_rules = (ACKNOWLEDGEMENTS, ACTIONS, ALARMS) if has_rules else ()
+
+    def read(scan: Scan) -> View:
+        return View("refused", ()) if scan.name in of_rules else inputs.view(scan)
+
+    views = translate(script, plan, names, read, mistakes)
     inserts, rejected = [], None
     for each in program.destinations:
+        if each.name in of_rules:
+            continue
         with mistakes.gathered(each.span):
             if each.name in views:
                 inserts.append(insert(script, each, views[each.name], addresses))
