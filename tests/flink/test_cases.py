@@ -11,6 +11,7 @@ from tests.cases.test_cases import CASES
 from tests.flink import exports
 from tests.flink.running import EVERYTHING
 from tidegate.diagnostics import ProgramError
+from tidegate.dialects.flink.windows import TIES
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.polars_types import polars_schema
 
@@ -18,6 +19,20 @@ SAMPLE = {
     "batch": ("session: a row bridges two sessions", "zones: the repeated hour is two windows"),
     "live": ("temporal_and_table_joins: a left join keeps rows from before",),
 }
+TIED = {
+    "batch, top_n: of rows with the same time, the last to arrive is the latest",
+    "batch, top_n: the last row of each key and window",
+}
+ties = pytest.mark.xfail(
+    reason="SQL leaves open which of two tied rows comes first, and the script says so",
+    raises=AssertionError,
+    strict=True,
+)
+
+
+def parameters(case, mode):
+    title = f"{mode}, {case.name}"
+    return pytest.param(case, mode, id=title, marks=ties if title in TIED else ())
 
 
 def trial_of(case, root, live):
@@ -39,7 +54,7 @@ def trial_of(case, root, live):
 @pytest.mark.parametrize(
     ("case", "mode"),
     [
-        pytest.param(case, mode, id=f"{mode}, {case.name}")
+        parameters(case, mode)
         for mode in ("batch", "live")
         for case in CASES
         if not case.refusal and (EVERYTHING or case.name.startswith(SAMPLE[mode]))
@@ -59,6 +74,8 @@ def test_an_exported_case_gives_the_embedded_rows(case, mode, flink, tmp_path):
         assert EVERYTHING, refusals
         assert all(each.span for each in refusals), refusals
         pytest.skip("; ".join(each.message for each in refusals))
+    if f"{mode}, {case.name}" in TIED and TIES not in script:
+        pytest.fail("the script does not say that ties are open")
     is_sorted = case.in_order and "ORDER BY" in script.rpartition("STATEMENT SET")[2]
     arranged = list if is_sorted else Counter
     exports.assert_same(trial, arranged=arranged)

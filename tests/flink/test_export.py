@@ -48,6 +48,7 @@ def test_all_refusals_come_at_once_and_at_their_lines(tmp_path):
     ("rows", "cause"),
     [
         ([{"ts": 100}, {"ts": 5}], "behind its watermark"),
+        ([{"ts": "2024-01-01T00:00:00.999Z"}] * 2, "behind its watermark"),
         ([{"ts": "2024-01-01T00:00:00.000001Z"}], "00.000001Z"),
         ([{"ts": 1, "v": "NaN"}], "'NaN'"),
     ],

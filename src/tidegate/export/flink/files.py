@@ -21,6 +21,7 @@ from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.records import Batch
 from tidegate.plan import types
 from tidegate.plan.types import Schema
+from tidegate.plan.windows import MILLISECOND
 from tidegate.project.program import Binding
 
 _SAMPLED_FILES = 8
@@ -115,8 +116,12 @@ def _place(path: str) -> dict[str, str]:
     return options | {"path": str(Path(path[: glob.start()])), "source.path.regex-pattern": pattern}
 
 
-def require_no_late_row(binding: Binding, watermark: ComputedTime | None) -> None:
-    """Look at the start of the files for rows that a run would not take as a batch job does."""
+def require_no_late_row(binding: Binding, watermark: ComputedTime | None, grid: int) -> None:
+    """Look at the start of the files for rows that a run would not take as a batch job does.
+
+    Windows end on multiples of `grid`, if it is not 0. In a window's last millisecond, a row that
+    is level with the watermark is late too.
+    """
     latest = None
     for chunk in start_of(binding, watermark.value.columns if watermark else ()):
         if chunk.shown_twice:
@@ -127,7 +132,11 @@ def require_no_late_row(binding: Binding, watermark: ComputedTime | None) -> Non
         good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
         computed, _ = Evaluator([("time", watermark.value)], binding.source.zone)(good)
         times = pl.concat([pl.Series([latest], dtype=pl.Int64), computed["time"].to_physical()])
-        if (times < times.cum_max() - watermark.delay).any():
+        met = times.cum_max().shift() - watermark.delay
+        is_behind = times < met
+        if grid:
+            is_behind |= (times == met) & ((times + MILLISECOND) % grid == 0)
+        if is_behind.any():
             hint = "Flink cannot tell which are late: lengthen the delay, or add --order time"
             raise FLINK.refusal("a file with rows that are behind its watermark", hint=hint)
         latest = times.max()

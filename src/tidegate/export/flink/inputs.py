@@ -1,5 +1,6 @@
 """The table of each input, and the view of its rows that are accepted."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from tidegate.export.flink.input_table import Table
 from tidegate.export.flink.tables import create_table, kafka_options
 from tidegate.plan import types
 from tidegate.plan.expressions import Column
-from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, TableJoin, Union, Unnest
+from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, TableJoin, Union, Unnest, Window
+from tidegate.plan.windows import HOUR, Regular
 from tidegate.project.program import Binding, Program
 
 _NOTES = (
@@ -29,6 +31,7 @@ _NOTES = (
 )
 _NO_LATE_ROWS = "No row of a file is late, however far it is behind its watermark."
 _NESTED = "Inside an array or a structure, Flink drops an integer's fraction and rejects nothing."
+_STEP_OF_ZONES = HOUR // 4
 
 
 class Inputs:
@@ -88,11 +91,20 @@ class Inputs:
         if binding.time_column and binding.delay is not None:
             time = Column(binding.time_column, types.TIMESTAMP)
             watermark = ComputedTime(time.name, time, binding.delay)
-        require_no_late_row(binding, watermark if goes_by_time else None)
+        require_no_late_row(binding, watermark if goes_by_time else None, self._grid())
         if watermark and goes_by_time:
             self._script.note(_NO_LATE_ROWS)
         self.paths += source.reader.paths
         return layout
+
+    def _grid(self) -> int:
+        """Return a length on whose multiples all regular windows end, or 0 if there are none."""
+        zone, lengths = self._script.zone, []
+        for node in self._plan.nodes:
+            if isinstance(node, Window) and isinstance(shape := node.shape, Regular):
+                shift = _STEP_OF_ZONES if shape.follows_clocks(zone) else 0
+                lengths += [shape.size, shape.step, shape.origin(zone), shift]
+        return math.gcd(*lengths)
 
     def _order_matters(self, binding: Binding) -> bool:
         """Whether a step goes by this input's watermark."""
