@@ -14,7 +14,11 @@ from tidegate.plan import types
 from tidegate.plan.nodes import Aggregate, Over, Plan
 
 EVERYTHING = os.environ.get("TIDEGATE_EXPORTS") == "all"
-ZONES = ["UTC", "Europe/Berlin", *(["-03:30", "Australia/Lord_Howe"] if EVERYTHING else [])]
+ZONES = [
+    "UTC",
+    "Europe/Berlin",
+    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERYTHING else []),
+]
 
 
 def view(spark, rows, zone):
