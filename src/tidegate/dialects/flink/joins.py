@@ -21,7 +21,7 @@ from tidegate.plan.windows import MILLISECOND
 
 _NEXT_ROW = "ROWS BETWEEN 1 FOLLOWING AND 1 FOLLOWING"
 _KEPT_FOR_EVER = "Flink keeps every row of a live stream that it joins with a table."
-_MAY_BECOME_OR = re.compile(r"\b(OR|NOT|IN|CASE|IF|COALESCE|NULLIF|DISTINCT)\b")
+_MAY_BECOME_OR = re.compile(r"\b(OR|IN|CASE|IF|COALESCE|NULLIF|DISTINCT|NOT\b.*\bAND)\b")
 
 
 def table_join(script: Script, name: str, node: TableJoin, left: View, right: View) -> View:
@@ -78,6 +78,9 @@ def temporal_join(script: Script, name: str, node: TemporalJoin, left: View, rig
         require_time(script, side, "a temporal join")
     if node.kind in ("semi", "anti") or not keys or any(key.nulls_match for key in node.keys):
         raise FLINK.refusal("this temporal join of live streams", hint="join on the key, with `=`")
+    # In this join alone, Flink takes a NULL key for equal to another.
+    known = _all("WHERE", [f"{quoted(key.right)} IS NOT NULL" for key in node.keys])
+    right = replace(right, name=script.create(f"{name}_keyed", select(["*"], right, known)))
     place = unused("place", right.columns)
     ranked = script.extended(f"{name}_ranked", right, {place: f"ROW_NUMBER() {versions} DESC)"})
     # Versions have one time, and a cast makes any copy of it an ordinary value.
@@ -124,7 +127,7 @@ def _join(
     for term in conjuncts(node.condition):
         terms.append(printer.operand(term) if isinstance(term, Or) else printer.value(term))
     if only_tests:
-        if node.condition and (cause or _MAY_BECOME_OR.search(printer.value(node.condition))):
+        if any(map(_MAY_BECOME_OR.search, terms)):
             partner, terms = _matched(script, name, left, partner, terms)
         found = select(["1"], partner, _all("WHERE", terms)).replace("\n", "\n  ")
         test = f"WHERE {'NOT ' * (node.kind == 'anti')}EXISTS (\n  {found}\n)"

@@ -23,7 +23,8 @@ from tidegate.runtime.overwriting import refuse_overwriting
 SCRIPT = "job.sql"
 _LIVE = (
     "Flink moves its watermarks every 200 ms and not at each row, and never in silence. So windows "
-    "close only when later rows come, and other rows may be late. It drops those with no record."
+    "close only when later rows come, and other rows may be late. It drops those with no record. "
+    "A row that is level with its watermark is never late, even in a window's last millisecond."
 )
 
 
