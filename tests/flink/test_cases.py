@@ -30,9 +30,19 @@ ties = pytest.mark.xfail(
 )
 
 
+LATE = "live, tumble: a window closes when the watermark reaches its last instant"
+late = pytest.mark.xfail(
+    reason="Flink counts a row that is level with its watermark, and the script says so",
+    raises=AssertionError,
+    strict=True,
+)
+
+
 def parameters(case, mode):
     title = f"{mode}, {case.name}"
-    return pytest.param(case, mode, id=title, marks=ties if title in TIED else ())
+    return pytest.param(
+        case, mode, id=title, marks=(dict.fromkeys(TIED, ties) | {LATE: late}).get(title, ())
+    )
 
 
 def trial_of(case, root, live):
