@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tidegate.diagnostics import mistake
+from tidegate.connectors.live import extra
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.outputs import Output
@@ -54,24 +53,14 @@ def live_run(
         from tidegate.runtime.live.run import LiveRun
 
         return LiveRun(project, program, outputs, reception, also_written=also_written)
-    with _needing_spark():
+    with extra("spark", "Spark"):
         from tidegate.runtime.spark.live_run import SparkLiveRun
 
     return SparkLiveRun(project, program, outputs, reception, also_written=also_written)
 
 
 def spark_cluster(master: str | None, zone: str) -> Cluster[Any]:
-    with _needing_spark():
+    with extra("spark", "Spark"):
         from tidegate.runtime.spark.cluster import SparkCluster
 
     return SparkCluster.at(master, zone)
-
-
-@contextmanager
-def _needing_spark() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        message = f"Spark needs the module `{error.name}`, which is not installed"
-        hint = "install it: pip install '.[spark]' in Tidegate's folder"
-        raise mistake("missing-extra", message, hint=hint) from None

@@ -10,7 +10,8 @@ from tidegate.plan.polars_types import INSTANT
 
 _LEAST_STEP_BACK = 20 * MINUTE
 """A smaller one is everyday disorder. Half-hourly readings step back by about 30 minutes."""
-_REMEMBERED = 3
+REMEMBERED_ROWS = 3
+"""So many rows before it show which pass a row is in."""
 
 
 class RepeatedHour:
@@ -21,21 +22,21 @@ class RepeatedHour:
 
     def __init__(self, time_column: str) -> None:
         self._column = time_column
-        self._recent = np.full(_REMEMBERED, FIRST_INSTANT)
+        self._recent = np.full(REMEMBERED_ROWS, FIRST_INSTANT)
         self._last_in_hour: int | None = None
         self._entered = self._second_pass = False
 
     def __call__(self, chunk: Chunk) -> Chunk:
         times = chunk.rows[self._column].to_physical()
         seen = np.concatenate([self._recent, times.drop_nulls().to_numpy()])
-        self._recent = seen[-_REMEMBERED:].copy()
+        self._recent = seen[-REMEMBERED_ROWS:].copy()
         if not chunk.shown_twice:
             return chunk
-        ends = times.is_not_null().cum_sum().to_numpy() + _REMEMBERED
+        ends = times.is_not_null().cum_sum().to_numpy() + REMEMBERED_ROWS
         later = [
             row
             for row in chunk.shown_twice
-            if self._is_later(*seen[: ends[row]][-1 - _REMEMBERED :])
+            if self._is_later(*seen[: ends[row]][-1 - REMEMBERED_ROWS :])
         ]
         moved = times.clone().scatter(later, times.gather(later) + HOUR)
         return replace(chunk, rows=chunk.rows.with_columns(moved.cast(INSTANT)))

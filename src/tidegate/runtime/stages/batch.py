@@ -11,7 +11,8 @@ from tidegate.engines.embedded import SORTED_DELAY
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.stages.layout import Stage
 from tidegate.engines.stages.placement import Placement
-from tidegate.plan.nodes import Node, Plan, Scan
+from tidegate.plan.nodes import Node, Plan
+from tidegate.runtime.outputs import scanned
 from tidegate.runtime.stages.cluster import Cluster, Pile
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.key_group import KeyGroup
@@ -118,7 +119,7 @@ class Batch(Generic[Pile]):
 
     def _marker(self, node: Node) -> Marker:
         """A native step that hosted ones read has the watermark of its inputs, and their end."""
-        streams = {each.name for each in Plan({"": node}).nodes if isinstance(each, Scan)}
+        streams = scanned(Plan({"": node}))
         reads = self.ledger.reads.values()
         own = (each.marker for each in reads if self.job.feeds[each.split.feed].stream in streams)
         end = max(marker.end for marker in own if marker.end)

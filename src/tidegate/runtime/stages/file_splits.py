@@ -12,13 +12,12 @@ from tidegate.plan.types import Schema
 from tidegate.project.device_files import DesignSource
 from tidegate.runtime.arrivals import Arrival
 from tidegate.runtime.intake import Intake, Ordering
+from tidegate.runtime.repeated_hour import REMEMBERED_ROWS
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.splits import Feed, Reading, Split
 
 LEAST_SPLIT_BYTES = 32 << 20
 MOST_SPLIT_BYTES = 256 << 20
-_FIRST_ROWS = 3
-"""So many rows before it show which pass of a repeated hour a row is in."""
 
 
 class Cuts(IntEnum):
@@ -85,7 +84,7 @@ class _LaterReader(RangeReader):
     ) -> Generator[Chunk]:
         with closing(super().chunks(schema, wanted, time_column, declared=declared)) as chunks:
             for number, chunk in enumerate(chunks):
-                if not number and min(chunk.shown_twice, default=_FIRST_ROWS) < _FIRST_ROWS:
+                if not number and any(row < REMEMBERED_ROWS for row in chunk.shown_twice):
                     raise BadCutError
                 yield chunk
 
