@@ -36,7 +36,7 @@ def bounded_run(
         )
     from tidegate.runtime.stages.run import ClusterRun
 
-    connect = partial(spark_cluster, project.options.master)
+    connect = cluster_at(project.options.master)
     return ClusterRun(
         connect, project, outputs, also_written=also_written, rules=rules, program=program
     )
@@ -57,6 +57,11 @@ def live_run(
         from tidegate.runtime.spark.live_run import SparkLiveRun
 
     return SparkLiveRun(project, program, outputs, reception, also_written=also_written)
+
+
+def cluster_at(master: str | None) -> Callable[[str], Cluster[Any]]:
+    """Connects once the time zone of the plan is known."""
+    return partial(spark_cluster, master)
 
 
 def spark_cluster(master: str | None, zone: str) -> Cluster[Any]:

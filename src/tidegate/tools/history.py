@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 
 import polars as pl
 
@@ -53,7 +52,7 @@ class HistoryQuery:
         )
 
     def rows_on_spark(self, master: str | None) -> Iterator[pl.DataFrame]:
-        from tidegate.runtime.engines import spark_cluster
+        from tidegate.runtime.engines import cluster_at
         from tidegate.runtime.stages.on_history import OnHistory
         from tidegate.runtime.stages.refusals import refuse_calls
 
@@ -61,7 +60,7 @@ class HistoryQuery:
         refuse_calls(evaluation.plan)
         stored = [(scan, period, self._members(scan.name)) for scan, period in evaluation.wanted]
         job = OnHistory(evaluation.plan, self._folder, self._inputs, stored)
-        yield from (rows for _, rows in job.results(partial(spark_cluster, master)))
+        yield from (rows for _, rows in job.results(cluster_at(master)))
         evaluation.failed = job.report.failed
         evaluation.first_failure = next((cause.reason for cause in job.report.causes), None)
 

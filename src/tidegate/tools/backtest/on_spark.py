@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from tidegate.plan.nodes import Node, Scan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.dispatch import Recorder
-from tidegate.runtime.engines import spark_cluster
+from tidegate.runtime.engines import cluster_at
 from tidegate.runtime.history.description import described_inputs
 from tidegate.runtime.history.programs import Programs
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output, plan_for, scanned
@@ -52,7 +51,7 @@ def over_history_on_spark(
         OnHistory(plan, folder, described_inputs(program), stored, bindings),
         Recorder(program),
     )
-    for name, rows in job.results(partial(spark_cluster, project.options.master)):
+    for name, rows in job.results(cluster_at(project.options.master)):
         if name == REQUESTS:
             take(ACTIONS, recorder.record(rows))
         else:
