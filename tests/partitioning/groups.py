@@ -10,7 +10,7 @@ from tests.stages.in_process import InProcess, among
 from tidegate.engines.stages.partitioning import ByKey, for_partitions, spread
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Scan
-from tidegate.runtime.arrivals import Arrival
+from tidegate.runtime.records.arrivals import Arrival
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.parcels import SETTLE
 from tidegate.runtime.stages.planning import for_clusters, job_for

@@ -8,7 +8,8 @@ import pytest
 
 import tidegate as tg
 from tests.commands import at
-from tidegate.runtime import delivery, sorting
+from tidegate.runtime.bounded import delivery
+from tidegate.runtime.records import sorting
 
 COUNTS = (
     "SELECT COUNT(*) AS n FROM TUMBLE(r, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end"

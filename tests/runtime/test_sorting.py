@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tidegate.runtime import sorting
+from tidegate.runtime.records import sorting
 
 
 @pytest.mark.parametrize("run_bytes", [300, 5_000, 1 << 20])

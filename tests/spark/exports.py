@@ -14,8 +14,8 @@ from tests.cases.harness import comparable
 from tidegate.export.exporting import exported, write_export
 from tidegate.project.options import Options
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.outputs import output_to
-from tidegate.runtime.run import Run
 
 EVERY_EXPORT = os.environ.get("TIDEGATE_EXPORTS") == "all"
 everything = pytest.mark.skipif(not EVERY_EXPORT, reason="`make exports` runs it")

@@ -10,7 +10,7 @@ import pytest
 
 from tests.models.samples import taxi, taxi_labels, window_of
 from tidegate import cli
-from tidegate.runtime.monitor import Monitor
+from tidegate.runtime.live.monitor import Monitor
 from tidegate.runtime.spark.live_run import SparkLiveRun
 
 LATER = json.dumps({"ts": "2026-06-08T09:00:00Z", "latitude": 48.1, "longitude": 11.5})

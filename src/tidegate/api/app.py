@@ -19,9 +19,9 @@ from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node, Plan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.outputs import built_in_outputs
 from tidegate.runtime.report import Report
-from tidegate.runtime.run import Run
 
 if TYPE_CHECKING:
     from tidegate.api.chain import Stream

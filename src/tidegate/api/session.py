@@ -15,9 +15,9 @@ from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.launch import Launch
 from tidegate.runtime.outputs import Output, output_to, scanned
-from tidegate.runtime.run import Run
 
 Selection = Callable[[Program], Mapping[str, Node]]
 

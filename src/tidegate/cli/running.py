@@ -24,9 +24,9 @@ from tidegate.diagnostics import Diagnostic, RunError, mistake
 from tidegate.plan.types import Schema
 from tidegate.project.program import STANDARD_STREAM, Destination, Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.launch import Launch
 from tidegate.runtime.outputs import Output, output_to
-from tidegate.runtime.run import Run
 
 if TYPE_CHECKING:
     from tidegate.runtime.live.run import LiveRun
@@ -180,7 +180,7 @@ def _require_delivered(actions: Mapping[str, int]) -> None:
 def _drive_live(
     run: LiveRun, on_turn: Callable[[LiveRun], None] | None, address: str | None
 ) -> None:
-    from tidegate.runtime.monitor import Monitor
+    from tidegate.runtime.live.monitor import Monitor
 
     def stop(*_: object) -> None:
         """A second signal does not wait. The next run then recovers as from a crash."""

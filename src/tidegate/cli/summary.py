@@ -12,8 +12,8 @@ from tidegate.cli.measures import usage
 from tidegate.cli.terminal import counted, printable, say, styled
 
 if TYPE_CHECKING:
+    from tidegate.runtime.bounded.run import Run
     from tidegate.runtime.report import Counts, Report
-    from tidegate.runtime.run import Run
 
 _BAR_WIDTH = 24
 _REASON_WIDTH = 300

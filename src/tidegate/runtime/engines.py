@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from tidegate.connectors.live import extra
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.outputs import Output
-from tidegate.runtime.run import Run
 
 if TYPE_CHECKING:
     from tidegate.runtime.live.reception import Reception

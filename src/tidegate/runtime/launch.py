@@ -14,10 +14,10 @@ from tidegate.plan.nodes import Plan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.engines import Outputs, bounded_run, live_run
 from tidegate.runtime.live.stand_ins import is_trial_on_files
 from tidegate.runtime.outputs import Output, scanned
-from tidegate.runtime.run import Run
 
 if TYPE_CHECKING:
     from tidegate.runtime.live.reception import Reception

@@ -13,7 +13,7 @@ from tidegate.plan.expressions import And, Call, Column, Expression
 from tidegate.plan.nodes import Filter, Node, Plan, Scan
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.runtime.history.past import Period
-from tidegate.runtime.sorting import Sorter
+from tidegate.runtime.records.sorting import Sorter
 
 Supply = Callable[[Scan, Period], Iterable[pl.DataFrame]]
 """Gives at least a scan's columns, for at least the rows of a period."""

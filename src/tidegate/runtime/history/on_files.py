@@ -14,14 +14,14 @@ from tidegate.plan.nodes import Plan, Scan
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import with_sources
 from tidegate.project.secrets import Secrets
+from tidegate.runtime.bounded.loop import Loop
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.history.past import Period
 from tidegate.runtime.history.tables import ScheduledTables
 from tidegate.runtime.live.files import Reading
 from tidegate.runtime.live.wiring import is_table
-from tidegate.runtime.loop import Loop
 from tidegate.runtime.outputs import scanned
-from tidegate.runtime.partition import Partition
+from tidegate.runtime.records.partition import Partition
 from tidegate.storage.frame_file import FrameFile
 
 

@@ -15,10 +15,10 @@ from tidegate.plan.expressions import Literal
 from tidegate.project.program import Binding, Program
 from tidegate.project.secrets import Secrets
 from tidegate.project.where import bind_where
-from tidegate.runtime.admission import Admission
 from tidegate.runtime.history.description import Description, binding_from
 from tidegate.runtime.history.plain import constant_from, schema_from
 from tidegate.runtime.live.decoding import FeedDecoder
+from tidegate.runtime.records.admission import Admission
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history.tabulation import FILTERED, Decode, Decoded
 from tidegate.storage.programs import program_starts, read_program

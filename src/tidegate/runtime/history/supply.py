@@ -8,12 +8,12 @@ import polars as pl
 from tidegate.catalog.built_in import BUILT_IN_STREAMS, REJECTED
 from tidegate.plan.nodes import Scan
 from tidegate.project.program import Program
-from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.duplicates import Duplicates
 from tidegate.runtime.history.description import Description, described_inputs
 from tidegate.runtime.history.evaluation import Supply
 from tidegate.runtime.history.past import Past, Period
 from tidegate.runtime.history.plain import schema_from
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.duplicates import Duplicates
 from tidegate.storage.history import columns
 from tidegate.storage.history.tabulation import NOT_REJECTED
 

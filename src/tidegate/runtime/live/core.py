@@ -33,10 +33,10 @@ from tidegate.runtime.live.passage import Passage
 from tidegate.runtime.live.tables import Tables
 from tidegate.runtime.live.wiring import WITNESSED, Wiring
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Counts, Report
 from tidegate.runtime.services.measures import REORDERED, measures
-from tidegate.runtime.set_aside import SetAsideRows
 from tidegate.storage.entries import Entry, Mark, Received, Rows
 
 

@@ -13,15 +13,15 @@ from tidegate.plan.polars_types import polars_schema
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.secrets import Secrets
+from tidegate.runtime.bounded.run import MOST_SET_ASIDE
 from tidegate.runtime.clock import Clock
-from tidegate.runtime.intake import Intake, Ordering, Widened
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.wiring import is_table
-from tidegate.runtime.partition import Partition
+from tidegate.runtime.records.intake import Intake, Ordering, Widened
+from tidegate.runtime.records.partition import Partition
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Counts
-from tidegate.runtime.run import MOST_SET_ASIDE
-from tidegate.runtime.set_aside import SetAsideRows
 from tidegate.storage.entries import Content, Rows
 
 log = logging.getLogger("tidegate")

@@ -14,12 +14,12 @@ from tidegate.connectors.messages import Messages
 from tidegate.functions.spelling import rows_as_json
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.program import Binding
-from tidegate.runtime.account import Account
-from tidegate.runtime.admission import Admission
-from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.duplicates import duplicates_for
 from tidegate.runtime.live.decoding import FeedDecoder
-from tidegate.runtime.set_aside import SetAsideRows
+from tidegate.runtime.records.account import Account
+from tidegate.runtime.records.admission import Admission
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.duplicates import duplicates_for
+from tidegate.runtime.records.set_aside import SetAsideRows
 
 
 class Gate(Account):

@@ -6,9 +6,9 @@ from dataclasses import asdict, astuple
 
 import polars as pl
 
-from tidegate.runtime.account import Account
+from tidegate.runtime.records.account import Account
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Cause, Counts, Report
-from tidegate.runtime.set_aside import SetAsideRows
 
 
 class Ledger:

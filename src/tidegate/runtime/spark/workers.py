@@ -15,7 +15,7 @@ from pyspark import Broadcast
 from tidegate.diagnostics import TidegateError, UserCodeError
 from tidegate.engines.spark.shipping import shipped
 from tidegate.framework.failures import WorkerError, users_traceback
-from tidegate.runtime.intake import Widened
+from tidegate.runtime.records.intake import Widened
 from tidegate.runtime.stages.file_splits import RecutError
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.parcels import Parcel

@@ -10,9 +10,9 @@ from tidegate.connectors.files.ranges import BadCutError, FileRange, RangeReader
 from tidegate.diagnostics import RunError
 from tidegate.plan.types import Schema
 from tidegate.project.device_files import DesignSource
-from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.intake import Intake, Ordering
-from tidegate.runtime.repeated_hour import REMEMBERED_ROWS
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.intake import Intake, Ordering
+from tidegate.runtime.records.repeated_hour import REMEMBERED_ROWS
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.splits import Feed, Reading, Split
 

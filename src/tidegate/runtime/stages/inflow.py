@@ -15,7 +15,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.plan.nodes import SortKey
 from tidegate.plan.windows import MILLISECOND
-from tidegate.runtime.sorting import Sorter
+from tidegate.runtime.records.sorting import Sorter
 from tidegate.runtime.stages.pacing import LEAST_IDLE, kept_up
 from tidegate.runtime.stages.parcels import AT, MARK, TIE, TURN, Marker, Parcel, Place
 from tidegate.runtime.stages.runs import merged_runs

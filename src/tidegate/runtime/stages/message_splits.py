@@ -10,10 +10,10 @@ import polars as pl
 
 from tidegate.connectors.decoding import joined
 from tidegate.connectors.messages import Messages
-from tidegate.runtime.arrivals import Arrival
 from tidegate.runtime.live.inlet import MOST_MESSAGES
 from tidegate.runtime.live.lanes import Gate, already_admitted
-from tidegate.runtime.set_aside import SetAsideRows
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.splits import Reading, Split
 from tidegate.storage.entries import Entry, Received

@@ -6,12 +6,12 @@ from typing import Generic
 
 from tidegate.engines.stages.placement import Placement
 from tidegate.plan.nodes import Node, Plan, Retime, Scan
+from tidegate.runtime.bounded.traits import is_stateless
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.cluster import Cluster, Pile, StepFailedError
 from tidegate.runtime.stages.file_splits import Cuts, RecutError
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.splits import Split
-from tidegate.runtime.traits import is_stateless
 
 Planner = Callable[[Callable[[Node], bool]], tuple[Job, Placement]]
 Splitter = Callable[[Job, dict[str, Cuts]], Sequence[Split]]

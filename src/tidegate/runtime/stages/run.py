@@ -14,14 +14,14 @@ from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.engines.stages.placement import Placement
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.runtime.acting import Acting
-from tidegate.runtime.attempt import Attempt
-from tidegate.runtime.decisions import Decisions
-from tidegate.runtime.delivery import Timing
-from tidegate.runtime.intake import Widened
+from tidegate.runtime.bounded.acting import Acting
+from tidegate.runtime.bounded.attempt import Attempt
+from tidegate.runtime.bounded.decisions import Decisions
+from tidegate.runtime.bounded.delivery import Timing
+from tidegate.runtime.bounded.run import Run, explains_failure, mostly_set_aside
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output, unheard
+from tidegate.runtime.records.intake import Widened
 from tidegate.runtime.report import Report
-from tidegate.runtime.run import Run, explains_failure, mostly_set_aside
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.cluster import Cluster
 from tidegate.runtime.stages.file_splits import file_splits

@@ -12,9 +12,9 @@ from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded import Outcome
 from tidegate.engines.embedded.outcome import Failures
-from tidegate.runtime.account import Account
+from tidegate.runtime.records.account import Account
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Counts
-from tidegate.runtime.set_aside import SetAsideRows
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.notes import Settled, to_driver
 from tidegate.runtime.stages.parcels import SETTLE, Parcel

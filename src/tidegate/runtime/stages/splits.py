@@ -10,7 +10,7 @@ from tidegate.engines.embedded import SORTED_DELAY
 
 if TYPE_CHECKING:
     from tidegate.project.program import Binding
-    from tidegate.runtime.arrivals import Arrival
+    from tidegate.runtime.records.arrivals import Arrival
     from tidegate.runtime.stages.job import Job
 
 

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from operator import attrgetter
 
 from tidegate.engines.stages.layout import Stage
-from tidegate.runtime.delivery import Delivery, Timing
+from tidegate.runtime.bounded.delivery import Delivery, Timing
 from tidegate.runtime.outputs import COUNTED_ALARMS
 from tidegate.runtime.report import Tally
 from tidegate.runtime.stages.job import Job

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from tidegate.columnar.frames import filtered
 from tidegate.diagnostics import mistake
-from tidegate.runtime.monitor import Sight
+from tidegate.runtime.live.monitor import Sight
 from tidegate.server.running.alarms import standing
 from tidegate.server.running.deployer import Deployed, Outlook, changes
 from tidegate.server.running.figures import NodeFigures, health_of

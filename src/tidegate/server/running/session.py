@@ -20,15 +20,15 @@ from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.launch import Launch
 from tidegate.runtime.live.assembly import Assembly
+from tidegate.runtime.live.monitor import Monitor
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.simulated import is_simulated
-from tidegate.runtime.monitor import Monitor
 from tidegate.runtime.outputs import Output, output_to
 from tidegate.runtime.released import Released
-from tidegate.runtime.run import Run
 from tidegate.server.running.taps import Taps
 from tidegate.server.running.watching import TAP, watchable
 from tidegate.server.workspace import Texts, Workspace

@@ -7,9 +7,9 @@ import polars as pl
 
 from tidegate.engines.embedded import Outcome
 from tidegate.project.program import Binding
-from tidegate.runtime.arrivals import Arrival, reasons_for
+from tidegate.runtime.records.arrivals import Arrival, reasons_for
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Counts
-from tidegate.runtime.set_aside import SetAsideRows
 
 
 class Account:

@@ -12,16 +12,16 @@ from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA
 from tidegate.engines.embedded import Outcome
 from tidegate.engines.embedded.outcome import Failures
 from tidegate.formats.rendering import json_objects
-from tidegate.runtime.attempt import Attempt
-from tidegate.runtime.decisions import Decisions
-from tidegate.runtime.delivery import Delivery
+from tidegate.runtime.bounded.attempt import Attempt
+from tidegate.runtime.bounded.decisions import Decisions
+from tidegate.runtime.bounded.delivery import Delivery
 from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS
-from tidegate.runtime.partition import Partition
+from tidegate.runtime.records.partition import Partition
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Tally
-from tidegate.runtime.set_aside import SetAsideRows
 
 if TYPE_CHECKING:
-    from tidegate.runtime.acting import Acting
+    from tidegate.runtime.bounded.acting import Acting
 
 
 class Loop:

@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
         sight = self.server.monitor.current()
         match self.path.partition("?")[0]:
             case "/metrics":
-                from tidegate.runtime.metrics import CONTENT_TYPE, exposition
+                from tidegate.runtime.live.metrics import CONTENT_TYPE, exposition
 
                 self._reply(HTTPStatus.OK, CONTENT_TYPE, exposition(sight))
             case "/health":

@@ -7,12 +7,12 @@ from enum import Enum, auto
 from tidegate.connectors import Chunk, Reader, SchemaWidened
 from tidegate.plan.types import Schema
 from tidegate.project.program import Binding
-from tidegate.runtime.admission import Admission
-from tidegate.runtime.arrivals import Arrival
 from tidegate.runtime.clock import Clock, WallClock
-from tidegate.runtime.duplicates import duplicates_for
-from tidegate.runtime.ordering import checked, in_time_order
-from tidegate.runtime.repeated_hour import RepeatedHour
+from tidegate.runtime.records.admission import Admission
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.duplicates import duplicates_for
+from tidegate.runtime.records.ordering import checked, in_time_order
+from tidegate.runtime.records.repeated_hour import RepeatedHour
 
 
 class Ordering(Enum):

@@ -12,10 +12,10 @@ from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of
-from tidegate.runtime import traits
-from tidegate.runtime.delivery import Timing
-from tidegate.runtime.intake import Intake, Ordering
+from tidegate.runtime.bounded import traits
+from tidegate.runtime.bounded.delivery import Timing
 from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, plan_for, scanned
+from tidegate.runtime.records.intake import Intake, Ordering
 
 if TYPE_CHECKING:
     from tidegate.runtime.history.on_files import Refreshes

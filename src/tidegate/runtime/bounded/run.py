@@ -15,20 +15,20 @@ from tidegate.project.device_files import DesignSource
 from tidegate.project.inputs import fed_by_hand
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
-from tidegate.runtime.attempt import Attempt
-from tidegate.runtime.delivery import Delivery
-from tidegate.runtime.intake import Widened
-from tidegate.runtime.loop import Loop
-from tidegate.runtime.ordering import Disorder
+from tidegate.runtime.bounded.attempt import Attempt
+from tidegate.runtime.bounded.delivery import Delivery
+from tidegate.runtime.bounded.loop import Loop
 from tidegate.runtime.outputs import Output, scanned, unheard
 from tidegate.runtime.overwriting import refuse_overwriting
-from tidegate.runtime.partition import Partition
+from tidegate.runtime.records.intake import Widened
+from tidegate.runtime.records.ordering import Disorder
+from tidegate.runtime.records.partition import Partition
+from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Cause, Counts, Report, Tally
-from tidegate.runtime.set_aside import SetAsideRows
 
 if TYPE_CHECKING:
     from tidegate.engines.embedded import Engine
-    from tidegate.runtime.acting import Acting
+    from tidegate.runtime.bounded.acting import Acting
     from tidegate.runtime.services.switchboard import Switchboard
 
 MOST_SET_ASIDE = 0.9
@@ -180,7 +180,7 @@ class Run:
         self.streaming = bool(attempt.streaming)
         self._unbound = unheard(attempt.program, attempt.unbound)
         if attempt.acts and self._acting is None:
-            from tidegate.runtime.acting import Acting
+            from tidegate.runtime.bounded.acting import Acting
 
             self._acting = Acting(self._project, attempt.program)
         self._connect(attempt)

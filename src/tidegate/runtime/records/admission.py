@@ -10,8 +10,8 @@ from tidegate.connectors import Chunk
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.feeds import MAX_AHEAD, too_far_ahead
 from tidegate.project.program import Binding
-from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.enumerations import enumerated
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.enumerations import enumerated
 
 
 class Admission:

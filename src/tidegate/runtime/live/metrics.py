@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, PROCESS_COLLECTOR, generate_l
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tidegate.runtime.monitor import Sight
+from tidegate.runtime.live.monitor import Sight
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 

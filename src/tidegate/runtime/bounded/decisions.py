@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS
-from tidegate.runtime.attempt import Attempt
+from tidegate.runtime.bounded.attempt import Attempt
+from tidegate.runtime.records.sorting import Sorter
 from tidegate.runtime.report import Tally
-from tidegate.runtime.sorting import Sorter
 
 if TYPE_CHECKING:
-    from tidegate.runtime.acting import Acting
+    from tidegate.runtime.bounded.acting import Acting
 
 
 class Decisions:

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tidegate.runtime.arrivals import Arrival, Indexes
-from tidegate.runtime.sorting import Sorter
+from tidegate.runtime.records.arrivals import Arrival, Indexes
+from tidegate.runtime.records.sorting import Sorter
 
 _ORIGIN = {"position": "\x1fposition", "raw": "\x1fraw"}
 

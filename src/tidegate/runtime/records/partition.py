@@ -6,11 +6,11 @@ import polars as pl
 
 from tidegate.connectors import Reader
 from tidegate.engines.embedded import Outcome
-from tidegate.runtime.account import Account
-from tidegate.runtime.arrivals import Arrival
-from tidegate.runtime.intake import Intake, Ordering
-from tidegate.runtime.ordering import Disorder
-from tidegate.runtime.set_aside import SetAsideRows
+from tidegate.runtime.records.account import Account
+from tidegate.runtime.records.arrivals import Arrival
+from tidegate.runtime.records.intake import Intake, Ordering
+from tidegate.runtime.records.ordering import Disorder
+from tidegate.runtime.records.set_aside import SetAsideRows
 
 
 class Partition(Account):

@@ -9,7 +9,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import with_arrays
 from tidegate.project.program import Binding
-from tidegate.runtime.arrivals import Arrival
+from tidegate.runtime.records.arrivals import Arrival
 
 _REACH = "\x1freach"
 

@@ -1,0 +1,1 @@
+"""A run on inputs that end, such as files, with the embedded engine."""
