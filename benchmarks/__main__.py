@@ -15,6 +15,8 @@ SUITES = (
     *("actions", "live", "mqtt", "kafka", "stalled", "relations", "field", "workbench"),
     *("spark", "diaswarm", "costs"),
 )
+LONG_SUITES = ("soak",)
+"""These run only when they are named."""
 PAGE = REPOSITORY / "docs" / "benchmarks.md"
 
 
@@ -23,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
         prog="python -m benchmarks", description="Measure Tidegate beside other engines."
     )
     add = parser.add_argument
-    add("suite", nargs="?", choices=SUITES, help="all of them if left out")
+    add("suite", nargs="?", choices=SUITES + LONG_SUITES, help="all but soak if left out")
     add("--only", nargs="+", default=(), metavar="CASE", help="cases, by the start of their names")
     add("--programs", nargs="+", default=(), metavar="NAME", help="programs, likewise")
     add("--rows", type=int, help="the input's length, in place of the benchmark's own")
