@@ -1,13 +1,14 @@
 """Runs a query in key groups, in this process, and compares it with the embedded engine."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from tests.cases.harness import Result, comparable
 from tests.stages.in_process import InProcess, among
 from tidegate.engines.stages.partitioning import ByKey, for_partitions, spread
+from tidegate.frozen import frozen
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Scan
 from tidegate.runtime.records.arrivals import Arrival
@@ -21,7 +22,7 @@ WAYS = ((1, 1000, 3), (3, 9, None), (7, 4, 2))
 """How many groups there are, how many rows a split has, and how many a round may."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FrameSplit(Split):
     rows: pl.DataFrame
     start: int

@@ -1,6 +1,6 @@
 """Generated queries and patterns in key groups. tests/stages has the query cases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -11,6 +11,7 @@ from tests.oracle.queries import KINDS, QueryWriter
 from tests.partitioning.groups import WAYS, agreed, keyed
 from tests.patterns.test_against_oracle import any_query, any_rows, prepared
 from tidegate.engines.stages.partitioning import ByKey, Whole, spread
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Plan, Window
 
 
@@ -78,7 +79,7 @@ def test_a_feature_that_the_rules_do_not_know_runs_in_one_task(idle_after, kind)
     plan = Plan({"": compile_sql(DECLARATIONS + sql).queries[-1]})
     (window,) = (node for node in plan.nodes if isinstance(node, Window))
 
-    @dataclass(frozen=True)
+    @frozen
     class Session(type(window.shape)):
         idle_after: int | None = None
 

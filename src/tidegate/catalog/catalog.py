@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.design import Design, Unimplemented
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node, Plan
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _NAMES_IN_A_HINT = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Sink:
     name: str
     node: Node
@@ -28,7 +29,7 @@ class Sink:
     span: Span | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Catalog:
     """Names are spelt as they were declared. `queries` are the bare SELECTs, in order."""
 

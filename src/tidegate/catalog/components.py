@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from tidegate.catalog.design_types import DesignType, ListOf, Member, Structure
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 
 Delivery = Literal["provided", "periodic", "required"]
 Publishing = Literal["always", "maybe", "no"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """What is read: a source of the device `name`, or with no `source` a context or a stream."""
 
@@ -25,7 +26,7 @@ class Origin:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """`grouped by`. `key` reads a device's rows, or the rows of a context's stream."""
 
@@ -37,7 +38,7 @@ class Grouping:
     """If any, `key` reads the known instances of these, and each group gets every value."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     """`do action on device`."""
 
@@ -46,7 +47,7 @@ class Command:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Contract:
     """One `when`. Lengths of time are in microseconds. `when required` has no origin."""
 
@@ -67,7 +68,7 @@ class Contract:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Component:
     """A context, or with no `type` a controller."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Literal, NoReturn
 
 from tidegate.diagnostics import Diagnostic, ProgramError
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.catalog.components import Component
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from tidegate.catalog.devices import Device
 
 
-@dataclass(frozen=True)
+@frozen
 class Flow:
     """How a stream is computed from others. Only a processing stream has more than `reads`."""
 
@@ -25,7 +26,7 @@ class Flow:
     every: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """Names are spelt as they were declared. Each component comes after those that it reads."""
 
@@ -41,7 +42,7 @@ class Design:
         return bool(self.types or self.devices or self.components or self.flows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Unimplemented:
     """Stands for the code of a component that has none yet, which can be checked but not run."""
 

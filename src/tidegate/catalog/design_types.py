@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
 
 _SPELLINGS = {"BIGINT": "Integer", "DOUBLE": "Float", "BLOB": "Binary"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     """A field, an attribute, an index or a parameter."""
 
@@ -20,21 +21,21 @@ class Member:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Enumeration:
     name: str
     values: tuple[str, ...]
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     name: str
     members: tuple[Member, ...]
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class ListOf:
     element: DesignType
 

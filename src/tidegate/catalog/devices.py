@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tidegate.catalog.design_types import DesignType, Member
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import STRING, TIMESTAMP
 
@@ -20,7 +21,7 @@ While the alarm was there, that method had the alarm's name and a space before t
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """A value that a device reports. In its rows, NULL says that a message did not have it."""
 
@@ -30,7 +31,7 @@ class Source:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Method:
     """One command of the action named `action`. An action with only fields is its one method."""
 
@@ -42,14 +43,14 @@ class Method:
     """Whether its parameters are the columns of the one rule that calls it, as in a flow."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Endpoint:
     path: str
     streams: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Device:
     """Its attributes, sources and methods include those that it inherits."""
 

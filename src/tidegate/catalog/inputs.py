@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Protocol
+
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.catalog.design_types import DesignType
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from tidegate.plan.types import Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class InputDeclaration:
     """An input as the program declares it. One that has only a binding has only a name.
 
@@ -60,7 +62,7 @@ class InputDeclaration:
         return self.readings[0] if len(self.readings) == 1 else None
 
 
-@dataclass(frozen=True)
+@frozen
 class InputShape:
     """An input's columns, declared or inferred, and which of them is its time."""
 
@@ -70,7 +72,7 @@ class InputShape:
     timed_by_arrival: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     declaration: InputDeclaration
     shape: InputShape

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.catalog.components import Command
     from tidegate.diagnostics import Span
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     name: str
     kind: Literal["policy", "alarm"]

@@ -1,11 +1,10 @@
 """A table that is the answer to a query over history, computed again at intervals."""
 
-from dataclasses import dataclass
-
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node
 
 
-@dataclass(frozen=True)
+@frozen
 class Schedule:
     """Lengths of time are in microseconds. With no `over`, the query reads all history."""
 

@@ -1,10 +1,11 @@
 """The parts of a broker's URL. `#` and `?` are ordinary characters, since topics hold them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import unquote
 
 from tidegate.connectors.settings import Credentials
+from tidegate.frozen import frozen
 
 _URL = re.compile(
     r"(?P<scheme>[^:/]+)://(?:(?P<username>[^:/]*)(?::(?P<password>[^/]*))?@)?"
@@ -29,7 +30,7 @@ _PORTS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Address:
     scheme: str
     hosts: tuple[tuple[str, int], ...]

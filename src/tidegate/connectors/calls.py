@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
 from pydantic import AfterValidator, Field
@@ -11,6 +10,7 @@ from pydantic import AfterValidator, Field
 from tidegate.connectors.live import Site
 from tidegate.connectors.settings import Duration, seconds
 from tidegate.formats.settings import Settings
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 MAX_REPLY_BYTES = 16 << 20
@@ -34,7 +34,7 @@ class ServiceSettings(Settings):
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     service: str
     """The value of the reference column. It comes from data, so it must stay a value."""
@@ -68,7 +68,7 @@ class Caller(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceKind:
     """The `SERVICE` of a connector's package, which imports its client only to open."""
 

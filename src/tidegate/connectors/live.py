@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from tidegate.connectors.messages import Messages, Parcel
 from tidegate.connectors.settings import InputSettings, OutputSettings
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 TAIL_MESSAGES = 30_000
@@ -32,7 +33,7 @@ class RefusedError(Exception):
         self.reasons = reasons
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """The surroundings of one input or output."""
 
@@ -51,7 +52,7 @@ class Site:
         return self.name.partition("#")[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class Resume:
     """What the journal knows of an input."""
 
@@ -112,7 +113,7 @@ class Sink(Protocol):
 Promise = Literal["exactly once", "at least once", "at most once"]
 
 
-@dataclass(frozen=True)
+@frozen
 class LiveConnector:
     """The `CONNECTOR` of a connector's package, which imports its client only to open."""
 

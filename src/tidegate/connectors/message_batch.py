@@ -1,7 +1,7 @@
 """Messages as records: values from their routes, their payloads and their arrival."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from tidegate.formats import bare
 from tidegate.formats.payload_batches import Payloads
 from tidegate.formats.records import Records, Request, Source
 from tidegate.formats.series import causes_at, nulls
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.types import Schema
@@ -24,7 +25,7 @@ RouteColumns = Callable[[str], Mapping[str, str]]
 _ISO = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """Which part of a message fills which column."""
 

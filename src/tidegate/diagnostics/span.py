@@ -1,9 +1,11 @@
 """Places in a user's text."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """A text that the user wrote, under the name by which they know it."""
 
@@ -15,7 +17,7 @@ class Source:
         return span
 
 
-@dataclass(frozen=True)
+@frozen
 class Span:
     """The characters `[start, end)` of a source. Lines and columns count from 1."""
 

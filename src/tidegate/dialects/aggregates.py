@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import Mistakes, ProgramError
 from tidegate.dialects.dialect import SPARK
 from tidegate.dialects.expressions import Printer, Site
 from tidegate.dialects.templates import Printed
+from tidegate.frozen import frozen
 from tidegate.functions import calls
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.sql import Sql
@@ -43,7 +44,7 @@ def _filtered(call: AggregateCall) -> AggregateCall:
     return replace(call, arguments=kept, where=None)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Site(Site):
     position: str | None = None
     frame: Frame | None = None
@@ -53,7 +54,7 @@ class _Site(Site):
         return dict(self.call.options).get(name)
 
 
-@dataclass(frozen=True)
+@frozen
 class AggregatePrinter:
     printer: Printer
     position: str | None = None

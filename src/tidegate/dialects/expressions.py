@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tidegate.diagnostics import Mistakes, ProgramError
 from tidegate.dialects.dialect import SPARK, Dialect
 from tidegate.dialects.templates import ATOM, Printed, constant, filled, joined
+from tidegate.frozen import frozen
 from tidegate.functions import forms
 from tidegate.functions.definition import form_of
 from tidegate.functions.sql import Template
@@ -201,7 +201,7 @@ class Printer:
         return checks
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """The operands of a template, to which its form can add."""
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
+
+from tidegate.frozen import frozen
 
 OR, AND, NOT, COMPARISON, BITS, JOIN, SUM, PRODUCT, SIGN, ATOM = range(10)
 
@@ -24,7 +25,7 @@ _TOKEN = re.compile(r"\{\d+\}|'[^']*'|`[^`]*`|(?:ARRAY|STRUCT|ROW)<|\w+|<=>|<>|<
 _OPENERS = {"(", "[", ",", "CASE", "WHEN", "THEN", "ELSE", ""}
 
 
-@dataclass(frozen=True)
+@frozen
 class Printed:
     text: str
     strength: int = ATOM

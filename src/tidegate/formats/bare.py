@@ -1,20 +1,19 @@
 """Payloads that are one value each, such as `21.5` or `ON`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from tidegate.formats.blocks import NEWLINE, NOT_UTF8, START, Block
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import cause_where, nulls
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import Schema
 
 COLUMN = "value"
 
 
-@dataclass(frozen=True)
+@frozen
 class BareBatch:
     """The value fills the column `value`, or the only column."""
 

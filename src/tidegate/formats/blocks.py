@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import nanoarrow as na  # type: ignore[import-untyped]
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tidegate.formats.chunks import Origins
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
+from tidegate.frozen import frozen
 
 BLOCK_BYTES = 4 << 20
 NEWLINE = ord("\n")
@@ -39,7 +40,7 @@ _VIEW_MASKS = np.array(
 np.empty(16 << 20, np.uint8)
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """Bytes as they arrived, and how far into the input they reach."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Origins: TypeAlias = Callable[["NDArray[np.int64] | Sequence[int]"], "pl.DataFrame"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Chunk:
     rows: pl.DataFrame
     """One row for every record, good or bad. A bad record keeps the values that could be read."""

@@ -1,7 +1,6 @@
 """Rows that are already in memory, through the same conversion and checks as any file."""
 
 from collections.abc import Callable, Collection, Generator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from tidegate.formats.rendering import json_objects
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.series import causes_at, nulls
 from tidegate.formats.settings import Reading
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
@@ -71,7 +71,7 @@ def frame_chunks(
             yield chunk
 
 
-@dataclass(frozen=True)
+@frozen
 class FrameBatch:
     """Typed rows. `load` gives them with the named columns, so that others are never read."""
 
@@ -108,7 +108,7 @@ class FrameBatch:
         return _origins(self.name, self.first_row, indexes, json_objects(rows, "UTC"))
 
 
-@dataclass(frozen=True)
+@frozen
 class _DictBatch:
     name: str
     first_row: int

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import chain
 from queue import SimpleQueue
 from threading import Lock, Semaphore, Thread
@@ -13,6 +13,7 @@ import polars as pl
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.records import Batch
+from tidegate.frozen import frozen
 
 _MOST_WORKERS = 3
 _READ_AHEAD = 4
@@ -22,7 +23,7 @@ _FAILURES = (Exception, pl.exceptions.PanicException)
 Batches = Generator[Batch]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Job:
     batch: Batch
     decoder: Decoder

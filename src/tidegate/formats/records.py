@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Protocol
 
@@ -12,12 +12,13 @@ from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
 from tidegate.formats.blocks import Indexes
 from tidegate.formats.chunks import Origins
 from tidegate.formats.conversion.style import Notation
+from tidegate.frozen import frozen
 from tidegate.plan.types import DataType, Schema
 
 _LISTED_COLUMNS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """A place in each record, and the type that its value is going to get."""
 
@@ -35,7 +36,7 @@ class Source:
         return tuple(dotted.split("."))
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     schema: Schema
     declared: bool
@@ -49,7 +50,7 @@ class Request:
         return frozenset(s.path.casefold() for s in self.sources + self.unread if s.mapped)
 
 
-@dataclass(frozen=True)
+@frozen
 class Records:
     height: int
     values: Mapping[Source, pl.Series]

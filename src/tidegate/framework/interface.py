@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Literal
 
 from tidegate.framework.shapes import Choice, Many, Maybe, Record, Shape, Slot, annotation
+from tidegate.frozen import frozen
 
 Taken = Literal["each", "all", "last"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     name: str
     parameters: tuple[tuple[str, str], ...]
@@ -22,7 +22,7 @@ class Signature:
     static: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """An argument made from readings or publications. Unless `whole`, only from their `value`."""
 
@@ -39,7 +39,7 @@ class Rows:
         return annotation(self.shape)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairs:
     """Keys and values. Once `reduced`, a key has one value."""
 
@@ -53,7 +53,7 @@ class Pairs:
         return f"dict[{annotation(self.key)}, {annotation(value)}]"
 
 
-@dataclass(frozen=True)
+@frozen
 class Phase:
     """A map or a reduce."""
 
@@ -62,7 +62,7 @@ class Phase:
     gives: Pairs
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     """A device's method: `name` in Python, and `method` in the design."""
 
@@ -71,7 +71,7 @@ class Order:
     parameters: tuple[Slot, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Remote:
     """The classes through which a contract commands a device, with only the actions it may `do`."""
 
@@ -84,7 +84,7 @@ class Remote:
     orders: tuple[Order, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Handler:
     """The methods for one contract. Its arguments are `given`, `pulled` and `remotes`, in order."""
 
@@ -101,7 +101,7 @@ class Handler:
         return [each.signature for each in (self.map, self.reduce, self) if each]
 
 
-@dataclass(frozen=True)
+@frozen
 class Base:
     """The abstract class of a component."""
 
@@ -115,7 +115,7 @@ class Base:
         return [signature for handler in self.handlers for signature in handler.signatures]
 
 
-@dataclass(frozen=True)
+@frozen
 class Interface:
     choices: tuple[Choice, ...]
     records: tuple[Record, ...]

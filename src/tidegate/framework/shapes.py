@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
 
@@ -23,7 +22,7 @@ _ANNOTATIONS: dict[DataType, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """A field, an attribute or a parameter: `name` in Python, and `column` in the design."""
 
@@ -32,7 +31,7 @@ class Slot:
     shape: Shape
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     """A dataclass."""
 
@@ -41,7 +40,7 @@ class Record:
     about: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     """An enum. Each member has a name in Python, and its spelling in the design as its value."""
 
@@ -49,12 +48,12 @@ class Choice:
     members: tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Many:
     element: Shape
 
 
-@dataclass(frozen=True)
+@frozen
 class Maybe:
     present: Shape
 

@@ -3,7 +3,6 @@
 import ast
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import ModuleType
 
@@ -11,12 +10,13 @@ from tidegate.diagnostics import Source, Span
 from tidegate.framework.bases import Component
 from tidegate.framework.failures import is_users, line_in, source_of
 from tidegate.framework.interface import Base
+from tidegate.frozen import frozen
 from tidegate.plan.behaviour import Behaviour
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-@dataclass(frozen=True)
+@frozen
 class Definition:
     """One `class` statement."""
 
@@ -39,7 +39,7 @@ class Definition:
         return Span(self.source, start + len(before), start + len(through))
 
 
-@dataclass(frozen=True)
+@frozen
 class UsersClass:
     """An `Implementation`."""
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from tidegate.frozen import frozen
 from tidegate.functions import decimals, sql_texts
 from tidegate.functions.instants import localize, parse_instant, wall_clock
 from tidegate.functions.lazy import pl, polars_types
@@ -46,7 +46,7 @@ _UTF_8 = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversion:
     """`polars` takes the value and the zone, and gives NULL for a value that does not convert."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import Mistakes, ProgramError, Span, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.casts import cast, coerce, common_type_of, converts
 from tidegate.functions.forms import (
     ANY,
@@ -31,7 +32,7 @@ _Single = DataType | Kind | Constant
 _Binding = list[tuple[_Single, Expression]]
 
 
-@dataclass(frozen=True)
+@frozen
 class ScalarFunction:
     name: str
     signature: str

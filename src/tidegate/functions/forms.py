@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
 from typing import Any
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.sql import NO_RESULT, NO_SQL, Sql
 from tidegate.plan.expressions import Call, Expression, Literal
@@ -32,21 +32,21 @@ class Kind(Enum):
 ANY, SAME, TEXT, DECIMAL, ARRAY, STRUCT = Kind
 
 
-@dataclass(frozen=True)
+@frozen
 class Constant:
     """A parameter whose value is written in the program, and is not NULL."""
 
     type: DataType
 
 
-@dataclass(frozen=True)
+@frozen
 class Many:
     """A last parameter that is given any number of times."""
 
     each: DataType | Kind
 
 
-@dataclass(frozen=True)
+@frozen
 class Default:
     """A parameter that may be left out."""
 
@@ -57,7 +57,7 @@ class Default:
 Parameter = DataType | Kind | Constant | Many | Default
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """The call that a Polars form is asked to compile. Failure tests can also read its `result`."""
 
@@ -87,7 +87,7 @@ def _no_result(site: Site, *operands: pl.Expr) -> pl.Expr:
     return reduce(operator.and_, (x.is_not_null() for x in operands), site.result.is_null())
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     """A way for a row to fail.
 
@@ -107,7 +107,7 @@ class Failure:
         return NO_RESULT if self.sql is NO_SQL and self.when is _no_result else self.sql
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """One overload of a function, and what a plan's `Call` refers to.
 
@@ -145,7 +145,7 @@ class Form:
         return self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class Rewrite:
     """An overload that stands for another expression, which `into` builds from the arguments."""
 

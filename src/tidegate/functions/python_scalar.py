@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, get_args, get_origin
 
 from tidegate.diagnostics import Mistakes, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.definition import ScalarFunction
 from tidegate.functions.forms import ANY, Failure, Form, Rewrite, Site
 from tidegate.functions.lazy import pl, polars_types
@@ -29,7 +29,7 @@ _Outcome = tuple["pl.Series", "pl.Series"]
 """Each row's result, and each row's cause of failure."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Slot:
     """A parameter or the result. A bare `pl.Series` has no type: it takes any column."""
 
@@ -111,7 +111,7 @@ def _signature(fn: Callable[..., Any], name: str) -> tuple[dict[str, _Slot], int
     return parameters, sum(parameter.default is parameter.empty for parameter in given), result
 
 
-@dataclass(frozen=True)
+@frozen
 class _PythonFunction:
     fn: Callable[..., Any]
     name: str

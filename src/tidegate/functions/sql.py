@@ -10,9 +10,9 @@ A form has exactly the type of its call, and raises no error, whatever a row hol
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import DataType
 from tidegate.plan.windows import Frame
@@ -21,7 +21,7 @@ Template = str | Callable[..., str | None]
 _FAR = 2**30 - 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Sql:
     both: Template | None = None
     spark: Template | None = None

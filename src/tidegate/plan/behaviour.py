@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Protocol
+
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +28,7 @@ def sampled_field(place: int) -> str:
     return f"sampled{place}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Activations:
     """Calls of one contract's method, in order. Frames hold column values, not the user's objects.
 
@@ -48,7 +50,7 @@ class Activations:
     """For each device that it may command: the `id` and attributes of those known by now."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Reactions:
     """What some activations gave, in order. Each frame has their indexes in `activation`."""
 

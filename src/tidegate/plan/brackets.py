@@ -1,14 +1,13 @@
 """The policies of a bracket window. Lengths of time are in microseconds."""
 
-from dataclasses import dataclass
-
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.windows import Hop
 
 MAX_TUPLES = 10**15
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuples:
     """So many rows. With `where`, only those count in which that column is true."""
 
@@ -21,7 +20,7 @@ class Tuples:
             raise mistake("bad-window", message, hint="write it as in 5 TUPLES")
 
 
-@dataclass(frozen=True)
+@frozen
 class Period:
     length: int
 
@@ -31,7 +30,7 @@ class Period:
         return Hop(self.length, self.length)
 
 
-@dataclass(frozen=True)
+@frozen
 class OnField:
     """The rows whose `column` is less than `length` behind the greatest so far."""
 

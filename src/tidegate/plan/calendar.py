@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.identity import Term
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
@@ -26,7 +27,7 @@ _SHORTHANDS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Hours(Term):
     """`edges` say where in a week from Monday it opens (True) and closes, in microseconds."""
 

@@ -7,11 +7,12 @@ casts. AND, OR and CASE are nodes of their own, since they can hide the failure 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.identity import Term, digest
 from tidegate.plan.types import BOOLEAN, DataType
 
@@ -28,7 +29,7 @@ class Function(Protocol):
         ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Computation(Term):
     """A term that is made of expressions."""
 
@@ -57,7 +58,7 @@ class Computation(Term):
         return replace(self, **changed)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Expression(Computation):
     if TYPE_CHECKING:
 
@@ -72,7 +73,7 @@ class Expression(Computation):
         return self.map_operands(lambda operand: operand.substitute(columns))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Column(Expression):
     name: str
     type: DataType
@@ -92,7 +93,7 @@ def _column_id(name: str, type_: DataType) -> str:
     return digest(Column(name, type_))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Literal(Expression):
     """A constant, as its Python value: an aware `datetime`, a `timedelta`, a `Decimal`..."""
 
@@ -100,7 +101,7 @@ class Literal(Expression):
     type: DataType
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Call(Expression):
     """A scalar function, an operator or a cast. Functions build these, and check the arguments."""
 
@@ -114,7 +115,7 @@ class Call(Expression):
         return self.fallible
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Connective(Expression):
     terms: tuple[Expression, ...]
 
@@ -127,17 +128,17 @@ class Connective(Expression):
         return BOOLEAN
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class And(Connective):
     pass
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Or(Connective):
     pass
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Case(Expression):
     branches: tuple[tuple[Expression, Expression], ...]
     otherwise: Expression
@@ -158,7 +159,7 @@ class Case(Expression):
         return self.otherwise.type
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AggregateCall(Computation):
     """A function of many rows, for a group or a frame. `options` are its constant arguments."""
 

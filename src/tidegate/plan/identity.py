@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from functools import cache, cached_property
 from hashlib import blake2b
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Term:
     """An immutable part of a plan, equal to any other that computes the same.
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 
 MAX_DECIMAL_DIGITS = 38
 
 
-@dataclass(frozen=True)
+@frozen
 class Primitive:
     name: str
 
@@ -19,7 +19,7 @@ class Primitive:
         return self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class DecimalType:
     precision: int
     scale: int
@@ -36,7 +36,7 @@ class DecimalType:
         return f"DECIMAL({self.precision}, {self.scale})"
 
 
-@dataclass(frozen=True)
+@frozen
 class ArrayType:
     element: DataType
 
@@ -44,7 +44,7 @@ class ArrayType:
         return f"ARRAY<{self.element}>"
 
 
-@dataclass(frozen=True)
+@frozen
 class StructType:
     fields: Schema
 
@@ -89,7 +89,7 @@ def leaves(type_: DataType) -> set[DataType]:
     return {type_}
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     name: str
     type: DataType
@@ -98,7 +98,7 @@ class Field:
         return f"{self.name} {self.type}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Schema:
     """Ordered fields with distinct names."""
 

@@ -1,11 +1,11 @@
 """The shapes of windows and frames. Lengths of time are in microseconds."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 
 MILLISECOND = 1_000
 SECOND = 1_000 * MILLISECOND
@@ -30,7 +30,7 @@ def _require_length(what: str, length: int) -> None:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Regular:
     """Windows on a fixed grid: one ends at `offset + size` plus each multiple of `step`."""
 
@@ -67,12 +67,12 @@ class Regular:
         return self.offset - shift // timedelta(microseconds=1) % HOUR
 
 
-@dataclass(frozen=True)
+@frozen
 class Hop(Regular):
     """Windows of one size that start every `step`. They tumble where the two are equal."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Cumulate(Regular):
     """Windows that start together every `size`, and end one `step` after another."""
 
@@ -86,22 +86,22 @@ class Cumulate(Regular):
             )
 
 
-@dataclass(frozen=True)
+@frozen
 class Monthly(Regular):
     """Windows whose `size` counts calendar months, each as one `MONTH`, from January 1970."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MonthlyHop(Monthly, Hop):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class MonthlyCumulate(Monthly, Cumulate):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Timetabled:
     """The periods that a table lists."""
 
@@ -109,7 +109,7 @@ class Timetabled:
     """The id of its node, as that was written."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Session:
     gap: int
     keys: tuple[str, ...] = ()
@@ -121,7 +121,7 @@ class Session:
 WindowShape = Hop | Cumulate | Session
 
 
-@dataclass(frozen=True)
+@frozen
 class WindowColumns:
     """The columns of a stream that say which window a row belongs to, where it still has them."""
 
@@ -131,7 +131,7 @@ class WindowColumns:
     time: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     """The rows that an OVER function sees, as offsets from the current row; None is unbounded.
 

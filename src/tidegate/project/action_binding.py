@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from tidegate.catalog.design_types import Member, column_type
 from tidegate.catalog.devices import ID, Device, Method
 from tidegate.connectors import OutputSettings
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.types import (
     BLOB,
     INTERVAL,
@@ -55,7 +56,7 @@ _KEPT_FROM_A_ROW = ("action_id", "args", "attributes")
 """The only ones that the columns of a whole row leave alone."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Named:
     """A value that a template can name: a column of a command, or a member of one."""
 
@@ -64,7 +65,7 @@ class Named:
     member: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Confirmation:
     """`when` reads a row of `stream` and the command's `fields`. `within` is in microseconds."""
 
@@ -77,7 +78,7 @@ class Confirmation:
     retries: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Rate:
     """At most `count` commands to one target in any `period` microseconds."""
 
@@ -86,7 +87,7 @@ class Rate:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ActionBinding:
     """It has `settings`, a `function` or a `program`; with none it reaches nothing."""
 

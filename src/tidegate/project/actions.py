@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tidegate.catalog import Catalog
@@ -14,6 +14,7 @@ from tidegate.connectors.settings import OutputSettings, seconds
 from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.payloads import Payloads, field_named, placeholders
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Literal
 from tidegate.project.action_binding import DEFAULT_EXPIRY, ActionBinding, schema_of, values_of
 from tidegate.project.action_checks import check_program, wanted_by
@@ -82,7 +83,7 @@ def require_bound(program: Program) -> None:
     mistakes.raise_any()
 
 
-@dataclass(frozen=True)
+@frozen
 class _Binder:
     catalog: Catalog
     secrets: Secrets

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.flow import FLOW_SUFFIX
 
 SETTINGS_FILE = "tidegate.toml"
@@ -20,7 +20,7 @@ DRAFTS: ContextVar[Mapping[Path, str | None]] = ContextVar("drafts", default=Map
 """Texts that stand in for what is on the disk. None leaves a file out of its project."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ProjectFiles:
     texts: tuple[Path, ...]
     """Its designs, its SQL and its flows."""

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.lang.flow.places import Spelt
 from tidegate.plan.names import spelling
 from tidegate.project.toml_places import KeyPath
 
 
-@dataclass(frozen=True)
+@frozen
 class Layer:
     values: Mapping[str, Any]
     base: Path = Path()

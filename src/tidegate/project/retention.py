@@ -1,11 +1,12 @@
 """`retain`: how long history is kept, overall and for a stream."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
+from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 from tidegate.project.layers import Layer
 
@@ -13,7 +14,7 @@ _DEFAULT = "default"
 _FOREVER = "forever"
 
 
-@dataclass(frozen=True)
+@frozen
 class Retention:
     """Lengths are in microseconds, and None is for ever."""
 

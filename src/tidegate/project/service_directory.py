@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.connectors.settings import seconds
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.connectors.calls import Caller, ServiceSettings
@@ -21,7 +22,7 @@ ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9*._-]+)(:(?:\d+|\*))?", re.I
 _PLAIN_URL = re.compile(r"([a-z][a-z0-9+.-]*://[a-z0-9._-]+(?::\d+)?)(?:/[\w./~%=?&:+-]*)?", re.I)
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceBinding:
     """One table of `[services]`. With no `open`, it only sets limits or allows URLs."""
 
@@ -45,7 +46,7 @@ class ServiceBinding:
         return None
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceDirectory:
     tables: Mapping[str, ServiceBinding] = field(default_factory=dict)
     """By the name of a service, a pattern of names or an interface, in lower case."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tidegate.connectors.calls import ServiceSettings
@@ -11,6 +11,7 @@ from tidegate.connectors.functions import FunctionCaller
 from tidegate.connectors.programs import check_command
 from tidegate.connectors.registry import service_kind
 from tidegate.diagnostics import Mistakes, mistake
+from tidegate.frozen import frozen
 from tidegate.project.action_settings import MEANS, means_of
 from tidegate.project.layers import Layer, Stack, Table, deciding, merged, sifted
 from tidegate.project.service_directory import LIMITS, ORIGIN, ServiceBinding, ServiceDirectory
@@ -55,7 +56,7 @@ def bind_services(
     return ServiceDirectory(bound, implied)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Binder:
     secrets: Secrets
     python: PythonFiles

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from tidegate.catalog.devices import ID, instances_input
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.layers import Layer, Table
@@ -21,7 +22,7 @@ from tidegate.project.toml_places import KeyPath, place_of_key
 _KEYS = ("timezone", "params", "inputs", "outputs", "devices", "actions", "services", "retain")
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     """The top of the file, or one profile."""
 

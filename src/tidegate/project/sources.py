@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -17,6 +17,7 @@ from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import input_model, is_unset, scheme_of, source_connector
 from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.formats.settings import format_named_by
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 from tidegate.project.layers import Layer, Stack, deciding, merged
 from tidegate.project.secrets import UNSET, Secrets, unset_variable
@@ -32,14 +33,14 @@ _DATABASES = (*_SERVERS, "sqlite")
 Listener: TypeAlias = Callable[["InputSource"], Sequence[Messages]]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class InMemory:
     """A frame or a list of dicts, in the place of a URL."""
 
     data: object
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ByHand:
     """In the place of a URL: a live input to which a test gives its messages."""
 
@@ -251,7 +252,7 @@ def _has_a_connector(values: Mapping[str, Any]) -> bool:
     return bool(values.get("follow")) or (isinstance(url, str) and scheme_of(url) != "file")
 
 
-@dataclass(frozen=True)
+@frozen
 class _MemoryReader:
     data: object
     name: str

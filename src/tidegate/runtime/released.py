@@ -1,14 +1,15 @@
 """What one round of a live run gives to the world."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import polars as pl
 
+from tidegate.frozen import frozen
 from tidegate.storage.outbox_notes import Notes
 
 
-@dataclass(frozen=True)
+@frozen
 class Released:
     end: int
     """The journal position after the round."""

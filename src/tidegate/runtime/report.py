@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from tidegate.frozen import frozen
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -32,7 +34,7 @@ class Counts:
         return Counts(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
-@dataclass(frozen=True)
+@frozen
 class Cause:
     """Why one row went to the stream `rejected` or `late`."""
 
@@ -90,7 +92,7 @@ def _counted(values: pl.Series) -> dict[str, int]:
     return counts
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     inputs: dict[str, Counts] = field(default_factory=dict)
     outputs: dict[str, int] = field(default_factory=dict)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 import polars as pl
 
 from tidegate.diagnostics import RunError
+from tidegate.frozen import frozen
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.snapshots import read_snapshot, write_snapshot
@@ -15,7 +16,7 @@ from tidegate.storage.snapshots import read_snapshot, write_snapshot
 _ABOUT = "checkpoint"
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkpoint:
     position: int
     parts: Mapping[str, pl.DataFrame]

@@ -6,7 +6,6 @@ It needs no sync of its own: whatever a power cut takes from it, the journal giv
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from tidegate.columnar.frames import end_to_end
+from tidegate.frozen import frozen
 from tidegate.storage import disk
 from tidegate.storage.outbox_database import Database
 from tidegate.storage.outbox_notes import OUTBOX_TABLES, Notes
@@ -34,7 +34,7 @@ class Lane(NamedTuple):
     name: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Waiting:
     first: int
     rows: pl.DataFrame

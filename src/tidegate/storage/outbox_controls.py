@@ -3,9 +3,10 @@
 They are in a file of their own, which any process may change while a run goes on.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from pathlib import Path
 
+from tidegate.frozen import frozen
 from tidegate.storage.outbox_database import Database
 
 CONTROLS_FILE = "controls.sqlite"
@@ -19,7 +20,7 @@ _TABLES = """
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Hold:
     """`target` is a device or one of its instances. Instants are in microseconds."""
 
@@ -29,7 +30,7 @@ class Hold:
     reason: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Shelf:
     """One key of an alarm, which is to trouble nobody for a time. With no `per`, it is empty."""
 

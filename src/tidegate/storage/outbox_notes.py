@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tidegate.frozen import frozen
 from tidegate.storage.outbox_database import Database
 
 OUTBOX_FILE = "outbox.sqlite"
@@ -21,7 +21,7 @@ RAISED = "raised "
 """With an alarm's name after it, the kind of the notes of its raised keys."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Notes:
     """Changes to the notes of one kind. None removes one, and `whole` all that are not given."""
 

@@ -2,19 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from tidegate.connectors.databases.settings import TableInput
 from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.tables import Row, quoted
 from tidegate.diagnostics import did_you_mean
+from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 from tidegate.plan.types import DataType
 
 _LISTED = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Relation:
     """A table, a view or a query."""
 

@@ -4,10 +4,10 @@ import json
 import time
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from tidegate.connectors.live import TAIL_BYTES, TAIL_MESSAGES, Resume
 from tidegate.connectors.receiving import saved_in
+from tidegate.frozen import frozen
 
 _MOST_MARKS = 100
 
@@ -67,7 +67,7 @@ class Progress:
         return json.dumps({"of": self._subject} | state, separators=(",", ":"))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Mark:
     highest: object
     due: float

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Collection, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -19,6 +18,7 @@ from tidegate.formats.decoder import Decoder
 from tidegate.formats.frames import FrameBatch
 from tidegate.formats.pipeline import decode_deciding
 from tidegate.formats.sampling import infer_schema
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import Schema
 
@@ -26,7 +26,7 @@ MOST_ROWS = 2_000_000
 _DATED = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Snapshot:
     schema: Schema
     texts: pl.DataFrame
@@ -35,7 +35,7 @@ class _Snapshot:
         return isinstance(other, _Snapshot) and self.texts.equals(other.texts)
 
 
-@dataclass(frozen=True)
+@frozen
 class _TableBatch(FrameBatch):
     schema: Schema | None = None
 

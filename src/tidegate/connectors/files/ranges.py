@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeGuard
@@ -18,11 +18,12 @@ from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.pipeline import Batches
 from tidegate.formats.records import Batch
 from tidegate.formats.text import text_batches
+from tidegate.frozen import frozen
 
 _LineBatch = JsonBatch | CsvBatch | BareBatch
 
 
-@dataclass(frozen=True)
+@frozen
 class FileRange:
     """The records that start after `start` bytes, up to `stop`. With None it goes to the end."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,12 +14,13 @@ from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.listening import listen
 from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.tls import certificate_paths
+from tidegate.frozen import frozen
 
 MAX_CONNECTIONS = 1024
 _CLOSING_TIME = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     method: str
     path: str
@@ -29,7 +29,7 @@ class Request:
     query: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     status: int
     text: str = ""

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
@@ -15,6 +14,7 @@ from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.sending import ConnectedSink, seconds_left
 from tidegate.connectors.settings import seconds
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 _NEVER_TAKEN = (
@@ -26,7 +26,7 @@ _TURN = 0.1
 _BY_KEY = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class _Link:
     producer: Producer
     clients: Clients

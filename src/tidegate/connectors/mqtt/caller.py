@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import cycle
 
 import mqtt5
@@ -22,13 +22,14 @@ from tidegate.connectors.mqtt.settings import MqttService
 from tidegate.connectors.mqtt.wire import Wire
 from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.connectors.settings import seconds
+from tidegate.frozen import frozen
 
 _IDLE = 3600.0
 _LONGEST_TOPIC = 65_535
 _FRAMING = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class _Call:
     topic: str
     payload: bytes

@@ -2,7 +2,6 @@
 
 import socket
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import mqtt5
@@ -16,6 +15,7 @@ from tidegate.connectors.mqtt.version5 import Version5
 from tidegate.connectors.mqtt.wire import Wire
 from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
+from tidegate.frozen import frozen
 
 _DENIALS = {
     "BAD_USER_NAME_OR_PASSWORD": "check `username` and `password`",
@@ -25,7 +25,7 @@ _DENIALS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     wire: Wire
     terms: mqtt5.ConnAckPacket

@@ -1,12 +1,12 @@
 """The file that goes with each row's notification."""
 
 import logging
-from dataclasses import dataclass
 
 import polars as pl
 
 from tidegate.diagnostics import mistake
 from tidegate.formats.payloads import field_named
+from tidegate.frozen import frozen
 from tidegate.plan.types import BLOB, STRING, Schema
 
 _SIGNATURES = {
@@ -20,7 +20,7 @@ _UNKNOWN = ("application/octet-stream", "bin")
 log = logging.getLogger("tidegate")
 
 
-@dataclass(frozen=True)
+@frozen
 class Attachment:
     name: str
     media_type: str

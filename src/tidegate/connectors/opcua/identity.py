@@ -4,7 +4,6 @@ import os
 import socket
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from asyncua.crypto import cert_gen
@@ -14,12 +13,13 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 
 _PEM = b"-----BEGIN"
 _DAYS = 20 * 365
 
 
-@dataclass(frozen=True)
+@frozen
 class Identity:
     certificates: list[x509.Certificate]
     """Its own, and then those that have signed it."""

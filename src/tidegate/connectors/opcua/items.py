@@ -1,18 +1,17 @@
 """The variables that an input's settings ask for."""
 
-from dataclasses import dataclass
-
 from asyncua import ua
 
 from tidegate.connectors.opcua.names import NodeName
 from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.space import Space
 from tidegate.connectors.receiving import DeniedError
+from tidegate.frozen import frozen
 
 MOST_NODES = 200_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     instance: str | None
     column: str

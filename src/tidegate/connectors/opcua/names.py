@@ -1,13 +1,15 @@
 """How a setting names a node: by its id, or by its path from the folder Objects."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from tidegate.frozen import frozen
 
 ID = "{id}"
 _NODE_ID = re.compile(r"(?:ns=(\d{1,5});|nsu=([^;]+);)?([isgb]=.+)", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeName:
     parts: tuple[str, ...]
     """The levels of a path, or an identifier such as `s=Speed`."""

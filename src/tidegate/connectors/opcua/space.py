@@ -1,13 +1,13 @@
 """Finding nodes among those that a server has."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from asyncua import ua
 
 from tidegate.connectors.opcua.names import NodeName
 from tidegate.connectors.opcua.session import Session
 from tidegate.diagnostics import did_you_mean
+from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 
 _OBJECTS = ua.NodeId(ua.Int32(ua.ObjectIds.ObjectsFolder))
@@ -15,7 +15,7 @@ _PROPERTY = ua.NodeId(ua.Int32(ua.ObjectIds.HasProperty))
 _CLASSES = ua.NodeClass.Object | ua.NodeClass.Variable | ua.NodeClass.Method
 
 
-@dataclass(frozen=True)
+@frozen
 class Child:
     name: str
     node: ua.NodeId

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from tidegate.catalog import Catalog
 from tidegate.catalog.design_types import DesignType, ListOf
@@ -14,6 +13,7 @@ from tidegate.connectors.sim.signals import members_of
 from tidegate.connectors.sim.typical import words_of
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.builder.streaming import OPERATION
 from tidegate.plan.windows import SECOND
@@ -22,7 +22,7 @@ _USUAL_PERIOD = 10 * SECOND
 _NOT_A_LABEL = "state|status|mode|time|message|note"
 
 
-@dataclass(frozen=True)
+@frozen
 class Blueprint:
     stream: str
     time: str | None

@@ -5,18 +5,18 @@ So a reading is the same at any speed, after a restart, and whatever else is sim
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints
+from tidegate.frozen import frozen
 
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@frozen
 class Chance:
     seed: int
 

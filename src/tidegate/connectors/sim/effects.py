@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from tidegate.columnar.arrays import Ints, Mask
 from tidegate.connectors.sim.fleet import Fleet
 from tidegate.connectors.sim.typical import words_of
 from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.plan import types
 
 _Value = TypeVar("_Value")
@@ -25,7 +25,7 @@ _SHIFT = re.compile(r"([+-])\s*([0-9]+(?:\.[0-9]+)?)?\s*\*?\s*(?:\{(\w+)\})?")
 _ARGUMENT = re.compile(r"\{(\w+)\}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     device: str
     method: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -17,6 +17,7 @@ from tidegate.connectors.sim.settings import Signal
 from tidegate.connectors.sim.typical import typical
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.series import lists_of
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT, polars_type
 from tidegate.plan.windows import DAY, HOUR, SECOND
@@ -26,7 +27,7 @@ _NAMES = 10_000
 _FIRST_COUNT = int(datetime(2020, 1, 1, tzinfo=UTC).timestamp()) * SECOND
 
 
-@dataclass(frozen=True)
+@frozen
 class Reports:
     """Some instances, each at an instant. Those of one group, such as a room, move alike."""
 
@@ -35,7 +36,7 @@ class Reports:
     times: Ints
 
 
-@dataclass(frozen=True)
+@frozen
 class Signals:
     stream: str
     given: Mapping[str, Signal]

@@ -1,7 +1,6 @@
 """The settings of `upnp://ADDRESS/TYPE`."""
 
 import re
-from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import Self
 
@@ -18,6 +17,7 @@ from tidegate.connectors.settings import (
     seconds,
 )
 from tidegate.formats.settings import Settings
+from tidegate.frozen import frozen
 
 _URL = re.compile(r"upnp://([^:/]*)(?::(\d{1,5}))?(?:/([\w:.-]*))?", re.IGNORECASE | re.ASCII)
 _TYPE = re.compile(
@@ -27,7 +27,7 @@ _SSDP_PORT = 1900
 _SHORTEST_POLL = 0.1
 
 
-@dataclass(frozen=True)
+@frozen
 class Network:
     address: str
     """This machine's own on it. With 0.0.0.0 the system chooses."""
@@ -37,7 +37,7 @@ class Network:
         return f"{self.address}:{self.port}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Kind:
     """A type of device or of service: its URN, the name in that, or nothing for any."""
 

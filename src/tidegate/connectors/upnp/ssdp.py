@@ -6,7 +6,6 @@ import socket
 import sys
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 import httpx
 from aiohttp.http_exceptions import HttpProcessingError
@@ -19,6 +18,7 @@ from async_upnp_client.ssdp import (
 )
 
 from tidegate.connectors.upnp.settings import Network
+from tidegate.frozen import frozen
 
 ANSWER_TIME = 1
 """How many seconds devices are told to spread their answers over."""
@@ -28,7 +28,7 @@ _USUAL_AGE = 1800
 _IP_MULTICAST_ALL = 49
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     udn: str
     type: str

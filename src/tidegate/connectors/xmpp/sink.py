@@ -6,7 +6,6 @@ import re
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from slixmpp import JID, ClientXMPP, InvalidJID, Message
 from slixmpp.exceptions import IqError, IqTimeout
@@ -22,6 +21,7 @@ from tidegate.connectors.xmpp import XmppOutput
 from tidegate.connectors.xmpp.files import Uploads, embed, link
 from tidegate.connectors.xmpp.recipients import Recipients, jid_of
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -38,7 +38,7 @@ _FAILURES = {
 logging.getLogger("slixmpp").addHandler(logging.NullHandler())
 
 
-@dataclass(frozen=True)
+@frozen
 class _Letter:
     id: str
     recipients: Sequence[JID]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import PurePath
 
 from tidegate.diagnostics import Span
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.expressions import Printer
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node, SortKey
 
@@ -17,7 +18,7 @@ _WIDTH = 100
 quoted = FLINK.identifier
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     """A node's columns, and any that later steps need for its `window` or its `order`."""
 

@@ -1,7 +1,7 @@
 """One node's query while it is written: its stages, its failures and its hidden columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from tidegate.dialects.dialect import SPARK
@@ -19,6 +19,7 @@ from tidegate.dialects.spark.views import (
     Stage,
     View,
 )
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node, SortKey
 from tidegate.plan.windows import MILLISECOND
@@ -26,7 +27,7 @@ from tidegate.plan.windows import MILLISECOND
 _PLACE = HIDDEN + "place"
 
 
-@dataclass(frozen=True)
+@frozen
 class Kept:
     """What to select beside a node's columns, so that the result still has its order."""
 

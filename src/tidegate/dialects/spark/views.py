@@ -1,9 +1,9 @@
 """What one step hands to the next: a view, and the order of its rows."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from tidegate.dialects.spark.text import with_stages
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import SortKey
 
 HIDDEN = "_tg_"
@@ -21,7 +21,7 @@ FAILED = "TIDEGATE_STEP_FAILED "
 """In an error's message, comes before the id of the node that failed on a row."""
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     """A node's columns, those that `order` needs, and those that are `carried` beside each row."""
 
@@ -30,7 +30,7 @@ class View:
     carried: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     """A query that later ones read by name, less any rows that it `diverts` with a `CAUSE`."""
 
@@ -39,7 +39,7 @@ class Stage:
     diverts: Literal["rejected", "late"] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     stages: tuple[Stage, ...]
     result: str
@@ -54,7 +54,7 @@ class Query:
         return View(name, self.order, self.carried)
 
 
-@dataclass(frozen=True)
+@frozen
 class Manner:
     """How a query is to be written. The defaults are the engine's."""
 

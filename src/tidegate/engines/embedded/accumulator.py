@@ -1,7 +1,6 @@
 """Computes a set of aggregate calls, for groups and for frames alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from tidegate.columnar.frames import first_cause
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.groups import group_rows, key_frame
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.forms import Folded, Form, Operands, Whole
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
@@ -32,7 +32,7 @@ _SHARED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Measure:
     """One aggregate call, and the columns in which it is worked out."""
 

@@ -1,7 +1,6 @@
 """What steps hand to one another."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers, is_ascending
 from tidegate.columnar.frames import stacked, taken, with_arrays, without
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
+from tidegate.frozen import frozen
 
 HIDDEN = "\x1f"
 """Starts the name of each column that the engine adds for itself."""
@@ -25,7 +25,7 @@ WEIGHT, AT, TURN, ROW = CHANGE_COLUMNS
 that instant it is in, and a number that tells equal rows apart. A deletion repeats its row."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """The rows of one round, if there were any, and how far time had moved after them."""
 

@@ -1,7 +1,6 @@
 """Where rows enter the engine, and meet their watermark."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, MET, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Number
+from tidegate.frozen import frozen
 from tidegate.plan.windows import HOUR, MILLISECOND
 
 SORTED_DELAY = 2 * MILLISECOND
@@ -23,7 +23,7 @@ def too_far_ahead(time_column: str) -> str:
     return f"`{time_column}` is over an hour ahead of the clock"
 
 
-@dataclass(frozen=True)
+@frozen
 class Feed:
     """One source of a stream, whose watermark is its greatest time less `delay` microseconds."""
 

@@ -1,7 +1,6 @@
 """Folds columns of states: by group, and over ranges of rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers, offsets
 from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, without
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.plan.polars_types import INSTANT
 
@@ -22,7 +22,7 @@ _GROUP = HIDDEN + "group"
 Table = TypeVar("Table", pl.DataFrame, NDArray[Any])
 
 
-@dataclass(frozen=True)
+@frozen
 class Strand:
     """A fold, and the columns of the state that one row starts it from."""
 

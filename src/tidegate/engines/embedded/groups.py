@@ -1,7 +1,6 @@
 """Brings rows with equal keys together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +10,14 @@ from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners
 from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.sorting import ascending, sort_order
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import SortKey
 
 _ODD_MULTIPLIER = 0x5851F42D4C957F2D
 _HASH = HIDDEN + "hash"
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     """Rows by key. Within a group they keep their order; the order of groups means nothing."""
 

@@ -1,7 +1,7 @@
 """What a round of input gave: results, and the rows that steps set aside."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import polars as pl
@@ -9,10 +9,11 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, WEIGHT
+from tidegate.frozen import frozen
 from tidegate.functions.spelling import rows_as_json
 
 
-@dataclass(frozen=True)
+@frozen
 class Failures:
     """Input rows on which an expression failed, by their index among the rows given."""
 
@@ -20,7 +21,7 @@ class Failures:
     reasons: pl.Series
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     """`late` and `rejected` are by feed. `failed` holds computed rows, which no feed can claim."""
 

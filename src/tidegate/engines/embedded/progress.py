@@ -6,18 +6,18 @@ batched, so neither does the order in which a union or a join takes its inputs.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from tidegate.columnar.arrays import Ints
+from tidegate.frozen import frozen
 
 NO_WATERMARK = -(2**62)
 END_OF_TIME = 2**62
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     """A watermark after one round of input.
 

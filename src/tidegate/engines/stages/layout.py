@@ -1,14 +1,14 @@
 """Cuts a plan into stages, between which rows are shuffled."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from tidegate.engines.stages.partitioning import Anywhere, Spread, Whole, spread
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Aggregate, Node, Plan, Scan, Union, Window
 
 
-@dataclass(frozen=True)
+@frozen
 class Port:
     """Where a stage takes the rows of a node."""
 
@@ -18,7 +18,7 @@ class Port:
     spread: Spread
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     """Steps that run together, once for each key group. It reads only stages of lower levels."""
 

@@ -1,14 +1,15 @@
 """Moves a WATERMARK on a computed column into its input, which is where Flink has them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.dialects.flink.views import unused
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node, Plan, Project, Retime, Scan
 from tidegate.plan.types import TIMESTAMP, Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class ComputedTime:
     column: str
     value: Expression

@@ -1,12 +1,11 @@
 """Converts the text of a field, since Flink's own readers take 21.5 for 21 and `yes` for false."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.expressions import Printer
 from tidegate.formats.settings import EPOCH_UNITS
+from tidegate.frozen import frozen
 from tidegate.functions.casts import cast
 from tidegate.functions.literals import text
 from tidegate.functions.sql_texts import NUMBER
@@ -24,7 +23,7 @@ _WHOLE = r"[-+]?[0-9]+(?:\.0*)?"
 _NATIVE_LEAVES = {types.STRING, types.DOUBLE, types.BOOLEAN, types.INT, types.BIGINT}
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversion:
     sql: str
     """Gives NULL for a text that it cannot read."""

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.connectors.files.paths import local_path
@@ -10,6 +9,7 @@ from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.export.addresses import Addresses
 from tidegate.export.exporting import is_export
+from tidegate.frozen import frozen
 from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.program import STANDARD_STREAM, Program
 from tidegate.project.project import Project
@@ -19,7 +19,7 @@ FOLDER = ".project"
 """Hidden, so that an export inside its own project does not become a part of it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Carried:
     files: dict[str, str]
     paths: list[str]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from tidegate.dialects.spark.text import indented
 from tidegate.export.python_text import INDENT, literal
+from tidegate.frozen import frozen
 
 _WIDTH = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     """Items between brackets, on one line if they fit."""
 

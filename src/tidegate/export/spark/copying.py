@@ -3,10 +3,11 @@
 import ast
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
+
+from tidegate.frozen import frozen
 
 _SUPPORT = Path(__file__).with_name("support")
 _MODULES = [
@@ -20,7 +21,7 @@ _MODULES = [
 """Each after those that it imports."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Definition:
     name: str
     text: str

@@ -1,7 +1,6 @@
 """Divides a plan between Spark's own steps and Tidegate's, and says what each view must carry."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Diagnostic
 from tidegate.dialects.dialect import SPARK
@@ -9,11 +8,12 @@ from tidegate.dialects.spark.lateness import heeds_watermark, passes_watermark
 from tidegate.dialects.spark.live import sources_of
 from tidegate.dialects.spark.ties import inherits_order, reads_order
 from tidegate.export.sampling import has_rows_behind
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node, Plan, Retime, Scan, Window
 from tidegate.project.program import Binding
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     nodes: Sequence[Node]
     """Those whose rows are needed, each after those that it reads."""

@@ -1,9 +1,11 @@
 """How an input writes its numbers and times."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Notation:
     """The marks inside numbers. One that is None is not known."""
 
@@ -13,7 +15,7 @@ class Notation:
     """Whether numbers may have a decimal comma or grouped digits at all."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Style:
     zone: str
     time_format: str | None = None

@@ -4,12 +4,12 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tidegate.formats.blocks import NOT_UTF8
 from tidegate.formats.conversion.style import Notation
 from tidegate.formats.limits import unreadable
 from tidegate.formats.settings import CsvReading
+from tidegate.frozen import frozen
 
 DELIMITERS = "\t;|,"
 _SAMPLE_BYTES = 1 << 18
@@ -21,7 +21,7 @@ _DECIMAL = re.compile(r"[-+]?(?:0|[0-9]{4,})([.,])[0-9]+|[-+]?[0-9]+([.,])(?:[0-
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})+(?!\1)([.,])[0-9]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     delimiter: str
     names: tuple[str, ...]
@@ -35,7 +35,7 @@ class Dialect:
     """Whether spaces around the delimiters are only layout."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Row:
     fields: list[str]
     first_line: int

@@ -1,7 +1,7 @@
 """A block of delimited records."""
 
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -25,6 +25,7 @@ from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_where
 from tidegate.formats.settings import CsvReading
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
@@ -121,7 +122,7 @@ class _Fields:
         return marked
 
 
-@dataclass(frozen=True)
+@frozen
 class CsvBatch:
     block: Block
     dialect: Dialect

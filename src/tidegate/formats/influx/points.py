@@ -1,6 +1,5 @@
 """A block of line protocol. A point is a row: `ts`, `measurement`, and its tags and fields."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from tidegate.formats.blocks import NOT_UTF8, START, Block, Indexes
 from tidegate.formats.influx import grammar
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import items_of, nulls
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.types import Schema
@@ -47,7 +47,7 @@ def measurement_of(text: pl.Expr) -> pl.Expr:
     return _unescaped(text.str.strip_chars_start(" \t").str.extract(f"^{grammar.NAME}", 0), ", ")
 
 
-@dataclass(frozen=True)
+@frozen
 class PointBatch:
     block: Block
     message_starts: Indexes | None = None

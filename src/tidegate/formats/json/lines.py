@@ -15,6 +15,7 @@ from tidegate.formats.json.objects import Record, pick
 from tidegate.formats.json.shapes import Lines, shape_of
 from tidegate.formats.records import Records, Request, Source
 from tidegate.formats.series import causes_at
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 FEWEST_LINES_TOGETHER = 200
@@ -38,7 +39,7 @@ class _Parsed:
         self.records.append({} if isinstance(record, str) else record)
 
 
-@dataclass(frozen=True)
+@frozen
 class JsonBatch:
     block: Block
     is_senml: bool = False

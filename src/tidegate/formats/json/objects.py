@@ -1,20 +1,20 @@
 """The reader of last resort, and the definition of the others: one parsed object at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
 from tidegate.formats.conversion.objects import member, text_column
 from tidegate.formats.inference import infer_objects
 from tidegate.formats.records import Request, Source
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, Schema, StructType
 
 Record = dict[str, object]
 
 
-@dataclass(frozen=True)
+@frozen
 class Picked:
     values: dict[Source, pl.Series]
     misfits: dict[int, str]

@@ -7,7 +7,6 @@ proved is left to the general readers, so a shape can make a line faster but nev
 """
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -20,6 +19,7 @@ from tidegate.formats.conversion.objects import MisfitError, Number, member, par
 from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.records import Request, Source
 from tidegate.formats.series import lists_of, nulls, only_where
+from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType
 
@@ -76,7 +76,7 @@ class Lines:
         return np.diff(np.searchsorted(quotes, self.ends), prepend=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     literals: list[bytes]
     """The text before, between and after the values."""

@@ -1,6 +1,5 @@
 """What each reading of a counter adds, given jitter, resets, wrapping and glitches."""
 
-from dataclasses import dataclass
 from math import inf, isnan, nan
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tidegate.frozen import frozen
 from tidegate.plan.windows import SECOND
 
 JITTER = 0.1
@@ -25,7 +25,7 @@ class _After(NamedTuple):
     """Where the counter stood before a reading that may yet prove to be a glitch."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Counter:
     wraps_at: float | None
     max_rate: float | None

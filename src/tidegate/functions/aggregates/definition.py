@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from types import MappingProxyType
 from typing import Any, Literal
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates.forms import Form, Operands
 from tidegate.functions.sql import NO_SQL, Sql
 from tidegate.plan import expressions
@@ -19,7 +20,7 @@ from tidegate.plan.windows import Frame
 _NO_OPTIONS: Mapping[str, Expression] = MappingProxyType({})
 
 
-@dataclass(frozen=True)
+@frozen
 class Typed:
     """A call's arguments after conversion, and what follows from them."""
 
@@ -31,7 +32,7 @@ class Typed:
     """The frame that the function reads, whatever frame was written."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AggregateFunction:
     name: str
     signature: str

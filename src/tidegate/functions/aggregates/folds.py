@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from tidegate.frozen import frozen
 from tidegate.functions.lazy import pl
 
 
-@dataclass(frozen=True)
+@frozen
 class Fold:
     """An associative operation on states of one or more columns. All NULL is the empty state."""
 

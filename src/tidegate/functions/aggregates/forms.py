@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.lazy import pl
 from tidegate.plan.expressions import AggregateCall
@@ -18,7 +18,7 @@ Answers = tuple["pl.Series", "pl.Series"]
 """Each result, and the cause of each failure."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Operands:
     """The columns that a form can read. Where FILTER leaves a row out, its arguments are NULL.
 
@@ -42,7 +42,7 @@ class Operands:
         return dict(self.call.options).get(name)
 
 
-@dataclass(frozen=True)
+@frozen
 class Folded:
     """Each row becomes states that fold in any grouping, so only their total need be kept."""
 
@@ -57,7 +57,7 @@ class Folded:
     """Adds columns of its own to each key's readings, given which of them are new."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Whole:
     """Needs all rows of its group at once."""
 
@@ -67,7 +67,7 @@ class Whole:
     counts_rows: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Stateful:
     """Takes the rows of each partition one by one, with a state that is kept as JSON."""
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from tidegate.diagnostics import Mistakes, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed
 from tidegate.functions.aggregates.everyday import in_order
 from tidegate.functions.aggregates.forms import Answers, Form, Operands, Stateful, Whole
@@ -76,7 +76,7 @@ _AGGREGATE_EXAMPLE = "write it like `def spread(values: list[float]) -> float`"
 _STATEFUL_EXAMPLE = "write it like `def smooth(state: Level, x: float) -> float`"
 
 
-@dataclass(frozen=True)
+@frozen
 class _UserFunction:
     fn: Callable[..., Any]
     name: str
@@ -128,7 +128,7 @@ class _UserFunction:
             return answers(self.name, self.fn, calls, self.result, zone)
 
 
-@dataclass(frozen=True)
+@frozen
 class _StatefulRunner:
     user: _UserFunction
     state: type

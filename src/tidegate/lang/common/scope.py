@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.common.choices import choices
 from tidegate.lang.common.syntax import Word
 from tidegate.plan.expressions import Column, Expression
@@ -15,7 +15,7 @@ from tidegate.plan.types import Schema
 ROW_TIME = "rowtime"
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """A column under the name that the user knows. It has no value if its definition is wrong.
 
@@ -33,7 +33,7 @@ class Entry:
         return self.qualifier is not None and self.qualifier.casefold() == qualifier.key
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     """It is `incomplete` where a mistake leaves some of its columns unknown."""
 

@@ -1,10 +1,10 @@
 """Saying in plain words why the parser cannot go on."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 from tidegate.diagnostics import Diagnostic, Source, Span
+from tidegate.frozen import frozen
 from tidegate.lang.common.tokens import Lexeme
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "CASE": "END"}
@@ -26,7 +26,7 @@ _OTHER_LANGUAGES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Impasse:
     """The parser cannot take `lexemes[index]`.
 

@@ -1,11 +1,12 @@
 """From a checked context or controller to the nodes that run it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.catalog.components import Component, Contract, Origin
 from tidegate.catalog.design_types import ListOf, Structure, column_type, schema_of
 from tidegate.catalog.devices import Device
+from tidegate.frozen import frozen
 from tidegate.lang.design.components_channels import Channels, structure
 from tidegate.lang.design.context import DesignContext
 from tidegate.lang.design.polling import with_polls
@@ -29,7 +30,7 @@ from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.plan.windows import Hop
 
 
-@dataclass(frozen=True)
+@frozen
 class LoweredComponent:
     """A context's publications and the stream that users see, or a controller's requests."""
 

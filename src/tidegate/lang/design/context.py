@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.catalog.components import Component
 from tidegate.catalog.design import Unimplemented
 from tidegate.catalog.design_types import Enumeration, Member
 from tidegate.catalog.devices import Device, Method
 from tidegate.diagnostics import ProgramError, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.choices import choices
 from tidegate.lang.common.gathering import already_reported
@@ -26,7 +27,7 @@ from tidegate.plan.nodes.contexts import Recall
 from tidegate.plan.types import NULL
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """A stream as a `from` reads it. `senders` are the devices whose instances its `id`s name."""
 
@@ -37,7 +38,7 @@ class Reading:
     enumerations: Mapping[str, Enumeration]
 
 
-@dataclass(frozen=True)
+@frozen
 class Provenance:
     """What a design knows of a stream, beyond the types of its columns."""
 

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ALARMS_SCHEMA, BUILT_IN_STREAMS
 from tidegate.catalog.components import Command
 from tidegate.catalog.devices import COMPONENT, ID, Device
 from tidegate.catalog.rules import Rule
+from tidegate.frozen import frozen
 from tidegate.functions.casts import cast, converts
 from tidegate.functions.literals import text
 from tidegate.lang.design.context import DesignContext, Reading
@@ -22,7 +22,7 @@ from tidegate.plan.requests import REQUEST_SCHEMA
 from tidegate.plan.types import Field, Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class BoundRule:
     rule: Rule
     trigger: Trigger
@@ -31,7 +31,7 @@ class BoundRule:
     """Those on which it is evaluated."""
 
 
-@dataclass(frozen=True)
+@frozen
 class LoweredRules:
     alarms: Sequence[Node]
     requests: Sequence[Node]

@@ -1,9 +1,10 @@
 """Binds `with latest` and `acknowledged by`, and lays the stream that such a rule reads."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
 from tidegate.functions.literals import text
@@ -20,7 +21,7 @@ from tidegate.plan.nodes.rules import Trigger
 from tidegate.plan.types import STRING
 
 
-@dataclass(frozen=True)
+@frozen
 class Joined:
     """Another stream of a rule. Its columns have its alias in front, as in `d.open`."""
 

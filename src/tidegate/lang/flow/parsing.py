@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from tidegate.diagnostics import Mistakes, Source, did_you_mean
+from tidegate.frozen import frozen
 from tidegate.lang.common.moving import moved_to
 from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.syntax import Syntax, Unreadable, Word, only
@@ -22,7 +22,7 @@ _NAME = re.compile(r"\w(?:[\w -]{0,98}\w)?")
 _Parse = Callable[[Source], Sequence[Syntax]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Flow:
     file: FlowFile
     nodes: Sequence[FlowNode]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tidegate.diagnostics import Diagnostic, Mistakes, Span
+from tidegate.frozen import frozen
 from tidegate.lang.common.syntax import Word
 from tidegate.lang.flow.places import JsonPath, pointer
 from tidegate.lang.flow.settings import Setting
@@ -21,7 +22,7 @@ DATA: tuple[Kind, ...] = (*STREAMS, "changing")
 WINDOW_BOUNDS = (quoted("window_start"), quoted("window_end"))
 
 
-@dataclass(frozen=True)
+@frozen
 class InPort:
     name: str = "in"
     accepts: Sequence[Kind] = DATA
@@ -30,14 +31,14 @@ class InPort:
     help: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class OutPort:
     name: str = "out"
     gives: Literal["data", "action"] = "data"
     help: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     """What a node is spelt as, in each language."""
 
@@ -45,7 +46,7 @@ class Text:
     design: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeType:
     name: str
     title: str
@@ -62,7 +63,7 @@ class NodeType:
     """Whether rows that are in a window stay in it."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Wire:
     source: FlowNode
     output: OutPort

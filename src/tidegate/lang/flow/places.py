@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
 from tidegate.diagnostics import Source, Span
+from tidegate.frozen import frozen
 
 JsonPath = tuple[str | int, ...]
 
@@ -18,7 +19,7 @@ _CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL)
 _Range = tuple[int, int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Place(Span):
     """`within` are the characters of the string at `path`, if not all of it is meant."""
 
@@ -32,7 +33,7 @@ class _Index(NamedTuple):
     repeated: list[Place]
 
 
-@dataclass(frozen=True)
+@frozen
 class FlowFile(Source):
     """Valid JSON. Where its values stand is worked out only when someone asks."""
 
@@ -87,7 +88,7 @@ class Piece(NamedTuple):
     is_verbatim: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Spelt(Source):
     """The text of a node. Whatever no piece covers comes from the value at `path`."""
 

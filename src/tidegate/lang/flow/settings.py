@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
+
+from tidegate.frozen import frozen
 
 Widget = Literal[
     "expression",
@@ -33,7 +35,7 @@ _DRAWN_AS = dict.fromkeys(["name", "choice", "integer", "boolean", "text", "rows
 """Any other has a widget of its own name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     name: str
     widget: Widget

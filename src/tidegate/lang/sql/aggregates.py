@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.lang.common.syntax import Constant, FunctionCall, Named, Star, Word, bare_name
 from tidegate.lang.sql.frames import bind_frame, spelt_out
@@ -25,13 +25,13 @@ _LONGEST_NAME = 60
 _FILLS: dict[str, FillMethod] = {"previous": "previous", "prev": "previous", "linear": "linear"}
 
 
-@dataclass(frozen=True)
+@frozen
 class OverWindow:
     partition: tuple[Expression, ...]
     order: tuple[Ordering, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Parts:
     arguments: list[Expression]
     options: dict[str, Expression]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.catalog.catalog import unknown_stream
 from tidegate.diagnostics import Mistakes, Span, mistake
+from tidegate.frozen import frozen
 from tidegate.functions import FunctionRegistry
 from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.scope import Entry, Scope
@@ -23,7 +24,7 @@ from tidegate.plan.nodes import Node
 MAX_PLAN_DEPTH = 1_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Relation:
     """Rows, and the names of their columns.
 
@@ -63,7 +64,7 @@ class Relation:
 UNKNOWN = Relation(None, Scope(incomplete=True))
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     """`streams` holds each stream's spelling and rows, by its name in lower case."""
 

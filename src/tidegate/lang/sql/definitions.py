@@ -1,9 +1,9 @@
 """What the statements of a program define: functions, inputs, views and sinks."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from tidegate.catalog import Environment, Input, InputDeclaration, Sink
+from tidegate.frozen import frozen
 from tidegate.lang.common.ordering import by_name, in_order
 from tidegate.lang.common.syntax import FunctionCall, Unreadable, Word
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
@@ -14,7 +14,7 @@ from tidegate.lang.sql.references import streams_read
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateSink, View
 
 
-@dataclass(frozen=True)
+@frozen
 class Derivation:
     """A definition that can be bound once the streams that it `reads` have been."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.calls import call
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import Attempts, already_reported
@@ -22,7 +23,7 @@ from tidegate.plan.nodes import JoinKind, Node
 _KINDS: tuple[JoinKind, ...] = ("semi", "anti", "left", "right", "full")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Join:
     left: _Tree
     right: _Tree | Unnesting

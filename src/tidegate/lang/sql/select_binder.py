@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from tidegate.diagnostics import ProgramError, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported, each
 from tidegate.lang.common.scope import Scope
@@ -31,7 +31,7 @@ _WINDOW_PARTS = {"start": 0, "end": 1, "rowtime": 2}
 SubqueryBinder = Callable[[Subquery, "SelectBinder"], BoundSubquery]
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupWindow:
     """The window of `GROUP BY TUMBLE(...)`, and the columns of its start, end and time."""
 

@@ -7,9 +7,9 @@ filter is run once for each distinct outer value, its *domain*, and joined back 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates import BUILT_IN
 from tidegate.functions.calls import call
 from tidegate.functions.forms import ANY, Failure, Form, first_type
@@ -30,7 +30,7 @@ _ONLY_ROW = Form(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Answers:
     """The rows of a subquery, its select list over them, and which go with an outer row."""
 
@@ -41,7 +41,7 @@ class Answers:
     """The columns of `rows` that hold the outer value."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BoundSubquery:
     """`column` stands for its result. `compared` is the left side of IN or ANY."""
 

@@ -1,9 +1,10 @@
 """One item of FROM: a stream, a subquery, a window function or an UNNEST."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.calls import call
 from tidegate.functions.casts import coerce
 from tidegate.functions.literals import text
@@ -26,7 +27,7 @@ from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, ArrayType,
 from tidegate.plan.windows import WindowShape
 
 
-@dataclass(frozen=True)
+@frozen
 class Unnesting:
     """An UNNEST, which needs the rows on its left to become a node."""
 

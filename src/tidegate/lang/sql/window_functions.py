@@ -1,9 +1,9 @@
 """The arguments of TUMBLE, HOP, CUMULATE, SESSION and PERIODS, in FROM and in GROUP BY."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.common.syntax import (
     FunctionCall,
     Named,
@@ -25,7 +25,7 @@ LENGTHS = {
 WINDOW_FUNCTIONS = {**LENGTHS, "periods": ("timetable",)}
 
 
-@dataclass(frozen=True)
+@frozen
 class WindowArguments:
     data: Word | Query
     partition: tuple[Syntax, ...]

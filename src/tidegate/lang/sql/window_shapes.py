@@ -1,9 +1,9 @@
 """From the lengths that a window function is given to the shape of its windows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.functions.intervals import counts_weeks, read_interval
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import each
@@ -23,7 +23,7 @@ from tidegate.plan.windows import (
 _FIRST_MONDAY = 4 * DAY
 
 
-@dataclass(frozen=True)
+@frozen
 class _Length:
     microseconds: int
     in_months: bool = False

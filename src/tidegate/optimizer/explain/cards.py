@@ -1,9 +1,9 @@
 """What a picture shows, whichever way it is drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
+from tidegate.frozen import frozen
 from tidegate.optimizer.explain.sql import identifier
 from tidegate.optimizer.explain.steps import describe_steps
 from tidegate.plan.nodes import Plan
@@ -19,7 +19,7 @@ COLOURS: dict[Look, tuple[str, str]] = {
 """The fill and the border of each."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Edge:
     """Comes from the card with the key `source`. A `pulled` one is dashed."""
 
@@ -28,7 +28,7 @@ class Edge:
     pulled: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Card:
     """A box, whose first line is its title. A picture lists each after those that it reads."""
 

@@ -1,9 +1,9 @@
 """What each step of a plan does, in words that the text and the pictures share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from textwrap import wrap
 
+from tidegate.frozen import frozen
 from tidegate.optimizer.explain.patterns import describe_match
 from tidegate.optimizer.explain.relations import describe_relation
 from tidegate.optimizer.explain.services import describe_calls
@@ -31,7 +31,7 @@ from tidegate.plan.windows import MONTH, Cumulate, Monthly, Session, Timetabled
 _CAPTION_WIDTH = 52
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     number: int
     title: str

@@ -6,9 +6,10 @@ lies between the window and the aggregate is taken apart: what reads the rows go
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import ProgramError, Span, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Named, Names, as_columns, project
 from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import (
@@ -29,7 +30,7 @@ Calls = Sequence[tuple[str, AggregateCall]]
 _OUTSIDE = "aggregate the windows first, and do the rest in an outer query"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Apart:
     """A windowed stream as its rows with no window, and what it computes from the window."""
 

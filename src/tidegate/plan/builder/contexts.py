@@ -1,9 +1,9 @@
 """Gives the rows of any stream the `time` of a publication."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Names
 from tidegate.plan.builder.periods import closing_periods
 from tidegate.plan.builder.time import timed
@@ -13,7 +13,7 @@ from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.types import TIMESTAMP
 
 
-@dataclass(frozen=True)
+@frozen
 class Dated:
     """Rows, the column that says when each is published, and whether that is a period's end."""
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Names, as_columns, select
 from tidegate.plan.builder.ranking import MIRRORED
 from tidegate.plan.builder.relations import kept_current
@@ -22,7 +22,7 @@ _SWAPPED: dict[JoinKind, JoinKind] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Equality:
     """A term that compares a value of the left side with one of the right."""
 
@@ -32,7 +32,7 @@ class Equality:
     nulls_match: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class _Bound:
     """A term that says `lower <= right time - left time <= upper`; None is no bound."""
 

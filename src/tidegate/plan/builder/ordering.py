@@ -1,9 +1,9 @@
 """Steps that put rows in order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Names, as_columns, select
 from tidegate.plan.builder.ranking import RANKINGS
 from tidegate.plan.builder.relations import changing, kept_current
@@ -13,7 +13,7 @@ from tidegate.plan.nodes import Limit, Node, Over, OverCall, Sort, SortKey, TopN
 from tidegate.plan.nodes.ordering import ALL_RANKS
 
 
-@dataclass(frozen=True)
+@frozen
 class Ordering:
     value: Expression
     descending: bool = False

@@ -1,9 +1,10 @@
 """Joins with the version of a row that held at a time."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import Span, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Names, as_columns, columns_of, project, select
 from tidegate.plan.builder.joins import Equality, equalities, join, joined_names, keyed
 from tidegate.plan.builder.ranking import upper_bound
@@ -24,7 +25,7 @@ from tidegate.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 PrimaryKeys = Mapping[Node, tuple[str, ...]]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Versions:
     """A table as every version of its rows. `columns` and `filters` read the columns of `rows`."""
 

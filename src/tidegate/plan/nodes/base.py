@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Computation
 from tidegate.plan.identity import Term
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import WindowColumns
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Node(Term):
     """A stream of rows. Columns are named exactly; front ends resolve letter case."""
 
@@ -109,7 +110,7 @@ class Node(Term):
             )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Unary(Node):
     """A node with one input, whose columns, times and window it keeps unless it says otherwise."""
 
@@ -135,14 +136,14 @@ class Unary(Node):
         return self.input.window
 
 
-@dataclass(frozen=True)
+@frozen
 class SortKey:
     column: str
     descending: bool = False
     nulls_first: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """Named results, and the time zone in which they are computed."""
 

@@ -7,10 +7,11 @@ empty array is a publication too.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.behaviour import VALUE, Implementation
 from tidegate.plan.expressions import Expression
 from tidegate.plan.identity import Term
@@ -21,7 +22,7 @@ from tidegate.plan.windows import Hop, WindowColumns
 TIME = "time"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Channel(Term):
     """Readings or publications. A row whose `value` is NULL says only that time has passed."""
 
@@ -38,7 +39,7 @@ class Channel(Term):
     """The parts of those that may be NULL after all, as in `load.phases[].amps`."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Instances(Term):
     """The `id` and attributes of a device: from its traffic, and from its declared table."""
 
@@ -47,7 +48,7 @@ class Instances(Term):
     declared: Node | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Phases(Term):
     """How rows become pairs of `key` and `value`, and those the pairs that an activation gets."""
 
@@ -65,7 +66,7 @@ class Phases(Term):
     """The type of the values that its map gives."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Clause(Term):
     """One contract. With no `source` it runs when it is pulled. A pull by name is of an actor."""
 
@@ -105,7 +106,7 @@ class Clause(Term):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Actor(Term):
     """One instance of a user's class. `gives` are its publications, or a controller's requests."""
 
@@ -119,7 +120,7 @@ class Actor(Term):
         return VALUE not in self.gives
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Activate(Node):
     """What the last of its actors gives. The others are contexts that it pulls, in that order.
 
@@ -186,7 +187,7 @@ class Activate(Node):
         return [title, *contracts, *(f"runs {actor.name} when required" for actor in pulled)]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Recall(Unary):
     """A device's rows, where one that lacks an attribute has the last that its instance gave.
 
@@ -201,7 +202,7 @@ class Recall(Unary):
         return ["Recall", f"{', '.join(self.attributes)} where a row lacks it"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Publish(Unary):
     """Makes publications of rows of `time`, indexes and `value`.
 
@@ -231,7 +232,7 @@ class Publish(Unary):
         return ["Publish", "the rows of each time as one array" if self.gathers else "each row"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Elements(Unary):
     """Publications as users see them: a row for each element, and a column for each field."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import AggregateCall, Expression
 from tidegate.plan.nodes.base import Unary, renamed_window, require_readable
 from tidegate.plan.nodes.relations import only_grows
@@ -15,7 +15,7 @@ from tidegate.plan.types import DOUBLE, TIMESTAMP, Schema, is_numeric
 from tidegate.plan.windows import Hop, Regular, Session, WindowColumns, WindowShape
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Window(Unary):
     """Each row once for each window that it is in, with that window's start, end and time."""
 
@@ -45,7 +45,7 @@ class Window(Unary):
         return WindowColumns(self.shape, *self.names)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Aggregate(Unary):
     """One row for each group, keys first.
 
@@ -97,7 +97,7 @@ class Aggregate(Unary):
 FillMethod = Literal["null", "zero", "previous", "linear"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Fill(Unary):
     """Adds a row for each empty window of a key, after the key's first.
 

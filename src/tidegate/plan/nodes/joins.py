@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.nodes.base import Node, require_readable
 from tidegate.plan.nodes.ordering import window_times
@@ -18,7 +19,7 @@ from tidegate.plan.windows import WindowColumns
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti"]
 
 
-@dataclass(frozen=True)
+@frozen
 class JoinKey:
     """Two columns of one type that must be equal."""
 
@@ -27,7 +28,7 @@ class JoinKey:
     nulls_match: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Join(Node):
     """Pairs of rows with equal keys that meet `condition`. The sides share no column name."""
 
@@ -73,7 +74,7 @@ class Join(Node):
         return self.kind in ("right", "full")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TableJoin(Join):
     """Looks each left row up in the whole of the right side, which it waits for.
 
@@ -101,7 +102,7 @@ class TableJoin(Join):
         return "every row of its right side"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class WindowJoin(Join):
     """Joins the rows of each window when it closes. One key pairs the two window ends."""
 
@@ -128,7 +129,7 @@ class WindowJoin(Join):
         return window_times(self.window) + of_right
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TimedJoin(Join):
     left_time: str
     right_time: str
@@ -139,7 +140,7 @@ class TimedJoin(Join):
         self.right.require_time(self.right_time)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class IntervalJoin(TimedJoin):
     """Pairs rows where `lower <= right time - left time <= upper`, in microseconds."""
 
@@ -153,7 +154,7 @@ class IntervalJoin(TimedJoin):
         return left + right
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TemporalJoin(TimedJoin):
     """Pairs each left row with the version of its key at its time. `keys` is the primary key."""
 

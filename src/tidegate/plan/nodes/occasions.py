@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Node
@@ -22,7 +23,7 @@ EVALUATION, CLOSING, ACKNOWLEDGEMENT = range(3)
 MOMENT = "time"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Latest(Term):
     """Another stream's current values, for the rows whose column `match` equals its `MATCH`.
 
@@ -40,7 +41,7 @@ class Latest(Term):
         return schema.select(name for name in schema.names if name not in (TIME, MATCH))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Occasions(Node):
     """The rows of `input`, each with the latest values of its companions.
 
@@ -107,7 +108,7 @@ class Occasions(Node):
         ]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Moments(Node):
     """A row at each moment of a cron schedule.
 

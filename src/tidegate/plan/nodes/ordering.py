@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import AggregateCall
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import SortKey, Unary, require_readable
@@ -18,7 +18,7 @@ ALL_RANKS = 2**62
 """The count of a `TopN` that only ranks its rows."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class OverCall(Term):
     """One column of an `Over`. For LAG and LEAD, the frame is the one row that they read."""
 
@@ -27,7 +27,7 @@ class OverCall(Term):
     frame: Frame
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Over(Unary):
     """Each row, with functions of the rows around it in its partition."""
 
@@ -94,7 +94,7 @@ class Over(Unary):
         return None if expires else "the latest rows or totals of every key"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TopN(Unary):
     """The rows of each partition that rank within `count`, with their `rank` if it is named.
 
@@ -143,7 +143,7 @@ class TopN(Unary):
         return "the best rows of every key" if self.keys and not frees else None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Sort(Unary):
     """All rows in order, when the input ends; only the first `limit`, if there is one.
 
@@ -176,7 +176,7 @@ class Sort(Unary):
         return "every row, until the input ends" if keeps_all else None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Limit(Unary):
     count: int | None
     offset: int = 0

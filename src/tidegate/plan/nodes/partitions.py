@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.base import Node, SortKey, Unary
 from tidegate.plan.nodes.grouping import Fill
@@ -27,7 +28,7 @@ FIRING_ORDER = (
 """That of the firings of one event."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Bounds(Unary):
     """A few rows, among which are the stream's first, last, earliest and latest.
 
@@ -43,7 +44,7 @@ class Bounds(Unary):
         return ["Bounds", f"of {self.time_column}"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Keyed(Unary):
     """Adds a column by which to share rows out. Where `key` fails, the step that reads it tells."""
 
@@ -55,7 +56,7 @@ class Keyed(Unary):
         return self.input.schema + Schema.of([(self.name, self.key.type)])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Sightings(Unary):
     """Of rows of an `id` and attributes, those that show an instance as new or changed."""
 
@@ -64,7 +65,7 @@ class Sightings(Unary):
         return ["Sightings", "of instances that are new or changed"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class KeyedFill(Fill):
     """Fills the gaps of some keys, up to the last window of any."""
 
@@ -78,7 +79,7 @@ class KeyedFill(Fill):
         return replace(self, input=inputs[0], bounds=inputs[1])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class KeyedRules(Rules):
     """The rules of one `per`, which is the column `by`. Its firings are ready for `Firings`."""
 
@@ -96,7 +97,7 @@ class KeyedRules(Rules):
         return FIRING_SCHEMA + Schema.of([(RULE_NUMBER, BIGINT), (BY_ROW, BOOLEAN)])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Firings(Unary):
     """Puts the firings of all key groups in their one order, and names their causes.
 
@@ -122,7 +123,7 @@ class Firings(Unary):
         return ["Firings", "of all keys, in order"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class StandIn(Scan):
     """An input of an `Enclosed`, as the steps inside it see that."""
 
@@ -143,7 +144,7 @@ class StandIn(Scan):
         return self.its_window
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Enclosed(Node):
     """Steps that run as one, with their inputs shared out in the way that it says."""
 

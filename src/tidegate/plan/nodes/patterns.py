@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, require_condition
 from tidegate.plan.nodes.base import SortKey, Unary
 from tidegate.plan.patterns.automaton import NO_LABEL, WATCHING, Automaton
@@ -27,7 +27,7 @@ RowsPerMatch = Literal["one row", "all rows", "omit empty matches", "with unmatc
 _OF_THE_MATCH = frozenset(column.name for column in (CLASSIFIER, MATCH_NUMBER, MATCH_ROWTIME))
 
 
-@dataclass(frozen=True)
+@frozen
 class Skip:
     """Where the search for the next match starts."""
 
@@ -39,7 +39,7 @@ class Skip:
         return f"SKIP {self.to.upper()} {self.name}".rstrip()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Match(Unary):
     """The matches of a pattern in each partition: the `carried` columns, then the measures.
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from tidegate.frozen import frozen
 from tidegate.plan.brackets import Cadence, Extent, OnField, Period, Tuples
 from tidegate.plan.nodes.base import Node, Plan, SortKey, Unary
 from tidegate.plan.types import STRING, TIMESTAMP, Schema
@@ -16,7 +16,7 @@ Streaming = Literal["insertion", "deletion", "every", "change"]
 INSERT, UPDATE, DELETE = "insert", "update", "delete"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Origin(Unary):
     """Turns a stream into a relation, and says when that is evaluated."""
 
@@ -47,12 +47,12 @@ class Origin(Unary):
         return wanted | set(filter(None, [self.time_column]))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Accumulate(Origin):
     """All rows so far. With no time it is a table, which is there from the start."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Edits(Origin):
     """Each row inserts itself or, where `deletes` is true, deletes a row with its `key`.
 
@@ -71,7 +71,7 @@ class Edits(Origin):
         return "every row, until it is deleted"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Slide(Origin):
     """A bracket window: the `extent` of each key, as of the last `sync`, at each `evaluate`."""
 
@@ -103,7 +103,7 @@ class Slide(Origin):
         return None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Streamed(Unary):
     """At each evaluation of a relation: the rows that came, those that went, or all that it has.
 

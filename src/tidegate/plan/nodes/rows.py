@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, require_condition
 from tidegate.plan.nodes.base import Node, Unary, renamed_window, require_readable
 from tidegate.plan.types import BIGINT, TIMESTAMP, ArrayType, Schema
 from tidegate.plan.windows import WindowColumns
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Scan(Node):
     """The rows of a declared stream or table. After pruning, only the columns that are used."""
 
@@ -36,7 +37,7 @@ class Scan(Node):
         return not self.live
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Values(Node):
     """Constant rows, as Python values."""
 
@@ -44,7 +45,7 @@ class Values(Node):
     rows: tuple[tuple[Any, ...], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Project(Unary):
     takes_changes = passes_changes = True
 
@@ -66,7 +67,7 @@ class Project(Unary):
         return renamed_window(self.input.window, new_names(self.columns))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Filter(Unary):
     takes_changes = passes_changes = True
 
@@ -77,7 +78,7 @@ class Filter(Unary):
         require_readable(self.input.schema, [self.condition])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Retime(Unary):
     """Makes any timestamp the time. With no `delay`, the watermark moves only at the end."""
 
@@ -103,7 +104,7 @@ class Retime(Unary):
         return held if self.delay is None else None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class HoldBack(Unary):
     """Passes rows on, and keeps the watermark `length` microseconds behind."""
 
@@ -114,7 +115,7 @@ class HoldBack(Unary):
         return ["Hold back", "until the rows of a period's end have come"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Unnest(Unary):
     """One row for each element of an array. `outer` keeps rows that have none, with a NULL."""
 
@@ -142,7 +143,7 @@ class Unnest(Unary):
         return self.input.schema + added + counter
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Union(Node):
     """All rows of inputs that have the same schema."""
 

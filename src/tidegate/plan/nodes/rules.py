@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.expressions import Computation, Expression
 from tidegate.plan.identity import Term
@@ -20,7 +21,7 @@ Members = tuple[tuple[str, Expression], ...]
 _NAMES_SHOWN = 8
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Invocation(Computation):
     """One `execute`, for one device.
 
@@ -41,13 +42,13 @@ class Invocation(Computation):
         return "id" in dict(self.selector) and self.if_null != "all"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Escalation(Term):
     after: int
     actions: tuple[Invocation, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Conduct(Term):
     """What stands between an alarm's conditions and its status, and what follows a raise."""
 
@@ -58,7 +59,7 @@ class Conduct(Term):
     escalations: tuple[Escalation, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Trigger(Term):
     """A policy or an alarm. `key` is text, and lengths of time are in microseconds.
 
@@ -111,7 +112,7 @@ class Trigger(Term):
         return [self.key, *conditions, *shown, *self.invocations]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Rules(Node):
     """All rules over one stream. It gives a row for each change of an alarm, and for each request.
 
@@ -178,7 +179,7 @@ class Rules(Node):
         return ["Rules", *shown[:_NAMES_SHOWN], f"and {more:,} more" if more > 0 else ""]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TimedChanges(Unary):
     """The changes of alarms that have a time. A rule stamps none before the watermark it met."""
 
@@ -193,7 +194,7 @@ class TimedChanges(Unary):
         return ["Timed changes", "without those of alarms that have no time"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Directory(Term):
     """Where a device's instances are learnt. Both nodes have its `id`, then its attributes."""
 
@@ -202,7 +203,7 @@ class Directory(Term):
     declared: Node | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Address(Node):
     """Gives each request once for each instance that it selects, of those known by then."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from dataclasses import dataclass
 from functools import cached_property
 
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Unary, require_readable
@@ -15,7 +15,7 @@ from tidegate.plan.windows import WindowColumns
 BEAT = "beat"
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     """One method of an interface, or one source of a device."""
 
@@ -28,7 +28,7 @@ class Signature:
         return f"{self.interface}.{self.name}"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class MethodCall(Term):
     """Its `reference`, `arguments` and `results` are columns. `relation` declares its pattern."""
 
@@ -48,7 +48,7 @@ class MethodCall(Term):
         return f"{called} : ({', '.join(self.results)})"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Check(Term):
     """Calls that are made together, and what a row must then satisfy."""
 
@@ -56,7 +56,7 @@ class Check(Term):
     condition: Expression | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Invoke(Unary):
     """Adds the results of calls to each row that passes every check.
 
@@ -95,7 +95,7 @@ class Invoke(Unary):
         return [*read, *filter(None, [self.cause])]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Beats(Unary):
     """A row at the last instant of each period that its input's watermark passes.
 

@@ -8,10 +8,11 @@ reduced it has one row for each key, with arrays of the values and of their inst
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.behaviour import KEY, VALUE, Implementation
 from tidegate.plan.nodes.base import Node, Unary
 from tidegate.plan.nodes.contexts import TIME, Activate, Channel, Clause, Phases
@@ -21,7 +22,7 @@ from tidegate.plan.windows import Hop, WindowColumns
 UNTIL, ROUTE = "until", "route"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Relayed(Clause):
     """A contract that takes the rows of `given`. Its `source` only says which periods there are."""
 
@@ -40,7 +41,7 @@ class Relayed(Clause):
         return replace(super().on_nodes(new), given=new(self.given), clocks=clocks)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Share(Activate):
     """One relayed contract, of one actor. It gives what an activation would get."""
 
@@ -58,22 +59,22 @@ class Share(Activate):
         return [f"{type(self).__name__} for {self.actors[0].name}", f"by {', '.join(self.by)}"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Sample(Share):
     """The samples of some instances, mapped if its phases say so."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Map(Share):
     """Maps the samples of some keys, with the other sources that have those keys."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Reduce(Share):
     """Reduces the pairs of some keys, for each period or `every`."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Moves(Share):
     """Gives readings a `route`, which is their key, in the order in which they take effect.
 
@@ -81,7 +82,7 @@ class Moves(Share):
     """
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class MapEach(Unary):
     """Maps readings as they come. Each pair has the time and the event of its reading."""
 
@@ -110,7 +111,7 @@ class MapEach(Unary):
         return ["Map", self.source.name]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class LastReadings(Unary):
     """For a `get` that only the ends of periods ask: each instance's last reading at each end."""
 

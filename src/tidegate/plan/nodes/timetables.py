@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import AggregateCall
 from tidegate.plan.nodes.base import Node, Unary, require_readable
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema
@@ -16,7 +17,7 @@ TIMETABLE_COLUMNS = ("name", "days", "start", "end")
 NAME, OPENS, LENGTH = "name", "opens", "length"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Timetable(Unary):
     """Reads the texts in `TIMETABLE_COLUMNS`, and gives a row for each period of a week.
 
@@ -39,7 +40,7 @@ class Timetable(Unary):
         return ["Timetable", "the periods of a week"]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Placing(Unary):
     """A node that finds the windows of its rows, on a grid or else in a `timetable`."""
 
@@ -69,7 +70,7 @@ class Placing(Unary):
         return WindowColumns(self.shape, *self.names[:3])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Periods(Placing):
     """Each row once for each period of the timetable that it is in."""
 
@@ -85,7 +86,7 @@ class Periods(Placing):
         return {*wanted, self.time_column, NAME, OPENS, LENGTH}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Carry(Placing):
     """One row for each key and window. Its calls also see the readings between the windows.
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.base import Unary
 from tidegate.plan.types import BIGINT, DOUBLE, STRING, ArrayType, DataType, Schema
 from tidegate.plan.windows import WindowColumns
@@ -30,7 +30,7 @@ _OWN: dict[str, dict[str, DataType]] = {
 _OF_THE_FIT = {"rms": DOUBLE, "rows": BIGINT, "skipped": BIGINT}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Train(Unary):
     """Its input is all DOUBLE: the features, and then any target. Its one row is the model."""
 

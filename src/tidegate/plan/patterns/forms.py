@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Variable:
     label: int
     excluded: bool = False
     """Whether its rows are left out of ALL ROWS PER MATCH."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Anchor:
     at_start: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Concatenation:
     parts: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Alternation:
     parts: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Permutation:
     parts: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Repetition:
     body: Pattern
     least: int

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import AggregateCall, Column
 from tidegate.plan.identity import Term
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, DataType
@@ -15,7 +14,7 @@ MATCH_ROWTIME = Column("MATCH_ROWTIME()", TIMESTAMP)
 Labels = tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Pick(Term):
     """A column, or the `CLASSIFIER`, of one row.
 
@@ -43,7 +42,7 @@ class Pick(Term):
         return self.last and not self.offset and label in self.labels
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Total(Term):
     """An aggregate of the rows with these labels. It can read `CLASSIFIER` and `MATCH_NUMBER`."""
 

@@ -1,13 +1,13 @@
 """What a new program owes the world: a raise or a clear for each key whose status differs."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from tidegate.catalog.built_in import ALARMS_SCHEMA
 from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.frozen import frozen
 from tidegate.plan.polars_types import INSTANT, polars_schema
 from tidegate.plan.requests import ADDRESSED_SCHEMA
 from tidegate.plan.windows import MILLISECOND
@@ -19,7 +19,7 @@ _FACTS = {"alarm": _TEXT, "key": _TEXT, "since": INSTANT, "escalated": INSTANT}
 _COOLDOWNS = {"rule": _TEXT, "key": _TEXT, "fired": INSTANT}
 
 
-@dataclass(frozen=True)
+@frozen
 class Amends:
     alarms: pl.DataFrame
     requests: pl.DataFrame

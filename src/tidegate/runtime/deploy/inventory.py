@@ -1,7 +1,7 @@
 """The state that a program keeps, in pieces that are each kept or rebuilt as a whole."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from tidegate.engines.embedded.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import (
     Aggregate,
     Join,
@@ -33,7 +34,7 @@ _KEEP_ROWS = Join | Over | TopN | Sort | Window | Invoke
 """These save the columns of their inputs under the same names."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """The state of a step, of one rule of a step, or of one device's known instances."""
 
@@ -51,7 +52,7 @@ class Piece:
         return (self.trigger or self.node).id
 
 
-@dataclass(frozen=True)
+@frozen
 class Inventory:
     """What a checkpoint says of its state, in plain JSON values."""
 

@@ -7,7 +7,7 @@ been told: what each raised alarm is to send when it clears, and when each rule 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.rules.lines import COOLING
 from tidegate.engines.embedded.steps.rules.standing import Standing
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.rules import Address, Rules
 from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED, REQUEST_SCHEMA, SCHEDULED
 from tidegate.runtime.deploy.inventory import Holdings
@@ -38,7 +39,7 @@ def cell_of(rule: str, key: str | None) -> Cell:
     return rule.lower(), key or ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Raised:
     alarm: str
     key: str | None

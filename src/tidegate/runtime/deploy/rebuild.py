@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import polars as pl
@@ -12,6 +11,7 @@ from tidegate.engines.embedded.batch import Batch
 from tidegate.engines.embedded.feeds import MAX_AHEAD
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node, Scan
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import WallClock
@@ -32,7 +32,7 @@ from tidegate.storage.replay import first_kept, rounds
 MERGED_POSITIONS = 65_536
 
 
-@dataclass(frozen=True)
+@frozen
 class Shortfall:
     """A piece that needs more of a stream than `retain` has kept."""
 

@@ -5,10 +5,11 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from threading import Condition, Event, Thread
 
 from tidegate.connectors.live import Site, UnavailableError
+from tidegate.frozen import frozen
 from tidegate.plan.windows import SECOND
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import Clock
@@ -19,7 +20,7 @@ FIRST_BACK_OFF = SECOND // 10
 LONGEST_BACK_OFF = 5 * SECOND
 
 
-@dataclass(frozen=True)
+@frozen
 class OutputHealth:
     name: str
     kind: str
@@ -31,7 +32,7 @@ class OutputHealth:
     delivered: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Depot:
     """What all the couriers of one run share."""
 
@@ -46,7 +47,7 @@ class Depot:
     """While it is set, no courier waits for rows to gather."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     """What came of trying the head of a lane."""
 

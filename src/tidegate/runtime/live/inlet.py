@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from tidegate.connectors.messages import Messages
+from tidegate.frozen import frozen
 from tidegate.runtime.live import marks
 from tidegate.storage.entries import Content, Mark, Received
 
@@ -16,7 +17,7 @@ MOST_BYTES = 32 << 20
 _SOON = 0.05
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     feed: str
     connected: bool

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import polars as pl
 
 from tidegate.catalog.built_in import STATUS, STATUS_SCHEMA
 from tidegate.engines.embedded import NO_WATERMARK
+from tidegate.frozen import frozen
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.windows import SECOND
 from tidegate.project.secrets import Secrets
@@ -24,7 +25,7 @@ PERIOD = 10 * SECOND
 _SIMULATED_PERIOD = 60 * SECOND
 
 
-@dataclass(frozen=True)
+@frozen
 class InputHealth:
     name: str
     connected: bool
@@ -34,7 +35,7 @@ class InputHealth:
     counts: Counts
 
 
-@dataclass(frozen=True)
+@frozen
 class Health:
     inputs: Sequence[InputHealth] = ()
     outputs: Sequence[OutputHealth] = ()

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from tidegate.frozen import frozen
+
 Indexes = npt.NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@frozen
 class Arrival:
     """Consecutive records of one input: the rows still admitted, and what became of the others."""
 

@@ -1,7 +1,6 @@
 """Rows on their way between Tidegate's tasks and Spark's own steps. It runs in the workers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ from pyspark import Accumulator, AccumulatorParam, TaskContext
 
 from tidegate.columnar.frames import with_arrays
 from tidegate.dialects.spark import POSITION
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_schema
 from tidegate.runtime.spark.workers import Shipment, parcels_in
@@ -38,7 +38,7 @@ class BySplit(AccumulatorParam[Reads]):
         return value1
 
 
-@dataclass(frozen=True)
+@frozen
 class Columns:
     """Some columns by their names in Polars, and what Spark takes them for."""
 
@@ -52,7 +52,7 @@ class Columns:
         return found
 
 
-@dataclass(frozen=True)
+@frozen
 class Scanning:
     """Takes the places of some splits, and gives their rows."""
 
@@ -70,7 +70,7 @@ class Scanning:
                 self.reads.add({split.number: reader.note})
 
 
-@dataclass(frozen=True)
+@frozen
 class Unpacking:
     """Takes the parcels of a hosted step, and gives their rows."""
 
@@ -85,7 +85,7 @@ class Unpacking:
             )
 
 
-@dataclass(frozen=True)
+@frozen
 class Packing:
     """Takes the rows of a native step, and gives parcels."""
 

@@ -7,13 +7,13 @@ that log, and is what Spark's checkpoint counts. The first ticket stands for the
 import json
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from tidegate.frozen import frozen
 from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.state import State
 from tidegate.runtime.stages.job import Job
@@ -86,7 +86,7 @@ class Inbox:
         disk.replace_file(self._tickets / f"{stop}.json", ticket)
 
 
-@dataclass(frozen=True)
+@frozen
 class InboxReading:
     folder: Path
     files: Sequence[Split]

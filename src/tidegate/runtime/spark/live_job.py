@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import file_digest
 
 import polars as pl
@@ -13,6 +12,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 from tidegate.columnar.frames import stacked
 from tidegate.diagnostics import TidegateError
 from tidegate.engines.stages.layout import Stage
+from tidegate.frozen import frozen
 from tidegate.runtime.deploy.names import digest, reading_of
 from tidegate.runtime.live.state import State
 from tidegate.runtime.outputs import COUNTED_ALARMS
@@ -37,7 +37,7 @@ _BATCH_BITS = 32
 """An outbox's position is a batch's number, and in these bits what happened after that batch."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Computed:
     """What a batch has for the driver. Spark commits it only when that has been taken."""
 

@@ -1,7 +1,6 @@
 """A live job as one query of Structured Streaming: readers, then a stateful operator a level."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.streaming.query import StreamingQuery
 from pyspark.sql.streaming.state import GroupState
 
+from tidegate.frozen import frozen
 from tidegate.runtime.spark.workers import PARCELS, Shipment
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.levels import Slot
@@ -64,7 +64,7 @@ def started_query(
     return writer.foreachBatch(take).start()
 
 
-@dataclass(frozen=True)
+@frozen
 class _Level:
     shipment: Shipment
     level: int

@@ -6,7 +6,6 @@ import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ from pyspark import Broadcast
 from tidegate.diagnostics import TidegateError, UserCodeError
 from tidegate.engines.spark.shipping import shipped
 from tidegate.framework.failures import WorkerError, users_traceback
+from tidegate.frozen import frozen
 from tidegate.runtime.records.intake import Widened
 from tidegate.runtime.stages.file_splits import RecutError
 from tidegate.runtime.stages.job import Job
@@ -29,7 +29,7 @@ _BATCH_BYTES = 4 << 20
 _unpacked: dict[str, Job] = {}
 
 
-@dataclass(frozen=True)
+@frozen
 class Shipment:
     """A job, as the functions that Spark sends to its workers hold it."""
 

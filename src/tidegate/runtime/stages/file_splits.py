@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 
 from tidegate.connectors import Chunk
 from tidegate.connectors.files.ranges import BadCutError, FileRange, RangeReader, cut
 from tidegate.diagnostics import RunError
+from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 from tidegate.project.device_files import DesignSource
 from tidegate.runtime.records.arrivals import Arrival
@@ -34,7 +35,7 @@ class RecutError(Exception):
         self.feed = feed
 
 
-@dataclass(frozen=True)
+@frozen
 class FileSplit(Split):
     ranges: tuple[FileRange, ...] | None = None
     """None for the whole input."""

@@ -1,12 +1,12 @@
 """A state folder's past, in shares that workers read from the folder themselves."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Scan
 from tidegate.runtime.history.description import Description
 from tidegate.runtime.history.past import Period, Share, StoredPast
@@ -24,7 +24,7 @@ from tidegate.storage.segments import Segments
 _SPLITS_FOR_A_SLOT = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Moment:
     """A folder as it stood when a job began. Its run may go on writing it."""
 
@@ -39,7 +39,7 @@ class Moment:
         return cls(folder.path.absolute(), sealed, end)
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredSplit(Split):
     """Rows as history has them."""
 
@@ -56,7 +56,7 @@ class StoredSplit(Split):
         return Reading(map(already_admitted, rows_of(past, self.inputs, self.scan, self.period)))
 
 
-@dataclass(frozen=True)
+@frozen
 class ReplaySplit(Split):
     """Messages as they came, to be decoded afresh."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING
 
 from tidegate.engines.stages.partitioning import tie_order
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node, Scan, SortKey
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.stages.pacing import Followers
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from tidegate.runtime.outputs import Output
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     layout: Layout
     feeds: Sequence[Feed]

@@ -2,12 +2,12 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.catalog import Catalog
 from tidegate.columnar.frames import stacked
 from tidegate.engines.stages.layout import Stage
+from tidegate.frozen import frozen
 from tidegate.functions import FunctionRegistry
 from tidegate.project.program import Program
 from tidegate.runtime.clock import WallClock
@@ -23,7 +23,7 @@ from tidegate.storage.folder import StateFolder
 _PATIENCE = 30.0
 
 
-@dataclass(frozen=True)
+@frozen
 class LiveWriting:
     """An outbox passes over a `position` that it has already, so a batch may be run again."""
 

@@ -5,7 +5,6 @@ that it released elsewhere. An input row at it is the third, and what that row r
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from tidegate.columnar.frames import with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Number
+from tidegate.frozen import frozen
 from tidegate.runtime.stages.inflow import Inflow
 from tidegate.runtime.stages.parcels import AT, FIRST_TURN, TURN, Place
 
@@ -22,7 +22,7 @@ _EVENTS = 4
 _START: Place = (NO_WATERMARK, FIRST_TURN)
 
 
-@dataclass(frozen=True)
+@frozen
 class Round:
     """A batch for each port. `at` and `turns` are its places, after the last one before it."""
 

@@ -1,7 +1,6 @@
 """The splits of a live input: the messages that one partition brought in one batch."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from tidegate.connectors.decoding import joined
 from tidegate.connectors.messages import Messages
+from tidegate.frozen import frozen
 from tidegate.runtime.live.inlet import MOST_MESSAGES
 from tidegate.runtime.live.lanes import Gate, already_admitted
 from tidegate.runtime.records.arrivals import Arrival
@@ -31,7 +31,7 @@ def number_of(feed: int, partition: int) -> int:
     return ((feed + 1) << _PARTITION_BITS) + partition
 
 
-@dataclass(frozen=True)
+@frozen
 class MessageSplit(Split):
     partition: str
     start: int
@@ -50,7 +50,7 @@ class MessageSplit(Split):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@frozen
 class InboxSplit(MessageSplit):
     """Messages that the driver received, and keeps in the state folder until they are done."""
 

@@ -1,14 +1,15 @@
 """The little that tasks tell the driver. It lasts for one job, and is never stored."""
 
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from tidegate.frozen import frozen
 from tidegate.runtime.report import Cause, Counts
 from tidegate.runtime.stages.parcels import DRIVER, Marker, Parcel
 from tidegate.runtime.stages.splits import Split
 
 
-@dataclass(frozen=True)
+@frozen
 class Read:
     """A split has been read. Its counts lack what steps will set aside."""
 
@@ -19,12 +20,12 @@ class Read:
     untimed: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class SetAsideIn:
     split: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Settled:
     """The final account of a split, or of the derived rows that failed."""
 
@@ -34,12 +35,12 @@ class Settled:
     failed: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Behind:
     """A step has handed on rows that another could find late."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Written:
     name: str
     rows: int
@@ -48,14 +49,14 @@ class Written:
     """Why some rows of a live batch still wait."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Filled:
     """A result has rows, and so is worth a task."""
 
     stage: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Redeemed:
     """A live batch has this stretch of the driver's inbox."""
 

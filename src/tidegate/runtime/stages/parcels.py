@@ -6,7 +6,7 @@ row, one more for what that row released, or `FIRST_TURN` for what time alone re
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -14,6 +14,7 @@ import polars as pl
 
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.frozen import frozen
 
 AT, TURN, MARK, TIE = (f"{HIDDEN}place {name}" for name in ("at", "turn", "mark", "tie"))
 """`MARK` is an input row's own time less the delay. `TIE` starts the names of further keys."""
@@ -62,7 +63,7 @@ class Pace(IntEnum):
     AT_ONCE = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Marker:
     """How far a sender got. Each group is sent one, and so knows the whole stream's time."""
 

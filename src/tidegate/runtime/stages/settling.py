@@ -4,7 +4,6 @@ It reads the split again. That spares every row from carrying its bytes through 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded import Outcome
 from tidegate.engines.embedded.outcome import Failures
+from tidegate.frozen import frozen
 from tidegate.runtime.records.account import Account
 from tidegate.runtime.records.set_aside import SetAsideRows
 from tidegate.runtime.report import Counts
@@ -24,7 +24,7 @@ from tidegate.runtime.stages.verdicts import DERIVED, REASON, ROW, Verdicts
 from tidegate.storage.frame_file import FrameFile
 
 
-@dataclass(frozen=True)
+@frozen
 class Settlement:
     """What to settle: a split or, with None, the derived rows."""
 

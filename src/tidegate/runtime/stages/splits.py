@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tidegate.engines.embedded import SORTED_DELAY
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.project.program import Binding
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from tidegate.runtime.stages.job import Job
 
 
-@dataclass(frozen=True)
+@frozen
 class Feed:
     """One source of a stream. One with no binding has nothing to reject."""
 
@@ -33,7 +34,7 @@ class Feed:
         return SORTED_DELAY if self.watermark_delay is None else self.watermark_delay
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     """Some records of a feed, which are the same however often they are read.
 
@@ -64,7 +65,7 @@ class Reading:
     untimed: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Constants:
     """In the place of a split: the sources that need no reading, as constant or silent ones."""
 

@@ -6,13 +6,14 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from datetime import date, timedelta
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import polars as pl
 
+from tidegate.frozen import frozen
 from tidegate.plan.windows import DAY
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
@@ -22,7 +23,7 @@ INDEX = "_rounds"
 _EXTENT = "extent.json"
 
 
-@dataclass(frozen=True)
+@frozen
 class Extent:
     sealed: int = 0
     """History has the rounds before this position. Any later row in it is not yet to be read."""

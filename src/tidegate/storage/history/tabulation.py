@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Protocol
 from zlib import crc32
@@ -14,6 +13,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints
 from tidegate.connectors.decoding import joined
 from tidegate.connectors.messages import Messages
+from tidegate.frozen import frozen
 from tidegate.storage import records
 from tidegate.storage.entries import Entry, Mark, Received, Round, Rows
 from tidegate.storage.history import columns
@@ -26,7 +26,7 @@ NOT_REJECTED = ("filtered", "duplicate", "no program read it", "no rows")
 FILTERED, _DUPLICATE, _UNREAD, _NO_ROWS = NOT_REJECTED
 
 
-@dataclass(frozen=True)
+@frozen
 class Decoded:
     rows: pl.DataFrame
     message: Ints

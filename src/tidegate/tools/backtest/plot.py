@@ -1,7 +1,6 @@
 """One panel of the page, as SVG: a key's values, and under them a lane for each trial."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from html import escape
 from itertools import groupby
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from tidegate.frozen import frozen
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 from tidegate.tools.backtest.trial import SENT
@@ -29,7 +29,7 @@ _STEPS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     start: int
     end: int
@@ -56,7 +56,7 @@ class Axis:
             yield (instant - self.start) / length * WIDTH, text
 
 
-@dataclass(frozen=True)
+@frozen
 class Curve:
     name: str
     points: pl.DataFrame
@@ -65,7 +65,7 @@ class Curve:
     """The constants that the rule compares it with."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Lane:
     label: str
     spans: pl.DataFrame

@@ -1,12 +1,12 @@
 """What one version of a program, with one set of values, would have done."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from tidegate.frozen import frozen
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 from tidegate.project.program import Program
@@ -20,7 +20,7 @@ _DEED = ["time", "target", "action", "args", "status"]
 """What a device would notice. Renaming a rule changes none of it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     label: str
     params: Mapping[str, object]

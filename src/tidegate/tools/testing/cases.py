@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from tidegate.diagnostics import Mistakes, Source, Span, mistake
 from tidegate.formats.settings import Settings, as_list
+from tidegate.frozen import frozen
 from tidegate.project.files import files_under, is_project, read_source
 from tidegate.project.layers import Layer
 from tidegate.project.settings_file import parse_toml
@@ -50,7 +50,7 @@ class _File(Settings):
     case: list[Script] = Field(min_length=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     script: Script
     project: Path

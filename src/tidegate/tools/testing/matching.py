@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from zoneinfo import ZoneInfo
 
 from tidegate.formats.conversion.objects import json_text, scalar_text
+from tidegate.frozen import frozen
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.names import spelling
 from tidegate.tools.testing.moments import length_of
@@ -19,7 +19,7 @@ _TOLERANCE = 1e-9
 _SHOWN_ROWS = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Difference:
     missing: Sequence[Row]
     unexpected: Sequence[Row]

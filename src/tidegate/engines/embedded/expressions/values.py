@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from tidegate.engines.embedded.expressions.choices import as_table, first_true
 from tidegate.engines.embedded.expressions.stages import MAX_INLINE_DEPTH, Stages
+from tidegate.frozen import frozen
 from tidegate.functions.definition import form_of
 from tidegate.functions.forms import Site
 from tidegate.plan.expressions import And, Call, Case, Column, Connective, Expression, Literal
@@ -15,7 +16,7 @@ from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import ArrayType, StructType
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     """One way for one call to fail. `failed` is a column, true on the rows where it does."""
 

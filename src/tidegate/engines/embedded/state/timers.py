@@ -1,7 +1,6 @@
 """The timer index: rows that wait for the watermark."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import detached, end_to_end
 from tidegate.engines.embedded.batch import HIDDEN, in_order_of
+from tidegate.frozen import frozen
 
 DUE = HIDDEN + "due"
 
@@ -16,7 +16,7 @@ _SMALLEST_FOLD = 2048
 _MOST_RUNS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class _Run:
     rows: pl.DataFrame
     due: Ints

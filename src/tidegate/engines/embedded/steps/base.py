@@ -17,6 +17,7 @@ from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.state import Part, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node
 
@@ -40,7 +41,7 @@ class Round:
     """In a round of replies, the events for the rows that they release."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     zone: str
     stream: str

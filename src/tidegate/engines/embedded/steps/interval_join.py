@@ -1,7 +1,5 @@
 """Joins rows whose times lie within a bound of one another."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -23,6 +21,7 @@ from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
 from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import IntervalJoin, Node
 from tidegate.plan.windows import MILLISECOND
 
@@ -30,7 +29,7 @@ _TIME = HIDDEN + "join time"
 _ARRIVAL = HIDDEN + "arrival"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Side:
     is_left: bool
     node: Node
@@ -47,7 +46,7 @@ class _Side:
         return max(self.upper, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Arrived:
     rows: pl.DataFrame
     slots: Ints

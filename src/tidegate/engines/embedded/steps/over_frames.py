@@ -1,7 +1,7 @@
 """Works out each row's frames, and the functions of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
+from tidegate.frozen import frozen
 from tidegate.functions.aggregates.forms import Stateful
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import Frame
@@ -43,7 +44,7 @@ _FRAME = HIDDEN + "frame"
 _COPIED_ROWS = 2_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Partitions:
     """The states of whole partitions, end to end. `fresh` locates the rows to answer for."""
 

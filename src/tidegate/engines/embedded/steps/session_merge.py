@@ -7,12 +7,13 @@ import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, search, stable_order
 from tidegate.engines.embedded.grid import closing_time
+from tidegate.frozen import frozen
 from tidegate.plan.windows import MILLISECOND
 
 LATE = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Spans:
     slots: Ints
     starts: Ints
@@ -29,7 +30,7 @@ class Spans:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Merged:
     sessions: Spans
     """By slot, then start."""

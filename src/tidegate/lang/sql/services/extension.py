@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from tidegate.diagnostics import Span
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.services import Signature
 from tidegate.plan.types import DataType
 
 
-@dataclass(frozen=True)
+@frozen
 class Offer:
     """A method of an interface, or a source or an action of a device."""
 
@@ -22,7 +22,7 @@ class Offer:
     is_action: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     """Its `reference`, `inputs` and `outputs` are columns."""
 
@@ -32,7 +32,7 @@ class Pattern:
     outputs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Extension:
     relation: str
     virtual: Mapping[str, DataType | None]
@@ -41,7 +41,7 @@ class Extension:
     patterns: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class QueryCommand:
     """An action of a device, for each row of a stream."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tidegate.diagnostics import ProgramError, mistake
+from tidegate.frozen import frozen
 from tidegate.functions.casts import cast
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.scope import Entry, Scope
@@ -31,7 +32,7 @@ from tidegate.plan.types import STRING
 _Binders = Callable[[Scope], ExpressionBinder]
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     """A pattern of one table in FROM. Its inputs and outputs are the query's columns."""
 
@@ -42,7 +43,7 @@ class Use:
     outputs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Virtual:
     label: str
     column: Column

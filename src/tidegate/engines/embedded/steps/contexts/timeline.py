@@ -6,7 +6,6 @@ event go by time. So neither the order nor what a `get` sees depends on how rows
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -17,12 +16,13 @@ from tidegate.engines.embedded.batch import EVENT, MET, Batch, untracked, waterm
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress, least
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.windows import MILLISECOND
 
 
-@dataclass(frozen=True)
+@frozen
 class Turn:
     """One round of input. `settled` is None for a component that takes rows as they come."""
 
@@ -32,7 +32,7 @@ class Turn:
     retained: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """When some things take effect, in order, and the watermarks that the late ones met."""
 
@@ -59,7 +59,7 @@ class Moments:
         return search(self.times, first, last, others.times, past=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Lane:
     """Things of one kind, what to do for a stretch of them, and their rank among those that tie."""
 

@@ -1,7 +1,6 @@
 """The current values of each key, as they stood at any place of a round."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.keys import running_greatest
 from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT, looked_up
+from tidegate.frozen import frozen
 
 BEFORE = -1
 """The place that stands for all earlier rounds."""
@@ -26,7 +26,7 @@ def coded(slots: Ints, places: Ints) -> Ints:
     return slots << _SHIFT | (places - BEFORE)
 
 
-@dataclass(frozen=True)
+@frozen
 class _News:
     """The rows of a round that set some columns, in the order of their codes."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.frozen import frozen
 
 NONE = -1
 UNTRIED, OPEN, DECIDED, PASSED = range(-1, -5, -1)
@@ -20,7 +21,7 @@ FAILED, REPORTED, MATCHED = 1, 2, 4
 _ROW_NUMBERS = ("fates", "ends", "first_ends", "resumes", "joins")
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempts:
     """An attempt that comes to stand exactly where a later one does joins it, and shares its fate.
 

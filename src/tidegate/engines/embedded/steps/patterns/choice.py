@@ -1,6 +1,5 @@
 """Follows AFTER MATCH SKIP through the attempts of each key, up to the first that is undecided."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from tidegate.columnar.arrays import Ints, Mask, followed, runs
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, PASSED, Attempts
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.patterns import Skip
 
 
@@ -23,7 +23,7 @@ def covered(starts: Ints, ends: Ints, count: int) -> Mask:
     return np.cumsum(edges[:count]) > 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     stretch: Stretch
     attempts: Attempts

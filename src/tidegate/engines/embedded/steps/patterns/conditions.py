@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -16,6 +14,7 @@ from tidegate.engines.embedded.steps.patterns.memory import Memory, Register
 from tidegate.engines.embedded.steps.patterns.running import RunningTotals
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression, conjunction, conjuncts
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, Pick, Reference, Total
@@ -23,7 +22,7 @@ from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, Pick, Re
 _HOLDS = HIDDEN + "holds"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Test:
     evaluator: Evaluator
     reads: dict[str, Reference | None]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +25,7 @@ from tidegate.engines.embedded.steps.patterns.search import Search
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
 from tidegate.engines.embedded.steps.patterns.tracing import Tracing, laid_out
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.forms import layout
 from tidegate.plan.polars_types import polars_type
@@ -45,7 +45,7 @@ class Compiled:
         self.layout = layout(node.pattern)
 
 
-@dataclass(frozen=True)
+@frozen
 class Failures:
     rows: Ints
     causes: pl.Series

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +12,13 @@ from tidegate.columnar.frames import NO_ROW, first_cause
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.steps.patterns.aggregates import Labelling, RowsAggregate
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, MATCH_ROWTIME, Pick, Total
 from tidegate.plan.polars_types import INSTANT
 
 
-@dataclass(frozen=True)
+@frozen
 class Matches:
     """Their rows lie end to end, each with a place, and `labels` and `excluded` go by place."""
 
@@ -37,7 +37,7 @@ class Matches:
         return ranges(self.starts, self.lengths)
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     """The match of each row of output, the row that it stands for, and the places that it sees."""
 

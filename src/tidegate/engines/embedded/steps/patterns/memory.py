@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.steps.patterns.aggregates import Labelling
 from tidegate.engines.embedded.steps.patterns.threads import Threads
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.automaton import NO_LABEL
 from tidegate.plan.patterns.references import CLASSIFIER, Labels, Pick, Total
@@ -18,7 +19,7 @@ from tidegate.plan.patterns.references import CLASSIFIER, Labels, Pick, Total
 _MULTIPLIERS = 0x5851F42D4C957F2D, 0x2545F4914F6CDD1D
 
 
-@dataclass(frozen=True)
+@frozen
 class Register:
     """A row among those with some labels, counted from its attempt's first, or that row's label."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -29,11 +27,12 @@ from tidegate.engines.embedded.steps.patterns.holds import Holds
 from tidegate.engines.embedded.steps.patterns.matcher import Compiled, Matcher
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
+from tidegate.frozen import frozen
 
 _MATCHES = "matches"
 
 
-@dataclass(frozen=True)
+@frozen
 class Visit:
     """The keys that are out of the store for one round. A new one has no slot yet."""
 

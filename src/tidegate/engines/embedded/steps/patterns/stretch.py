@@ -1,6 +1,5 @@
 """The rows in hand: those kept and those just released, key by key."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +9,10 @@ from tidegate.columnar.arrays import Ints, integers, offsets, owners
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state.timers import DUE
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Stretch:
     """A row is known by its place in `rows`. Every key has at least one."""
 

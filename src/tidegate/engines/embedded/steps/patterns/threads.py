@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,12 +10,13 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import end_to_end, taken
 from tidegate.engines.embedded.batch import HIDDEN
+from tidegate.frozen import frozen
 
 _ATTEMPT, _ROW, _STATE, _TRAIL, _REGISTERS = range(5)
 _CELL = HIDDEN + "cell"
 
 
-@dataclass(frozen=True)
+@frozen
 class Threads:
     """They ascend by attempt, and within one the preferred come first.
 

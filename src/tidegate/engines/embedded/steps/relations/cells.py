@@ -1,7 +1,6 @@
 """The moments at which each group changes, and counts that follow them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +11,10 @@ from tidegate.engines.embedded.groups import Groups, group_rows
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """One cell for each group and each moment at which it changes: group by group, in order."""
 

@@ -5,7 +5,6 @@ past its instant, so it never sees a relation halfway through a change.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +14,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers, is_ascending
 from tidegate.columnar.frames import NO_ROW, filtered, taken, with_arrays, without
 from tidegate.engines.embedded.batch import AT, ROW, TURN, WEIGHT
 from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.frozen import frozen
 
 DAWN = NO_WATERMARK
 """The instant of what is there from the start: a table's rows, or a count of nothing."""
@@ -24,7 +24,7 @@ OLD_NEWS = -2
 """The turn of a broker's retained messages. They change a relation, but no rule may hear of it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Changes:
     """Rows by moment. The `ROW` of insertions rises, and a deletion has that of its insertion."""
 

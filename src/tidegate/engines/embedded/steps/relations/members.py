@@ -1,7 +1,6 @@
 """The rows that each group of a relation holds, and how long each stays within a round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -13,11 +12,12 @@ from tidegate.engines.embedded.state import KeyedLists
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.relations.cells import Counts
 from tidegate.engines.embedded.steps.relations.changes import Changes, places_in
+from tidegate.frozen import frozen
 
 _HELD = HIDDEN + "held"
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """Whole numbers along which a round passes. Each group has a stretch of them, and a slot."""
 
@@ -36,7 +36,7 @@ class Axis:
         return self.places[inserted], upper
 
 
-@dataclass(frozen=True)
+@frozen
 class Lives:
     """Rows, the oldest of each group first. Each is held from `lower` until just before `upper`."""
 

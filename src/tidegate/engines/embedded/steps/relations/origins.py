@@ -1,7 +1,5 @@
 """Where relations begin: all rows so far, a table, or a stream of insertions and deletions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -30,11 +28,12 @@ from tidegate.engines.embedded.steps.relations.changes import (
 )
 from tidegate.engines.embedded.steps.relations.copies import Copies
 from tidegate.engines.embedded.steps.relations.intake import Gate
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.relations import Accumulate, Edits, Origin
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluated(Batch):
     """An origin's batch, with what a step that reports the relation must know besides its rows."""
 

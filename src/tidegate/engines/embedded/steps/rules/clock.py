@@ -8,6 +8,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers, is_ascending
 from tidegate.engines.embedded.batch import EVENT, MET
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
+from tidegate.frozen import frozen
 
 
 @dataclass
@@ -58,7 +59,7 @@ class StreamClock:
         return places
 
 
-@dataclass(frozen=True)
+@frozen
 class Places:
     """Names each row by the greatest time so far, and the number of rows since that came.
 

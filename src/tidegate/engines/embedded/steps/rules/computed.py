@@ -1,17 +1,17 @@
 """Expressions of many rules, computed together, of which each fails on its own."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from tidegate.columnar.frames import blanks, filtered
 from tidegate.engines.embedded.expressions import Evaluator
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.polars_types import polars_type
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     """By the number of each expression. Only those that failed on some row have `causes`."""
 

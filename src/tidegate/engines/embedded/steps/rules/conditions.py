@@ -6,7 +6,6 @@ A truth is 0, 1 or 2 for false, NULL or true, so that AND is the least and OR th
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.subjects import Reading, Readings, Subjects
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import And, Call, Connective, Expression, Literal
 from tidegate.plan.types import BOOLEAN, DOUBLE, STRING, is_integer
 
@@ -119,7 +119,7 @@ def _test(shape: _Shape, operands: Iterator[Sequence[_Operands]]) -> Callable[[_
     return lambda read: _connected([test(read) for test in tests], decisive)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Comparison:
     compare: np.ufunc
     negated: bool

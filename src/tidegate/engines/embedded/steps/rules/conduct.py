@@ -6,7 +6,6 @@ depends on the one before, so Python follows each: but only changes and timers, 
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
 from tidegate.engines.embedded.steps.rules.course import Course
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
+from tidegate.frozen import frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.nodes.rules import Trigger
 
@@ -52,7 +52,7 @@ class Statuses(Cells):
         return idle
 
 
-@dataclass(frozen=True)
+@frozen
 class Hearing:
     """A piece's rows, and for each rule, the positions among them at which `when` was not NULL."""
 

@@ -1,6 +1,6 @@
 """The keys of the rules that share one `per`: each key's clock, and which alarms it has."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,13 @@ from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT, looked_up
+from tidegate.frozen import frozen
 
 _KEY = "key"
 FEWEST_TO_SWEEP = 16_384
 
 
-@dataclass(frozen=True)
+@frozen
 class Heard:
     """Some rows, key by key. `order` says which, and each key's lie from `starts` to `ends`."""
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from tidegate.engines.embedded.steps.rules.computed import Computed, Results
 from tidegate.engines.embedded.steps.rules.firing import Firings
 from tidegate.engines.embedded.steps.rules.objects import Objects
 from tidegate.engines.embedded.steps.rules.slots import gathered
+from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Invocation, Trigger
 from tidegate.plan.polars_types import INSTANT
@@ -34,7 +34,7 @@ _REASONS = pl.Series(
 _SENT, _COOLING, _NO_TARGET, _NO_SENDER = range(4)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Line:
     trigger: Trigger
     kind: str | None

@@ -1,6 +1,5 @@
 """Windows as a list in the order of their ends, from a grid or from a weekly timetable."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 from zoneinfo import ZoneInfo
@@ -14,6 +13,7 @@ from tidegate.engines.embedded.calendar import instant_in_week, weeks_of
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.fill import require_few_gaps
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.timetables import LENGTH, NAME, OPENS
 
 _AFTER, _UNTIL = "after", "until"
@@ -24,7 +24,7 @@ _WEEKS_AROUND = np.arange(-1, 3)
 """Those in which a time's periods, and the next to close, can open. They turn on a Thursday."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Windows:
     """In the order of their ends, starts and names. They can overlap, and lie inside each other."""
 

@@ -1,0 +1,88 @@
+"""Frozen dataclasses that cost little to define.
+
+The standard decorator compiles six methods for each class, which for the hundreds here is a quarter
+of a command's start-up. This one shares five of them, and compiles a constructor when it is first
+called. `fields`, `replace`, `asdict` and `match` see an ordinary dataclass.
+"""
+
+from collections.abc import Callable
+from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
+from functools import partial
+from operator import attrgetter
+from typing import Any, NoReturn, TypeVar, dataclass_transform, overload
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@overload
+def frozen(cls: _Class, /) -> _Class: ...
+@overload
+def frozen(*, eq: bool) -> Callable[[_Class], _Class]: ...
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def frozen(cls: type | None = None, /, *, eq: bool = True) -> Any:
+    """Stand for `dataclass(frozen=True)`. A class and its subclasses use the same of the two."""
+    if cls is None:
+        return partial(frozen, eq=eq)
+    cls.__doc__ = cls.__doc__ or cls.__name__  # Or `dataclass` would work out a signature for it.
+    dataclass(cls, init=False, repr=False, eq=False)
+
+    def construct(self: object, /, *arguments: object, **named: object) -> None:
+        cls.__init__ = constructor = _constructor(cls)  # type: ignore[misc]
+        constructor(self, *arguments, **named)
+
+    shared = {"__repr__": _spelt, "__setattr__": _refuse, "__delattr__": _refuse}
+    for name, method in {"__init__": construct, **shared, **(_by_value(cls) if eq else {})}.items():
+        if vars(cls).get(name) is None:
+            setattr(cls, name, method)
+    return cls
+
+
+def _constructor(cls: type) -> Callable[..., None]:
+    parts = fields(cls)
+    parameters = [_parameter(part) for part in parts if not part.kw_only]
+    if named := [_parameter(part) for part in parts if part.kw_only]:
+        parameters += ["*", *named]
+    values = ", ".join(f"{part.name!r}: {_value(part)}" for part in parts)
+    scope: dict[str, Any] = {f"_field_{part.name}": part for part in parts}
+    scope |= {"_set": object.__setattr__, "_MISSING": MISSING}
+    exec(
+        f"def __init__(_self, {', '.join(parameters)}):\n"
+        f"    _set(_self, '__dict__', {{{values}}})\n"
+        f"    {'_self.__post_init__()' if hasattr(cls, '__post_init__') else ''}",
+        scope,
+    )
+    constructor: Callable[..., None] = scope["__init__"]
+    constructor.__qualname__ = f"{cls.__qualname__}.__init__"
+    return constructor
+
+
+def _parameter(part: Field[Any]) -> str:
+    is_required = part.default is MISSING and part.default_factory is MISSING
+    return part.name if is_required else f"{part.name}=_field_{part.name}.default"
+
+
+def _value(part: Field[Any]) -> str:
+    if part.default_factory is MISSING:
+        return part.name
+    return f"_field_{part.name}.default_factory() if {part.name} is _MISSING else {part.name}"
+
+
+def _by_value(cls: type) -> dict[str, Callable[..., object]]:
+    names = [part.name for part in fields(cls) if part.compare]
+    compared = attrgetter(*names) if names else lambda _: ()
+
+    def equals(self: object, other: object) -> object:
+        if type(other) is not type(self):
+            return NotImplemented
+        return self is other or (compared(self),) == (compared(other),)
+
+    return {"__eq__": equals, "__hash__": lambda self: hash(compared(self))}
+
+
+def _spelt(self: Any) -> str:
+    parts = (f"{part.name}={getattr(self, part.name)!r}" for part in fields(self) if part.repr)
+    return f"{type(self).__qualname__}({', '.join(parts)})"
+
+
+def _refuse(self: object, name: str, *_: object) -> NoReturn:
+    raise FrozenInstanceError(f"`{name}` of a {type(self).__name__} cannot be changed")
