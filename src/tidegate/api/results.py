@@ -2,14 +2,12 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from tidegate.columnar.frames import detached
 from tidegate.diagnostics import did_you_mean
 from tidegate.plan.names import spelling
 from tidegate.runtime.report import Report
@@ -48,24 +46,6 @@ class Results(Mapping[str, pl.DataFrame]):
     def __repr__(self) -> str:
         sizes = (f"{name}: {frame.height:,} rows" for name, frame in self._frames.items())
         return f"Results({', '.join(sizes)})"
-
-
-@dataclass(frozen=True)
-class Collector:
-    """A writer that hands each frame to the caller."""
-
-    name: str
-    take: Callable[[Batch], None]
-    revocable: bool = False
-
-    def write(self, frame: pl.DataFrame) -> None:
-        self.take(Batch(self.name, detached(frame)))
-
-    def close(self) -> None:
-        """The caller has every row already."""
-
-    def abort(self) -> None:
-        """What the caller has cannot be taken back."""
 
 
 def warn_of_set_aside(report: Report, shown: set[str]) -> None:

@@ -7,17 +7,18 @@ from functools import partial
 
 import polars as pl
 
-from tidegate.api.results import Batch, Collector, Results, warn_of_set_aside
+from tidegate.api.results import Batch, Results, warn_of_set_aside
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
+from tidegate.columnar.frames import detached
 from tidegate.diagnostics import mistake
 from tidegate.plan.nodes import Node, Plan
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.launch import Launch
-from tidegate.runtime.outputs import Output, output_to, scanned
+from tidegate.runtime.outputs import Output, Taker, output_to, scanned
 
 Selection = Callable[[Program], Mapping[str, Node]]
 
@@ -108,16 +109,16 @@ class Session:
         files = (each for each in program.destinations if self._writes and not each.printed)
         return [*taken, *(output_to(each, program.zone) for each in files)]
 
-    def _collector(self, name: str, _: Schema) -> Collector:
-        return Collector(name, self._take)
+    def _collector(self, name: str, _: Schema) -> Taker:
+        return Taker(partial(self._take, name))
 
-    def _take(self, batch: Batch) -> None:
-        self._ready.append(batch)
+    def _take(self, name: str, rows: pl.DataFrame) -> None:
+        self._ready.append(Batch(name, detached(rows)))
         if not isinstance(self.run, Run):
             self.run.wake()
 
 
 def _joined(frames: list[pl.DataFrame], schema: Schema) -> pl.DataFrame:
     if not frames:
-        return pl.DataFrame(schema=polars_schema(schema))
+        return no_rows(schema)
     return pl.concat(frames, how="diagonal_relaxed", rechunk=True)

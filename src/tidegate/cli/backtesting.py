@@ -14,7 +14,7 @@ from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.past import is_table, require_a_file, settle_in, show
 from tidegate.cli.summary import summary
 from tidegate.cli.terminal import counted, printable, say
-from tidegate.diagnostics import Diagnostic, RunError, did_you_mean, mistake
+from tidegate.diagnostics import did_you_mean, io_errors, mistake
 from tidegate.plan.types import STRING, Schema
 from tidegate.project.params import parse_param
 from tidegate.project.program import STANDARD_STREAM
@@ -103,11 +103,9 @@ def _write_page(backtest: Backtest, trials: Sequence[Trial], path: Path) -> None
 
     name = ", ".join(each.resolve().name for each in backtest.paths)
     text = page(name, trials, compared=bool(backtest.against))
-    try:
+    with io_errors(f"write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise RunError([Diagnostic("io-error", f"cannot write {path}: {error.strerror}")]) from None
 
 
 def _for_people(name: str, schema: Schema, rows: pl.DataFrame) -> tuple[Schema, pl.DataFrame]:

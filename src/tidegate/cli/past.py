@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +15,7 @@ from tidegate.cli.table import TableWriter
 from tidegate.cli.terminal import counted, printable, say
 from tidegate.connectors import OutputSettings, Writer, open_output
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import io_errors, mistake
 from tidegate.plan.types import Schema
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM
@@ -77,15 +78,12 @@ def show(
         settings = OutputSettings.model_validate({"url": url, "format": chosen})
         writer = open_output(settings, Path(), schema, zone)
     count = 0
-    try:
+    with io_errors(), ExitStack() as unfinished:
+        unfinished.callback(writer.abort)
         for rows in frames:
             writer.write(rows)
             count += rows.height
         writer.close()
-    except BaseException as error:
-        writer.abort()
-        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-            raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
-        raise
+        unfinished.pop_all()
     if url != STANDARD_STREAM:
         say(printable(f"{counted(count, 'row')} written to {url}"))

@@ -20,7 +20,7 @@ from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.summary import Progress, summary
 from tidegate.cli.terminal import counted, say
 from tidegate.connectors import Writer
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import RunError, io_errors, mistake, run_error
 from tidegate.plan.types import Schema
 from tidegate.project.program import STANDARD_STREAM, Destination, Program
 from tidegate.project.project import Project
@@ -163,18 +163,15 @@ class _Session:
         if str(self._report_file) == STANDARD_STREAM:
             sys.stdout.write(text)
             return
-        try:
+        with io_errors(f"write the report to {self._report_file}"):
             self._report_file.parent.mkdir(parents=True, exist_ok=True)
             self._report_file.write_text(text, encoding="utf-8")
-        except OSError as error:
-            message = f"cannot write the report to {self._report_file}: {error.strerror}"
-            raise RunError([Diagnostic("io-error", message)]) from None
 
 
 def _require_delivered(actions: Mapping[str, int]) -> None:
     if lost := actions.get("failed", 0) + actions.get("expired", 0):
         message = f"{counted(lost, 'action')} could not be delivered"
-        raise RunError([Diagnostic("undelivered", message, hint="--output actions=- says why")])
+        raise run_error("undelivered", message, hint="--output actions=- says why")
 
 
 def _drive_live(

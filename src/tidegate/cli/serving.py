@@ -8,7 +8,7 @@ from pathlib import Path
 from tidegate.cli.logs import logging_to_stderr
 from tidegate.cli.past import settle_in
 from tidegate.cli.terminal import say
-from tidegate.diagnostics import mistake
+from tidegate.connectors.live import extra
 from tidegate.project.options import Options
 
 TOKEN_VARIABLE = "TIDEGATE_TOKEN"
@@ -22,13 +22,9 @@ def serve_project(
     hosts: Sequence[str],
     folders: Sequence[Path],
 ) -> None:
-    try:
+    with extra("server", "the server"):
         from tidegate.server.serving import Access, serve
         from tidegate.server.tokens import new_token
-    except ModuleNotFoundError as error:
-        message = f"the server needs the module `{error.name}`, which is not installed"
-        hint = "install it: pip install 'tidegate[server]'"
-        raise mistake("missing-extra", message, hint=hint) from None
     # Taken out, it can reach neither a setting nor a program that an action starts.
     given = os.environ.pop(TOKEN_VARIABLE, "").strip()
     access = Access(host, port, given or new_token(), hosts, folders)

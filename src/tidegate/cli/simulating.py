@@ -16,14 +16,14 @@ from rich.live import Live
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Format
 from tidegate.cli.running import run_project
-from tidegate.cli.view import Latest, View, Watcher
+from tidegate.cli.view import Latest, View
 from tidegate.connectors.sim.settings import Faults
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.plan.nodes import Node
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM, Program
 from tidegate.runtime.live.run import LiveRun
-from tidegate.runtime.outputs import Output
+from tidegate.runtime.outputs import Output, Taker
 from tidegate.tools.simulation import SimulatedProject
 
 _USUAL_SHARE = "0.05"
@@ -120,4 +120,4 @@ def _shown(program: Program) -> Mapping[str, Node]:
 
 
 def _watching(name: str, node: Node, take: Callable[[pl.DataFrame], None]) -> Output:
-    return Output(name, node, lambda _: Watcher(take))
+    return Output(name, node, lambda _: Taker(take))

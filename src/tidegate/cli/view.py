@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -26,24 +26,6 @@ _KEPT_ROWS = 40
 _BAR_WIDTH = 12
 _CELL_WIDTH = 26
 _MOST_COLUMNS = 4
-
-
-class Watcher:
-    """A writer that hands its rows to the view."""
-
-    revocable = False
-
-    def __init__(self, take: Callable[[pl.DataFrame], None]) -> None:
-        self._take = take
-
-    def write(self, frame: pl.DataFrame) -> None:
-        self._take(frame)
-
-    def close(self) -> None:
-        """The view outlasts the run."""
-
-    def abort(self) -> None:
-        """What was shown cannot be taken back."""
 
 
 class Latest:

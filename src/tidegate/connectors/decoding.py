@@ -20,7 +20,7 @@ from tidegate.formats.mappings import sources_of
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.series import nulls
 from tidegate.plan.names import spelling
-from tidegate.plan.polars_types import INSTANT, polars_schema
+from tidegate.plan.polars_types import INSTANT, no_rows
 from tidegate.plan.types import STRING, Schema
 from tidegate.plan.windows import HOUR
 
@@ -90,7 +90,7 @@ class MessageDecoder:
         except TidegateError as error:
             problem = error.diagnostics[0]
             cause = pl.Series([problem.with_hint])
-            rows = pl.DataFrame(schema=polars_schema(self._wanted)).clear(1)
+            rows = no_rows(self._wanted).clear(1)
             return Chunk(rows, cause, None, lambda _: pl.DataFrame(), 0)
 
     def _chunk(self, decoder: Decoder, batch: MessageBatch) -> Chunk:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tidegate.connectors.live import Inlet, Resume, Site
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 3.0
 _CLOSING_TIME = 5.0
@@ -89,7 +89,7 @@ class ReconnectingSource(ABC):
             except DeniedError as denial:
                 if not self._was_admitted:
                     message = f"input `{self._site.name}`: {denial}"
-                    self._inlet.failed(RunError([Diagnostic("denied", message, hint=denial.hint)]))
+                    self._inlet.failed(run_error("denied", message, hint=denial.hint))
                     return
                 self._inlet.disconnected(str(denial))
             except OSError as error:

@@ -1,6 +1,13 @@
 """Mistakes as data: where they are, what is wrong, and what to do about it."""
 
-from tidegate.diagnostics.diagnostic import Diagnostic, Mistakes, did_you_mean, mistake
+from tidegate.diagnostics.diagnostic import (
+    Diagnostic,
+    Mistakes,
+    did_you_mean,
+    io_errors,
+    mistake,
+    run_error,
+)
 from tidegate.diagnostics.errors import ProgramError, RunError, TidegateError, UserCodeError
 from tidegate.diagnostics.span import Source, Span
 
@@ -14,5 +21,7 @@ __all__ = [
     "TidegateError",
     "UserCodeError",
     "did_you_mean",
+    "io_errors",
     "mistake",
+    "run_error",
 ]

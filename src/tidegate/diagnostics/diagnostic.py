@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 
-from tidegate.diagnostics.errors import ProgramError
+from tidegate.diagnostics.errors import ProgramError, RunError
 from tidegate.diagnostics.span import Span
+from tidegate.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostic:
     code: str
     message: str
@@ -30,6 +31,25 @@ def mistake(
 ) -> ProgramError:
     """Return the error to raise for a single mistake."""
     return ProgramError([Diagnostic(code, message, span, hint)])
+
+
+def run_error(
+    code: str, message: str, span: Span | None = None, hint: str | None = None
+) -> RunError:
+    """Return the error to raise where a valid program cannot go on."""
+    return RunError([Diagnostic(code, message, span, hint)])
+
+
+@contextmanager
+def io_errors(doing: str | None = None) -> Iterator[None]:
+    """Report what the system refuses. A closed pipe is only a reader that has seen enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise run_error("io-error", f"cannot {doing}: {cause}" if doing else cause) from None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from tidegate.diagnostics import Diagnostic, Mistakes, RunError, did_you_mean, mistake
+from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean, io_errors, mistake
 from tidegate.project.project import Project
 
 TARGETS = ("spark", "flink")
@@ -33,7 +33,7 @@ def is_export(folder: Path) -> bool:
 
 def write_export(files: Mapping[str, str], folder: Path) -> None:
     """Replace an earlier export, and no file of the user's."""
-    try:
+    with io_errors(f"write the export to {folder}"):
         listed = folder / _LIST
         earlier = listed.read_text("utf-8").splitlines() if is_export(folder) else []
         _require_free(folder, [name for name in files if name not in earlier])
@@ -43,9 +43,6 @@ def write_export(files: Mapping[str, str], folder: Path) -> None:
         for name, text in {_LIST: "\n".join(files) + "\n", **files}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8", newline="\n")
-    except OSError as error:
-        message = f"cannot write the export to {folder}: {error.strerror}"
-        raise RunError([Diagnostic("io-error", message)]) from None
 
 
 def _require_free(folder: Path, names: list[str]) -> None:

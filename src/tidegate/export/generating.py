@@ -3,15 +3,16 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from tidegate.catalog.design import Design
-from tidegate.diagnostics import Diagnostic, ProgramError, RunError, mistake
+from tidegate.diagnostics import ProgramError, io_errors, mistake
 from tidegate.export.framework import framework_module, starter
 from tidegate.framework.contracts import interface_of
 from tidegate.framework.stamp import MODULE
+from tidegate.frozen import frozen
 from tidegate.project.implementations import generated_module, subclasses
 from tidegate.project.options import Options
 from tidegate.project.project import Project
@@ -20,7 +21,7 @@ from tidegate.project.python_files import PythonFiles
 _STARTER = "components"
 
 
-@dataclass(frozen=True)
+@frozen
 class Generated:
     module: Path
     changed: bool
@@ -84,9 +85,9 @@ def _free(path: Path) -> Path:
 
 def _write(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8", newline="\n")
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise RunError([Diagnostic("io-error", f"cannot write {path}: {error.strerror}")]) from None
+    with io_errors(f"write {path}"):
+        try:
+            partial.write_text(text, encoding="utf-8", newline="\n")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

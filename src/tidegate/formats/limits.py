@@ -1,6 +1,6 @@
 """The most that a reader takes in."""
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import RunError, run_error
 
 MAX_RECORD_BYTES = 32 << 20
 MAX_NESTING = 64
@@ -11,7 +11,7 @@ TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_NESTING} levels"
 
 def unreadable(code: str, message: str, hint: str | None = None) -> RunError:
     """Return the error for an input that cannot be read any further."""
-    return RunError([Diagnostic(code, message, hint=hint)])
+    return run_error(code, message, hint=hint)
 
 
 def record_too_long(name: str, line: int) -> RunError:

@@ -11,7 +11,7 @@ import polars as pl
 from tidegate.formats.rendering import as_text, json_objects
 from tidegate.formats.series import VALUE, evaluate
 from tidegate.formats.settings import CsvWriting
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import JSON, Schema
 
 _FORMULA = r"^[=+\-@\t\r]"
@@ -76,7 +76,7 @@ class Csv(Encoder):
         file.write(self._text(_flat(pl.DataFrame(guarded), self._zone)))
 
     def finish(self, file: IO[bytes]) -> None:
-        self.write(pl.DataFrame(schema=polars_schema(self._schema)), file)
+        self.write(no_rows(self._schema), file)
 
     def _text(self, rows: pl.DataFrame) -> bytes:
         text = rows.write_csv(
@@ -91,7 +91,7 @@ class Parquet(Encoder):
     def __init__(self, schema: Schema, spill_in: Path | None) -> None:
         self._spill = TemporaryDirectory(prefix=".tidegate-", dir=spill_in)
         self._parts: list[Path] = []
-        self._empty = pl.DataFrame(schema=polars_schema(schema))
+        self._empty = no_rows(schema)
 
     def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
         self._parts.append(Path(self._spill.name, str(len(self._parts))))

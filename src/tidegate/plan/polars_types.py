@@ -37,3 +37,7 @@ def polars_type(type_: DataType) -> pl.DataType:
 
 def polars_schema(schema: Schema) -> pl.Schema:
     return pl.Schema({field.name: polars_type(field.type) for field in schema})
+
+
+def no_rows(schema: Schema) -> pl.DataFrame:
+    return pl.DataFrame(schema=polars_schema(schema))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -16,8 +16,9 @@ from tidegate.connectors import Chunk, SchemaWidened
 from tidegate.connectors.address import without_password
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import RunError
+from tidegate.frozen import frozen
 from tidegate.lang.common.parser import RESERVED
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import DATE, NULL, STRING, ArrayType, DataType, Schema, StructType
 from tidegate.project.inputs import empty_input
 from tidegate.project.layers import Layer
@@ -32,7 +33,7 @@ _TIME_OF_DAY = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Preview:
     name: str
     url: str
@@ -127,7 +128,7 @@ def _examined(
     binding: Binding, url: str, chunks: Iterable[Chunk], shown: int, most: int
 ) -> Preview:
     schema, time = binding.schema, binding.time_column
-    sample = pl.DataFrame(schema=polars_schema(schema))
+    sample = no_rows(schema)
     times: list[pl.Series] = []
     examined = rejected = 0
     first_cause, whole = None, False

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS, SET_ASIDE_STREAMS
 from tidegate.connectors import Writer, open_output
 from tidegate.connectors.live import Site
 from tidegate.connectors.registry import live_connector
+from tidegate.frozen import frozen
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.types import Schema
 from tidegate.project.program import Destination, Program
+
+if TYPE_CHECKING:
+    import polars as pl
 
 REQUESTS = "\x1frequests"
 COUNTED_ALARMS = "\x1falarms"
 """The outputs of a plan that the run itself takes."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """A stream and its writer. One with none is still computed, for the rows that it sets aside."""
 
@@ -35,12 +39,33 @@ class Output:
         return next((name for name, scan in BUILT_IN_STREAMS.items() if scan == self.node), None)
 
 
+@frozen
+class Taker:
+    """A writer that hands its rows to a function. It is `revocable` if a restart forgets them."""
+
+    take: Callable[[pl.DataFrame], None]
+    revocable: bool = False
+
+    def write(self, frame: pl.DataFrame) -> None:
+        self.take(frame)
+
+    def close(self) -> None:
+        """The function has every row already."""
+
+    def abort(self) -> None:
+        """What the function has is not ours to take back."""
+
+
 def output_to(destination: Destination, zone: str) -> Output:
     if destination.settings is None:
         return Output(destination.name, destination.node)
     return Output(
         destination.name, destination.node, partial(_open, destination, zone), destination
     )
+
+
+def all_outputs(program: Program) -> list[Output]:
+    return [output_to(each, program.zone) for each in program.destinations]
 
 
 def built_in_outputs(program: Program) -> dict[str, Node]:

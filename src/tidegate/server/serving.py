@@ -14,7 +14,7 @@ import uvicorn
 from tidegate.connectors.http.server import quiet_config
 from tidegate.connectors.listening import is_loopback, listen
 from tidegate.connectors.receiving import DeniedError
-from tidegate.diagnostics import Diagnostic, RunError, TidegateError, mistake
+from tidegate.diagnostics import TidegateError, mistake, run_error
 from tidegate.project.files import find_files
 from tidegate.project.options import Options
 from tidegate.server.app import application
@@ -50,7 +50,7 @@ def serve(path: Path, options: Options, access: Access, announce: Callable[[str]
         try:
             socket = opened.enter_context(listen(access.host, access.port))
         except DeniedError as error:
-            raise RunError([Diagnostic("io-error", str(error), hint=error.hint)]) from None
+            raise run_error("io-error", str(error), hint=error.hint) from None
         served = _served(path.absolute(), options, access, opened)
         guard = Guard(application(served), served.tokens, [access.host, *access.hosts], public)
         server = uvicorn.Server(quiet_config(guard))
@@ -81,7 +81,7 @@ def _served(path: Path, options: Options, access: Access, opened: ExitStack) -> 
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         message = f"another server has {state}"
-        raise RunError([Diagnostic("state-in-use", message, hint="stop that one")]) from None
+        raise run_error("state-in-use", message, hint="stop that one") from None
     place = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     workspace = Workspace(place, replace(options, state=state), folder, access.folders)
     return Served(workspace, access.token, own)

@@ -14,7 +14,6 @@ from tidegate.formats.rendering import json_objects
 from tidegate.lang.flow.places import Place
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.nodes import Node
-from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.project.preview import type_name
 
@@ -91,10 +90,6 @@ def rows_of(rows: pl.DataFrame, zone: str, schema: Schema | None = None) -> list
         return []
     parsed: list[Row] = json.loads(f"[{','.join(json_objects(rows, zone, schema))}]")
     return parsed
-
-
-def no_rows(schema: Schema) -> pl.DataFrame:
-    return pl.DataFrame(schema=polars_schema(schema))
 
 
 def table_of(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, RunError, run_error
 
 DRAFT = ".draft"
 
@@ -23,7 +23,7 @@ class DiskError(RunError):
 
 def damage(path: Path, what: str) -> RunError:
     hint = "restore the state folder from a backup, or move it aside to start afresh"
-    return RunError([Diagnostic("bad-state", f"{path} is damaged: {what}", hint=hint)])
+    return run_error("bad-state", f"{path} is damaged: {what}", hint=hint)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import mistake, run_error
 from tidegate.storage import disk
 
 DEFAULT_NAME = ".tidegate"
@@ -137,7 +137,7 @@ def _take(lock: BinaryIO, path: Path) -> None:
             holder = lock.read().decode(errors="replace").strip()
             message = f"{path} is in use by {f'process {holder}' if holder else 'another process'}"
             hint = "stop that run, or give this one a folder of its own with --state DIR"
-            raise RunError([Diagnostic("state-in-use", message, hint=hint)])
+            raise run_error("state-in-use", message, hint=hint)
         time.sleep(0.01)
     # Writing over the old number needs no new space, so a full disk does not stop a restart.
     disk.write(lock.fileno(), f"{os.getpid():<15}\n".encode(), 0)
@@ -160,4 +160,4 @@ def _identity(path: Path) -> str:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise disk.damage(path, "it gives no format and identity") from error
     message = f"{path.parent} has format {facts['format']}, and this version reads {FORMAT}"
-    raise RunError([Diagnostic("bad-state", message, hint="upgrade Tidegate")])
+    raise run_error("bad-state", message, hint="upgrade Tidegate")

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.storage import disk
 from tidegate.storage.entries import Mark, Round
 from tidegate.storage.folder import StateFolder
@@ -73,4 +73,4 @@ def _require_kept(folder: StateFolder, position: int, streams: Collection[str] |
             f"and `retain` has removed those before {kept:,}"
         )
         hint = f"restore {folder.path} from a backup, or move it aside to start afresh"
-        raise RunError([Diagnostic("history-gone", message, hint=hint)])
+        raise run_error("history-gone", message, hint=hint)

@@ -9,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.storage import disk
 
 FORMAT = 1
@@ -50,7 +50,7 @@ def _read(file: Path | BytesIO, path: Path) -> dict[str, pl.DataFrame]:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 message = f"{path} has format {manifest['format']}, and this version reads {FORMAT}"
-                raise RunError([Diagnostic("bad-state", message, hint="upgrade Tidegate")])
+                raise run_error("bad-state", message, hint="upgrade Tidegate")
             return {
                 name: pl.read_ipc(archive.read(f"{number}.arrow"))
                 for number, name in enumerate(manifest["parts"])

@@ -4,7 +4,6 @@ import gzip
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -17,7 +16,8 @@ from tidegate.connectors.files.paths import PathTemplate, local_path
 from tidegate.connectors.settings import OutputSettings
 from tidegate.diagnostics import mistake
 from tidegate.formats.settings import CsvWriting
-from tidegate.plan.polars_types import polars_schema
+from tidegate.frozen import frozen
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import Schema
 
 PARQUET_PART_BYTES = 16 << 20
@@ -29,7 +29,7 @@ _PAYLOAD, _INDEX = "\x1fpayload", "\x1findex"
 _ARRAY_END = b"\n]\n"
 
 
-@dataclass(frozen=True)
+@frozen
 class Edit:
     """Bytes for a place in a file, or with no `offset` for the whole of it."""
 
@@ -108,7 +108,7 @@ class Appender:
         return Edit(path, size, data if not size or _ending(path, 1) == b"\n" else b"\n" + data)
 
     def _require_header(self, path: Path) -> None:
-        header = self._encoded(pl.DataFrame(schema=polars_schema(self._schema)), header=True)
+        header = self._encoded(no_rows(self._schema), header=True)
         with (gzip.open if self._is_gzip else open)(path, "rb") as file:
             if header and file.readline(len(header) + 1).rstrip() != header.rstrip():
                 raise MismatchError(f"{path} has other columns; move it aside")

@@ -13,7 +13,7 @@ import polars as pl
 
 from tidegate.connectors.files.paths import PathTemplate
 from tidegate.connectors.settings import OutputSettings
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import mistake, run_error
 from tidegate.formats import writers
 from tidegate.formats.settings import format_named_by, suffix_of
 from tidegate.plan.types import Schema
@@ -64,7 +64,7 @@ def _writing(name: object) -> Iterator[None]:
         raise
     except (OSError, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise RunError([Diagnostic("unwritable-file", f"cannot write {name}: {cause}")]) from None
+        raise run_error("unwritable-file", f"cannot write {name}: {cause}") from None
 
 
 class StreamWriter:
@@ -205,7 +205,7 @@ class FileWriter:
                     f"{self._template.text} names over the limit of {MAX_OUTPUT_FILES:,} files"
                 )
                 hint = "put a column with fewer different values in the path"
-                raise RunError([Diagnostic("too-many-files", message, hint=hint)])
+                raise run_error("too-many-files", message, hint=hint)
             with _writing(path):
                 self._drafts[path] = _Draft(path, *self._options)
         return self._drafts[path]

@@ -16,7 +16,7 @@ from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import DeniedError, ReconnectingSource, saved_in
 from tidegate.connectors.settings import seconds
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 
 _PARTITION: Any = Message.partition
 _BATCH = 10_000
@@ -163,6 +163,6 @@ class KafkaSource(ReconnectingSource):
             hint = (
                 "messages may have been lost; to go on from the oldest, set `skip_expired = true`"
             )
-            raise RunError([Diagnostic("expired-offset", message, hint=hint)])
+            raise run_error("expired-offset", message, hint=hint)
         if error.code() != KafkaError._PARTITION_EOF:
             raise self._topic_error(error)

@@ -13,7 +13,7 @@ from tidegate.connectors.opcua.space import Child, Space
 from tidegate.connectors.opcua.variants import plain
 from tidegate.connectors.readings import as_json
 from tidegate.connectors.receiving import DeniedError, describe
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 
 _WRITABLE = 2
 _SHOWN = 60
@@ -24,10 +24,10 @@ def listing(settings: OpcUaInput, site: Site, most: int) -> list[dict[str, str]]
         with as_os_errors():
             return asyncio.run(_listed(Session(settings, site.base), settings.browse, most))
     except DeniedError as denial:
-        raise RunError([Diagnostic("denied", str(denial), hint=denial.hint)]) from None
+        raise run_error("denied", str(denial), hint=denial.hint) from None
     except OSError as error:
         message = describe(error, settings.address.place)
-        raise RunError([Diagnostic("unreachable", message, hint="check the address")]) from None
+        raise run_error("unreachable", message, hint="check the address") from None
 
 
 async def _listed(session: Session, top: str | None, most: int) -> list[dict[str, str]]:

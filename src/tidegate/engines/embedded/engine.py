@@ -9,7 +9,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import selected
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded import demands
 from tidegate.engines.embedded.batch import Batch, interleaved, tracking_columns
 from tidegate.engines.embedded.exchange import Exchange, Replies
@@ -111,7 +111,7 @@ class Engine:
         for name, part in self._parts():
             if name not in snapshot:
                 message = "the saved state belongs to another program"
-                raise RunError([Diagnostic("bad-state", message)])
+                raise run_error("bad-state", message)
             part.load(snapshot[name])
 
     def _built(self, plan: Plan) -> dict[Node, Step]:

@@ -18,7 +18,7 @@ from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import RunError, mistake, run_error
 from tidegate.dialects.dialect import SPARK
 
 LOCAL = "local[*]"
@@ -91,7 +91,7 @@ def spark_failure(message: str, hint: str | None = None) -> RunError:
     if _log_file:
         atexit.unregister(_remove_log)
         hint = "; ".join(filter(None, [hint, f"Spark's log is in {_log_file}"]))
-    return RunError([Diagnostic("spark-failed", message, hint=hint)])
+    return run_error("spark-failed", message, hint=hint)
 
 
 def _started(master: str | None) -> SparkContext:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.training.fitting import UntrainableError
 from tidegate.plan.nodes import Node
 
@@ -14,4 +14,4 @@ def reported_at(node: Node) -> Iterator[None]:
         yield
     except UntrainableError as error:
         hint = "look at the rows that it is given; an earlier model is left as it was"
-        raise RunError([Diagnostic("untrainable", str(error), node.span, hint)]) from None
+        raise run_error("untrainable", str(error), node.span, hint) from None

@@ -10,7 +10,7 @@ from tidegate.connectors import OutputSettings, Writer
 from tidegate.connectors.live import LiveConnector, RefusedError, Sink, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.formats.payloads import Payloads
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.types import Schema
@@ -89,7 +89,7 @@ class SinkWriter:
                 self._insist(rows)
             except (UnavailableError, RefusedError) as error:
                 message = f"cannot deliver `{self._name}` after {self._sent:,} rows: {error}"
-                raise RunError([Diagnostic("undelivered", message)]) from None
+                raise run_error("undelivered", message) from None
             self._sent += rows.height
 
     def close(self) -> None:

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import polars as pl
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.feeds import MAX_AHEAD
+from tidegate.frozen import frozen
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.runtime.history.programs import Programs
@@ -58,7 +59,7 @@ class Past(ABC):
         return (_typed(rows, schema, stream) for rows in self.stored(stream, narrow) if rows.height)
 
 
-@dataclass(frozen=True)
+@frozen
 class Share:
     """The files that begin from one position to before another. The last share has the tail too."""
 
@@ -184,6 +185,6 @@ def _typed(rows: pl.DataFrame, schema: Schema, stream: str) -> pl.DataFrame:
                     f"older rows of `{stream}` have a `{name}` that is no {schema.types[name]}"
                 )
                 hint = "leave the column out, or add a condition on time that leaves those rows out"
-                raise RunError([Diagnostic("type-mismatch", message, hint=hint)])
+                raise run_error("type-mismatch", message, hint=hint)
             rows = rows.with_columns(cast)
     return rows

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.columnar.frames import stacked
 from tidegate.plan.nodes import Scan
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.project.program import Program
 from tidegate.project.schedules import schedules_of, sources_of
 from tidegate.runtime.history.evaluation import Evaluation, Supply
@@ -54,6 +54,6 @@ class ScheduledTables:
                 "%s: its query failed on %d rows, and left them out: %s", name, count, cause
             )
         if rows is None:
-            rows = pl.DataFrame(schema=polars_schema(schedule.query.schema))
+            rows = no_rows(schedule.query.schema)
         self._rows[name] = rows
         return rows

@@ -8,8 +8,8 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.columnar.frames import stacked
-from tidegate.diagnostics import Diagnostic, RunError, TidegateError
-from tidegate.plan.polars_types import polars_schema
+from tidegate.diagnostics import TidegateError, run_error
+from tidegate.plan.polars_types import no_rows
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.secrets import Secrets
@@ -51,7 +51,7 @@ class Reading:
 
     def whole(self) -> pl.DataFrame:
         rows = stacked(self.frames())
-        return pl.DataFrame(schema=polars_schema(self._binding.schema)) if rows is None else rows
+        return no_rows(self._binding.schema) if rows is None else rows
 
     def left_out(self) -> list[Content]:
         """Return what the journal is to know of the records that gave no row."""
@@ -68,7 +68,7 @@ class Reading:
                 f"{counts.rejected:,} of the {counts.read:,} rows of `{binding.stream}` were "
                 f"rejected; the first is {self._set_aside.causes['rejected', binding.feed][0]}"
             )
-            raise RunError([Diagnostic("mostly-rejected", message)])
+            raise run_error("mostly-rejected", message)
 
 
 class Files:

@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import TYPE_CHECKING, Any
 
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import mistake, run_error
+from tidegate.frozen import frozen
 from tidegate.runtime.live.status import Health
 from tidegate.runtime.report import Report
 
@@ -26,7 +27,7 @@ STUCK_AFTER = 60.0
 _LOOKING = 0.25
 
 
-@dataclass(frozen=True)
+@frozen
 class Sight:
     """A run as it stood after one turn."""
 
@@ -84,7 +85,7 @@ class _Server(ThreadingHTTPServer):
             super().__init__(place, _Handler)
         except OSError as error:
             message = f"cannot serve metrics on {place[0]}:{place[1]}: {error.strerror}"
-            raise RunError([Diagnostic("io-error", message)]) from None
+            raise run_error("io-error", message) from None
         threading.Thread(target=self.serve_forever, name="monitor", daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from tidegate.connectors.live import Resume, Site, Source
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Diagnostic, Mistakes, RunError, mistake
+from tidegate.diagnostics import Mistakes, mistake, run_error
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
 from tidegate.runtime.clock import WallClock
@@ -129,7 +129,7 @@ class Reception:
             if patience is not None and not first_heard and time.monotonic() - started > patience:
                 message = f"no message came in {patience:.0f} s"
                 hint = "check the address and the topic, or try again while a device is sending"
-                raise RunError([Diagnostic("empty-input", message, hint=hint)])
+                raise run_error("empty-input", message, hint=hint)
             if self.inlet.failure:
                 raise self.inlet.failure
             self._store_cursors()
@@ -151,9 +151,7 @@ class Reception:
                 message = (
                     f"`{feed}` gave no message to learn its columns from, and others are waiting"
                 )
-                raise RunError(
-                    [Diagnostic("empty-input", message, hint="list them in CREATE STREAM")]
-                )
+                raise run_error("empty-input", message, hint="list them in CREATE STREAM")
 
     def _store_cursors(self) -> None:
         """A source may wait for its session's name to be stored before it subscribes."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.engines.embedded import Outcome
 from tidegate.engines.embedded.live import LiveEngine
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.runtime.live.lanes import Gate, already_admitted
 from tidegate.runtime.live.wiring import Wiring
 
@@ -32,7 +32,7 @@ class Tables(dict[str, Table]):
         self.changed: set[str] = set()
         for name in wiring.tables:
             gate = next(each for each in gates.values() if each.binding.stream == name)
-            self[name] = Table(gate, pl.DataFrame(schema=polars_schema(gate.schema)))
+            self[name] = Table(gate, no_rows(gate.schema))
 
     def replace(self, name: str, rows: pl.DataFrame) -> None:
         self[name].rows = rows

@@ -16,7 +16,7 @@ from tidegate.diagnostics import mistake
 from tidegate.engines.embedded.exchange import Answer
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows, polars_schema
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
 from tidegate.project.secrets import Secrets
@@ -158,9 +158,7 @@ class VirtualRun:
         if (found := spelling(name, self._nodes)) is None:
             raise unknown_stream(name, self._nodes, None)
         rows = stacked(self._rows.pop(found, ()))
-        return (
-            pl.DataFrame(schema=polars_schema(self._nodes[found].schema)) if rows is None else rows
-        )
+        return no_rows(self._nodes[found].schema) if rows is None else rows
 
     def restart(self) -> None:
         """Go on with a new core that knows only what a checkpoint would hold."""

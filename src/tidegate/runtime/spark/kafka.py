@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import groupby
 
 import pyarrow as pa
@@ -12,8 +11,9 @@ from tidegate.connectors.kafka.properties import properties_of
 from tidegate.connectors.kafka.settings import KafkaInput
 from tidegate.connectors.live import extra
 from tidegate.connectors.messages import Messages
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.spark import kafka_source
+from tidegate.frozen import frozen
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.message_splits import Arrived, MessageSplit, number_of
 from tidegate.runtime.stages.parcels import Parcel
@@ -26,7 +26,7 @@ _PATIENCE = 10.0
 """The driver can neither stop nor say that a broker is away while it waits for one."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Topic:
     settings: KafkaInput
     config: kafka_source.KafkaConfig
@@ -53,7 +53,7 @@ class Topic:
         except KafkaException as failure:
             error, place = failure.args[0], self.settings.address.place
             message = f"the topic `{self.name}` at {place}: {error.str()} ({error.name()})"
-            raise RunError([Diagnostic("unreachable", message)]) from None
+            raise run_error("unreachable", message) from None
         return {number: end for number, (_, end) in ranges.items()}
 
     def stream(self, spark: SparkSession, slots: int) -> DataFrame:
@@ -77,7 +77,7 @@ class Topic:
         return Messages(payloads, routes, batch["offset"].to_pylist(), str(partition.as_py()))
 
 
-@dataclass(frozen=True)
+@frozen
 class KafkaSplit(MessageSplit):
     def messages(self, job: Job) -> Iterable[Arrived]:
         topic = Topic.of(job.feeds[self.feed])
@@ -86,7 +86,7 @@ class KafkaSplit(MessageSplit):
         return ((topic.messages(b), self.arrived) for b in kafka_source.fetch(topic.config, *place))
 
 
-@dataclass(frozen=True)
+@frozen
 class KafkaReading:
     """Spark gives each task the new messages of one partition, in order."""
 

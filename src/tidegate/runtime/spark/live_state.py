@@ -1,17 +1,18 @@
 """What a live run on Spark must find again in its state folder, beside Spark's checkpoint."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
+from tidegate.frozen import frozen
 from tidegate.storage import disk
 
 FORMAT = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Beginning:
     """What the first run on a folder settled."""
 
@@ -35,11 +36,11 @@ class Beginning:
             raise disk.damage(path, "it cannot be read") from error
         if format_ != FORMAT:
             message = f"{path} has format {format_}, and this version reads {FORMAT}"
-            raise RunError([Diagnostic("bad-state", message, hint="upgrade Tidegate")])
+            raise run_error("bad-state", message, hint="upgrade Tidegate")
         if found.program != program:
             message = f"Spark's checkpoint in {path.parent} belongs to another program"
             hint = "undo the edit, or start the edited program afresh with --state DIR"
-            raise RunError([Diagnostic("bad-state", message, hint=hint)])
+            raise run_error("bad-state", message, hint=hint)
         return found
 
     def save(self, path: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import Diagnostic, RunError, run_error
 from tidegate.engines.stages.placement import Placement
 from tidegate.project.program import Program
 from tidegate.project.project import Project
@@ -155,4 +155,4 @@ def _require_written(outputs: Sequence[Output]) -> None:
         if path and "{" not in str(path) and not path.exists():
             message = f"a worker wrote {path}, but the file is not here"
             hint = "write it to a folder that every machine has mounted at the same path"
-            raise RunError([Diagnostic("io-error", message, hint=hint)])
+            raise run_error("io-error", message, hint=hint)

@@ -2,7 +2,6 @@
 
 import json
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,8 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from tidegate.diagnostics import mistake
-from tidegate.project.program import Program
 from tidegate.runtime.launch import Launch
-from tidegate.runtime.outputs import Output, output_to
+from tidegate.runtime.outputs import all_outputs
 from tidegate.server.workspace import Workspace, is_empty
 from tidegate.tools.training import on_bounded_data
 
@@ -40,7 +38,7 @@ def train(workspace: Workspace, state: Path, since: str | None, until: str | Non
             workspace.standing(texts, fence=lambda _: None),
             on_bounded_data(project, since, until) as ready,
         ):
-            run = Launch(ready).run(_outputs)
+            run = Launch(ready).run(all_outputs)
             deque(run.steps(), 0)
     models = [
         Model(
@@ -51,7 +49,3 @@ def train(workspace: Workspace, state: Path, since: str | None, until: str | Non
         for name, path in files.items()
     ]
     return {"rows": run.report.total.accepted, "models": models}
-
-
-def _outputs(program: Program) -> Sequence[Output]:
-    return [output_to(each, program.zone) for each in program.destinations]

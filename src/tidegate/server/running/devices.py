@@ -8,14 +8,14 @@ from typing_extensions import TypedDict
 from tidegate.catalog.devices import ID, instances_input
 from tidegate.diagnostics import TidegateError
 from tidegate.formats.rendering import as_text
-from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.polars_types import INSTANT, no_rows
 from tidegate.project.program import Program
 from tidegate.project.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.live.files import Reading
 from tidegate.server.running.sightings import SEEN, Kind
 from tidegate.server.running.taps import Taps
-from tidegate.server.shapes import Row, no_rows, rows_of
+from tidegate.server.shapes import Row, rows_of
 
 _NAME = "\x1fname"
 

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS, BUILT_IN_STREAMS, REJECTED
-from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.polars_types import INSTANT, no_rows
 from tidegate.runtime.history.past import StoredPast
 from tidegate.runtime.history.supply import rejected_rows
 from tidegate.server.running.buffers import KEPT_ROWS, Recent
 from tidegate.server.running.deployer import Deployer
-from tidegate.server.shapes import no_rows
 from tidegate.storage.history.columns import ARRIVED, SKIPPED
 
 

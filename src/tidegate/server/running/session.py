@@ -15,7 +15,7 @@ from typing import Literal
 import polars as pl
 
 from tidegate.connectors.fence import FENCE
-from tidegate.diagnostics import Diagnostic, RunError, TidegateError
+from tidegate.diagnostics import Diagnostic, RunError, TidegateError, run_error
 from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
@@ -27,7 +27,7 @@ from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.monitor import Monitor
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.simulated import is_simulated
-from tidegate.runtime.outputs import Output, output_to
+from tidegate.runtime.outputs import Output, Taker, output_to
 from tidegate.runtime.released import Released
 from tidegate.server.running.taps import Taps
 from tidegate.server.running.watching import TAP, watchable
@@ -116,9 +116,7 @@ class Session:
             self.failure = error
         except Exception as error:
             log.exception("the run failed")
-            self.failure = RunError(
-                [Diagnostic("internal", f"the run failed: {type(error).__name__}")]
-            )
+            self.failure = run_error("internal", f"the run failed: {type(error).__name__}")
         if self.failure and not self._stopping:
             for line in str(self.failure).splitlines():
                 log.error("%s", line)
@@ -175,9 +173,16 @@ class Session:
         if self.on_files:
             self._taps.expect(program)
         return outputs + [
-            Output(TAP + name, node, partial(_Writer, self._taps, name) if self.on_files else None)
+            Output(TAP + name, node, partial(self._writer, name) if self.on_files else None)
             for name, node in watchable(program).items()
         ]
+
+    def _writer(self, name: str, _: Schema) -> Taker:
+        """A run on files that starts again opens another."""
+        recent = self._taps.streams[name].recent
+        recent.clear()
+        recent.count = 0
+        return Taker(lambda rows: self._taps.add(name, rows, WallClock().now()), revocable=True)
 
     def _watch(self, parts: Assembly, released: Released) -> None:
         if parts is not self._parts:
@@ -201,23 +206,3 @@ class Session:
 
     def _alarm_mark(self) -> object:
         return self._parts, self._taps.named("alarms")[1].recent.count
-
-
-class _Writer:
-    revocable = True
-
-    def __init__(self, taps: Taps, name: str, schema: Schema) -> None:
-        self._taps, self._name = taps, name
-        self._recent = taps.streams[name].recent
-        self._recent.clear()
-        self._recent.count = 0
-
-    def write(self, frame: pl.DataFrame) -> None:
-        if frame.height:
-            self._taps.add(self._name, frame, WallClock().now())
-
-    def close(self) -> None:
-        """Its rows are in the tap."""
-
-    def abort(self) -> None:
-        """A run that starts again opens another."""

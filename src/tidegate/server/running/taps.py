@@ -77,11 +77,11 @@ class Taps:
         for output, rows in outputs.items():
             # An edit's own raises and clears come only under the plain name.
             is_tap = output == ALARMS or (output.startswith(TAP) and output != TAP + ALARMS)
-            if is_tap and rows.height:
+            if is_tap:
                 self.add(output.removeprefix(TAP), rows, arrived)
 
     def add(self, name: str, rows: pl.DataFrame, arrived: int) -> None:
-        if tap := self.streams.get(name):
+        if rows.height and (tap := self.streams.get(name)):
             tap.recent.add(rows)
             self.sightings.add(name, rows, arrived)
             if name in (ALARMS, ACTIONS):

@@ -7,7 +7,7 @@ import polars as pl
 from tidegate.columnar.frames import stacked
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.plan.names import spelling
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import schedules_of
@@ -90,7 +90,7 @@ def _first_rows(
     if is_journalled and is_table(bindings[0]):
         schema = program.catalog.inputs[name].shape.schema
         rows = stacked(past.table(name, schema))
-        yield Rows(name, pl.DataFrame(schema=polars_schema(schema)) if rows is None else rows)
+        yield Rows(name, no_rows(schema) if rows is None else rows)
     elif bound := [each for each in bindings if each.source.bound]:
         readings = (Reading(each, program.zone, project.secrets, WallClock()) for each in bound)
         yield Rows(name, pl.concat((each.whole() for each in readings), how="diagonal_relaxed"))

@@ -1,6 +1,6 @@
 """Runs a program for a trial, over files or over a journal, with nowhere to send."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,14 +10,14 @@ import polars as pl
 from tidegate.catalog.built_in import ACTIONS, ACTIONS_SCHEMA, ALARMS, ALARMS_SCHEMA
 from tidegate.columnar.frames import detached
 from tidegate.plan.nodes import Node
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.dispatch import Recorder
 from tidegate.runtime.engines import bounded_run
 from tidegate.runtime.live.core import Core
-from tidegate.runtime.outputs import Output
+from tidegate.runtime.outputs import Output, Taker
 from tidegate.runtime.report import Report
 from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.entries import Entry, Round
@@ -36,8 +36,12 @@ class Findings:
     program: Program
     values: Values
     report: Report = field(default_factory=Report)
-    alarms: list[pl.DataFrame] = field(default_factory=lambda: [_empty(ALARMS_SCHEMA)])
-    actions: list[pl.DataFrame] = field(default_factory=lambda: [_empty(ACTIONS_SCHEMA)])
+    alarms: list[pl.DataFrame] = field(default_factory=lambda: [no_rows(ALARMS_SCHEMA)])
+    actions: list[pl.DataFrame] = field(default_factory=lambda: [no_rows(ACTIONS_SCHEMA)])
+
+    def writer(self, name: str, _: Schema) -> Taker:
+        """A run that starts again has new findings."""
+        return Taker(partial(self.take, name), revocable=True)
 
     def take(self, name: str, rows: pl.DataFrame) -> None:
         if name in (ALARMS, ACTIONS):
@@ -77,7 +81,7 @@ def over_files(project: Project, plots: bool) -> Findings:
         attempts.append(findings := Findings(program, Values(program.catalog, keep=plots)))
         nodes = {name: program.catalog.stream(name) for name in (ALARMS, ACTIONS)}
         return [Output(*each) for each in _bystanders(program).items()] + [
-            Output(name, node, partial(_Collector, partial(findings.take, name)))
+            Output(name, node, partial(findings.writer, name))
             for name, node in (nodes | findings.values.outputs).items()
         ]
 
@@ -108,23 +112,3 @@ def _end_to_end(rounds: Iterable[Round]) -> Iterator[list[Entry]]:
             entries = []
     if entries:
         yield entries
-
-
-def _empty(schema: Schema) -> pl.DataFrame:
-    return pl.DataFrame(schema=polars_schema(schema))
-
-
-class _Collector:
-    revocable = True
-
-    def __init__(self, take: Callable[[pl.DataFrame], None], schema: Schema) -> None:
-        self._take = take
-
-    def write(self, frame: pl.DataFrame) -> None:
-        self._take(frame)
-
-    def close(self) -> None:
-        """Its rows are with their taker."""
-
-    def abort(self) -> None:
-        """A run that starts again has new findings."""

@@ -4,7 +4,7 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from tidegate.diagnostics import Diagnostic, RunError, mistake
+from tidegate.diagnostics import io_errors, mistake
 
 _FILES = (
     "machines.tide",
@@ -21,11 +21,8 @@ def start_project(folder: Path) -> list[Path]:
     if taken := [path for path in paths.values() if os.path.lexists(path)]:
         hint = "name a new folder, as in `tidegate init plant`"
         raise mistake("exists", f"{taken[0]} exists already, so nothing was written", hint=hint)
-    try:
+    with io_errors(f"write the project to {folder}"):
         for name, path in paths.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(files(__name__).joinpath(name).read_bytes())
-    except OSError as error:
-        message = f"cannot write {error.filename}: {error.strerror}"
-        raise RunError([Diagnostic("io-error", message)]) from None
     return list(paths.values())

@@ -5,7 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct, integers, owners, ranges
 from tidegate.columnar.frames import stacked, taken, with_arrays, without
-from tidegate.diagnostics import Diagnostic, RunError, Span
+from tidegate.diagnostics import Span, run_error
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -129,4 +129,4 @@ def require_few_gaps(counts: Ints, span: Span | None) -> None:
             f"the limit is {MAX_FILLED_ROWS:,}"
         )
         hint = "use longer windows, or filter out stray timestamps with WHERE"
-        raise RunError([Diagnostic("limit", message, span, hint)])
+        raise run_error("limit", message, span, hint)

@@ -1,7 +1,6 @@
 """What all joins share: testing candidate pairs, and rows that have no partner."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,10 +14,11 @@ from tidegate.columnar.frames import (
     taken,
     with_arrays,
 )
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.frozen import frozen
 from tidegate.plan.nodes import Join, Node
 from tidegate.plan.polars_types import polars_schema
 
@@ -34,7 +34,7 @@ _ROW = HIDDEN + "row"
 _CANDIDATE_PAIRS = 1_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidates:
     """For each probing row, a range of positions from which `read` gives rows of the other side."""
 
@@ -76,7 +76,7 @@ class JoinStep(Step):
             if sum(map(len, found)) > MAX_PAIRS:
                 message = f"this join gives more pairs at once than the limit of {MAX_PAIRS:,}"
                 hint = "join on a key, or narrow its condition"
-                raise RunError([Diagnostic("limit", message, self.node.span, hint)])
+                raise run_error("limit", message, self.node.span, hint)
         return stacked(found), fates
 
     def joined(self, left: pl.DataFrame, candidates: Candidates) -> pl.DataFrame | None:

@@ -14,7 +14,7 @@ from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Tur
 from tidegate.plan.behaviour import Activations, Behaviour, Pull, Reactions
 from tidegate.plan.nodes.contexts import TIME, Activate, Actor, Channel
 from tidegate.plan.nodes.shares import Relayed
-from tidegate.plan.polars_types import INSTANT, polars_schema
+from tidegate.plan.polars_types import INSTANT, no_rows
 
 Sink = Callable[[Moments, Activations, Reactions], None]
 
@@ -46,7 +46,7 @@ class Running:
         self._step, self._actor, self._sink = step, actor, sink
         self._behaviour = actor.implementation.start(step.context.zone)
         step.keeps(f"{actor.name}/memory", Memory(self._behaviour))
-        self._no_answer = pl.DataFrame(schema=polars_schema(actor.gives))
+        self._no_answer = no_rows(actor.gives)
         self._lookups: list[Lookup] = []
         self._pulls = [
             [

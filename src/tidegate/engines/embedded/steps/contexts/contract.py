@@ -23,7 +23,7 @@ from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Queue, Turn, met_by
 from tidegate.plan.nodes.contexts import Activate, Clause
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 from tidegate.plan.windows import MILLISECOND
 
 Deliveries = tuple[Moments, Callable[[slice], None]]
@@ -54,7 +54,7 @@ class Contract:
         self._every = clause.every and Periods(step, node, f"{name}/every", clause.every)
         self._pile = step.keeps(f"{name}/pile", Pile(of_pairs=pairs is not None))
         self._periods = [self._every] if self._every else []
-        self._nothing = pl.DataFrame(schema=polars_schema(self._source.rows.schema))
+        self._nothing = no_rows(self._source.rows.schema)
         for_periods = clause.period is not None
         self.sampled = [
             Values(

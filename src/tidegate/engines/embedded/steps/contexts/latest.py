@@ -13,7 +13,7 @@ from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.store import ABSENT, SLOT
 from tidegate.plan.nodes.contexts import Channel
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 
 
 class Latest:
@@ -25,7 +25,7 @@ class Latest:
         schema = channel.rows.schema
         self._values = [name for name in schema.names if name not in channel.keys]
         self._shown = list(shown or schema.names)
-        self._nothing = pl.DataFrame(schema=polars_schema(schema.select(self._shown)))
+        self._nothing = no_rows(schema.select(self._shown))
         self._by_key = np.zeros(0, np.int64)
         self._given: pl.DataFrame | None = None
         self._oldest_given = NO_WATERMARK

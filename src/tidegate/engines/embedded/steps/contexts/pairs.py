@@ -12,7 +12,7 @@ from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.publications import elements, spread_out, with_value
 from tidegate.plan.behaviour import KEY, VALUE, Behaviour, sampled_field
 from tidegate.plan.nodes.contexts import TIME, Phases
-from tidegate.plan.polars_types import INSTANT, polars_schema
+from tidegate.plan.polars_types import INSTANT, no_rows
 
 PAIR = (KEY, VALUE, TIME)
 _COMPUTED_KEY = HIDDEN + KEY
@@ -23,7 +23,7 @@ class Pairs:
     def __init__(self, step: Step, phases: Phases, behaviour: Behaviour, contract: int) -> None:
         self._step, self._phases = step, phases
         self._behaviour, self._contract = behaviour, contract
-        self._nothing = pl.DataFrame(schema=polars_schema(phases.result))
+        self._nothing = no_rows(phases.result)
         key = phases.key
         self._key = None if key is None else step.evaluator([(_COMPUTED_KEY, key)])
         self.are_given = key is None

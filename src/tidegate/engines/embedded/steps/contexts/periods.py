@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
@@ -83,7 +83,7 @@ class Periods:
         )
         if self._node.bounded:
             hint = "filter out stray timestamps with the input's `where`, or use a longer period"
-            raise RunError([Diagnostic("limit", message, self._node.span, hint)])
+            raise run_error("limit", message, self._node.span, hint)
         gap = pl.DataFrame({TIME: times.head(1), EVENT: [event]})
         reason = pl.Series([f"{message}, so they were skipped"])
         self._context.set_aside.reject(gap, reason, self._context.stream)

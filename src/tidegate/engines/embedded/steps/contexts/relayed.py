@@ -21,7 +21,7 @@ from tidegate.engines.embedded.steps.contexts.timeline import Turn
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.nodes.shares import UNTIL, Relayed
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 
 
 class _Relaying(Contract):
@@ -50,7 +50,7 @@ class Resampled(_Relaying, Sampling):
         super().__init__(setting)
         self._coming = setting.step.keeps(f"{setting.name}/coming", TimerIndex())
         self._held = setting.step.keeps(f"{setting.name}/held", TimerIndex())
-        self._no_pairs = pl.DataFrame(schema=polars_schema(self._clause.given.schema))
+        self._no_pairs = no_rows(self._clause.given.schema)
         self._pieced: pl.DataFrame | None = None
 
     def _hold(self, rows: pl.DataFrame, turn: Turn) -> None:

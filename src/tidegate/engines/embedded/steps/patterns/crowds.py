@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, ranges, runs
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
 from tidegate.engines.embedded.steps.patterns.machine import Machine
@@ -50,7 +50,7 @@ class Crowds:
         """Stop a run on files. A live one goes on, for the sake of its other keys and rules."""
         if self._machine.bounded:
             hint = "shorten WITHIN, narrow the first variable, or add to PARTITION BY"
-            raise RunError([Diagnostic("limit", OVERLOADED, self._machine.span, hint)])
+            raise run_error("limit", OVERLOADED, self._machine.span, hint)
         self.overloaded.append(rows)
 
     def signatures(self, threads: Threads) -> Ints:

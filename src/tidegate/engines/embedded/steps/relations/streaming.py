@@ -1,13 +1,11 @@
 """The steps that turn a relation back into a stream."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, owners, ranges, stable_order
 from tidegate.columnar.frames import end_to_end, filtered, stacked, taken, with_arrays
-from tidegate.diagnostics import Diagnostic, RunError
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.batch import AT, EVENT, HIDDEN, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
@@ -30,6 +28,7 @@ from tidegate.engines.embedded.steps.relations.changes import (
 from tidegate.engines.embedded.steps.relations.intake import Gate, Numbering
 from tidegate.engines.embedded.steps.relations.members import Axis, Members
 from tidegate.engines.embedded.steps.relations.origins import Evaluated, moments_of
+from tidegate.frozen import frozen
 from tidegate.plan.nodes.relations import DELETE, INSERT, UPDATE, Streamed, origins, periods
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import MILLISECOND
@@ -41,7 +40,7 @@ _MOMENT = HIDDEN + "moment"
 _ONLY_GROUP = np.zeros(1, np.int64)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Passed:
     """The instants that a round completes, and the evaluations in them but for the clock's."""
 
@@ -193,7 +192,7 @@ class _WholeStep(_StreamingStep):
         if count > MAX_REPORTED:
             message = f"this reports more rows at once than the limit of {MAX_REPORTED:,}"
             hint = "add STREAMING ON INSERTION, aggregate the rows, or EVALUATE less often"
-            raise RunError([Diagnostic("limit", message, self.node.span, hint)])
+            raise run_error("limit", message, self.node.span, hint)
 
 
 def streaming_step(node: Streamed, context: Context) -> Step:

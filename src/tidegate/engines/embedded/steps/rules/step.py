@@ -22,7 +22,7 @@ from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, ACKNOWLEDGER, CLOSING, OCCASION
 from tidegate.plan.nodes.rules import Rules
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.polars_types import no_rows
 
 TESTS_AT_ONCE = 1 << 23
 """The most rules times rows that are tested in one pass, which bounds its memory."""
@@ -65,7 +65,7 @@ class RulesStep(Step):
     def replace_table(self, source: Node) -> bool:
         if source != self._node.declared:
             return False
-        self.book.expected = pl.DataFrame(schema=polars_schema(source.schema))
+        self.book.expected = no_rows(source.schema)
         return True
 
     def process(self, *batches: Batch) -> Batch:
