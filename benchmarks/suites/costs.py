@@ -1,4 +1,4 @@
-"""What a row and a key cost, in processor time and in bytes. docs/scale.md sizes clusters by it."""
+"""What a row and a key cost, in processor time and in bytes. Clusters are sized by it."""
 
 import os
 import shutil

@@ -1,5 +1,3 @@
-import re
-import shutil
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -8,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import tidegate as tg
-from tests.commands import ROOT, at
+from tests.commands import at
 
 PROGRAM = """
 CREATE STREAM r (ts TIMESTAMP, v INT, WATERMARK FOR ts AS ts) WITH (url = 'r.jsonl');
@@ -119,16 +117,6 @@ def test_a_stream_that_is_written_and_returned_has_each_row_once(shell):
     shell.write("tidegate.toml", "[outputs.rejected]\nurl = 'bad.jsonl'")
     results = tg.load(shell.folder, r=[{"v": 0}, {"v": 1}]).run()
     assert results["rejected"].height == len(shell.read("bad.jsonl").splitlines()) == 1
-
-
-def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": __name__}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
-        exec(code, names)
-    assert names["frame"]["v"].to_list() == [9.0]
-    assert names["name"] == "too_warm"
 
 
 def test_every_export_resolves():

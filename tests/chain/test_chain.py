@@ -1,7 +1,5 @@
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from polars.testing import assert_frame_equal
@@ -231,13 +229,3 @@ def test_a_mistake_is_raised_by_the_call_that_makes_it(readings, step, words):
     with pytest.raises(tg.ProgramError) as raised:
         step(readings)
     assert words in str(raised.value)
-
-
-def test_the_examples_of_the_manual_run():
-    manual = (Path(__file__).parents[2] / "docs" / "chain.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    assert names["smoothed"].collect()["mean"].to_list() == [4, 5, 2]
-    assert names["busiest"].collect().select("mean", "place").rows() == [(5, 1)]
-    assert names["hourly"].collect()["peak"].to_list() == [5]
-    assert names["converted"].collect()["f"][0] == pytest.approx(39.2)

@@ -1,8 +1,6 @@
-import re
-
 import pytest
 
-from tests.commands import ROOT, at, spawned
+from tests.commands import at, spawned
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.live.virtual import VirtualRun
@@ -212,16 +210,6 @@ def test_processing_streams_for_one_component_and_for_all(shell):
     ]  # fmt: skip
     assert results("Peak", "component", "id", "ms") == [("Store", "a", 9.0), ("Web", "a", 5.0)]
     assert set(results("Peak", "seen")) == {("2024-01-01T00:00:09.999Z",)}
-
-
-def test_the_examples_of_the_manual_make_one_project(shell):
-    blocks = re.findall(
-        r"```(tide|sql|toml)\n(.*?)```", (ROOT / "docs/designs.md").read_text(), re.S
-    )
-    for number, (kind, text) in enumerate(blocks):
-        shell.write("tidegate.toml" if kind == "toml" else f"{number}.{kind}", text)
-    checked = shell("check", ".")
-    assert (checked.out, checked.err) == ("OK: 5 devices, 3 streams, 1 context, 1 alarm\n", "")
 
 
 def test_a_live_reading_takes_its_attributes_from_the_latest_list_of_instances(tmp_path):

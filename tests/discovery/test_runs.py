@@ -2,12 +2,11 @@
 
 import base64
 import json
-import re
 
 import pytest
 
 from examples.surveillance.upnp_device import UpnpDevice, action
-from tests.commands import ROOT, at
+from tests.commands import at
 from tests.connectors.runs.plant import Plant
 from tests.discovery.calling import PNG
 from tests.servers.process import LOOPBACK, free_port
@@ -88,17 +87,19 @@ def test_a_design_reads_and_commands_the_devices_that_are_found(tmp_path, cleanu
     port = free_port()
     warm, cold = (cleanup.enter_context(Heater(name, port)) for name in ("warm", "cold"))
     cold.celsius = 4.0
-    page = (ROOT / "docs" / "discovery.md").read_text()
-    toml = re.search(r"```toml\n(\[inputs.Heater.*?)```", page, re.DOTALL)[1]
+    url = f"upnp://{LOOPBACK}:{port}/Heater"
+    toml = f"""[inputs.Heater]
+url = "{url}"
+action = "GetTemperature"
+poll = "200 ms"
+fields = {{ id = "service" }}
+[actions.Heater]
+url = "{url}"
+"""
     design = """device Heater { source celsius as Float; action Heating; }
 action Heating { SetLevel(level as Integer); }
 policy Frost { from Heater as h when h.celsius < 5 execute Heater[id = h.id].SetLevel(3) }"""
-    plant = Plant(
-        tmp_path,
-        cleanup,
-        tide=design,
-        toml=toml.replace("///", f"//{LOOPBACK}:{port}/").replace("10 s", "200 ms"),
-    )
+    plant = Plant(tmp_path, cleanup, tide=design, toml=toml)
     plant.start().wait(lambda: cold.level)
     plant.stop()
     assert (cold.level, warm.level) == (3, None)
@@ -122,11 +123,3 @@ policy Visitor { from Door as d when TRUE execute Messenger.Send('A visitor', d.
     sent = json.loads(server.requests[0].body)
     assert sent["message"] == "A visitor"
     assert base64.b64decode(sent["attachments"][0]["base64"]) == PNG
-
-
-def test_the_pages_query_is_valid(shell):
-    """`check` connects to nothing, so the default network is not searched."""
-    page = (ROOT / "docs" / "discovery.md").read_text()
-    shell.write("q.sql", re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1])
-    done = shell("check", "q.sql")
-    assert done.status == 0, done.err

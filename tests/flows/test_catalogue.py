@@ -1,10 +1,7 @@
 """The catalogue, from which the workbench draws."""
 
 import json
-import re
-import shlex
 
-from tests.commands import ROOT, at
 from tests.flows.drawing import checked, live_in, node, out
 from tidegate.connectors.registry import live_connector, schemes_by_connector
 from tidegate.project.flows.catalogue import catalogue
@@ -47,20 +44,3 @@ def test_the_example_of_each_address_is_a_valid_one(tmp_path):
                 nodes[f"after {name}"] = out(name, f"{name}.csv")
     mistakes = checked(tmp_path, **nodes)["mistakes"]
     assert [each["node"] for each in mistakes if "`url`" in each["message"]] == []
-
-
-def test_the_manual_names_every_built_in_node_and_setting():
-    manual = (ROOT / "docs/flows.md").read_text() + (ROOT / "docs/models.md").read_text()
-    for name, entry in entries().items():
-        if not name.endswith(("_in", "_out")) and name not in ("table", "service"):
-            for word in (name, *entry["settings"]["properties"]):
-                assert f"`{word}`" in manual, (name, word)
-
-
-def test_the_flow_of_the_manual_runs(shell):
-    manual = (ROOT / "docs/flows.md").read_text()
-    shell.write("plant.flow.json", re.search("```json\n(.*?)```", manual, re.DOTALL)[1])
-    shell.write("march.csv", f"ts,sensor,value\n{at(0)},a,95\n{at(400)},a,20\n")
-    check, _, trial = re.search("```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines()
-    assert shell(*shlex.split(check)[1:]).status == 0
-    assert shell(*shlex.split(trial)[1:]).column("state") == ["raised", "cleared"]

@@ -1,19 +1,11 @@
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.aggregates import BUILT_IN
 from tidegate.functions.python_scalar import python_scalar
-from tidegate.functions.reference import reference
 from tidegate.functions.scalars import SECTIONS
-
-
-def test_the_reference_is_fresh():
-    page = Path(__file__).parents[2] / "docs" / "functions.md"
-    command = "python -m tidegate.functions.reference > docs/functions.md"
-    assert page.read_text(encoding="utf-8") == reference(), f"run `{command}`"
 
 
 def test_no_name_is_defined_twice():

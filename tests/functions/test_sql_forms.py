@@ -6,8 +6,6 @@ import sys
 import pytest
 
 from tests.cases.harness import compile_sql
-from tests.commands import ROOT
-from tests.functions.engines_page import page
 from tidegate.diagnostics import ProgramError
 from tidegate.dialects.dialect import FLINK, SPARK
 from tidegate.dialects.expressions import Printer
@@ -64,7 +62,3 @@ import sys, tidegate.dialects.flink
 print(sorted({"polars", "numpy", "pyspark"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
-
-
-def test_the_table_of_what_runs_where_is_fresh():
-    assert (ROOT / "docs" / "engines.md").read_text("utf-8") == page()

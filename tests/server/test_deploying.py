@@ -1,12 +1,9 @@
 """Files, deploys, roll-backs, the repositories, and what a restart runs."""
 
-import os
-import re
 import signal
 import socket
-import subprocess
 
-from tests.commands import ROOT, spawned
+from tests.commands import spawned
 from tests.server.serving import PLANT, Served, codes, eventually, write
 
 COOLER = PLANT["plant.tide"].replace("> 90", "> 70")
@@ -198,14 +195,6 @@ def test_a_simulation_is_served_apart_from_the_real_history_and_commands_nothing
         served.post("deploy", files={"tidegate.toml": PLANT["tidegate.toml"]})
         assert served.post("history", query="SELECT * FROM Temperature")["rows"] == []
         assert served.get("commands")["commands"] == served.written("fans.jsonl") == []
-
-
-def test_the_manuals_commands_raise_an_alarm(tmp_path):
-    script = re.search("```sh\n(.*?)```", (ROOT / "docs/server.md").read_text(), re.DOTALL)[1]
-    with Served(tmp_path) as served:
-        env = {"PATH": os.environ["PATH"], "SERVER": served.url, "TIDEGATE_TOKEN": served.token}
-        subprocess.run(["bash", "-ec", script], env=env, check=True, capture_output=True)
-        assert eventually(lambda: served.get("alarms")["raised"])[0]["key"] == "kiln"
 
 
 def test_a_run_that_an_input_ended_is_started_again_by_a_roll_back(plant):

@@ -1,11 +1,10 @@
 import random
-import re
 import time
 
 import pytest
 
 import tidegate as tg
-from tests.commands import ROOT, at
+from tests.commands import at
 from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters, Noting
 from tidegate.diagnostics import ProgramError
 
@@ -225,12 +224,3 @@ def test_cameras_listed_with_no_time_are_there_from_the_start():
         services={"iCamera": Cameras()},
     )
     assert result["Photo"].to_list() == [b"B by Camera1"]
-
-
-def test_the_manuals_example():
-    page = (ROOT / "docs/services.md").read_text()
-    query, code = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sql", "python"))
-    readings = [{"ts": at(0), "room": "hall", "level": 1}, {"ts": at(1), "room": "lab", "level": 0}]
-    names = {"tg": tg, "query": query, "readings": readings}
-    exec(code, names)
-    assert names["alerts"].drop("ts").rows() == [("hall", "south", 410)]

@@ -57,7 +57,7 @@ def test_a_run_shows_its_health_and_logs_json(shell, cleanup):
     )
     assert (health.status_code, found["tidegate_healthy",]) == (503, 0)
     assert "refused" in health.json()["problems"][0]
-    documented = re.findall(r"`(\w+)`", (ROOT / "docs" / "operating.md").read_text())
+    documented = re.findall(r"`(\w+)`", (ROOT / "docs" / "live.md").read_text())
     assert {key[0].removeprefix("tidegate_") for key in found if "tidegate" in key[0]} <= {
         *documented
     }

@@ -1,6 +1,5 @@
 """`sim://` and `tidegate simulate`."""
 
-import re
 import time
 from collections import defaultdict
 from statistics import mean
@@ -99,10 +98,18 @@ def test_a_device_reports_what_it_was_told(shell, simulate):
     assert len(told) >= 6
 
 
-def test_the_manuals_effects_close_the_loop(shell):
+def test_effects_close_the_loop(shell):
     shell("init")
-    page = (ROOT / "docs" / "simulator.md").read_text()
-    settings = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
+    settings = """[inputs.Thermometer]
+url = "sim://"
+instances = 3
+every = "1 min"
+signals = { celsius = { low = 65, high = 98, peak = "15:00" } }
+[actions.Fan]
+url = "sim://"
+effects.Start = { "Thermometer.celsius" = "-6 * {speed}" }
+effects.Stop = { "Thermometer.celsius" = "+0" }
+"""
 
     def raises(text):
         shell.write("tidegate.toml", text)

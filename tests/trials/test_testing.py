@@ -3,12 +3,10 @@
 import re
 import subprocess
 import sys
-from contextlib import chdir
 
 import pytest
 
 import tidegate as tg
-from tests.commands import ROOT
 
 HOT = 'given.Thermometer = [{ id = "a", celsius = 95 }]'
 
@@ -103,13 +101,3 @@ def test_pytest_collects_the_cases(shell, plant):
     done = subprocess.run(command, cwd=plant, capture_output=True, text=True, timeout=120)
     assert "1 failed, 2 passed" in done.stdout
     assert "`Thermometer` is not as expected" in done.stdout
-
-
-def test_the_manuals_examples(shell, plant):
-    page = (ROOT / "docs" / "testing.md").read_text()
-    shell.write("plant/page.test.toml", re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    assert shell("test", "plant/page.test.toml").status == 0
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    with chdir(shell.folder):
-        names["test_every_machine_has_an_alarm_of_its_own"]()

@@ -30,7 +30,7 @@ from tidegate.plan.windows import MILLISECOND, Frame, Hop
 
 _BOUNDS = ("bracket_start", "bracket_end", "bracket_time")
 _INSTANT = "bracket_instant"
-_HINT = "docs/flink.md lists the bracket windows that it has"
+_HINT = "docs/export.md lists the bracket windows that it has"
 
 
 def _refusal(what: str) -> ProgramError:
