@@ -10,11 +10,12 @@ import tidegate as tg
 from tests.cases.harness import comparable
 from tests.stages.in_process import InProcess
 from tidegate.connectors.messages import Messages
+from tidegate.plan.nodes import Plan
 from tidegate.plan.windows import HOUR, SECOND
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.clock import WallClock
-from tidegate.runtime.live.wiring import Wiring
+from tidegate.runtime.live.wiring import Wiring, limits_of
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.levels import Slot
 from tidegate.runtime.stages.message_splits import MessageSplit, number_of
@@ -78,6 +79,7 @@ class Stream:
         batch.listen()
         batch.settle({})
         self.late += sum(counts.late for counts in batch.ledger.counts.values())
+        self.spent = batch.ledger.spent
         frames = batch.results(self.job.layout.outputs["result"])
         return [comparable(row) for rows in frames for row in rows.rows()]
 
@@ -123,6 +125,17 @@ def test_a_late_row_is_counted_and_an_open_window_still_takes_one_that_is_behind
     assert [row[2] for row in stream.batch({0: [at(1), at(19)]})] == [1]
     assert [row[2] for row in stream.batch({0: [at(2), at(11), at(30)]})] == [2]
     assert stream.late == 1
+
+
+def test_a_limit_that_was_reached_says_so_in_every_later_batch():
+    stream = Stream("SELECT id FROM r LIMIT 2")
+    (limit,) = limits_of(Plan({"result": stream.job.layout.outputs["result"].tops[0]}))
+    for rows, given, spent in (
+        ([at(1)], 1, set()),
+        ([at(2)], 1, {limit.id}),
+        ([at(3)], 0, {limit.id}),
+    ):
+        assert (len(stream.batch({0: rows})), stream.spent) == (given, spent)
 
 
 def test_a_partition_whose_messages_are_all_rejected_holds_nothing_back():

@@ -1,7 +1,7 @@
 """One SELECT over a state folder's streams, with no project at hand."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -42,7 +42,7 @@ class HistoryQuery:
         self.schema = node.schema
         self._evaluation = Evaluation(node, self.zone)
 
-    def rows(self) -> Iterator[pl.DataFrame]:
+    def rows(self) -> Generator[pl.DataFrame]:
         read = self._evaluation.streams
         streams = {member for name in read for member in self._members(name)}
         streams.update(self._inputs if REJECTED in read else ())

@@ -181,7 +181,7 @@ class _Idle(Step):
         return Batch(None, Progress(NO_WATERMARK))
 
 
-def merged(journalled: Iterable[Round], until: int) -> Iterator[list[Entry]]:
+def merged(journalled: Iterable[Round], until: int = END_OF_TIME) -> Iterator[list[Entry]]:
     """Lay rounds end to end, which gives the same rows at a fraction of the cost.
 
     Those that arrived from `until` on stay apart. A row that waits for a reply holds time at the

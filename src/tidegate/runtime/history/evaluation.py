@@ -1,7 +1,6 @@
 """Computes a query over rows that have all arrived: as if they were sorted, with none late."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from tidegate.plan.expressions import And, Call, Column, Expression
 from tidegate.plan.nodes import Filter, Node, Plan, Scan
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.runtime.history.past import Period
-from tidegate.runtime.records.sorting import Sorter
+from tidegate.runtime.records.sorting import sorted_by
 
 Supply = Callable[[Scan, Period], Iterable[pl.DataFrame]]
 """Gives at least a scan's columns, for at least the rows of a period."""
@@ -42,14 +41,14 @@ class Evaluation:
             time = next((scan.time for scan in scans if scan.time), None)
             yield Scan(name, Schema.of(types.items()), time), self._period(scans)
 
-    def rows(self, supply: Supply, answer: Answer = unrecorded) -> Iterator[pl.DataFrame]:
+    def rows(self, supply: Supply, answer: Answer = unrecorded) -> Generator[pl.DataFrame]:
         engine = Engine(self.plan, {name: Feed(name, SORTED_DELAY) for name in self.streams})
         engine.exchange.answer = answer
         waiting = {}
         for scan, period in self.wanted:
             frames, name = supply(scan, period), scan.name
             if scan.time and engine.needs_time(name):
-                frames = _sorted(frames, scan.time)
+                frames = sorted_by(scan.time, frames)
             waiting[name] = (
                 part for rows in frames for part in rows.iter_slices(engine.batch_rows)
             )
@@ -96,10 +95,3 @@ def _allowed(condition: Expression, time: str | None, zone: str) -> Period:
                     is_low = _BOUNDS_FROM_BELOW[term.function.name] != bool(mirrored)
                     (lows if is_low else highs).extend(answer["bound"].to_physical().drop_nulls())
     return max(lows, default=None), min(highs, default=None)
-
-
-def _sorted(frames: Iterable[pl.DataFrame], time: str) -> Iterator[pl.DataFrame]:
-    with closing(Sorter(time)) as sorter:
-        for rows in frames:
-            sorter.add(rows)
-        yield from sorter.frames()

@@ -30,8 +30,7 @@ class Wiring:
         self.queried = built_ins_read(program, self.plan)
         self.reads_set_aside = not set(self.queried).isdisjoint(SET_ASIDE_STREAMS)
         _require_an_end(self.plan, set(self.queried))
-        tops = [_under_projections(node) for node in self.plan.outputs.values()]
-        self.limits = tops if not self.copies and all(isinstance(n, Limit) for n in tops) else []
+        self.limits = [] if self.copies else limits_of(self.plan)
         """The limits of its results, if each has one."""
         self.program, read = program, with_sources(program, scanned(self.plan))
         self.scheduled = [name for name in schedules_of(program) if name in read]
@@ -60,6 +59,12 @@ class Wiring:
 
 def is_table(binding: Binding) -> bool:
     return binding.declaration is not None and binding.declaration.kind == "table"
+
+
+def limits_of(plan: Plan) -> list[Node]:
+    """Return the LIMIT that ends each result, if each has one."""
+    tops = [_under_projections(node) for node in plan.outputs.values()]
+    return tops if all(isinstance(node, Limit) for node in tops) else []
 
 
 def _under_projections(node: Node) -> Node:

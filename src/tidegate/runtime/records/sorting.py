@@ -5,6 +5,7 @@ round trip of types through another engine.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 import polars as pl
 
@@ -56,6 +57,13 @@ class Sorter:
         if self._gathered:
             rows, self._gathered, self._gathered_bytes = end_to_end(self._gathered), [], 0
             yield sorted_rows(rows, ascending([self._column]))
+
+
+def sorted_by(column: str, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    with closing(Sorter(column)) as sorter:
+        for rows in frames:
+            sorter.add(rows)
+        yield from sorter.frames()
 
 
 class _Runs:

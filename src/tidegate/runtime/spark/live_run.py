@@ -20,7 +20,7 @@ from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.simulated import simulation_for
 from tidegate.runtime.live.state import State
 from tidegate.runtime.live.status import Health, InputHealth
-from tidegate.runtime.live.wiring import WITNESSED, Wiring
+from tidegate.runtime.live.wiring import WITNESSED, Wiring, limits_of
 from tidegate.runtime.outputs import REQUESTS, Output
 from tidegate.runtime.overwriting import refuse_overwriting
 from tidegate.runtime.released import Released
@@ -42,6 +42,7 @@ _DRAIN_SECONDS = 5.0
 class SparkLiveRun(LiveRun):
     _dispatch: Dispatch | None = None
     _totals: Totals | None = None
+    _is_done = False
 
     @property
     def report(self) -> Report:
@@ -67,6 +68,7 @@ class SparkLiveRun(LiveRun):
         self._wiring = wiring = Wiring(program, nodes, witnessed_streams(program))
         bindings = in_reading_order(each for each in wiring.bindings if each.source.bound)
         planning = Planning(project, program, wiring.plan, bindings, outputs, live=True)
+        self._limits = {node.id for node in limits_of(planning.plan)} if wiring.limits else set()
         if simulation_for(program, project.secrets, 0):
             hint = "run it with --engine embedded, or give Spark its readings in a file"
             raise mistake(
@@ -145,7 +147,7 @@ class SparkLiveRun(LiveRun):
         batches = Handover[Computed](job.stopping, inlet.wake)
         query: StreamingQuery | None = None
         try:
-            while not (self._stopping or inlet.failure or self._is_done()):
+            while not (self._stopping or inlet.failure or self._is_done):
                 if query is None and self._connections.reached(job.ask_brokers):
                     with self._cluster.failures():
                         query, self._running = job.start(batches.give), True
@@ -190,6 +192,8 @@ class SparkLiveRun(LiveRun):
         )
         dispatch.sync()
         self._totals.add(computed.ledger, results)
+        self._limits -= (spent := self._limits & computed.ledger.spent)
+        self._is_done |= bool(spent and not self._limits)
 
     def _pass_on_changes(self, dispatch: Dispatch) -> None:
         assert self._totals is not None
@@ -197,12 +201,3 @@ class SparkLiveRun(LiveRun):
             copies = {name: rows for name, of in self._wiring.copies.items() if of == ACTIONS}
             dispatch.take(Released(dispatch.position + 1, self._clock.now(), copies), rows)
             self._totals.add_actions(rows, copies)
-
-    def _is_done(self) -> bool:
-        """Whether every result is that of a LIMIT which has been reached."""
-        limits, given = self._wiring.limits, self.report.outputs
-        counts = (getattr(limit, "count", None) for limit in limits)
-        reached = zip(self._wiring.plan.outputs, counts, strict=False)
-        return bool(limits) and all(
-            n is not None and given.get(name, 0) >= n for name, n in reached
-        )

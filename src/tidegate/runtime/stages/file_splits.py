@@ -30,9 +30,9 @@ class Cuts(IntEnum):
 
 
 class RecutError(Exception):
-    def __init__(self, feed: str) -> None:
-        super().__init__(feed)
-        self.feed = feed
+    def __init__(self, feed: str, fewer: Cuts) -> None:
+        super().__init__(feed, fewer)
+        self.feed, self.fewer = feed, fewer
 
 
 @frozen
@@ -41,6 +41,7 @@ class FileSplit(Split):
     """None for the whole input."""
     is_first: bool = True
     first_line: int = 1
+    cuts: Cuts = Cuts.NOWHERE
 
     def read(self, job: Job, *, origins: bool) -> Reading:
         reading = Reading(iter(()))
@@ -72,11 +73,11 @@ class FileSplit(Split):
             # A message that names a line is right only if the file was read from its start.
             if part is None:
                 raise
-            raise RecutError(feed.name) from None
+            raise RecutError(feed.name, Cuts(self.cuts + 1)) from None
         reading.lines = part.lines if part else 0
         reading.untimed = isinstance(source, DesignSource) and source.timed_by_arrival
         if reading.untimed and part is not None:
-            raise RecutError(feed.name)
+            raise RecutError(feed.name, Cuts(self.cuts + 1))
 
 
 class _LaterReader(RangeReader):
@@ -99,10 +100,13 @@ def file_splits(job: Job, cuts: Mapping[str, Cuts], slots: int) -> list[FileSpli
 
 def splits_of(feed: Feed, place: int, cuts: Mapping[str, Cuts], slots: int) -> list[FileSplit]:
     """Return those of the feed at some place in its job. They have yet to be numbered."""
-    shares = _shares(feed, cuts.get(feed.name, Cuts.ANYWHERE), slots)
+    allowed = cuts.get(feed.name, Cuts.ANYWHERE)
+    shares = _shares(feed, allowed, slots)
     if len(shares) <= 1:
         return [FileSplit(0, place)]
-    return [FileSplit(0, place, ranges, is_first=not n) for n, ranges in enumerate(shares)]
+    return [
+        FileSplit(0, place, ranges, is_first=not n, cuts=allowed) for n, ranges in enumerate(shares)
+    ]
 
 
 def _shares(feed: Feed, cuts: Cuts, slots: int) -> Sequence[tuple[FileRange, ...]]:

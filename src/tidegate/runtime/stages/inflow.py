@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -15,7 +14,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.plan.nodes import SortKey
 from tidegate.plan.windows import MILLISECOND
-from tidegate.runtime.records.sorting import Sorter
+from tidegate.runtime.records.sorting import sorted_by
 from tidegate.runtime.stages.pacing import LEAST_IDLE, kept_up
 from tidegate.runtime.stages.parcels import AT, MARK, TIE, TURN, Marker, Parcel, Place
 from tidegate.runtime.stages.runs import merged_runs
@@ -85,7 +84,7 @@ class Inflow:
         runs = {sender: marker.lane or sender for sender, marker in self._markers.items()}
         ties = [] if self._starts else self._ties
         if self._disordered or not all(m.ascends or m.lane for m in self._markers.values()):
-            frames = _sorted(frames)
+            frames = sorted_by(AT, frames)
             if ties:
                 frames = (sorted_rows(rows, ties) for rows in _whole_instants(frames))
         elif len(set(runs.values())) > 1:
@@ -144,13 +143,6 @@ class Inflow:
             is_behind = (marks + marker.delay - MILLISECOND <= at).any()
             met = at if is_behind and marker.shift != END_OF_TIME else met
         return with_arrays(without(rows, AT, MARK), {AT: at, MET: met})
-
-
-def _sorted(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    with closing(Sorter(AT)) as sorter:
-        for rows in frames:
-            sorter.add(rows)
-        yield from sorter.frames()
 
 
 def _whole_instants(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -14,6 +14,7 @@ from tidegate.engines.embedded.outcome import SetAside
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
+from tidegate.engines.embedded.steps.rows import LimitStep
 from tidegate.engines.stages.layout import Stage
 from tidegate.engines.stages.partitioning import longest_round
 from tidegate.plan.nodes import Node, Plan
@@ -21,6 +22,7 @@ from tidegate.plan.nodes.partitions import Enclosed
 from tidegate.runtime.stages.inflow import Inflow
 from tidegate.runtime.stages.job import Job
 from tidegate.runtime.stages.merging import Merge, Round
+from tidegate.runtime.stages.notes import Spent, to_driver
 from tidegate.runtime.stages.parcels import MARKERS, Marker, Parcel
 from tidegate.runtime.stages.results import Results
 from tidegate.runtime.stages.sending import Sender
@@ -60,6 +62,9 @@ class KeyGroup:
         for sender in senders.values():
             yield from sender.close()
         yield from self.verdicts.parcels()
+        for node, step in self._steps.items():
+            if isinstance(step, LimitStep) and step.is_spent:
+                yield to_driver(Spent(node.id))
 
     def results(self, parcels: Iterable[Parcel]) -> Iterator[pl.DataFrame]:
         """Yield the rows of a stage that is an output."""

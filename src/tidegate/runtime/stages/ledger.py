@@ -15,6 +15,7 @@ from tidegate.runtime.stages.notes import (
     Redeemed,
     SetAsideIn,
     Settled,
+    Spent,
     Written,
 )
 from tidegate.runtime.stages.parcels import Parcel
@@ -32,6 +33,7 @@ class Ledger:
         self.written: dict[str, Written] = {}
         self.handed_behind = False
         self.filled: set[int] = set()
+        self.spent: set[str] = set()
         self.redeemed: Redeemed | None = None
         self._judged: set[int] = set()
         self._settled: dict[int, Settled] = {}
@@ -52,6 +54,8 @@ class Ledger:
                 self.written[note.name] = note
             case Filled():
                 self.filled.add(note.stage)
+            case Spent():
+                self.spent.add(note.node_id)
             case Redeemed():
                 self.redeemed = note
             case Behind():

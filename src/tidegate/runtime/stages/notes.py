@@ -65,7 +65,14 @@ class Redeemed:
     is_past: bool
 
 
-Note = Read | SetAsideIn | Settled | Behind | Written | Filled | Redeemed
+@frozen
+class Spent:
+    """A LIMIT has given all its rows, in this batch or in any before."""
+
+    node_id: str
+
+
+Note = Read | SetAsideIn | Settled | Behind | Written | Filled | Redeemed | Spent
 
 
 def to_driver(note: Note) -> Parcel:

@@ -1,6 +1,5 @@
 """What a bounded job assumes until its rows show otherwise. It then starts again."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Generic
 
@@ -22,7 +21,7 @@ class Optimism(Generic[Pile]):
 
     def __init__(self, cluster: Cluster[Pile], zone: str) -> None:
         self._cluster, self._zone = cluster, zone
-        self._cuts: dict[str, Cuts] = defaultdict(lambda: Cuts.ANYWHERE)
+        self._cuts: dict[str, Cuts] = {}
         self._hosted: set[str] = set()
 
     def computed(
@@ -43,7 +42,7 @@ class Optimism(Generic[Pile]):
             try:
                 batch.compute(placement, queried)
             except RecutError as recut:
-                self._cuts[recut.feed] = Cuts(self._cuts[recut.feed] + 1)
+                self._cuts[recut.feed] = recut.fewer
             except StepFailedError as failure:
                 self._hosted.add(failure.node_id)
             else:

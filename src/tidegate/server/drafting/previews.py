@@ -90,7 +90,7 @@ class Previews:
                     yield from frames
 
             evaluation = Evaluation(node := program.catalog.result(stream), program.zone)
-            with closing(evaluation.rows(supply, Recorded(self._deployer.folder))) as frames:  # type: ignore[type-var]
+            with closing(evaluation.rows(supply, Recorded(self._deployer.folder))) as frames:
                 table = table_of(frames, node.schema, program.zone, limit)
             if evaluation.failed:
                 notes[""] = f"{evaluation.failed:,} rejected: {evaluation.first_failure}"

@@ -135,7 +135,7 @@ def query_history(body: Querying, served: Here) -> Table:
             hint = "a run on files keeps no history; preview the stream in its file or flow"
             raise ProgramError([replace(first, hint=hint)]) from None
         raise
-    with closing(query.rows()) as frames:  # type: ignore[type-var]
+    with closing(query.rows()) as frames:
         table = table_of(frames, query.schema, query.zone, body.limit)
     return {**table, "notes": query.notes}
 

@@ -1,6 +1,6 @@
 """Runs a program for a trial, over files or over a journal, with nowhere to send."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,19 +14,17 @@ from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.deploy.rebuild import merged
 from tidegate.runtime.dispatch import Recorder
 from tidegate.runtime.engines import bounded_run
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.outputs import Output, Taker
 from tidegate.runtime.report import Report
 from tidegate.runtime.services.recorded import Recorded
-from tidegate.storage.entries import Entry, Round
 from tidegate.storage.folder import StateFolder
 from tidegate.tools.backtest.past import inputs_needed, reads_set_aside
 from tidegate.tools.backtest.replaying import rounds_for
 from tidegate.tools.backtest.values import Values
-
-_POSITIONS_AT_ONCE = 32_768
 
 
 @dataclass
@@ -62,7 +60,7 @@ def over_history(project: Project, program: Program, folder: StateFolder, plots:
     core = Core(program, findings.values.outputs | _bystanders(program), secrets=project.secrets)
     core.engine.exchange.answer = Recorded(folder)
     recorder = Recorder(program)
-    for entries in _end_to_end(rounds_for(project, program, folder)):
+    for entries in merged(rounds_for(project, program, folder)):
         released = core.step(entries, live=False)
         for name, rows in released.outputs.items():
             findings.take(name, rows)
@@ -100,15 +98,3 @@ def _bystanders(program: Program) -> dict[str, Node]:
     if not reads_set_aside(inputs_needed(program)):
         return {}
     return {f"beside {each.name}": each.node for each in program.destinations}
-
-
-def _end_to_end(rounds: Iterable[Round]) -> Iterator[list[Entry]]:
-    """Results do not depend on batching, and large batches are far quicker."""
-    entries: list[Entry] = []
-    for round_ in rounds:
-        entries += round_
-        if entries[-1].end - entries[0].position >= _POSITIONS_AT_ONCE:
-            yield entries
-            entries = []
-    if entries:
-        yield entries

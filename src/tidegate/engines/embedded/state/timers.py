@@ -1,12 +1,12 @@
 """The timer index: rows that wait for the watermark."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers
-from tidegate.columnar.frames import detached, end_to_end
+from tidegate.columnar.arrays import Ints, integers, ranges
+from tidegate.columnar.frames import detached, end_to_end, taken
 from tidegate.engines.embedded.batch import HIDDEN, in_order_of
 from tidegate.frozen import frozen
 
@@ -73,6 +73,13 @@ class TimerIndex:
         self._runs = left
         self._folded_size = min(self._folded_size, len(self))
         return in_order_of(end_to_end(due), DUE)
+
+    def due_at(self, instants: Ints) -> Iterator[pl.DataFrame]:
+        """Yield, and go on holding, the rows due at exactly these instants, which are distinct."""
+        for run in self._runs:
+            starts, stops = run.due.searchsorted(instants), run.due.searchsorted(instants, "right")
+            if len(numbers := ranges(starts, stops - starts)):
+                yield taken(run.rows, numbers)
 
     def save(self) -> pl.DataFrame:
         return end_to_end([run.rows for run in self._runs]) if self._runs else pl.DataFrame()
