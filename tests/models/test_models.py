@@ -156,7 +156,8 @@ def test_a_training_that_fails_leaves_the_earlier_model(shell, rows, said):
         ("WITH (type = 'linear_regression', target = x) AS SELECT x FROM r", "from 1 to 50"),
         ("WITH (clusters = 2)", "has no query"),
         ("; SELECT * FROM m(r, z => x)", "no parameter `z`"),
-        ("; SELECT * FROM m((SELECT s FROM r))", "no column `x`"),
+        ("; SELECT * FROM m((SELECT s FROM r))", "of m.model.json: there is no column `x`"),
+        ("; SELECT * FROM m((SELECT s FROM r))", "hint: the columns are s"),
     ],
 )
 def test_mistakes(shell, statement, said):

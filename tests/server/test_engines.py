@@ -51,7 +51,6 @@ def test_a_model_is_trained_on_history_and_then_applied_live(plant):
     assert plant.refusal("train") == (403, ["outside-project"])
     applying = "CREATE STREAM labelled AS SELECT * FROM kinds(Temperature)"
     plant.save("model.sql", model % "kinds.json" + applying)
-    assert plant.refusal("deploy") == (422, ["untrained-model"])
     trained = plant.post("train")
     assert (trained["rows"], trained["models"][0]["file"]) == (4, "kinds.json")
     plant.post("deploy")

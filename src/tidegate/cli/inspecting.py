@@ -28,6 +28,11 @@ def check_project(project: Project) -> None:
         print("\n".join(f"  {printable(project.secrets.hidden(line))}" for line in lines))
     if unset := sorted(project.secrets.unset):
         say(f"Not set here, and needed by a run: {', '.join(unset)}.")
+    if program.untrained:
+        say(
+            f"Not trained yet, so their answers are NULL: {', '.join(program.untrained)}. "
+            "Once a run has kept some history, use `tidegate train`."
+        )
     if missing := program.catalog.unimplemented:
         say(
             f"Not implemented yet: {', '.join(missing)}. Run `tidegate generate` and subclass "

@@ -17,7 +17,7 @@ from tidegate.lang.sql.references import time_hints
 from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.scheduled import table_derivation
 from tidegate.lang.sql.services.declarations import stored
-from tidegate.lang.sql.services.program import define_extensions
+from tidegate.lang.sql.services.program import define_extensions, explain_lost_columns
 from tidegate.lang.sql.syntax import (
     CreateFunction,
     CreateInput,
@@ -106,6 +106,7 @@ def compile_program(
     named = {
         name: context.reported(each.node) for name, each in context.streams.values() if each.node
     }
+    explain_lost_columns(context)
     report_at_uses(mistakes)
     mistakes.raise_any()
     catalog = Catalog(

@@ -8,19 +8,31 @@ from pathlib import Path
 from tidegate.catalog import Catalog
 from tidegate.connectors.fence import admitted
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Mistakes, Source, mistake
-from tidegate.lang.common.syntax import FunctionCall, Syntax, Unreadable, Word, only
+from tidegate.diagnostics import Mistakes, ProgramError, Source, mistake
+from tidegate.lang.common.syntax import FunctionCall, Reference, Syntax, Unreadable, Word, only
 from tidegate.lang.sql import parse_sql
-from tidegate.lang.sql.models.applying import template_of
+from tidegate.lang.sql.models.applying import template_of, untrained_template
 from tidegate.lang.sql.models.saved import read_model
-from tidegate.lang.sql.syntax import CreateModel, CreateSink, Query, Table, TemplateStream, View
+from tidegate.lang.sql.syntax import (
+    CreateModel,
+    CreateSink,
+    Query,
+    Select,
+    Table,
+    TemplateStream,
+    View,
+)
+from tidegate.lang.sql.templates.copies import ModelText
 from tidegate.plan.names import spelling
 from tidegate.project.files import read_source
 from tidegate.project.options import Options
+from tidegate.project.program import Program
 
 
-def applied_models(statements: Sequence[Syntax]) -> tuple[list[Syntax], list[Source]]:
-    """Return a template for each model that something applies, and the files that they are from."""
+def applied_models(
+    statements: Sequence[Syntax],
+) -> tuple[list[Syntax], list[Source], list[CreateModel]]:
+    """Return a template for each model that is applied, their files, and those that have none."""
     parts = [part for statement in statements for part in statement.walk()]
     calls = [
         *(each.source for each in only(Table, parts)),
@@ -30,17 +42,43 @@ def applied_models(statements: Sequence[Syntax]) -> tuple[list[Syntax], list[Sou
         x.name.key for call in only(FunctionCall, calls) for x in only(FunctionCall, call.walk())
     }
     templates: list[Syntax] = []
-    sources = []
-    for model in {x.name.key: x for x in only(CreateModel, statements)}.values():
+    sources, untrained = [], []
+    models = {x.name.key: x for x in only(CreateModel, statements)}.values()
+    for model in models:
         if model.name.key in called:
             mistakes = Mistakes()
             with mistakes.gathered(model.name.span):
-                sources.append(source := _read(model))
-                text = template_of(model.name.text, read_model(source))
-                templates += parse_sql(Source(source.name, text))
+                if os.path.isfile(path := _file_of(model)):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+                    sources.append(source := read_source(path))
+                    text = template_of(model.name.text, read_model(source))
+                else:
+                    text = _stand_in(model, models)
+                    untrained.append(model)
+                templates += parse_sql(ModelText(str(path), text))
             if found := tuple(mistakes.diagnostics):
                 templates.append(Unreadable(model.span, found, (model.name.text,), ()))
-    return templates, sources
+    return templates, sources, untrained
+
+
+def awaited_models(untrained: Sequence[CreateModel], program: Program) -> tuple[str, ...]:
+    """Return their files. Only a live run may go without one, to gather the history it needs."""
+    on_history = {
+        os.path.realpath(Path(sink.span.source.name).parent / str(sink.settings["url"]))
+        for sink in program.catalog.trainings
+        if sink.span and not sink.node.bounded
+    }
+    mistakes = Mistakes()
+    for model in untrained:
+        with mistakes.gathered(model.name.span):
+            if os.path.realpath(_path_of(model)) not in on_history:
+                raise no_model_in(_path_of(model))
+    mistakes.raise_any()
+    return tuple(dict.fromkeys(str(_path_of(model)) for model in untrained))
+
+
+def no_model_in(path: Path | str) -> ProgramError:
+    hint = "train it first, with `tidegate train`"
+    return mistake("untrained-model", f"there is no model in {path}", hint=hint)
 
 
 def for_training(statements: Sequence[Syntax]) -> list[Syntax]:
@@ -76,11 +114,30 @@ def with_trainings(
     return replace(catalog, sinks=(*catalog.sinks, *chosen))
 
 
-def _read(model: CreateModel) -> Source:
+def _path_of(model: CreateModel) -> Path:
+    return Path(model.span.source.name).parent / model.url
+
+
+def _file_of(model: CreateModel) -> Path:
     if scheme_of(model.url) != "file":
         raise mistake("bad-setting", "a model is kept in a file", hint="give its path")
-    path = admitted(Path(model.span.source.name).parent / model.url)
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-        hint = "train it first, with `tidegate train`"
-        raise mistake("untrained-model", f"there is no model in {path}", hint=hint)
-    return read_source(path)
+    return admitted(_path_of(model))
+
+
+def _stand_in(model: CreateModel, models: Collection[CreateModel]) -> str:
+    """Return a template for a model with no file, if its training says what it will take."""
+    for each in models:
+        is_its_own = os.path.realpath(_path_of(each)) == os.path.realpath(_path_of(model))
+        if is_its_own and each.query and (names := _selected(each.query)):
+            target = str(each.settings.get("target", "")).casefold()
+            if features := [name for name in names if name.casefold() != target]:
+                method = "linear_regression" if target else "kmeans"
+                return untrained_template(model.name.text, method, features)
+    raise no_model_in(_path_of(model))
+
+
+def _selected(query: Query) -> list[str]:
+    """Return the names of its columns, or none if its text does not spell them all."""
+    items = query.body.items if isinstance(query.body, Select) else ()
+    words = [x.alias or (isinstance(x.value, Reference) and x.value.parts[-1]) for x in items]
+    return [word.text for word in words if word] if all(words) else []

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.catalog import InputDeclaration
@@ -17,7 +18,7 @@ Order = Literal["time", "arrival"]
 EngineName = Literal["embedded", "spark"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     inputs: Sequence[tuple[str, object]] = ()
     """Names with a URL, a path, or data in memory. A name may come more than once."""
@@ -54,6 +55,8 @@ class Options:
     """Whether every stream comes from the simulator, whatever its binding."""
     training: bool = False
     """Whether it trains the program's models, and does nothing else."""
+    recorded: Path | None = None
+    """The state folder whose history the inputs are, and whose replies therefore go with them."""
     listener: Listener | None = None
     """Gives the first messages of a live input whose columns are not declared."""
     fallback: Callable[[InputDeclaration], str | None] | None = None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.connectors.registry import scheme_of
+from tidegate.frozen import frozen
 from tidegate.project.retention import Retention
 from tidegate.project.service_directory import ServiceDirectory
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 STANDARD_STREAM = "-"
 
 
-@dataclass(frozen=True)
+@frozen
 class Binding:
     """One of the sources that feed a stream. Each has a watermark of its own."""
 
@@ -56,7 +57,7 @@ class Binding:
         return {*time, *tested, *enumerated, *self.not_null, *(self.duplicate_key or ())}
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     """Where a stream goes. A bare SELECT has no settings where another output took its place."""
 
@@ -77,7 +78,7 @@ class Destination:
         return Path(os.path.normpath(self.base / self.settings.url))
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     catalog: Catalog
     zone: str
@@ -87,6 +88,8 @@ class Program:
     retention: Retention = field(default_factory=Retention)
     params: Mapping[str, Literal] = field(default_factory=dict)
     services: ServiceDirectory = field(default_factory=ServiceDirectory)
+    untrained: tuple[str, ...] = ()
+    """The files of the models that answer NULL, until there is history to train them on."""
 
     @property
     def live(self) -> bool:

@@ -247,6 +247,11 @@ class Project:
             program = replace(program, destinations=outputs)
             for unread in unread_inputs(program):
                 environment.mistakes.add(unread)
+        if untrained := self._texts.untrained:
+            from tidegate.project.models import awaited_models
+
+            with gathered():
+                program = replace(program, untrained=awaited_models(untrained, program))
         with gathered():
             layers = [section.retain for section in sections if section.retain]
             retention = bind_retention(layers, catalog.inputs, whole_project=whole)

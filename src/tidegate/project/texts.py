@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
+from tidegate.frozen import frozen
 from tidegate.lang.common.syntax import Syntax, Word, only
 from tidegate.lang.flow import FLOW_SUFFIX
 from tidegate.lang.sql import parse_sql
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tidegate.lang.flow.parsing import Flow
 
 
-@dataclass(frozen=True)
+@frozen
 class Texts:
     sources: Sequence[Source]
     statements: Sequence[Syntax]
@@ -29,6 +29,8 @@ class Texts:
     flows: Sequence[Flow]
     models: Sequence[Source] = ()
     """The files of those that it applies."""
+    untrained: Sequence[CreateModel] = ()
+    """Those that it applies and trains, and that have no file yet."""
 
 
 def parse_texts(given: Sequence[Source], mistakes: Mistakes, *, training: bool = False) -> Texts:
@@ -61,8 +63,8 @@ def parse_texts(given: Sequence[Source], mistakes: Mistakes, *, training: bool =
     from tidegate.project.models import applied_models, for_training
 
     statements = for_training(statements) if training else statements
-    templates, models = applied_models(statements)
-    return Texts(sources, [*statements, *templates], params, flows, models)
+    templates, models, untrained = applied_models(statements)
+    return Texts(sources, [*statements, *templates], params, flows, models, untrained)
 
 
 def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Iterator[Source]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -65,7 +66,9 @@ def on_bounded_data(project: Project, since: str | None, until: str | None) -> I
         for name, path in files.items():
             _copy(past, program, program.catalog.inputs[name].scan, period, path)
         layers = (Layer({"url": path.name, **_AS_STORED}, path.parent) for path in files.values())
-        yield project.with_inputs(list(zip(files, layers, strict=True)))
+        ready = project.with_inputs(list(zip(files, layers, strict=True)))
+        ready.options = replace(ready.options, recorded=folder.path)
+        yield ready
 
 
 def _copy(past: StoredPast, program: Program, scan: Scan, period: Period, path: Path) -> None:

@@ -221,6 +221,12 @@ class Run:
                 self._board.close()
             self._board = Switchboard(Callers(attempt.program, attempt.plan), self._project.secrets)
             attempt.engine.exchange.answer = self._board.answer
+            if state := self._project.options.recorded:
+                from tidegate.runtime.services.recorded import Recorded
+                from tidegate.storage.folder import StateFolder
+
+                recorded = Recorded(StateFolder.visit(state))
+                attempt.engine.exchange.answer = recorded.or_else(self._board.answer)
 
     def _refuse_overwriting(self, attempt: Attempt, outputs: Iterable[Output]) -> None:
         readers = (each.source.reader for each in attempt.bindings if not each.fed)

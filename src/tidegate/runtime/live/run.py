@@ -202,6 +202,10 @@ class LiveRun:
         return edit
 
     def _tenure_of(self, parts: Assembly) -> Tenure:
+        for file in parts.program.untrained:
+            log.warning(
+                "%s answers NULL until `tidegate train` has made it and it is deployed", file
+            )
         watch = partial(self.watch, parts) if self.watch else None
         return Tenure(parts, self._reception, self._wait_for_disk, watch)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import blake2b
 
 from tidegate.catalog.built_in import REPLIES
-from tidegate.engines.embedded.exchange import Call, Replies, Reply, from_rows, unrecorded
+from tidegate.engines.embedded.exchange import Answer, Call, Replies, Reply, from_rows, unrecorded
 from tidegate.storage.entries import Rows
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.replay import rounds
@@ -25,6 +25,22 @@ class Recorded:
         known = {call: reply for call in calls if (reply := self._reply_to(call))}
         return {**unrecorded(call for call in calls if call.cause not in self._waiting), **known}
 
+    def or_else(self, ask: Answer) -> Answer:
+        """Have `ask` answer for the methods that the run never called.
+
+        One that it did call is never asked again, since today's answer is not that of an old row.
+        """
+
+        def answer(calls: Mapping[Call, str]) -> Replies:
+            new = {c: by for c, by in calls.items() if (c.interface, c.method) not in self._methods}
+            return {**self({c: by for c, by in calls.items() if c not in new}), **ask(new)}
+
+        return answer
+
+    @cached_property
+    def _methods(self) -> set[tuple[str, str]]:
+        return set(self._index.execute("SELECT DISTINCT interface, method FROM replies"))
+
     def _reply_to(self, call: Call) -> Reply | None:
         query = "SELECT result, error, latency FROM replies WHERE call = ?"
         found = self._index.execute(query, [_key(call)]).fetchone()
@@ -36,11 +52,14 @@ class Recorded:
         index = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, index.close)
         with index:
-            index.execute("CREATE TABLE replies (call PRIMARY KEY, result, error, latency)")
-            rows = (
-                (_key(call), *reply) for call, reply in replies_in(self._folder, None, self._end)
+            index.execute(
+                "CREATE TABLE replies (call PRIMARY KEY, interface, method, result, error, latency)"
             )
-            index.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?)", rows)
+            rows = (
+                (_key(call), call.interface, call.method, *reply)
+                for call, reply in replies_in(self._folder, None, self._end)
+            )
+            index.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?)", rows)
         return index
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import product
 from math import prod
@@ -12,8 +12,10 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from tidegate.diagnostics import mistake
+from tidegate.frozen import frozen
 from tidegate.plan.datetimes import to_instant
 from tidegate.project.files import find_files
+from tidegate.project.models import no_model_in
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM
 from tidegate.project.project import Project
@@ -25,7 +27,7 @@ from tidegate.tools.backtest.trial import Trial
 MAX_TRIALS = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Backtest:
     paths: Sequence[Path]
     options: Options
@@ -78,6 +80,8 @@ class Backtest:
     def trial(self, label: str, params: Mapping[str, object], project: Project) -> Trial:
         project, program, folder = with_its_past(project)
         with project.discreet(), closing(project):
+            if program.untrained:
+                raise no_model_in(program.untrained[0])
             since = time_of_flag("--from", self.since, program.zone)
             until = time_of_flag("--to", self.until, program.zone)
             if since is not None and until is not None and since >= until:

@@ -13,9 +13,30 @@ _FINITE = "< 1e308"
 
 def template_of(name: str, model: Parameters) -> str:
     """Return a template with a parameter for each feature, by default the column of its name."""
-    features = [quoted(each) for each in model["features"]]
+    features = [_column(each) for each in model["features"]]
+    return _template(name, features, applied(model, _ROWS, features))
+
+
+def untrained_template(name: str, method: str, feature_names: Sequence[str]) -> str:
+    """Return one whose answers are NULL.
+
+    They still read the features, so that a run makes and journals the calls that training needs.
+    """
+    features = [_column(each) for each in feature_names]
+    total = " + ".join(f"CAST({each} AS DOUBLE)" for each in features)
+    null = f"NULLIF({total}, {total})"
+    answers = f"CAST({null} AS INT) AS cluster, {null} AS anomaly_score"
+    answers = answers if method == "kmeans" else f"{null} AS prediction"
+    return _template(name, features, f"SELECT *, {answers} FROM {_ROWS}")
+
+
+def _column(name: str) -> str:
+    """In double quotes, one that is missing would be taken for a string that was misquoted."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _template(name: str, features: Sequence[str], query: str) -> str:
     parameters = ", ".join(f"{each} = {each}" for each in features)
-    query = applied(model, _ROWS, features)
     return f"CREATE TEMPLATE {quoted(name)}({_ROWS} TABLE, {parameters}) AS {query}"
 
 

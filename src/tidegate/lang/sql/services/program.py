@@ -43,3 +43,21 @@ def define_extensions(
                 own, bind=partial(extend, view.extension, own.bind)
             )
     return called
+
+
+def explain_lost_columns(context: Context) -> None:
+    """Say where a column went that is unknown because it is virtual further up."""
+    owners = {
+        name.casefold(): each.relation
+        for each in context.extensions.values()
+        for name in each.virtual
+    }
+    found = context.mistakes.diagnostics
+    for place, each in enumerate(found):
+        name = each.span.text.strip('"`') if each.span and each.code == "unknown-column" else ""
+        if owner := owners.get(name.casefold()):
+            hint = (
+                f"`{owner}.{name}` is virtual, so `*` and a flow's `stream` node leave it out: "
+                f"read a query that names it, such as SELECT *, {name} FROM {owner}"
+            )
+            found[place] = replace(each, hint=hint)

@@ -1,18 +1,24 @@
 """Copies of a template's syntax, whose places remember the use that they were made for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span
+from tidegate.frozen import frozen
 from tidegate.lang.common.moving import AnySyntax, moved_to
 from tidegate.lang.common.syntax import Syntax
 
 
-@dataclass(frozen=True)
+class ModelText(Source):
+    """The template of a model, under the name of its file. Nobody wrote its lines."""
+
+
+@frozen
 class _Copy(Source):
     template: str
     use: Span
+    is_model: bool
 
 
 def with_children(node: AnySyntax, change: Callable[[Syntax], Syntax]) -> AnySyntax:
@@ -25,7 +31,10 @@ def with_children(node: AnySyntax, change: Callable[[Syntax], Syntax]) -> AnySyn
 
 
 def copied(node: AnySyntax, template: str, use: Span) -> AnySyntax:
-    return moved_to(_Copy(node.span.source.name, node.span.source.text, template, use), node)
+    source = node.span.source
+    return moved_to(
+        _Copy(source.name, source.text, template, use, isinstance(source, ModelText)), node
+    )
 
 
 def report_at_uses(mistakes: Mistakes) -> None:
@@ -40,5 +49,6 @@ def report_at_uses(mistakes: Mistakes) -> None:
 def _at_the_use(diagnostic: Diagnostic) -> Diagnostic:
     span, message = diagnostic.span, diagnostic.message
     while span and isinstance(copy := span.source, _Copy):
-        span, message = copy.use, f"in `{copy.template}` ({span}): {message}"
+        where = f"the features of {copy.name}" if copy.is_model else f"`{copy.template}` ({span})"
+        span, message = copy.use, f"in {where}: {message}"
     return replace(diagnostic, span=span, message=message)
