@@ -4,7 +4,7 @@ READY := .venv/.installed
 WEB_READY := web/node_modules/.package-lock.json
 BUNDLE := src/tidegate/server/static
 
-.PHONY: demo test exports servers lint lint-web web bench lock
+.PHONY: demo test exports servers lint lint-web web tables bench lock
 
 demo: $(READY)
 	$(BIN)/tidegate simulate examples/parking --profile city
@@ -33,6 +33,10 @@ lint-web: $(WEB_READY)
 
 web: $(WEB_READY)
 	cd web && npm run --silent build
+
+# After an edit to a grammar.
+tables: $(READY)
+	$(BIN)/python -m tidegate.lang.tables
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

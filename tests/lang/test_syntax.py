@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from datetime import timedelta
 
 import pytest
@@ -147,19 +144,3 @@ def test_an_expression_can_stand_alone():
     schema = Schema.of([("Port", BIGINT)])
     bound = bind_expression(Source("where", "port = 2"), schema, FunctionRegistry.built_in())
     assert (bound.type, bound.columns) == (BOOLEAN, {"Port"})
-
-
-@pytest.mark.parametrize("usable", [True, False])
-def test_parser_tables_are_cached_where_they_can_be(tmp_path, usable):
-    cache = tmp_path / "cache"
-    if not usable:
-        cache.write_text("a file in place of the folder")
-    code = (
-        "import sys; from tidegate.diagnostics import Source; "
-        "from tidegate.lang.sql import parse_sql; "
-        "print(type(parse_sql(Source('', 'SELECT 1'))[0]).__name__, 'polars' in sys.modules)"
-    )
-    environment = {**os.environ, "XDG_CACHE_HOME": str(cache)}
-    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
-    assert printed == "Query False\n"
-    assert len(list(tmp_path.glob("cache/tidegate/*"))) == usable

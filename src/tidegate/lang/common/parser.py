@@ -6,30 +6,21 @@ few tokens, and a keyword if both do as well. So `offset`, `date` and `left` nee
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from hashlib import blake2b
-from operator import itemgetter
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
-
-from lark import Lark, Token, Tree, UnexpectedToken
-from lark.grammar import Rule
-from lark.parsers.lalr_analysis import Shift
 
 from tidegate.diagnostics import ProgramError, Source, Span
 from tidegate.lang.common.limits import MAX_DEPTH, allow_deepest_program, too_deep
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme
+from tidegate.lang.tables import END, Grammar, Rule
 
-EXPRESSION_GRAMMAR = Path(__file__).with_name("expressions.lark")
 RESERVED = frozenset(
     "ALL AND AS CASE CREATE DISTINCT ELSE FALSE FROM HAVING IN IS JOIN NOT NULL ON OR SELECT THEN "  # noqa: SIM905
     "TRUE UNION WHEN WHERE".split()
 )
 
-_END = "$END"
+_NAME = "<name>"
 _LOOKAHEAD = 4
 _STATES_PER_LEVEL = 8
 _Stack = list[int]
@@ -43,96 +34,102 @@ class UnreadableError(ProgramError):
         self.impasse = impasse
 
 
-class _TooDeepError(Exception):
-    pass
+class Tree:
+    __slots__ = ("children", "depth", "name", "span")
 
-
-class _ShallowTree(Tree[Token]):
-    """Refuses to grow too deep, as soon as it does. Lists are built under names with a `_`."""
-
-    def __init__(self, data: str, children: list[Any]) -> None:
-        super().__init__(data, children)
+    def __init__(self, name: str, children: list[Tree | Lexeme | None], span: Span) -> None:
+        self.name, self.children, self.span = name, children, span
         deepest = 0
-        for child in () if data.startswith("_") else children:
-            if type(child) is _ShallowTree and child.depth > deepest:
+        for child in children:
+            if type(child) is Tree and child.depth > deepest:
                 deepest = child.depth
-        self.depth: int = deepest + (data != "items")
-        if self.depth > MAX_DEPTH:
-            raise _TooDeepError
+        self.depth: int = deepest + (name != "items")
 
 
-class Parser:
-    def __init__(self, start: str, *grammar_files: Path) -> None:
-        self._start = start
-        self._grammar_files = grammar_files
+def parse(grammar: Grammar, source: Source, lexemes: Sequence[Lexeme]) -> Tree:
+    allow_deepest_program()
+    return _Parser(grammar, source, lexemes).tree()
 
-    @cached_property
-    def _lark(self) -> Lark:
-        grammar = "\n".join(file.read_text(encoding="utf-8") for file in self._grammar_files)
-        lark = Lark(
-            grammar,
-            start=self._start,
-            parser="lalr",
-            lexer="basic",
-            propagate_positions=True,
-            tree_class=_ShallowTree,
-            cache=_cache_file(grammar),
-        )
-        # An operand climbs every level of precedence, and Lark would work out its place at each.
-        callbacks: Any = lark.parse_interactive().parser_state.parse_conf.callbacks
-        callbacks.update(dict.fromkeys(filter(_only_passes_on, lark.rules), itemgetter(0)))
-        return lark
 
-    @cached_property
-    def _terminals(self) -> dict[str, str]:
-        return {terminal.pattern.value: terminal.name for terminal in self._lark.terminals}
+class _Parser:
+    def __init__(self, grammar: Grammar, source: Source, lexemes: Sequence[Lexeme]) -> None:
+        self._table: Any = grammar.table
+        self._source, self._lexemes = source, lexemes
+        self._readings = [*map(self._readings_of, lexemes), (END,)]
 
-    @cached_property
-    def _table(self) -> Any:
-        return self._lark.parse_interactive().parser_state.parse_conf
-
-    def parse(self, source: Source, lexemes: Sequence[Lexeme]) -> Tree[Token]:
-        allow_deepest_program()
-        parser = self._lark.parse_interactive()
-        stack = parser.parser_state.state_stack
+    def tree(self) -> Tree:
+        table, stack = self._table, [0]
+        values: list[Any] = []
+        firsts: list[int] = []  # The index of each value's first lexeme.
         chosen: list[str] = []
-        try:
-            for index, lexeme in enumerate(lexemes):
-                terminal = self._choose(stack, lexemes, index)
-                parser.feed_token(Token(terminal, lexeme.text, lexeme.start, end_pos=lexeme.end))
-                chosen.append(terminal)
-                if len(stack) > _STATES_PER_LEVEL * MAX_DEPTH:
-                    raise _TooDeepError
-            tree: Tree[Token] = parser.feed_token(Token(_END, ""))
-        except UnexpectedToken:
-            raise UnreadableError(self._impasse(source, lexemes, chosen)) from None
-        except _TooDeepError:
-            last = lexemes[len(chosen) - 1]
-            raise too_deep(Span(source, last.start, last.end)) from None
+        for index, readings in enumerate(self._readings):
+            terminal = readings[0] if len(readings) == 1 else self._choose(stack, index)
+            while type(step := table[stack[-1]].get(terminal)) is Rule:
+                if step.passes_on:
+                    stack[-1] = table[stack[-2]][step.symbol]
+                    continue
+                cut = len(values) - step.length
+                first = firsts[cut] if step.length else index
+                values[cut:] = [self._reduced(step, values[cut:], first, index)]
+                firsts[cut:] = [first]
+                stack[cut + 1 :] = [table[stack[cut]][step.symbol]]
+            if terminal == END and stack[-1] == table.accepting:
+                break
+            if step is None:
+                raise UnreadableError(self._impasse(chosen))
+            stack.append(step)
+            values.append(self._lexemes[index])
+            firsts.append(index)
+            chosen.append(terminal)
+            if len(stack) > _STATES_PER_LEVEL * MAX_DEPTH:
+                raise too_deep(self._span(index, index + 1))
+        tree: Tree = values[0]
         return tree
 
-    def _readings(self, lexemes: Sequence[Lexeme], index: int) -> Iterator[str]:
-        if index == len(lexemes):
-            yield _END
-            return
-        lexeme = lexemes[index]
-        if lexeme.key in self._terminals:
-            yield self._terminals[lexeme.key]
-        if lexeme.kind != "WORD":
-            yield lexeme.kind
-        else:
-            yield "RESERVED" if lexeme.key in RESERVED else "NAME"
+    def _reduced(self, rule: Rule, parts: list[Any], first: int, after: int) -> object:
+        children: list[Any] = []
+        for index in rule.kept:
+            part: Any = None if index is None else parts[index]
+            if type(part) is not list:
+                children.append(part)
+            elif children:
+                children += part
+            else:
+                children = part  # A list grows on its right, and is not copied for each item.
+        if rule.name[0] == "_":
+            return children
+        if rule.inlined and len(children) == 1:
+            return children[0]
+        tree = Tree(rule.name, children, self._span(first, after))
+        if tree.depth > MAX_DEPTH:
+            raise too_deep(self._span(after - 1, after))
+        return tree
 
-    def _choose(self, stack: _Stack, lexemes: Sequence[Lexeme], index: int) -> str:
-        readings = list(self._readings(lexemes, index))
-        alive = [(r, stack) for r in readings if r in self._table.states[stack[-1]]]
-        for ahead in range(index, min(index + _LOOKAHEAD, len(lexemes) + 1)):
-            if len({reading for reading, _ in alive}) < 2:
+    def _span(self, first: int, after: int) -> Span:
+        if first == after:
+            return Span(self._source, 0, 0)
+        return Span(self._source, self._lexemes[first].start, self._lexemes[after - 1].end)
+
+    def _readings_of(self, lexeme: Lexeme) -> tuple[str, ...]:
+        key = lexeme.key
+        if lexeme.kind == "WORD":
+            plain = "<reserved>" if key in RESERVED else _NAME
+        else:
+            plain = f"<{lexeme.kind.lower()}>"
+        if key not in self._table.keywords:
+            return (plain,)
+        return (key, plain) if lexeme.kind == "WORD" else (key,)
+
+    def _choose(self, stack: _Stack, index: int) -> str:
+        readings = self._readings[index]
+        alive = [(reading, stack) for reading in readings if reading in self._table[stack[-1]]]
+        for ahead in range(index, min(index + _LOOKAHEAD, len(self._readings))):
+            if not alive or alive[0][0] == alive[-1][0]:
                 break
             survivors = [
                 (reading, after)
                 for reading, before in alive
-                for terminal in ([reading] if ahead == index else self._readings(lexemes, ahead))
+                for terminal in ([reading] if ahead == index else self._readings[ahead])
                 if (after := self._advance(before, terminal))
             ]
             if not survivors:
@@ -142,44 +139,22 @@ class Parser:
 
     def _advance(self, before: _Stack, terminal: str) -> _Stack | None:
         """Return the states after one more token, if it can come next. No tree is built."""
-        states, stack = self._table.states, before.copy()
-        while step := states[stack[-1]].get(terminal):
-            action, target = step
-            if action is Shift:
-                return [*stack, target]
-            del stack[len(stack) - len(target.expansion) :]
-            stack.append(states[stack[-1]][target.origin.name][1])
-            if terminal == _END and stack[-1] == self._table.end_state:
-                return stack
-        return None
+        table, stack = self._table, before.copy()
+        while type(step := table[stack[-1]].get(terminal)) is Rule:
+            del stack[len(stack) - step.length :]
+            stack.append(table[stack[-1]][step.symbol])
+        if terminal == END and stack[-1] == table.accepting:
+            return stack
+        return None if step is None else [*stack, step]
 
-    def _impasse(self, source: Source, lexemes: Sequence[Lexeme], chosen: list[str]) -> Impasse:
-        earlier = stack = [self._table.start_state]
+    def _impasse(self, chosen: list[str]) -> Impasse:
+        earlier = stack = [0]
         for terminal in chosen:
             earlier, stack = stack, self._advance(stack, terminal) or stack
-        instead = self._expected(earlier) if chosen[-1:] == ["NAME"] else frozenset()
-        return Impasse(source, lexemes, len(chosen), self._expected(stack), instead)
+        instead = self._expected(earlier) if chosen[-1:] == [_NAME] else frozenset()
+        return Impasse(self._source, self._lexemes, len(chosen), self._expected(stack), instead)
 
     def _expected(self, stack: _Stack) -> frozenset[str]:
         """Return the keywords and symbols that can come next, and `<kind>` for other tokens."""
-        spellings = {"<name>": "NAME", "<number>": "NUMBER", "<string>": "STRING", "<end>": _END}
-        candidates = (self._terminals | spellings).items()
-        return frozenset(text for text, terminal in candidates if self._advance(stack, terminal))
-
-
-def _only_passes_on(rule: Rule) -> bool:
-    """Whether its result is that of the one other rule of which it consists."""
-    if rule.alias or not rule.options.expand1 or any(rule.options.empty_indices):
-        return False
-    parts = rule.expansion
-    return len(parts) == 1 and not (parts[0].is_term or parts[0].name.startswith("_"))
-
-
-def _cache_file(grammar: str) -> str | bool:
-    """Return where Lark may keep its tables. It unpickles them, so the folder is private."""
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidegate"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
-        return False
-    return str(folder / f"grammar-{blake2b(grammar.encode(), digest_size=8).hexdigest()}.lark")
+        candidates = (*self._table.keywords, _NAME, "<number>", "<string>", END)
+        return frozenset(each for each in candidates if self._advance(stack, each))

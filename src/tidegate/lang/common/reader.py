@@ -4,9 +4,8 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from lark import Token, Tree
-
 from tidegate.diagnostics import Source, Span, mistake
+from tidegate.lang.common.parser import Tree
 from tidegate.lang.common.syntax import (
     CaseWhen,
     Cast,
@@ -21,7 +20,7 @@ from tidegate.lang.common.syntax import (
     TypeName,
     Word,
 )
-from tidegate.lang.common.tokens import unquote
+from tidegate.lang.common.tokens import Lexeme, unquote
 from tidegate.plan import types
 from tidegate.plan.expressions import Literal
 
@@ -36,15 +35,13 @@ class ExpressionReader:
     def __init__(self, source: Source) -> None:
         self.source = source
 
-    def read(self, tree: Tree[Token] | Token | None) -> Any:
+    def read(self, tree: Tree | Lexeme | None) -> Any:
+        if isinstance(tree, Tree):
+            return getattr(self, tree.name)(tree.span, *[self.read(each) for each in tree.children])
         if tree is None:
             return None
-        if isinstance(tree, Token):
-            text = unquote(tree) if tree.type in ("STRING", "QUOTED") else str(tree)
-            return Word(Span(self.source, tree.start_pos or 0, tree.end_pos or 0), text)
-        meta = tree.meta
-        span = Span(self.source, *((0, 0) if meta.empty else (meta.start_pos, meta.end_pos)))
-        return getattr(self, tree.data)(span, *[self.read(child) for child in tree.children])
+        text = unquote(tree.text) if tree.kind in ("STRING", "QUOTED") else tree.text
+        return Word(Span(self.source, tree.start, tree.end), text)
 
     def items(self, span: Span, *items: object) -> tuple[object, ...]:
         return items

@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from tidegate.diagnostics import Source
 from tidegate.functions import FunctionRegistry
 from tidegate.lang.common.binder import ExpressionBinder
-from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser
+from tidegate.lang.common.parser import parse
 from tidegate.lang.common.reader import ExpressionReader
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import Syntax
 from tidegate.lang.common.tokens import tokenize
+from tidegate.lang.tables import EXPRESSION
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import Schema
 
-_PARSER = Parser("expression", EXPRESSION_GRAMMAR)
-
 
 def parse_expression(source: Source) -> Syntax:
-    parsed: Syntax = ExpressionReader(source).read(_PARSER.parse(source, tokenize(source)))
+    parsed: Syntax = ExpressionReader(source).read(parse(EXPRESSION, source, tokenize(source)))
     return parsed
 
 

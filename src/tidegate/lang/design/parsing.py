@@ -4,22 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
 from tidegate.lang.common.limits import MAX_MISTAKES
-from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
+from tidegate.lang.common.parser import UnreadableError, parse
 from tidegate.lang.common.syntax import Syntax, Unreadable, only
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
 from tidegate.lang.design.reader import DesignReader
 from tidegate.lang.design.syntax import ActionDefinition, DeviceDefinition
-
-_PARSER = Parser(
-    "definitions",
-    EXPRESSION_GRAMMAR,
-    *map(Path(__file__).with_name, ["design.lark", "templates.lark"]),
-)
+from tidegate.lang.tables import DESIGN
 
 # As in DiaSwarm, `^` before a word makes it a name. So are the ends of `Lot-2b` and `Fan-2.stop`,
 # which must not be read as numbers.
@@ -48,7 +42,7 @@ def parse_design(source: Source) -> list[Syntax]:
     mistakes: list[Diagnostic] = []
     for lexemes in _pieces(source, tokenize(source, _OWN_TOKENS)):
         try:
-            for definition in DesignReader(source).read(_PARSER.parse(source, _marked(lexemes))):
+            for definition in DesignReader(source).read(parse(DESIGN, source, _marked(lexemes))):
                 definitions += (definition, *_inline_actions(definition))
         except ProgramError as error:
             found = (

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
 from tidegate.lang.common.limits import MAX_MISTAKES
-from tidegate.lang.common.parser import EXPRESSION_GRAMMAR, Parser, UnreadableError
+from tidegate.lang.common.parser import UnreadableError, parse
 from tidegate.lang.common.syntax import Unreadable
 from tidegate.lang.common.syntax_errors import Impasse
 from tidegate.lang.common.tokens import Lexeme, tokenize, unquote
@@ -15,18 +14,7 @@ from tidegate.lang.sql.relations.reader import RelationReader
 from tidegate.lang.sql.services.reader import ServiceReader
 from tidegate.lang.sql.syntax import Statement
 from tidegate.lang.sql.templates.reader import TemplateReader
-
-_HERE = Path(__file__).parent
-_PARSER = Parser(
-    "statement",
-    EXPRESSION_GRAMMAR,
-    _HERE / "sql.lark",
-    _HERE / "models/models.lark",
-    _HERE / "patterns/patterns.lark",
-    _HERE / "relations/relations.lark",
-    _HERE / "services/services.lark",
-    _HERE / "templates/templates.lark",
-)
+from tidegate.lang.tables import SQL
 
 _INSTEAD = {
     "WITH RECURSIVE": "write each step as a query of its own",
@@ -89,7 +77,7 @@ def _opens(lexemes: Sequence[Lexeme], place: int) -> bool:
 
 def _statement(source: Source, lexemes: Sequence[Lexeme]) -> Statement:
     try:
-        statement: Statement = _Reader(source).read(_PARSER.parse(source, lexemes))
+        statement: Statement = _Reader(source).read(parse(SQL, source, lexemes))
         return statement
     except UnreadableError as error:
         diagnostics: tuple[Diagnostic, ...] = (_explain(error.impasse),)
