@@ -10,7 +10,7 @@ Picture = Literal["text", "svg", "dot", "mermaid"]
 
 Paths = Annotated[
     list[Path],
-    Argument(metavar="PATH...", help="A project's folder, or .tide, .sql and .py files."),
+    Argument(metavar="PATH", help="A project's folder, such as `.`, or some of its files."),
 ]
 Inputs = Annotated[
     list[str] | None,
@@ -48,14 +48,16 @@ Printing = Annotated[
 ]
 ReportFile = Annotated[
     Path | None,
-    Option("--report", metavar="FILE", help="Write the count of each input's rows, as JSON."),
+    Option(
+        "--report", metavar="FILE", help="Write the counts of rows as JSON. With -, print them."
+    ),
 ]
 Profile = Annotated[
     str | None, Option("--profile", metavar="NAME", help="Apply a profile of tidegate.toml.")
 ]
 Params = Annotated[
     list[str] | None,
-    Option("--set", metavar="PARAM=VALUE", help="Give a value to a name that queries use."),
+    Option("--set", metavar="PARAM=VALUE", help="Give a parameter its value."),
 ]
 Ordering = Annotated[
     Literal["time", "arrival"] | None,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.cells import cell_len, set_cell_size
 
@@ -30,6 +31,9 @@ _FOR_WHY = ("kind", "version", "evidence")
 
 class TableWriter:
     revocable = False
+    _turn = threading.Lock()
+    _latest: ClassVar[TableWriter | None] = None
+    """Live tables share the terminal. One that prints after another repeats its heading."""
 
     def __init__(
         self,
@@ -63,10 +67,12 @@ class TableWriter:
             self._page += zip(*map(self._texts, rows), strict=True)
             if len(self._page) >= _PAGE_ROWS:
                 self._print_page()
-        if self._at_once:
+        if self._at_once and (self._page or not self._title):
             self._print_page()
 
     def close(self) -> None:
+        if self._at_once and self._title:
+            return
         self._print_page()
         if self._left_out:
             note = f"... and {counted(self._left_out, 'more row')}; --format table shows them all"
@@ -84,21 +90,27 @@ class TableWriter:
 
     def _print_page(self) -> None:
         names = [printable(name) for name in self._schema.names]
-        first, rows, self._page = not self._widths, self._page, []
+        rows, self._page = self._page, []
         columns = zip(names, *rows, strict=True)
         needed = [max(cell_len(_NULL if c is None else c) for c in cells) for cells in columns]
         self._widths = list(map(max, needed, self._widths or needed))
         if self._glance:
             self._fit_terminal()
         lines = [self._line(row) for row in rows]
-        if first:
-            title = [styled(printable(self._title), "cyan", sys.stdout)] if self._title else []
-            rule = _GAP.join("─" * width for width in self._widths)
-            header = styled(self._line(names), "bold", sys.stdout)
-            lines = [*title, header, styled(rule, "dim", sys.stdout), *lines]
-        if lines:
-            self._before_printing()
-            print("\n".join(lines), flush=True)
+        with self._turn:
+            if TableWriter._latest is not self:
+                lines = [*self._heading(names), *lines]
+            TableWriter._latest = self
+            if lines:
+                self._before_printing()
+                print("\n".join(lines), flush=True)
+
+    def _heading(self, names: Sequence[str]) -> list[str]:
+        title = [styled(printable(self._title), "cyan", sys.stdout)] if self._title else []
+        gap = [""] if self._title and self._at_once else []
+        header = styled(self._line(names), "bold", sys.stdout)
+        rule = styled(_GAP.join("─" * width for width in self._widths), "dim", sys.stdout)
+        return [*gap, *title, header, rule]
 
     def _fit_terminal(self) -> None:
         """Narrow the widest columns of text. Numbers and times are never cut."""

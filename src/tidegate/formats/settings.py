@@ -78,35 +78,60 @@ class Settings(BaseModel):
 class CsvReading(Settings):
     """What is left unset is learnt from the start of each file."""
 
-    delimiter: Delimiter | None = None
-    decimal: Literal[".", ","] | None = None
-    thousands: Literal[".", ",", " ", "'"] | None = None
-    missing: Texts = ()
-    header: bool | None = None
-    skip: Annotated[int, Field(ge=0)] | None = None
+    delimiter: Delimiter | None = Field(
+        None, description="One character. A comma, a semicolon, a tab or a bar is detected."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark. By default it is detected."
+    )
+    thousands: Literal[".", ",", " ", "'"] | None = Field(
+        None, description="The mark between groups of digits. By default it is detected."
+    )
+    missing: Texts = Field(
+        (), description="Texts that mean NULL, as an empty field does. `-200` also covers `-200.0`."
+    )
+    header: bool | None = Field(
+        None, description="Whether the first row has titles. By default that is detected."
+    )
+    skip: Annotated[int, Field(ge=0)] | None = Field(
+        None, description="How many lines stand above the header. By default that is detected."
+    )
 
 
 class CsvWriting(Settings):
-    delimiter: Delimiter | None = None
-    decimal: Literal[".", ","] = "."
-    header: bool = True
+    delimiter: Delimiter | None = Field(
+        None, description="One character. By default a comma, or a tab in a `.tsv` file."
+    )
+    decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
+    header: bool = Field(True, description="Whether to write a row of titles.")
 
 
 class Reading(Settings):
     format: Annotated[
         Literal["csv", "jsonl", "json", "senml", "bare", "influx", "parquet"] | None,
         BeforeValidator(_format_name),
-    ] = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
-    fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
-    optional: Texts = ()
-    """The declared columns that a table may lack. They are NULL then."""
+    ] = Field(None, description="By default, told from the extension or the content.")
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
+        "utf-8", description="Such as `cp1252` or `utf-16`. A byte-order mark does no harm."
+    )
+    fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(
+        default_factory=dict,
+        description="Where each column is in a record, as in `data.celsius`. By default, in the "
+        "field of its name.",
+    )
+    optional: Texts = Field(
+        (), description="The declared columns that a file may lack. They are then NULL."
+    )
     csv: CsvReading = Field(default_factory=CsvReading)
-    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
+        None,
+        description="A `strftime` pattern such as `%d/%m/%Y %H:%M`; `epoch_s`, `epoch_ms`, "
+        "`epoch_us` or `epoch_ns`; or `excel`, for days since 1900.",
+    )
 
 
 class Writing(Settings):
     format: Annotated[
         Literal["csv", "jsonl", "json", "parquet"] | None, BeforeValidator(_format_name)
-    ] = None
+    ] = Field(None, description="By default, told from the extension, or else JSON lines.")
     csv: CsvWriting = Field(default_factory=CsvWriting)

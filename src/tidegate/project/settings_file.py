@@ -19,7 +19,17 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InMemory
 from tidegate.project.toml_places import KeyPath, place_of_key
 
-_KEYS = ("timezone", "params", "inputs", "outputs", "devices", "actions", "services", "retain")
+KEYS = {
+    "timezone": "The zone of times with no offset, and of day windows. The default is UTC.",
+    "params": "A value for each parameter. `--set` overrides it.",
+    "inputs": "For each stream, device or table, where its rows come from.",
+    "outputs": "For a stream, a sink, or a built-in stream such as `alarms`, where its rows go.",
+    "devices": "For each device, its `instances`.",
+    "actions": "For each device or method, where its commands go.",
+    "services": "For an interface or a service, how it is called.",
+    "retain": "How long history is kept. By default, for ever.",
+}
+"""What the top of the file may hold, and each of its `profiles`."""
 
 
 @frozen
@@ -42,9 +52,9 @@ def read_sections(path: Path | None, profile: str | None, mistakes: Mistakes) ->
     profiles: dict[str, Section] = {}
     if path is not None:
         file = _SettingsFile(path, mistakes)
-        sections.append(file.section((), (*_KEYS, "profiles")))
+        sections.append(file.section((), (*KEYS, "profiles")))
         profiles = {
-            name: file.section(("profiles", name), _KEYS) for name in file.table("profiles")
+            name: file.section(("profiles", name), (*KEYS,)) for name in file.table("profiles")
         }
     if profile is None:
         return sections

@@ -19,7 +19,7 @@ def generate(
     profile: flags.Profile = None,
     params: flags.Params = None,
 ) -> None:
-    """Write a design's typed Python module, and a starter for the classes that are missing."""
+    """Write a design's Python interface. Classes that are missing get a starter."""
     with exit_statuses():
         from tidegate.cli.options import options_from
         from tidegate.export import generating

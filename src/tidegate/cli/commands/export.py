@@ -24,7 +24,7 @@ def export(
     params: flags.Params = None,
     order: flags.Ordering = None,
 ) -> None:
-    """Write a project as a PySpark application, or as a Flink SQL script."""
+    """Write a project as a PySpark or Flink SQL program."""
     with exit_statuses():
         from tidegate.cli.options import options_from
         from tidegate.export.exporting import exported, write_export

@@ -24,7 +24,7 @@ def history(
     engine: flags.EngineName = "embedded",
     master: flags.Master = None,
 ) -> None:
-    """Query what a live run has received, raised and sent, even while it runs."""
+    """Query what a live run has received, raised and sent. It may be running."""
     with exit_statuses():
         from tidegate.cli.past import query_history
         from tidegate.project.options import Options
@@ -75,7 +75,7 @@ def backtest(
     engine: flags.EngineName = "embedded",
     master: flags.Master = None,
 ) -> None:
-    """Show what a program would have raised and sent, over history or files. It sends nothing."""
+    """Show what the rules would have done. It reads history or files, and sends nothing."""
     with exit_statuses():
         from tidegate.cli.backtesting import report, swept
         from tidegate.cli.options import options_from, with_acting
@@ -112,7 +112,7 @@ def train(
     engine: flags.EngineName = "embedded",
     master: flags.Master = None,
 ) -> None:
-    """Train a project's models and save them, from files or from the history of live inputs."""
+    """Train a project's models, from files or from history."""
     with exit_statuses():
         from tidegate.cli.options import options_from
         from tidegate.cli.running import run_project
@@ -135,7 +135,7 @@ def why(
     state: State = Path(),
     printing: Annotated[Literal["text", "json"], Option("--format", help="How to print.")] = "text",
 ) -> None:
-    """Explain an action or an alarm: its rule, the values that fired it, and what became of it."""
+    """Explain an action or an alarm. It shows the rule, the values, and what followed."""
     with exit_statuses():
         from tidegate.cli.explaining import print_explanation
         from tidegate.cli.past import visited

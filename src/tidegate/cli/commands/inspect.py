@@ -21,7 +21,7 @@ def preview(
         Option("--with", metavar="SETTING=VALUE", help="A setting of the input, as in TOML."),
     ] = None,
 ) -> None:
-    """Show an input's inferred columns, its first rows, and a declaration to paste."""
+    """Show an input's columns and first rows. Also write its declaration."""
     with exit_statuses():
         from tidegate.cli.previewing import show_preview
 
@@ -38,7 +38,7 @@ def check(
     params: flags.Params = None,
     state: flags.StateFolder = None,
 ) -> None:
-    """Report every mistake in a project, and what deploying it would keep, rebuild and send."""
+    """Report every mistake in a project. Also say what deploying it would change."""
     with exit_statuses():
         from tidegate.cli.inspecting import check_project
         from tidegate.cli.options import options_from, with_acting
@@ -66,7 +66,7 @@ def explain(
     params: flags.Params = None,
     state: flags.StateFolder = None,
 ) -> None:
-    """Show a project's design and its plan, with the steps whose state has no bound."""
+    """Show a project's design and plan. It names the steps whose state has no bound."""
     with exit_statuses():
         from tidegate.cli.inspecting import explain_project
         from tidegate.cli.options import options_from

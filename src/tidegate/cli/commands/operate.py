@@ -27,7 +27,7 @@ Length = Annotated[
 @app.command()
 def ack(
     alarm: Annotated[str, Argument(metavar="ALARM")],
-    key: Annotated[str | None, Argument(metavar="[KEY]", help="Its `per` value, if any.")] = None,
+    key: Annotated[str | None, Argument(metavar="KEY", help="Its `per` value, if any.")] = None,
     state: State = Path(),
 ) -> None:
     """Acknowledge an alarm that is raised."""

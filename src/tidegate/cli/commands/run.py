@@ -32,7 +32,7 @@ def run(
     engine: flags.EngineName = "embedded",
     master: flags.Master = None,
 ) -> None:
-    """Run a project: print its bare SELECTs, write its sinks, and act on its rules."""
+    """Run a project. It prints queries, writes outputs, and acts on rules."""
     from tidegate.cli.json_logs import logs_as
 
     with logs_as(log), exit_statuses():

@@ -13,7 +13,7 @@ app = Typer()
 
 @app.command()
 def init(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to put it.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put it.")] = Path(),
 ) -> None:
     """Make a small working project, with a test."""
     with exit_statuses():
@@ -26,7 +26,7 @@ def init(
 def run_tests(
     paths: Annotated[
         list[Path] | None,
-        Argument(metavar="[PATH]...", help="Projects, or *.test.toml files. The default is here."),
+        Argument(metavar="PATH", help="Projects, or *.test.toml files. The default is here."),
     ] = None,
     only: Annotated[
         str, Option("--only", "-k", metavar="TEXT", help="Run the cases with this in their name.")
@@ -78,7 +78,7 @@ def simulate(
         Path | None, Option(metavar="DIR", help="Keep its history here, for `history` and `why`.")
     ] = None,
 ) -> None:
-    """Run a project on simulated devices, which react to its actions."""
+    """Run a project on simulated devices. They react to its actions."""
     with exit_statuses():
         from tidegate.cli.options import options_from
         from tidegate.cli.simulating import overrides_from, simulate_project

@@ -34,32 +34,59 @@ Choices = Annotated[list[JsonValue], Field(min_length=1)]
 class Signal(Settings):
     """How one value moves. For a Boolean, `low` and `high` are the chance that it is true."""
 
-    low: Finite | None = None
-    high: Finite | None = None
-    peak: time | None = None
-    noise: Annotated[Finite, Field(ge=0)] | None = None
-    hold: Length | None = None
-    chance: Share = 1
-    values: Choices | None = None
-    ahead: Duration | None = None
-    counter: bool | None = None
+    low: Finite | None = Field(None, description="The bottom of the daily curve.")
+    high: Finite | None = Field(None, description="Its top.")
+    peak: time | None = Field(None, description="The time of day of that top.")
+    noise: Annotated[Finite, Field(ge=0)] | None = Field(
+        None, description="The most that one reading strays."
+    )
+    hold: Length | None = Field(
+        None, description="How long a Boolean or a choice lasts, and how slowly a number drifts."
+    )
+    chance: Share = Field(1, description="The share of reports that have this value at all.")
+    values: Choices | None = Field(None, description="Choose among these.")
+    ahead: Duration | None = Field(None, description="A time up to this far ahead, also as text.")
+    counter: bool | None = Field(
+        None, description="The number only rises, by between `low` and `high` an hour."
+    )
 
 
 class Faults(Settings):
-    silence: Share = 0
-    late: Share = 0
-    garbage: Share = 0
-    clock: Share = 0
-    outage: Length | None = None
+    silence: Share = Field(
+        0,
+        description="The share of devices that drop out after a while, for `outage`, and again "
+        "after twice that.",
+    )
+    late: Share = Field(
+        0, description="The share of messages that arrive between a minute and ten reports late."
+    )
+    garbage: Share = Field(
+        0,
+        description="The share of messages that are cut off, are not text, or are of another kind.",
+    )
+    clock: Share = Field(
+        0,
+        description="The share of devices with a wrong clock: in turn 30 s fast, 10 min slow, 2 "
+        "hr fast and a year slow.",
+    )
+    outage: Length | None = Field(
+        None, description="How long a silence lasts. By default, 60 reports."
+    )
 
 
 class SimInput(InputSettings):
     instances: Annotated[int, Field(ge=1, le=MAX_INSTANCES)] | None = Field(
         None, description="How many devices there are. The default is those declared, or 10."
     )
-    every: Length | None = Field(None, description="How often each one reports.")
+    every: Length | None = Field(
+        None,
+        description="How often each one reports. By default half the shortest period that "
+        "samples it, or 10 s.",
+    )
     attributes: dict[str, Choices | Annotated[int, Field(ge=1, le=MAX_INSTANCES)]] = Field(
-        default_factory=dict, description="For an attribute, its values or how many it has."
+        default_factory=dict,
+        description="For `id` or an attribute, its values or how many it has. By default an "
+        "enumeration's values, or made-up ones.",
     )
     signals: dict[str, Signal] = Field(
         default_factory=dict, description="For a source or a field, how its value moves."
@@ -69,12 +96,14 @@ class SimInput(InputSettings):
         None, description="Equal seeds give equal readings. The default is 0."
     )
     speed: Annotated[Finite, Field(gt=0)] | Literal["max"] | None = Field(
-        None, description="How many times faster than real time. The default is 1."
+        None, description='How many times faster than real time, or `"max"`. The default is 1.'
     )
     start: Annotated[datetime, AfterValidator(_plausible)] | None = Field(
-        None, description="When it starts."
+        None, description="When it starts. By default now at speed 1, and else 2024-01-01."
     )
-    duration: Length | None = Field(None, description="How long it lasts, on its own clock.")
+    duration: Length | None = Field(
+        None, description="How long it lasts, on its own clock. By default, for ever."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -22,19 +22,9 @@ _KINDS = {
 }
 _TEMPLATE = {"x-widget": "template", "x-advanced": False}
 _SHARED: dict[str, Json] = {
-    "time": {
-        "title": "Time column",
-        "description": "By default the only timestamp, or else when a message arrived.",
-        "x-widget": "column",
-        "x-advanced": False,
-    },
-    "delay": {"description": "How long to wait for rows out of order.", "x-widget": "duration"},
-    "where": {"description": "Keep only the messages that meet it.", "x-widget": "expression"},
-    "fields": {"description": "Where each column is in a message, as in `data.celsius`."},
-    "format": {"description": "By default, told from the name or the content."},
-    "drop_duplicates": {"description": "Drop a row that equals an earlier one."},
-    "optional": {"description": "The columns that a file may lack."},
-    "time_format": {"description": "Such as `%d/%m/%Y %H:%M` or `epoch_ms`."},
+    "time": {"title": "Time column", "x-widget": "column", "x-advanced": False},
+    "delay": {"x-widget": "duration"},
+    "where": {"x-widget": "expression"},
     "csv": {"title": "CSV"},
     "ca_file": {"title": "CA file"},
     "qos": {"title": "QoS"},
@@ -98,8 +88,7 @@ def _form_of(model: type[Settings]) -> Json:
     for name, field in form["properties"].items():
         is_the_data = name not in common and field.get("type") in ("object", "array")
         is_advanced = name not in form["required"] and not is_the_data
-        own = {"description": field["description"]} if "description" in field else {}
-        field.update({"x-advanced": is_advanced} | _SHARED.get(name, {}) | own)
+        field.update({"x-advanced": is_advanced} | _SHARED.get(name, {}))
     return form
 
 

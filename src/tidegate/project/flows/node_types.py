@@ -45,7 +45,7 @@ _WORDING = {
     "amqp_out": ("Publishes to a RabbitMQ exchange.", "amqp://localhost/results"),
     "tcp_in": ("Reads lines from a TCP connection.", "tcp://localhost:9000"),
     "tcp_out": ("Writes lines to a TCP connection.", "tcp://localhost:9000"),
-    "upnp_in": ("Finds UPnP devices, and takes their events.", "upnp:///TemperatureSensor"),
+    "upnp_in": ("Finds UPnP devices, or polls them.", "upnp:///TemperatureSensor"),
     "upnp_out": ("Commands a UPnP device.", "upnp:///Heater"),
     "xmpp_out": ("Sends a chat message.", "xmpp://tidegate@example.org/duty"),
     "modbus_in": ("Polls the registers of Modbus devices.", "modbus://localhost:502"),
