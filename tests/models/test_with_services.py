@@ -41,7 +41,7 @@ def test_a_live_program_runs_with_null_answers_until_it_is_trained(shell, settin
 
     shell.write("roof.py", SERVICE)
     shell.write("tidegate.toml", "services.Weather.python = 'roof:Roof'")
-    assert shell("train", ".", "--state", "kept").status == 0
+    assert "m: a model of 4 rows, with rms" in shell("train", ".", "--state", "kept").err
     after = shell("simulate", ".", "--for", "4 hr")
     assert list(after.rows[0]) == list(before.rows[0])
     assert None not in {row[name] for row in after.rows for name in answers}

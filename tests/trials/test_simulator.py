@@ -152,3 +152,13 @@ def test_a_wrong_flag(simulate, arguments, said):
 def test_a_misspelt_signal(shell, simulate):
     shell.write("tidegate.toml", '[inputs.Room]\nurl = "sim://"\nsignals.temprature.low = 1')
     assert "`temperature`?" in simulate("--output", "Room=-").err
+
+
+def test_a_counter_rises_by_between_low_and_high_an_hour(shell):
+    shell.write("a.tide", "device Meter { source kwh as Float; }")
+    signals = "signals.kwh = { counter = true, low = 10, high = 30 }"
+    shell.write("tidegate.toml", f'[inputs.Meter]\nurl = "sim://?every=1 hr"\n{signals}')
+    shell.write("a.sql", "SELECT kwh - LAG(kwh) OVER (PARTITION BY id ORDER BY ts) AS n FROM Meter")
+    rises = list(filter(None, shell("simulate", ".").column("n")))
+    assert 9.9 < min(rises) < 11
+    assert 25 < max(rises) < 30.1

@@ -70,6 +70,7 @@ class _Session:
         self._printing, self._report_file = printing, report_file
         self._progress = Progress()
         self._files: dict[str, str] = {}
+        self._models: list[str] = []
 
     def run(self, on_turn: Callable[[LiveRun], None] | None, monitor: str | None) -> None:
         started = time.monotonic()
@@ -93,7 +94,9 @@ class _Session:
             raise
         self._write_report()
         seconds = time.monotonic() - started
-        text = summary(run.report, self._files, seconds, live=not isinstance(run, Run))
+        text = summary(
+            run.report, self._files, seconds, live=not isinstance(run, Run), models=self._models
+        )
         say(self._launch.project.secrets.hidden(text))
         if isinstance(run, Run) and self._launch.project.options.actuate:
             _require_delivered(run.report.actions)
@@ -119,6 +122,8 @@ class _Session:
     def _outputs(self, program: Program) -> list[Output]:
         printed = [each for each in program.destinations if each.printed]
         self._files = {each.name: str(each.path) for each in program.destinations if each.path}
+        trained = (each.name for each in program.catalog.trainings)
+        self._models = [name for name in trained if self._files.get(name, "").endswith(".json")]
         if self._shown:
             written = (each for each in program.destinations if not each.printed)
             return [*self._shown(program), *(output_to(each, program.zone) for each in written)]

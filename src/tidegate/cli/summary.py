@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.cli.measures import usage
@@ -58,8 +59,15 @@ class Progress:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def summary(report: Report, written: dict[str, str], seconds: float, *, live: bool = False) -> str:
-    """`written` says where the outputs that were written to files went."""
+def summary(
+    report: Report,
+    written: dict[str, str],
+    seconds: float,
+    *,
+    live: bool = False,
+    models: Collection[str] = (),
+) -> str:
+    """`written` says where the outputs that were written to files went, `models` among them."""
     lines = []
     for name, counts in report.inputs.items():
         order = ", sorted by time" if name in report.sorted else ""
@@ -83,7 +91,8 @@ def summary(report: Report, written: dict[str, str], seconds: float, *, live: bo
         if decided.get(name) and name not in written:
             continue
         place = f" written to {written[name]}" if name in written else ""
-        lines.append(printable(f"{name}: {counted(rows, 'row')}{place}"))
+        what = _model(written[name]) if name in models else counted(rows, "row")
+        lines.append(printable(f"{name}: {what}{place}"))
     for name, by_status in decided.items():
         if by_status:
             lines.append(f"{name}: {', '.join(map(_status, by_status.items()))}")
@@ -99,6 +108,15 @@ def summary(report: Report, written: dict[str, str], seconds: float, *, live: bo
                 styled(f"To list the {stream} rows, add --output {stream}=-", "dim", sys.stderr)
             )
     return "\n".join([*lines, styled(f"Took {seconds:.1f} s.", "dim", sys.stderr)])
+
+
+def _model(file: str) -> str:
+    from tidegate.lang.sql.models.saved import read_model
+    from tidegate.project.files import read_source
+
+    model = read_model(read_source(Path(file)))
+    skipped = f" ({model['skipped']:,} skipped)" if model["skipped"] else ""
+    return f"a model of {counted(model['rows'], 'row')}{skipped}, with rms {model['rms']:.3g},"
 
 
 def _account(counts: Counts) -> str:

@@ -46,6 +46,8 @@ class Request:
     outputs: Schema
     timeout: float
     """In seconds."""
+    instant: int = 0
+    """That of the rows that need it."""
 
 
 class CallError(Exception):

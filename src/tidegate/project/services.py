@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tidegate.connectors.calls import ServiceSettings
 from tidegate.connectors.functions import FunctionCaller
 from tidegate.connectors.programs import check_command
-from tidegate.connectors.registry import service_kind
+from tidegate.connectors.registry import scheme_of, service_kind
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.frozen import frozen
 from tidegate.project.action_settings import MEANS, means_of
@@ -120,4 +120,5 @@ def _beneath(top: Layer, below: Stack) -> Stack:
     """Another kind of service keeps only the limits, and no password of the one it replaces."""
     means = means_of(top.values)
     replaces = means is not None and means_of(merged(below)) not in (None, means)
-    return sifted(below, LIMITS, keep=True) if replaces else below
+    is_simulated = scheme_of(str(top.values.get("url", ""))) == "sim"
+    return sifted(below, LIMITS, keep=True) if replaces or is_simulated else below

@@ -93,8 +93,9 @@ class Signals:
         if signal.counter:
             # The integral of a daily curve between `low` and `high` an hour, so it never falls.
             swing = (high - low) / 2 * np.sin(self._angle(signal, times, "UTC")) * 12 / np.pi
-            total = (low + high) / 2 * (times - _FIRST_COUNT) / HOUR + swing
-            return np.asarray(total * (0.5 + chance.uniform(who)))
+            hours = (times - _FIRST_COUNT) / HOUR
+            above_low = (high - low) / 2 * hours + swing
+            return np.asarray(low * hours + above_low * (0.5 + chance.uniform(who) / 2))
         wander = chance.drift(who, times, parse_duration(signal.hold or "")) * (high - low) * 0.15
         noise = (high - low) / 100 if signal.noise is None else signal.noise
         jitter = 2 * chance.of("noise").uniform(who, times) - 1

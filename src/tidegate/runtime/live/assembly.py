@@ -67,7 +67,7 @@ class Assembly:
         if self.project.options.simulated:
             from tidegate.runtime.services.made_up import MadeUp
 
-            stubs = MadeUp(self.core.wiring.plan, self.clock)
+            stubs = MadeUp(self.core.wiring.plan, self.program.services)
             return LiveCalls(self.core, self.project.secrets, stubs=stubs)
         state, wake = self._reception.state, None if self.driver else self._reception.inlet.wake
         folder = state.folder.path if state else None

@@ -38,6 +38,11 @@ def require_bound(program: Program, plan: Plan) -> None:
     mistakes.raise_any()
 
 
+def request_for(call: Call, method: Signature, timeout: float) -> Request:
+    names, arguments = (call.service, call.interface, call.method), json.loads(call.arguments)
+    return Request(*names, arguments, method.parameters, method.outputs, timeout, call.cause)
+
+
 class Callers:
     """Any thread may make an attempt."""
 
@@ -59,15 +64,7 @@ class Callers:
     def attempt(self, call: Call, binding: ServiceBinding) -> str:
         """Return the outputs as a JSON object."""
         method = self._signatures[call.interface, call.method]
-        request = Request(
-            call.service,
-            call.interface,
-            call.method,
-            json.loads(call.arguments),
-            method.parameters,
-            method.outputs,
-            binding.timeout,
-        )
+        request = request_for(call, method, binding.timeout)
         return result_text(self._caller(call, binding).call(request), method.outputs)
 
     def close(self) -> None:

@@ -1,37 +1,27 @@
 """Answers the calls of `tidegate simulate`, which must reach nothing real."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from zlib import crc32
 
-import numpy as np
-
-from tidegate.connectors.sim.chance import Chance
-from tidegate.connectors.sim.signals import Reports, Signals
+from tidegate.connectors.sim import SimService
+from tidegate.connectors.sim.replies import SimCaller
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
-from tidegate.formats.conversion.objects import json_text
 from tidegate.plan.nodes import Plan
-from tidegate.runtime.clock import Clock
-from tidegate.runtime.services.attempts import signatures
+from tidegate.project.service_directory import ServiceDirectory
+from tidegate.runtime.services.attempts import request_for, result_text, signatures
 
 
 class MadeUp:
-    """Each output is a signal, as a simulated device's source of that name and type would be."""
+    """Every service is simulated, with the signals of its binding if that is `sim://`."""
 
-    def __init__(self, plan: Plan, clock: Clock) -> None:
-        self._signatures, self._zone, self._clock = signatures(plan), plan.zone, clock
+    def __init__(self, plan: Plan, directory: ServiceDirectory) -> None:
+        self._signatures, self._zone, self._directory = signatures(plan), plan.zone, directory
 
     def __call__(self, calls: Mapping[Call, str]) -> Replies:
-        by_method = defaultdict(list)
-        for call in calls:
-            by_method[call.interface, call.method].append(call)
-        replies = {}
-        for (interface, method), own in by_method.items():
-            who = np.array([crc32(f"{each.service}/{each.arguments}".encode()) for each in own])
-            reports = Reports(who, who, np.full(len(own), self._clock.now()))
-            signals = Signals(method, {}, self._zone, Chance(0).of(interface))
-            outputs = self._signatures[interface, method].outputs
-            columns = (signals.column(each.name, each.type, reports) for each in outputs)
-            for call, *values in zip(own, *(each.to_list() for each in columns), strict=True):
-                replies[call] = Reply(json_text(dict(zip(outputs.names, values, strict=True))))
-        return replies
+        return {call: self._reply(call, relation) for call, relation in calls.items()}
+
+    def _reply(self, call: Call, relation: str) -> Reply:
+        binding = self._directory.find(call.service, call.interface, relation)
+        settings = binding.settings if binding else None
+        caller = SimCaller(settings.signals if isinstance(settings, SimService) else {}, self._zone)
+        method = self._signatures[call.interface, call.method]
+        return Reply(result_text(caller.call(request_for(call, method, 0)), method.outputs))
