@@ -17,17 +17,18 @@ def integers(column: pl.Series) -> Ints:
 
 def offsets(counts: Ints) -> Ints:
     """Return where each run starts, when runs of these lengths are laid end to end."""
-    return np.cumsum(counts) - counts
+    return counts.cumsum() - counts
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:
     """Lay `start, start + 1, ...` end to end, `count` numbers for each start."""
-    return np.repeat(starts - offsets(counts), counts) + np.arange(counts.sum())
+    shifts = (starts - offsets(counts)).repeat(counts)
+    return shifts + np.arange(len(shifts))
 
 
 def owners(counts: Ints) -> Ints:
     """Return, for each row of runs of these lengths, the number of its run."""
-    return np.repeat(np.arange(len(counts)), counts)
+    return np.arange(len(counts)).repeat(counts)
 
 
 def merged_runs(first_counts: Ints, second_counts: Ints) -> tuple[Ints, Ints]:
@@ -73,7 +74,7 @@ def stable_order(numbers: Ints) -> Ints:
 
 
 def is_ascending(values: Ints) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+    return len(values) < 2 or not np.count_nonzero(values[1:] < values[:-1])
 
 
 def search(values: NDArray[Any], lower: Ints, upper: Ints, targets: Any, *, past: bool) -> Ints:

@@ -5,15 +5,35 @@ on a small batch, and on a large one competes with the threads that decode the n
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
 
 NO_ROW = -1
 _FEW_BYTES = 1 << 19
+_HANDFUL = 8
+
+
+def as_column(values: NDArray[Any], name: str = "") -> pl.Series:
+    """Like `pl.Series`, for numbers or truths. That takes 10 µs, and short arrays often recur."""
+    if len(values) > _HANDFUL or values.ndim > 1:
+        return pl.Series(name, values)
+    return _short_column(values.tobytes(), values.dtype).alias(name)
+
+
+@lru_cache(1024)
+def _short_column(data: bytes, dtype: np.dtype[Any]) -> pl.Series:
+    return pl.Series(np.frombuffer(data, dtype).copy())
+
+
+def filled(column: pl.Series, value: object) -> pl.Series:
+    """Like `fill_null`, which plans a query even where there is no NULL."""
+    return column.fill_null(value) if column.has_nulls() else column
 
 
 def framed(columns: Sequence[pl.Series]) -> pl.DataFrame:
@@ -22,9 +42,11 @@ def framed(columns: Sequence[pl.Series]) -> pl.DataFrame:
 
 
 def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
-    if len(numbers) == 1 and 0 <= numbers[0] < rows.height and rows.width:
-        return rows.slice(int(numbers[0]), 1)
-    return _gathered(rows, pl.Series(numbers.astype(np.uint32)))
+    if 0 < (count := len(numbers)) <= _HANDFUL and rows.width:
+        first, *others = numbers.tolist()
+        if 0 <= first <= rows.height - count and others == list(range(first + 1, first + count)):
+            return rows.slice(first, count)
+    return _gathered(rows, as_column(numbers.astype(np.uint32)))
 
 
 def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -33,21 +55,23 @@ def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
     """Like `taken`, with a row of NULLs for each `NO_ROW`."""
-    return _gathered(rows, pl.Series(numbers).cast(pl.UInt32, strict=False))
+    return _gathered(rows, as_column(numbers).cast(pl.UInt32, strict=False))
 
 
 def filtered(rows: pl.DataFrame, wanted: Mask | pl.Series) -> pl.DataFrame:
-    mask = wanted if isinstance(wanted, pl.Series) else pl.Series(wanted)
+    mask = wanted if isinstance(wanted, pl.Series) else as_column(wanted)
     return rows if mask.all(ignore_nulls=False) else framed([c.filter(mask) for c in rows])
 
 
 def without(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
-    kept = [column for column in rows if column.name not in names]
-    return framed(kept) if kept else pl.DataFrame(height=rows.height)
+    kept = rows.clone()
+    for name in set(names).intersection(rows.columns):
+        kept.drop_in_place(name)
+    return kept
 
 
 def with_arrays(rows: pl.DataFrame, columns: Mapping[str, Ints]) -> pl.DataFrame:
-    return rows.hstack([pl.Series(name, values) for name, values in columns.items()])
+    return rows.hstack([as_column(values, name) for name, values in columns.items()])
 
 
 def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:

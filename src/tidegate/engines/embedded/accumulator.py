@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import first_cause
+from tidegate.columnar.frames import first_cause, selected
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -118,7 +118,7 @@ class Accumulator:
 
     def lift(self, rows: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
         """Turn evaluated arguments into `state_columns`."""
-        return rows.with_columns_seq(**self._lifts)[[*keep, *self.state_columns]]
+        return selected(rows.with_columns_seq(**self._lifts), [*keep, *self.state_columns])
 
     def fold(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         # A DISTINCT argument is one more key, so each of its values is kept once.

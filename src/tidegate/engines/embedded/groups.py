@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners
-from tidegate.columnar.frames import taken, with_arrays
+from tidegate.columnar.frames import as_column, framed, taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.frozen import frozen
@@ -15,6 +15,11 @@ from tidegate.plan.nodes import SortKey
 
 _ODD_MULTIPLIER = 0x5851F42D4C957F2D
 _HASH = HIDDEN + "hash"
+_FEW_KEYS, _FEW_BYTES = 64, 2048
+_MOST_RECENT = 16_384
+_recent_hashes: dict[pl.DataType, dict[object, int]] = {
+    dtype: {} for dtype in (pl.String(), pl.Int64(), pl.Int32(), pl.Int8())
+}
 
 
 @frozen
@@ -49,14 +54,29 @@ class Groups:
 def key_frame(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Take key columns under names that depend only on their place. No key is one constant key."""
     if not names:
-        return pl.DataFrame({HIDDEN + "key": np.zeros(rows.height, np.int8)})
-    return pl.DataFrame({f"{HIDDEN}key{place}": rows[name] for place, name in enumerate(names)})
+        return as_column(np.zeros(rows.height, np.int8), HIDDEN + "key").to_frame()
+    return framed([rows[name].alias(f"{HIDDEN}key{place}") for place, name in enumerate(names)])
 
 
 def hash_keys(keys: pl.DataFrame) -> Ints:
-    hashes, *others = (integers(column.hash()) for column in keys)
+    hashes, *others = map(_hashes, keys)
     for other in others:
         hashes = hashes * _ODD_MULTIPLIER + other
+    return hashes
+
+
+def _hashes(column: pl.Series) -> Ints:
+    """Polars plans a query for a hash, and the few keys of a live round have mostly come before."""
+    is_few = len(column) <= _FEW_KEYS and column.estimated_size() <= _FEW_BYTES
+    if not is_few or (recent := _recent_hashes.get(column.dtype)) is None:
+        return integers(column.hash())
+    values = column.to_list()
+    if None not in (known := list(map(recent.get, values))):
+        return np.array(known, np.int64)
+    if len(recent) >= _MOST_RECENT:
+        recent.clear()
+    hashes = integers(column.hash())
+    recent.update(zip(values, hashes.tolist(), strict=True))
     return hashes
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import taken
+from tidegate.columnar.frames import filled, taken
 from tidegate.plan.nodes import SortKey
 
 Words = NDArray[np.uint64]
@@ -72,7 +72,7 @@ def _words(column: pl.Series, key: SortKey) -> Iterator[Words]:
 def _ascending_words(column: pl.Series) -> Iterator[Words]:
     dtype = column.dtype
     if dtype == pl.String:
-        text = _filled(column, "").cast(pl.Binary)
+        text = filled(column, "").cast(pl.Binary)
         sizes = text.bin.size()
         if (longest := cast(int, sizes.max())) <= _LONGEST_SPELT_OUT:
             padded = pl.select(pl.lit(text) + bytes(longest + 8)).to_series()
@@ -84,14 +84,10 @@ def _ascending_words(column: pl.Series) -> Iterator[Words]:
             return
     if dtype.is_float():
         # Adding zero turns -0.0 into 0.0, and NaN is greater than any number.
-        values = _filled(column, 0).to_numpy() + 0.0
+        values = filled(column, 0).to_numpy() + 0.0
         signed = np.where(np.isnan(values), np.nan, values).view(np.int64)
         yield (signed ^ (signed >> 63 | _SIGN)).view(np.uint64)
         return
     if not (dtype.is_integer() or dtype.is_temporal() or dtype == pl.Boolean):
         column = column.rank("dense")
-    yield (_filled(column.cast(pl.Int64), 0).to_numpy() ^ _SIGN).view(np.uint64)
-
-
-def _filled(column: pl.Series, value: object) -> pl.Series:
-    return column.fill_null(value) if column.has_nulls() else column
+    yield (filled(column.cast(pl.Int64), 0).to_numpy() ^ _SIGN).view(np.uint64)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, distinct, inverse, offsets, stable_order
-from tidegate.columnar.frames import chained, detached
+from tidegate.columnar.frames import as_column, chained, detached, framed
 
 _FEW_VALUES = 1024
 _MOST_PIECES = 24
@@ -41,9 +41,7 @@ class Columns:
             self._columns[series.name].write(positions, series)
 
     def read(self, positions: Ints, names: Sequence[str] | None = None) -> pl.DataFrame:
-        return pl.DataFrame(
-            [self._columns[name].read(positions) for name in names or self._columns]
-        )
+        return framed([self._columns[name].read(positions) for name in names or self._columns])
 
     def copy(self, sources: Ints, targets: Ints) -> None:
         for column in self._columns.values():
@@ -72,13 +70,14 @@ class _Column:
         if len(self.arrays) == 1 and series.has_nulls():
             self.arrays.append(np.zeros(len(self.arrays[0]), bool))
         for nulls in self.arrays[1:]:
-            nulls[positions] = series.is_null().to_numpy()
+            nulls[positions] = series.has_nulls() and series.is_null().to_numpy()
 
     def read(self, positions: Ints) -> pl.Series:
         values = self.arrays[0].take(positions)
-        series = pl.Series(self._name, values).cast(self._type)
+        series = as_column(values, self._name).cast(self._type)
         for nulls in self.arrays[1:]:
-            series = series.scatter(np.flatnonzero(nulls[positions]), None)
+            if len(missing := np.flatnonzero(nulls[positions])):
+                series = series.scatter(missing, None)
         return series
 
 
@@ -114,7 +113,7 @@ class _Wide:
         places = self.arrays[0].take(positions)
         if self._values.dtype.is_nested() and len(self._pieces) > 1 and len(places):
             return self._piece_by_piece(places.astype(np.int64))
-        return self._values[pl.Series(places)]
+        return self._values[as_column(places)]
 
     def _piece_by_piece(self, places: Ints) -> pl.Series:
         """Polars would join all the pieces of a nested series to take one value."""

@@ -9,6 +9,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers, owners, portions, ran
 from tidegate.columnar.frames import (
     blanks,
     end_to_end,
+    filled,
     filtered,
     stacked,
     taken,
@@ -125,7 +126,7 @@ class JoinStep(Step):
         if not self._condition:
             return np.full(pairs.height, MATCHED)
         holds, causes = self._condition(pairs)
-        verdicts = MATCHED * holds.to_series().fill_null(False).to_numpy().astype(np.int64)
+        verdicts = MATCHED * filled(holds.to_series(), False).to_numpy().astype(np.int64)
         if causes is not None:
             self.passing(pairs, causes)
             verdicts[causes.is_not_null().to_numpy()] = FAILED

@@ -21,7 +21,10 @@ from tidegate.columnar.arrays import (
 from tidegate.columnar.frames import (
     NO_ROW,
     end_to_end,
+    filled,
     first_cause,
+    framed,
+    selected,
     taken,
     taken_or_null,
     with_arrays,
@@ -125,7 +128,7 @@ class Frames:
         columns = {PLACE: rows[PLACE]} if PLACE in rows.columns else {}
         for accumulator in self._accumulators.values():
             columns |= accumulator.lift(rows, []).to_dict()
-        return pl.DataFrame(columns)
+        return framed(list(columns.values()))
 
     def answer(
         self, rows: pl.DataFrame, partitions: Partitions
@@ -134,7 +137,7 @@ class Frames:
         all_causes: list[pl.Series | None] = [rows[m.column("cause")] for m in self.stateful]
         for (frame, folds), accumulator in self._accumulators.items():
             lower, upper = self._bounds(frame, rows, partitions)
-            states = partitions.states[accumulator.state_columns]
+            states = selected(partitions.states, accumulator.state_columns)
             if folds:
                 totals = accumulator.total_ranges(states, lower, upper)
             else:
@@ -184,7 +187,7 @@ class Frames:
         column = column.cast(pl.Int64) if whole else column.cast(pl.Float64).fill_nan(np.inf)
         far = END_OF_TIME if whole else np.inf
         column = -column if key.descending else column
-        return column.fill_null(-far if key.nulls_first else far).to_numpy()
+        return filled(column, -far if key.nulls_first else far).to_numpy()
 
     def _bounds(self, frame: Frame, rows: pl.DataFrame, parts: Partitions) -> tuple[Ints, Ints]:
         first = parts.starts[parts.groups.numbers]

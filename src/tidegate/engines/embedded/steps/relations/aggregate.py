@@ -6,7 +6,11 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, stable_order
 from tidegate.columnar.frames import (
     NO_ROW,
+    as_column,
     end_to_end,
+    filled,
+    framed,
+    selected,
     stacked,
     taken,
     taken_or_null,
@@ -75,7 +79,7 @@ class ChangingAggregateStep(Step):
         axis = Axis(
             slots, cells.firsts, cells.ends, cells.owners[cells.of_changes], cells.of_changes
         )
-        causes = taken(changes.rows[[*self._keys, AT, TURN, EVENT]], cells.causes)
+        causes = taken(selected(changes.rows, [*self._keys, AT, TURN, EVENT]), cells.causes)
         results = self._results(changes, axis, causes, sizes)
 
         earlier = np.arange(len(cells)) - 1
@@ -85,7 +89,7 @@ class ChangingAggregateStep(Step):
         )
         before = taken_or_null(known, earlier)
         differs = ~equal_rows(results, before)
-        ending = differs & before[_EXISTS].fill_null(False).to_numpy()
+        ending = differs & filled(before[_EXISTS], False).to_numpy()
         starting = differs & results[_EXISTS].to_numpy()
         in_order = stable_order(cells.causes)
         numbers, ended = self._numbered(cells, slots, starting, in_order)
@@ -114,7 +118,7 @@ class ChangingAggregateStep(Step):
             self.passing(rows, failures)
             exists &= failures.is_null().to_numpy()
         names = [name for name, _ in self._node.calls]
-        return pl.DataFrame([*(rows[name] for name in names), pl.Series(_EXISTS, exists)])
+        return framed([*(rows[name] for name in names), as_column(exists, _EXISTS)])
 
     def _numbered(
         self, cells: Cells, slots: Ints, starting: np.ndarray, in_order: Ints

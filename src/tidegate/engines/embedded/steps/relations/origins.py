@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, owners
-from tidegate.columnar.frames import stacked, taken
+from tidegate.columnar.frames import filled, selected, stacked, taken
 from tidegate.engines.embedded.batch import (
     AT,
     EVENT,
@@ -46,7 +46,9 @@ class Evaluated(Batch):
 
 
 def moments_of(rows: pl.DataFrame | None) -> pl.DataFrame | None:
-    return None if rows is None else taken(rows[[AT, TURN]], np.flatnonzero(moment_starts(rows)))
+    if rows is None:
+        return None
+    return taken(selected(rows, [AT, TURN]), np.flatnonzero(moment_starts(rows)))
 
 
 class StreamStep(Step):
@@ -94,7 +96,7 @@ class EditsStep(StreamStep):
         self._copies = Copies(self, "rows", node.key, node.schema.names)
 
     def changes(self, rows: pl.DataFrame) -> pl.DataFrame:
-        inserts = ~rows[self._deletes].fill_null(False).to_numpy()
+        inserts = ~filled(rows[self._deletes], False).to_numpy()
         if self._replaces:
             each = owners(1 + inserts)
             rows, inserts = taken(rows, each), np.diff(each, prepend=-1) == 0

@@ -12,6 +12,7 @@ from tidegate.columnar.frames import (
     NO_ROW,
     blanks,
     end_to_end,
+    filled,
     taken,
     taken_or_null,
     with_arrays,
@@ -149,7 +150,7 @@ class _Folded:
         strands = list(self._strands)
         for name in self._sums:
             if states[name].dtype == pl.Float64:
-                high, low = _digits(states[name].fill_null(0).to_numpy())
+                high, low = _digits(filled(states[name], 0).to_numpy())
                 states |= {name: pl.Series(high), name + _REST: pl.Series(low)}
                 strands.append(Strand(folds.SUM, {name + _REST: pl.col(name)}))
         return pl.DataFrame(states), strands

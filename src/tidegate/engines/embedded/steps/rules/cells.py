@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers
+from tidegate.columnar.frames import as_column, framed
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.columns import Columns, grown
@@ -27,7 +28,7 @@ class CellTimers(TimerIndex):
 
     def set(self, cells: Ints, due: Ints) -> None:
         if len(cells):
-            self.push(pl.DataFrame([pl.Series(DUE, due), pl.Series(_CELL, cells)]))
+            self.push(framed([as_column(due, DUE), as_column(cells, _CELL)]))
 
     def due_by(self, horizon: int) -> Ints:
         timers = self.pop(horizon)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
-from tidegate.columnar.frames import NO_ROW, filtered, framed, taken
+from tidegate.columnar.frames import NO_ROW, as_column, filtered, framed, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.clock import Places
@@ -117,7 +117,7 @@ class Lines:
             ),
             self._causes(own, keys, lines, fixed["repeat"], places),
             self._suppressed(reasons, results, lines, owner),
-            pl.Series(EVENT, own.event),
+            as_column(own.event, EVENT),
         ]
         by_name = {column.name: column for column in columns}
         frame = framed([by_name[name] for name in (*FIRING_SCHEMA.names, EVENT)])
@@ -184,7 +184,7 @@ class Lines:
 
 
 def instants(times: Ints) -> pl.Series:
-    column = pl.Series(times).cast(INSTANT)
+    column = as_column(times).cast(INSTANT)
     unknown = times == NO_WATERMARK
     return column.scatter(np.flatnonzero(unknown), None) if unknown.any() else column
 

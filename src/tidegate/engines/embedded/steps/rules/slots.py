@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.frames import as_column
 from tidegate.engines.embedded.state.store import ABSENT
 
 FEW_ROWS = 512
@@ -28,7 +29,7 @@ def looked_up(numbers: Mapping[Any, int], names: Sequence[Hashable]) -> Ints:
 def gathered(column: pl.Series, places: Ints) -> pl.Series:
     if len(places) == 1:
         return column.slice(int(places[0]), 1)
-    return column[pl.Series(places.astype(np.uint32))]
+    return column[as_column(places.astype(np.uint32))]
 
 
 class Slots:
