@@ -43,6 +43,7 @@ class Journal:
         self.connector = source_connector(self.settings)
         self.syncs = self.acknowledges = True
         self.unsynced, self.is_connected, self.failure = [], False, None
+        self._was_admitted = False
         self.room.set()
         cursors = {each.partition: each.cursor for each in self.kept if each.cursor is not None}
         self.source = self.connector.open_source(self.settings, self.site)
@@ -117,6 +118,7 @@ class Journal:
 
     def connected(self, partitions=("",)):
         self.partitions, self.is_connected = tuple(partitions), True
+        self._was_admitted = True
 
     def backlog(self, partition, waiting):
         self.behind[partition] = waiting
@@ -130,6 +132,11 @@ class Journal:
     def disconnected(self, error):
         self.errors.append(error)
         self.is_connected = False
+
+    def denied(self, error):
+        if not self._was_admitted:
+            self.failure = error
+        return not self._was_admitted
 
     def failed(self, error):
         self.failure = error

@@ -3,9 +3,9 @@
 from contextlib import closing
 from pathlib import Path
 
-from tidegate.connectors.calls import Request
 from tidegate.connectors.live import Site
 from tidegate.connectors.registry import service_kind
+from tidegate.connectors.services.calls import Request
 from tidegate.plan.types import BLOB, BOOLEAN, DOUBLE, STRING, Schema
 
 CHECK = Schema.of([("coverage", BOOLEAN), ("duration", DOUBLE)])

@@ -14,8 +14,8 @@ from paho.mqtt.properties import Properties
 from tests.discovery.calling import CHECK, PHOTO, PNG, TEXT, caller_for
 from tests.servers.process import LOOPBACK, free_port, until
 from tests.servers.web import WebServer
-from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError
 from tidegate.connectors.registry import service_kind
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError
 from tidegate.diagnostics import ProgramError
 
 AWKWARD = "a b; $(x) '\"/../#?&=+é"

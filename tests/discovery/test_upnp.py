@@ -14,8 +14,8 @@ from tests.discovery.calling import CHECK, PHOTO, PNG, TEXT, caller_for
 from tests.discovery.rows import changes, table, wait_for_table
 from tests.servers.process import LOOPBACK, free_port, until
 from tests.servers.web import WebServer
-from tidegate.connectors.calls import CallError
 from tidegate.connectors.registry import input_model
+from tidegate.connectors.services.calls import CallError
 from tidegate.connectors.upnp.control import ControlPoint
 from tidegate.connectors.upnp.settings import Kind
 from tidegate.connectors.upnp.watch import Watch

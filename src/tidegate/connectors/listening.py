@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 
-from tidegate.connectors.receiving import DeniedError
+from tidegate.connectors.failures import DeniedError
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -89,6 +89,9 @@ class Inlet(Protocol):
     def disconnected(self, error: str) -> None:
         """Report a failure that the source goes on trying to mend."""
 
+    def denied(self, error: Exception) -> bool:
+        """Report that the other side says no, and return whether the source is to give up."""
+
     def failed(self, error: Exception) -> None:
         """End the run, for what trying again cannot mend."""
 

@@ -1,37 +1,19 @@
-"""What the sources of brokers share: a thread that connects again, and the end of a backlog."""
+"""What sources share: a thread that connects again, and the end of a backlog."""
 
 import hashlib
 import json
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
+from tidegate.connectors.failures import DeniedError, describe
 from tidegate.connectors.live import Inlet, Resume, Site
 from tidegate.diagnostics import run_error
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 3.0
 _CLOSING_TIME = 5.0
-_NAMED = 5
-
-
-class DeniedError(Exception):
-    """The other side answered, and said no."""
-
-    def __init__(self, message: str, hint: str) -> None:
-        super().__init__(message)
-        self.hint = hint
-
-
-def describe(error: OSError, place: str) -> str:
-    return f"{place}: {error.strerror or error}"
-
-
-def in_brief(problems: Sequence[str]) -> str | None:
-    """Return the first few as one line, or None if there are none."""
-    more = [f"and {len(problems) - _NAMED:,} more"] if len(problems) > _NAMED else []
-    return "; ".join([*problems[:_NAMED], *more]) or None
+_GLANCE = 0.1
 
 
 def lasting_name(site: Site) -> str:
@@ -49,15 +31,12 @@ def saved_in(cursor: str | None) -> dict[str, Any]:
 
 
 class ReconnectingSource(ABC):
-    """A denial ends a run that has never connected. Later it may be a broker's passing fault."""
-
     _inlet: Inlet
 
     def __init__(self, site: Site, place: str) -> None:
         self._site, self._place = site, place
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"input {site.name}", daemon=True)
-        self._was_admitted = False
 
     def start(self, inlet: Inlet, resume: Resume) -> None:
         self._inlet = inlet
@@ -70,8 +49,8 @@ class ReconnectingSource(ABC):
         if self._thread.is_alive():
             self._thread.join(_CLOSING_TIME)
 
-    @abstractmethod
-    def _restore(self, resume: Resume) -> None: ...
+    def _restore(self, resume: Resume) -> None:  # noqa: B027
+        """Take up what the journal knows, where the other side keeps anything for us."""
 
     @abstractmethod
     def _receive(self) -> None:
@@ -80,6 +59,13 @@ class ReconnectingSource(ABC):
     def _wake(self) -> None:  # noqa: B027
         """Cut short a long wait in `_receive`. Any thread calls it."""
 
+    def _wait_for_room(self) -> bool:
+        """Return False if it is being closed."""
+        while not self._closing.is_set():
+            if self._inlet.has_room(_GLANCE):
+                return True
+        return False
+
     def _run(self) -> None:
         pause = _FIRST_PAUSE
         while not self._closing.is_set():
@@ -87,9 +73,8 @@ class ReconnectingSource(ABC):
             try:
                 self._receive()
             except DeniedError as denial:
-                if not self._was_admitted:
-                    message = f"input `{self._site.name}`: {denial}"
-                    self._inlet.failed(run_error("denied", message, hint=denial.hint))
+                message = f"input `{self._site.name}`: {denial}"
+                if self._inlet.denied(run_error("denied", message, hint=denial.hint)):
                     return
                 self._inlet.disconnected(str(denial))
             except OSError as error:

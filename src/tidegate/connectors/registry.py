@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
-from tidegate.connectors.calls import ServiceKind
 from tidegate.connectors.interface import Connector, Reader, Writer
 from tidegate.connectors.live import LiveConnector
+from tidegate.connectors.services.calls import ServiceKind
 from tidegate.connectors.settings import InputSettings, OutputSettings
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
 from tidegate.plan.types import Schema
@@ -105,7 +105,7 @@ def output_model(values: Mapping[str, object]) -> type[OutputSettings]:
 def service_kind(values: Mapping[str, object]) -> ServiceKind:
     """Return how the service is called that a table's `program` or `url` names."""
     if "program" in values:
-        from tidegate.connectors.program_service import SERVICE
+        from tidegate.connectors.services.program import SERVICE
 
         return SERVICE
     url = str(values["url"])

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
+from tidegate.connectors.failures import DeniedError, describe
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
-from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.plan.windows import SECOND
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class ConnectedSink(ABC, Generic[LinkT]):
                 refused = self._deliver(self._live_link(), parcel)
             except DeniedError as denial:
                 self._hang_up()
-                raise UnavailableError(f"{denial}; {denial.hint}") from None
+                raise UnavailableError(denial.with_hint) from None
             except OSError as error:
                 self._hang_up()
                 raise UnavailableError(describe(error, self._place)) from None

@@ -3,8 +3,8 @@
 import ssl
 from pathlib import Path
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.fence import admitted
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import Tls
 from tidegate.diagnostics import mistake
 

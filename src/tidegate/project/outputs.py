@@ -6,9 +6,9 @@ from dataclasses import replace
 from tidegate.catalog import Catalog
 from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS
 from tidegate.connectors import OutputSettings
+from tidegate.connectors.databases.settings import TableOutput
 from tidegate.connectors.registry import output_model
 from tidegate.connectors.settings import MessageOutput
-from tidegate.connectors.table_settings import TableOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
 from tidegate.formats.payloads import Payloads, field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of

@@ -14,8 +14,8 @@ from tidegate.connectors.settings import seconds
 from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
-    from tidegate.connectors.calls import Caller, ServiceSettings
     from tidegate.connectors.live import Site
+    from tidegate.connectors.services.calls import Caller, ServiceSettings
 
 LIMITS = ("timeout", "retries", "concurrency")
 ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9*._-]+)(:(?:\d+|\*))?", re.IGNORECASE)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tidegate.connectors.calls import ServiceSettings
-from tidegate.connectors.functions import FunctionCaller
 from tidegate.connectors.programs import check_command
 from tidegate.connectors.registry import scheme_of, service_kind
+from tidegate.connectors.services.calls import ServiceSettings
+from tidegate.connectors.services.python import FunctionCaller
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.frozen import frozen
 from tidegate.project.action_settings import MEANS, means_of

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import uvicorn
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.server import quiet_config
 from tidegate.connectors.listening import is_loopback, listen
-from tidegate.connectors.receiving import DeniedError
 from tidegate.diagnostics import TidegateError, mistake, run_error
 from tidegate.project.files import find_files
 from tidegate.project.options import Options

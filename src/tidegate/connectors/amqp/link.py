@@ -11,7 +11,7 @@ from pika import exceptions
 
 from tidegate.connectors import tls
 from tidegate.connectors.amqp.settings import Amqp
-from tidegate.connectors.receiving import DeniedError
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.settings import seconds
 
 _ACCESS_REFUSED, _NOT_FOUND = 403, 404

@@ -83,7 +83,6 @@ class AmqpSource(ReconnectingSource):
             link.ask("basic_qos", prefetch_count=self._settings.in_flight)
             link.ask("basic_consume", queue, deliveries.add)
             catch_up = CatchUp(self._inlet)
-            self._was_admitted = True
             self._inlet.connected()
             while not self._closing.is_set():
                 # Without room, `in_flight` bounds what gathers here, and heartbeats go on.

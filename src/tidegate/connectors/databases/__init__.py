@@ -1,1 +1,1 @@
-"""What the inputs from PostgreSQL and SQLite share."""
+"""What PostgreSQL and SQLite share: reading a table, polling one, and writing one."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 
 from tidegate.connectors.databases.settings import TableInput
-from tidegate.connectors.receiving import DeniedError
-from tidegate.connectors.tables import Row, quoted
+from tidegate.connectors.databases.statements import Row, quoted
+from tidegate.connectors.failures import DeniedError
 from tidegate.diagnostics import did_you_mean
 from tidegate.frozen import frozen
 from tidegate.plan.names import spelling

@@ -8,11 +8,12 @@ from contextlib import closing
 
 from tidegate.connectors.databases.database import Database, Relation, found_among
 from tidegate.connectors.databases.progress import Horizon, Progress
+from tidegate.connectors.databases.statements import Row, quoted
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource
+from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.tables import Row, quoted
 from tidegate.formats.conversion.objects import scalar_text
 
 PAGE_ROWS = 5000
@@ -78,11 +79,9 @@ class PollingSource(ReconnectingSource):
         self._inlet.past(not progress.caught_up)
         self._inlet.backlog("", True)
         with closing(self._database) as database:
-            while not self._closing.is_set():
-                if not self._inlet.has_room(0.1):
-                    continue
+            while self._wait_for_room():
                 pages = _Pages(database, database.relation())
-                has_fallen, self._was_admitted = self._look_ahead(pages), True
+                has_fallen = self._look_ahead(pages)
                 is_drained = self._read(pages)
                 if is_drained and not progress.caught_up:
                     progress.caught_up = True
@@ -130,12 +129,6 @@ class PollingSource(ReconnectingSource):
                 return False
         progress.keep_only(unsettled)
         return True
-
-    def _wait_for_room(self) -> bool:
-        while not self._closing.is_set():
-            if self._inlet.has_room(0.1):
-                return True
-        return False
 
     def _messages(self, rows: Sequence[Row], relation: Relation) -> tuple[list[bytes], list[str]]:
         """A row is named by its value and its primary key, or else by all that it holds."""

@@ -9,7 +9,7 @@ from contextlib import closing
 import polars as pl
 
 from tidegate.connectors.databases.database import Database
-from tidegate.connectors.receiving import DeniedError, describe
+from tidegate.connectors.failures import DeniedError, describe
 from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import Diagnostic, ProgramError
 from tidegate.formats.chunks import Chunk

@@ -1,10 +1,11 @@
-"""The settings that the inputs from databases share."""
+"""The settings that databases share."""
 
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from tidegate.connectors.settings import Duration, InputSettings, Seconds, seconds
+from tidegate.connectors.settings import Duration, InputSettings, OutputSettings, Seconds, seconds
+from tidegate.formats.settings import Texts
 
 _SHORTEST_POLL = 0.01
 
@@ -50,3 +51,22 @@ class TableInput(InputSettings):
     def called(self, name: str) -> Self:
         is_named = self.table or self.query
         return self if is_named else self.model_copy(update={"table": name.partition(".")[0]})
+
+
+class TableOutput(OutputSettings):
+    table: str | None = Field(
+        None, min_length=1, description="The table. The default is the output's name."
+    )
+    key: Texts = Field((), description="The columns by which a row replaces an earlier one.")
+    timeout: Seconds = Field("10 s", description="How long to wait before trying again.")
+    _of_changes: bool = PrivateAttr(False)
+
+    @property
+    def of_changes(self) -> bool:
+        """Whether each row starts with an instant and an operation, and changes the table so."""
+        return self._of_changes
+
+    def for_changes(self, key: tuple[str, ...]) -> Self:
+        settings = self.model_copy(update={"key": key})
+        settings._of_changes = True
+        return settings

@@ -74,7 +74,7 @@ class FollowSource(ReconnectingSource):
         for rank, inode in enumerate(order, -len(order)):
             tail, status = self._tails[inode], found[inode][1] if inode in found else None
             with suppress(BlockingIOError, FileNotFoundError):
-                while self._has_room() and (messages := tail.read(status)):
+                while self._wait_for_room() and (messages := tail.read(status)):
                     busy = True
                     if not skips:
                         self._inlet.put(replace(messages, cursor=self._cursor()))
@@ -83,12 +83,6 @@ class FollowSource(ReconnectingSource):
                 if status is None:
                     del self._tails[inode]
         return busy
-
-    def _has_room(self) -> bool:
-        while not self._closing.is_set():
-            if self._inlet.has_room(_LOOKING):
-                return True
-        return False
 
     def _found(self) -> Found:
         base = self._site.base

@@ -2,9 +2,9 @@
 
 from urllib.parse import unquote
 
-from tidegate.connectors.calls import Caller, ServiceKind
 from tidegate.connectors.http.settings import HttpInput, HttpOutput, HttpService
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
+from tidegate.connectors.services.calls import Caller, ServiceKind
 from tidegate.plan.types import Schema
 
 
@@ -14,9 +14,9 @@ def _open_source(settings: HttpInput, site: Site) -> Source:
             from tidegate.connectors.http.ingest import IngestSource
 
             return IngestSource(settings, site)
-        from tidegate.connectors.http.polling import PollingSource
+        from tidegate.connectors.http.polling import FetchingSource
 
-        return PollingSource(settings, site)
+        return FetchingSource(settings, site)
 
 
 def _open_sink(settings: HttpOutput, schema: Schema, site: Site) -> Sink:

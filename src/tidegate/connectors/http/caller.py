@@ -6,8 +6,6 @@ from urllib.parse import quote
 
 import httpx
 
-from tidegate.connectors.call_messages import TOO_LARGE, filled, outputs_in, payload_of, values_of
-from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request
 from tidegate.connectors.http.client import (
     LED_ELSEWHERE,
     answer,
@@ -20,6 +18,14 @@ from tidegate.connectors.http.client import (
 from tidegate.connectors.http.settings import HttpService
 from tidegate.connectors.live import Site
 from tidegate.connectors.routes import Route
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError, Request
+from tidegate.connectors.services.messages import (
+    TOO_LARGE,
+    filled,
+    outputs_in,
+    payload_of,
+    values_of,
+)
 from tidegate.plan.names import spelling
 
 _MAY_PASS = (408, 425, 429)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
 from tidegate.connectors.http.server import Reply, Request, attach, detach
 from tidegate.connectors.http.settings import HttpInput
-from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
@@ -39,9 +39,6 @@ class IngestSource(ReconnectingSource):
                 return body if isinstance(body, Reply) else await self._store(body, request)
         except TimeoutError:
             return _BUSY
-
-    def _restore(self, resume: Resume) -> None:
-        """A sender that had no answer sends again."""
 
     def _receive(self) -> None:
         try:

@@ -4,18 +4,19 @@ import time
 
 import httpx
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
 from tidegate.connectors.http.client import answer, body_of, client_for, failure
 from tidegate.connectors.http.settings import HttpInput
-from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource
+from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
 
 _LONGEST_RETRY = 30.0
 
 
-class PollingSource(ReconnectingSource):
+class FetchingSource(ReconnectingSource):
     def __init__(self, settings: HttpInput, site: Site) -> None:
         super().__init__(site, settings.place)
         self._settings, self._client = settings, client_for(settings, site.base)
@@ -25,18 +26,15 @@ class PollingSource(ReconnectingSource):
         super().close()
         self._client.close()
 
-    def _restore(self, resume: Resume) -> None:
-        """What was not fetched in its time is gone."""
-
     def _receive(self) -> None:
         is_connected = False
-        while not self._closing.wait(max(self._due - time.monotonic(), 0)):
-            if not self._inlet.has_room(0.1):
-                continue
+        while (
+            not self._closing.wait(max(self._due - time.monotonic(), 0)) and self._wait_for_room()
+        ):
             began = max(self._due, time.monotonic() - self._period)
             self._due = time.monotonic() + min(self._period, _LONGEST_RETRY)
             messages = self._fetch()
-            self._due, self._was_admitted = began + self._period, True
+            self._due = began + self._period
             if not is_connected:
                 is_connected = True
                 self._inlet.connected()

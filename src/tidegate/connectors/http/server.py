@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import uvicorn
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.listening import listen
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.tls import certificate_paths
 from tidegate.frozen import frozen
 

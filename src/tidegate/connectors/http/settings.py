@@ -7,9 +7,9 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from tidegate.connectors.call_messages import MessageService
 from tidegate.connectors.listening import is_loopback
 from tidegate.connectors.routes import Route
+from tidegate.connectors.services.messages import MessageService
 from tidegate.connectors.settings import (
     Credentials,
     Duration,

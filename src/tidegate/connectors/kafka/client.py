@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.kafka.properties import properties_of
 from tidegate.connectors.kafka.settings import Kafka
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.tls import TRUST_HINT
 from tidegate.diagnostics import mistake
 

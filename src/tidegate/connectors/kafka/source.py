@@ -10,11 +10,12 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.kafka.client import Clients
 from tidegate.connectors.kafka.settings import KafkaInput
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource, saved_in
+from tidegate.connectors.receiving import ReconnectingSource, saved_in
 from tidegate.connectors.settings import seconds
 from tidegate.diagnostics import run_error
 
@@ -105,7 +106,6 @@ class KafkaSource(ReconnectingSource):
         )
         for partition in partitions:
             self._note_backlog(partition, True)
-        self._was_admitted = True
         self._inlet.connected([str(partition) for partition in sorted(self._behind)])
 
     def _read(self, consumer: Consumer, wait: float) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tidegate.connectors.address import Address
-from tidegate.connectors.members import check_members, require_free_names
+from tidegate.connectors.field.members import check_members, require_free_names
 from tidegate.connectors.modbus.registers import ADDRESSES, Order, Register
 from tidegate.connectors.settings import (
     AnyCase,

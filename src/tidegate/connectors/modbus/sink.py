@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu import data_message as pdus
 
+from tidegate.connectors.failures import describe
+from tidegate.connectors.field.members import UnfitError, values_to_write
 from tidegate.connectors.live import UnavailableError
-from tidegate.connectors.members import UnfitError, values_to_write
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.modbus.line import Line, RefusalError, SilentError, Terms
 from tidegate.connectors.modbus.settings import ModbusOutput, Unit
 from tidegate.connectors.modbus.values import words_of
-from tidegate.connectors.receiving import describe
 from tidegate.connectors.sending import EXPIRED, has_expired
 from tidegate.connectors.singly import SinglySink, ids_in
 from tidegate.plan.names import spelling

@@ -9,12 +9,13 @@ from functools import cache
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu import data_message as pdus
 
-from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.failures import DeniedError, in_brief
+from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.modbus.blocks import Block, blocks_of
 from tidegate.connectors.modbus.line import Line, RefusalError, SilentError, Terms
 from tidegate.connectors.modbus.settings import ModbusInput, Unit
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource, in_brief
+from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
 
 _READS = {
@@ -50,19 +51,15 @@ class ModbusSource(ReconnectingSource):
         self._rows: list[bytes] = []
         self._rows_due, self._is_connected = 0.0, False
 
-    def _restore(self, resume: Resume) -> None:
-        """What was not read in its time is gone."""
-
     def _receive(self) -> None:
         self._is_connected, line = False, Line.join(self._settings)
         for each in self._units:
             each.rests_until = 0
         try:
-            while not self._closing.is_set():
-                if self._inlet.has_room(0.1):
-                    began = time.monotonic()
-                    self._poll(line)
-                    self._closing.wait(self._until_next(time.monotonic() - began))
+            while self._wait_for_room():
+                began = time.monotonic()
+                self._poll(line)
+                self._closing.wait(self._until_next(time.monotonic() - began))
         finally:
             self._hand_over()
             line.leave()
@@ -78,7 +75,7 @@ class ModbusSource(ReconnectingSource):
         for polled in self._units:
             if time.monotonic() < polled.rests_until or not (members := self._read(line, polled)):
                 continue
-            answered = self._was_admitted = True
+            answered = True
             if not self._rows:
                 self._rows_due = time.monotonic() + min(self._period / 4, _LONGEST_GATHERING)
             ts, name = datetime.now(UTC).isoformat(), json.dumps(polled.id)

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy import float32
 
-from tidegate.connectors.members import UnfitError, truth
+from tidegate.connectors.field.members import UnfitError, truth
 from tidegate.connectors.modbus.registers import BIT_TABLES, Register
 
 Speller = Callable[[Any], str]

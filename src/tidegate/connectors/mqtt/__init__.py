@@ -1,8 +1,8 @@
 """MQTT 5 and 3.1.1, in and out, with discovery and calls."""
 
-from tidegate.connectors.calls import Caller, ServiceKind
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
 from tidegate.connectors.mqtt.settings import MqttInput, MqttOutput, MqttService
+from tidegate.connectors.services.calls import Caller, ServiceKind
 from tidegate.plan.types import Schema
 
 

@@ -7,12 +7,13 @@ from contextlib import closing
 
 import mqtt5
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.mqtt.dialling import Dialler
 from tidegate.connectors.mqtt.packets import REFUSALS, in_words
 from tidegate.connectors.mqtt.settings import MqttInput
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource
-from tidegate.connectors.roster import Roster
+from tidegate.connectors.receiving import ReconnectingSource
+from tidegate.connectors.services.roster import Roster
 
 _FAREWELLS = ("", "offline", "lost", "disconnected", "false", "0")
 _STATES = ("state", "status", "online", "connected")
@@ -63,7 +64,6 @@ class AnnouncementSource(ReconnectingSource):
                 f"`{self._settings.filter}`: {in_words(code, answer.reason_str)}",
                 "check the topic, and what this user may read",
             )
-        self._was_admitted = True
         self._inlet.connected()
 
     def _note(self, topic: str, payload: bytes) -> None:

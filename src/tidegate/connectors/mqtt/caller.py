@@ -13,14 +13,20 @@ import mqtt5
 from mqtt5 import Packet
 from mqtt5 import PubAckReasonCode as Code
 
-from tidegate.connectors.call_messages import TOO_LARGE, filled, outputs_in, payload_of, values_of
-from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request
+from tidegate.connectors.failures import DeniedError, describe
 from tidegate.connectors.live import Site
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
 from tidegate.connectors.mqtt.packets import PACKET_IDS, REFUSALS, in_words
 from tidegate.connectors.mqtt.settings import MqttService
 from tidegate.connectors.mqtt.wire import Wire
-from tidegate.connectors.receiving import DeniedError, describe
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError, Request
+from tidegate.connectors.services.messages import (
+    TOO_LARGE,
+    filled,
+    outputs_in,
+    payload_of,
+    values_of,
+)
 from tidegate.connectors.settings import seconds
 from tidegate.frozen import frozen
 
@@ -119,7 +125,7 @@ class _Line:
             with closing(self._dialler.connect(client_id)) as connection:
                 self._converse(connection)
         except DeniedError as denial:
-            end = f"{denial}; {denial.hint}", False
+            end = denial.with_hint, False
         except OSError as error:
             end = describe(error, self._settings.address.place), True
         finally:

@@ -9,11 +9,11 @@ from mqtt5 import ConnAckReasonCode as Code
 from mqtt5 import Packet
 
 from tidegate.connectors import tls
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.mqtt.packets import PACKET_IDS, Codec, in_words
 from tidegate.connectors.mqtt.settings import Mqtt
 from tidegate.connectors.mqtt.version5 import Version5
 from tidegate.connectors.mqtt.wire import Wire
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
 from tidegate.frozen import frozen
 

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from tidegate.connectors.address import Address
-from tidegate.connectors.call_messages import MessageService
 from tidegate.connectors.live import TAIL_MESSAGES
 from tidegate.connectors.routes import Route
+from tidegate.connectors.services.messages import MessageService
 from tidegate.connectors.settings import (
     NOTICING_DELAY,
     Credentials,

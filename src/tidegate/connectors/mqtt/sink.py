@@ -10,12 +10,12 @@ import mqtt5
 from mqtt5 import Packet
 from mqtt5 import PubAckReasonCode as Code
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
 from tidegate.connectors.mqtt.packets import PACKET_IDS, REFUSALS, in_words
 from tidegate.connectors.mqtt.settings import MqttOutput
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.sending import ConnectedSink, seconds_left
 from tidegate.connectors.settings import seconds
 from tidegate.plan.types import Schema

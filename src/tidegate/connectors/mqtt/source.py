@@ -11,6 +11,7 @@ from itertools import groupby
 import mqtt5
 from mqtt5 import Packet
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
@@ -18,13 +19,7 @@ from tidegate.connectors.mqtt.packets import REFUSALS, in_words
 from tidegate.connectors.mqtt.resends import Resends
 from tidegate.connectors.mqtt.settings import Subscriber
 from tidegate.connectors.mqtt.wire import Wire
-from tidegate.connectors.receiving import (
-    CatchUp,
-    DeniedError,
-    ReconnectingSource,
-    lasting_name,
-    saved_in,
-)
+from tidegate.connectors.receiving import CatchUp, ReconnectingSource, lasting_name, saved_in
 from tidegate.connectors.settings import seconds
 
 _GATHERING = 0.003
@@ -191,7 +186,6 @@ class MqttSource(ReconnectingSource):
             raise DeniedError(f"{refusal}: {why}", "check the topic, and what this user may read")
         if code.value < self._settings.qos:
             raise DeniedError(f"{refusal} at QoS 1", "set `qos = 0`, if messages may be lost")
-        self._was_admitted = True
         self._announce()
 
     def _announce(self) -> None:

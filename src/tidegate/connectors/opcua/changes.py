@@ -8,11 +8,11 @@ from operator import itemgetter
 
 from asyncua import ua
 
+from tidegate.connectors.field.readings import side_by_side, value_or_text
 from tidegate.connectors.opcua.items import Item
 from tidegate.connectors.opcua.session import status_name
 from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.variants import plain
-from tidegate.connectors.readings import side_by_side, value_or_text
 
 _UNCERTAIN, _BAD = 0x4000_0000, 0x8000_0000
 _OVERFLOW = 0x0480

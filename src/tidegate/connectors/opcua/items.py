@@ -2,10 +2,10 @@
 
 from asyncua import ua
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.opcua.names import NodeName
 from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.space import Space
-from tidegate.connectors.receiving import DeniedError
 from tidegate.frozen import frozen
 
 MOST_NODES = 200_000

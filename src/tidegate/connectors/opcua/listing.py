@@ -4,6 +4,8 @@ import asyncio
 
 from asyncua import ua
 
+from tidegate.connectors.failures import DeniedError, describe
+from tidegate.connectors.field.readings import as_json
 from tidegate.connectors.live import Site
 from tidegate.connectors.opcua.names import NodeName
 from tidegate.connectors.opcua.session import Session, as_os_errors, content, status_name
@@ -11,8 +13,6 @@ from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.sink import arguments_of
 from tidegate.connectors.opcua.space import Child, Space
 from tidegate.connectors.opcua.variants import plain
-from tidegate.connectors.readings import as_json
-from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.diagnostics import run_error
 
 _WRITABLE = 2

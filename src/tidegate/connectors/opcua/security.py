@@ -12,9 +12,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.x509 import verification
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.opcua.identity import Identity, certificates_in, identity_in, own_identity
 from tidegate.connectors.opcua.settings import OpcUa
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.tls import certificate_paths
 
 _MODES = {

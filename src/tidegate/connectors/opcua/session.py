@@ -14,9 +14,9 @@ from asyncua.ua import uaerrors
 from asyncua.ua.ua_binary import struct_from_binary
 from cryptography.exceptions import InvalidSignature
 
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.opcua.security import Security
 from tidegate.connectors.opcua.settings import OpcUa
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
 
 Asked = TypeVar("Asked")

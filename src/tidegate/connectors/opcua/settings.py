@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from tidegate.connectors.address import Address
-from tidegate.connectors.members import check_members, require_free_names
+from tidegate.connectors.field.members import check_members, require_free_names
 from tidegate.connectors.opcua.names import ID, NodeName
 from tidegate.connectors.settings import (
     AnyCase,

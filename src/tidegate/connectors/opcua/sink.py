@@ -9,15 +9,15 @@ from asyncua import ua
 from asyncua.common.ua_utils import data_type_to_variant_type
 from asyncua.ua import uaerrors
 
+from tidegate.connectors.failures import DeniedError, describe
+from tidegate.connectors.field.members import UnfitError, parsed, values_to_write
 from tidegate.connectors.live import Site, UnavailableError
-from tidegate.connectors.members import UnfitError, parsed, values_to_write
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.opcua.names import NodeName
 from tidegate.connectors.opcua.session import Session, as_os_errors, content, status_name
 from tidegate.connectors.opcua.settings import OpcUaOutput
 from tidegate.connectors.opcua.space import Space
 from tidegate.connectors.opcua.variants import variant_of
-from tidegate.connectors.receiving import DeniedError, describe
 from tidegate.connectors.sending import EXPIRED, has_expired
 from tidegate.connectors.singly import SinglySink, ids_in
 from tidegate.plan.names import spelling
@@ -71,7 +71,7 @@ class OpcUaSink(SinglySink):
             self._space = None
             await self._session.hang_up()
             if isinstance(error, DeniedError):
-                raise UnavailableError(f"{error}; {error.hint}") from None
+                raise UnavailableError(error.with_hint) from None
             raise UnavailableError(describe(error, self._settings.address.place)) from None
         return None
 

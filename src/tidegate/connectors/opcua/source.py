@@ -9,12 +9,13 @@ from functools import partial
 from asyncua import ua
 from asyncua.ua import uaerrors
 
-from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.failures import DeniedError, in_brief
+from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.opcua.session import Session, as_os_errors
 from tidegate.connectors.opcua.settings import OpcUaInput
 from tidegate.connectors.opcua.subscription import LostError, Subscription
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource, in_brief
+from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
 
 _LOOK_AGAIN = 10.0
@@ -29,9 +30,6 @@ class OpcUaSource(ReconnectingSource):
         self._session = Session(settings, site.base, seconds(settings.session_timeout))
         self._subscription: Subscription | None = None
         self._interrupt: Callable[[], object] = lambda: None
-
-    def _restore(self, resume: Resume) -> None:
-        """A new process has a new session, which starts with each variable's present value."""
 
     def _wake(self) -> None:
         with suppress(RuntimeError):  # Its loop has just ended.
@@ -74,7 +72,7 @@ class OpcUaSource(ReconnectingSource):
         return subscription
 
     async def _follow(self, subscription: Subscription) -> None:
-        self._was_admitted, looked = True, time.monotonic()
+        looked = time.monotonic()
         self._inlet.connected()
         self._inlet.backlog("", True)
         while not self._closing.is_set():

@@ -12,8 +12,8 @@ from uuid import UUID
 from asyncua import ua
 from asyncua.ua import uaerrors
 
-from tidegate.connectors.members import UnfitError, truth, whole_number
-from tidegate.connectors.readings import single
+from tidegate.connectors.field.members import UnfitError, truth, whole_number
+from tidegate.connectors.field.readings import single
 
 Type = ua.VariantType
 _RANGES = {

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from tidegate.connectors.databases.settings import TableInput
+from tidegate.connectors.databases.settings import TableInput, TableOutput
 from tidegate.connectors.interface import Reader
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
 from tidegate.connectors.settings import Credentials
-from tidegate.connectors.table_settings import TableOutput
 from tidegate.plan.types import Schema
 
 

@@ -7,11 +7,11 @@ import psycopg
 from psycopg.types.string import TextLoader
 
 from tidegate.connectors.databases.database import Database, Relation, found_among
+from tidegate.connectors.databases.statements import Row
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.postgresql import PostgresInput
 from tidegate.connectors.postgresql.connecting import parameters_of
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.tables import Row
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType
 

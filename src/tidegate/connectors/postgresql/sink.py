@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import psycopg
 
+from tidegate.connectors.databases.sink import TableSink
+from tidegate.connectors.databases.statements import Row, quoted
 from tidegate.connectors.live import Site
 from tidegate.connectors.postgresql import PostgresOutput
 from tidegate.connectors.postgresql.connecting import parameters_of
-from tidegate.connectors.tables import Row, TableSink, quoted
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
 

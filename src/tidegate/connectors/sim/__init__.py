@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from tidegate.connectors.calls import Caller, ServiceKind, ServiceSettings
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source
+from tidegate.connectors.services.calls import Caller, ServiceKind, ServiceSettings
 from tidegate.connectors.sim.settings import Signal, SimInput, SimOutput
 from tidegate.plan.types import Schema
 

@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from tidegate.connectors.calls import Request
+from tidegate.connectors.services.calls import Request
 from tidegate.connectors.sim.chance import Chance
 from tidegate.connectors.sim.settings import Signal
 from tidegate.connectors.sim.signals import Reports, Signals

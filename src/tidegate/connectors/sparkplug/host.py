@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from tidegate.connectors.field.readings import as_json
 from tidegate.connectors.live import Resume
-from tidegate.connectors.readings import as_json
 from tidegate.connectors.sparkplug.edges import Edge
 from tidegate.connectors.sparkplug.metrics import Birth, UnannouncedError, UnreadableError, parsed
 from tidegate.connectors.sparkplug.rows import Rows

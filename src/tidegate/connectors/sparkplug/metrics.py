@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from tidegate.connectors.readings import single
+from tidegate.connectors.field.readings import single
 from tidegate.connectors.sparkplug.schema import VALUE, Payload
 from tidegate.formats.limits import MAX_RECORD_BYTES
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tidegate.connectors.readings import as_json, side_by_side, value_or_text
+from tidegate.connectors.field.readings import as_json, side_by_side, value_or_text
 from tidegate.connectors.sparkplug.metrics import Birth, Reading, UnreadableError, instant
 from tidegate.connectors.sparkplug.settings import SparkplugInput
 

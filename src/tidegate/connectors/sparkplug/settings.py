@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import Field, field_validator
 
 from tidegate.connectors.address import Address
-from tidegate.connectors.members import require_free_names
+from tidegate.connectors.field.members import require_free_names
 from tidegate.connectors.mqtt.settings import Subscriber
 from tidegate.connectors.routes import Route
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, TIMESTAMP, Schema

@@ -4,11 +4,10 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from tidegate.connectors.databases.settings import TableInput
+from tidegate.connectors.databases.settings import TableInput, TableOutput
 from tidegate.connectors.interface import Reader
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source
 from tidegate.connectors.settings import Url
-from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.settings import Settings
 from tidegate.plan.types import Schema
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from tidegate.connectors.databases.database import Database, Relation, found_among
 from tidegate.connectors.databases.settings import TableInput
+from tidegate.connectors.databases.statements import Row, quoted
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.fence import admitted
-from tidegate.connectors.receiving import DeniedError
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.sqlite.sink import database_path
-from tidegate.connectors.tables import Row, quoted
+from tidegate.connectors.sqlite.paths import database_path
 from tidegate.plan import types
 from tidegate.plan.types import DataType
 

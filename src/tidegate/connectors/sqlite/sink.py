@@ -1,12 +1,13 @@
 """Writes rows to a table of an SQLite file, which others can read meanwhile."""
 
 import sqlite3
-from pathlib import Path, PurePosixPath
 
+from tidegate.connectors.databases.settings import TableOutput
+from tidegate.connectors.databases.sink import TableSink
+from tidegate.connectors.databases.statements import quoted
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.table_settings import TableOutput
-from tidegate.connectors.tables import TableSink, quoted
+from tidegate.connectors.sqlite.paths import database_path
 from tidegate.plan import types
 from tidegate.plan.types import DataType, Schema
 
@@ -55,15 +56,3 @@ class SqliteSink(TableSink):
 
     def _is_native(self, type_: DataType) -> bool:
         return type_ in _NATIVE
-
-
-def database_path(url: str, base: Path) -> Path:
-    """Three slashes start a relative path for some tools, and an absolute one for others."""
-    written = url.partition("://")[2]
-    parts = PurePosixPath(written).parts
-    is_absolute = written.startswith("//") or (len(parts) > 2 and Path(*parts[:2]).is_dir())
-    return (
-        Path("/", written.lstrip("/"))
-        if is_absolute and parts[0][0] == "/"
-        else base / written.lstrip("/")
-    )

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from tidegate.connectors.listening import listen
-from tidegate.connectors.live import Resume, Site
+from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.tcp import TcpInput
@@ -47,9 +47,6 @@ class TcpSource(ReconnectingSource):
         self._settings = settings
         self._senders: dict[socket.socket, _Sender] = {}
 
-    def _restore(self, resume: Resume) -> None:
-        """TCP keeps nothing for a reader that was away."""
-
     def _receive(self) -> None:
         place = self._settings.address.hosts[0]
         with selectors.DefaultSelector() as self._selector, ExitStack() as open_:
@@ -60,7 +57,6 @@ class TcpSource(ReconnectingSource):
                 listener = open_.enter_context(closing(listen(*place)))
                 listener.setblocking(False)
                 self._selector.register(listener, selectors.EVENT_READ)
-            self._was_admitted = True
             self._inlet.connected()
             while not self._closing.is_set():
                 if self._inlet.has_room(_WAIT):

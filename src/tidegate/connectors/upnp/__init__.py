@@ -1,7 +1,7 @@
 """UPnP: devices that are found with SSDP, and their actions."""
 
-from tidegate.connectors.calls import Caller, ServiceKind
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source, extra
+from tidegate.connectors.services.calls import Caller, ServiceKind
 from tidegate.connectors.upnp.settings import UpnpInput, UpnpOutput, UpnpService
 from tidegate.plan.types import Schema
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from contextlib import closing
 
-from tidegate.connectors.calls import CallError, Request
-from tidegate.connectors.receiving import describe
+from tidegate.connectors.failures import describe
+from tidegate.connectors.services.calls import CallError, Request
 from tidegate.connectors.upnp.control import ControlPoint
 from tidegate.connectors.upnp.settings import UpnpTarget
 from tidegate.connectors.upnp.ssdp import ANSWER_TIME, UDN, Notice, Ssdp

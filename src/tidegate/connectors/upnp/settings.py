@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tidegate.connectors.calls import ServiceSettings
+from tidegate.connectors.services.calls import ServiceSettings
 from tidegate.connectors.settings import (
     NOTICING_DELAY,
     Duration,

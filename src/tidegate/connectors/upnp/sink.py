@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
-from tidegate.connectors.calls import CallError
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.messages import Parcel
+from tidegate.connectors.services.calls import CallError
 from tidegate.connectors.settings import seconds
 from tidegate.connectors.singly import SinglySink
 from tidegate.connectors.upnp.caller import UpnpCaller

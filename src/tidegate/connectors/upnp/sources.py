@@ -8,11 +8,12 @@ from abc import abstractmethod
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
-from tidegate.connectors.calls import CallError
+from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
-from tidegate.connectors.receiving import DeniedError, ReconnectingSource
-from tidegate.connectors.roster import Roster
+from tidegate.connectors.receiving import ReconnectingSource
+from tidegate.connectors.services.calls import CallError
+from tidegate.connectors.services.roster import Roster
 from tidegate.connectors.settings import seconds
 from tidegate.connectors.upnp.control import ControlPoint
 from tidegate.connectors.upnp.settings import UpnpInput
@@ -46,7 +47,6 @@ class _WatchingSource(ReconnectingSource):
                 "give this machine's own address on the network to search, not a device's",
             ) from None
         with closing(watch):
-            self._was_admitted = True
             self._inlet.connected()
             self._follow(watch)
 
@@ -76,9 +76,6 @@ class DeviceSource(_WatchingSource):
 
 class ReadingSource(_WatchingSource):
     """Each device is read on its own, so that a slow one delays no other."""
-
-    def _restore(self, resume: Resume) -> None:
-        """What was not read in its time is gone."""
 
     def _follow(self, watch: Watch) -> None:
         period, due = seconds(self._settings.poll or ""), time.monotonic()

@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tidegate.connectors.calls import CallError
-from tidegate.connectors.roster import MOST_SERVICES
+from tidegate.connectors.services.calls import CallError
+from tidegate.connectors.services.roster import MOST_SERVICES
 from tidegate.connectors.settings import seconds
 from tidegate.connectors.upnp.control import ControlPoint
 from tidegate.connectors.upnp.settings import Network, UpnpInput

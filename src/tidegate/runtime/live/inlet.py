@@ -151,7 +151,7 @@ class Port:
         self._inlet, self._stream, self._feed = inlet, stream, feed
         self._connection: Connection | None = None
         self._backlogs: set[str] = set()
-        self._past = False
+        self._past = self._was_admitted = False
 
     def put(self, messages: Messages, stored: Callable[[], None] | None = None) -> None:
         self._inlet.put(Received(self._stream, self._feed, messages), stored, past=self._past)
@@ -163,7 +163,7 @@ class Port:
         return self._inlet.has_room(wait)
 
     def connected(self, partitions: Collection[str] = ("",)) -> None:
-        self._connection = Connection(self._feed, connected=True)
+        self._connection, self._was_admitted = Connection(self._feed, connected=True), True
         self._inlet.note(marks.connected(self._feed, partitions), self._connection)
 
     def backlog(self, partition: str, waiting: bool) -> None:
@@ -182,6 +182,12 @@ class Port:
         if connection != self._connection or self._backlogs:
             self._connection, self._backlogs = connection, set()
             self._inlet.note(marks.disconnected(self._feed), connection)
+
+    def denied(self, error: Exception) -> bool:
+        """It ends a run that has never connected. Later it may be a broker's passing fault."""
+        if not self._was_admitted:
+            self.failed(error)
+        return not self._was_admitted
 
     def failed(self, error: Exception) -> None:
         self._inlet.failure = self._inlet.failure or error

@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping
 from threading import Lock
 
-from tidegate.connectors.calls import MAX_REPLY_BYTES, Caller, CallError, Request
 from tidegate.connectors.live import Site
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, Caller, CallError, Request
 from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean
 from tidegate.engines.embedded.exchange import Call
 from tidegate.formats.conversion.objects import json_text

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from threading import Condition, Event, Thread
 
-from tidegate.connectors.calls import CallError
+from tidegate.connectors.services.calls import CallError
 from tidegate.diagnostics import TidegateError
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
 from tidegate.plan.windows import SECOND

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from tidegate.connectors.calls import CallError, ServiceSettings
+from tidegate.connectors.services.calls import CallError, ServiceSettings
 from tidegate.connectors.settings import Duration
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
 from tidegate.formats.conversion.objects import member

@@ -2,15 +2,6 @@
 
 from pydantic import Field
 
-from tidegate.connectors.call_messages import (
-    MessageService,
-    as_row,
-    outputs_in,
-    payload_of,
-    templates_checked,
-    values_of,
-)
-from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request, ServiceKind
 from tidegate.connectors.live import Site
 from tidegate.connectors.programs import (
     Arguments,
@@ -18,6 +9,15 @@ from tidegate.connectors.programs import (
     RunFailedError,
     Runner,
     TryAgainError,
+)
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError, Request, ServiceKind
+from tidegate.connectors.services.messages import (
+    MessageService,
+    as_row,
+    outputs_in,
+    payload_of,
+    templates_checked,
+    values_of,
 )
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any
 
-from tidegate.connectors.calls import CallError, Request
+from tidegate.connectors.services.calls import CallError, Request
 from tidegate.functions.python_printing import printing_aside
 from tidegate.functions.python_source import describe_exception
 from tidegate.plan import types

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from tidegate.connectors.databases.settings import TableOutput
+from tidegate.connectors.databases.statements import Row, quoted
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.sending import refuse_if_expired
-from tidegate.connectors.table_settings import TableOutput
 from tidegate.formats.payloads import field_named
 from tidegate.formats.rendering import as_text
 from tidegate.plan.names import spelling
@@ -20,7 +21,6 @@ from tidegate.plan.types import DataType, Schema
 PROGRESS = "tidegate_progress"
 """The table that says how many rows of each output are in. It changes with them, or not at all."""
 
-Row = tuple[Any, ...]
 Change = tuple[bool, Row]
 """Whether a row is deleted, and its values."""
 
@@ -188,10 +188,6 @@ class TableSink(ABC):
         if self.marker == "%s":
             statement = statement.replace("%", "%%")
         self._connection.cursor().executemany(statement.replace("\0", self.marker), rows)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace("\0", "").replace('"', '""') + '"'
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, JsonValue
 
-from tidegate.connectors.calls import MAX_REPLY_BYTES, CallError, Request, ServiceSettings
 from tidegate.connectors.routes import Route
+from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError, Request, ServiceSettings
 from tidegate.diagnostics import ProgramError, did_you_mean
 from tidegate.formats.payloads import Payloads
 from tidegate.plan.names import spelling

@@ -1,0 +1,9 @@
+"""The parts of SQL statements. A NUL in one stands for a value, so no name can hold it."""
+
+from typing import Any
+
+Row = tuple[Any, ...]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace("\0", "").replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""What Modbus, OPC UA and Sparkplug B share."""
