@@ -11,8 +11,9 @@ import polars as pl
 from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.cli.flags import Format
 from tidegate.cli.logs import logging_to_stderr
-from tidegate.cli.past import is_table, require_a_file, settle_in, show
-from tidegate.cli.summary import summary
+from tidegate.cli.past import is_table, require_a_file, show
+from tidegate.cli.settling import settle_in
+from tidegate.cli.summary import account_of_inputs
 from tidegate.cli.terminal import counted, printable, say
 from tidegate.diagnostics import did_you_mean, io_errors, mistake
 from tidegate.plan.types import STRING, Schema
@@ -120,8 +121,7 @@ def _for_people(name: str, schema: Schema, rows: pl.DataFrame) -> tuple[Schema, 
 
 def _conclusion(trials: Sequence[Trial], changes: pl.DataFrame | None, html: Path | None) -> str:
     last = trials[-1]
-    inputs = replace(last.report, outputs={}, alarms={}, actions={})
-    lines = [line for line in summary(inputs, {}, 0).split("\n")[:-1] if "--output" not in line]
+    lines = account_of_inputs(last.report)
     if last.period is None:
         lines.append("There are no rows in this period.")
     elif changes is not None:

@@ -19,7 +19,7 @@ _KEYS_IN_A_HINT = 10
 class Operator:
     def __init__(self, state: Path) -> None:
         self._orders = orders = Orders(StateFolder.visit(state))
-        self._folder, self._controls, self._now = orders.folder, orders.controls, orders.now
+        self._folder = orders.folder
         self.target = orders.target
 
     def __enter__(self) -> Self:
@@ -45,13 +45,13 @@ class Operator:
         self._tell_what_is_left(f"{self._orders.release(typed)} is released.")
 
     def resume(self) -> None:
-        was_stopped = any(not hold.target for hold in self._controls.holds(self._now))
-        self._controls.release(EVERYTHING)
+        was_stopped = self._orders.are_stopped
+        self._orders.resume()
         self._tell_what_is_left("Actions go on." if was_stopped else "Actions were not stopped.")
 
     def list_holds(self) -> None:
         """Print sentences on a terminal, and JSON lines in a pipe."""
-        holds = self._controls.holds(self._now)
+        holds = self._orders.holds
         if not holds:
             say("Nothing is on hold.")
         for hold in holds:
@@ -65,7 +65,7 @@ class Operator:
                 print(json.dumps(row | {"reason": hold.reason}))
 
     def _tell_what_is_left(self, done: str) -> None:
-        left = [hold.target or "everything" for hold in self._controls.holds(self._now)]
+        left = [hold.target or "everything" for hold in self._orders.holds]
         rest = f" Still on hold: {', '.join(left[:_KEYS_IN_A_HINT])}." if left else ""
         say(printable(done + rest))
 

@@ -1,6 +1,5 @@
 """`history`, and what it shares with `backtest` and `why`."""
 
-import gc
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.cli.exits import stop_on_signals
 from tidegate.cli.flags import Format
 from tidegate.cli.running import ROWS_ON_A_TERMINAL
+from tidegate.cli.settling import settle_in
 from tidegate.cli.table import TableWriter
 from tidegate.cli.terminal import counted, printable, say
 from tidegate.connectors import OutputSettings, Writer, open_output
@@ -27,12 +26,6 @@ def visited(path: Path) -> StateFolder:
     folder = StateFolder.visit(path)
     folder.require_journal("keeps no history")
     return folder
-
-
-def settle_in() -> None:
-    stop_on_signals()  # Importing Polars replaced the handler.
-    gc.freeze()
-    gc.enable()
 
 
 def query_history(

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from tidegate.cli.exits import stop_on_signals
 from tidegate.cli.flags import Format
 from tidegate.cli.logs import logging_to_stderr
+from tidegate.cli.settling import settle_in
 from tidegate.cli.summary import Progress, summary
 from tidegate.cli.terminal import counted, say
 from tidegate.connectors import Writer
@@ -50,10 +51,7 @@ def run_project(
     monitor: str | None = None,
 ) -> None:
     """`shown` gives outputs in the place of the printed ones, and `on_turn` watches a live run."""
-    stop_on_signals()  # Importing Polars replaced the handler.
-    gc.freeze()
-    gc.set_threshold(20_000)  # By default, each batch of messages would set off many passes.
-    gc.enable()
+    settle_in()
     with logging_to_stderr():
         _Session(project, printing, report_file, shown).run(on_turn, monitor)
 

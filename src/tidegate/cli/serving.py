@@ -1,12 +1,11 @@
 """`serve`."""
 
-import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from tidegate.cli.logs import logging_to_stderr
-from tidegate.cli.past import settle_in
+from tidegate.cli.settling import settle_in
 from tidegate.cli.terminal import say
 from tidegate.connectors.live import extra
 from tidegate.project.options import Options
@@ -33,6 +32,5 @@ def serve_project(
         say(f"The workbench is at {address}{'' if given else f'?token={access.token}'}")
 
     settle_in()
-    gc.set_threshold(20_000)
     with logging_to_stderr():
         serve(path, options, access, announce)

@@ -68,24 +68,7 @@ def summary(
     models: Collection[str] = (),
 ) -> str:
     """`written` says where the outputs that were written to files went, `models` among them."""
-    lines = []
-    for name, counts in report.inputs.items():
-        order = ", sorted by time" if name in report.sorted else ""
-        lines.append(f"{printable(name)}: {_account(counts)}{order}")
-        lines += _causes(report, {name})
-    if report.failed:
-        lines.append(_warning(f"{counted(report.failed, 'derived row')} rejected"))
-        lines += _causes(report, {cause.input for cause in report.causes} - report.inputs.keys())
-    lines += (
-        _warning(f"{printable(name)}: no time column was found, so every row is timed now")
-        + f"; name one with --time {printable(name)}.COLUMN"
-        for name in report.untimed
-    )
-    lines += (f"{printable(name)}: no input is bound to it" for name in report.unbound)
-    lines += (
-        f"{printable(method)}: {usage(each)}"
-        for method, each in report.calls.get("methods", {}).items()
-    )
+    lines = account_of_inputs(report)
     decided = {"alarms": report.alarms, "actions": report.actions}
     for name, rows in report.outputs.items():
         if decided.get(name) and name not in written:
@@ -117,6 +100,28 @@ def _model(file: str) -> str:
     model = read_model(read_source(Path(file)))
     skipped = f" ({model['skipped']:,} skipped)" if model["skipped"] else ""
     return f"a model of {counted(model['rows'], 'row')}{skipped}, with rms {model['rms']:.3g},"
+
+
+def account_of_inputs(report: Report) -> list[str]:
+    lines = []
+    for name, counts in report.inputs.items():
+        order = ", sorted by time" if name in report.sorted else ""
+        lines.append(f"{printable(name)}: {_account(counts)}{order}")
+        lines += _causes(report, {name})
+    if report.failed:
+        lines.append(_warning(f"{counted(report.failed, 'derived row')} rejected"))
+        lines += _causes(report, {cause.input for cause in report.causes} - report.inputs.keys())
+    lines += (
+        _warning(f"{printable(name)}: no time column was found, so every row is timed now")
+        + f"; name one with --time {printable(name)}.COLUMN"
+        for name in report.untimed
+    )
+    lines += (f"{printable(name)}: no input is bound to it" for name in report.unbound)
+    lines += (
+        f"{printable(method)}: {usage(each)}"
+        for method, each in report.calls.get("methods", {}).items()
+    )
+    return lines
 
 
 def _account(counts: Counts) -> str:

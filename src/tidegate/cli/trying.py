@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tidegate.cli.exits import FAILED
+from tidegate.cli.settling import settle_in
 from tidegate.cli.terminal import counted, printable, styled
 from tidegate.diagnostics import RunError, mistake
 from tidegate.project.options import Options
@@ -35,6 +36,7 @@ def run_cases(paths: Sequence[Path], only: str, options: Options) -> None:
     cases = [case for case in find_cases(paths) if only.casefold() in case.script.name.casefold()]
     if not cases:
         raise mistake("no-tests", f"no case has `{only}` in its name")
+    settle_in()
     failed = 0
     for case in cases:
         try:

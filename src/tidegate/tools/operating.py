@@ -1,5 +1,6 @@
 """An operator's orders. They go to the state folder, whether or not a run has it."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from tidegate.diagnostics import did_you_mean, mistake
@@ -7,7 +8,7 @@ from tidegate.formats.durations import parse_duration
 from tidegate.plan.names import spelling
 from tidegate.runtime.clock import WallClock
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.outbox_controls import Controls, Hold, Shelf
+from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold, Shelf
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, noted
 
 _KEYS_IN_A_HINT = 10
@@ -53,8 +54,19 @@ class Orders:
         self.controls.hold(hold)
         return hold
 
+    @property
+    def holds(self) -> Sequence[Hold]:
+        return self.controls.holds(self.now)
+
+    @property
+    def are_stopped(self) -> bool:
+        return any(hold.target == EVERYTHING for hold in self.holds)
+
+    def resume(self) -> None:
+        self.controls.release(EVERYTHING)
+
     def release(self, typed: str) -> str:
-        held = [hold.target for hold in self.controls.holds(self.now) if hold.target]
+        held = [hold.target for hold in self.holds if hold.target]
         if (target := spelling(typed, held)) is None:
             hint = did_you_mean(typed, held) or "`tidegate holds` lists the holds"
             raise mistake("not-held", f"`{typed}` is not on hold", hint=hint)

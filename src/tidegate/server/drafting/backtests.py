@@ -13,7 +13,8 @@ from tidegate.plan.windows import SECOND
 from tidegate.server.running.deployer import Deployer
 from tidegate.server.shapes import Row, rows_of
 from tidegate.server.workspace import Texts, Workspace, is_empty
-from tidegate.tools.backtest.page import MAX_PANELS, MAX_ROWS, subjects_of
+from tidegate.tools.backtest import subjects
+from tidegate.tools.backtest.page import MAX_ROWS
 from tidegate.tools.backtest.trial import SENT, Trial, differences
 from tidegate.tools.backtest.versions import Backtest
 
@@ -92,22 +93,21 @@ def backtest(
 
 def _outcome(trials: Sequence[Trial]) -> Outcome:
     last, zone = trials[-1], trials[-1].program.zone
-    periods = [each.period for each in trials if each.period]
-    start, end = min((p[0] for p in periods), default=0), max((p[1] for p in periods), default=0)
+    period = subjects.period_of(trials)
     changed = (
         differences(*trials) if len(trials) > 1 else pl.DataFrame(schema={"change": pl.String})
     )
     rules = pl.concat(each.by_rule.with_columns(version=pl.lit(each.label)) for each in trials)
-    subjects = subjects_of(trials)
-    shown = subjects.head(MAX_PANELS).select("rule", "key").rows()
+    busiest = subjects.subjects_of(trials)
+    shown = busiest.head(subjects.MAX_PANELS).select("rule", "key").rows()
     added = int((changed["change"] == "added").sum())
     return {
         "versions": [each.label for each in trials],
-        "period": (start / SECOND, end / SECOND) if periods else None,
+        "period": period and (period[0] / SECOND, period[1] / SECOND),
         "counts": asdict(last.report.total),
         "summary": rules.with_columns(pl.col("time_in_alarm").to_physical() / SECOND).to_dicts(),
-        "panels": _panels(trials, shown, start, end) if periods else [],
-        "subjects": subjects.height,
+        "panels": _panels(trials, shown, *period) if period else [],
+        "subjects": busiest.height,
         "actions": rows_of(last.actions.head(MAX_ROWS), zone, ACTIONS_SCHEMA),
         "differences": rows_of(changed.head(MAX_ROWS), zone, ACTIONS_SCHEMA),
         "added": added,
@@ -123,9 +123,9 @@ def _panels(
     def pixel(instant: pl.Expr) -> pl.Expr:
         return ((instant - start) / width).round().cast(pl.Int64)
 
-    def curve(rule: str, name: str, points: pl.DataFrame) -> Curve:
+    def curve(found: subjects.Curve) -> Curve:
         ends = pl.concat_list("first", "low", "high", "last")
-        flat = points.select(
+        flat = found.points.select(
             "pixel",
             value=pl.when(pl.col("low") < pl.col("high"))
             .then(ends)
@@ -133,24 +133,20 @@ def _panels(
         )
         flat = flat.explode("value", empty_as_null=False)
         return {
-            "name": name,
-            "limits": sorted({x for each in trials for x in each.values.limits(rule, name)}),
+            "name": found.name,
+            "limits": list(found.limits),
             "times": ((flat["pixel"] * width + start) / SECOND).to_list(),
             "values": flat["value"].to_list(),
         }
 
-    def lane(trial: Trial, own: pl.Expr) -> Lane:
+    def lane(trial: subjects.Lane) -> Lane:
         time = pl.col("time").to_physical()
-        spans = (
-            trial.spans.filter(own)
-            .group_by(pixel(pl.col("start")).alias("at"))
-            .agg(pl.min("start"), pl.max("end"))
+        spans = trial.spans.group_by(pixel(pl.col("start")).alias("at")).agg(
+            pl.min("start"), pl.max("end")
         )
-        actions = (
-            trial.actions.filter(own)
-            .select(second=time / SECOND, sent=pl.col("status") == SENT, at=pixel(time))
-            .unique(["sent", "at"], keep="first", maintain_order=True)
-        )
+        actions = trial.actions.select(
+            second=time / SECOND, sent=pl.col("status") == SENT, at=pixel(time)
+        ).unique(["sent", "at"], keep="first", maintain_order=True)
         return {
             "version": trial.label,
             "spans": spans.sort("start").select(pl.col("start", "end") / SECOND).rows(),
@@ -158,11 +154,7 @@ def _panels(
             "held": actions.filter(~pl.col("sent"))["second"].to_list(),
         }
 
-    points, panels = trials[-1].values.points(shown, pixel, (start, end)), []
-    for rule, key in shown:
-        own = (pl.col("rule") == rule) & pl.col("key").eq_missing(pl.lit(key, pl.String))
-        curves = [curve(rule, *each) for each in points.get((rule, key), {}).items()]
-        panels.append(
-            Panel(rule=rule, key=key, curves=curves, lanes=[lane(t, own) for t in trials])
-        )
-    return panels
+    return [
+        Panel(rule=rule, key=key, curves=list(map(curve, curves)), lanes=list(map(lane, lanes)))
+        for (rule, key), curves, lanes in subjects.panels_of(trials, shown, pixel, (start, end))
+    ]

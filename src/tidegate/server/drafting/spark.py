@@ -30,8 +30,11 @@ _LOG_BYTES = 16_000
 _STOPPING_SECONDS = 20
 
 
+State = Literal["none", "running", "finished", "failed", "stopped"]
+
+
 class SparkRun(TypedDict):
-    state: Literal["none", "running", "finished", "failed", "stopped"]
+    state: State
     seconds: float
     log: str
     outputs: dict[str, Table]
@@ -45,6 +48,12 @@ class _Job:
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     stopped: bool = False
+
+    @property
+    def state(self) -> State:
+        if self.ended is None:
+            return "running"
+        return "stopped" if self.stopped else "failed" if self.process.returncode else "finished"
 
 
 class Spark:
@@ -113,21 +122,14 @@ class Spark:
         with self._lock:
             if (job := self._job) is None:
                 return {"state": "none", "seconds": 0, "log": "", "outputs": {}}
-            ended, failed = job.ended, job.process.returncode
             with (self._folder / "log").open("rb") as log:
                 log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
                 said = job.secrets.hidden(log.read().decode(errors="replace"))
             for name, (path, _) in job.outputs.items():
                 said = said.replace(f" to {path}", "").replace(str(path), name)
             return {
-                "state": "running"
-                if ended is None
-                else "stopped"
-                if job.stopped
-                else "failed"
-                if failed
-                else "finished",
-                "seconds": round((ended or time.monotonic()) - job.started, 1),
+                "state": job.state,
+                "seconds": round((job.ended or time.monotonic()) - job.started, 1),
                 "log": said.replace(f"{self._workspace.root}/", ""),
                 "outputs": {name: _table(*each) for name, each in job.outputs.items()},
             }

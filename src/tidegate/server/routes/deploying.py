@@ -17,7 +17,6 @@ from tidegate.server.running.session import State
 from tidegate.server.served import Here
 from tidegate.server.shapes import Body, Draft, Mistake, mistake_of
 from tidegate.server.workspace import require_version
-from tidegate.storage.outbox_controls import EVERYTHING
 
 router = APIRouter(prefix="/api", tags=["deploying"])
 
@@ -69,7 +68,7 @@ def status(served: Here) -> Status:
     session, health = deployer.session, health_of(deployer.session)
     failure = (session and session.failure) or deployer.refusal
     with served.orders() as orders:
-        stopped = any(each.target == EVERYTHING for each in orders.controls.holds(orders.now))
+        stopped = orders.are_stopped
         alarms = standing(session, orders)
     active = filtered(alarms, alarms["shelved_until"].is_null())
     raised = dict(active["alarm"].value_counts().rows()) if active.height else {}

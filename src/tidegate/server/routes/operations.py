@@ -149,9 +149,9 @@ def list_late(served: Here, limit: Limit = 200) -> SetAside:
 def list_holds(served: Here) -> Holds:
     """The hold that stops all actions has an empty target."""
     with served.orders() as orders:
-        holds = orders.controls.holds(orders.now)
+        stopped, holds = orders.are_stopped, orders.holds
     return {
-        "stopped": any(each.target == EVERYTHING for each in holds),
+        "stopped": stopped,
         "holds": [
             Held(
                 target=x.target,
@@ -171,7 +171,7 @@ def stop_all(body: Stopping, served: Here) -> Holds:
         if body.stopped:
             orders.hold(EVERYTHING, body.reason, None)
         else:
-            orders.controls.release(EVERYTHING)
+            orders.resume()
     return list_holds(served)
 
 

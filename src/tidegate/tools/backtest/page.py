@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.formats.rendering import as_text
-from tidegate.tools.backtest.plot import Axis, Curve, Lane, panel
+from tidegate.tools.backtest.plot import Axis, panel
+from tidegate.tools.backtest.subjects import MAX_PANELS, panels_of, period_of, subjects_of
 from tidegate.tools.backtest.trial import Trial, differences, spelt_length
 
-MAX_PANELS = 24
 MAX_ROWS = 500
 _ACTION = ("time", "rule", "target", "action", "args", "status", "reason")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -37,12 +37,12 @@ def page(name: str, trials: Sequence[Trial], *, compared: bool) -> str:
 
 
 def _body(trials: Sequence[Trial], compared: bool) -> Iterator[str]:
-    last, periods = trials[-1], [trial.period for trial in trials if trial.period]
-    if not periods:
+    last, period = trials[-1], period_of(trials)
+    if period is None:
         yield "<p>There are no rows in this period.</p>"
         return
     zone, counts = last.program.zone, last.report.total
-    axis = Axis(min(start for start, _ in periods), max(end for _, end in periods), zone)
+    axis = Axis(*period, zone)
     yield (
         f"<p>{axis.spelt(axis.start)} to {axis.spelt(axis.end)} ({escape(zone)}). "
         f"Rows read: {counts.read:,}; rejected: {counts.rejected:,}. Nothing was sent.</p>"
@@ -61,42 +61,16 @@ def _body(trials: Sequence[Trial], compared: bool) -> Iterator[str]:
 def _panels(trials: Sequence[Trial], axis: Axis) -> Iterator[str]:
     subjects = subjects_of(trials)
     shown = subjects.head(MAX_PANELS).sort("order", "key").select("rule", "key").rows()
-    points = trials[-1].values.points(shown, axis.pixel, (axis.start, axis.end))
     key = (
         f'<svg class="key" viewBox="0 0 22 12">{mark}</svg>{name}' for name, mark in _KEY.items()
     )
     yield f"<h2>Over time</h2><p>{''.join(key)}</p>"
     if subjects.height > MAX_PANELS:
         yield f"<p>These are the {MAX_PANELS} busiest of {subjects.height:,} rules and keys.</p>"
-    for rule, key_text in shown:
-        own = (pl.col("rule") == rule) & pl.col("key").eq_missing(pl.lit(key_text, pl.String))
-        lanes = [Lane(t.label, t.spans.filter(own), t.actions.filter(own)) for t in trials]
-        curves = [
-            Curve(name, each, sorted({x for t in trials for x in t.values.limits(rule, name)}))
-            for name, each in points.get((rule, key_text), {}).items()
-        ]
+    panels = panels_of(trials, shown, axis.pixel, (axis.start, axis.end))
+    for (rule, key_text), curves, lanes in panels:
         yield f"<h3>{escape(rule)} <span>{escape(key_text or '')}</span></h3>"
         yield panel(f"{rule} {key_text or ''}", curves, lanes, axis)
-
-
-def subjects_of(trials: Sequence[Trial]) -> pl.DataFrame:
-    """Return rules and keys: each rule's busiest first. A rule that never fired shows one key."""
-    fired = pl.concat(rows[["rule", "key"]] for t in trials for rows in (t.spans, t.actions))
-    rules = list(dict.fromkeys(rule for trial in trials for rule in trial.by_rule["rule"]))
-    quiet = [
-        (rule, trials[-1].values.first_key(rule)) for rule in rules if rule not in fired["rule"]
-    ]
-    return (
-        pl.concat([fired, pl.DataFrame(quiet, fired.schema, orient="row")])
-        .group_by("rule", "key")
-        .len()
-        .sort("len", "key", descending=[True, False])
-        .with_columns(
-            rank=pl.int_range(pl.len()).over("rule"),
-            order=pl.col("rule").replace_strict(rules, range(len(rules)), return_dtype=pl.Int64),
-        )
-        .sort("rank", "len", "order", descending=[False, True, False])
-    )
 
 
 def _table(title: str, rows: pl.DataFrame, zone: str) -> Iterator[str]:

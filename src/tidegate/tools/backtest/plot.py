@@ -12,6 +12,7 @@ import polars as pl
 from tidegate.frozen import frozen
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
+from tidegate.tools.backtest.subjects import Curve, Lane
 from tidegate.tools.backtest.trial import SENT
 
 WIDTH = 820
@@ -54,22 +55,6 @@ class Axis:
             is_midnight = (moment.hour, moment.minute, moment.second) == (0, 0, 0)
             text = f"{moment:%b} {moment.day}" if is_midnight and step < DAY else f"{moment:{form}}"
             yield (instant - self.start) / length * WIDTH, text
-
-
-@frozen
-class Curve:
-    name: str
-    points: pl.DataFrame
-    """For each `pixel`, the `first`, `low`, `high` and `last` value."""
-    limits: Sequence[float]
-    """The constants that the rule compares it with."""
-
-
-@frozen
-class Lane:
-    label: str
-    spans: pl.DataFrame
-    actions: pl.DataFrame
 
 
 def panel(title: str, curves: Sequence[Curve], lanes: Sequence[Lane], axis: Axis) -> str:
