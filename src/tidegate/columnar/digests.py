@@ -65,7 +65,12 @@ def _hash(text: str) -> int:
     """Mix each 8 bytes with their place in the text, and add them up."""
     data = text.encode() + b"\1"
     words = enumerate(struct.iter_unpack("<Q", data + bytes(-len(data) % 8)), 1)
-    return _mixed(sum(_mixed(word + _mixed(place * _STEP)) for place, (word,) in words))
+    return _mixed(sum(_mixed(word + _key(place)) for place, (word,) in words))
+
+
+@lru_cache(256)
+def _key(place: int) -> int:
+    return _mixed(place * _STEP)
 
 
 def _hashes(texts: pl.Series) -> Words:

@@ -75,10 +75,11 @@ class Decoder:
         records = batch.records(self._request)
         columns, causes, widened = [], [records.broken, records.misfits], {}
         shown_twice: Sequence[int] = ()
+        usual = replace(self._style, notation=records.notation)
         for field in self._read:
             raw = self._raw(field, records)
             day_first = self._day_first.get(field.name)
-            style = replace(self._style, notation=records.notation, day_first=day_first)
+            style = usual if day_first is None else replace(usual, day_first=day_first)
             if (from_a_sheet or batch is self._first) and field.type == types.TIMESTAMP:
                 refuse_spreadsheet_days(field.name, raw, style)
             try:

@@ -11,6 +11,7 @@ from tidegate.frozen import frozen
 if TYPE_CHECKING:
     import polars as pl
 
+_FEW_ROWS = 256
 FIRST_CAUSES = 3
 """How many rejected rows, and how many late ones, are described for each input."""
 UNCONFIRMED = "not confirmed"
@@ -85,6 +86,8 @@ class Tally:
 
 def _counted(values: pl.Series) -> dict[str, int]:
     """There are few kinds, and a pass for each is quicker than a query."""
+    if len(values) <= _FEW_ROWS:
+        return Counter(values.to_list())
     counts = {}
     while before := len(values):
         kind, values = values[0], values.filter(values != values.slice(0, 1))

@@ -21,6 +21,8 @@ from tidegate.storage.outbox_notes import OUTBOX_TABLES, Notes
 PARCEL_ROWS = 8192
 _PARCEL_BYTES = 4 << 20
 _WORTH_PACKING = 64
+_MOSTLY_HEADERS = 8 << 10
+_ARROW_START = b"\xff\xff\xff\xff"
 _PARCELS = (
     "SELECT removed, first, last, added, checksum, data "
     "FROM lanes JOIN parcels USING (owner, name) WHERE owner = ? AND name = ? ORDER BY last"
@@ -87,15 +89,12 @@ class Outbox:
         fitting = int(rows.height * _PARCEL_BYTES / max(1, rows.estimated_size()))
         size = min(PARCEL_ROWS, max(1, fitting))
         for parcel in rows.iter_slices(size) if rows.height > size else [rows]:
-            is_large = parcel.height >= _WORTH_PACKING
-            data = parcel.write_ipc_stream(None, compression="lz4" if is_large else "uncompressed")
-            values = (first, first + parcel.height, arrived, zlib.crc32(data.getbuffer()))
-            self.database.rows(
-                "INSERT INTO parcels VALUES (?, ?, ?, ?, ?, ?, ?)", *lane, *values, data.getvalue()
-            )
+            data = _packed(parcel)
+            values = (first, first + parcel.height, arrived, zlib.crc32(data), data)
+            self.database.rows("INSERT INTO parcels VALUES (?, ?, ?, ?, ?, ?, ?)", *lane, *values)
             first += parcel.height
-            if not is_large:
-                self._newest[lane.owner] = data.getvalue(), parcel
+            if parcel.height < _WORTH_PACKING:
+                self._newest[lane.owner] = data, parcel
 
     def head(self, lane: Lane, most: int = PARCEL_ROWS) -> Waiting | None:
         """Return the oldest rows of a lane: at least one if it has any, and all of one shape."""
@@ -191,4 +190,15 @@ class Outbox:
     def _frame(self, checksum: int, data: bytes) -> pl.DataFrame:
         if zlib.crc32(data) != checksum:
             raise disk.damage(self.database.path, "some rows do not match their checksum")
-        return pl.read_ipc_stream(data)
+        return pl.read_ipc_stream(data if data.startswith(_ARROW_START) else zlib.decompress(data))
+
+
+def _packed(rows: pl.DataFrame) -> bytes:
+    """Arrow packs only values. The headers of a few rows would fill a page of the database."""
+    if rows.height >= _WORTH_PACKING:
+        return rows.write_ipc_stream(None, compression="lz4").getvalue()
+    data = rows.write_ipc_stream(None).getvalue()
+    if len(data) > _MOSTLY_HEADERS:
+        return data
+    packer = zlib.compressobj(level=1, wbits=12, memLevel=3)
+    return packer.compress(data) + packer.flush()

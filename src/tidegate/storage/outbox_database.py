@@ -13,7 +13,7 @@ from tidegate.storage import disk
 
 FORMAT = 1
 _PATIENCE = 30.0
-_TIDY_AFTER = 24
+_TIDY_AFTER = 48
 """So many small transactions put about a megabyte in the log."""
 
 
@@ -98,6 +98,8 @@ class Database:
             if self._untidy >= _TIDY_AFTER:
                 self._untidy = 0
                 self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+                # The first write to an emptied log syncs its header, so that is done now too.
+                self.rows(f"PRAGMA user_version = {FORMAT}")
 
     def on_commit(self, call: Callable[[], object]) -> None:
         self._committed.append(call)
@@ -130,6 +132,8 @@ class Database:
         self.rows(self._synchronous)
         self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
         self.rows("PRAGMA wal_autocheckpoint = 4000")
+        # Debian's SQLite would write every delivered parcel a second time, as zeros.
+        self.rows("PRAGMA secure_delete = OFF")
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

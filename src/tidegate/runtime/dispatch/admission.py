@@ -56,8 +56,10 @@ class Admission:
         self._changes.add(first_rows(commands, statuses))
         if queued["reason"].count():
             queued = filtered(queued, queued["reason"].is_null())
-        for device in distinct(queued["device"]):
-            self._couriers[device].add(filtered(queued, queued["device"] == device), arrived)
+        devices = distinct(queued["device"])
+        for device in devices:
+            own = filtered(queued, queued["device"] == device) if devices[1:] else queued
+            self._couriers[device].add(own, arrived)
 
     def _limited(self, commands: pl.DataFrame, limit: RateLimit, arrived: int) -> pl.DataFrame:
         targets = commands["target"][limit.candidates(commands)].unique().to_list()
@@ -73,7 +75,8 @@ class Admission:
 
 def _missed_first(requests: pl.DataFrame) -> pl.DataFrame:
     """After an outage, several schedules catch up at once. The latest must have the last word."""
-    if requests.height == 1 or (requests["kind"] == SCHEDULED).sum() < 2:
+    kinds = requests["kind"]
+    if SCHEDULED not in distinct(kinds) or (kinds == SCHEDULED).sum() < 2:
         return requests
     moment = pl.when(pl.col("kind") == SCHEDULED).then("time")
     return requests.sort(moment, nulls_last=True, maintain_order=True)

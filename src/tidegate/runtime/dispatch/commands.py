@@ -1,7 +1,7 @@
 """Delivering the commands of one device: in order for each target, and never after they expire."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, integers, runs
-from tidegate.columnar.frames import filtered
+from tidegate.columnar.frames import as_column, filtered
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.plan.requests import SCHEDULED
@@ -79,14 +79,13 @@ class CommandCourier(Courier):
         """Queue new commands, in a transaction."""
         expiries = {m: NEVER if life is None else arrived + life for m, life in self._lives.items()}
         deadlines = _by_method(commands, expiries, NEVER)
-        if (
-            is_scheduled := (commands["kind"] == SCHEDULED).to_numpy() & (deadlines != NEVER)
-        ).any():
+        if SCHEDULED in distinct(commands["kind"]):
             # A moment that an outage let pass has aged since then.
+            is_scheduled = (commands["kind"] == SCHEDULED).to_numpy() & (deadlines != NEVER)
             moments = integers(commands["time"].filter(is_scheduled))
             deadlines[is_scheduled] -= np.maximum(arrived - moments, 0)
-        expires = pl.Series("expires", deadlines)
-        again = pl.Series("again", np.zeros(commands.height, np.bool_))
+        expires = as_column(deadlines, "expires")
+        again = as_column(np.zeros(commands.height, np.bool_), "again")
         self.follow_up.queued(commands)
         self._queue(commands.hstack([expires, again]), arrived)
 
@@ -109,9 +108,9 @@ class CommandCourier(Courier):
             error = self.depot.secrets.hidden(str(unavailable))
             self.outage = None if lane.name else error
         done, now = commands.head(len(outcomes.statuses)), self.depot.clock.now()
-        statuses = pl.Series(outcomes.statuses, dtype=pl.String)
-        rows = later_rows(done, now, statuses, pl.Series(outcomes.reasons, dtype=pl.String))
-        rows, is_sent = filtered(rows, ~done["again"]), statuses == SENT
+        statuses = _texts(outcomes.statuses)
+        rows = later_rows(done, now, statuses, _texts(outcomes.reasons))
+        rows, is_sent = filtered(rows, ~done["again"]), statuses == repeated(SENT, done.height)
         self.delivered += int(is_sent.sum())
 
         def settle() -> bool:
@@ -212,6 +211,13 @@ class CommandCourier(Courier):
         return (
             f"it could not be sent in time: {error}" if error else "it waited too long to be sent"
         )
+
+
+def _texts(values: Sequence[str | None]) -> pl.Series:
+    """Mostly all commands have one outcome."""
+    if values and values.count(values[0]) == len(values):
+        return repeated(values[0], len(values))
+    return pl.Series(values, dtype=pl.String)
 
 
 def _by_method(commands: pl.DataFrame, values: Mapping[str, int], default: int) -> Ints:

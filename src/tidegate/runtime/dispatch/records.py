@@ -3,11 +3,12 @@
 import json
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS_SCHEMA
 from tidegate.columnar.digests import digests
-from tidegate.columnar.frames import framed
+from tidegate.columnar.frames import as_column, framed
 from tidegate.plan.polars_types import INSTANT
 
 PENDING, SENT, CONFIRMED, FAILED = "pending", "sent", "confirmed", "failed"
@@ -46,7 +47,7 @@ def later_rows(
 ) -> pl.DataFrame:
     height = commands.height
     changed = {
-        "time": pl.Series([now], dtype=pl.Int64).cast(INSTANT).new_from_index(0, height),
+        "time": as_column(np.full(height, now, np.int64)).cast(INSTANT),
         "status": repeated(status, height),
         "reason": repeated(reason, height),
     }
@@ -92,15 +93,16 @@ def _targets(requests: pl.DataFrame) -> pl.Series:
         selectors = distinct(
             attributes.filter(endings.is_null()) if endings.count() else attributes
         )
-        spelt = pl.Series([_spelt(selector) for selector in selectors], dtype=pl.String)
         if len(selectors) == 1:
-            chosen = spelt.new_from_index(0, requests.height)
+            chosen = repeated(_spelt(selectors[0]), requests.height)
         else:
+            spelt = pl.Series([_spelt(selector) for selector in selectors], dtype=pl.String)
             chosen = attributes.replace_strict(selectors, spelt, default="")
         endings = either(endings, chosen) if endings.count() else chosen
     return requests["device"] + endings
 
 
+@lru_cache(256)
 def _spelt(selector: str) -> str:
     pairs = [
         f"{name}={value if isinstance(value, str) else json.dumps(value)}"

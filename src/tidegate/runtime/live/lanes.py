@@ -71,12 +71,14 @@ class Lane:
     """None for a built-in stream."""
     messages: list[Messages] = field(default_factory=list)
     frames: list[pl.DataFrame] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    """How many messages or rows each of its moves has."""
     arrived: list[int] = field(default_factory=list)
 
     def admit(self) -> tuple[Arrival, Ints, list[int]]:
-        """Return the rows, when each arrived, and how many of them each entry brought."""
-        sizes = [len(each) for each in self.messages or self.frames]
-        arrived = np.repeat(self.arrived, sizes)
+        """Return the rows, when each arrived, and how many of them each move brought."""
+        sizes = self.sizes
+        arrived = np.array(self.arrived).repeat(sizes)
         if self.gate is None or not self.messages:
             return already_admitted(end_to_end(self.frames)), arrived, sizes
         arrival, owners = self.gate.admit(joined(self.messages), arrived)

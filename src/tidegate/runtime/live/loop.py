@@ -17,6 +17,8 @@ from tidegate.storage.entries import Content, Received, Rows
 _COMPANY = 50 * MILLISECOND
 """For how long records of actions and alarms wait for a round that they can share."""
 _LOOK_AROUND = 200 * MILLISECOND
+_RIGHT_OF_WAY = 3 * MILLISECOND
+"""For how long after a round its deliveries have the interpreter to themselves."""
 
 
 class Loop:
@@ -37,7 +39,7 @@ class Loop:
         self.status = Status(committer.core, secrets, clock.now(), real=real)
         self.own_rounds: deque[list[Content]] = deque()
         """Contents that share their round with no message, as those of files must not."""
-        self._told = self._looked = self._asked = clock.now()
+        self._told = self._looked = self._asked = self._committed = clock.now()
         self._put_off = False
         """Whether the outbox may have changes of status that it has not been asked for."""
         self._ticker = Ticker(self._told, can_stall=real)
@@ -49,7 +51,9 @@ class Loop:
     def due(self) -> int:
         """Return when a turn is needed although nothing arrives."""
         due = self._round_due()
-        return min(due, self._asked + _COMPANY) if self._put_off else due
+        if not self._put_off:
+            return due
+        return min(due, max(self._asked + _COMPANY, self._committed + _RIGHT_OF_WAY))
 
     def _round_due(self) -> int:
         patience = self.committer.core.patience
@@ -98,7 +102,10 @@ class Loop:
         records, self._records, self._owing_since = self._records, [], None
         self.committer.commit([*contents, *records], now, haul.stored.values())
         self._commit_own_rounds(now)
-        self._gather_records(now, final=final)
+        if self._real and haul.messages and not final and 0 <= now - self._asked < 2 * _COMPANY:
+            self._put_off, self._committed = True, self._clock.now()
+        else:
+            self._gather_records(now, final=final)
         return True
 
     @property

@@ -31,12 +31,15 @@ class Passage:
 
     def add_messages(self, gate: Gate, messages: Messages, arrived: int) -> None:
         key = (gate, messages.partition, messages.header)
-        lane = self._lane(key, gate.binding.feed, messages.partition, gate, arrived)
+        lane = self._lane(key, gate.binding.feed, messages.partition, gate)
         lane.messages.append(messages)
+        self._add_move(lane, len(messages), arrived)
         self.size += len(messages)
 
     def add_rows(self, feed: str, gate: Gate | None, rows: pl.DataFrame, arrived: int) -> None:
-        self._lane(feed, feed, "", gate, arrived).frames.append(rows)
+        lane = self._lane(feed, feed, "", gate)
+        lane.frames.append(rows)
+        self._add_move(lane, rows.height, arrived)
 
     def add_tick(self, silence: int, arrived: int) -> None:
         self.has_tick = True
@@ -75,12 +78,17 @@ class Passage:
                 failed.append(rows.with_columns(input=pl.lit(lane.feed), reason=failures.reasons))
         return failed
 
-    def _lane(
-        self, key: Hashable, feed: str, partition: str, gate: Gate | None, arrived: int
-    ) -> Lane:
+    def _lane(self, key: Hashable, feed: str, partition: str, gate: Gate | None) -> Lane:
         if (lane := self._lanes.get(key)) is None:
             lane = self._lanes[key] = Lane(f"lane {len(self._lanes)}", feed, partition, gate)
-        self._moves.append((lane, (len(lane.arrived),)))
+        return lane
+
+    def _add_move(self, lane: Lane, size: int, arrived: int) -> None:
+        """Entries that arrived together, with nothing between them, are taken in one move."""
+        if self._moves and self._moves[-1][0] is lane and lane.arrived[-1] == arrived:
+            lane.sizes[-1] += size
+            return
+        self._moves.append((lane, (len(lane.sizes),)))
+        lane.sizes.append(size)
         lane.arrived.append(arrived)
         self.arrived = arrived
-        return lane
