@@ -57,8 +57,8 @@ class Topic:
         return list(dict(self.received).values())
 
 
-def install(monkeypatch):
-    topics = defaultdict(Topic)
+def install(monkeypatch, topics=None):
+    topics = topics or defaultdict(Topic)
     connector = LiveConnector(
         InputSettings,
         lambda settings, site: topics[settings.url.removeprefix("fake://")],
