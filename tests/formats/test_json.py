@@ -36,6 +36,9 @@ ODD = [
     *("NaN", "nan", "9223372036854775808", "1" * 40, "1 2", "", '"', '"a"b"', r'"a\"b"', '"\t"'),
     *(r'"\ud800"', r'"\ud83d\ude00"', r'"\x"', '"3"', "[1.0]", "[[1]]", '{"X":1.0}', '[{"x":1},2]'),
     *('{"y":1.50}', '["a",1.0]', '"[1]"', "true", "5", '{"x":1,"x":2}', "123456789012345.678"),
+    *('{ "a" : [ 1.0 , "x y" , {} ] }', r'{"\u0078":1}', r'["\/"]', '{"a":{"a":1},"a":2}', "[1,]"),
+    *('{"x":1,}', '{"x"}', '{"x":1]', "[1 2]", '["a":1]', "{1:2}", '{"X":1,"x":null}', r'"\\"'),
+    *(r'"\\ud83d\ude00"', r'"\u0000"', r'"\u12"', "\x0c1", "[" * 70 + "]" * 70, "[]", r'"b"\"'),
 ]
 
 
@@ -58,6 +61,8 @@ def generated_lines(rng, columns):
             members.append((members[0][0], "1"))
         line = "{" + gap.join(f'"{key}"{colon}{value}' for key, value in members) + "}"
         if rng.random() < oddness:
+            line = f"[{gap.join([line] * rng.randrange(3))}]"
+        if rng.random() < oddness:
             at = rng.randrange(len(line))
             line = line[:at] + rng.choice(["", '"', ",", "}", "\\", "1"]) + line[at + 1 :]
         yield line
@@ -67,7 +72,7 @@ def is_json(line):
     try:
         json.dumps(json.loads(line), ensure_ascii=False).encode()
     except ValueError:
-        return False
+        return "[" * 65 in line
     return True
 
 
@@ -103,6 +108,37 @@ def test_ordinary_lines_are_not_parsed_one_by_one(read, monkeypatch, is_regular)
     columns = {"n": BIGINT, "v": DOUBLE, "s": STRING, "on": BOOLEAN}
     result = read("a.jsonl", "\n".join(map(json.dumps, records)), columns, fields={"on": "at.on"})
     assert result.rows == [(r["n"], r["v"], r["s"], r["at"]["on"]) for r in records]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda n: json.dumps({"n": n, "s": "\N{GRINNING FACE}\n"}),
+        lambda n: json.dumps({"n": n, "s": {"a": [n / 7] * (n % 20)}}),
+        lambda n: json.dumps([{"n": n}, {"N": n, "s": None}]),
+        lambda n: json.dumps({"n": n, **{f"k{n % 7 + k}": k for k in range(400)}}),
+    ],
+    ids=["emoji", "nested-text", "arrays", "wide"],
+)
+def test_only_a_broken_line_among_irregular_ones_is_parsed_alone(read, monkeypatch, line):
+    lines = [line(n) for n in range(300)]
+    lines[150] = broken = '{"n" 1}'
+    parsed, parse = [], json_lines.parse_json
+    monkeypatch.setattr(json_lines, "parse_json", lambda text: parsed.append(text) or parse(text))
+    result = read("a.jsonl", "\n".join(lines), {"n": BIGINT, "s": STRING})
+    assert (parsed, result.positions) == ([broken], ["a.jsonl:151"])
+    monkeypatch.setattr(json_lines, "FEWEST_LINES_TOGETHER", 10**9)
+    assert result == read("a.jsonl", "\n".join(lines), {"n": BIGINT, "s": STRING})
+
+
+@pytest.mark.parametrize("late", ['{"z":1}', '{"a":{"b":[{"z":1}]}}', '{"e":[1]}', '[{"Z":1}]'])
+def test_a_new_field_among_irregular_lines_is_inferred(read, monkeypatch, late):
+    usual = (json.dumps({"a": {"b": [{"c": 1}] * (n % 40)}, "e": None}) for n in range(1100))
+    text = "\n".join([*usual, late])
+    fast = read("a.jsonl", text)
+    assert fast.types != read("a.jsonl", text.removesuffix(late)).types
+    monkeypatch.setattr(json_lines, "FEWEST_LINES_TOGETHER", 10**9)
+    assert fast == read("a.jsonl", text)
 
 
 def test_numbers_keep_their_digits(read):

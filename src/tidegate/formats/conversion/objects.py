@@ -25,6 +25,9 @@ class MisfitError(ValueError):
     """A value is not the array or the object that its column holds."""
 
 
+BARE_VALUE = (
+    r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)$"
+)
 _DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=Number)
 _NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]+')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -107,13 +110,18 @@ def json_text(value: object) -> str:
     match value:
         case Number():
             return value
+        case str():
+            return _ENCODER.encode(value)
         case Mapping():
             members = (f"{json_text(str(key))}:{json_text(item)}" for key, item in value.items())
             return "{" + ",".join(members) + "}"
         case list() | tuple():
             return "[" + ",".join(map(json_text, value)) + "]"
         case _:
-            return json.dumps(value, ensure_ascii=False, default=scalar_text)
+            return _ENCODER.encode(value)
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=scalar_text)
 
 
 def _fitted(value: object, type_: DataType) -> object:

@@ -1,152 +1,137 @@
-"""The general path: lines of any shape, parsed together by Polars.
+"""The general path: lines of any shape, whose values are picked from an outline of them all.
 
-Polars fails a whole batch for one bad line, matches keys by their exact spelling, and passes
-numbers through a float. So patterns first set aside each line on which it might differ from the
-object reader.
+It reads what is plain. A line that has a misfit, a new field or an ambiguous key is doubted, and so
+left to the object reader.
 """
 
-import re
-from collections.abc import Iterator
-from functools import reduce
-from itertools import chain
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import offsets, owners, runs
 from tidegate.formats.blocks import Block, Indexes
-from tidegate.formats.conversion.columns import field_of
-from tidegate.formats.conversion.objects import text_dtype
-from tidegate.formats.limits import MAX_NESTING
+from tidegate.formats.json.outline import ABSENT, Kind, Outline
+from tidegate.formats.json.senml import PROOFS
 from tidegate.formats.records import Request, Source
+from tidegate.formats.series import lists_of, only_where, structs_of
 from tidegate.plan import types
-from tidegate.plan.types import ArrayType, DataType, Schema, StructType
-
-_MAX_KEYS = 200
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_EARLIER_ITEMS = rf'\[\s*(?:(?:{_STRING}|[^"\[\]{{,]*)\s*,\s*)*'
-_NOT_AN_OBJECT = r"^\s*[^\s{]|[^\s}]\s*$|^\s*$"
-_UNUSUAL_VALUES = r"\\u[dD][89a-fA-F]|[:,\[]\s*(?:NaN|-?Infinity)"
+from tidegate.plan.types import ArrayType, DataType, StructType
 
 
 def read_bulk(
     block: Block, starts: Indexes, ends: Indexes, request: Request
-) -> tuple[Indexes, dict[Source, pl.Series]] | None:
-    """Return which of these lines were read and their values, or None if none could be."""
-    wanted = _wanted(request)
-    if wanted is None:
-        return None
-    wanted = _respelt(wanted, block)
-    lines = block.strings(starts, ends)
-    trusted = ~lines.str.contains("|".join(_doubts(wanted, request)))
-    trusted &= ~lines.str.contains(rf"^(?:[^\[{{]*[\[{{]){{{MAX_NESTING + 1}}}")
+) -> tuple[Indexes, dict[Source, pl.Series]]:
+    """Return which of these lines each record that was read is from, and the records' values."""
+    outline = Outline(block.strings(starts, ends))
+    records = _records(outline)
     if not request.declared:
-        trusted &= _has_only_known_keys(lines, request)
-    if not trusted.any():
-        return None
-    try:
-        rows = pl.read_ndjson(
-            lines.filter(trusted).str.join("\n").cast(pl.Binary).item(),
-            schema={field.name: text_dtype(field.type) for field in wanted.fields},
-        ).to_struct()
-    except pl.exceptions.PolarsError:
-        return None
-    values = {source: reduce(field_of, source.steps, rows) for source in request.sources}
-    return np.flatnonzero(trusted.to_numpy()), values
+        records.doubt_surprises(StructType(request.schema), request.mapped_paths)
+    values = {source: records.at(source).column(source.type) for source in request.sources}
+    lines = outline.lines_of(records.values)
+    if (doubted := outline.doubted[lines]).any():
+        trusted = pl.Series(~doubted)
+        values = {source: column.filter(trusted) for source, column in values.items()}
+    return lines[~doubted], values
 
 
-def _wanted(request: Request) -> StructType | None:
-    """Return the sources as one nested type, if Polars can read them that way."""
-    tree: dict[str, object] = {}
-    for source in request.sources:
-        branch = tree
-        for step in source.steps[:-1]:
-            below = branch.setdefault(step, {})
-            if not isinstance(below, dict):
-                return None
-            branch = below
-        if branch.setdefault(source.steps[-1], source.type) != source.type:
-            return None
-    wanted = _struct(tree)
-    keys = list(_keys(wanted))
-    is_plain = all(
-        re.fullmatch(r'[^"\\/]+', name) and not name.isdecimal() and not _is_matrix(type_)
-        for name, type_ in keys
-    )
-    is_distinct = len({step.casefold() for step in tree}) == len(tree)
-    return wanted if is_plain and is_distinct and 0 < len(keys) <= _MAX_KEYS else None
+def _records(outline: Outline) -> "_Place":
+    """A line is an object, or an array of them."""
+    lines = _Place(outline, outline.outermost())
+    items, _ = lines.items
+    outline.doubt(items.values[items.kinds != Kind.OBJECT])
+    for label in PROOFS:
+        items.member(label).doubt()
+    objects = [each.values[each.kinds == Kind.OBJECT] for each in (lines, items)]
+    return _Place(outline, np.sort(np.concatenate(objects)))
 
 
-def _struct(tree: dict[str, object]) -> StructType:
-    return StructType(
-        Schema.of(
-            (name, below if isinstance(below, DataType) else _struct(below))  # type: ignore[arg-type]
-            for name, below in tree.items()
-        )
-    )
+class _Place:
+    """What each of some rows has at one place: a value of the outline, or `ABSENT`."""
 
+    def __init__(self, outline: Outline, values: Indexes) -> None:
+        self._outline, self.values = outline, values
+        self.kinds = outline.kinds.take(values)
+        self._below: dict[str, _Place] = {}
 
-def _is_matrix(type_: DataType) -> bool:
-    return isinstance(type_, ArrayType) and isinstance(type_.element, ArrayType)
+    def doubt(self) -> None:
+        self._outline.doubt(self.values[self.values != ABSENT])
 
+    def at(self, source: Source) -> "_Place":
+        whole = self.member(source.path)
+        if source.steps == (source.path,):
+            return whole
+        nested = reduce(_Place.member, source.steps, self)
+        is_null = self._outline.are_null(whole.values)
+        return _Place(self._outline, np.where(is_null, nested.values, whole.values))
 
-def _keys(type_: DataType) -> Iterator[tuple[str, DataType]]:
-    if isinstance(type_, ArrayType):
-        yield from _keys(type_.element)
-    elif isinstance(type_, StructType):
-        for field in type_.fields:
-            yield field.name, field.type
-            yield from _keys(field.type)
+    def member(self, step: str) -> "_Place":
+        if step not in self._below:
+            found = np.full(len(self.values), ABSENT)
+            spellings = self._members.get(step.casefold(), {})
+            for key in sorted(spellings, key=step.__eq__):
+                rows, values = spellings[key]
+                if key != step:
+                    self._outline.doubt(values[found[rows] != ABSENT])
+                found[rows] = values
+            if step.isdecimal():
+                items, counts = self.items
+                rows = np.flatnonzero(counts > (index := min(int(step), len(items.values))))
+                found[rows] = items.values[offsets(counts)[rows] + index]
+            self._below[step] = _Place(self._outline, found)
+        return self._below[step]
 
+    @cached_property
+    def items(self) -> tuple["_Place", Indexes]:
+        """The elements of the arrays, and how many each row has."""
+        values, counts = self._children(Kind.ARRAY)
+        return _Place(self._outline, values), counts
 
-def _respelt(wanted: StructType, block: Block) -> StructType:
-    """Spell the outermost keys as the start of the block does."""
-    sample = block.data[: 1 << 14].decode(errors="replace")
-    fields = []
-    for field in wanted.fields:
-        found = re.search(rf'"({re.escape(field.name)})"\s*:', sample, re.IGNORECASE)
-        fields.append(
-            (found[1] if found and f'"{field.name}"' not in sample else field.name, field.type)
-        )
-    return StructType(Schema.of(fields))
+    def column(self, type_: DataType) -> pl.Series:
+        present = ~self._outline.are_null(self.values)
+        if not isinstance(type_, ArrayType | StructType):
+            texts = self._outline.texts(self.values, kept=type_ == types.STRING)
+            return texts if present.all() else only_where(pl.Series(present), texts)
+        fits = self.kinds == (Kind.ARRAY if isinstance(type_, ArrayType) else Kind.OBJECT)
+        self._outline.doubt(self.values[present & ~fits])
+        if isinstance(type_, ArrayType):
+            items, counts = self.items
+            lengths = only_where(pl.Series(fits), pl.Series(counts))
+            return lists_of(items.column(type_.element), lengths)
+        fields = [self.member(f.name).column(f.type).alias(f.name) for f in type_.fields]
+        return structs_of(fields, pl.Series(fits))
 
+    def doubt_surprises(self, type_: DataType, mapped: frozenset[str] = frozenset()) -> None:
+        if isinstance(type_, ArrayType):
+            self.items[0].doubt_surprises(type_.element)
+        elif type_ == types.NULL:
+            self._outline.doubt(self.values[self.kinds >= Kind.OBJECT])
+        elif isinstance(type_, StructType):
+            for folded, spellings in self._members.items():
+                for key, (_, values) in spellings.items():
+                    if field := type_.fields.find(key):
+                        self.member(key).doubt_surprises(field.type)
+                    elif folded not in mapped:
+                        self._outline.doubt(values)
 
-def _doubts(wanted: StructType, request: Request) -> Iterator[str]:
-    yield _NOT_AN_OBJECT
-    yield _UNUSUAL_VALUES
-    yield r'\\u[^"]*"\s*:'
-    for source in request.sources:
-        if source.steps != (source.path,):
-            yield f'"(?i:{pl.escape_regex(source.path)})"'
-    for field in wanted.fields:
-        yield rf'"{pl.escape_regex(field.name)}"\s*:.*"{pl.escape_regex(field.name)}"\s*:'
-    for name, type_ in _keys(wanted):
-        yield from (rf'"{other}"\s*:' for other in _other_spellings(name))
-        yield rf'"{pl.escape_regex(name)}"\s*:\s*(?:{_doubtful_value(type_)})'
+    def _children(self, kind: Kind) -> tuple[Indexes, Indexes]:
+        rows, counts = np.flatnonzero(self.kinds == kind), np.zeros_like(self.values)
+        values = rows
+        if len(rows):
+            values, counts[rows] = self._outline.children(self.values[rows])
+        return values, counts
 
-
-def _other_spellings(name: str) -> Iterator[str]:
-    for index, letter in enumerate(name):
-        if letter.swapcase() != letter:
-            same, rest = pl.escape_regex(name[:index]), pl.escape_regex(name[index + 1 :])
-            yield f"{same}{letter.swapcase()}(?i:{rest})"
-
-
-def _doubtful_value(type_: DataType) -> str:
-    match type_:
-        case ArrayType(element):
-            item = r"[^\s{n\]]" if isinstance(element, StructType) else _doubtful_value(element)
-            return rf"[^\s\[n]|{_EARLIER_ITEMS}(?:{item})"
-        case StructType():
-            return r"[^\s{n]"
-        case types.DOUBLE:
-            return r"[\[{]"
-        case types.STRING | types.NULL | types.BOOLEAN:
-            return r"[\[{]|-0|-?[0-9]+[.eE]|-?[0-9]{19}"
-        case _:
-            return r"[\[{]|-?[0-9.]+[eE]|-?[0-9.]{20}|-?[0-9]{1,19}\.[0-9]{6}"
-
-
-def _has_only_known_keys(lines: pl.Series, request: Request) -> pl.Series:
-    names = chain(request.mapped_paths, (name for name, _ in _keys(StructType(request.schema))))
-    known = "|".join(pl.escape_regex(name) for name in list(names)[:_MAX_KEYS])
-    return lines.str.contains(rf'^(?:[^":]|"(?i:{known})"\s*:|{_STRING})*$')
+    @cached_property
+    def _members(self) -> dict[str, dict[str, tuple[Indexes, Indexes]]]:
+        """For each spelling of each key, the rows that have it and their values."""
+        values, counts = self._children(Kind.OBJECT)
+        keys = self._outline.keys(values)
+        distinct = keys.unique()
+        numbers = keys.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        order = np.argsort(numbers, kind="stable")
+        cuts = runs(numbers.take(order))[0][1:]
+        by_key = (np.split(each.take(order), cuts) for each in (owners(counts), values))
+        members: dict[str, dict[str, tuple[Indexes, Indexes]]] = {}
+        for key, rows, found in zip(distinct, *by_key, strict=False):
+            members.setdefault(key.casefold(), {})[key] = rows, found
+        return members

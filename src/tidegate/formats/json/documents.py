@@ -9,6 +9,7 @@ import numpy as np
 
 from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes, Indexes, Mask, Piece
 from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.json.outline import carried, without_escapes
 from tidegate.formats.limits import (
     MAX_NESTING,
     MAX_RECORD_BYTES,
@@ -85,7 +86,7 @@ def _split(block: Block, depth: int, level: int, fresh_start: bytes | None) -> _
         for back, byte in enumerate(reversed(fresh_start)):
             found = np.flatnonzero(restarts)
             restarts[found] = block.bytes.take(marks[found] - back, mode="clip") == byte
-        after -= _carried(restarts, after - level - 1)
+        after -= carried(restarts, after - level - 1)
     at_end = _State(int(after[-1]) if len(after) else depth, open_string)
     if at_end.depth > MAX_NESTING * _FAR:
         raise unreadable("too-deep", f"{block.name}: {TOO_DEEP}")
@@ -115,16 +116,13 @@ def _after_spaces(block: Block, positions: Indexes) -> Indexes:
 
 def _structure(block: Block) -> tuple[Indexes, bytes]:
     """Return the positions of the brackets and commas outside strings, and the string left open."""
-    unescaped = block
-    if b"\\" in block.data:
-        blanked = block.data[START:-START].replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        unescaped = Block([blanked], block.name, 0, 0)
+    unescaped = without_escapes(block)
     marks = unescaped.find(_is_mark)
     kinds = unescaped.bytes.take(marks)
     is_quote, is_newline = kinds == QUOTE, kinds == NEWLINE
     quotes = np.cumsum(is_quote)
     # No string spans lines, so a stray quote harms only its own.
-    quoted = (quotes - _carried(is_newline, quotes)) & 1
+    quoted = (quotes - carried(is_newline, quotes)) & 1
     outside: Mask = (quoted == 0) & ~is_quote & ~is_newline
     escape = b"\\" if unescaped.data[-START - 1] == ord("\\") else b""
     return marks[outside], b'"' + escape if quoted[-1:].any() else b""
@@ -135,12 +133,6 @@ def _is_mark(part: Bytes) -> Mask:
     brackets = (folded == ord("{")) | (folded == ord("}"))
     marks: Mask = brackets | (part == ord(",")) | (part == QUOTE) | (part == NEWLINE)
     return marks
-
-
-def _carried(flags: Mask, values: Indexes) -> Indexes:
-    """Return, for each place, the value at the latest flag, or 0 before the first."""
-    carried: Indexes = np.append(0, values[flags]).take(np.cumsum(flags))
-    return carried
 
 
 def _as_lines(block: Block, starts: Indexes, ends: Indexes, is_senml: bool) -> JsonBatch:

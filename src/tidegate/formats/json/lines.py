@@ -88,9 +88,7 @@ class JsonBatch:
         def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
             return of_lines(rows[np.asarray(indexes, np.int64)])
 
-        starts = (
-            lines.starts if len(rows) == len(lines) and not parsed.lines else lines.starts[rows]
-        )
+        starts = lines.starts.take(rows)
         return Records(
             len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
         )
@@ -139,10 +137,9 @@ def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Indexes
         unread[rows] = False
     rows = np.flatnonzero(unread & ~lines.undecodable)
     if len(rows) >= FEWEST_LINES_TOGETHER:
-        bulk = read_bulk(lines.block, lines.starts[rows], lines.ends[rows], request)
-        if bulk:
-            parts.append((rows[bulk[0]], bulk[1]))
-            unread[parts[-1][0]] = False
+        read, values = read_bulk(lines.block, lines.starts[rows], lines.ends[rows], request)
+        parts.append((rows[read], values))
+        unread[rows[read]] = False
     return parts, np.flatnonzero(unread)
 
 

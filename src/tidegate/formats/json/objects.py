@@ -1,5 +1,6 @@
 """The reader of last resort, and the definition of the others: one parsed object at a time."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -23,9 +24,14 @@ class Picked:
 
 def pick(records: Sequence[Record], request: Request) -> Picked:
     values, misfits = {}, dict[int, str]()
+    keys = set[object]().union(*records)
+    spellings = Counter(str(key).casefold() for key in keys)
     for source in request.sources:
         path = source.path
-        found = [record[path] if path in record else value_at(record, source) for record in records]
+        if source.steps == (path,) and spellings[path.casefold()] == (path in keys):
+            found = [record.get(path) for record in records]
+        else:
+            found = [each[path] if path in each else value_at(each, source) for each in records]
         values[source], problems = text_column(found, source.type)
         misfits |= {index: f"`{path}`: {problem}" for index, problem in problems.items()}
     surprises = [record for record in records if is_surprise(record, request)]

@@ -17,6 +17,7 @@ LONG_NAMES = {
     "s": "sum",
 }
 
+PROOFS = ("bn", "bt")
 _BASES = ("bn", "bt", "bu", "bv", "bs")
 _FIRST_ABSOLUTE_TIME = 2**28
 
@@ -24,7 +25,7 @@ _FIRST_ABSOLUTE_TIME = 2**28
 def is_pack(items: list[object]) -> bool:
     """A base name or base time, beside nothing but SenML's labels, is taken as proof."""
     first = items[0] if items else None
-    if not isinstance(first, dict) or not first.keys() & {"bn", "bt"}:
+    if not isinstance(first, dict) or first.keys().isdisjoint(PROOFS):
         return False
     return first.keys() <= {*LONG_NAMES, *_BASES, "bver", "ut"}
 

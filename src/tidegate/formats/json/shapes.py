@@ -15,7 +15,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.formats.blocks import QUOTE, START, Block, Bytes, Heads, Indexes, Mask
-from tidegate.formats.conversion.objects import MisfitError, Number, member, parse_json, text_dtype
+from tidegate.formats.conversion.objects import (
+    BARE_VALUE,
+    MisfitError,
+    Number,
+    member,
+    parse_json,
+    text_dtype,
+)
 from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.records import Request, Source
 from tidegate.formats.series import lists_of, nulls, only_where
@@ -35,7 +42,6 @@ _SUITED: dict[DataType, pl.DataType] = {
 }
 _MARK = re.compile(rb"[,\x00-\x1f]")
 _KEY_OR_VALUE = re.compile(rb'"[^"]*"\s*:|("[^"]*"|[^\s"\[\]{},]+)')
-_BARE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)$"
 
 
 Slots = int | list["Slots"] | None
@@ -196,7 +202,7 @@ def _any_values(
         return text, quoted, quoted
     if not has_strings and len(text) < _WORTH_A_QUERY and _are_numbers(block, starts, ends, text):
         return text, ~quoted, quoted
-    are_values = quoted | text.str.contains(_BARE).to_numpy()
+    are_values = quoted | text.str.contains(BARE_VALUE).to_numpy()
     is_null = (text == "null").to_numpy() & ~quoted
     if is_null.any():
         text = only_where(pl.Series(~is_null), text)

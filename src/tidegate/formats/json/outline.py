@@ -1,0 +1,235 @@
+"""The structure of many lines of JSON, found for all of them at once.
+
+Polars' parser fails a whole batch for one bad line, and passes numbers through a float. Here each
+line is proved to be JSON by itself, and a value is only ever a span of the text.
+"""
+
+from enum import IntEnum
+from functools import cache, cached_property
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from tidegate.columnar.arrays import ranges, stable_order
+from tidegate.formats.blocks import START, Block, Bytes, Indexes, Mask
+from tidegate.formats.conversion.objects import BARE_VALUE
+from tidegate.formats.limits import MAX_NESTING
+
+ABSENT = -1
+"""The end of a blank last line, which is no value and holds none."""
+
+
+class Kind(IntEnum):
+    NOTHING = 0
+    STRING = 1
+    BARE = 2
+    OBJECT = 3
+    ARRAY = 4
+
+
+_MARKS = "{[}],:\n"
+_OBJECT, _ARRAY, _OBJECT_END, _ARRAY_END, _COMMA, _COLON, _LINE_END = range(len(_MARKS))
+_QUOTE, _CONTROL, _OTHER = range(len(_MARKS), len(_MARKS) + 3)
+_CODES = bytes(
+    f'{_MARKS}"'.index(c) if c in f'{_MARKS}"' else _CONTROL if c < " " else _OTHER
+    for c in map(chr, range(256))
+)
+_DEEPER = np.array([1, 1, -1, -1, 0, 0, 0])
+_IS_SPACE = np.isin(np.arange(256), list(b" \t\r"))
+_MOST_SPACES = 256
+_ESCAPES_ARE_VALID = (
+    r'^(?:[^\\]|\\["\\/bfnrt]|\\u(?i-u:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2})'
+    r"|\\u(?i-u:d[89ab][0-9a-f]{2})\\u(?i-u:d[c-f][0-9a-f]{2}))*$"
+)
+
+
+class Outline:
+    """Numbers the marks: brackets, commas, colons and line ends that lie outside strings.
+
+    A value has the number of its opening bracket, or else of the mark after it.
+    """
+
+    def __init__(self, lines: pl.Series) -> None:
+        self._block = Block([lines.str.join("\n").cast(pl.Binary).item(), b"\n\n"], "", 1, 0)
+        self.doubted = np.zeros(len(lines) + 1, np.bool_)
+        """The lines that must be parsed one by one."""
+        self._has_escapes = b"\\" in self._block.data
+        if self._has_escapes:
+            self.doubted[:-1] = ~lines.str.contains(_ESCAPES_ARE_VALID).to_numpy()
+        text = without_escapes(self._block)
+        self._places, self._codes, quotes = self._find_marks(text)
+        self._starts, self._ends = self._gaps()
+        self.kinds = self._scalar_kinds(text, quotes)
+        self._holders = self._nest()
+        self._check_grammar()
+        self.kinds[self._codes == _OBJECT] = Kind.OBJECT
+        self.kinds[self._codes == _ARRAY] = Kind.ARRAY
+
+    def outermost(self) -> Indexes:
+        """Return the object or array of each line that is not in doubt."""
+        return np.append(0, self._line_ends[:-1] + 1)[~self.doubted]
+
+    def lines_of(self, values: Indexes) -> Indexes:
+        return np.searchsorted(self._line_ends, values)
+
+    def doubt(self, values: Indexes) -> None:
+        self.doubted[self.lines_of(values)] = True
+
+    def children(self, values: Indexes) -> tuple[Indexes, Indexes]:
+        """Return what these objects or arrays hold, and how many values each."""
+        held, holders = self._by_holder
+        firsts = np.searchsorted(holders, values)
+        counts = np.searchsorted(holders, values, "right") - firsts
+        return held.take(ranges(firsts, counts)), counts
+
+    def keys(self, members: Indexes) -> pl.Series:
+        return self.texts(members - 1)
+
+    def are_null(self, values: Indexes) -> Mask:
+        kinds, firsts = self.kinds.take(values), self._block.bytes.take(self._starts.take(values))
+        null: Mask = (kinds == Kind.NOTHING) | ((kinds == Kind.BARE) & (firsts == ord("n")))
+        return null
+
+    def texts(self, values: Indexes, *, kept: bool = False) -> pl.Series:
+        """Return what each string says, and any other value as JSON."""
+        kinds = self.kinds.take(values)
+        quoted = kinds == Kind.STRING
+        starts, ends = self._starts.take(values), self._ends.take(values)
+        texts = self._block.strings(starts + quoted, ends - quoted, kept=kept)
+        if self._has_escapes:
+            rows = np.flatnonzero(texts.str.contains("\\", literal=True).to_numpy())
+            if len(rows):
+                written = self._block.strings(starts[rows], ends[rows])
+                texts = texts.scatter(rows, written.str.json_decode(pl.String))
+        if len(rows := np.flatnonzero(kinds >= Kind.OBJECT)):
+            texts = texts.scatter(rows, self._as_json(values[rows]))
+        return texts
+
+    def _find_marks(self, text: Block) -> tuple[Indexes, Bytes, Indexes]:
+        """Return their places, their codes, and the count of quotes before each since the last."""
+        all_codes = np.frombuffer(text.data.translate(_CODES), np.uint8)
+        places = np.flatnonzero(all_codes != _OTHER)
+        codes = all_codes.take(places)
+        is_quote, line_ends = codes == _QUOTE, np.flatnonzero(codes == _LINE_END)
+        quotes = np.cumsum(is_quote, dtype=np.uint32)
+        # No string spans lines, so a stray quote harms only its own.
+        if (unclosed := np.diff(quotes[line_ends], prepend=0) % 2 == 1).any():
+            self.doubted |= unclosed
+            is_quote[line_ends[unclosed]] = True
+            quotes = np.cumsum(is_quote, dtype=np.uint32)
+        quoted = (quotes & 1).astype(np.bool_)
+        self.doubted[line_ends.searchsorted(np.flatnonzero(quoted & (codes == _CONTROL)))] = True
+        marks = np.flatnonzero(~quoted & (codes < _QUOTE))
+        return places.take(marks), codes.take(marks), np.diff(quotes.take(marks), prepend=0)
+
+    @cached_property
+    def _line_ends(self) -> Indexes:
+        return np.flatnonzero(self._codes == _LINE_END)
+
+    def _gaps(self) -> tuple[Indexes, Indexes]:
+        """Return the span of the text before each mark, without the spaces around it."""
+        starts, ends = np.append(START, self._places[:-1] + 1), self._places.copy()
+        for edges, outwards, inwards in ((starts, 0, 1), (ends, -1, -1)):
+            moving = np.flatnonzero(self._block.bytes.take(edges + outwards) <= ord(" "))
+            for _ in range(_MOST_SPACES):
+                at = edges.take(moving) + outwards
+                is_left = starts.take(moving) < ends.take(moving)
+                if not len(moving := moving[_IS_SPACE.take(self._block.bytes.take(at)) & is_left]):
+                    break
+                edges[moving] += inwards
+        return starts, ends
+
+    def _scalar_kinds(self, text: Block, quotes: Indexes) -> Bytes:
+        at = text.bytes.take
+        quoted = (quotes == 2) & (at(self._starts) == ord('"')) & (at(self._ends - 1) == ord('"'))
+        bare = np.flatnonzero((self._starts < self._ends) & ~quoted)
+        texts = self._block.strings(self._starts.take(bare), self._ends.take(bare))
+        self.doubt(bare[~texts.str.contains(BARE_VALUE).to_numpy()])
+        kinds = quoted.astype(np.uint8)
+        kinds[bare] = Kind.BARE
+        return kinds
+
+    def _nest(self) -> Indexes:
+        """Return the bracket that is open just before each mark."""
+        turns = np.flatnonzero((self._codes < _COMMA) | (self._codes == _LINE_END))
+        codes = self._codes.take(turns)
+        depths = np.cumsum(_DEEPER.take(codes))
+        depths -= carried(codes == _LINE_END, depths)
+        self.doubt(turns[depths > MAX_NESTING])
+        # Of the brackets that lead to one depth, the latest opening one is the one that is open.
+        order = np.argsort(depths.clip(0, MAX_NESTING).astype(np.uint8), kind="stable")
+        opened = np.empty_like(turns)
+        opened[order] = carried(codes.take(order) <= _ARRAY, turns.take(order))
+        opened[depths <= 0] = ABSENT
+        return np.repeat(np.append(ABSENT, opened[:-1]), np.diff(turns, prepend=-1))
+
+    def _check_grammar(self) -> None:
+        cases = np.roll(self._codes, 1).astype(np.uint16)
+        for digit in (self.kinds, self._codes, self._codes.take(self._holders)):
+            cases = cases * len(_MARKS) + digit
+        self.doubt(np.flatnonzero(~_grammar().take(cases)))
+
+    @cached_property
+    def _by_holder(self) -> tuple[Indexes, Indexes]:
+        is_value = (self.kinds != Kind.NOTHING) & (self._codes != _COLON)
+        values = np.flatnonzero(is_value & (self._holders != ABSENT))
+        values = values.take(stable_order(self._holders.take(values)))
+        return values, self._holders.take(values)
+
+    def _as_json(self, values: Indexes) -> pl.Series:
+        """Doubt those that a parse would respell, for an escape or a repeated key."""
+        block, places, closings = self._compact
+        lasts = closings.take(values)
+        texts = block.strings(places.take(values), places.take(lasts) + 1, kept=True)
+        self.doubt(values[texts.str.contains(r"\\[u/]").to_numpy()])
+        inside = ranges(values, lasts - values)
+        colons = inside[self._codes.take(inside) == _COLON]
+        members = self.texts(colons).hash().to_numpy().view(np.int64) + self._holders.take(colons)
+        self.doubt(colons[pl.Series(members).is_duplicated().to_numpy()])
+        return texts
+
+    @cached_property
+    def _compact(self) -> tuple[Block, Indexes, Indexes]:
+        """The text with no spaces between tokens, the marks' places in it, and where values end."""
+        lengths = self._ends - self._starts
+        spans = np.column_stack([self._starts, lengths, self._places, np.ones_like(lengths)])
+        block, places = self._block, np.cumsum(lengths + 1) + (START - 1)
+        if places[-1] < self._places[-1]:
+            kept = block.bytes.take(ranges(spans[:, ::2].ravel(), spans[:, 1::2].ravel()))
+            block = Block([kept.data], "", 1, 0)
+        closings = np.zeros_like(places)
+        found = np.flatnonzero((self._codes == _OBJECT_END) | (self._codes == _ARRAY_END))
+        closings[self._holders.take(found)] = found
+        return block, places, closings
+
+
+def without_escapes(block: Block) -> Block:
+    """Blank the escapes that could hide the end of a string."""
+    if b"\\" not in block.data:
+        return block
+    blanked = block.data[START:-START].replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    return Block([blanked], block.name, 0, 0)
+
+
+def carried(flags: Mask, values: Indexes) -> Indexes:
+    """Return, for each place, the value at the latest flag, or 0 before the first."""
+    latest: Indexes = np.append(0, values[flags]).take(np.cumsum(flags))
+    return latest
+
+
+@cache
+def _grammar() -> Mask:
+    cases = product(_MARKS, range(len(_MARKS)), _MARKS, _MARKS)
+    return np.array([_may_follow(*case) for case in cases])
+
+
+def _may_follow(before: str, between: int, mark: str, holder: str) -> bool:
+    endings = {"{": ",}", "[": ",]"}.get(holder, "\n")
+    if before in "}]":
+        return not between and mark in endings
+    if not between and before + mark in ("{}", "[]"):
+        return True
+    if holder == "{" and before != ":":
+        return between == Kind.STRING and mark == ":"
+    return mark in endings and before != "\n" if between else mark in "{["
