@@ -14,7 +14,7 @@ from tests.cases.harness import comparable
 from tidegate.export.exporting import exported, write_export
 from tidegate.project.options import Options
 from tidegate.project.project import Project
-from tidegate.runtime.bounded.run import Run
+from tidegate.runtime.bounded.embedded import EmbeddedRun
 from tidegate.runtime.outputs import output_to
 
 EVERY_EXPORT = os.environ.get("TIDEGATE_EXPORTS") == "all"
@@ -44,7 +44,7 @@ class Trial:
         return Project.load([self.folder], replace(self.options, outputs=outputs))
 
     def run_embedded(self):
-        run = Run(
+        run = EmbeddedRun(
             self.project("embedded"),
             lambda program: [output_to(each, program.zone) for each in program.destinations],
         )
@@ -61,7 +61,7 @@ class Trial:
         return list(self.files) == ["app.py"] and "import tidegate" not in self.files["app.py"]
 
     def run_exported(self, spark, *arguments):
-        """Run it in this process's JVM, and leave the session as it was."""
+        """EmbeddedRun it in this process's JVM, and leave the session as it was."""
         with application(spark, self.export(), arguments) as job:
             job.run()
 

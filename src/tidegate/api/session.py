@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,9 +17,13 @@ from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import Schema
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.embedded import EmbeddedRun
 from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.launch import Launch
 from tidegate.runtime.outputs import Output, Taker, output_to, scanned
+
+if TYPE_CHECKING:
+    from tidegate.runtime.live.run import LiveRun
 
 Selection = Callable[[Program], Mapping[str, Node]]
 
@@ -46,22 +51,23 @@ class Session:
         if not writes:
             options = launch.project.options
             launch.project.options = replace(options, dry_run=True, actuate=False, state=None)
-        self.run = (
-            Run(project, self._outputs, fed=fed) if fed else launch.run(self._outputs, rules=rules)
+        self.run: Run | LiveRun = (
+            EmbeddedRun(project, self._outputs, fed=fed)
+            if fed
+            else launch.run(self._outputs, rules=rules)
         )
         self._steps = self.run.steps()
 
     def feed(self, name: str, rows: object) -> None:
-        assert isinstance(self.run, Run)
+        assert isinstance(self.run, EmbeddedRun)
         self.run.feed(name, rows)
         self.advance()
 
     def finish(self) -> None:
         """End the inputs that are fed, or a live run."""
-        if isinstance(self.run, Run):
+        if isinstance(self.run, EmbeddedRun):
             self.run.end_feeding()
-        else:
-            self.run.stop()
+        self.stop()
         self.advance()
 
     def stop(self) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tidegate.connectors.live import extra
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.runtime.bounded.embedded import EmbeddedRun
 from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.outputs import Output
 
@@ -31,7 +32,7 @@ def bounded_run(
     calls: bool = True,
 ) -> Run:
     if project.options.engine == "embedded":
-        return Run(
+        return EmbeddedRun(
             project, outputs, also_written=also_written, rules=rules, program=program, calls=calls
         )
     from tidegate.runtime.stages.run import ClusterRun

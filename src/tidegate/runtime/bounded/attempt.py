@@ -1,20 +1,18 @@
 """One try at a run: how each input is read, and the loop that follows from that."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from tidegate.catalog.built_in import ACTIONS, SET_ASIDE_STREAMS
-from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.engines.embedded.demands import recalled
 from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.nodes.services import Invoke
 from tidegate.project.options import Options
 from tidegate.project.program import Binding, Program
-from tidegate.project.schedules import schedules_of
 from tidegate.runtime.bounded import traits
 from tidegate.runtime.bounded.delivery import Timing
-from tidegate.runtime.outputs import REQUESTS, Output, built_ins_read, plan_for, scanned
+from tidegate.runtime.bounded.scope import Scope
+from tidegate.runtime.outputs import Output
 from tidegate.runtime.records.intake import Intake, Ordering
 
 if TYPE_CHECKING:
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 _ASSUMED = (Ordering.UNTIL_LATE, Ordering.CHECKED)
 
 
-class Attempt:
+class Attempt(Scope):
     def __init__(
         self,
         program: Program,
@@ -34,25 +32,10 @@ class Attempt:
         rules: bool,
     ) -> None:
         """`disordered` are the feeds that an earlier attempt found out of time order."""
-        self.program = program
-        self.plan = plan_for(program, outputs, rules=rules)
-        read, built_in = scanned(self.plan), built_ins_read(program, self.plan)
-        scheduled = read & schedules_of(program).keys()
-        read -= scheduled
-        self.acts = REQUESTS in self.plan.outputs
-        self.reads_actions = self.acts and ACTIONS in built_in
-        self.queried = [name for name in built_in if name in SET_ASIDE_STREAMS]
-        self.copies = {output.name: output.built_in for output in outputs if output.built_in}
-        self.listened = {*self.queried, *self.copies.values()} & {*SET_ASIDE_STREAMS}
-        self.bindings = _bindings_to_read(program, read, all_bound=bool(self.listened))
-        self.unbound = sorted(read - {*built_in, *(each.stream for each in self.bindings)})
-        _require_an_input(program, self.unbound, self.bindings)
-        fed = {*self.queried, *([ACTIONS] if self.reads_actions else ())}
-        self.silent = [name for name in (*built_in, *self.unbound) if name not in fed]
-        """The streams that will have no rows, and so must hold back no watermark."""
-        feeds = _feeds(self.bindings, [*built_in, *self.unbound])
+        super().__init__(program, outputs, rules=rules)
+        feeds = _feeds(self.bindings, [*self.built_in, *self.unbound])
         self.refreshes: Refreshes | None = None
-        if scheduled:
+        if self.scheduled:
             from tidegate.runtime.history import on_files
 
             self.refreshes = on_files.Refreshes(program, self.plan, feeds)
@@ -119,36 +102,6 @@ class Attempt:
         if order_matters or self.engine.needs_order(binding.stream):
             return Ordering.CHECKED
         return Ordering.UNTIL_LATE
-
-
-def _bindings_to_read(program: Program, read: set[str], *, all_bound: bool) -> list[Binding]:
-    mistakes, chosen = Mistakes(), []
-    for binding in program.bindings:
-        name, has_rows = binding.stream, binding.source.bound or binding.fed
-        declaration = program.catalog.inputs[name].declaration
-        with mistakes.gathered(declaration.span):
-            if name in read and not (has_rows or declaration.optional):
-                hint = f"give it a file with --input {name}=FILE, or a `url` in WITH (...)"
-                raise mistake("unbound-input", f"`{name}` has nowhere to read from", hint=hint)
-            if has_rows and (name in read or all_bound):
-                chosen.append(binding)
-    mistakes.raise_any()
-    return in_reading_order(chosen)
-
-
-def in_reading_order(bindings: Iterable[Binding]) -> list[Binding]:
-    """Return them in the order that breaks ties: tables first, then by name."""
-    return sorted(bindings, key=lambda each: (each.time_column is not None, each.stream))
-
-
-def _require_an_input(program: Program, unbound: Sequence[str], bound: Sequence[Binding]) -> None:
-    """A design's device needs no binding, but a run with no traffic at all is a mistake."""
-    inputs = program.catalog.inputs
-    if unbound and all(inputs[each.stream].declaration.kind == "table" for each in bound):
-        name = max(unbound, key=lambda each: bool(inputs[each].declaration.readings))
-        hint = f"give it a file with --input {name}=FILE, or [inputs.{name}] in tidegate.toml"
-        span = inputs[name].declaration.span
-        raise mistake("unbound-input", f"`{name}` has nowhere to read from", span, hint)
 
 
 def _feeds(bindings: Sequence[Binding], others: Sequence[str]) -> dict[str, Feed]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS
-from tidegate.runtime.bounded.attempt import Attempt
+from tidegate.project.program import Binding
+from tidegate.runtime.bounded.scope import Scope
 from tidegate.runtime.records.sorting import Sorter
 from tidegate.runtime.report import Tally
 
@@ -21,18 +22,18 @@ class Decisions:
     def __init__(
         self,
         acting: Acting,
-        attempt: Attempt,
+        scope: Scope,
         tally: Tally,
         copy: Callable[[Mapping[str, pl.DataFrame]], None],
     ) -> None:
         """`copy` gives the rows of a built-in stream to its outputs."""
-        self._acting, self._attempt, self._tally, self._copy = acting, attempt, tally, copy
+        self._acting, self._scope, self._tally, self._copy = acting, scope, tally, copy
         self._unread = Sorter("time")
 
-    def begin(self) -> None:
-        streaming = self._attempt.streaming
+    def begin(self, streaming: Sequence[Binding] = ()) -> None:
+        """With inputs that are `streaming`, actions do not wait for the end."""
         replays = not all(binding.declared for binding in streaming)
-        program = self._attempt.program
+        program = self._scope.program
         self._record(self._acting.begin(program, at_once=bool(streaming), replays=replays))
 
     def request(self, requests: pl.DataFrame) -> None:
@@ -54,5 +55,5 @@ class Decisions:
         for rows in batches:
             self._tally.add_actions(rows)
             self._copy({ACTIONS: rows})
-            if self._attempt.reads_actions:
+            if self._scope.reads_actions:
                 self._unread.add(self._acting.feedback.visible(rows))

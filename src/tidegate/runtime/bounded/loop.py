@@ -47,7 +47,7 @@ class Loop:
 
     def begin(self) -> None:
         if self._decisions:
-            self._decisions.begin()
+            self._decisions.begin(self._attempt.streaming)
         for stream in self._attempt.silent:
             self._deliver(self._engine.end(stream))
 

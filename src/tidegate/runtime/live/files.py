@@ -8,12 +8,11 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.columnar.frames import stacked
-from tidegate.diagnostics import TidegateError, run_error
+from tidegate.diagnostics import RunError, TidegateError
 from tidegate.plan.polars_types import no_rows
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.secrets import Secrets
-from tidegate.runtime.bounded.run import MOST_SET_ASIDE
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
@@ -21,6 +20,7 @@ from tidegate.runtime.live.wiring import is_table
 from tidegate.runtime.records.intake import Intake, Ordering, Widened
 from tidegate.runtime.records.partition import Partition
 from tidegate.runtime.records.set_aside import SetAsideRows
+from tidegate.runtime.records.soundness import mostly_set_aside
 from tidegate.runtime.report import Counts
 from tidegate.storage.entries import Content, Rows
 
@@ -62,13 +62,9 @@ class Reading:
         return [mark, *(Rows(*each) for each in self._set_aside.take().items())]
 
     def require_mostly_sound(self) -> None:
-        counts, binding = self._partition.counts, self._binding
-        if counts.rejected > MOST_SET_ASIDE * counts.read:
-            message = (
-                f"{counts.rejected:,} of the {counts.read:,} rows of `{binding.stream}` were "
-                f"rejected; the first is {self._set_aside.causes['rejected', binding.feed][0]}"
-            )
-            raise run_error("mostly-rejected", message)
+        partition, causes = self._partition, self._set_aside.causes
+        if problem := mostly_set_aside(partition.binding, partition.counts, causes):
+            raise RunError([replace(problem, hint=None)])
 
 
 class Files:
@@ -146,15 +142,12 @@ def with_settled_columns(project: Project, program: Program) -> Program:
     """Read undeclared files through, since their types cannot widen once a live run has begun."""
     for binding in program.bindings:
         if binding.source.bound and not binding.declared:
-            reader = binding.source.reader
-            reader.spool()
+            binding.source.reader.spool()
             intake = Intake(
                 binding, binding.schema.names, Ordering.AS_READ, program.zone, can_fail=False
             )
             try:
-                with closing(intake.admitted(reader)) as arrivals:
-                    for _ in arrivals:
-                        pass
+                intake.settle_columns()
             except Widened as widened:
                 project.widen(binding, widened.schema)
                 return with_settled_columns(project, project.compile())

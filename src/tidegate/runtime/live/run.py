@@ -12,9 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import polars as pl
-
-from tidegate.diagnostics import Diagnostic, RunError, TidegateError, UserCodeError
+from tidegate.diagnostics import TidegateError, UserCodeError, io_errors
 from tidegate.plan.windows import SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
@@ -35,7 +33,6 @@ from tidegate.runtime.outputs import Output
 from tidegate.runtime.released import Released
 from tidegate.runtime.report import Report
 from tidegate.storage.disk import DiskError
-from tidegate.storage.entries import Rows
 
 if TYPE_CHECKING:
     from tidegate.connectors.sim.simulation import Simulation
@@ -53,7 +50,7 @@ _WAY_OUT = (
 
 
 class LiveRun:
-    """Iterate over `steps()` to run. `stop`, `health` and `replace_table` suit any thread."""
+    """Iterate over `steps()` to run. `stop` and `health` suit any thread."""
 
     streaming = True
 
@@ -113,11 +110,6 @@ class LiveRun:
             health, trouble=self._trouble, history_error=self._history_error, running=self._running
         )
 
-    def replace_table(self, name: str, rows: pl.DataFrame) -> None:
-        assert self._loop is not None
-        self._loop.own_rounds.append([Rows(name, rows)])
-        self._reception.inlet.wake()
-
     @property
     def report(self) -> Report:
         if self._tenure is None:
@@ -133,7 +125,7 @@ class LiveRun:
 
     def steps(self) -> Generator[bool]:
         """Yield after each turn, and at least five times a second, whether it did anything."""
-        with ExitStack() as opened:
+        with io_errors(), ExitStack() as opened:
             opened.callback(self._project.close)
             opened.callback(self._reception.close)
             try:
@@ -143,10 +135,6 @@ class LiveRun:
                     error.diagnostics = tuple(replace(d, hint=_WAY_OUT) for d in error.diagnostics)
                 with self._project.discreet():  # An edit may have brought other secrets.
                     raise
-            except BrokenPipeError:
-                raise
-            except OSError as error:
-                raise RunError([Diagnostic("io-error", error.strerror or str(error))]) from None
             finally:
                 self._running = False
 

@@ -1,5 +1,6 @@
 """The stages that a binding's records pass before they wait for the engine."""
 
+from collections import deque
 from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from enum import Enum, auto
@@ -80,6 +81,11 @@ class Intake:
                 yield from map(self._admit, chunks)
         except SchemaWidened as widened:
             raise Widened(binding, widened.schema) from None
+
+    def settle_columns(self) -> None:
+        """Read a file through, so that it raises `Widened` now or never."""
+        if not self.binding.declared:
+            deque(self.admitted(self.binding.source.reader), 0)
 
     def _admit(self, chunk: Chunk) -> Arrival:
         self.bytes_read = chunk.bytes_read

@@ -14,7 +14,7 @@ from tidegate.engines.stages.placement import Placement
 from tidegate.plan.nodes import Node, Plan
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.runtime.bounded.attempt import in_reading_order
+from tidegate.runtime.bounded.scope import in_reading_order
 from tidegate.runtime.outputs import Output, scanned
 from tidegate.runtime.spark.cluster import SparkCluster
 from tidegate.runtime.stages.file_splits import file_splits

@@ -12,7 +12,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 
 from tidegate.catalog.built_in import ACTIONS, STATUS
 from tidegate.diagnostics import RunError, mistake
-from tidegate.runtime.bounded.attempt import in_reading_order
+from tidegate.runtime.bounded.scope import in_reading_order
 from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.files import with_settled_columns
 from tidegate.runtime.live.rejections import Rejections

@@ -20,7 +20,7 @@ class Optimism(Generic[Pile]):
     """Files can be cut anywhere, no row is late, and none fails in a native step."""
 
     def __init__(self, cluster: Cluster[Pile], zone: str) -> None:
-        self._cluster, self._zone = cluster, zone
+        self.cluster, self._zone = cluster, zone
         self._cuts: dict[str, Cuts] = {}
         self._hosted: set[str] = set()
 
@@ -37,8 +37,8 @@ class Optimism(Generic[Pile]):
             splits = splitter(job, self._cuts)
             if announce:
                 announce(job, placement)
-            self._cluster.begin(job, splits)
-            batch, announce = Batch(self._cluster, job, splits), None
+            self.cluster.begin(job, splits)
+            batch, announce = Batch(self.cluster, job, splits), None
             try:
                 batch.compute(placement, queried)
             except RecutError as recut:
@@ -53,9 +53,7 @@ class Optimism(Generic[Pile]):
     def _is_native(self, node: Node) -> bool:
         """A time that is computed can make rows late, which no reader would notice."""
         retimes = isinstance(node, Retime) and node.delay is not None
-        return not (retimes or node.id in self._hosted) and self._cluster.is_native(
-            node, self._zone
-        )
+        return not (retimes or node.id in self._hosted) and self.cluster.is_native(node, self._zone)
 
 
 def _misled(batch: Batch[Pile], placement: Placement) -> set[str]:

@@ -10,17 +10,16 @@ from typing import Any
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS
-from tidegate.diagnostics import Diagnostic, RunError, run_error
+from tidegate.diagnostics import Diagnostic, run_error
 from tidegate.engines.stages.placement import Placement
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.runtime.bounded.acting import Acting
-from tidegate.runtime.bounded.attempt import Attempt
 from tidegate.runtime.bounded.decisions import Decisions
 from tidegate.runtime.bounded.delivery import Timing
-from tidegate.runtime.bounded.run import Run, explains_failure, mostly_set_aside
-from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output, unheard
-from tidegate.runtime.records.intake import Widened
+from tidegate.runtime.bounded.run import Run
+from tidegate.runtime.bounded.scope import Scope
+from tidegate.runtime.outputs import COUNTED_ALARMS, REQUESTS, Output
+from tidegate.runtime.records.soundness import mostly_set_aside
 from tidegate.runtime.report import Report
 from tidegate.runtime.stages.batch import Batch
 from tidegate.runtime.stages.cluster import Cluster
@@ -52,60 +51,39 @@ class ClusterRun(Run):
         """`connect` is given the time zone, once the program is known to suit a cluster."""
         super().__init__(project, outputs, also_written=also_written, rules=rules, program=program)
         self._connect_cluster = connect
-        self._cluster: Cluster[Any] | None = None
         self._totals = Totals()
-        self._problems: list[Diagnostic] = []
+        self._optimism: Optimism[Any] | None = None
 
     @property
     def report(self) -> Report:
         report = self._totals.report
         outputs = report.outputs | self._delivery.rows
-        return replace(report, outputs=outputs, unbound=tuple(self._unbound))
+        return replace(report, outputs=outputs, unbound=self._unbound)
 
-    def _until_done(self, program: Program) -> Iterator[bool]:
-        try:
-            attempt, planning, batch = self._computed(program)
-            batch.settle(planning.listeners)
-            self._problems = list(_mostly_set_aside(batch.ledger))
-            yield from self._deliver(attempt, planning, batch)
-        finally:
-            if self._cluster:
-                self._cluster.close()
+    def _compute(self, program: Program) -> Iterator[bool]:
+        outputs = self._choose_outputs(program)
+        scope = Scope(program, outputs, rules=self._rules)
+        planning = Planning(self._project, program, scope.plan, scope.bindings, outputs)
+        self._take_on(scope)
+        announce = None if self._optimism else partial(_announce, program)
+        optimism = self._optimism = self._optimism or self._begin(scope, outputs)
+        planner = partial(planning.job, _groups(scope, slots := optimism.cluster.slots))
+        splitter = partial(file_splits, slots=slots)
+        batch = optimism.computed(planner, splitter, planning.queried, announce)
+        batch.settle(planning.listeners)
+        self._problems = list(_mostly_set_aside(batch.ledger))
+        yield from self._deliver(scope, planning, batch)
 
-    def _conclude(self) -> Iterator[bool]:
-        yield from (True for _ in self._delivery.commit())
-        if self._problems:
-            raise RunError(self._problems)
+    def _begin(self, scope: Scope, outputs: Sequence[Output]) -> Optimism[Any]:
+        self._refuse_overwriting(scope, outputs)
+        for binding in scope.bindings:
+            binding.source.reader.spool()
+        cluster = self._connect_cluster(scope.program.zone)
+        return Optimism(self._opened.enter_context(closing(cluster)), scope.program.zone)
 
-    def _computed(self, program: Program) -> tuple[Attempt, Planning, Batch[Any]]:
-        project, optimism = self._project, None
-        while True:
-            outputs = self._choose_outputs(program)
-            attempt = Attempt(program, outputs, project.options, (), rules=self._rules)
-            planning = Planning(project, program, attempt.plan, attempt.bindings, outputs)
-            announce = None if optimism else partial(_announce, program)
-            if optimism is None:
-                self._refuse_overwriting(attempt, outputs)
-                self._acting = Acting(project, program) if attempt.acts else None
-                for binding in attempt.bindings:
-                    binding.source.reader.spool()
-                self._cluster = self._connect_cluster(program.zone)
-                optimism = Optimism(self._cluster, program.zone)
-            assert self._cluster is not None
-            self._unbound, slots = unheard(program, attempt.unbound), self._cluster.slots
-            planner = partial(planning.job, _groups(attempt, slots))
-            splitter = partial(file_splits, slots=slots)
-            try:
-                batch = optimism.computed(planner, splitter, planning.queried, announce)
-            except Widened as widened:
-                project.widen(widened.binding, widened.schema)
-                program = project.compile()
-            else:
-                return attempt, planning, batch
-
-    def _deliver(self, attempt: Attempt, planning: Planning, batch: Batch[Any]) -> Iterator[bool]:
+    def _deliver(self, scope: Scope, planning: Planning, batch: Batch[Any]) -> Iterator[bool]:
         """A run that is about to fail writes only the outputs that explain why."""
-        wanted = [each for each in planning.outputs if not self._problems or explains_failure(each)]
+        wanted = list(filter(self._is_wanted, planning.outputs))
         names = {each.name for each in wanted if each.open}
         stages = batch.job.layout.outputs
         far = {COUNTED_ALARMS, *(names & planning.writers.keys())}
@@ -120,8 +98,8 @@ class ClusterRun(Run):
                 self._delivery.write(name, rows)
                 yield True
         if self._acting:
-            copy = partial(self._copy_actions, attempt.copies)
-            with closing(Decisions(self._acting, attempt, self._totals.tally, copy)) as decisions:
+            copy = partial(self._copy_actions, scope.copies)
+            with closing(Decisions(self._acting, scope, self._totals.tally, copy)) as decisions:
                 decisions.begin()
                 for rows in batch.results(stages[REQUESTS]):
                     decisions.request(rows)
@@ -141,8 +119,8 @@ def _mostly_set_aside(ledger: Ledger) -> Iterator[Diagnostic]:
             yield problem
 
 
-def _groups(attempt: Attempt, slots: int) -> int:
-    size = sum(binding.source.reader.size or 0 for binding in attempt.bindings)
+def _groups(scope: Scope, slots: int) -> int:
+    size = sum(binding.source.reader.size or 0 for binding in scope.bindings)
     return slots * max(1, -(-size // (slots * _GROUP_BYTES)))
 
 
