@@ -12,7 +12,7 @@ from benchmarks.workspace import REPOSITORY, WORKSPACE
 
 SUITES = (
     *("parking", "scale", "features", "idle", "startup", "designs", "rules"),
-    *("actions", "live", "mqtt", "kafka", "stalled", "relations", "field", "workbench"),
+    *("actions", "live", "mqtt", "kafka", "ingest", "stalled", "relations", "field", "workbench"),
     *("spark", "diaswarm", "costs"),
 )
 LONG_SUITES = ("soak",)

@@ -116,6 +116,9 @@ class Journal:
     def has_room(self, wait=0):
         return self.room.wait(wait)
 
+    def spare_time(self):
+        return 0
+
     def connected(self, partitions=("",)):
         self.partitions, self.is_connected = tuple(partitions), True
         self._was_admitted = True

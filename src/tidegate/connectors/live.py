@@ -75,6 +75,10 @@ class Inlet(Protocol):
         """Wait up to some seconds for room. Without it, stop reading but stay connected."""
         ...
 
+    def spare_time(self) -> float:
+        """Return for how many seconds more messages may lie unread, and yet miss no round."""
+        ...
+
     def connected(self, partitions: Collection[str] = ("",)) -> None: ...
 
     def backlog(self, partition: str, waiting: bool) -> None:

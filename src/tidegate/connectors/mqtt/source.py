@@ -99,7 +99,7 @@ class MqttSource(ReconnectingSource):
                 self._take(packets, replies)
                 replies.send_due()
                 if packets and replies.owed and len(packets) + replies.owed > 2:
-                    wire.receive(_GATHERING, reading=False)
+                    wire.receive(self._inlet.spare_time() or _GATHERING, reading=False)
                     replies.send_due()
                 room = self._inlet.has_room()
                 catch_up.note(busy=bool(packets or replies.owed) or not (room and self._announced))

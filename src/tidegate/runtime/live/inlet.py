@@ -15,6 +15,8 @@ MOST_MESSAGES = 65_536
 MOST_BYTES = 32 << 20
 """Past either of these, sources stop reading."""
 _SOON = 0.05
+_TIME_TO_READ = 0.002
+_FLOOD = 50
 
 
 @frozen
@@ -50,6 +52,8 @@ class Inlet:
         self._earlier: deque[Haul] = deque()
         """Those that were cut off, because the past and the present share no round."""
         self.failure: Exception | None = None
+        self.gathering = 0.0
+        """For how many seconds the last haul was left to grow, as this one probably will be."""
         self._lock = threading.Lock()
         self._room = threading.Condition(self._lock)
         self._news = threading.Event()
@@ -140,6 +144,13 @@ class Inlet:
         with self._room:
             return self._room.wait_for(self._has_room, wait)
 
+    def spare_time(self) -> float:
+        """There is none before a second put has shown whether messages flood in."""
+        haul = self.haul
+        if len(haul.contents) < 2 or haul.messages >= _FLOOD:
+            return 0
+        return max(haul.first_put + self.gathering - _TIME_TO_READ - time.monotonic(), 0)
+
     def _has_room(self) -> bool:
         return not (self._earlier or self.haul.is_full)
 
@@ -161,6 +172,9 @@ class Port:
 
     def has_room(self, wait: float = 0) -> bool:
         return self._inlet.has_room(wait)
+
+    def spare_time(self) -> float:
+        return self._inlet.spare_time()
 
     def connected(self, partitions: Collection[str] = ("",)) -> None:
         self._connection, self._was_admitted = Connection(self._feed, connected=True), True

@@ -42,6 +42,7 @@ class Pacer:
             time.sleep(min(until - now, _GLANCE))
             now = time.monotonic()
         self._taken = inlet.haul.messages
+        inlet.gathering = min(now - inlet.haul.first_put, _LONGEST_WAIT)
 
 
 def _latest(haul: Haul) -> float:
