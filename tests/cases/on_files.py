@@ -1,22 +1,49 @@
 """Runs a query case as a user would, from files, on the engine of their choice."""
 
+import os
 import warnings
 
 import polars as pl
+import pytest
 
 import tidegate as tg
 from tests.cases.case_files import typed_rows
 from tests.cases.harness import comparable, compile_sql
+from tidegate.formats.rendering import json_objects
 from tidegate.plan.polars_types import polars_schema
+
+EVERY_EXPORT = os.environ.get("TIDEGATE_EXPORTS") == "all"
+in_full = pytest.mark.skipif(not EVERY_EXPORT, reason="`make exports` runs it")
+
+
+def inputs_of(case):
+    """Yield each input's name, the program's catalog, and the input's rows."""
+    catalog = compile_sql(case.program, case.zone)
+    for name, cells in case.inputs.items():
+        schema = catalog.inputs[name].shape.schema
+        yield (
+            name,
+            catalog,
+            pl.DataFrame(typed_rows(cells, schema), polars_schema(schema), orient="row"),
+        )
+
+
+def project_of(case, arranged=lambda name, catalog, rows: rows):
+    """Return the texts of a project that reads JSON lines, by the names of their files."""
+    files = {"query.sql": case.program, "tidegate.toml": f'timezone = "{case.zone}"\n'}
+    for name, catalog, rows in inputs_of(case):
+        lines = json_objects(
+            arranged(name, catalog, rows), "UTC", catalog.inputs[name].shape.schema
+        )
+        files[f"{name}.jsonl"] = "".join(f"{each}\n" for each in lines)
+        files["tidegate.toml"] += f'inputs.{name}.url = "{name}.jsonl"\n'
+    return files
 
 
 def write_case(case, folder):
     """Return its program's file, and one file of JSON lines for each input."""
-    catalog = compile_sql(case.program, case.zone)
     files = {}
-    for name, cells in case.inputs.items():
-        schema = catalog.inputs[name].shape.schema
-        rows = pl.DataFrame(typed_rows(cells, schema), polars_schema(schema), orient="row")
+    for name, _, rows in inputs_of(case):
         is_plain = not any(
             type_.is_float() and not rows[n].is_finite().all() for n, type_ in rows.schema.items()
         )

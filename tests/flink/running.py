@@ -12,7 +12,6 @@ from tests.commands import ROOT
 from tests.servers.process import program
 from tidegate.plan import types
 
-EVERYTHING = os.environ.get("TIDEGATE_EXPORTS") == "all"
 ENVIRONMENT = ROOT / ".tools" / "flink"
 _APART = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 

@@ -2,18 +2,13 @@
 
 from collections import Counter
 
-import polars as pl
 import pytest
 
-from tests.cases.case_files import typed_rows
-from tests.cases.harness import compile_sql
+from tests.cases.on_files import EVERY_EXPORT, inputs_of, project_of
 from tests.cases.test_cases import CASES
 from tests.flink import exports
-from tests.flink.running import EVERYTHING
 from tidegate.diagnostics import ProgramError
 from tidegate.dialects.flink.windows import TIES
-from tidegate.formats.rendering import json_objects
-from tidegate.plan.polars_types import polars_schema
 
 SAMPLE = {
     "batch": ("session: a row bridges two sessions", "zones: the repeated hour is two windows"),
@@ -47,18 +42,20 @@ def parameters(case, mode):
 
 def trial_of(case, root, live):
     """Rows are sorted by time where the engines would not agree on which of them are late."""
-    catalog = compile_sql(case.program, case.zone)
-    files = {"query.sql": case.program, "tidegate.toml": f'timezone = "{case.zone}"\n'}
-    for name, cells in case.inputs.items():
-        shape, declaration = catalog.inputs[name].shape, catalog.inputs[name].declaration
-        schema, time = shape.schema, catalog.stream(name).time
-        rows = pl.DataFrame(typed_rows(cells, schema), polars_schema(schema), orient="row")
-        if time in schema and (live or declaration.delay is not None):
-            rows = rows.sort(time, maintain_order=True)
-        files[f"{name}.jsonl"] = "".join(f"{each}\n" for each in json_objects(rows, "UTC", schema))
-        files["tidegate.toml"] += f'inputs.{name}.url = "{name}.jsonl"\n'
-    topics = [name for name in case.inputs if live and catalog.stream(name).time]
-    return exports.trial_of(root, files), topics
+
+    def arranged(name, catalog, rows):
+        time, has_watermark = (
+            catalog.stream(name).time,
+            catalog.inputs[name].declaration.delay is not None,
+        )
+        return (
+            rows.sort(time, maintain_order=True)
+            if time and time in rows and (live or has_watermark)
+            else rows
+        )
+
+    topics = [name for name, catalog, _ in inputs_of(case) if live and catalog.stream(name).time]
+    return exports.trial_of(root, project_of(case, arranged)), topics
 
 
 @pytest.mark.parametrize(
@@ -67,7 +64,7 @@ def trial_of(case, root, live):
         parameters(case, mode)
         for mode in ("batch", "live")
         for case in CASES
-        if not case.refusal and (EVERYTHING or case.name.startswith(SAMPLE[mode]))
+        if not case.refusal and (EVERY_EXPORT or case.name.startswith(SAMPLE[mode]))
     ],
 )
 def test_an_exported_case_gives_the_embedded_rows(case, mode, flink, tmp_path):
@@ -81,7 +78,7 @@ def test_an_exported_case_gives_the_embedded_rows(case, mode, flink, tmp_path):
     else:
         refusals = ()
     if refusals:
-        assert EVERYTHING, refusals
+        assert EVERY_EXPORT, refusals
         assert all(each.span for each in refusals), refusals
         pytest.skip("; ".join(each.message for each in refusals))
     if f"{mode}, {case.name}" in TIED and TIES not in script:

@@ -6,14 +6,14 @@ import random
 import polars as pl
 import pytest
 
+from tests.cases.on_files import in_full
 from tests.flink import exports
-from tests.flink.running import EVERYTHING, written
+from tests.flink.running import written
 from tests.spark.exports import Trial
 from tidegate.diagnostics import ProgramError
 
 READINGS = "CREATE STREAM r (ts TIMESTAMP, k STRING, v DOUBLE, WATERMARK FOR ts AS ts);\n"
 BOUND = 'inputs.r.url = "r.jsonl"\n'
-in_full = pytest.mark.skipif(not EVERYTHING, reason="`make exports` runs it")
 
 
 def readings(count=300):

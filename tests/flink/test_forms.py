@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.cases.on_files import EVERY_EXPORT
 from tests.flink import exports
-from tests.flink.running import EVERYTHING, as_json, from_json, written
+from tests.flink.running import as_json, from_json, written
 from tests.functions import aggregate_probes, probes
 from tidegate.diagnostics import Mistakes
 from tidegate.dialects.dialect import FLINK
@@ -18,7 +19,7 @@ from tidegate.plan.nodes import Plan
 ZONES = [
     "UTC",
     "Europe/Berlin",
-    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERYTHING else []),
+    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERY_EXPORT else []),
 ]
 
 
@@ -70,7 +71,7 @@ def test_scalar_forms_agree_with_the_embedded_engine(flink, tmp_path, zone):
     columns, source = probes.rows(FLINK), tmp_path / "rows.jsonl"
     rows = ({c.name: values[n] for c, values in columns.items()} for n in range(probes.HEIGHT))
     source.write_text("".join(json.dumps(row, default=as_json) + "\n" for row in rows))
-    found = probes.printed(FLINK, zone, EVERYTHING)
+    found = probes.printed(FLINK, zone, EVERY_EXPORT)
     assert len(found) > 50
     probes.assert_none(probes.disagreements(found, evaluate, columns, zone, at_once=100))
 
@@ -85,7 +86,7 @@ CLAUSES = [
 ]
 
 
-@pytest.mark.parametrize(("clause", "live"), CLAUSES if EVERYTHING else CLAUSES[1:2])
+@pytest.mark.parametrize(("clause", "live"), CLAUSES if EVERY_EXPORT else CLAUSES[1:2])
 def test_aggregate_forms_agree_with_the_embedded_engine(flink, tmp_path, clause, live):
     def template(some):
         query = (aggregate_probes.framed if "OVER" in clause else aggregate_probes.grouped)(clause)(

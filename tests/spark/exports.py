@@ -1,14 +1,11 @@
 """Exports a project, runs the application, and runs the same project on the embedded engine."""
 
 import json
-import os
 import re
 import runpy
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
-
-import pytest
 
 from tests.cases.harness import comparable
 from tidegate.export.exporting import exported, write_export
@@ -17,8 +14,6 @@ from tidegate.project.project import Project
 from tidegate.runtime.bounded.embedded import EmbeddedRun
 from tidegate.runtime.outputs import output_to
 
-EVERY_EXPORT = os.environ.get("TIDEGATE_EXPORTS") == "all"
-everything = pytest.mark.skipif(not EVERY_EXPORT, reason="`make exports` runs it")
 QUICK_ON_FEW_ROWS = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",

@@ -5,9 +5,8 @@
 
 from collections import Counter
 
-from tests.cases.on_files import outcome, write_case
+from tests.cases.on_files import EVERY_EXPORT, outcome, write_case
 from tests.cases.test_cases import CASES, each
-from tests.spark.exports import EVERY_EXPORT
 
 RUNNABLE = [case for case in CASES if not case.refusal]
 

@@ -15,8 +15,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from tests.cases.on_files import in_full
 from tests.servers.spark import QUICK_START
-from tests.spark.exports import Trial, application, everything
+from tests.spark.exports import Trial, application
 
 BOTH = ["result.jsonl", "rejected.jsonl"]
 
@@ -148,7 +149,7 @@ def test_csv_is_read_with_the_dialect_and_the_times_that_were_found(spark, tmp_p
     assert len(trial.rows("spark", "rejected.jsonl")) == 2
 
 
-@everything
+@in_full
 def test_parquet_keeps_its_types(spark, tmp_path):
     times = [datetime(2024, 3, 1, 10, 0, n, 5, UTC) for n in (2, 1)]
     frame = pl.DataFrame(
@@ -176,7 +177,7 @@ def test_parquet_keeps_its_types(spark, tmp_path):
     assert read[0].rows() == read[1].rows()
 
 
-@everything
+@in_full
 def test_a_watermark_goes_on_from_file_to_file_and_each_binding_has_its_own(spark, tmp_path):
     def timed(*seconds):
         return lines(*({"ts": 1709288400 + each} for each in seconds))
@@ -195,7 +196,7 @@ def test_a_watermark_goes_on_from_file_to_file_and_each_binding_has_its_own(spar
     assert len(trial.rows("spark", "late.jsonl")) == 2
 
 
-@everything
+@in_full
 def test_a_folder_that_exists_is_never_replaced(spark, tmp_path):
     files = {
         "q.sql": "SELECT * FROM r",
@@ -210,7 +211,7 @@ def test_a_folder_that_exists_is_never_replaced(spark, tmp_path):
     assert (trial.folder / "r.csv").exists()
 
 
-@everything
+@in_full
 def test_sessions_stop_at_a_row_that_the_exported_files_gave_no_warning_of(spark, tmp_path):
     files = {
         "q.sql": """
@@ -248,7 +249,7 @@ def test_tidegate_runs_the_steps_that_spark_lacks(spark, tmp_path):
     assert "GROUP BY k" in trial.files["app.py"]
 
 
-@everything
+@in_full
 @pytest.mark.parametrize("output", ["result.jsonl", "result.json"])
 def test_spark_submit_runs_an_export_that_needs_tidegate(tmp_path, output):
     trial = Trial(tmp_path, HOSTED, [output])
@@ -285,7 +286,7 @@ LIVE = {
 
 
 @pytest.mark.parametrize(
-    "title", [pytest.param(each, marks=[] if each == "windows" else everything) for each in LIVE]
+    "title", [pytest.param(each, marks=[] if each == "windows" else in_full) for each in LIVE]
 )
 def test_a_live_export_goes_on_from_its_checkpoints(spark, kafka, tmp_path, title):
     seconds = [0, 1, 2, 4, 7, 9, 13, 14, 22, 23, 29, 31]

@@ -1,14 +1,10 @@
 """The query cases, each exported and run. `make exports` runs them all, and CI a sample."""
 
-import polars as pl
 import pytest
 
-from tests.cases.case_files import typed_rows
-from tests.cases.harness import compile_sql
+from tests.cases.on_files import EVERY_EXPORT, project_of
 from tests.cases.test_cases import CASES
-from tests.spark.exports import EVERY_EXPORT, Trial
-from tidegate.formats.rendering import json_objects
-from tidegate.plan.polars_types import polars_schema
+from tests.spark.exports import Trial
 
 SAMPLE = (
     "failures: a NULL AND term hides nothing",
@@ -18,15 +14,8 @@ CHOSEN = [c for c in CASES if not c.refusal and (EVERY_EXPORT or c.name.startswi
 
 
 def trial_of(case, root):
-    catalog = compile_sql(case.program, case.zone)
-    files = {"query.sql": case.program, "tidegate.toml": f'timezone = "{case.zone}"\n'}
-    for name, cells in case.inputs.items():
-        schema = catalog.inputs[name].shape.schema
-        rows = pl.DataFrame(typed_rows(cells, schema), polars_schema(schema), orient="row")
-        files[f"{name}.jsonl"] = "".join(f"{each}\n" for each in json_objects(rows, "UTC", schema))
-        files["tidegate.toml"] += f'inputs.{name}.url = "{name}.jsonl"\n'
     set_aside = {"rejected.jsonl": case.rejected or case.failed, "late.jsonl": case.late != set()}
-    return Trial(root, files, ["result.jsonl", *filter(set_aside.get, set_aside)])
+    return Trial(root, project_of(case), ["result.jsonl", *filter(set_aside.get, set_aside)])
 
 
 @pytest.mark.parametrize("case", [pytest.param(case, id=case.name) for case in CHOSEN])

@@ -1,10 +1,9 @@
 """Every Spark form of a scalar function gives the embedded engine's values and failures."""
 
-import os
-
 import pytest
 
 from tests.cases.harness import comparable
+from tests.cases.on_files import EVERY_EXPORT
 from tests.functions import aggregate_probes, probes
 from tests.functions.evaluating import frame
 from tidegate.dialects.aggregates import AggregatePrinter
@@ -13,17 +12,16 @@ from tidegate.dialects.expressions import Printer
 from tidegate.plan import types
 from tidegate.plan.nodes import Aggregate, Over, Plan
 
-EVERYTHING = os.environ.get("TIDEGATE_EXPORTS") == "all"
 ZONES = [
     "UTC",
     "Europe/Berlin",
-    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERYTHING else []),
+    *(["Pacific/Marquesas", "Australia/Lord_Howe"] if EVERY_EXPORT else []),
 ]
 
 
 def view(spark, rows, zone):
     spark.conf.set("spark.sql.session.timeZone", SPARK.zone(zone))
-    spark.conf.set("spark.sql.codegen.factoryMode", "FALLBACK" if EVERYTHING else "NO_CODEGEN")
+    spark.conf.set("spark.sql.codegen.factoryMode", "FALLBACK" if EVERY_EXPORT else "NO_CODEGEN")
     spark.conf.set("spark.sql.codegen.wholeStage", "false")
     spark.createDataFrame(rows.to_arrow()).coalesce(1).localCheckpoint().createTempView("probed")
 
@@ -49,7 +47,7 @@ def test_scalar_forms_agree_with_the_embedded_engine(spark, zone):
 
     session, columns = spark.newSession(), probes.rows(SPARK)
     view(session, frame(columns), zone)
-    found = probes.printed(SPARK, zone, EVERYTHING)
+    found = probes.printed(SPARK, zone, EVERY_EXPORT)
     assert len(found) > 50
     probes.assert_none(probes.disagreements(found, evaluate, columns, zone, at_once=100))
 
@@ -65,7 +63,7 @@ CLAUSES = [
 ]
 
 
-@pytest.mark.parametrize("clause", CLAUSES if EVERYTHING else CLAUSES[1:3])
+@pytest.mark.parametrize("clause", CLAUSES if EVERY_EXPORT else CLAUSES[1:3])
 def test_aggregate_forms_agree_with_the_embedded_engine(spark, clause):
     def printed(result):
         printer = AggregatePrinter(Printer(SPARK, "Europe/Berlin"), "place")

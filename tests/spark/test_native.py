@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from tests.cases.harness import Query, comparable, compile_sql
-from tests.spark.exports import everything, settings_kept
+from tests.cases.on_files import in_full
+from tests.spark.exports import settings_kept
 from tidegate.dialects.spark import FAILED, keeps_exact_order, query, refusal
 from tidegate.dialects.spark.text import name, sort_keys
 from tidegate.optimizer import optimize
@@ -53,13 +54,11 @@ def agree(spark, case):
     [
         ("Europe/London", ["2024-03-31T01:00Z", "2024-10-27T01:00Z"]),
         pytest.param(
-            "Australia/Lord_Howe", ["2024-04-06T15:00Z", "2024-10-05T15:30Z"], marks=everything
+            "Australia/Lord_Howe", ["2024-04-06T15:00Z", "2024-10-05T15:30Z"], marks=in_full
         ),
-        pytest.param(
-            "America/Santiago", ["2024-04-07T03:00Z", "2024-09-08T04:00Z"], marks=everything
-        ),
-        pytest.param("Pacific/Apia", ["2011-12-30T10:00Z"], marks=everything),
-        pytest.param("Asia/Kathmandu", ["1970-01-01T00:00Z"], marks=everything),
+        pytest.param("America/Santiago", ["2024-04-07T03:00Z", "2024-09-08T04:00Z"], marks=in_full),
+        pytest.param("Pacific/Apia", ["2011-12-30T10:00Z"], marks=in_full),
+        pytest.param("Asia/Kathmandu", ["1970-01-01T00:00Z"], marks=in_full),
     ],
 )
 def test_windows_follow_the_clocks_as_the_embedded_ones_do(spark, zone, changes):
