@@ -66,6 +66,10 @@ def _imported(module: str) -> ModuleType:
     try:
         return import_module(f"tidegate.{module}")
     finally:
+        if not gc.get_freeze_count():
+            # This makes them old at once, where three passes would go through them all.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import tidegate
 from tests.commands import at
 from tests.framework.projects import LOADS, LOADS_CODE, METER, project, run
 from tests.lang.designs import compile_design
@@ -26,6 +27,18 @@ def test_a_reading_is_grouped_by_the_last_attribute_that_its_instance_sent(shell
     done = run(shell, "Loads")
     assert loads(done) == [("01", "attic", 7)]
     assert "meters.jsonl:4: room is NULL" in done.err
+
+
+@pytest.mark.parametrize("lacking", [1, 350])
+def test_an_attribute_is_recalled_however_late_a_file_first_lacks_it(shell, lacking):
+    rows = [{"ts": at(1), "id": f"m{n}", "room": "hall", "watts": 1} for n in range(400)]
+    rows.insert(lacking, {"ts": at(1), "id": "m0", "watts": 7})
+    rows.append({"ts": at(2), "id": "m1", "watts": 3})
+    project(shell, LOADS, LOADS_CODE, rows)
+    app = tidegate.load(shell.folder, Meter=shell.folder / "meters.jsonl", batch_rows=1)
+    results = app.run("Loads")
+    assert results["Loads"].select("room", "watts").rows() == [("hall", 408)]
+    assert (results.report.total.read, results.report.sorted) == (402, ())
 
 
 @pytest.mark.parametrize(("size", "restoring"), [(1, False), (7, True), (ALL_ROWS, False)])

@@ -37,7 +37,7 @@ _VIEW_MASKS = np.array(
 
 # Once glibc has freed a mapping this large, it keeps smaller ones for reuse. Otherwise each block's
 # arrays are faulted in afresh, which costs as much as decoding them.
-np.empty(16 << 20, np.uint8)
+np.empty(31 << 20, np.uint8)
 
 
 @frozen
@@ -90,13 +90,16 @@ class Block:
         doubtful = points[self.bytes.take(points + 1) | 0x20 == ord("e")]
         return bool((self.bytes.take(doubtful - 1) - ord("0") <= 9).any())
 
+    def marks_in_each(self, marks: Indexes) -> int | None:
+        """Of marks among which are the ends of lines, return how many each has, if all agree."""
+        each, over = divmod(len(marks), self.line_count)
+        is_even = not over and (self.bytes.take(marks[each - 1 :: each]) == NEWLINE).all()
+        return each if is_even else None
+
     def split(self, marks: Indexes) -> tuple[Indexes, Indexes]:
         """Of marks among which are the ends of records, return each record's first and count."""
-        each = len(marks) // self.line_count
-        if each * self.line_count == len(marks):
-            is_regular = (self.bytes.take(marks[each - 1 :: each]) == NEWLINE).all()
-            if is_regular:
-                return np.arange(0, len(marks), each), np.full(self.line_count, each)
+        if each := self.marks_in_each(marks):
+            return np.arange(0, len(marks), each), np.full(self.line_count, each)
         last = np.flatnonzero(self.bytes.take(marks) == NEWLINE)
         counts = np.diff(last, prepend=-1)
         return last - counts + 1, counts
@@ -136,14 +139,15 @@ class Block:
             return pl.Series(dtype=pl.String)
         lengths = ends - starts
         views = self.heads(starts) if heads is None else heads
-        if lengths.min() > _INLINE:
-            views[:, 2], views[:, 3] = 0, starts
+        data = [self.data] if lengths.max() > _INLINE else []
+        if data and lengths.min() > _INLINE:
+            np.left_shift(starts, 32, out=views.view(np.int64)[:, 1])
         else:
             views &= _VIEW_MASKS.take(lengths, axis=0, mode="clip")
-            long = np.flatnonzero(lengths > _INLINE)
-            views[long, 2], views[long, 3] = 0, starts[long]
+            if data:
+                long = np.flatnonzero(lengths > _INLINE)
+                views.view(np.int64)[long, 1] = starts[long] << 32
         views[:, 0] = lengths
-        data = [self.data] if lengths.max() > _INLINE else []
         sizes = np.array([len(buffer) for buffer in data], np.int64)
         array = na.c_array_from_buffers(
             _STRING_VIEW,
@@ -215,7 +219,9 @@ def line_blocks(
             break
         end = data.rfind(b"\n") + 1 if cut is None else cut(rest + data) - len(rest)
         if end > 0:
-            block = Block([rest, memoryview(data)[:end]], name, first_line, bytes_read)
+            # Joining lets other threads run, unless a part is a view.
+            whole = data if end == len(data) else memoryview(data)[:end]
+            block = Block([rest, whole], name, first_line, bytes_read)
             first_line += block.line_count
             rest = data[end:]
             yield block

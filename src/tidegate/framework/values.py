@@ -98,9 +98,12 @@ class Values:
         convert = self._converter(shape, role)
 
         def write(value: Any) -> Any:
-            with suppress(WrongResultError):
-                if (converted := convert(value)) is not None:
-                    return converted
+            try:
+                converted = convert(value)
+            except WrongResultError:
+                converted = None
+            if converted is not None:
+                return converted
             hint = annotation(shape).replace("dt.", "")
             raise MisfitError(f"gave {brief(value)} as {role}, where the design has `{hint}`")
 
@@ -146,7 +149,7 @@ def series(name: str, written: Sequence[Any], shape: Shape) -> pl.Series:
 def _is_complete(column: pl.Series, shape: Shape) -> bool:
     """Whether a column of the right type has no NULL, and only values of its enumerations."""
     if isinstance(shape, Maybe):
-        return _is_complete(column.drop_nulls(), shape.present)
+        return _is_complete(column.drop_nulls() if column.has_nulls() else column, shape.present)
     if column.has_nulls():
         return False
     match shape:

@@ -131,7 +131,8 @@ def _converter(type_: DataType, zone: str) -> Callable[[Any], Any]:
             v if type(v) is float else float(_require(isinstance(v, Real | Decimal), v))
         )
     if types.is_integer(type_):
-        return lambda value: _whole(value, INTEGER_RANGES[type_])
+        limits = INTEGER_RANGES[type_]
+        return lambda v: v if type(v) is int and v in limits else _whole(v, limits)
     if isinstance(type_, DecimalType):
         return _decimal(type_)
     if type_ == types.TIMESTAMP:
@@ -146,7 +147,8 @@ def _converter(type_: DataType, zone: str) -> Callable[[Any], Any]:
             name: check(v[name] if isinstance(v, Mapping) else getattr(v, name))
             for name, check in fields.items()
         }
-    return lambda value: _plain(_native(value), _CLASSES[type_])
+    wanted = _CLASSES[type_]
+    return lambda v: v if type(v) is wanted is str and v.isascii() else _plain(_native(v), wanted)
 
 
 def _whole(value: Any, limits: range) -> int:

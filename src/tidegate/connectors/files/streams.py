@@ -1,6 +1,7 @@
 """The bytes of files and pipes, gzipped or not."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -39,8 +40,17 @@ def _unzipped(file: "BufferedReader[Any]") -> "BufferedReader[Any] | gzip.GzipFi
 
 def file_pieces(path: Path, name: str, bytes_before: int) -> Generator[Piece]:
     with reading(name), path.open("rb") as file, _unzipped(file) as content:
-        while data := content.read(BLOCK_BYTES):
-            yield Piece(data, bytes_before + file.tell(), is_last=len(data) < BLOCK_BYTES)
+        while True:
+            size = _to_a_line_end(file) if content is file else BLOCK_BYTES
+            if not (data := content.read(size)):
+                return
+            yield Piece(data, bytes_before + file.tell(), is_last=len(data) < size)
+
+
+def _to_a_line_end(file: "BufferedReader[Any]") -> int:
+    """Return a block's size, and a little more if a line then ends: such a piece needs no cut."""
+    beyond = os.pread(file.fileno(), BLOCK_BYTES >> 10, file.tell() + BLOCK_BYTES)
+    return BLOCK_BYTES + beyond.find(b"\n") + 1
 
 
 class Pipe:

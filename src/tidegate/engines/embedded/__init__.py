@@ -4,5 +4,15 @@ from tidegate.engines.embedded.engine import Engine
 from tidegate.engines.embedded.feeds import SORTED_DELAY, Feed
 from tidegate.engines.embedded.outcome import Failures, Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
+from tidegate.engines.embedded.steps.base import Forgotten
 
-__all__ = ["END_OF_TIME", "NO_WATERMARK", "SORTED_DELAY", "Engine", "Failures", "Feed", "Outcome"]
+__all__ = [
+    "END_OF_TIME",
+    "NO_WATERMARK",
+    "SORTED_DELAY",
+    "Engine",
+    "Failures",
+    "Feed",
+    "Forgotten",
+    "Outcome",
+]

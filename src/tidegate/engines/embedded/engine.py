@@ -51,6 +51,10 @@ class Engine:
     def invocations(self) -> list["InvokeStep"]:
         return [cast("InvokeStep", self.steps[n]) for n in self._invoking if n in self.steps]
 
+    def allow_forgetting(self) -> None:
+        """For a caller that takes no snapshot, and can start again at `Forgotten`."""
+        self._in_hand.may_forget = True
+
     def columns(self, stream: str) -> tuple[str, ...]:
         """Return the columns of a stream that the plan reads."""
         names = (name for scan in self._scans if scan.name == stream for name in scan.schema.names)

@@ -88,7 +88,8 @@ class JsonBatch:
         def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
             return of_lines(rows[np.asarray(indexes, np.int64)])
 
-        starts = lines.starts.take(rows)
+        is_whole = len(rows) == len(lines) and not parsed.lines
+        starts = lines.starts if is_whole else lines.starts.take(rows)
         return Records(
             len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
         )

@@ -59,13 +59,30 @@ class Lines:
     def __init__(self, block: Block) -> None:
         self.block = block
         self.marks = block.find(_is_mark)
-        self.first_marks, self.mark_counts = block.split(self.marks)
-        self.ends = self.marks.take(self.first_marks + self.mark_counts - 1)
+        self._marks_in_each = each = block.marks_in_each(self.marks)
+        if each:
+            self.ends = self.marks[each - 1 :: each].copy()
+        else:
+            firsts, counts = self._split
+            self.ends = self.marks.take(firsts + counts - 1)
         self.starts = np.concatenate([[START], self.ends[:-1] + 1])
         self.undecodable = block.undecodable(self.starts)
 
     def __len__(self) -> int:
         return len(self.ends)
+
+    @cached_property
+    def _split(self) -> tuple[Indexes, Indexes]:
+        return self.block.split(self.marks)
+
+    def marks_of(self, rows: Indexes, count: int) -> tuple[Indexes, Indexes, Indexes]:
+        """Return those of the rows that have this many marks, their starts, and those marks."""
+        if len(rows) == len(self) and self._marks_in_each == count:
+            return rows, self.starts, self.marks.reshape(-1, count)
+        firsts, counts = self._split
+        rows = rows[counts.take(rows) == count]
+        marks = self.marks.take(firsts.take(rows)[:, None] + np.arange(count))
+        return rows, self.starts.take(rows), marks
 
     def text(self, index: int) -> bytes:
         return self.block.data[self.starts[index] : self.ends[index]]
@@ -95,7 +112,8 @@ class Shape:
         block = lines.block
         rows, edges, heads = self._check_literals(block, *self._place(lines, rows))
         proved = np.ones(len(rows), np.bool_)
-        quotes = np.full(len(rows), sum(literal.count(QUOTE) for literal in self.literals))
+        in_literals = sum(literal.count(QUOTE) for literal in self.literals)
+        quoted_values = np.zeros(len(rows), np.int16)
         columns = {}
         kept = {
             slot
@@ -112,8 +130,9 @@ class Shape:
             else:
                 columns[slot], are_values, quoted = _any_values(block, starts, ends, slot in kept)
                 proved &= are_values
-                quotes += 2 * quoted
+                quoted_values += quoted
         # Each line has at least the quotes seen so far. If the total agrees, none has more.
+        quotes = in_literals + 2 * quoted_values
         if len(rows) < len(lines) or quotes.sum() != block.count(QUOTE):
             proved &= quotes == lines.quote_counts[rows]
         if not proved.all():
@@ -129,18 +148,14 @@ class Shape:
     def _place(self, lines: Lines, rows: Indexes) -> tuple[Indexes, list[Indexes]]:
         """Return the rows whose marks leave room for every literal, and where each would start."""
         counts = [len(_MARK.findall(literal)) for literal in self.literals]
-        if len(rows) == len(lines) and (lines.mark_counts == sum(counts)).all():
-            starts, marks = lines.starts, lines.marks.reshape(len(rows), -1)
-        else:
-            rows = rows[lines.mark_counts.take(rows) == sum(counts)]
-            starts = lines.starts.take(rows)
-            marks = lines.marks.take(lines.first_marks.take(rows)[:, None] + np.arange(sum(counts)))
+        rows, starts, marks = lines.marks_of(rows, sum(counts))
         edges = [starts]
         in_place = np.ones(len(rows), np.bool_)
         for slot, (before, literal) in enumerate(pairwise(self.literals)):
             edges.append(marks[:, sum(counts[: slot + 1])] - len(_MARK.split(literal)[0]))
             in_place &= edges[-1] - edges[-2] >= len(before)
-        in_place &= marks[:, -1] - edges[-1] == len(self.literals[-1]) - 1
+        if counts[-1] > 1:
+            in_place &= marks[:, -1] - edges[-1] == len(self.literals[-1]) - 1
         return _kept(in_place, rows, edges)
 
     def _check_literals(

@@ -30,8 +30,12 @@ class Attempt(Scope):
         disordered: Collection[str],
         *,
         rules: bool,
+        forgets: bool = False,
     ) -> None:
-        """`disordered` are the feeds that an earlier attempt found out of time order."""
+        """`disordered` are the feeds that an earlier attempt found out of time order.
+
+        If it `forgets`, and might start again anyway, steps need not keep what is rarely used.
+        """
         super().__init__(program, outputs, rules=rules)
         feeds = _feeds(self.bindings, [*self.built_in, *self.unbound])
         self.refreshes: Refreshes | None = None
@@ -59,6 +63,9 @@ class Attempt(Scope):
             )
             for binding in self.bindings
         ]
+        self._assumed = {each.binding.feed for each in self.intakes if each.ordering in _ASSUMED}
+        if forgets and self._assumed and not self.refreshes:
+            self.engine.allow_forgetting()
 
     @property
     def can_resume(self) -> bool:
@@ -81,7 +88,7 @@ class Attempt(Scope):
         """The feeds taken to be in order, whose disorder could have misled a context's code."""
         if not any(isinstance(node, Activate) for node in self.plan.nodes):
             return set()
-        return {each.binding.feed for each in self.intakes if each.ordering in _ASSUMED}
+        return self._assumed
 
     def _streams(self, binding: Binding) -> bool:
         if binding.fed:

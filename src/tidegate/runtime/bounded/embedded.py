@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tidegate.diagnostics import Diagnostic, UserCodeError
+from tidegate.engines.embedded import Forgotten
 from tidegate.project.device_files import DesignSource
 from tidegate.project.inputs import fed_by_hand
 from tidegate.project.program import Binding, Program
@@ -52,6 +53,7 @@ class EmbeddedRun(Run):
         self._set_aside = SetAsideRows((), project.secrets)
         self._loop: Loop | None = None
         self._disordered: set[str] = set()
+        self._forgets = True
         self._resumes = False
         """Whether the next attempt goes on in the pipe where the last one stopped."""
         self._opened.callback(self._close_attempt)
@@ -111,7 +113,12 @@ class EmbeddedRun(Run):
             outputs = self._choose_outputs(program)
             program = replace(program, bindings=self._with_fed(program.bindings))
             attempt = Attempt(
-                program, outputs, self._project.options, self._disordered, rules=self._rules
+                program,
+                outputs,
+                self._project.options,
+                self._disordered,
+                rules=self._rules,
+                forgets=self._forgets,
             )
             try:
                 self._loop = loop = self._start(attempt, outputs, resume=self._resumes)
@@ -121,6 +128,8 @@ class EmbeddedRun(Run):
                 loop.finish(sound=not self._unsound())
             except Disorder as disorder:
                 self._disordered.add(disorder.feed)
+            except Forgotten:
+                self._forgets = False
             except UserCodeError:
                 if not attempt.doubted:
                     raise

@@ -26,7 +26,7 @@ AnyPart = TypeVar("AnyPart", bound=Part)
 
 @dataclass
 class Round:
-    """What steps may know of the round in hand. Only a live run fills it in."""
+    """What steps may know of the round in hand. Only a live run fills in most of it."""
 
     retained: bool = False
     """Whether its rows are a broker's retained messages, which set values and fire no rule."""
@@ -39,6 +39,12 @@ class Round:
     """That of the last tick."""
     replied: range | None = None
     """In a round of replies, the events for the rows that they release."""
+    may_forget: bool = False
+    """Whether a step may drop what it will hardly need, and raise `Forgotten` if it does."""
+
+
+class Forgotten(Exception):  # noqa: N818
+    """The run must start again, with steps that keep everything."""
 
 
 @frozen

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, is_ascending
+from tidegate.columnar.arrays import Ints, integers, inverse, is_ascending
 from tidegate.columnar.frames import filtered, taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK
@@ -36,7 +36,9 @@ class Latest:
         slots = self._store.find(keys)
         if len(new := np.flatnonzero(slots == ABSENT)):
             groups = group_rows(taken(keys, new))
-            made, _ = self._store.insert(groups.keys)
+            # With slots in the order of their keys, a sample reads memory from end to end.
+            order = sort_order(groups.keys, ascending(keys.columns))
+            made = self._store.insert(taken(groups.keys, order))[0][inverse(order)]
             self._store.values.write(
                 made, taken(rows[self._values], new[groups.order[groups.starts]])
             )
@@ -59,9 +61,10 @@ class Latest:
         if self._given is None or self._oldest_given < since:
             slots = self._slots_by_key()
             times = self._store.values.array(self._time).take(slots)
-            fresh = times >= since
-            self._oldest_given = int(times.min(where=fresh, initial=-NO_WATERMARK))
-            self._given = self._read(slots if fresh.all() else slots[fresh])
+            if not (fresh := times >= since).all():
+                slots, times = slots[fresh], times[fresh]
+            self._oldest_given = int(times.min(initial=-NO_WATERMARK))
+            self._given = self._read(slots)
         return self._given
 
     def _slots_by_key(self) -> Ints:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from tidegate.columnar.frames import filtered
+from tidegate.columnar.frames import filtered, selected
 from tidegate.engines.embedded.batch import EVENT
-from tidegate.engines.embedded.steps.base import Context
+from tidegate.engines.embedded.steps.base import Context, Forgotten
 from tidegate.engines.embedded.steps.rows import RowStep
 from tidegate.engines.embedded.steps.rules.roster import ID, Roster
 from tidegate.formats.rendering import json_objects
@@ -23,15 +23,22 @@ class _Heard:
         self._columns = [ID, *attributes, EVENT]
         self._unread: list[pl.DataFrame] = []
         self._unread_rows = 0
+        self._was_asked = self._has_forgotten = False
 
-    def note(self, rows: pl.DataFrame) -> None:
+    def note(self, rows: pl.DataFrame, *, may_forget: bool) -> None:
         """Each row must have all that is known of its instance."""
-        self._unread.append(rows[self._columns])
+        if self._has_forgotten:
+            return
+        self._unread.append(selected(rows, self._columns))
         self._unread_rows += rows.height
         if self._unread_rows > _MOST_UNREAD_ROWS or len(self._unread) > _MOST_UNREAD_BATCHES:
-            self._catch_up()
+            if may_forget and not self._was_asked:
+                self._unread, self._unread_rows, self._has_forgotten = [], 0, True
+            else:
+                self._catch_up()
 
     def known(self, ids: pl.Series) -> pl.DataFrame:
+        self._was_asked = True
         self._catch_up()
         return self._roster.known(ids)
 
@@ -43,6 +50,8 @@ class _Heard:
         self._roster.load(saved)
 
     def _catch_up(self) -> None:
+        if self._has_forgotten:
+            raise Forgotten
         if self._unread_rows:
             rows = pl.concat(self._unread, rechunk=False)
             self._roster.learn(filtered(rows, rows[ID].is_last_distinct()).rechunk())
@@ -60,7 +69,7 @@ class RecallStep(RowStep):
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         if any(rows[name].has_nulls() for name in self._attributes):
             rows = self._completed(rows)
-        self._heard.note(rows)
+        self._heard.note(rows, may_forget=self.context.round.may_forget)
         if self._names_the_nameless and rows[ID].has_nulls():
             names = json_objects(rows[self._attributes], self.context.zone)
             rows = rows.with_columns(rows[ID].fill_null(names))
