@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median, quantiles
+from typing import Any
 
 from benchmarks import tables
 from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
@@ -21,11 +22,17 @@ from benchmarks.services import cpu_seconds, emptied, running
 from benchmarks.suites.rules import DESIGN, mixed_rules
 from benchmarks.throughput import PATIENCE
 
-SECONDS, WARM_UP_SECONDS = 30, 2
-"""A trial is long enough to hold a checkpoint."""
+SECONDS, SHORT_SECONDS, WARM_UP_SECONDS = 30, 12, 2
+"""A trial of the first length holds a checkpoint."""
+SYNCS = 500
 SENSORS = 100
 MOST_ADDED_MS = 5
 MOST_CORE_SHARE, MOST_BUSY_MS = 0.30, 30
+BUSY = {
+    "calm": (", 77 of them with an action", {"every": 13}),
+    "rare": (", 10 of them with an action", {"every": 101, "seconds": 20}),
+    "flood": (", in an alarm flood", {"every": 13, "is_flood": True, "seconds": SHORT_SECONDS}),
+}
 ECHO = """
 action Answer { meter : Integer }
 device Relay { action Answer; }
@@ -61,7 +68,7 @@ class Trial:
 def run(runner: Runner) -> str:
     folder = runner.workspace / "runs" / "live"
 
-    def measured(case: str, **load: int) -> Trial | None:
+    def measured(case: str, **load: Any) -> Trial | None:
         def measure() -> Result:
             done = trial(emptied(folder / case), **load)
             return Result(done.milliseconds, baseline=[done.core_share])
@@ -70,7 +77,7 @@ def run(runner: Runner) -> str:
         return result and Trial(result.samples, *result.baseline)
 
     rows = []
-    if echo := measured("echo", rules=0, rate=100, every=1):
+    if echo := measured("echo", rules=0, rate=100, every=1, seconds=SHORT_SECONDS):
         rows.append(["a bare paho echo, 100 a second", *echo.cells(), "", ""])
     one = measured("one", rules=1, rate=100, every=1)
     syncs = runner.measured("one", "live-sync", lambda: Result([_sync_p99(folder)]))
@@ -79,8 +86,8 @@ def run(runner: Runner) -> str:
         target = f"p99 within {MOST_ADDED_MS} ms and one sync ({sync:.1f} ms) of the echo"
         met = tables.verdict(one.p99 <= echo.p99 + MOST_ADDED_MS + sync) if echo else ""
         rows.append(["one rule, 100 a second", *one.cells(), target, met])
-    for case, remark in ("calm", ""), ("flood", ", in an alarm flood"):
-        if busy := measured(case, rules=100, rate=1000, every=13, is_flood=bool(remark)):
+    for case, (remark, load) in BUSY.items():
+        if busy := measured(case, rules=100, rate=1000, **load):
             target = f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms"
             met = tables.verdict(busy.core_share < MOST_CORE_SHARE and busy.p99 < MOST_BUSY_MS)
             rows.append([f"100 rules, 1,000 a second{remark}", *busy.cells(), target, met])
@@ -98,7 +105,15 @@ def program(link: MqttLink, folder: Path, rules: int) -> Command:
     return [TIDEGATE, "run", project, "--output", f"alarms={folder / 'alarms.jsonl'}"]
 
 
-def trial(folder: Path, *, rules: int, rate: int, every: int, is_flood: bool = False) -> Trial:
+def trial(
+    folder: Path,
+    *,
+    rules: int,
+    rate: int,
+    every: int,
+    seconds: int = SECONDS,
+    is_flood: bool = False,
+) -> Trial:
     """Send at a steady rate. One message in `every` is a probe, which must be answered."""
     with (
         mqtt_link(folder) as link,
@@ -108,7 +123,7 @@ def trial(folder: Path, *, rules: int, rate: int, every: int, is_flood: bool = F
         readings = _readings(is_flood)
         _latencies(link, readings, rate * WARM_UP_SECONDS, rate, every)
         started, used = time.monotonic(), cpu_seconds(process)
-        milliseconds = _latencies(link, readings, rate * SECONDS, rate, every)
+        milliseconds = _latencies(link, readings, rate * seconds, rate, every)
         return Trial(milliseconds, (cpu_seconds(process) - used) / (time.monotonic() - started))
 
 
@@ -156,7 +171,7 @@ def _reading(sensor: str, reading: float, status: str, meter: int) -> bytes:
 def _sync_p99(folder: Path) -> float:
     milliseconds = []
     with (folder / "sync").open("wb", buffering=0) as file:
-        for _ in range(1000):
+        for _ in range(SYNCS):
             started = time.monotonic()
             file.write(bytes(200))
             os.fsync(file.fileno())

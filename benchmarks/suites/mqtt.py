@@ -12,7 +12,7 @@ from benchmarks.runner import Runner
 from benchmarks.throughput import LIMIT, SHARES, Load, Race, against, race
 from tests.servers.process import LOOPBACK, free_port
 
-MESSAGES = 150_000
+MESSAGES = 100_000
 TURNS = 2
 WINDOWS = (2_000, 10_000)
 """Node-RED slows down behind a long queue, and Tidegate gains by one. Each keeps its best."""

@@ -2,10 +2,13 @@
 
 import pytest
 
+from tidegate.connectors.messages import Messages
 from tidegate.plan.windows import MILLISECOND, SECOND
+from tidegate.runtime.live import inlet as inlet_module
 from tidegate.runtime.live import pacing
 from tidegate.runtime.live.inlet import Haul, Inlet
 from tidegate.runtime.live.ticker import Ticker
+from tidegate.storage.entries import Received
 
 
 class Time:
@@ -70,6 +73,25 @@ def test_a_trickle_is_not_kept_waiting(monkeypatch):
         inlet.haul = Haul(messages=1, first_put=time.wall)
         pacer.let_gather(inlet)
     assert time.wall == pytest.approx(1)
+
+
+def test_a_source_may_rest_until_the_next_round_is_near(monkeypatch):
+    monkeypatch.setattr(pacing, "time", time := Time())
+    monkeypatch.setattr(inlet_module, "time", time)
+    pacer, inlet = pacing.Pacer(), Inlet()
+
+    def spare_after(*sizes):
+        inlet.take()
+        for size in sizes:
+            inlet.put(Received("s", "s", Messages([b"{}"] * size)), None, past=False)
+        return inlet.spare_time()
+
+    time.wall = 1
+    assert spare_after(2, 3) == 0
+    time.processor = 1
+    pacer.let_gather(inlet)
+    assert spare_after(2, 3) == pytest.approx(0.018)
+    assert spare_after(2) == spare_after(2, 500) == 0
 
 
 def test_only_time_spent_listening_is_silence():

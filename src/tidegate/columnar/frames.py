@@ -31,6 +31,11 @@ def _short_column(data: bytes, dtype: np.dtype[Any]) -> pl.Series:
     return pl.Series(np.frombuffer(data, dtype).copy())
 
 
+def named(rows: pl.DataFrame, source: str, name: str) -> pl.Series:
+    column = rows.get_column(source)
+    return column if source == name else column.alias(name)
+
+
 def filled(column: pl.Series, value: object) -> pl.Series:
     """Like `fill_null`, which plans a query even where there is no NULL."""
     return column.fill_null(value) if column.has_nulls() else column

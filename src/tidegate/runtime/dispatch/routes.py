@@ -9,7 +9,7 @@ from threading import Lock, Thread
 import polars as pl
 
 from tidegate.catalog.devices import ID
-from tidegate.columnar.frames import framed, selected
+from tidegate.columnar.frames import framed, named, selected
 from tidegate.connectors.live import Sink, Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import live_connector, scheme_of
@@ -39,7 +39,7 @@ def columns_of(commands: pl.DataFrame, values: Mapping[str, Named], zone: str) -
     columns, members = [], []
     for name, value in values.items():
         if value.member is None:
-            columns.append(commands[_STORED_AS.get(value.column, value.column)].alias(name))
+            columns.append(named(commands, _STORED_AS.get(value.column, value.column), name))
         else:
             members.append(_member(name, value, zone))
     if members:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from tidegate.columnar.frames import framed
+from tidegate.columnar.frames import framed, named
 from tidegate.engines.embedded.expressions.causes import Causes
 from tidegate.engines.embedded.expressions.values import Values
 from tidegate.plan.expressions import Column, Expression
@@ -34,7 +34,7 @@ class Evaluator:
     def __call__(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
         """Return the kept and computed columns, and each row's cause of failure if any has one."""
         rows = self._values.stages.run(rows)
-        columns = [rows.get_column(source).alias(name) for name, source in self._sources.items()]
+        columns = [named(rows, source, name) for name, source in self._sources.items()]
         frame = framed(columns) if columns else pl.DataFrame(height=rows.height)
         fired = [failed for failed in map(rows.get_column, self._failed) if failed.any()]
         if not fired:
