@@ -247,3 +247,21 @@ def test_mistakes_in_retain(shell, topics, setting, said):
     shell.write("tidegate.toml", setting)
     done = shell("check", ".")
     assert (done.status, said in done.err, "tidegate.toml:" in done.err) == (2, True, True)
+
+
+def test_a_device_has_its_declared_attributes_although_its_design_needs_python(shell):
+    design = """device Probe { attribute hall as String; source v as Float; action Off { } }
+                stream Doubled { v : Float }
+                stream Doubling { from Probe create Doubled(twice(v)) }"""
+    shell.write("a.tide", design)
+    shell.write("a.sql", "SELECT * FROM Doubled")
+    shell.write(
+        "f.py", "import tidegate as tg\n@tg.function\ndef twice(x: float) -> float: return 2 * x"
+    )
+    settings = """devices.Probe.instances = [{ id = "a", hall = "north" }]
+                  inputs.Probe = { url = "sim://?every=1 hr" }"""
+    shell.write("tidegate.toml", settings)
+    assert len(shell("simulate", ".", "--for", "2 hr", "--state", "kept").rows) == 2
+    halls = shell("history", "SELECT hall FROM Probe", "--state", "kept").column("hall")
+    assert halls == ["north"] * 2
+    assert "needs its project" in shell("history", "SELECT * FROM Doubled", "--state", "kept").err

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Flow:
     """How a stream is computed from others. Only a processing stream has more than `reads`."""
 
-    kind: Literal["SQL stream", "processing stream", "stream"]
+    kind: Literal["SQL stream", "node of a flow", "processing stream", "stream"]
     reads: tuple[str, ...]
     component: str | None = None
     window: int | None = None

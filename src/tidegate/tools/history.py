@@ -11,7 +11,7 @@ from tidegate.catalog import InputDeclaration, InputShape
 from tidegate.catalog.built_in import BUILT_IN_STREAMS, REJECTED
 from tidegate.diagnostics import Diagnostic, ProgramError, Source, did_you_mean, mistake
 from tidegate.functions import FunctionRegistry
-from tidegate.lang.common.syntax import Syntax, Unreadable
+from tidegate.lang.common.syntax import Syntax, Unreadable, only
 from tidegate.lang.program import compile_program
 from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.references import streams_read
@@ -122,7 +122,8 @@ def _compiled(text: str, environment: _Stored) -> tuple[Node, bool]:
     query = _only_select(text)
     known = [
         *environment.inputs,
-        *environment.definitions,
+        # A flow's node defines its own parts under names with a dot.
+        *(name for name in environment.definitions if "." not in name),
         *environment.processed,
         *BUILT_IN_STREAMS,
     ]
@@ -134,13 +135,17 @@ def _compiled(text: str, environment: _Stored) -> tuple[Node, bool]:
     definitions |= environment.definitions
     texts, has_design = [text], False
     statements: list[Syntax] = []
+    unused: dict[Syntax, list[str]] = {}
     for each in texts:
         if not has_design and any(mentions(each, name) for name in environment.processed):
-            from tidegate.lang.design.parsing import parse_design
-
-            has_design = True
-            texts.append(environment.design)
-            statements += parse_design(Source("the design", environment.design))
+            has_design, parts = True, _design_parts(environment.design)
+            statements += (always := [part for part, names in parts.items() if not names])
+            texts += (part.span.text for part in always)
+            unused = {part: names for part, names in parts.items() if names}
+        for part in [x for x, names in unused.items() if any(mentions(each, n) for n in names)]:
+            del unused[part]
+            texts.append(part.span.text)
+            statements.append(part)
         for name in [name for name in definitions if mentions(each, name)]:
             texts.append(definitions.pop(name))
             statements += parse_sql(Source(name, texts[-1]))
@@ -150,6 +155,24 @@ def _compiled(text: str, environment: _Stored) -> tuple[Node, bool]:
     except ProgramError as error:
         raise ProgramError(map(_explained, error.diagnostics)) from None
     return catalog.queries[0], has_design
+
+
+def _design_parts(design: str) -> dict[Syntax, list[str]]:
+    """Return each definition with the computed streams that call for it, which may need Python."""
+    from tidegate.lang.design.parsing import parse_design
+    from tidegate.lang.design.syntax import ComponentDefinition, ProcessingStream, StreamDefinition
+
+    parts = parse_design(Source("the design", design))
+    created = {each.target.key for each in only(ProcessingStream, parts)}
+
+    def computed(part: Syntax) -> list[str]:
+        if isinstance(part, ProcessingStream):
+            return [part.name.text, part.target.text]
+        if isinstance(part, StreamDefinition) and part.name.key in created:
+            return [part.name.text]
+        return [part.name.text] if isinstance(part, ComponentDefinition) else []
+
+    return {part: computed(part) for part in parts}
 
 
 def _only_select(text: str) -> Query:

@@ -14,6 +14,7 @@ from tidegate.functions.calls import call
 from tidegate.functions.literals import text
 from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.flow.kinds import guarded, misfits
+from tidegate.lang.flow.nodes.services import ASKED
 from tidegate.lang.flow.parsing import Flow
 from tidegate.lang.flow.parts import FlowNode
 from tidegate.lang.flow.places import FlowFile, Place, Spelt, pointer
@@ -125,9 +126,14 @@ class Flows:
                 decisions[name] = _rows_where(catalog.stream(stream), column, [name])
             elif node.acts:
                 decisions[name] = _actions_of(node, catalog)
-        return replace(
-            catalog, decisions=decisions, design=replace(catalog.design, devices=devices)
-        )
+        inner = {node.name.text + ASKED for node in self.nodes}
+        streams = {name: rows for name, rows in catalog.streams.items() if name not in inner}
+        flows = {name: each for name, each in catalog.design.flows.items() if name not in inner}
+        for name in flows.keys() & {x.name.text for x in self.nodes if not x.refers_to}:
+            reads = catalog.design.flows.get(name + ASKED, flows[name]).reads
+            flows[name] = replace(flows[name], kind="node of a flow", reads=reads)
+        design = replace(catalog.design, devices=devices, flows=flows)
+        return replace(catalog, streams=streams, decisions=decisions, design=design)
 
     def check(
         self, mistakes: Mistakes, sections: Sequence[Section], options: Options, secrets: Secrets

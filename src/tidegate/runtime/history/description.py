@@ -4,17 +4,18 @@ No address, user or password is kept, no `WITH (...)`, and no Python.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tidegate.catalog import Input, InputDeclaration
+from tidegate.catalog import Catalog, Input, InputDeclaration
 from tidegate.connectors import InputSettings
 from tidegate.connectors.registry import input_model, scheme_of
 from tidegate.diagnostics import Source, Span
 from tidegate.lang.common.syntax import Syntax, only
 from tidegate.lang.common.tokens import Lexeme, tokenize
 from tidegate.lang.design.syntax import (
+    ActionDefinition,
     Definition,
     DeviceDefinition,
     ProcessingStream,
@@ -56,11 +57,7 @@ def describe(project: Project, program: Program) -> Description:
     }
     feeds = {each.feed: _feed(each, secrets) for each in program.bindings if each.source.live}
     sql = list(_definitions(project.statements))
-    processed = [
-        word.text
-        for each in only(ProcessingStream, project.statements)
-        for word in (each.name, each.target)
-    ] + _called_devices(project.statements, catalog.design.devices)
+    processed = _needing_the_design(project, catalog)
     design = "\n".join(_design(project.statements)) if processed else ""
     text = "\n".join(
         [
@@ -186,9 +183,23 @@ def _definitions(statements: Iterable[Syntax]) -> Iterator[tuple[str, str]]:
             yield statement.name.text, " ".join(lexeme.text for lexeme in kept)
 
 
-def _design(statements: Iterable[Syntax]) -> Iterator[str]:
+def _needing_the_design(project: Project, catalog: Catalog) -> list[str]:
+    """Return the streams whose rows or columns SQL alone would get wrong."""
+    streams, devices = only(ProcessingStream, project.statements), catalog.design.devices
+    return [
+        *(word.text for each in streams for word in (each.name, each.target)),
+        *_called_devices(project.statements, devices),
+        *sorted(catalog.design.in_sql),
+        *(name for name in devices if f"{name}.instances" in catalog.inputs),
+    ]
+
+
+def _design(statements: Sequence[Syntax]) -> Iterator[str]:
     """Yield the text of each definition but the rules. An endpoint's path may be an address."""
+    inside = {id(part) for each in only(DeviceDefinition, statements) for part in each.walk()}
     for definition in only(Definition, statements):
+        if isinstance(definition, ActionDefinition) and id(definition) in inside:
+            continue
         text = definition.span.text
         for endpoint in definition.endpoints if isinstance(definition, DeviceDefinition) else ():
             text = text.replace(endpoint.path.span.text, '"/"') if endpoint.path else text

@@ -212,7 +212,8 @@ class Bench:
         delay = max((binding.delay or 0 for binding in self._program.bindings), default=0)
         self._run().advance(delay + SECOND)
         if matcher.difference(difference.missing, self._taken(name, difference.missing)).missing:
-            return []
+            untrained = self._program.untrained
+            return [f"hint: {file} is not trained, so its answers are NULL" for file in untrained]
         return [f"hint: it comes once the watermark's delay of {delay / SECOND:g} s has passed too"]
 
 

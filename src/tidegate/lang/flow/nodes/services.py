@@ -7,12 +7,14 @@ from tidegate.lang.flow.settings import Setting, typed_names
 from tidegate.lang.sql.quoting import quoted, string
 
 _SERVICE = quoted("the service")
+ASKED = ".asked"
+"""Ends the name of the view that has a node's virtual columns, which is no stream of the user's."""
 
 
 def _service(node: FlowNode) -> Text:
     """The node's name is that of its interface, so `[services.NAME]` can bind it otherwise."""
     arguments, results = node["arguments"], node["results"]
-    asked, method = quoted(f"{node.name.text}.asked"), node["call"] or node.sql
+    asked, method = quoted(node.name.text + ASKED), node["call"] or node.sql
     inputs = [quoted(f"argument {place}") for place in range(1, len(arguments) + 1)]
     values = (
         f"CAST({row['value']} AS {row['type']}) AS {name}"
