@@ -37,10 +37,20 @@ class Kafka:
 
     def mock(self, name, *arguments):
         """Call `rd_kafka_mock_NAME` on the cluster."""
+        assert self._call(name, *arguments) == "0"
+
+    def fail(self, api_key, *codes):
+        """Have the next requests of one kind answered with these errors."""
+        self._call("push_request_errors", api_key, len(codes), *codes)
+
+    def fail_topic(self, topic, code):
+        self._call("topic_set_error", topic, code)
+
+    def _call(self, name, *arguments):
         if not self._mock:
             pytest.skip("only the mock cluster can be told to do this")
         print(json.dumps([name, *arguments]), file=self._mock.stdin, flush=True)
-        assert self._mock.stdout.readline().strip() == "0"
+        return self._mock.stdout.readline().strip()
 
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"

@@ -1,13 +1,15 @@
 """RabbitMQ, with Erlang's port mapper and distribution on the loopback too."""
 
 import os
+import subprocess
 from contextlib import contextmanager
 
 import pika
 
-from tests.servers.process import LOOPBACK, Server, free_port, program
+from tests.servers.process import LOOPBACK, Server, free_port, program, until
 
 USER, PASSWORD = "tidegate", "rabbit-secret"
+LARGEST_MESSAGE = 4 << 20
 
 
 class _PortMapper(Server):
@@ -22,6 +24,7 @@ class RabbitMq(Server):
         super().__init__(folder)
         self._program = program("rabbitmq-server", "/usr/lib/rabbitmq/bin")
         self.mapper, self.tls_port = _PortMapper(folder), free_port()
+        self._distribution_port = free_port()
         (folder / "plugins").write_text("[].\n")
         (folder / "rabbitmq.conf").write_text(
             f"""listeners.tcp.1 = {LOOPBACK}:{self.port}
@@ -32,6 +35,7 @@ ssl_options.keyfile = {certificates.server_key}
 ssl_options.verify = verify_peer
 ssl_options.fail_if_no_peer_cert = true
 distribution.listener.interface = {LOOPBACK}
+max_message_size = {LARGEST_MESSAGE}
 default_user = {USER}
 default_pass = {PASSWORD}
 """
@@ -44,7 +48,7 @@ default_pass = {PASSWORD}
             "HOME": folder,
             "ERL_EPMD_PORT": self.mapper.port,
             "RABBITMQ_NODENAME": "tidegate@localhost",
-            "RABBITMQ_DIST_PORT": free_port(),
+            "RABBITMQ_DIST_PORT": self._distribution_port,
             "RABBITMQ_CONF_ENV_FILE": folder / "absent",
             "RABBITMQ_CONFIG_FILE": folder / "rabbitmq.conf",
             "RABBITMQ_ENABLED_PLUGINS_FILE": folder / "plugins",
@@ -58,6 +62,24 @@ default_pass = {PASSWORD}
     def stop(self):
         super().stop()
         self.mapper.stop()
+
+    @contextmanager
+    def short_of_memory(self):
+        self._set_memory_limit(0)
+        try:
+            yield
+        finally:
+            self._set_memory_limit(0.9)
+
+    def _set_memory_limit(self, share):
+        """rabbitmqctl does the same, but takes seconds to start."""
+        self._call(f"vm_memory_monitor set_vm_memory_high_watermark [{share}]")
+        until(lambda: (b"memory" in self._call("rabbit_alarm get_alarms []")) == (not share))
+
+    def _call(self, function):
+        cookie = (self.folder / ".erlang.cookie").read_text()
+        node = ["-address", f"{LOOPBACK}:{self._distribution_port}", "-R", "-c", cookie]
+        return subprocess.check_output([program("erl_call"), *node, "-a", function])
 
     def url(self, path, port=None):
         return f"amqp://{USER}:{PASSWORD}@{LOOPBACK}:{port or self.port}/{path}"

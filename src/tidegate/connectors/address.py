@@ -4,7 +4,6 @@ import re
 from dataclasses import field
 from urllib.parse import unquote
 
-from tidegate.connectors.settings import Credentials
 from tidegate.frozen import frozen
 
 _URL = re.compile(
@@ -64,11 +63,6 @@ class Address:
     @property
     def place(self) -> str:
         return ",".join(f"[{h}]:{port}" if ":" in h else f"{h}:{port}" for h, port in self.hosts)
-
-    def login(self, settings: Credentials) -> tuple[str | None, str | None]:
-        """Return the user and the password. A setting overrides the URL."""
-        password = settings.password.get_secret_value() if settings.password else self.password
-        return settings.username or self.username, password
 
 
 def without_password(url: str) -> str:

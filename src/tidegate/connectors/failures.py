@@ -17,6 +17,10 @@ class DeniedError(Exception):
         return f"{self}; {self.hint}"
 
 
+class OffendedError(ConnectionError):
+    """The other side has hung up over a message that it will never take, without saying which."""
+
+
 def describe(error: OSError, place: str) -> str:
     return f"{place}: {error.strerror or error}"
 

@@ -3,10 +3,11 @@
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from tidegate.connectors.failures import DeniedError, describe
+from tidegate.connectors.failures import DeniedError, OffendedError, describe
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.plan.windows import SECOND
@@ -26,6 +27,18 @@ LinkT = TypeVar("LinkT", bound=Link)
 EXPIRED = "expired before it was sent"
 _TENDING = 0.25
 """A quarter of the shortest keep-alive."""
+
+
+Refusals = dict[int, str]
+
+
+class StalledError(TimeoutError):
+    """The other side is there, but takes no more for now. Sending afresh would repeat rows."""
+
+    def __init__(self, reason: str, resume: Callable[[], Refusals]) -> None:
+        """`resume` goes on where the publishing stopped, on the same connection."""
+        super().__init__(reason)
+        self.resume = resume
 
 
 def seconds_left(parcel: Parcel) -> float | None:
@@ -52,10 +65,21 @@ class _Attempt:
     ids: "pl.Series"
     piece: int
     done: int = 0
-    refused: dict[int, str] = field(default_factory=dict)
+    refused: Refusals = field(default_factory=dict)
+    resume: Callable[[], Refusals] | None = None
 
     def goes_on_in(self, parcel: Parcel) -> bool:
         return parcel.ids.head(len(self.ids)).equals(self.ids)
+
+    def note(self, failure: Exception, rows: int) -> None:
+        """Prepare the next try, after a piece of so many rows has failed."""
+        if isinstance(failure, StalledError):
+            self.piece, self.resume = rows, failure.resume
+            return
+        self.piece = max(rows // 2, 1)
+        if isinstance(failure, OffendedError) and rows == 1:
+            self.refused[self.done] = str(failure)
+            self.done += 1
 
 
 class ConnectedSink(ABC, Generic[LinkT]):
@@ -70,13 +94,18 @@ class ConnectedSink(ABC, Generic[LinkT]):
     def _connect(self) -> LinkT: ...
 
     @abstractmethod
-    def _publish(self, link: LinkT, parcel: Parcel) -> dict[int, str]:
+    def _publish(self, link: LinkT, parcel: Parcel) -> Refusals:
         """Return once each row is taken or refused, with the reasons of the refused."""
 
     def send(self, parcel: Parcel) -> None:
         with self._lock:
+            failed = self._failed
+            if failed and failed.resume and (has_expired(parcel) or not failed.goes_on_in(parcel)):
+                self._hang_up()
             try:
                 refused = self._deliver(self._live_link(), parcel)
+            except StalledError as stall:
+                raise UnavailableError(describe(stall, self._place)) from None
             except DeniedError as denial:
                 self._hang_up()
                 raise UnavailableError(denial.with_hint) from None
@@ -93,20 +122,24 @@ class ConnectedSink(ABC, Generic[LinkT]):
         with self._lock:
             self._hang_up()
 
-    def _deliver(self, link: LinkT, parcel: Parcel) -> dict[int, str]:
+    def _deliver(self, link: LinkT, parcel: Parcel) -> Refusals:
         total, attempt, self._failed = len(parcel.ids), self._failed, None
         if attempt is None or not attempt.goes_on_in(parcel):
             attempt = _Attempt(parcel.ids, total)
         while (start := attempt.done) < total:
-            piece = _part(parcel, start, attempt.piece)
+            piece, resume, attempt.resume = (
+                _part(parcel, start, attempt.piece),
+                attempt.resume,
+                None,
+            )
             try:
                 if has_expired(parcel):
                     refused = dict.fromkeys(range(len(piece.ids)), EXPIRED)
                 else:
-                    refused = self._publish(link, piece)
-            except (OSError, DeniedError):
-                attempt.ids, attempt.piece = parcel.ids, max(len(piece.ids) // 2, 1)
-                self._failed = attempt
+                    refused = resume() if resume else self._publish(link, piece)
+            except (OSError, DeniedError) as failure:
+                attempt.ids, self._failed = parcel.ids, attempt
+                attempt.note(failure, len(piece.ids))
                 raise
             attempt.refused |= {start + row: reason for row, reason in refused.items()}
             attempt.done, attempt.piece = start + len(piece.ids), 2 * attempt.piece
@@ -136,6 +169,8 @@ class ConnectedSink(ABC, Generic[LinkT]):
 
     def _hang_up(self) -> None:
         link, self._link = self._link, None
+        if self._failed:
+            self._failed.resume = None
         if link:
             link.close()
 

@@ -1,10 +1,20 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 
+from tidegate.connectors.address import Address
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.settings import Reading, Settings, Writing
@@ -112,12 +122,29 @@ class MessageOutput(OutputSettings):
     )
 
 
+def revealed(secret: Secret | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
+class Endpoint(Settings):
+    """The settings of what is reached over a network."""
+
+    url: Url
+
+    @cached_property
+    def address(self) -> Address:
+        return Address.parse(self.url)
+
+
 class Credentials(Settings):
     username: str | None = Field(None, description="The user to sign in as.")
     password: Secret | None = Field(None, description="That user's password.")
 
 
-class Tls(Settings):
+class Tls(Endpoint):
+    secure_scheme: ClassVar[str | None] = None
+    """The scheme that asks for TLS, where that goes by the scheme."""
+
     ca_file: str | None = Field(
         None, description="The authority to trust, as a PEM file, in place of the system's."
     )
@@ -127,14 +154,30 @@ class Tls(Settings):
     )
     key_password: Secret | None = Field(None, description="The password of that key.")
 
+    @field_validator("ca_file", "cert_file", "key_file")
+    @classmethod
+    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
+        """Someone who names a certificate must not be left to talk in the clear."""
+        start = f"{cls.secure_scheme}://"
+        if path and cls.secure_scheme and not info.data.get("url", start).lower().startswith(start):
+            raise ValueError(f"this URL has no TLS; start it with {start}")
+        return path
+
+    @property
+    def is_secure(self) -> bool:
+        return self.url.lower().startswith(f"{self.secure_scheme}://")
+
     def certificate_files(self) -> dict[str, str]:
         """Return the paths that are given, by the names of their settings."""
         paths = {"ca_file": self.ca_file, "cert_file": self.cert_file, "key_file": self.key_file}
         return {name: path for name, path in paths.items() if path}
 
 
-def needs_tls(path: str | None, info: ValidationInfo, secure_scheme: str) -> str | None:
-    """Someone who names a certificate must not be left to talk in the clear."""
-    if path and not info.data.get("url", secure_scheme).lower().startswith(secure_scheme):
-        raise ValueError(f"this URL has no TLS; start it with {secure_scheme}")
-    return path
+class Remote(Tls, Credentials):
+    """The settings of a server that may ask for a certificate, a password, or both."""
+
+    @property
+    def login(self) -> tuple[str | None, str | None]:
+        """The user and the password. A setting overrides the URL."""
+        address = self.address
+        return self.username or address.username, revealed(self.password) or address.password

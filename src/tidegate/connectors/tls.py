@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.fence import admitted
-from tidegate.connectors.settings import Tls
+from tidegate.connectors.settings import Tls, revealed
 from tidegate.diagnostics import mistake
 
 TRUST_HINT = "name its authority with `ca_file`, and use the host name that the certificate has"
@@ -29,7 +29,7 @@ def certificate_paths(settings: Tls, base: Path) -> dict[str, Path]:
 def client_context(settings: Tls, base: Path) -> ssl.SSLContext:
     paths = certificate_paths(settings, base)
     # With None for a password, OpenSSL would ask for one on the terminal.
-    password = settings.key_password.get_secret_value() if settings.key_password else ""
+    password = revealed(settings.key_password) or ""
     try:
         context = ssl.create_default_context(cafile=paths.get("ca_file"))
         if "cert_file" in paths:
@@ -43,6 +43,10 @@ def client_context(settings: Tls, base: Path) -> ssl.SSLContext:
     return context
 
 
+def context_if_secure(settings: Tls, base: Path) -> ssl.SSLContext | None:
+    return client_context(settings, base) if settings.is_secure else None
+
+
 def denial(error: BaseException, place: str) -> DeniedError | None:
     """Return what a failure of TLS means, if trying again cannot mend it."""
     if isinstance(error, ssl.SSLCertVerificationError):
@@ -52,4 +56,5 @@ def denial(error: BaseException, place: str) -> DeniedError | None:
     if reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason):
         message = f"{place} refused the client certificate ({reason.lower()})"
         return DeniedError(message, "name one that it trusts, with `cert_file` and `key_file`")
-    return None
+    cause = error.__cause__ or error.__context__
+    return denial(cause, place) if cause else None

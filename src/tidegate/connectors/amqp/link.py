@@ -11,10 +11,10 @@ from pika import exceptions
 
 from tidegate.connectors import tls
 from tidegate.connectors.amqp.settings import Amqp
-from tidegate.connectors.failures import DeniedError
+from tidegate.connectors.failures import DeniedError, OffendedError
 from tidegate.connectors.settings import seconds
 
-_ACCESS_REFUSED, _NOT_FOUND = 403, 404
+_ACCESS_REFUSED, _NOT_FOUND, _PRECONDITION_FAILED = 403, 404, 406
 _GOODBYE_TIME = 1.0
 
 
@@ -26,12 +26,14 @@ class Link:
     """Any thread may `wake` it. A closed channel ends it, so that no delivery tag outlives one."""
 
     channel: Any
+    blocked_for: str | None = None
+    """Why the broker reads nothing for now, as when it is short of memory or disk."""
 
     def __init__(self, settings: Amqp, context: ssl.SSLContext | None, timeout: float = 10) -> None:
         self._settings, self._timeout = settings, timeout
         self._failure: BaseException | None = None
         address = settings.address
-        user, password = address.login(settings)
+        user, password = settings.login
         self._user = user or "guest"
         parameters = pika.ConnectionParameters(
             address.host,
@@ -47,6 +49,8 @@ class Link:
         self._connection: Any = pika.SelectConnection(
             parameters, on_open_error_callback=self._lost, on_close_callback=self._lost
         )
+        self._connection.add_on_connection_blocked_callback(self._note_blocking)
+        self._connection.add_on_connection_unblocked_callback(self._note_blocking)
         self._loop = self._connection.ioloop
         self._loop.activate_poller()
         try:
@@ -119,6 +123,9 @@ class Link:
     def _lost(self, _what: object, reason: BaseException) -> None:
         self._failure = self._failure or reason
 
+    def _note_blocking(self, _connection: object, frame: Any) -> None:
+        self.blocked_for = getattr(frame.method, "reason", None)
+
     def _cancelled(self, _frame: object) -> None:
         self._lost(self, ConnectionError("the queue was deleted"))
 
@@ -135,6 +142,8 @@ class Link:
             if cause.reply_code == _ACCESS_REFUSED:
                 hint = "check what this user may configure, read and write"
                 return DeniedError(f"{broker} said: {cause.reply_text}", hint)
+            if cause.reply_code == _PRECONDITION_FAILED and "message size" in cause.reply_text:
+                return OffendedError(cause.reply_text)
             kind = _AbsentError if cause.reply_code == _NOT_FOUND else ConnectionError
             return kind(cause.reply_text)
         if isinstance(cause, OSError):

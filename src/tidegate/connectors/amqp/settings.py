@@ -2,20 +2,17 @@
 
 import re
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from tidegate.connectors.address import Address
 from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import (
-    Credentials,
     InputSettings,
     MessageOutput,
+    Remote,
     Seconds,
-    Tls,
-    Url,
-    needs_tls,
 )
 from tidegate.diagnostics import mistake
 
@@ -26,8 +23,9 @@ def routing(template: str) -> Route:
     return Route(template, separator=".", one="*", many="#")
 
 
-class Amqp(Tls, Credentials):
-    url: Url
+class Amqp(Remote):
+    secure_scheme: ClassVar = "amqps"
+
     vhost: str = Field("/", min_length=1, description="The virtual host.")
     queue: str | None = Field(
         None,
@@ -43,21 +41,12 @@ class Amqp(Tls, Credentials):
     )
     keep_alive: Seconds = Field("30 s", description="The heartbeat to ask for.")
 
-    @field_validator("ca_file", "cert_file", "key_file")
-    @classmethod
-    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return needs_tls(path, info, "amqps://")
-
     @field_validator("component", "stream")
     @classmethod
     def _has_no_key(cls, name: str | None, info: ValidationInfo) -> str | None:
         if "url" in info.data and _key_of(info.data["url"]):
             raise ValueError("the URL has a routing key, which decides; remove one of the two")
         return name
-
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
 
     @cached_property
     def route(self) -> Route | None:

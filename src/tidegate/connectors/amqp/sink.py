@@ -1,6 +1,7 @@
 """Publishes rows to an AMQP exchange, with confirms. One that no queue takes is refused."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pika
@@ -10,9 +11,9 @@ from tidegate.connectors.amqp.settings import AmqpOutput, routing
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.routes import Route
-from tidegate.connectors.sending import ConnectedSink, seconds_left
+from tidegate.connectors.sending import ConnectedSink, Refusals, StalledError, seconds_left
 from tidegate.connectors.settings import seconds
-from tidegate.connectors.tls import client_context
+from tidegate.connectors.tls import context_if_secure
 from tidegate.plan.types import Schema
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 _MOST_IN_FLIGHT = 2000
 _PERSISTENT = 2
+
+_Row = tuple[int, tuple[str | None, bytes, str]]
+"""Its number, and its key, payload and id."""
 
 
 class _Confirms:
@@ -50,9 +54,7 @@ class AmqpSink(ConnectedSink[Link]):
     def __init__(self, settings: AmqpOutput, schema: Schema, site: Site) -> None:
         super().__init__(site, settings.address.place)
         self._settings = settings
-        self._tls = (
-            client_context(settings, site.base) if settings.address.scheme == "amqps" else None
-        )
+        self._tls = context_if_secure(settings, site.base)
         self._routes = _routes(settings, schema, site)
         self._fillers = [route.bound(schema, "the routing key") for route in self._routes]
         self._confirms = _Confirms()
@@ -75,14 +77,30 @@ class AmqpSink(ConnectedSink[Link]):
             raise
         return link
 
-    def _publish(self, link: Link, parcel: Parcel) -> dict[int, str]:
-        confirms, exchange, refused = self._confirms, self._settings.exchange, {}
-        left = seconds_left(parcel)
-        expiry = None if left is None else str(min(max(math.ceil(left * 1000), 1), 2**32 - 1))
+    def _publish(self, link: Link, parcel: Parcel) -> Refusals:
         keys, ids = self._keys(parcel.rows), parcel.ids.to_list()
-        for row, (key, payload, identity) in enumerate(
-            zip(keys, parcel.payloads, ids, strict=True)
-        ):
+        rows, refused = enumerate(zip(keys, parcel.payloads, ids, strict=True)), Refusals()
+
+        def go_on() -> Refusals:
+            try:
+                self._publish_rest(link, rows, seconds_left(parcel), refused)
+            except TimeoutError:
+                if link.blocked_for is None:
+                    raise
+                # The broker will read what it was sent, even from a connection that was closed.
+                raise StalledError(f"the broker takes nothing: {link.blocked_for}", go_on) from None
+            returned, self._confirms.returned = self._confirms.returned, set()
+            unrouted = (row for row, identity in enumerate(ids) if identity in returned)
+            return refused | {row: f"no queue is bound to `{keys[row]}`" for row in unrouted}
+
+        return go_on()
+
+    def _publish_rest(
+        self, link: Link, rows: Iterator[_Row], left: float | None, refused: Refusals
+    ) -> None:
+        confirms, exchange = self._confirms, self._settings.exchange
+        expiry = None if left is None else str(min(max(math.ceil(left * 1000), 1), 2**32 - 1))
+        for row, (key, payload, identity) in rows:
             if key is None or len(key.encode()) > 255:
                 null = self._fillers[0].null_reason
                 refused[row] = null if key is None else "a routing key has at most 255 bytes"
@@ -97,9 +115,6 @@ class AmqpSink(ConnectedSink[Link]):
         link.wait(lambda: not confirms.pending)
         if confirms.rejected:
             raise ConnectionError("the broker did not take a message; is a queue full?")
-        returned, confirms.returned = confirms.returned, set()
-        unrouted = (row for row, identity in enumerate(ids) if identity in returned)
-        return refused | {row: f"no queue is bound to `{keys[row]}`" for row in unrouted}
 
     def _keys(self, rows: "pl.DataFrame") -> list[str | None]:
         if not self._settings.exchange:

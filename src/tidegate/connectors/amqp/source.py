@@ -12,7 +12,7 @@ from tidegate.connectors.amqp.settings import AmqpInput
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import CatchUp, ReconnectingSource, lasting_name, saved_in
-from tidegate.connectors.tls import client_context
+from tidegate.connectors.tls import context_if_secure
 
 _PAUSE = 0.05
 _IDLE = 3600.0
@@ -56,9 +56,7 @@ class AmqpSource(ReconnectingSource):
     def __init__(self, settings: AmqpInput, site: Site) -> None:
         super().__init__(site, settings.address.place)
         self._settings = settings
-        self._tls = (
-            client_context(settings, site.base) if settings.address.scheme == "amqps" else None
-        )
+        self._tls = context_if_secure(settings, site.base)
         self._binding = [settings.exchange, settings.binding_key(site.name)]
         self._stale: list[list[str]] = []
         own = f"tidegate.{site.name.casefold()[:50]}.{lasting_name(site)}" if site.identity else ""

@@ -103,7 +103,8 @@ class FollowSource(ReconnectingSource):
             tail.name = name if inode in matched else tail.name
         for inode, tail in self._tails.items():
             tail.is_rotated = inode not in matched
-        self._saved = {}
+        if matched or renamed:  # Until then, their disk may not be mounted.
+            self._saved = {}
         return matched | renamed
 
     def _matching(self, pattern: str) -> Found:

@@ -67,7 +67,7 @@ class Tail:
             self._seen, self._changed, self._is_drained = seen, time.monotonic(), False
         if self._is_drained:
             return None
-        self.open()
+        self._open(status)
         if self.place.offset and self._sign(self.place.offset) != self.place.sign:
             self.place, self._header = Place(), None
         while data := self._records():
@@ -76,14 +76,19 @@ class Tail:
                 return messages
         return None
 
-    def open(self) -> None:
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
-        self._file = self._file or cast(BinaryIO, opener(self.path, "rb"))
-
     def close(self) -> None:
         if self._file:
             self._file.close()
         self._file = None
+
+    def _open(self, status: os.stat_result) -> None:
+        if self._file:
+            return
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        self._file = cast(BinaryIO, opener(self.path, "rb"))
+        if not os.path.samestat(status, os.fstat(self._file.fileno())):
+            self.close()
+            raise FileNotFoundError(f"{self.name} has just been rotated")
 
     def _bytes(self, start: int, count: int) -> bytes:
         assert self._file

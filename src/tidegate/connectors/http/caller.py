@@ -2,19 +2,20 @@
 
 import json
 import time
+from dataclasses import replace
 from urllib.parse import quote
 
 import httpx
 
+from tidegate.connectors.http.answers import answer, failure, may_pass
 from tidegate.connectors.http.client import (
     LED_ELSEWHERE,
-    answer,
     body_of,
     client_for,
     content_type_of,
-    failure,
     leads_elsewhere,
 )
+from tidegate.connectors.http.respites import TooSoonError
 from tidegate.connectors.http.settings import HttpService
 from tidegate.connectors.live import Site
 from tidegate.connectors.routes import Route
@@ -28,8 +29,6 @@ from tidegate.connectors.services.messages import (
 )
 from tidegate.plan.names import spelling
 
-_MAY_PASS = (408, 425, 429)
-
 
 class HttpCaller:
     def __init__(self, settings: HttpService, site: Site) -> None:
@@ -41,7 +40,7 @@ class HttpCaller:
         if leads_elsewhere(url, self._settings.url):
             raise CallError(LED_ELSEWHERE, retry=False)
         try:
-            body = self._exchange(httpx.URL(url), request)
+            body = self._in_its_time(httpx.URL(url), request)
         except (httpx.InvalidURL, UnicodeError):
             raise CallError("a value does not fit the URL", retry=False) from None
         except httpx.TimeoutException:
@@ -52,6 +51,16 @@ class HttpCaller:
 
     def close(self) -> None:
         self._client.close()
+
+    def _in_its_time(self, url: httpx.URL, request: Request) -> bytes:
+        """Sit out a short wait that the server has asked for, in place of failing."""
+        try:
+            return self._exchange(url, request)
+        except TooSoonError as early:
+            if early.seconds_left > request.timeout / 2:
+                raise
+            time.sleep(early.seconds_left)
+            return self._exchange(url, replace(request, timeout=request.timeout / 2))
 
     def _exchange(self, url: httpx.URL, request: Request) -> bytes:
         deadline, method = time.monotonic() + request.timeout, self._settings.method
@@ -66,8 +75,7 @@ class HttpCaller:
             method, url, content=payload, headers=headers, timeout=request.timeout
         ) as response:
             if not response.is_success:
-                may_pass = response.is_server_error or response.status_code in _MAY_PASS
-                raise CallError(answer(response), retry=may_pass)
+                raise CallError(answer(response), retry=may_pass(response))
             if (body := body_of(response, MAX_REPLY_BYTES, deadline)) is None:
                 raise CallError(TOO_LARGE, retry=False)
         return body

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import httpx
 
+from tidegate.connectors.http.respites import Respites
 from tidegate.connectors.http.settings import HttpInput, HttpOutput, HttpService
 from tidegate.connectors.listening import is_loopback
-from tidegate.connectors.settings import seconds
-from tidegate.connectors.tls import client_context
+from tidegate.connectors.settings import revealed, seconds
+from tidegate.connectors.tls import context_if_secure
 
 LED_ELSEWHERE = "a value would lead the URL somewhere else"
 _DOT_SEGMENT = re.compile(r"/\.\.?(?=[/?#]|$)")
@@ -20,13 +21,14 @@ def client_for(settings: HttpInput | HttpOutput | HttpService, base: Path) -> ht
     headers.update({name: value.get_secret_value() for name, value in settings.headers.items()})
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"
-    password = settings.password.get_secret_value() if settings.password else ""
+    respites = Respites()
     return httpx.Client(
         headers=headers,
-        auth=(settings.username, password) if settings.username else None,
+        auth=(settings.username, revealed(settings.password) or "") if settings.username else None,
         timeout=seconds(settings.timeout),
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        verify=client_context(settings, base) if settings.is_secure else False,
+        verify=context_if_secure(settings, base) or False,
+        event_hooks={"request": [respites.before], "response": [respites.after]},
         trust_env=not is_loopback(settings.parts.hostname or ""),
     )
 
@@ -55,13 +57,3 @@ def body_of(response: httpx.Response, most: int, deadline: float) -> bytes | Non
         if time.monotonic() > deadline:
             raise TimeoutError("the answer did not end in time")
     return bytes(body)
-
-
-def answer(response: httpx.Response) -> str:
-    return f"the answer was {response.status_code} {response.reason_phrase}".strip()
-
-
-def failure(error: httpx.HTTPError) -> str:
-    """A protocol error can quote a header."""
-    is_plain = isinstance(error, httpx.NetworkError | httpx.TimeoutException)
-    return (str(error) if is_plain else "") or type(error).__name__

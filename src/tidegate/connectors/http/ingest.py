@@ -13,7 +13,7 @@ from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
-from tidegate.connectors.settings import seconds
+from tidegate.connectors.settings import revealed, seconds
 
 MAX_READING_BYTES = 4 * MAX_BODY_BYTES
 """How much may be on its way in at once."""
@@ -49,7 +49,8 @@ class IngestSource(ReconnectingSource):
             detach(self, self._settings)
 
     def _admits(self, request: Request) -> bool:
-        shown = request.headers.get(b"authorization", b"")
+        scheme, _, proof = request.headers.get(b"authorization", b"").partition(b" ")
+        shown = b"%b %b" % (scheme.title(), proof.strip())
         return not self._passes or any(hmac.compare_digest(shown, each) for each in self._passes)
 
     def _refusal(self, request: Request) -> Reply | None:
@@ -116,12 +117,7 @@ def _unpacked(body: bytes, encoding: bytes) -> bytes | Reply:
 def _passes(settings: HttpInput) -> list[bytes]:
     """Return the Authorization headers that let a sender in."""
     passes = [f"Bearer {settings.token.get_secret_value()}".encode()] if settings.token else []
-    written = settings.parts.password
-    if (
-        password := settings.password.get_secret_value()
-        if settings.password
-        else written and unquote(written)
-    ):
+    if password := revealed(settings.password) or unquote(settings.parts.password or ""):
         user = settings.username or unquote(settings.parts.username or "")
         passes.append(b"Basic " + base64.b64encode(f"{user}:{password}".encode()))
     return passes

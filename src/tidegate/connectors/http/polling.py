@@ -5,13 +5,15 @@ import time
 import httpx
 
 from tidegate.connectors.failures import DeniedError
+from tidegate.connectors.http.answers import answer, failure
 from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
-from tidegate.connectors.http.client import answer, body_of, client_for, failure
+from tidegate.connectors.http.client import body_of, client_for
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.settings import seconds
+from tidegate.connectors.tls import denial
 
 _LONGEST_RETRY = 30.0
 
@@ -53,6 +55,6 @@ class FetchingSource(ReconnectingSource):
                 if (body := body_of(response, MAX_BODY_BYTES, deadline)) is None:
                     raise ConnectionError(TOO_LARGE)
         except httpx.HTTPError as error:
-            raise ConnectionError(failure(error)) from None
+            raise denial(error, self._place) or ConnectionError(failure(error)) from None
         kind, path = response.headers.get("content-type", ""), self._settings.parts.path
         return messages_in(body, kind, path, self._settings) if body else None

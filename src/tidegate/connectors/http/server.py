@@ -13,6 +13,7 @@ import uvicorn
 from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.listening import listen
+from tidegate.connectors.settings import revealed
 from tidegate.connectors.tls import certificate_paths
 from tidegate.frozen import frozen
 
@@ -123,7 +124,7 @@ def _tls(settings: HttpInput, base: Path) -> dict[str, Any]:
     if not settings.is_secure:
         return {}
     paths = certificate_paths(settings, base)
-    password = settings.key_password.get_secret_value() if settings.key_password else "none"
+    password = revealed(settings.key_password) or "none"
     return {
         "ssl_certfile": paths["cert_file"],
         "ssl_keyfile": paths.get("key_file"),

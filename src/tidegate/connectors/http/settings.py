@@ -2,24 +2,21 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tidegate.connectors.listening import is_loopback
 from tidegate.connectors.routes import Route
 from tidegate.connectors.services.messages import MessageService
 from tidegate.connectors.settings import (
-    Credentials,
     Duration,
     InputSettings,
     MessageOutput,
+    Remote,
     Seconds,
     Secret,
-    Tls,
-    Url,
-    needs_tls,
     seconds,
 )
 
@@ -32,15 +29,11 @@ def path_route(template: str) -> Route:
     return Route(template, one="\ue000", many="\ue001")
 
 
-class Http(Tls, Credentials):
-    url: Url
+class Http(Remote):
+    secure_scheme: ClassVar = "https"
+
     token: Secret | None = Field(None, description="A bearer token: to send, or to ask of senders.")
     headers: dict[str, Secret] = Field(default_factory=dict, description="More headers to send.")
-
-    @field_validator("ca_file", "cert_file", "key_file")
-    @classmethod
-    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return needs_tls(path, info, "https://")
 
     @field_validator("headers")
     @classmethod
@@ -66,10 +59,6 @@ class Http(Tls, Credentials):
     @cached_property
     def parts(self) -> SplitResult:
         return urlsplit(self.url)
-
-    @property
-    def is_secure(self) -> bool:
-        return self.parts.scheme == "https"
 
     @property
     def place(self) -> str:

@@ -1,16 +1,16 @@
 """Sends each row as one request, with its id as the Idempotency-Key."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import quote
 
 import httpx
 
+from tidegate.connectors.http.answers import answer, failure, may_pass
 from tidegate.connectors.http.client import (
     LED_ELSEWHERE,
-    answer,
     client_for,
     content_type_of,
-    failure,
     leads_elsewhere,
 )
 from tidegate.connectors.http.settings import HttpOutput
@@ -20,8 +20,9 @@ from tidegate.connectors.routes import Route
 from tidegate.connectors.singly import SinglySink
 from tidegate.plan.types import Schema
 
-_MAY_PASS = (401, 403, 407, 408, 425, 429)
-"""With these, as with a fault of the server, the row itself may be in order."""
+_NOT_LET_IN = (401, 403, 407)
+_MOVED = (301, 307, 308)
+_NOT_THERE = (404, 405)
 
 
 class WebhookSink(SinglySink):
@@ -39,6 +40,7 @@ class WebhookSink(SinglySink):
         return lambda row: self._request(urls[row], ids[row], parcel.payloads[row])
 
     def _request(self, url: str | None, identity: str, payload: bytes) -> str | None:
+        """Only an answer that is about the row refuses it. For any other, it waits."""
         if url is None:
             return "the URL needs a value that is NULL"
         host = url.split("/")[2].rpartition("@")[2]
@@ -49,9 +51,12 @@ class WebhookSink(SinglySink):
         if body is not None and "content-type" not in self._client.headers:
             headers["Content-Type"] = content_type_of(self._settings.payload, self._settings.format)
         try:
-            with self._client.stream(
-                self._settings.method, url, content=body, headers=headers
-            ) as response:
+            with (
+                self._client.stream(
+                    self._settings.method, url, content=body, headers=headers
+                ) as response,
+                suppress(httpx.HTTPError),  # The status is the answer, whatever follows it.
+            ):
                 # Reading a short answer keeps the connection for the next row.
                 for _ in zip(range(4), response.iter_raw(), strict=False):
                     pass
@@ -59,6 +64,12 @@ class WebhookSink(SinglySink):
             return "a value does not fit the URL"
         except httpx.HTTPError as error:
             raise UnavailableError(f"{host}: {failure(error)}") from None
-        if response.is_server_error or response.status_code in _MAY_PASS:
+        status, target = response.status_code, response.headers.get("location", "")
+        if response.is_success or status == httpx.codes.SEE_OTHER:
+            return None
+        if status in _MOVED or target == str(response.url.copy_with(scheme="https")):
+            raise UnavailableError(f"{host}: {answer(response)}; give the new address as `url`")
+        is_missing = status in _NOT_THERE and "{" not in self._settings.url
+        if may_pass(response) or status in _NOT_LET_IN or is_missing:
             raise UnavailableError(f"{host}: {answer(response)}")
-        return None if response.is_success else answer(response)
+        return answer(response)

@@ -1,37 +1,28 @@
 """The settings of `influxdb://` and `influxdbs://`."""
 
-from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import unquote
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tidegate.connectors.address import Address
 from tidegate.connectors.listening import is_loopback
 from tidegate.connectors.settings import (
-    Credentials,
     InputSettings,
     OutputSettings,
+    Remote,
     Seconds,
     Secret,
     Tls,
-    Url,
-    needs_tls,
 )
 from tidegate.formats.settings import Texts
 
-_SECURE = "influxdbs"
 
+class Influx(Remote):
+    secure_scheme: ClassVar = "influxdbs"
 
-class Influx(Tls, Credentials):
-    url: Url
     token: Secret | None = Field(None, description="An API token: to send, or to ask of senders.")
     timeout: Seconds = Field("10 s", description="How long a write may take.")
-
-    @field_validator("ca_file", "cert_file", "key_file")
-    @classmethod
-    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return needs_tls(path, info, f"{_SECURE}://")
 
     @field_validator("url")
     @classmethod
@@ -47,10 +38,6 @@ class Influx(Tls, Credentials):
             raise ValueError("a token is one line of ASCII")
         return token
 
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
-
     @property
     def database(self) -> str:
         """In version 2 it is the bucket."""
@@ -58,8 +45,8 @@ class Influx(Tls, Credentials):
 
     def over_http(self) -> dict[str, Any]:
         """Return what the same connection is in the settings of `http://`."""
-        username, password = self.address.login(self)
-        scheme = "https" if self.address.scheme == _SECURE else "http"
+        username, password = self.login
+        scheme = "https" if self.is_secure else "http"
         return {name: getattr(self, name) for name in (*Tls.model_fields, "token", "timeout")} | {
             "url": f"{scheme}://{self.address.place}",
             "username": username,
@@ -75,13 +62,13 @@ class InfluxInput(Influx, InputSettings):
 
     @model_validator(mode="after")
     def _can_listen(self) -> Self:
-        guarded = self.token or self.address.login(self)[1] or self.ca_file
+        guarded = self.token or self.login[1] or self.ca_file
         if not (guarded or self.public or is_loopback(self.address.host)):
             raise ValueError(
                 "an input listens at this address, and anyone on the network could write to it: "
                 "set `token`, or `public = true`"
             )
-        if self.address.scheme == _SECURE and not self.cert_file:
+        if self.is_secure and not self.cert_file:
             raise ValueError("to listen with TLS, set `cert_file`")
         return self
 

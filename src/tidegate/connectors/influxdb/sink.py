@@ -8,7 +8,8 @@ from typing import Any
 import httpx
 import polars as pl
 
-from tidegate.connectors.http.client import answer, client_for, failure
+from tidegate.connectors.http.answers import answer, failure
+from tidegate.connectors.http.client import client_for
 from tidegate.connectors.http.settings import HttpOutput
 from tidegate.connectors.influxdb.lines import LineWriter
 from tidegate.connectors.influxdb.settings import InfluxOutput
@@ -18,7 +19,9 @@ from tidegate.connectors.sending import refuse_if_expired
 from tidegate.plan.types import Schema
 
 _LINES_AT_ONCE = 5000
-_ABOUT_POINTS = re.compile(r"partial write|unable to parse|parsing failed|field type conflict")
+_ABOUT_POINTS = re.compile(
+    r"partial write|(unable|failed) to parse|parsing failed|field type conflict|on line\(s\)"
+)
 """Any other 400 may be a wrong setting, for which no row should be given up."""
 _HEADERS = {"Content-Type": "text/plain; charset=utf-8", "Content-Encoding": "gzip"}
 _LONGEST_REASON = 300

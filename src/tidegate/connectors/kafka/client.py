@@ -20,7 +20,7 @@ class Clients:
 
     def __init__(self, settings: Kafka, base: Path) -> None:
         self._place, self._options = settings.address.place, settings.options
-        self._user, _ = settings.address.login(settings)
+        self._user, _ = settings.login
         self._config: dict[str, Any] = {
             **properties_of(settings, base),
             "client.id": "tidegate",

@@ -13,7 +13,7 @@ _FILES = {
 
 
 def properties_of(settings: Kafka, base: Path) -> dict[str, str]:
-    user, password = settings.address.login(settings)
+    user, password = settings.login
     paths = certificate_paths(settings, base)
     transport = "ssl" if settings.tls or paths else "plaintext"
     properties = {

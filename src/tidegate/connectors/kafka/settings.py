@@ -10,13 +10,11 @@ from tidegate.connectors.address import Address
 from tidegate.connectors.routes import Route
 from tidegate.connectors.settings import (
     AnyCase,
-    Credentials,
     InputSettings,
     MessageOutput,
+    Remote,
     Seconds,
     Secret,
-    Tls,
-    Url,
 )
 
 TOPIC = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
@@ -33,8 +31,7 @@ def template(text: str) -> Route:
     return Route(text, separator="\n", one="\n", many="\n", escape=str)
 
 
-class Kafka(Tls, Credentials):
-    url: Url
+class Kafka(Remote):
     key: str | None = Field(
         None,
         description="A template for the message's key, such as `{id}`: it reads or fills columns.",

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -12,16 +13,19 @@ from tidegate.connectors.kafka.client import Clients
 from tidegate.connectors.kafka.settings import TOPIC, TOPIC_RULE, KafkaOutput, template
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
-from tidegate.connectors.sending import ConnectedSink, seconds_left
+from tidegate.connectors.sending import ConnectedSink, Refusals, seconds_left
 from tidegate.connectors.settings import seconds
 from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
-_NEVER_TAKEN = (
+_OF_A_BATCH = (
     KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.INVALID_RECORD,
+    KafkaError._INVALID_DIFFERENT_RECORD,
     KafkaError.TOPIC_EXCEPTION,
 )
+"""What a broker will never take. It says so of all the rows that were sent together."""
 _TURN = 0.1
 _BY_KEY = -1
 
@@ -62,8 +66,21 @@ class KafkaSink(ConnectedSink[_Link]):
         }
         return _Link(self._clients.make(Producer, config), self._clients)
 
-    def _publish(self, link: _Link, parcel: Parcel) -> dict[int, str]:
-        refused: dict[int, str] = {}
+    def _publish(self, link: _Link, parcel: Parcel) -> Refusals:
+        """The client does not split a batch that is refused, so its rows go again in halves."""
+        refused, doubtful = self._produce(link, parcel)
+        if len(parcel.ids) == 1:
+            return refused | doubtful
+        rows = sorted(doubtful)
+        for half in filter(None, (rows[: len(rows) // 2], rows[len(rows) // 2 :])):
+            payloads = [parcel.payloads[row] for row in half]
+            part = replace(parcel, rows=parcel.rows[half], ids=parcel.ids[half], payloads=payloads)
+            refused |= {half[row]: why for row, why in self._publish(link, part).items()}
+        return refused
+
+    def _produce(self, link: _Link, parcel: Parcel) -> tuple[Refusals, Refusals]:
+        """Return the rows that cannot be sent, and those that were in a batch that was refused."""
+        refused, doubtful = Refusals(), Refusals()
         failures = self._failures = {}
         self._reports += (
             partial(self._report, row) for row in range(len(self._reports), len(parcel.ids))
@@ -86,11 +103,11 @@ class KafkaSink(ConnectedSink[_Link]):
                 failures[row] = error.args[0]
         self._flush(link.producer, seconds_left(parcel))
         for row, failure in failures.items():
-            if failure.code() not in _NEVER_TAKEN:
+            if failure.code() not in _OF_A_BATCH:
                 denial = self._clients.denial(failure, topics[row] or "")
                 raise denial or ConnectionError(f"the topic `{topics[row]}`: {failure.str()}")
-            refused[row] = f"the broker refused the message: {failure.str()}"
-        return refused
+            doubtful[row] = f"the broker refused the message: {failure.str()}"
+        return refused, doubtful
 
     def _report(self, row: int, error: KafkaError | None, _message: object) -> None:
         if error is not None:

@@ -38,6 +38,8 @@ class KafkaSource(ReconnectingSource):
         """The first offset that was written after this input's first start."""
         self._behind: dict[int, bool] = {}
         """Whether each assigned partition has a backlog."""
+        self._was_absent = False
+        """Whether the topic was made after this input began, so that all of it is news."""
 
     def _restore(self, resume: Resume) -> None:
         for partition, cursor in resume.cursors.items():
@@ -71,6 +73,7 @@ class KafkaSource(ReconnectingSource):
             try:
                 found = consumer.list_topics(self._topic, patience).topics[self._topic]
                 if found.error:
+                    self._was_absent |= found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART
                     raise self._topic_error(found.error)
                 self._assign(consumer, sorted(found.partitions.keys() - self._behind.keys()))
                 self._clients.trouble.clear()
@@ -90,7 +93,7 @@ class KafkaSource(ReconnectingSource):
     def _assign(self, consumer: Consumer, partitions: list[int]) -> None:
         if not partitions:
             return
-        is_first = not self._next
+        is_first = not (self._next or self._was_absent)
         at_end = is_first and self._settings.start == "latest"
         spans = {
             each: consumer.get_watermark_offsets(TopicPartition(self._topic, each), 10)
@@ -113,6 +116,8 @@ class KafkaSource(ReconnectingSource):
         if (first := consumer.poll(wait)) is None:
             return
         arrived: list[Any] = [first, *consumer.consume(_BATCH, 0)]
+        if any(map(Message.error, arrived)):
+            arrived = [each for each in arrived if self._is_of_a_partition(each)]
         arrived.sort(key=_PARTITION)
         for partition, group in groupby(arrived, _PARTITION):
             events = list(group)
@@ -128,6 +133,14 @@ class KafkaSource(ReconnectingSource):
                 consumer.get_watermark_offsets(place, cached=True)[1] > self._next[partition]
             )
             self._note_backlog(partition, has_more)
+
+    def _is_of_a_partition(self, event: Any) -> bool:
+        """The client looks for its group's coordinator, though it has no use for the group."""
+        if (error := event.error()) and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return False
+        if event.partition() is None:
+            raise self._topic_error(error)
+        return True
 
     def _put(self, partition: int, records: list[Any], *, past: bool) -> None:
         if not records:

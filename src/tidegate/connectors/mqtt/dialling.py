@@ -23,6 +23,12 @@ _DENIALS = {
     "BANNED": "ask whoever runs the broker",
     "CLIENT_ID_NOT_VALID": "set `client_id` to one that it allows",
 }
+_NOT_NOW = (
+    Code.SERVER_UNAVAILABLE,
+    Code.SERVER_BUSY,
+    Code.QUOTA_EXCEEDED,
+    Code.CONNECTION_RATE_EXCEEDED,
+)
 
 
 @frozen
@@ -43,14 +49,14 @@ class Connection:
 class Dialler:
     def __init__(self, settings: Mqtt, base: Path, timeout: float = 10) -> None:
         self._settings, self._address, self._timeout = settings, settings.address, timeout
-        is_secure = self._address.scheme == settings.secure_scheme
-        self._tls = tls.client_context(settings, base) if is_secure else None
+        self._version = settings.version
+        self._tls = tls.context_if_secure(settings, base)
 
     def connect(
         self, client_id: str, session_expiry: int = 0, receive_max: int = PACKET_IDS
     ) -> Connection:
         """With no `session_expiry`, the broker keeps nothing from before or for later."""
-        username, password = self._address.login(self._settings)
+        username, password = self._settings.login
         hello = mqtt5.ConnectPacket(
             client_id,
             username=username,
@@ -66,15 +72,18 @@ class Dialler:
             raise tls.denial(error, self._address.place) or error from None
 
     def _in_any_version(self, hello: mqtt5.ConnectPacket) -> Connection:
-        version = self._settings.version
-        if version != "3.1.1":
+        if self._version != "3.1.1":
             stream = self._open()
             try:
-                return self._sign_in(stream, Version5(), hello)
+                connection = self._sign_in(stream, Version5(), hello)
             except ConnectionError:
                 # An older broker answers in its own words, or just hangs up.
-                if version == "5":
+                if self._version == "5":
                     raise
+            else:
+                # So does one that is restarting. On 3.1.1 its commands would have no expiry.
+                self._version = "5"
+                return connection
         from tidegate.connectors.mqtt.version311 import Version311
 
         return self._sign_in(self._open(), Version311(), hello)
@@ -109,6 +118,6 @@ class Dialler:
         if hint := _DENIALS.get(answer.reason_code.name):
             who = f"the user `{hello.username}`" if hello.username else "a client with no password"
             raise DeniedError(f"the broker at {self._address.place} refused {who}: {why}", hint)
-        if answer.reason_code in (Code.SERVER_UNAVAILABLE, Code.SERVER_BUSY):
+        if answer.reason_code in _NOT_NOW:
             raise OSError(f"the broker says: {why}")
         raise ConnectionError(f"the broker refused the connection: {why}")

@@ -12,22 +12,18 @@ from tidegate.connectors.routes import Route
 from tidegate.connectors.services.messages import MessageService
 from tidegate.connectors.settings import (
     NOTICING_DELAY,
-    Credentials,
     InputSettings,
     MessageOutput,
+    Remote,
     Seconds,
-    Tls,
-    Url,
-    needs_tls,
 )
 
 _SHARE = re.compile(r"\$share/[^/]+/")
 
 
-class Mqtt(Tls, Credentials):
-    secure_scheme: ClassVar[str] = "mqtts"
+class Mqtt(Remote):
+    secure_scheme: ClassVar[str | None] = "mqtts"
 
-    url: Url
     version: Annotated[Literal["auto", "5", "3.1.1"], BeforeValidator(str)] = Field(
         "auto", description="`auto` tries MQTT 5, and then 3.1.1."
     )
@@ -41,15 +37,6 @@ class Mqtt(Tls, Credentials):
     keep_alive: Seconds = Field(
         "30 s", description="How long a silent connection is taken to be alive."
     )
-
-    @field_validator("ca_file", "cert_file", "key_file")
-    @classmethod
-    def _has_tls(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return needs_tls(path, info, f"{cls.secure_scheme}://")
-
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
 
     @cached_property
     def route(self) -> Route:
@@ -85,7 +72,8 @@ class Subscriber(Mqtt, InputSettings):
 
 class MqttInput(Subscriber):
     discover: bool = Field(
-        False, description="Read retained [announcements](discovery.md) as a table of services."
+        False,
+        description="Read retained [announcements](services.md#mqtt-announcements) as a table of services.",
     )
 
     @field_validator("discover")

@@ -10,11 +10,13 @@ from contextlib import suppress
 import mqtt5
 from mqtt5 import Packet
 
+from tidegate.connectors.failures import OffendedError
 from tidegate.connectors.mqtt.packets import Codec, in_words
 
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _READ_SIZE = 1 << 18
 _GOODBYE_TIME = 1.0
+_OFFENCES = ("MALFORMED_PACKET", "PACKET_TOO_LARGE", "PAYLOAD_FORMAT_INVALID", "TOPIC_NAME_INVALID")
 _QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
@@ -111,5 +113,6 @@ class Wire:
             raise ConnectionError(f"the answer cannot be read as MQTT ({error})") from None
         if packets and isinstance(last := packets[-1], mqtt5.DisconnectPacket):
             why = in_words(last.reason_code, last.reason_str)
-            raise ConnectionError(f"the broker closed the connection: {why}")
+            kind = OffendedError if last.reason_code.name in _OFFENCES else ConnectionError
+            raise kind(f"the broker closed the connection: {why}")
         return packets

@@ -31,6 +31,10 @@ class NotifySink(SinglySink):
                 f"`{site.name}` has no URL that Apprise can use after `notify:`",
                 hint='write it as in "notify:mailtos://USER:${PASSWORD}@example.com"',
             )
+        # A service refuses a text that is too long, and all later ones would wait behind it.
+        for service in self._apprise:
+            if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+                service.overflow_mode = apprise.OverflowMode.SPLIT
 
     def close(self) -> None:
         self._apprise.clear()

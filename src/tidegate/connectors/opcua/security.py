@@ -15,6 +15,7 @@ from cryptography.x509 import verification
 from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.opcua.identity import Identity, certificates_in, identity_in, own_identity
 from tidegate.connectors.opcua.settings import OpcUa
+from tidegate.connectors.settings import revealed
 from tidegate.connectors.tls import certificate_paths
 
 _MODES = {
@@ -37,7 +38,7 @@ class Security:
         self._authorities = certificates_in(paths["ca_file"]) if "ca_file" in paths else []
         self.identity: Identity | None = None
         if own := paths.get("cert_file"):
-            password = settings.key_password.get_secret_value() if settings.key_password else None
+            password = revealed(settings.key_password)
             self.identity = identity_in(own, paths.get("key_file", own), password)
         elif settings.security != "none":
             self.identity = own_identity()

@@ -162,7 +162,7 @@ class Session:
         self._renewal = time.monotonic() + 0.75 * self.client.secure_channel_timeout / 1000
 
     async def _sign_in(self) -> None:
-        await self.client.activate_session(*self._settings.address.login(self._settings))
+        await self.client.activate_session(*self._settings.login)
 
     async def _resume(self) -> bool:
         try:
@@ -177,7 +177,7 @@ class Session:
     def _denial(self, status: str) -> DeniedError | None:
         server, identity = f"the server at {self._settings.address.place}", self._security.identity
         if status.startswith(_OF_THE_USER):
-            username, _ = self._settings.address.login(self._settings)
+            username, _ = self._settings.login
             who = f"the user `{username}`" if username else "a client with no password"
             return DeniedError(
                 f"{server} refused {who}: {status}", "check `username` and `password`"

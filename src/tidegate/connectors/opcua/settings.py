@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
@@ -12,14 +11,12 @@ from tidegate.connectors.field.members import check_members, require_free_names
 from tidegate.connectors.opcua.names import ID, NodeName
 from tidegate.connectors.settings import (
     AnyCase,
-    Credentials,
     Duration,
     InputSettings,
     MessageOutput,
+    Remote,
     Seconds,
     Secret,
-    Tls,
-    Url,
 )
 from tidegate.formats.settings import Texts
 from tidegate.plan.types import DOUBLE, STRING, TIMESTAMP, Schema
@@ -40,8 +37,7 @@ def _node(text: str) -> str:
 Node = Annotated[str, AfterValidator(_node)]
 
 
-class OpcUa(Tls, Credentials):
-    url: Url
+class OpcUa(Remote):
     ca_file: str | None = Field(
         None, description="The authority that has signed the server's certificate, as PEM or DER."
     )
@@ -88,10 +84,6 @@ class OpcUa(Tls, Credentials):
                 "others could read the password; use `encrypt`, or set `plain_password = true`"
             )
         return security
-
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
 
 
 class OpcUaInput(OpcUa, InputSettings):

@@ -9,6 +9,7 @@ from tidegate.connectors.databases.statements import Row, quoted
 from tidegate.connectors.live import Site
 from tidegate.connectors.postgresql import PostgresOutput
 from tidegate.connectors.postgresql.connecting import parameters_of
+from tidegate.connectors.settings import seconds
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Schema, StructType
 
@@ -22,21 +23,40 @@ _OTHER_NAMES: dict[DataType, str] = {
 }
 _CREATING = 0x74696465
 """An advisory lock, since two CREATE TABLE IF NOT EXISTS at once can fail."""
+_BEGIN = (
+    "BEGIN; SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL lock_timeout = {0:.0f}; "
+    "SET LOCAL idle_in_transaction_session_timeout = {1:.0f}"
+)
+"""A row that failed only at the commit would fail all the others, for ever.
+
+A session that the network has cut off would hold its locks until the server noticed, hours later.
+"""
+_IDLE_TIMEOUTS = 6
 
 
 class PostgresSink(TableSink):
     marker = "%s"
     row_address = "ctid"
-    bad_row = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded)
+    bad_row = (
+        psycopg.DataError,
+        psycopg.IntegrityError,
+        psycopg.errors.ProgramLimitExceeded,
+        psycopg.errors.RaiseException,
+    )
     failure = psycopg.Error
 
     def __init__(self, settings: PostgresOutput, schema: Schema, site: Site) -> None:
         table = ".".join(map(quoted, (settings.table or site.stream).split(".", 1)))
         super().__init__(settings, schema, site, table)
         self._parameters = parameters_of(settings)
+        self._milliseconds = 1000 * seconds(settings.timeout)
 
     def _connect(self) -> psycopg.Connection:
         return psycopg.connect(**self._parameters, autocommit=True)
+
+    def _begin(self) -> None:
+        timeout = self._milliseconds
+        self._connection.execute(_BEGIN.format(timeout, _IDLE_TIMEOUTS * timeout), prepare=False)
 
     def _create(self, table: str, columns: str) -> None:
         """A user who may not create tables can still write to those that exist."""

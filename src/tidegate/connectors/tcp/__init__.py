@@ -1,29 +1,20 @@
 """Lines over TCP. An input listens, or with `connect` dials out; an output dials out."""
 
-from functools import cached_property
-
 from pydantic import Field, field_validator
 
 from tidegate.connectors.address import Address
 from tidegate.connectors.live import LiveConnector, Sink, Site, Source
-from tidegate.connectors.settings import InputSettings, MessageOutput, Url
-from tidegate.formats.settings import Settings
+from tidegate.connectors.settings import Endpoint, InputSettings, MessageOutput
 from tidegate.plan.types import Schema
 
 
-class Tcp(Settings):
-    url: Url
-
+class Tcp(Endpoint):
     @field_validator("url")
     @classmethod
     def _is_an_address(cls, url: str) -> str:
         if Address.parse(url).path:
             raise ValueError("write it as tcp://HOST:PORT")
         return url
-
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
 
 
 class TcpInput(Tcp, InputSettings):

@@ -5,7 +5,7 @@ import socket
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-from tidegate.connectors.listening import listen
+from tidegate.connectors.listening import keep_alive, listen
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
@@ -17,7 +17,6 @@ MAX_UNFINISHED_BYTES = 4 * MAX_RECORD_BYTES
 _READ_BYTES = 1 << 18
 _WAIT = 0.1
 _DIALLING_TIME = 5.0
-_KEEP_ALIVE = (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3))
 
 
 @dataclass
@@ -84,10 +83,7 @@ class TcpSource(ReconnectingSource):
             connection.close()
 
     def _add(self, connection: socket.socket, name: str) -> None:
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for option, value in _KEEP_ALIVE:
-            if hasattr(socket, option):
-                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+        keep_alive(connection)
         self._senders[connection] = _Sender(name)
         self._selector.register(connection, selectors.EVENT_READ, self._senders[connection])
 

@@ -18,7 +18,8 @@ from async_upnp_client.const import HttpRequest, HttpResponse
 from async_upnp_client.exceptions import UpnpActionError, UpnpError, UpnpResponseError
 from defusedxml import DefusedXmlException, ElementTree
 
-from tidegate.connectors.http.client import body_of, failure
+from tidegate.connectors.http.answers import failure
+from tidegate.connectors.http.client import body_of
 from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError
 from tidegate.connectors.upnp.settings import Kind
 from tidegate.connectors.upnp.ssdp import Notice, is_on

@@ -3,19 +3,17 @@
 It does not go through Apprise, which reports success when the server's certificate is refused.
 """
 
-from functools import cached_property
-
 from pydantic import Field, field_validator
 
 from tidegate.connectors.address import Address
 from tidegate.connectors.live import LiveConnector, Sink, Site, extra
 from tidegate.connectors.notify import NotifyOutput
 from tidegate.connectors.routes import Route
-from tidegate.connectors.settings import Credentials, Seconds, Tls
+from tidegate.connectors.settings import Remote, Seconds
 from tidegate.plan.types import Schema
 
 
-class XmppOutput(Tls, Credentials, NotifyOutput):
+class XmppOutput(Remote, NotifyOutput):
     timeout: Seconds = Field("10 s", description="How long to wait before trying again.")
 
     @field_validator("url")
@@ -26,10 +24,6 @@ class XmppOutput(Tls, Credentials, NotifyOutput):
             raise ValueError("write it as xmpp://USER@HOST/RECIPIENT, with commas between several")
         Route(path)
         return url
-
-    @cached_property
-    def address(self) -> Address:
-        return Address.parse(self.url)
 
 
 def _open_sink(settings: XmppOutput, schema: Schema, site: Site) -> Sink:

@@ -9,6 +9,8 @@ from contextlib import suppress
 
 from slixmpp import JID, ClientXMPP, InvalidJID, Message
 from slixmpp.exceptions import IqError, IqTimeout
+from slixmpp.stanza import StreamFeatures
+from slixmpp.xmlstream import StanzaBase
 
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
@@ -25,7 +27,7 @@ from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_LONGEST_TEXT = 50_000
+_LONGEST_TEXT = 40_000
 """Servers hang up on a larger stanza, which would then be sent for ever."""
 _NO_ONE = "its recipient is NULL, or no valid address"
 _FAILURES = {
@@ -52,7 +54,7 @@ class XmppSink:
         self._name, self._timeout = site.name, seconds(settings.timeout)
         self._tls = client_context(settings, site.base)
         address = settings.address
-        user, self._password = address.login(settings)
+        user, self._password = settings.login
         try:
             self._user = jid_of(user or "", address.host)
             self._recipients = Recipients(address.path, self._user.domain, schema)
@@ -91,6 +93,14 @@ class XmppSink:
             if not signed_in.done():
                 signed_in.set_result(problem)
 
+        def require_tls(stanza: StanzaBase) -> StanzaBase | None:
+            """The library would sign in to a server that offers none, with LOGIN or ANONYMOUS."""
+            is_offer = isinstance(stanza, StreamFeatures)
+            if is_offer and "starttls" not in {*client.features, *stanza["features"]}:
+                settle("it offers no TLS")
+                return None
+            return stanza
+
         def came_back(message: Message) -> None:
             if message["id"] in ids:
                 refused[ids.index(message["id"])] = (
@@ -101,6 +111,7 @@ class XmppSink:
             client.add_event_handler(event, lambda _, problem=problem: settle(problem))
         client.add_event_handler("disconnected", lambda why: settle(_hung_up(why)))
         client.add_event_handler("message_error", came_back)
+        client.add_filter("in", require_tls)
         try:
             async with asyncio.timeout(self._timeout) as patience:
                 client.connect(*self._settings.address.hosts[0])
