@@ -97,7 +97,7 @@ class Accumulator:
         eager = [measure for measure in measures if measure.folds_on_arrival]
         deferred = [measure for measure in measures if not measure.folds_on_arrival]
         self._distinct = [measure for measure in measures if measure.call.distinct]
-        self._kept_arguments = [name for measure in deferred for name in measure.arguments]
+        self.kept_arguments = [name for measure in deferred for name in measure.arguments]
         self._lifts, self._deferred_lifts = _lifts(eager), _lifts(deferred)
         self._eager_strands = [strand for measure in eager for strand in measure.strands]
         self._strands = [strand for measure in measures for strand in measure.strands]
@@ -112,7 +112,7 @@ class Accumulator:
             for measure in measures
             if isinstance(measure.form, Folded) and measure.form.failure
         }
-        self.state_columns = [*self._lifts, *self._kept_arguments]
+        self.state_columns = [*self._lifts, *self.kept_arguments]
         if self.needs_position and not self.can_fold:
             self.state_columns.append(POSITION)
 
@@ -122,7 +122,7 @@ class Accumulator:
 
     def fold(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         # A DISTINCT argument is one more key, so each of its values is kept once.
-        return fold_groups(states, [*keys, *self._kept_arguments], self._eager_strands)
+        return fold_groups(states, [*keys, *self.kept_arguments], self._eager_strands)
 
     def total(self, states: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         for measure in self._distinct:
@@ -135,8 +135,8 @@ class Accumulator:
         return fold_groups(states, keys, self._strands, self._wholes)
 
     def total_ranges(self, states: pl.DataFrame, lower: Ints, upper: Ints) -> pl.DataFrame:
-        """Total `states[lower:upper]` for each pair of bounds, if all measures fold on arrival."""
-        return fold_ranges(states, self._strands, lower, upper)
+        """Total `states[lower:upper]` for each pair of bounds, for what folds on arrival."""
+        return fold_ranges(states, self._eager_strands, lower, upper)
 
     def finish(self, totals: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
         """Add each measure's column. Return the cause for each row where one fails."""

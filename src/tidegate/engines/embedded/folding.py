@@ -141,7 +141,7 @@ def fold_ranges(
 
 def _ranges_in_numpy(column: pl.Series, ufunc: np.ufunc, lower: Ints, upper: Ints) -> pl.Series:
     values = column.to_numpy()
-    totals = values.take(lower, mode="clip")
+    totals = values.take(lower, mode="clip") if len(values) else np.zeros(len(lower), values.dtype)
     for pieces, at, wanted in _pieces(values, ufunc, lower, upper):
         totals = np.where(wanted, ufunc(totals, pieces.take(at, mode="clip")), totals)
     folded = pl.Series(column.name, totals)

@@ -81,13 +81,17 @@ def _check_percentile(x: Expression, fraction: Expression, *, exact: bool = Fals
 
 
 def _percentile(of: Operands) -> Whole:
-    return Whole(of[0].quantile(of.option("fraction"), "linear"))
+    fraction = of.option("fraction")
+    return Whole(of[0].quantile(fraction, "linear"), place=lambda count: (count - 1) * fraction)
 
 
 def _discrete_percentile(of: Operands) -> Whole:
-    # Rounded first, since 10 * 0.7 is a little over 7 in floating point.
-    place = (of[0].count() * of.option("fraction")).round(9).ceil().cast(pl.Int64) - 1
-    return Whole(of[0].sort(nulls_last=True).get(place.clip(lower_bound=0)))
+    def place(count: pl.Expr) -> pl.Expr:
+        # Rounded first, since 10 * 0.7 is a little over 7 in floating point.
+        number = (count * of.option("fraction")).round(9).ceil().cast(pl.Int64)
+        return (number - 1).clip(lower_bound=0)
+
+    return Whole(of[0].sort(nulls_last=True).get(place(of[0].count())), place=place)
 
 
 def _discrete_percentile_on_spark(site: AggregateSite, x: str) -> str:

@@ -57,6 +57,34 @@ def _combine_moments(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> li
     return [count + other, mean, earlier[2].fill_null(0) + later[2].fill_null(0) + between]
 
 
+def _merge_pairs(count: pl.Expr, *state: pl.Expr) -> list[pl.Expr]:
+    means, distances = [], []
+    for anchor, offset in (state[:2], state[2:4]):
+        own = anchor - anchor.max() + offset
+        mean = (count * own).sum() / count.sum().clip(lower_bound=1)
+        means += [anchor.max(), mean]
+        distances.append(own - mean)
+    sums = zip(state[4:], _products(*distances), strict=True)
+    return [count.sum(), *means, *((within + count * between).sum() for within, between in sums)]
+
+
+def _combine_pairs(earlier: Sequence[pl.Expr], later: Sequence[pl.Expr]) -> list[pl.Expr]:
+    count, other = earlier[0].fill_null(0), later[0].fill_null(0)
+    share = other / (count + other)
+    means, steps = [], []
+    for at in (1, 3):
+        steps.append(later[at] - earlier[at] + (later[at + 1] - earlier[at + 1]))
+        own = pl.when(count > 0).then(earlier[at + 1]).otherwise(later[at + 1])
+        means += [pl.coalesce(earlier[at], later[at]), own + (steps[-1] * share).fill_null(0)]
+    sums = zip(earlier[5:], later[5:], _products(*steps), strict=True)
+    totals = (pl.sum_horizontal(a, b, between * count * share) for a, b, between in sums)
+    return [count + other, *means, *totals]
+
+
+def _products(y: pl.Expr, x: pl.Expr) -> list[pl.Expr]:
+    return [y * y, x * x, y * x]
+
+
 SUM = Fold(lambda x: [x.sum()], lambda a, b: [a[0].fill_null(0) + b[0].fill_null(0)], "add")
 LEAST = Fold(lambda x: [x.min()], _either(lambda a, b: b < a), "fmin")
 GREATEST = Fold(lambda x: [x.max()], _either(lambda a, b: b > a), "maximum")
@@ -85,3 +113,8 @@ AT_GREATEST = Fold(
 )
 MOMENTS = Fold(_merge_moments, _combine_moments)
 """A count, a mean, and the sum of squared distances from it."""
+PAIRS = Fold(_merge_pairs, _combine_pairs)
+"""A count, the means of `y` and `x`, and the sums of the products of distances: yy, xx and yx.
+
+A mean is one of the values and an offset from it, which keeps all digits of a trend over epochs.
+"""

@@ -65,6 +65,8 @@ class Whole:
     finish: Callable[[pl.Expr], pl.Expr] | None = None
     in_python: Callable[[pl.Series], Answers] | None = None
     counts_rows: bool = False
+    place: Callable[[pl.Expr], pl.Expr] | None = None
+    """For a percentile: where it lies among so many sorted values, from 0, or between which two."""
 
 
 @frozen

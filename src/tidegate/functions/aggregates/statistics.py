@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed
 from tidegate.functions.aggregates.everyday import check_extreme
-from tidegate.functions.aggregates.forms import Operands, Whole
+from tidegate.functions.aggregates.forms import Folded, Operands, Whole
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
 from tidegate.functions.sql import Sql
 from tidegate.plan.types import DOUBLE
 
 
-def _products(y: pl.Expr, x: pl.Expr) -> pl.Expr:
-    """The sum of the products of distances from the means: exactly zero for a constant."""
-    y, x = y - y.min(), x - x.min()
-    return ((y - y.mean()) * (x - x.mean())).sum()
+class _Sums(NamedTuple):
+    """`yy`, `xx` and `yx` add up products of distances from the means: zero for a constant."""
+
+    rows: pl.Expr
+    y: pl.Expr
+    y_offset: pl.Expr
+    x: pl.Expr
+    x_offset: pl.Expr
+    yy: pl.Expr
+    xx: pl.Expr
+    yx: pl.Expr
 
 
 def _ratio(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
     return pl.when(bottom > 0).then(top / bottom)
 
 
-def _slope(y: pl.Expr, x: pl.Expr) -> pl.Expr:
-    return _ratio(_products(y, x), _products(x, x))
+def _slope(of: _Sums) -> pl.Expr:
+    return _ratio(of.yx, of.xx)
 
 
 def _of_pairs(
-    name: str, summary: str, formula: Callable[[pl.Expr, pl.Expr], pl.Expr], on_spark: str = ""
+    name: str, summary: str, formula: Callable[[_Sums], pl.Expr], on_spark: str = ""
 ) -> AggregateFunction:
-    def form(of: Operands) -> Whole:
-        both = pl.when(of[0].is_not_null() & of[1].is_not_null())
-        return Whole(formula(both.then(of[0]), both.then(of[1])))
+    def form(of: Operands) -> Folded:
+        has_both = of[0].is_not_null() & of[1].is_not_null()
+        y, x = (pl.when(has_both).then(of[number]) for number in (0, 1))
+        start = _Sums(has_both.cast(pl.Int64), y, y * 0, x, x * 0, y * 0, x * 0, y * 0 + x * 0)
+        return Folded([(folds.PAIRS, *start)], lambda *sums: formula(_Sums(*sums)))
 
     return AggregateFunction(
         name,
@@ -58,18 +69,18 @@ FUNCTIONS = (
     _of_pairs(
         "corr",
         "Pearson's correlation, over the rows that have both; NULL if either is constant.",
-        lambda y, x: _ratio(_products(y, x), (_products(y, y) * _products(x, x)).sqrt()),
+        lambda of: _ratio(of.yx, (of.yy * of.xx).sqrt()),
         "try_divide(@regr_sxy({all}), sqrt(@regr_syy({all}) * @regr_sxx({all})))",
     ),
     _of_pairs(
         "covar_samp",
         "The covariance of a sample.",
-        lambda y, x: _ratio(_products(y, x), x.count().cast(pl.Int64) - 1),
+        lambda of: _ratio(of.yx, of.rows - 1),
     ),
     _of_pairs(
         "covar_pop",
         "The covariance of a whole population.",
-        lambda y, x: _ratio(_products(y, x), x.count()),
+        lambda of: _ratio(of.yx, of.rows),
     ),
     _of_pairs(
         "regr_slope",
@@ -79,6 +90,6 @@ FUNCTIONS = (
     _of_pairs(
         "regr_intercept",
         "The value of that line where `x` is 0.",
-        lambda y, x: y.mean() - _slope(y, x) * x.mean(),
+        lambda of: of.y + of.y_offset - _slope(of) * (of.x + of.x_offset),
     ),
 )

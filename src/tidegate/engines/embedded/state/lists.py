@@ -32,6 +32,8 @@ class KeyedLists:
         self._ends = np.zeros(0, np.int64)
         self._limits = np.zeros(0, np.int64)
         self._used = 0
+        self.layout = 0
+        """Changes when the arena is laid out afresh. Until then, `append` reuses no position."""
 
     def bounds(self, slots: Ints) -> tuple[Ints, Ints]:
         """Return where each list starts and ends in the arena."""
@@ -116,7 +118,7 @@ class KeyedLists:
         held = self._ends - self._starts
         room = held + held // 2
         room[slots] += counts
-        self._used = 0
+        self._used, self.layout = 0, self.layout + 1
         # The arena is never smaller than the slots are many, which spreads the cost of this pass.
         capacity = max(2 * int(room.sum()), len(room), _SMALLEST_ARENA)
         self.rows.resize(capacity, *self._lay_out(np.arange(len(room)), held, room))

@@ -1,6 +1,7 @@
 """GROUP BY, over windows or over all of a bounded input."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.assigners import Assigner, Given, InSessions, OnGrid
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
+from tidegate.engines.embedded.steps.hops import FEW_HOPS, without_overlaps
 from tidegate.engines.embedded.steps.readings import Readings
 from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.engines.embedded.steps.window import with_window
@@ -80,7 +82,10 @@ class AggregateStep(Step):
         self.sources = source.inputs
         self._placing[TIME] = source.input.column(source.time_column)
         if not isinstance(source.shape, Session):
-            return OnGrid(self, Grid(source.shape, self.context.zone), source.includes_end)
+            lap, thin = source.shape.windows_per_row, None
+            if self._accumulator.can_fold and lap > FEW_HOPS:
+                thin = partial(without_overlaps, lap, self._accumulator, self._series)
+            return OnGrid(self, Grid(source.shape, self.context.zone), source.includes_end, thin)
         partition = []
         for name in source.shape.keys:
             column = source.input.column(name)

@@ -4,12 +4,12 @@ An assigner turns rows into partial results that wait in the aggregate's timer i
 those that are due into one copy for each window that has closed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import integers, portions
+from tidegate.columnar.arrays import Ints, integers, portions
 from tidegate.columnar.frames import filtered, taken, with_arrays, without
 from tidegate.engines.embedded.accumulator import END, START
 from tidegate.engines.embedded.batch import HIDDEN, MET, untracked
@@ -18,12 +18,15 @@ from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.hops import Partials
 from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.plan.windows import MILLISECOND
 
 _FIRST = HIDDEN + "first"
 _LAST = HIDDEN + "last"
 _EXPANDED_ROWS = 2_000_000
+
+Thinning = Callable[[Partials, int], Partials]
 
 
 class Assigner:
@@ -68,8 +71,9 @@ class InSessions(Assigner):
 class OnGrid(Assigner):
     """Keeps a row once, with its first and last open window, however many lie between."""
 
-    def __init__(self, step: Step, grid: Grid, includes_end: bool) -> None:
+    def __init__(self, step: Step, grid: Grid, includes_end: bool, thin: Thinning | None) -> None:
         self._step, self._grid, self._includes_end = step, grid, includes_end
+        self._thin = thin
         self.columns = () if grid.tumbles else (_FIRST, _LAST)
 
     def assign(self, rows: pl.DataFrame | None, watermark: int) -> pl.DataFrame | None:
@@ -93,27 +97,29 @@ class OnGrid(Assigner):
         if self._grid.tumbles:
             windows, _ = self._grid.span(integers(due[DUE]))
         else:
-            windows, last = integers(due[_FIRST]), integers(due[_LAST])
-            until = self._first_left_open(windows, last, watermark)
-            later = filtered(due, last >= until)
-            if later.height:
-                first = np.maximum(integers(later[_FIRST]), until)
-                waiting = {_FIRST: first, DUE: closing_time(self._grid.ends(first))}
-                timers.push(with_arrays(without(later, *waiting), waiting))
+            spans = without(due, DUE, _FIRST, _LAST), integers(due[_FIRST]), integers(due[_LAST])
+            until = int(spans[2].max()) + 1
+            if watermark != END_OF_TIME:
+                until = min(until, self._grid.first_open(np.array([watermark])).item())
+            due, windows, last = self._thin(spans, until) if self._thin else spans
+            until = _first_left_open(windows, last, until)
+            if (stays := last >= until).any():
+                first = np.maximum(windows[stays], until)
+                closes = closing_time(self._grid.ends(first))
+                waiting = {_FIRST: first, _LAST: last[stays], DUE: closes}
+                timers.push(with_arrays(filtered(due, stays), waiting))
             copies, windows = self._grid.expand(windows, np.minimum(last, until - 1))
-            due = taken(without(due, DUE, _FIRST, _LAST), copies)
+            due = taken(due, copies)
         ends = self._grid.ends(windows)
         bounds = {START: self._grid.starts(windows), END: ends, DUE: closing_time(ends)}
         return with_arrays(without(due, DUE), bounds)
 
-    def _first_left_open(self, first: np.ndarray, last: np.ndarray, watermark: int) -> int:
-        """Choose how far to close in one go, so that the copies of rows fit in memory."""
-        until = int(last.max()) + 1
-        if watermark != END_OF_TIME:
-            until = min(until, self._grid.first_open(np.array([watermark])).item())
-        counts = np.minimum(last + 1, until) - first
-        if counts.sum() <= _EXPANDED_ROWS:
-            return until
-        leading = portions(counts, _EXPANDED_ROWS)[0].stop
-        spread = int(first[0]) + _EXPANDED_ROWS // len(first)
-        return min(until, max(int(first[0]) + 1, spread, int(first[leading - 1])))
+
+def _first_left_open(first: Ints, last: Ints, until: int) -> int:
+    """Choose how far to close in one go, so that the copies of rows fit in memory."""
+    counts = np.maximum(np.minimum(last + 1, until) - first, 0)
+    if counts.sum() <= _EXPANDED_ROWS:
+        return until
+    leading = portions(counts, _EXPANDED_ROWS)[0].stop
+    spread = int(first[0]) + _EXPANDED_ROWS // len(first)
+    return min(until, max(int(first[0]) + 1, spread, int(first[leading - 1])))

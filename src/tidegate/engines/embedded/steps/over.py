@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, distinct, integers, inverse, merged_runs, offsets
-from tidegate.columnar.frames import blanks, end_to_end, taken
+from tidegate.columnar.arrays import Ints, distinct, integers, inverse
+from tidegate.columnar.frames import blanks, taken
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.engines.embedded.progress import Progress
@@ -13,7 +13,8 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, Time
 from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
-from tidegate.engines.embedded.steps.over_frames import PLACE, Frames, Partitions
+from tidegate.engines.embedded.steps.over_frames import Frames
+from tidegate.engines.embedded.steps.over_partitions import PLACE, KeptPartitions, Partitions, Past
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import MILLISECOND
 
@@ -53,8 +54,7 @@ class OverStep(Step):
     def computed(self, rows: pl.DataFrame, groups: Groups) -> tuple[pl.DataFrame, pl.Series | None]:
         rows, _ = self.frames.with_stateful(rows, groups, None)
         states = self.frames.lift(self.frames.first_occurrences(rows, groups, {}))
-        whole = Partitions(states, groups.starts, groups.counts, np.arange(rows.height), groups)
-        return self.frames.answer(rows, whole)
+        return self.frames.answer(rows, Partitions(states, groups))
 
     def after(self, progress: Progress) -> Progress:
         return progress
@@ -81,6 +81,7 @@ class RunningOverStep(OverStep):
         self._time = node.order[0].column
         self._keys = self.keeps("keys", KeyedStore())
         self._past = self.keeps("past", KeyedLists())
+        self._reader = Past(self._past)
         self._expiries = self.keeps("expiries", TimerIndex())
         self._seen = {
             measure.name: self.keeps(f"values of {measure.name}", KeyedStore())
@@ -99,12 +100,13 @@ class RunningOverStep(OverStep):
         slots, new = self._keys.insert(groups.keys)
         rows = self._with_stateful(rows, groups, slots, new)
         states = self.frames.lift(self.frames.first_occurrences(rows, groups, self._seen))
-        partitions = self._after_past(states, groups, slots)
-        self._past.append(slots, *self.frames.worth_keeping(partitions))
+        partitions = KeptPartitions(states, groups, self._reader, slots)
+        answer = self.frames.answer(rows, partitions)
+        self.frames.forget(partitions)
         if self.frames.lifetime is not None:
             latest = integers(rows[DUE])[groups.starts + groups.counts - 1]
             self._expiries.push(pl.DataFrame({SLOT: slots, DUE: latest + self.frames.lifetime}))
-        return self.frames.answer(rows, partitions)
+        return answer
 
     def after(self, progress: Progress) -> Progress:
         if (due := self._expiries.pop(progress.watermark)) is not None:
@@ -128,11 +130,3 @@ class RunningOverStep(OverStep):
         rows, states = self.frames.with_stateful(rows, groups, self._keys.values.read(slots))
         self._keys.values.write(slots, states)
         return rows
-
-    def _after_past(self, states: pl.DataFrame, groups: Groups, slots: Ints) -> Partitions:
-        past, held = self._past.take(slots)
-        sources, fresh = merged_runs(held, groups.counts)
-        if past is not None:
-            states = taken(end_to_end([past, states]), sources)
-        counts = held + groups.counts
-        return Partitions(states, offsets(counts), counts, fresh, groups)

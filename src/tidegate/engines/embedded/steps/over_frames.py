@@ -12,50 +12,26 @@ from tidegate.columnar.arrays import (
     Ints,
     integers,
     lengths,
-    offsets,
-    owners,
-    portions,
-    ranges,
     search,
 )
 from tidegate.columnar.frames import (
-    NO_ROW,
-    end_to_end,
     filled,
     first_cause,
     framed,
-    selected,
-    taken,
-    taken_or_null,
     with_arrays,
-    without,
 )
 from tidegate.engines.embedded.accumulator import INDEX, PEER_INDEX, POSITION, Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
-from tidegate.frozen import frozen
+from tidegate.engines.embedded.steps.over_partitions import PLACE, KeptPartitions, Partitions
+from tidegate.engines.embedded.stretches import Way, way_for
 from tidegate.functions.aggregates.forms import Stateful
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import Frame
 
-PLACE = HIDDEN + "place"
-"""Where a row stands on the axis that RANGE measures along."""
 _PEERS = HIDDEN + "peers"
-_FRAME = HIDDEN + "frame"
-_COPIED_ROWS = 2_000_000
-
-
-@frozen
-class Partitions:
-    """The states of whole partitions, end to end. `fresh` locates the rows to answer for."""
-
-    states: pl.DataFrame
-    starts: Ints
-    counts: Ints
-    fresh: Ints
-    groups: Groups
 
 
 class Frames:
@@ -65,7 +41,7 @@ class Frames:
         self._node = node
         self.stateful: list[Measure] = []
         self.distinct_from_the_start: list[Measure] = []
-        alike: dict[tuple[Frame, bool], list[Measure]] = {}
+        alike: dict[tuple[Frame, Way], list[Measure]] = {}
         for over in node.calls:
             measure = Measure(over.name, over.call, zone)
             if isinstance(measure.form, Stateful):
@@ -74,7 +50,7 @@ class Frames:
             if over.call.distinct and over.frame.start is None:
                 measure = Measure(over.name, replace(over.call, distinct=False), zone)
                 self.distinct_from_the_start.append(measure)
-            alike.setdefault((over.frame, measure.folds_on_arrival), []).append(measure)
+            alike.setdefault((over.frame, way_for(measure, ascending=True)), []).append(measure)
         self._accumulators = {kind: Accumulator(measures) for kind, measures in alike.items()}
         measures = [*self.stateful, *(measure for group in alike.values() for measure in group)]
         self.arguments = [item for measure in measures for item in measure.arguments.items()]
@@ -135,49 +111,29 @@ class Frames:
     ) -> tuple[pl.DataFrame, pl.Series | None]:
         """Add each function's column. Return the cause for each row where one fails."""
         all_causes: list[pl.Series | None] = [rows[m.column("cause")] for m in self.stateful]
-        for (frame, folds), accumulator in self._accumulators.items():
-            lower, upper = self._bounds(frame, rows, partitions)
-            states = selected(partitions.states, accumulator.state_columns)
-            if folds:
-                totals = accumulator.total_ranges(states, lower, upper)
-            else:
-                totals = total_copies(accumulator, states, lower, upper)
+        for (frame, way), accumulator in self._accumulators.items():
+            totals = partitions.totals(way, accumulator, *self._bounds(frame, rows, partitions))
             finished, causes = accumulator.finish(rows.hstack(totals.get_columns()))
             rows = rows.hstack([finished[measure.name] for measure in accumulator.measures])
             all_causes.append(causes)
         return rows, first_cause(all_causes)
 
-    def worth_keeping(self, partitions: Partitions) -> tuple[Ints, pl.DataFrame]:
-        """Return the states that later rows can need, and how many there are for each key.
-
-        For frames with no start, all rows out of every other frame's reach become one.
-        """
-        states, starts = partitions.states, partitions.starts
-        ends = starts + partitions.counts
-        cuts = ends
-        for frame, folds in self._accumulators:
-            if frame.start is None and not folds:
-                cuts = starts
-            elif frame.unit == "rows":
+    def forget(self, partitions: KeptPartitions) -> None:
+        """Keep only the states that later rows can need."""
+        starts, ends = partitions.starts, partitions.ends
+        cuts, growing = ends, []
+        for (frame, way), accumulator in self._accumulators.items():
+            if frame.start is None and way is not Accumulator.total_ranges:
+                return
+            if frame.start is None:
+                growing.append(accumulator)
+            if frame.unit == "rows":
                 cuts = np.minimum(cuts, np.maximum(ends - _reach(frame), starts))
             elif reach := _reach(frame):
-                times = integers(states[PLACE])
+                times = partitions.places()
                 oldest = search(times, starts, ends, times[ends - 1] - reach, past=False)
                 cuts = np.minimum(cuts, oldest)
-        growing = [a for (f, folds), a in self._accumulators.items() if folds and f.start is None]
-        folded = np.flatnonzero((cuts > starts) & bool(growing))
-        firsts = cuts.copy()
-        firsts[folded] -= 1
-        counts = ends - firsts
-        kept = taken(states, ranges(firsts, counts))
-        if len(folded):
-            picks = np.arange(kept.height) + len(folded)
-            picks[offsets(counts)[folded]] = np.arange(len(folded))
-            for accumulator in growing:
-                own = accumulator.state_columns
-                totals = accumulator.total_ranges(states, starts[folded], cuts[folded])
-                kept = without(kept, *own).hstack(taken(end_to_end([totals, kept]), picks))
-        return counts, kept
+        partitions.forget_before(cuts, growing)
 
     def _places(self, rows: pl.DataFrame) -> NDArray[Any]:
         """Read the ordering column as ascending numbers, with NULLs far out at their end."""
@@ -190,14 +146,13 @@ class Frames:
         return filled(column, -far if key.nulls_first else far).to_numpy()
 
     def _bounds(self, frame: Frame, rows: pl.DataFrame, parts: Partitions) -> tuple[Ints, Ints]:
-        first = parts.starts[parts.groups.numbers]
-        last = first + parts.counts[parts.groups.numbers]
+        first, last = parts.starts[parts.groups.numbers], parts.ends[parts.groups.numbers]
 
         def bound(offset: float, *, past: bool) -> Ints:
             if frame.unit == "rows":
                 return np.clip(parts.fresh + (int(offset) + past), first, last)
             if offset:
-                places = parts.states[PLACE].to_numpy()
+                places = parts.places()
                 own = places[parts.fresh]
                 # No offset leads away from NULL: such a row's frame is the others like it.
                 targets = np.where(np.abs(own) == END_OF_TIME, own, own + offset)
@@ -212,21 +167,3 @@ class Frames:
 def _reach(frame: Frame) -> int:
     """How far behind the current row the frame needs rows one by one."""
     return -int((frame.end if frame.start is None else frame.start) or 0)
-
-
-def total_copies(
-    accumulator: Accumulator, states: pl.DataFrame, lower: Ints, upper: Ints
-) -> pl.DataFrame:
-    """Total frames that do not fold, by copying out the rows of each distinct frame."""
-    new = np.ones(len(lower), bool)
-    new[1:] = (lower[1:] != lower[:-1]) | (upper[1:] != upper[:-1])
-    starts, sizes = lower[new], (upper - lower)[new]
-    parts = []
-    for part in portions(sizes, _COPIED_ROWS):
-        copies = taken(states, ranges(starts[part], sizes[part]))
-        copies = with_arrays(copies, {_FRAME: part.start + owners(sizes[part])})
-        parts.append(accumulator.total(copies, [_FRAME]))
-    totals = end_to_end(parts)
-    of_frames = np.full(len(starts), NO_ROW)
-    of_frames[integers(totals[_FRAME])] = np.arange(totals.height)
-    return taken_or_null(without(totals, _FRAME), of_frames[np.cumsum(new) - 1])

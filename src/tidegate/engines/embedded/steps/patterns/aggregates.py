@@ -9,8 +9,8 @@ from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import first_cause, with_arrays
 from tidegate.engines.embedded.accumulator import POSITION, Accumulator, Measure
 from tidegate.engines.embedded.expressions import Evaluator
-from tidegate.engines.embedded.steps.over_frames import total_copies
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
+from tidegate.engines.embedded.stretches import way_for
 from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, Labels, Total
 
 Answers = tuple[pl.Series, pl.Series | None]
@@ -62,10 +62,7 @@ class RowsAggregate:
             frame = with_arrays(frame, {MATCH_NUMBER.name: numbers})
             frame = frame.hstack([self._labelling.names(labels)])
         states, causes = self.lifted(frame)
-        if self.measure.folds_on_arrival:
-            totals = self.accumulator.total_ranges(states, *bounds)
-        else:
-            totals = total_copies(self.accumulator, states, *bounds)
+        totals = way_for(self.measure, ascending=False)(self.accumulator, states, *bounds)
         values, failures = self.finished(totals)
         return values, first_cause([_first_between(causes, *bounds), failures])
 
