@@ -183,6 +183,30 @@ def test_a_retained_message_opens_no_window_and_moves_no_time():
         assert windows(run) == [(0, 1)]
 
 
+def test_a_retained_message_is_a_state_that_holds_and_counts_for_nothing_else():
+    sql = f"""{READINGS}
+        SELECT window_start, k, duration_where(v = 1) AS running, COUNT(*) AS n
+        FROM TUMBLE(r, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end, k"""
+    with virtual(sql, at=10) as run:
+        run.send("r", row(-400 * 86_400, "a"), row(-5, "b"), retained=True)
+        until(run, 20)
+        run.send("r", row(20, "b", v=0))
+        run.restart()
+        until(run, 70)
+        run.send("r", row(70, "b"))
+        until(run, 90)
+        run.send("r", row(-5, "a", v=1), row(-5, "b"), row(80, "c"), retained=True)
+        run.send("r", row(90, "b", v=0))
+        until(run, 130)
+        rows = run.take("result")
+        assert seconds(rows["window_start"]) == [0, 0, 60, 60, 60]
+        assert rows.drop("window_start").rows() == [
+            *[("a", 60, 0), ("b", 20, 1)],
+            *[("a", 60, 0), ("b", 20, 2), ("c", 40, 0)],
+        ]
+        assert run.report.total.late == 0
+
+
 def test_duplicates_are_dropped_across_a_restart_and_beside_a_fast_clock():
     with virtual(COUNTED.replace("/r'", "/r', drop_duplicates = true")) as run:
         run.send("r", row(0), row(1800, "fast"))

@@ -62,6 +62,8 @@ class Device:
     endpoints: tuple[Endpoint, ...] = ()
     rows: Node | None = None
     """`ts`, `id`, attributes, sources and indexes, with the rows of the devices that extend it."""
+    withdrawing_rows: Node | None = None
+    """Where an input can withdraw values: `rows`, with a `withdrawal_of` each such source."""
     declared: Node | None = None
     """The `id` and attributes of the instances that `[devices]` lists, as a table."""
     span: Span | None = field(default=None, compare=False, repr=False)
@@ -80,3 +82,8 @@ class Device:
 def instances_input(device: str) -> str:
     """Return the name of the table that lists a device's instances."""
     return f"{device}.instances"
+
+
+def withdrawal_of(source: str) -> str:
+    """Return the name of the column that says that a source's last value no longer holds."""
+    return f"{source} is withdrawn"

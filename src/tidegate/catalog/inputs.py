@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from tidegate.plan.nodes import Scan
     from tidegate.plan.types import Schema
 
+WITHDRAWN = "withdrawn"
+"""In a message of a field protocol: the values that no longer hold, with commas between them."""
+
 
 @frozen
 class InputDeclaration:
@@ -70,6 +73,8 @@ class InputShape:
     time_column: str | None = None
     live: bool = False
     timed_by_arrival: bool = False
+    withdrawn_as: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a device's source, the names by which the column `WITHDRAWN` may list it."""
 
 
 @frozen

@@ -1,6 +1,6 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -89,6 +89,11 @@ class InputSettings(Reading):
     def columns(self) -> Schema | None:
         """Return the fields of its messages, where the settings alone tell them."""
         return None
+
+    @property
+    def withdrawable(self) -> Collection[str]:
+        """The fields of which a message can say that their last value no longer holds."""
+        return ()
 
     def for_dry_run(self) -> Self:
         """Return settings with which a dry run takes no message that the real run should get."""

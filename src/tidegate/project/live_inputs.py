@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidegate.catalog import InputDeclaration, InputShape
+from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import mistake
 from tidegate.formats.durations import parse_duration
-from tidegate.plan.types import TIMESTAMP, Schema
+from tidegate.plan.names import spelling
+from tidegate.plan.types import STRING, TIMESTAMP, Schema
 from tidegate.plan.windows import MILLISECOND, SECOND
 from tidegate.project.layers import Layer, Stack, merged, sifted
 from tidegate.project.options import Options
@@ -52,6 +54,8 @@ def live_shape(
             "and join FOR SYSTEM_TIME AS OF",
         )
     shape = replace(shape, live=live is not None)
+    if declaration.readings and all(source.live for source in sources):
+        shape = _with_withdrawals(shape, declaration.readings, sources)
     name = next((name for name in _ARRIVAL_NAMES if not shape.schema.find(name)), None)
     is_timed = shape.time_column or declaration.computes_time or declaration.kind == "table"
     if is_timed or name is None or not (live or _recorded_arrivals(name, sources)):
@@ -69,6 +73,22 @@ def made_live(binding: Binding, declaration: InputDeclaration, shape: InputShape
     if delay is None:
         delay = _ARRIVAL_DELAY if shape.timed_by_arrival else DEFAULT_DELAY
     return replace(binding, declared=True, delay=delay, timed_by_arrival=shape.timed_by_arrival)
+
+
+def _with_withdrawals(
+    shape: InputShape, readings: Sequence[str], sources: Sequence[InputSource]
+) -> InputShape:
+    """Have a device's input read which values no longer hold, where its connector can tell."""
+    names: dict[str, tuple[str, ...]] = {}
+    for settings in (source.settings for source in sources):
+        for reading in readings:
+            paths = settings.fields.get(spelling(reading, settings.fields) or "", (reading,))
+            if found := spelling(paths[0], settings.withdrawable):
+                names[reading] = (*names.get(reading, ()), found)
+    if not names or shape.schema.find(WITHDRAWN):
+        return shape
+    schema = shape.schema + Schema.of([(WITHDRAWN, STRING)])
+    return replace(shape, schema=schema, withdrawn_as=names)
 
 
 def _recorded_arrivals(name: str, sources: Sequence[InputSource]) -> bool:

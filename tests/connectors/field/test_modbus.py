@@ -82,6 +82,7 @@ def test_scales_bits_texts_and_missing_values(modbus, cleanup):
         "door": {"table": "discrete", "address": 1},
     }
     assert first_row(cleanup, modbus, registers, word_order="little", max_gap=8) == {
+        "withdrawn": "none,nan",
         "tenths": 0.3,
         "shifted": -10,
         "none": None,

@@ -86,6 +86,8 @@ def test_a_value_of_bad_quality_is_no_reading(opcua, cleanup, top, uncertain):
         (2 if uncertain else None, "uncertain", "UncertainLastUsableValue"),
         (3, "good", "GoodLocalOverride"),
     ]
+    withdrawn = [row.get("withdrawn") for row in journal.rows]
+    assert withdrawn == [None, "t", None if uncertain else "t", None]
 
 
 def test_a_queue_that_overflowed_says_so(opcua, cleanup, top):

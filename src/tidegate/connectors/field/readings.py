@@ -3,11 +3,13 @@
 import json
 import math
 from base64 import b64encode
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from datetime import datetime
 from typing import TypeVar
 
 from numpy import float32
+
+from tidegate.catalog.inputs import WITHDRAWN
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -38,14 +40,21 @@ def side_by_side(changes: Iterable[tuple[Key, str, object]]) -> list[tuple[Key, 
 
     Each change has its key, its column's name in quotes, and its value.
     """
-    rows: list[tuple[Key, dict[str, str]]] = []
-    growing: dict[Key, dict[str, str]] = {}
+    rows: list[tuple[Key, dict[str, str], list[str]]] = []
+    growing: dict[Key, tuple[Key, dict[str, str], list[str]]] = {}
     for key, column, value in changes:
-        if (members := growing.get(key)) is None or column in members:
-            members = growing[key] = {}
-            rows.append((key, members))
-        members[column] = f"{column}:{as_json(value)}"
-    return [(key, ",".join(members.values())) for key, members in rows]
+        if (row := growing.get(key)) is None or column in row[1]:
+            row = growing[key] = key, {}, []
+            rows.append(row)
+        row[1][column] = f"{column}:{as_json(value)}"
+        if value is None:
+            row[2].append(json.loads(column))
+    return [(key, ",".join(members.values()) + withdrawal(gone)) for key, members, gone in rows]
+
+
+def withdrawal(columns: Collection[str]) -> str:
+    """Return a member after a comma, since NULL alone would say that a value has not changed."""
+    return f',"{WITHDRAWN}":{json.dumps(",".join(columns))}' if columns else ""
 
 
 def _as_text(value: object) -> str:

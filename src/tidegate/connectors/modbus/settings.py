@@ -1,11 +1,12 @@
 """The settings of `modbus://HOST:PORT` and `modbus:///SERIAL/PORT`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.connectors.address import Address
 from tidegate.connectors.field.members import check_members, require_free_names
 from tidegate.connectors.modbus.registers import ADDRESSES, Order, Register
@@ -101,7 +102,7 @@ class Modbus(Settings):
     def _exist(cls, registers: dict[str, Register], info: ValidationInfo) -> dict[str, Register]:
         if not registers:
             raise ValueError('name each, as in { volts = { address = 0, type = "float32" } }')
-        require_free_names(registers, ("ts", "id"))
+        require_free_names(registers, ("ts", "id", WITHDRAWN))
         base = max((each.base for each in info.data.get("units", {}).values()), default=0)
         for name, register in registers.items():
             if base + register.end > ADDRESSES:
@@ -145,6 +146,10 @@ class ModbusInput(Modbus, InputSettings):
     max_read: int = Field(
         125, ge=1, le=125, description="The most registers in one request; 16 times as many bits."
     )
+
+    @property
+    def withdrawable(self) -> Collection[str]:
+        return self.registers
 
     def columns(self) -> Schema:
         own = ((name, register.column_type) for name, register in self.registers.items())

@@ -10,6 +10,7 @@ from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu import data_message as pdus
 
 from tidegate.connectors.failures import DeniedError, in_brief
+from tidegate.connectors.field.readings import withdrawal
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.modbus.blocks import Block, blocks_of
@@ -114,6 +115,9 @@ class ModbusSource(ReconnectingSource):
                 return ""
             done += 1
         polled.problems, polled.silences = tuple(problems), 0
+        if members and (problems or "null" in members):
+            values = json.loads(f"{{{members[1:]}}}")
+            members += withdrawal([name for name in self._settings.map if values.get(name) is None])
         return members
 
     def _answer(self, line: Line, unit: Unit, block: Block) -> bytes:

@@ -73,7 +73,7 @@ class Subscriber(Mqtt, InputSettings):
 class MqttInput(Subscriber):
     discover: bool = Field(
         False,
-        description="Read retained [announcements](services.md#mqtt-announcements) as a table of services.",
+        description="Read [announcements](services.md#mqtt-announcements) as a table.",
     )
 
     @field_validator("discover")

@@ -1,11 +1,12 @@
 """The settings of `opc.tcp://HOST:PORT/PATH`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.connectors.address import Address
 from tidegate.connectors.field.members import check_members, require_free_names
 from tidegate.connectors.opcua.names import ID, NodeName
@@ -112,7 +113,7 @@ class OpcUaInput(OpcUa, InputSettings):
     @field_validator("nodes")
     @classmethod
     def _are_of_instances(cls, nodes: dict[str, str], info: ValidationInfo) -> dict[str, str]:
-        require_free_names(nodes, ("ts", "id", "quality", "reason"))
+        require_free_names(nodes, ("ts", "id", "quality", "reason", WITHDRAWN))
         if nodes and info.data.get("browse"):
             raise ValueError("it takes the place of `browse`, so keep one of them")
         names = list(map(NodeName.parse, nodes.values()))
@@ -120,6 +121,10 @@ class OpcUaInput(OpcUa, InputSettings):
         if needs_ids and not any(each.folder_of_ids for each in names):
             raise ValueError(f"list what {ID} stands for in `ids`")
         return nodes
+
+    @property
+    def withdrawable(self) -> Collection[str]:
+        return self.nodes
 
     def columns(self) -> Schema | None:
         return None if self.nodes else _EVERY_VARIABLE

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tidegate.connectors.field.readings import as_json, side_by_side, value_or_text
+from tidegate.connectors.field.readings import as_json, side_by_side, value_or_text, withdrawal
 from tidegate.connectors.sparkplug.metrics import Birth, Reading, UnreadableError, instant
 from tidegate.connectors.sparkplug.settings import SparkplugInput
 
@@ -37,6 +37,7 @@ class MappedRows(Rows):
 
     def __init__(self, metrics: dict[str, str]) -> None:
         self._columns = {name.casefold(): json.dumps(column) for column, name in metrics.items()}
+        self._all_gone = withdrawal(metrics)
 
     def of_birth(self, seq: int, time: int, member: str, readings: list[Reading]) -> list[str]:
         is_wanted = self._has_any([each.name for each in readings])
@@ -55,7 +56,7 @@ class MappedRows(Rows):
 
     def of_death(self, seq: int | None, time: int, member: str, birth: Birth) -> list[str]:
         is_wanted = self._has_any(list(birth.types))
-        return super().of_death(seq, time, member, birth) if is_wanted else []
+        return [f"{_start(seq, time, member, 'false')}{self._all_gone}}}"] if is_wanted else []
 
     def _has_any(self, names: Sequence[str]) -> bool:
         return any(name.casefold() in self._columns for name in names)

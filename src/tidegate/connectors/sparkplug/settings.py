@@ -1,11 +1,13 @@
 """The settings of `sparkplug://BROKER/GROUP/NODE` and `sparkplugs://`."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import ClassVar
 
 from pydantic import Field, field_validator
 
+from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.connectors.address import Address
 from tidegate.connectors.field.members import require_free_names
 from tidegate.connectors.mqtt.settings import Subscriber
@@ -41,7 +43,7 @@ class SparkplugInput(Subscriber):
     @field_validator("metrics")
     @classmethod
     def _are_new_columns(cls, metrics: dict[str, str]) -> dict[str, str]:
-        require_free_names(metrics, (_EVERY_ROW + _REMARKS).names)
+        require_free_names(metrics, (*(_EVERY_ROW + _REMARKS).names, WITHDRAWN))
         require_free_names(list(metrics.values()), ())
         return metrics
 
@@ -52,6 +54,10 @@ class SparkplugInput(Subscriber):
     @property
     def filter(self) -> str:
         return self.route.template
+
+    @property
+    def withdrawable(self) -> Collection[str]:
+        return self.metrics
 
     def columns(self) -> Schema | None:
         return None if self.metrics or self.discover else _EVERY_ROW + _OF_A_METRIC + _REMARKS

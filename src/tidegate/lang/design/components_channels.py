@@ -13,8 +13,8 @@ from tidegate.plan.builder.contexts import dated
 from tidegate.plan.builder.periods import closing_periods
 from tidegate.plan.expressions import Case, Column, Expression, Literal
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.contexts import TIME, Channel, Phases
-from tidegate.plan.types import STRING, ArrayType, DataType, Schema, StructType
+from tidegate.plan.nodes.contexts import TIME, WITHDRAWS, Channel, Phases
+from tidegate.plan.types import BOOLEAN, STRING, ArrayType, DataType, Schema, StructType
 
 Named = tuple[str, Expression]
 
@@ -25,10 +25,10 @@ class Channels:
     def __init__(self, context: DesignContext) -> None:
         self._context = context
 
-    def whole(self, origin: Origin) -> Channel:
+    def whole(self, origin: Origin, *, sampled: bool = True) -> Channel:
         """Return its readings or publications, as an activation gets them when not grouped."""
         if origin.source:
-            rows = self._readings(origin)
+            rows, withdrawal = self._readings(origin, sampled=sampled)
             members = self._context.devices[origin.name].attributes
             attributes = [each.name for each in members]
             columns = [
@@ -36,6 +36,7 @@ class Channels:
                 (devices.ID, _INSTANCE),
                 *_columns(rows, [*attributes, *_indexes(origin)]),
                 (VALUE, rows.column(origin.source)),
+                *withdrawal,
             ]
             readings = builder.project(rows, columns, span=origin.span)
             keys = (devices.ID, *_indexes(origin))
@@ -56,7 +57,7 @@ class Channels:
         origin, grouping = contract.origin, contract.grouping
         assert origin is not None
         if not (grouping or contract.map_value or contract.reduced):
-            return self.whole(origin), None
+            return self.whole(origin, sampled=contract.period is not None), None
         key: Expression = Literal(origin.name, STRING)
         if grouping or origin.source:
             key = grouping.key if grouping else _INSTANCE
@@ -84,19 +85,25 @@ class Channels:
 
     def _of_source(self, origin: Origin, key: Expression, *, sampled: bool) -> Channel:
         assert origin.source is not None
-        rows = self._readings(origin)
+        rows, withdrawal = self._readings(origin, sampled=sampled)
         value = rows.column(origin.source)
         if key.can_fail:
             key = Case(((call("is_not_null", value), key),), Literal(None, key.type))
         instance = (devices.ID, *_indexes(origin)) if sampled else ()
         keys = {f"instance{place}": rows.column(name) for place, name in enumerate(instance)}
         columns = [(TIME, rows.column(devices.TIME)), *keys.items(), (KEY, key), (VALUE, value)]
-        pairs = builder.project(rows, columns, span=origin.span)
+        pairs = builder.project(rows, columns + withdrawal, span=origin.span)
         return Channel(_spelt(origin), pairs, TIME, tuple(keys), complete=_parts(origin))
 
-    def _readings(self, origin: Origin) -> Node:
-        rows = self._context.stream(origin.name)
-        return self._context.recalled(origin.name, rows, names_the_nameless=True)
+    def _readings(self, origin: Origin, *, sampled: bool) -> tuple[Node, list[Named]]:
+        """Return a device's rows, and where values are held, the column that withdraws them."""
+        assert origin.source is not None
+        rows, withdrawal = self._context.stream(origin.name), list[Named]()
+        wider = self._context.withdrawing(origin.name, rows)
+        if sampled and (flag := devices.withdrawal_of(origin.source)) in wider.schema:
+            rows = wider
+            withdrawal = [(WITHDRAWS, call("coalesce", rows.column(flag), Literal(False, BOOLEAN)))]
+        return self._context.recalled(origin.name, rows, names_the_nameless=True), withdrawal
 
     def _of_stream(self, origin: Origin, key: Expression | None) -> Channel:
         """Its instances are the devices that send it, or else its groups."""

@@ -158,6 +158,11 @@ class DesignContext:
         attributes = tuple(each.name for each in device.attributes)
         return Recall(rows, attributes, names_the_nameless, span=device.span)
 
+    def withdrawing(self, name: str, rows: Node) -> Node:
+        """Return a stream's rows. Those of a device say which of its values no longer hold."""
+        device = self.devices.get(name)
+        return (device and device.withdrawing_rows) or rows
+
     def publications(self, name: str) -> Node:
         if name not in self.published:
             raise already_reported()

@@ -1,10 +1,11 @@
 """The rows of devices, and the tables of their declared instances."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tidegate.catalog.design_types import Member, schema_of
-from tidegate.catalog.devices import ID, TIME, Device, instances_input
+from tidegate.catalog.devices import ID, TIME, Device, instances_input, withdrawal_of
+from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.diagnostics import Mistakes
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
@@ -12,9 +13,9 @@ from tidegate.lang.design.devices import Devices
 from tidegate.lang.design.inputs import DesignInputs, merged, replacing
 from tidegate.lang.design.streams import Streams
 from tidegate.plan import builder
-from tidegate.plan.expressions import Expression, Literal
+from tidegate.plan.expressions import And, Expression, Literal, Or
 from tidegate.plan.nodes import Filter, Node
-from tidegate.plan.types import STRING
+from tidegate.plan.types import BOOLEAN, STRING, Schema
 
 
 def add_rows(
@@ -40,22 +41,28 @@ def add_rows(
                 parts.append(_traffic(device, needed, inputs))
             schema = schema_of(device.columns)
             own[name] = [
-                _completed(merged([part], schema, device.span), device, tables.get(name))
+                _completed(
+                    merged([part], schema + _withdrawals(device, [part]), device.span),
+                    device,
+                    tables.get(name),
+                )
                 for part in parts
             ]
     for name, device in list(devices.all.items()):
         family = [each.name for each in devices.family(device)]
         parts = [part for each in family for part in own.get(each, ())]
         listed = [tables[each] for each in family if each in tables]
+        schema, more = schema_of(device.columns), _withdrawals(device, parts)
         devices.all[name] = replace(
             device,
-            rows=merged(parts, schema_of(device.columns), device.span) if parts else None,
+            rows=merged(parts, schema, device.span) if parts else None,
+            withdrawing_rows=merged(parts, schema + more, device.span) if more else None,
             declared=merged(listed, schema_of(_instance(device)), device.span) if listed else None,
         )
 
 
 def _traffic(device: Device, needed: Collection[str], inputs: DesignInputs) -> Node:
-    return inputs.declare(
+    rows = inputs.declare(
         device.name,
         device.columns,
         device.span,
@@ -64,6 +71,24 @@ def _traffic(device: Device, needed: Collection[str], inputs: DesignInputs) -> N
         readings=tuple(each.name for each in device.sources or _instance(device)),
         only_acts=not device.sources,
     )
+    flags = [
+        (withdrawal_of(source.name), _is_withdrawn(rows, source.name, names))
+        for source in device.sources
+        if (names := inputs.declared[-1].shape.withdrawn_as.get(source.name)) and not source.indexes
+    ]
+    return builder.extend(rows, flags) if flags else rows
+
+
+def _is_withdrawn(rows: Node, source: str, names: Sequence[str]) -> Expression:
+    comma = Literal(",", STRING)
+    listed = call("concat", comma, call("coalesce", rows.column(WITHDRAWN), comma), comma)
+    finds = tuple(call("contains", listed, Literal(f",{name},", STRING)) for name in names)
+    return And((call("is_null", rows.column(source)), Or(finds) if finds[1:] else finds[0]))
+
+
+def _withdrawals(device: Device, parts: Sequence[Node]) -> Schema:
+    names = (withdrawal_of(source.name) for source in device.sources)
+    return Schema.of((name, BOOLEAN) for name in names if any(name in p.schema for p in parts))
 
 
 def _instances(device: Device, inputs: DesignInputs) -> Node:

@@ -44,7 +44,7 @@ def poll_periodically(
             for each in lineage if parts else ():
                 others = [each.rows] if each.rows and len(context.family(each)) > 1 else []
                 rows = merged([*others, *dict.fromkeys(parts)], schema_of(each.columns), each.span)
-                devices[each.name], polls = replace(each, rows=rows), True
+                devices[each.name], polls = replace(each, rows=rows, withdrawing_rows=None), True
     return polls
 
 

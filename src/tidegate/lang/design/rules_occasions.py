@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from tidegate.catalog.devices import withdrawal_of
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.functions.calls import call
@@ -39,8 +40,9 @@ def joined(line: Companion, own: Reading, taken: Collection[str], context: Desig
     if word.key in taken:
         hint = "give it a name of its own with `as`"
         raise mistake("duplicate-name", f"`{word.text}` is used twice here", word.span, hint)
-    names = {name: f"{word.text}.{name}" for name in other.node.schema.names}
-    node, time = clocked(context.recalled(other.name, other.node))
+    rows = context.withdrawing(other.name, other.node)
+    names = {name: f"{word.text}.{name}" for name in rows.schema.names}
+    node, time = clocked(context.recalled(other.name, rows))
     if time not in (*node.times, node.window and node.window.end):
         time = None  # A table may have a date among its columns.
     columns = [(new, node.column(old)) for old, new in names.items()]
@@ -74,7 +76,8 @@ def occasions(
 ) -> Node:
     """It has only the columns that the rule reads, so that no other query bears on its state."""
     read = frozenset[str]().union(*(each.columns for each in trigger.computations))
-    rows, time = clocked(context.recalled(own.name, own.node))
+    read |= set(map(withdrawal_of, read))
+    rows, time = clocked(context.recalled(own.name, context.withdrawing(own.name, own.node)))
     assert time is not None
     subject = [key for key in keys if key.columns <= set(rows.schema.names)]
     if not keys or len(subject) < len(keys):

@@ -20,6 +20,8 @@ from tidegate.plan.types import ArrayType, DataType, Schema, StructType
 from tidegate.plan.windows import Hop, WindowColumns
 
 TIME = "time"
+WITHDRAWS = "withdraws its value"
+"""A channel of latest values may have this column. Such a row leaves its instance with none."""
 
 
 @frozen(eq=False)
@@ -37,6 +39,10 @@ class Channel(Term):
     """The columns of which no part may be NULL. A row in which one is, is rejected."""
     optional: tuple[str, ...] = ()
     """The parts of those that may be NULL after all, as in `load.phases[].amps`."""
+
+    @property
+    def withdraws(self) -> bool:
+        return WITHDRAWS in self.rows.schema
 
 
 @frozen(eq=False)

@@ -46,6 +46,8 @@ def _can_split(clause: Clause) -> bool:
     phases, period, every = clause.phases, clause.period, clause.every
     if not (phases and phases.key is None and (phases.maps or phases.reduces)):
         return False
+    if any(each and each.withdraws for each in (clause.source, *phases.sampled)):
+        return False
     if period:
         return every is None or every.size % period.size == 0
     # Pairs that were mapped by their old key could not find their order of arrival again.
@@ -54,7 +56,7 @@ def _can_split(clause: Clause) -> bool:
 
 def _thinned(channel: Channel, clause: Clause) -> Channel:
     period = clause.every or clause.period
-    if period is None or channel.closes or not channel.keys:
+    if period is None or channel.closes or channel.withdraws or not channel.keys:
         return channel
     return replace(channel, rows=LastReadings(channel.rows, channel, period), complete=())
 

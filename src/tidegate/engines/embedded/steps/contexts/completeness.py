@@ -4,15 +4,18 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.publications import with_value
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.nodes.contexts import Channel
+from tidegate.plan.nodes.contexts import WITHDRAWS, Channel
 from tidegate.plan.types import ArrayType, DataType, StructType
+
+_HAS_VALUE = pl.col(VALUE).is_not_null()
 
 
 class Complete:
-    """Gives those rows of a channel that have a value, and rejects any with a part missing."""
+    """Gives those rows of a channel that have or withdraw a value. It rejects incomplete ones."""
 
     def __init__(self, step: Step, channel: Channel) -> None:
         self._step = step
@@ -27,10 +30,13 @@ class Complete:
         self._cause = pl.lit(f"{channel.name} has no ")
 
     def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = with_value(rows)
+        if WITHDRAWS in rows.columns:
+            rows = filtered(rows, rows[VALUE].is_not_null() | rows[WITHDRAWS])
+        else:
+            rows = with_value(rows)
         if not (self._gaps and rows.height):
             return rows
-        causes = rows.select(self._cause + pl.coalesce(self._gaps)).to_series()
+        causes = rows.select(pl.when(_HAS_VALUE).then(self._cause + pl.coalesce(self._gaps)))[:, 0]
         return self._step.passing(rows, causes if causes.count() else None)
 
 

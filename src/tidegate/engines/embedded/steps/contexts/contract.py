@@ -22,7 +22,7 @@ from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
 from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Queue, Turn, met_by
-from tidegate.plan.nodes.contexts import Activate, Clause
+from tidegate.plan.nodes.contexts import WITHDRAWS, Activate, Clause
 from tidegate.plan.polars_types import no_rows
 from tidegate.plan.windows import MILLISECOND
 
@@ -54,7 +54,7 @@ class Contract:
         self._every = clause.every and Periods(step, node, f"{name}/every", clause.every)
         self._pile = step.keeps(f"{name}/pile", Pile(of_pairs=pairs is not None))
         self._periods = [self._every] if self._every else []
-        self._nothing = no_rows(self._source.rows.schema)
+        self._nothing = no_rows(self._source.rows.schema).drop(WITHDRAWS, strict=False)
         for_periods = clause.period is not None
         self.sampled = [
             Values(

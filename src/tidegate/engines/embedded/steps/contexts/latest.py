@@ -12,7 +12,7 @@ from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.store import ABSENT, SLOT
-from tidegate.plan.nodes.contexts import Channel
+from tidegate.plan.nodes.contexts import WITHDRAWS, Channel
 from tidegate.plan.polars_types import no_rows
 
 
@@ -24,7 +24,8 @@ class Latest:
         self._store, self._keys, self._time = store, channel.keys, channel.time
         schema = channel.rows.schema
         self._values = [name for name in schema.names if name not in channel.keys]
-        self._shown = list(shown or schema.names)
+        self._shown = [name for name in shown or schema.names if name != WITHDRAWS]
+        self._withdraws = channel.withdraws
         self._nothing = no_rows(schema.select(self._shown))
         self._by_key = np.zeros(0, np.int64)
         self._given: pl.DataFrame | None = None
@@ -61,7 +62,10 @@ class Latest:
         if self._given is None or self._oldest_given < since:
             slots = self._slots_by_key()
             times = self._store.values.array(self._time).take(slots)
-            if not (fresh := times >= since).all():
+            fresh = times >= since
+            if self._withdraws and len(slots):
+                fresh &= ~self._store.values.read(slots, [WITHDRAWS])[WITHDRAWS].to_numpy()
+            if not fresh.all():
                 slots, times = slots[fresh], times[fresh]
             self._oldest_given = int(times.min(initial=-NO_WATERMARK))
             self._given = self._read(slots)

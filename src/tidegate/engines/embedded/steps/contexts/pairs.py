@@ -11,7 +11,7 @@ from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.publications import elements, spread_out, with_value
 from tidegate.plan.behaviour import KEY, VALUE, Behaviour, sampled_field
-from tidegate.plan.nodes.contexts import TIME, Phases
+from tidegate.plan.nodes.contexts import TIME, WITHDRAWS, Phases
 from tidegate.plan.polars_types import INSTANT, no_rows
 
 PAIR = (KEY, VALUE, TIME)
@@ -36,9 +36,10 @@ class Pairs:
         if not rows[KEY].has_nulls():
             return rows
         cause = pl.lit(f"{' or '.join(self._phases.labels)} is NULL, so it is in no group")
-        return self._step.passing(
-            rows, rows.select(pl.when(pl.col(KEY).is_null()).then(cause))[:, 0]
-        )
+        is_stray = pl.col(KEY).is_null()
+        if WITHDRAWS in rows.columns:
+            is_stray &= ~pl.col(WITHDRAWS)
+        return self._step.passing(rows, rows.select(pl.when(is_stray).then(cause))[:, 0])
 
     def mapped(
         self, rows: pl.DataFrame, sampled: Sequence[pl.DataFrame], known: Sequence[pl.DataFrame]

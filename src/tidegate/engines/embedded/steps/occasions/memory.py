@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from tidegate.catalog.devices import withdrawal_of
 from tidegate.columnar.arrays import Ints, runs
 from tidegate.columnar.frames import NO_ROW, blanks, end_to_end, selected, taken, taken_or_null
 from tidegate.engines.embedded.batch import HIDDEN
@@ -36,7 +37,7 @@ class _News:
 
 
 class Memory:
-    """Columns are set together by each row, but a `carried` one only by a row that has a value.
+    """Columns are set together by each row, but a `carried` one by those that give or withdraw it.
 
     For each round: `hear` its rows, `recall` as often as needed, and then `settle`.
     """
@@ -77,7 +78,10 @@ class Memory:
         for said, names in self._groups.items():
             own = order
             if names[0] in self._carried:
-                own = own[rows[names[0]].is_not_null().to_numpy()[own]]
+                sets = rows[names[0]].is_not_null()
+                if (withdrawal := withdrawal_of(names[0])) in rows.columns:
+                    sets |= rows[withdrawal].fill_null(False)
+                own = own[sets.to_numpy()[own]]
             if self._by_time and len(own):
                 known = np.maximum(times[own], self.store.values.array(said)[slots[own]])
                 own = own[times[own] == running_greatest(known, slots[own])]

@@ -67,7 +67,7 @@ class CarryStep(PlacingStep):
         if self._node.bounds:
             self.note_times(batches[-1].rows, self._latest_of_all)
         if batch.rows is not None and (rows := self.evaluate(self._columns, batch.rows)).height:
-            self._unread.push(self._waiting(rows))
+            self._unread.push(self._waiting(rows, batch.progress.watermark))
         results = self._results(batch.progress)
         self._closed.value = batch.progress.watermark
         return emit(self._node, results, batch.progress)
@@ -83,12 +83,19 @@ class CarryStep(PlacingStep):
     def _next_closing(self, watermark: int) -> int:
         return int(self._schedule.next_closing(np.array([watermark]))[0])
 
-    def _waiting(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _waiting(self, rows: pl.DataFrame, watermark: int) -> pl.DataFrame:
         """A row in no open window is a reading all the same. If it is late, only its states are."""
         times, met = placed(rows[_TIME], self._node.includes_end), watermarks_met(rows)
+        now = self.context.round
+        if now.retained:
+            # However old they are, no window from before they came is reported for their sake.
+            met = np.full(rows.height, now.arrived if watermark == NO_WATERMARK else watermark)
         last = self._schedule.last_closing(times)
         is_open = last > met
-        if (late := ~is_open & (last != NO_WATERMARK)).any():
+        if now.retained:
+            for measure in set(self._accumulator.measures).difference(self._states):
+                rows = measure.keeping_only(rows, np.zeros(rows.height, np.bool_))
+        elif (late := ~is_open & (last != NO_WATERMARK)).any():
             self.without_late(rows, late)
             for measure in self._readings.keys() - self._states:
                 rows = measure.keeping_only(rows, ~late)
