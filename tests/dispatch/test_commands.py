@@ -1,7 +1,9 @@
 """Commands, from the outbox to their targets."""
 
 import random
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -207,10 +209,11 @@ def test_a_full_disk_changes_nothing_and_repeats_no_delivery(plant, broker, monk
 def test_a_damaged_outbox_is_an_error(plant, broker):
     made = plant(MQTT)
     broker.away = True
-    made.command(("marked-target", "On"))
+    made.command(("a", "On"))
     made.close()
-    path = made.state / "outbox.sqlite"
-    path.write_bytes(path.read_bytes().replace(b"Light/marked-target", b"Light/xarked-target"))
+    with closing(sqlite3.connect(made.state / "outbox.sqlite")) as database, database:
+        database.create_function("spoilt", 1, lambda data: data[:-1] + bytes([data[-1] ^ 1]))
+        database.execute("UPDATE parcels SET data = spoilt(data)")
     with pytest.raises(RunError, match="checksum"):
         made.restart()
 

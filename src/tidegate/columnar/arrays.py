@@ -17,7 +17,8 @@ def integers(column: pl.Series) -> Ints:
 
 def offsets(counts: Ints) -> Ints:
     """Return where each run starts, when runs of these lengths are laid end to end."""
-    return counts.cumsum() - counts
+    starts: Ints = counts.cumsum() - counts
+    return starts
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:
