@@ -55,7 +55,7 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without Polars."""
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(_imported(module), name)
+            return globals().setdefault(name, getattr(_imported(module), name))
     raise AttributeError(f"module 'tidegate' has no attribute {name!r}")
 
 

@@ -30,7 +30,7 @@ def test_an_edit_to_a_grammar_counts_before_its_table_is_written():
 
 def ours(tree):
     if isinstance(tree, Tree):
-        return tree.name, (tree.span.start, tree.span.end), list(map(ours, tree.children))
+        return tree.name, (tree.start, tree.end), list(map(ours, tree.children))
     return tree and tree.text
 
 

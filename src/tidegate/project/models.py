@@ -33,6 +33,8 @@ def applied_models(
     statements: Sequence[Syntax],
 ) -> tuple[list[Syntax], list[Source], list[CreateModel]]:
     """Return a template for each model that is applied, their files, and those that have none."""
+    if not only(CreateModel, statements):
+        return [], [], []
     parts = [part for statement in statements for part in statement.walk()]
     calls = [
         *(each.source for each in only(Table, parts)),

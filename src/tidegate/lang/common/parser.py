@@ -35,10 +35,14 @@ class UnreadableError(ProgramError):
 
 
 class Tree:
-    __slots__ = ("children", "depth", "name", "span")
+    """What a rule matched in the characters `[start, end)`."""
 
-    def __init__(self, name: str, children: list[Tree | Lexeme | None], span: Span) -> None:
-        self.name, self.children, self.span = name, children, span
+    __slots__ = ("children", "depth", "end", "name", "start")
+
+    def __init__(
+        self, name: str, children: list[Tree | Lexeme | None], start: int, end: int
+    ) -> None:
+        self.name, self.children, self.start, self.end = name, children, start, end
         deepest = 0
         for child in children:
             if type(child) is Tree and child.depth > deepest:
@@ -82,7 +86,7 @@ class _Parser:
             firsts.append(index)
             chosen.append(terminal)
             if len(stack) > _STATES_PER_LEVEL * MAX_DEPTH:
-                raise too_deep(self._span(index, index + 1))
+                raise self._too_deep(index)
         tree: Tree = values[0]
         return tree
 
@@ -100,15 +104,15 @@ class _Parser:
             return children
         if rule.inlined and len(children) == 1:
             return children[0]
-        tree = Tree(rule.name, children, self._span(first, after))
+        if first == after:
+            return Tree(rule.name, children, 0, 0)
+        tree = Tree(rule.name, children, self._lexemes[first].start, self._lexemes[after - 1].end)
         if tree.depth > MAX_DEPTH:
-            raise too_deep(self._span(after - 1, after))
+            raise self._too_deep(after - 1)
         return tree
 
-    def _span(self, first: int, after: int) -> Span:
-        if first == after:
-            return Span(self._source, 0, 0)
-        return Span(self._source, self._lexemes[first].start, self._lexemes[after - 1].end)
+    def _too_deep(self, index: int) -> ProgramError:
+        return too_deep(Span(self._source, self._lexemes[index].start, self._lexemes[index].end))
 
     def _readings_of(self, lexeme: Lexeme) -> tuple[str, ...]:
         key = lexeme.key

@@ -35,16 +35,14 @@ class ExpressionReader:
     def __init__(self, source: Source) -> None:
         self.source = source
 
-    def read(self, tree: Tree | Lexeme | None) -> Any:
+    def read(self, tree: Tree | Lexeme) -> Any:
         if isinstance(tree, Tree):
-            return getattr(self, tree.name)(tree.span, *[self.read(each) for each in tree.children])
-        if tree is None:
-            return None
+            children = [each and self.read(each) for each in tree.children]
+            if tree.name == "items":
+                return tuple(children)
+            return getattr(self, tree.name)(Span(self.source, tree.start, tree.end), *children)
         text = unquote(tree.text) if tree.kind in ("STRING", "QUOTED") else tree.text
         return Word(Span(self.source, tree.start, tree.end), text)
-
-    def items(self, span: Span, *items: object) -> tuple[object, ...]:
-        return items
 
     def words(self, span: Span, *words: Word) -> Word:
         return Word(span, " ".join(word.text.upper() for word in words))
