@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tidegate.cli.terminal import printable, say, styled
-from tidegate.diagnostics import ProgramError, TidegateError, UserCodeError
+from tidegate.diagnostics import ProgramError, TidegateError, UserCodeError, run_error
 
 FAILED = 1
 WRONG = 2
@@ -23,6 +23,10 @@ def exit_statuses() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         say("Stopped before the end of the input. No output file was changed.")
+        sys.exit(FAILED)
+    except MemoryError:
+        hint = "`tidegate explain` names the steps whose state has no bound"
+        say(_highlighted(str(run_error("out-of-memory", "the memory has run out", hint=hint))))
         sys.exit(FAILED)
     except TidegateError as error:
         if isinstance(error, UserCodeError) and error.__cause__:

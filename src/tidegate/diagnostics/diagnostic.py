@@ -63,11 +63,18 @@ class Mistakes:
     """Gathers diagnostics, so that one check reports all of them."""
 
     def __init__(self) -> None:
-        self.diagnostics: list[Diagnostic] = []
+        self._found: dict[Diagnostic, None] = {}
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return list(self._found)
+
+    @diagnostics.setter
+    def diagnostics(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self._found = dict.fromkeys(diagnostics)
 
     def add(self, diagnostic: Diagnostic) -> None:
-        if diagnostic not in self.diagnostics:
-            self.diagnostics.append(diagnostic)
+        self._found[diagnostic] = None
 
     @contextmanager
     def gathered(self, span: Span | None = None) -> Iterator[None]:
@@ -79,8 +86,8 @@ class Mistakes:
                 self.add(replace(diagnostic, span=diagnostic.span or span))
 
     def raise_any(self) -> None:
-        if self.diagnostics:
-            raise ProgramError(sorted(self.diagnostics, key=_place))
+        if self._found:
+            raise ProgramError(sorted(self._found, key=_place))
 
 
 def _place(diagnostic: Diagnostic) -> tuple[str, int]:

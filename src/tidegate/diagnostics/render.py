@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tidegate.diagnostics.diagnostic import Diagnostic
     from tidegate.diagnostics.span import Span
 
+MAX_SHOWN = 100
 _EXCERPT_WIDTH = 100
+_LONGEST_TEXT = 2_000
 
 
-def render_all(diagnostics: Iterable[Diagnostic]) -> str:
-    return "\n\n".join(render(diagnostic) for diagnostic in diagnostics)
+def render_all(diagnostics: Sequence[Diagnostic]) -> str:
+    more = len(diagnostics) - MAX_SHOWN
+    rest = [f"... and {more:,} more; the first {MAX_SHOWN} are shown"] if more > 0 else []
+    return "\n\n".join([*map(render, diagnostics[:MAX_SHOWN]), *rest])
 
 
 def render(diagnostic: Diagnostic) -> str:
     span = diagnostic.span
     place = f"{span}: " if span else ""
-    lines = [f"{place}error[{diagnostic.code}]: {diagnostic.message}"]
+    lines = [f"{place}error[{diagnostic.code}]: {_shortened(diagnostic.message)}"]
     if span:
         lines += _excerpt(span)
     if diagnostic.hint:
-        lines.append(f"  hint: {diagnostic.hint}")
+        lines.append(f"  hint: {_shortened(diagnostic.hint)}")
     return "\n".join(lines)
+
+
+def _shortened(text: str) -> str:
+    """What it quotes may be of any length, and the point is often made after that."""
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:200]}...{text[-200:]}"
 
 
 def _excerpt(span: Span) -> list[str]:

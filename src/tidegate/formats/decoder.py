@@ -20,7 +20,7 @@ from tidegate.formats.rendering import as_text
 from tidegate.formats.series import cause_where, items_of
 from tidegate.formats.settings import Reading
 from tidegate.plan import types
-from tidegate.plan.types import DataType, Field, Schema
+from tidegate.plan.types import Field, Schema
 
 _NO_REAL_ZONE = "+00:01"
 
@@ -76,17 +76,26 @@ class Decoder:
         columns, causes, widened = [], [records.broken, records.misfits], {}
         shown_twice: Sequence[int] = ()
         usual = replace(self._style, notation=records.notation)
+        if records.discovered and not self._declared:
+            more = unreplaced(records.discovered, self._schema, self._settings)
+            self._require_same(merge(self._schema, more))
         for field in self._read:
             raw = self._raw(field, records)
             day_first = self._day_first.get(field.name)
             style = usual if day_first is None else replace(usual, day_first=day_first)
+            is_inferred = not self._declared and field.name != self._time_column
+            if is_inferred and field.type == types.NULL:
+                # To say why each value does not fit would cost more than all the rest.
+                widened[field.name] = widen(field, raw, True, style)
+                if widened[field.name] != types.NULL:
+                    continue
             if (from_a_sheet or batch is self._first) and field.type == types.TIMESTAMP:
                 refuse_spreadsheet_days(field.name, raw, style)
             try:
                 values, failures = convert(raw, field.type, style)
             except DayOrderUnknown as unknown:
                 raise UndecidedDates(field, unknown.example) from None
-            if not self._declared and field.name != self._time_column:
+            if is_inferred:
                 widened[field.name] = widen(field, raw, failures is not None, style)
             if failures is not None:
                 causes.append(f"`{field.name}`: " + failures)
@@ -97,7 +106,8 @@ class Decoder:
             if field.name in self._wanted:
                 columns.append(values.alias(field.name))
         if not self._declared:
-            self._check_schema(widened, records.discovered)
+            schema = self._schema
+            self._require_same(Schema.of((f.name, widened.get(f.name, f.type)) for f in schema))
         return Chunk(
             framed(columns) if columns else pl.DataFrame(height=records.height),
             first_cause(causes),
@@ -137,12 +147,7 @@ class Decoder:
         texts = [pl.lit(as_text(part, self._style.zone)) for part in parts]
         return pl.select(pl.concat_str(texts, separator=" ")).to_series()
 
-    def _check_schema(self, widened: dict[str, DataType], discovered: Schema | None) -> None:
-        schema = self._schema
-        if discovered:
-            schema = merge(schema, unreplaced(discovered, schema, self._settings))
-        if schema == self._schema:
-            schema = Schema.of((f.name, widened.get(f.name, f.type)) for f in schema)
+    def _require_same(self, schema: Schema) -> None:
         if schema != self._schema:
             raise SchemaWidened(schema)
 

@@ -116,7 +116,7 @@ def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
     for record in records:
         for key, value in record.items():
             values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
-    _check_width(len(values))
+    require_few_fields(len(values))
     return Schema.of(
         (name, _infer_values(found, quotes_mean_text=bool(LABEL_NAME.search(name))))
         for name, found in values.values()
@@ -170,7 +170,7 @@ def merge(known: Schema, more: Schema) -> Schema:
     for field in more:
         name = field.name if field.name in known else names.get(field.name.casefold(), field.name)
         fields[name] = _merge_types(fields.get(name, types.NULL), field.type)
-    _check_width(len(fields))
+    require_few_fields(len(fields))
     return Schema(tuple(Field(name, type_) for name, type_ in fields.items()))
 
 
@@ -186,7 +186,7 @@ def _merge_types(known: DataType, more: DataType) -> DataType:
             return more if known == types.NULL else known
 
 
-def _check_width(width: int) -> None:
+def require_few_fields(width: int) -> None:
     if width > MAX_INFERRED_COLUMNS:
         raise unreadable(
             "too-many-columns",

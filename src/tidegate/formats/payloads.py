@@ -196,7 +196,7 @@ def field_named(name: str, schema: Schema) -> Field:
 def _is_json(text: str) -> bool:
     try:
         return isinstance(json.loads(_PLACEHOLDER.sub("0", text)), dict | list)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tidegate.formats.chunks import SchemaWidened
 from tidegate.formats.decoder import Decoder, UndecidedDates
+from tidegate.formats.inference import require_few_fields
 from tidegate.formats.mappings import mapped_columns, unreplaced
 from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading
@@ -15,6 +16,7 @@ from tidegate.plan.types import ArrayType, DataType, Schema, StructType
 def infer_schema(batches: Sequence[Batch], settings: Reading, time_hints: Sequence[str]) -> Schema:
     """Start from the first batch's own columns, and widen them until every batch fits."""
     natural = batches[0].columns() if batches else Schema(())
+    require_few_fields(len(natural))
     mapped = mapped_columns(natural, settings)
     schema = unreplaced(natural, mapped, settings) + mapped
     for batch in batches:

@@ -15,7 +15,7 @@ from tidegate.formats.influx.grammar import after_last_point, starts_with_a_poin
 from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.documents import document_batches
 from tidegate.formats.json.lines import JsonBatch
-from tidegate.formats.limits import unreadable
+from tidegate.formats.limits import no_start, unreadable
 from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading, format_named_by, suffix_of
 
@@ -33,6 +33,8 @@ def text_batches(
     head = _head(pieces, Piece(b"", 0), lines=1)
     head = replace(head, data=head.data.removeprefix(codecs.BOM_UTF8))
     if not head.data.strip():
+        if any(piece.data.strip() for piece in pieces):
+            raise no_start(name)
         return
     _refuse_other_content(head.data, name)
     if b"\r" in head.data[:-1] and b"\n" not in head.data.rstrip():

@@ -74,8 +74,9 @@ def parse_cron(text: str) -> str:
     cron = _SHORTHANDS.get(text.strip().lower(), " ".join(text.split()))
     try:
         first = next(CronSim(cron, datetime(2024, 1, 1, tzinfo=UTC)), None)
-    except CronSimError as error:
-        message = f"`{text}` is not a cron schedule: {str(error).lower()}"
+    except (CronSimError, ValueError) as error:
+        why = str(error).lower() if isinstance(error, CronSimError) else "a number is too long"
+        message = f"`{text}` is not a cron schedule: {why}"
         raise mistake("bad-schedule", message, hint=_CRON_HINT) from None
     if first is None:
         raise mistake("bad-schedule", f"`{text}` never comes", hint=_CRON_HINT)

@@ -129,7 +129,11 @@ class Schema:
         """Return the field that a user means by `name`, whatever its letter case."""
         if name in self.types:
             return Field(name, self.types[name])
-        return next((f for f in self.fields if f.name.casefold() == name.casefold()), None)
+        return self._by_folded_name.get(name.casefold())
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, Field]:
+        return {field.name.casefold(): field for field in reversed(self.fields)}
 
     def select(self, names: Iterable[str]) -> Schema:
         return Schema.of((name, self.types[name]) for name in names)

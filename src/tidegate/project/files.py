@@ -9,6 +9,7 @@ from types import MappingProxyType
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import Mistakes, Source, did_you_mean, mistake
 from tidegate.frozen import frozen
+from tidegate.lang.common.limits import MAX_CHARACTERS, require_short
 from tidegate.lang.flow import FLOW_SUFFIX
 
 SETTINGS_FILE = "tidegate.toml"
@@ -64,13 +65,16 @@ def read_source(path: Path) -> Source:
     if (draft := DRAFTS.get().get(path)) is not None:
         return Source(str(path), draft)
     try:
-        return Source(str(path), admitted(path).read_text(encoding="utf-8-sig"))
+        with admitted(path).open(encoding="utf-8-sig") as file:
+            source = Source(str(path), file.read(MAX_CHARACTERS + 1))
     except OSError as error:
         raise mistake("unreadable-file", f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise mistake(
             "unreadable-file", f"{path} is not UTF-8 text", hint="save it as UTF-8"
         ) from None
+    require_short(source)
+    return source
 
 
 def offset_of(source: Source, line: int, column: int = 1) -> int:

@@ -1,7 +1,7 @@
 """The values of `--set` and `[params]`, as constants of a program."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from tidegate.diagnostics import mistake
@@ -40,6 +40,10 @@ def constant(name: str, value: object, zone: str) -> Literal:
             f"the parameter `{name}` cannot be a {type(value).__name__}",
             hint="give it a number, a string, a boolean or a time",
         )
+    is_too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
+    if is_too_large or (isinstance(value, datetime) and not MINYEAR < value.year < MAXYEAR):
+        hint = f"whole numbers have 64 bits, and years go from {MINYEAR + 1} to {MAXYEAR - 1}"
+        raise mistake("bad-param", f"the parameter `{name}` is out of range", hint=hint)
     if isinstance(value, datetime):
         value = value.replace(tzinfo=value.tzinfo or ZoneInfo(zone)).astimezone(UTC)
     return Literal(value, type_)

@@ -212,6 +212,9 @@ def _parsed(source: Source) -> ast.Module:
         line, column = getattr(error, "lineno", 1), getattr(error, "offset", 1)
         start = offset_of(source, line or 1, column or 1)
         raise mistake("python-syntax", error.args[0], Span(source, start, start + 1)) from None
+    except (RecursionError, MemoryError):
+        message = "this is nested too deeply for Python"
+        raise mistake("python-syntax", message, Span(source, 0, 1)) from None
 
 
 def _raise_failure(what: str, error: BaseException) -> NoReturn:

@@ -1,7 +1,5 @@
 """`tidegate.toml`: its sections, and the profile that overrides them."""
 
-import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import partial
@@ -10,13 +8,14 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from tidegate.catalog.devices import ID, instances_input
-from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span, did_you_mean, mistake
+from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean, mistake
 from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
-from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
+from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.layers import Layer, Table
 from tidegate.project.secrets import Secrets
 from tidegate.project.sources import InMemory
+from tidegate.project.toml_parsing import parse_toml
 from tidegate.project.toml_places import KeyPath, place_of_key
 
 KEYS = {
@@ -169,20 +168,3 @@ class _SettingsFile:
 
     def _report(self, code: str, message: str, at: KeyPath, hint: str) -> None:
         self.mistakes.add(Diagnostic(code, message, place_of_key(self.source, at), hint))
-
-
-def parse_toml(source: Source) -> dict[str, Any]:
-    try:
-        return tomllib.loads(source.text)
-    except tomllib.TOMLDecodeError as error:
-        message, _, where = str(error).rpartition(" (at ")
-        start = len(source.text.rstrip())
-        if numbers := re.findall(r"\d+", where):
-            line, column = map(int, numbers)
-            start = offset_of(source, line, column)
-        raise mistake(
-            "toml-syntax",
-            f"this is not valid TOML: {message[0].lower()}{message[1:]}",
-            Span(source, start, start + 1),
-            'a setting is written as in url = "readings.csv", with text in quotes',
-        ) from None

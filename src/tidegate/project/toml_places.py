@@ -3,19 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from tidegate.diagnostics import Source, Span
 
 KeyPath = tuple[str | int, ...]
 
-_KEY = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
-_DOTTED = rf"(?:{_KEY})(?:[ \t]*\.[ \t]*(?:{_KEY}))*"
+KEY = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
+_DOTTED = rf"(?:{KEY})(?:[ \t]*\.[ \t]*(?:{KEY}))*"
 _STATEMENT = re.compile(rf"^[ \t]*(?:(\[\[?)[ \t]*({_DOTTED})[ \t]*\]|({_DOTTED})[ \t]*=)", re.M)
 
 
 def place_of_key(source: Source, path: KeyPath) -> Span:
     """Return the place of a key, or else of the nearest table that holds it."""
-    places = dict(reversed(list(_keys(source))))
+    places = _places(source)
     depth = next((n for n in range(len(path), 0, -1) if path[:n] in places), 0)
     span = places.get(path[:depth], Span(source, 0, 0))
     for key in path[depth:]:
@@ -30,13 +31,18 @@ def _next_statement(span: Span) -> int:
     return found.start() if found else len(span.source.text)
 
 
+@lru_cache(16)
+def _places(source: Source) -> dict[KeyPath, Span]:
+    return dict(reversed(list(_keys(source))))
+
+
 def _keys(source: Source) -> Iterator[tuple[KeyPath, Span]]:
     table: KeyPath = ()
     lengths: Counter[KeyPath] = Counter()
     for statement in _STATEMENT.finditer(source.text):
         bracket = statement[1]
         path = () if bracket else table
-        keys = list(re.compile(_KEY).finditer(source.text, *statement.span(2 if bracket else 3)))
+        keys = list(re.compile(KEY).finditer(source.text, *statement.span(2 if bracket else 3)))
         for key in keys:
             span = Span(source, *key.span())
             path += (key[0].strip("\"'"),)

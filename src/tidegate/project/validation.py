@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from tidegate.connectors.registry import is_unset
-from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean
+from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean, mistake
 from tidegate.project.layers import Stack, deciding, merged
 from tidegate.project.secrets import Secrets
 from tidegate.project.toml_places import KeyPath
@@ -23,6 +23,9 @@ def validated(
     """`also` are settings that someone else takes from the same table, for the hints."""
     mistakes = Mistakes()
     values = merged(stack)
+    if "\0" in str(values["url"]):
+        message = "a `url` cannot hold the character NUL"
+        raise mistake("bad-setting", message, place_in(stack, "url"), "remove it")
     if is_unset(str(values["url"])):
         # The others, such as a password, are for its connector to judge.
         values = {key: value for key, value in values.items() if key in model.model_fields}
@@ -42,7 +45,7 @@ def checked(
     except ValidationError as error:
         problems = {problem["loc"][:2]: problem for problem in reversed(error.errors())}
         for problem in problems.values():
-            mistakes.add(_diagnostic(model, stack, problem, also))
+            mistakes.add(_diagnostic(model, values, stack, problem, also))
     mistakes.raise_any()
     return settings
 
@@ -53,18 +56,20 @@ def place_in(stack: Stack, key: str, *deeper: str | int) -> Span | None:
 
 
 def _diagnostic(
-    model: type[BaseModel], stack: Stack, problem: Mapping[str, Any], also: Sequence[str]
+    model: type[BaseModel],
+    values: Mapping[str, Any],
+    stack: Stack,
+    problem: Mapping[str, Any],
+    also: Sequence[str],
 ) -> Diagnostic:
-    path: KeyPath = problem["loc"]
+    path = _written_path(problem, values)
     if not path:
         reason = problem["msg"].removeprefix("Value error, ")
         return Diagnostic(
             "bad-setting", "the settings do not agree", place_in(stack, "url"), reason
         )
     span = place_in(stack, str(path[0]), *path[1:])
-    name = ".".join(
-        key for key in path if isinstance(key, str) and key not in ("bool", "list[str]")
-    )
+    name = ".".join(key for key in path if isinstance(key, str))
     if problem["type"] == "extra_forbidden":
         hint = _known_instead(model, path, also)
         return Diagnostic("unknown-setting", f"there is no setting `{name}`", span, hint)
@@ -72,6 +77,20 @@ def _diagnostic(
     if problem["type"] in ("model_type", "dict_type"):
         reason = f"it should be a table, as in {name} = {{ name = value }}"
     return Diagnostic("bad-setting", f"the setting `{name}` is not valid", span, reason)
+
+
+def _written_path(problem: Mapping[str, Any], value: Any) -> KeyPath:
+    """Leave out the names by which pydantic tells the alternatives of a type apart."""
+    path, last = [], len(problem["loc"]) - 1
+    for depth, key in enumerate(problem["loc"]):
+        if (isinstance(value, list) and isinstance(key, int) and key < len(value)) or (
+            isinstance(value, Mapping) and key in value
+        ):
+            value = value[key]
+        elif depth and not (depth == last and problem["type"] in ("missing", "extra_forbidden")):
+            continue
+        path.append(key)
+    return tuple(path)
 
 
 def _known_instead(model: Any, path: KeyPath, also: Sequence[str]) -> str:

@@ -30,6 +30,11 @@ class Version5:
                     if view[at] != _PUBACK or not 3 <= view[at + 1] < 128:
                         raise
                     packet, size = _refusal(bytes(view[at : at + 5])), 2 + view[at + 1]
+                except BaseException as error:
+                    # The library panics at a text that is not UTF-8, and PyO3 exports no class.
+                    if type(error).__name__ != "PanicException":
+                        raise
+                    raise ValueError("a text in it is not UTF-8") from None
                 packets.append(packet)
                 at += size
         del self._unread[:at]

@@ -11,7 +11,7 @@ from tidegate.formats.conversion.instants import (
     read_instants,
     within_calendar,
 )
-from tidegate.formats.conversion.objects import text_column
+from tidegate.formats.conversion.objects import is_index, text_column
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.rendering import as_text
@@ -152,7 +152,7 @@ def field_of(values: pl.Series, step: str) -> pl.Series:
     """Return a field of structs, whatever its letter case, or an element of lists."""
     if isinstance(values.dtype, pl.Struct) and (name := spelling(step, values.struct.fields)):
         return values.struct[values.struct.fields.index(name)]
-    if isinstance(values.dtype, pl.List) and step.isdecimal():
+    if isinstance(values.dtype, pl.List) and is_index(step):
         return values.list.get(int(step), null_on_oob=True)
     return nulls(len(values))
 

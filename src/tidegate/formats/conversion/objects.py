@@ -51,13 +51,18 @@ def parse_json(text: str) -> object:
     return value
 
 
+def is_index(step: str) -> bool:
+    """A longer number, such as a SIM card's, can only be a key."""
+    return step.isdecimal() and len(step) < 10
+
+
 def member(value: object, step: str) -> object:
     """Return a field of an object, whatever its letter case, or an element of an array."""
     if isinstance(value, dict):
         if step in value:
             return value[step]
         return value.get(spelling(step, map(str, value)))
-    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+    if isinstance(value, list) and is_index(step) and int(step) < len(value):
         return value[int(step)]
     return None
 

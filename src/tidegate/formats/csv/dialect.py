@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tidegate.formats.blocks import NOT_UTF8
 from tidegate.formats.conversion.style import Notation
-from tidegate.formats.limits import unreadable
+from tidegate.formats.limits import no_start, unreadable
 from tidegate.formats.settings import CsvReading
 from tidegate.frozen import frozen
 
@@ -55,6 +55,10 @@ def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
         delimiter, skipped = delimiter or stated[1], skipped or 1
     delimiter = delimiter or max(DELIMITERS, key=lambda d: _regularity(_rows(lines, skipped, d), d))
     rows = _rows(lines, skipped, delimiter)
+    if not rows and len(head) > csv.field_size_limit():
+        raise no_start(name)
+    if not rows and not head.endswith(b"\n"):
+        return sniff(head + b"\n", name, settings)
     if not rows:
         return Dialect(delimiter, (), True, len(lines) - 1, Notation(), (), False)
     if settings.skip is None and settings.header is not False:

@@ -27,7 +27,6 @@ from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_wh
 from tidegate.formats.settings import CsvReading
 from tidegate.frozen import frozen
 from tidegate.plan import types
-from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
 
 
@@ -135,15 +134,16 @@ class CsvBatch:
         return Schema.of((name, types.NULL) for name in self.dialect.names)
 
     def records(self, request: Request) -> Records:
-        names = self._names(request)
-        check_columns(request, self.block.name, names, lambda s: bool(spelling(s.path, names)))
+        places = {name: place for place, name in enumerate(self._names(request))}
+        find = Schema.of((name, types.NULL) for name in places).find
+        check_columns(request, self.block.name, list(places), lambda s: bool(find(s.path)))
         fields = _Fields(self.block, self.dialect)
         height = len(fields.starts)
         values = {}
         for source in request.sources:
-            name = spelling(source.path, names)
+            found = find(source.path)
             values[source] = (
-                self._text(fields, names.index(name), source) if name else nulls(height)
+                self._text(fields, places[found.name], source) if found else nulls(height)
             )
         return Records(
             height,

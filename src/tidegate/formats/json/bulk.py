@@ -11,6 +11,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import offsets, owners, runs
 from tidegate.formats.blocks import Block, Indexes
+from tidegate.formats.conversion.objects import is_index
 from tidegate.formats.json.outline import ABSENT, Kind, Outline
 from tidegate.formats.json.senml import PROOFS
 from tidegate.formats.records import Request, Source
@@ -74,7 +75,7 @@ class _Place:
                 if key != step:
                     self._outline.doubt(values[found[rows] != ABSENT])
                 found[rows] = values
-            if step.isdecimal():
+            if is_index(step):
                 items, counts = self.items
                 rows = np.flatnonzero(counts > (index := min(int(step), len(items.values))))
                 found[rows] = items.values[offsets(counts)[rows] + index]

@@ -1,5 +1,6 @@
 """A block of JSON lines. Each line goes to the fastest reader that is sure of it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from tidegate.formats.blocks import NOT_UTF8, Block, Indexes
 from tidegate.formats.conversion.objects import json_text, parse_json
-from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
+from tidegate.formats.inference import SAMPLE_ROWS, infer_objects, require_few_fields
 from tidegate.formats.json import senml
 from tidegate.formats.json.bulk import read_bulk
 from tidegate.formats.json.objects import Record, pick
@@ -22,6 +23,8 @@ FEWEST_LINES_TOGETHER = 200
 """For fewer lines than this, parsing them one by one is the quickest."""
 _MOST_SHAPES = 12
 _MOST_MISSES = 3
+_KEY = re.compile(rb'"([^"\\\n]*)" *:')
+_GLANCE, _USUAL_KEYS = 1 << 16, 200
 
 _Part = tuple[Indexes, dict[Source, pl.Series]]
 
@@ -55,6 +58,9 @@ class JsonBatch:
     def columns(self) -> Schema:
         lines = Lines(self.block)
         sample = np.arange(min(len(lines), SAMPLE_ROWS))
+        # Where keys are data, each row would be given a column for each of the other rows' keys.
+        if len(set(_KEY.findall(self.block.data, 0, _GLANCE))) > _USUAL_KEYS:
+            require_few_fields(len(set(_KEY.findall(self.block.data))))
         return infer_objects(self._parse(lines, sample, frozenset()).records)
 
     def records(self, request: Request) -> Records:

@@ -2,7 +2,7 @@
 
 import sys
 
-from tidegate.diagnostics import ProgramError, Span, mistake
+from tidegate.diagnostics import ProgramError, Source, Span, mistake
 
 MAX_CHARACTERS = 4_000_000
 MAX_TOKENS = 250_000
@@ -13,7 +13,14 @@ MAX_TERMS = 250_000
 MAX_MISTAKES = 100
 """In one list or file, after which no more are looked for."""
 
+SPLIT_IT = "split it into several files, and keep long lists of values in a table"
 _PYTHON_FRAMES = 64 * MAX_DEPTH
+
+
+def require_short(source: Source) -> None:
+    if len(source.text) > MAX_CHARACTERS:
+        message = f"this is too long; the limit is {MAX_CHARACTERS:,} characters"
+        raise mistake("limit", message, Span(source, 0, 1), SPLIT_IT)
 
 
 def too_deep(span: Span | None) -> ProgramError:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tidegate.diagnostics import Source, Span, mistake
-from tidegate.lang.common.limits import MAX_CHARACTERS, MAX_TOKENS
+from tidegate.lang.common.limits import MAX_TOKENS, SPLIT_IT, require_short
 
 _TOKENS = r"""
       (?P<SKIP>     [\s\ufeff]+ | --[^\n]* | /\*.*?\*/ )
@@ -36,17 +36,14 @@ class Lexeme(NamedTuple):
 
 def tokenize(source: Source, own_tokens: str = "") -> list[Lexeme]:
     """`own_tokens` are a language's alternatives, tried first. One with no name is skipped."""
-    hint = "split the program into files, and keep long lists of values in a table"
-    if len(source.text) > MAX_CHARACTERS:
-        message = f"this program is too long; the limit is {MAX_CHARACTERS:,} characters"
-        raise mistake("limit", message, Span(source, 0, 1), hint)
+    require_short(source)
     lexemes: list[Lexeme] = []
     for match in re.finditer(own_tokens + _TOKENS, source.text, re.VERBOSE | re.DOTALL):
         if match.lastgroup not in ("SKIP", None):
             lexemes.append(Lexeme(str(match.lastgroup), match.group(), match.start()))
             if len(lexemes) > MAX_TOKENS:
                 message = f"this program is too long; the limit is {MAX_TOKENS:,} words and symbols"
-                raise mistake("limit", message, Span(source, *match.span()), hint)
+                raise mistake("limit", message, Span(source, *match.span()), SPLIT_IT)
     return lexemes
 
 

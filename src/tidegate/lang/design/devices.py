@@ -15,6 +15,9 @@ from tidegate.lang.design.syntax import DeviceDefinition, EndpointDefinition, St
 from tidegate.lang.design.vocabulary import Vocabulary
 from tidegate.plan.types import BIGINT, NULL, STRING, TIMESTAMP
 
+MAX_ANCESTORS = 64
+"""Each device has the columns of all above it, and the rows of all below."""
+
 _BUILT_IN = {ID: (STRING, BIGINT, NULL), TIME: (TIMESTAMP, NULL)}
 """What every device has, and the types with which a design may repeat it as an attribute."""
 
@@ -65,6 +68,7 @@ class Devices:
             self.incomplete.add(name)
             with self._mistakes.gathered():
                 parent = self.find(definition.parent)
+                self._require_few_ancestors(parent, definition.parent)
                 inherited = replace(parent, parent=parent.name)
                 if parent.name not in self.incomplete:
                     self.incomplete.remove(name)
@@ -80,6 +84,14 @@ class Devices:
             (*inherited.endpoints, *(each for each in endpoints if each.path or each.streams)),
             span=definition.name.span,
         )
+
+    def _require_few_ancestors(self, parent: Device, written: Word) -> None:
+        for _ in range(MAX_ANCESTORS):
+            if parent.parent is None:
+                return
+            parent = self.all[parent.parent]
+        message = f"this extends too long a line of devices; the limit is {MAX_ANCESTORS}"
+        raise mistake("limit", message, written.span, "tell devices apart by an attribute")
 
     def _readable(
         self, definition: DeviceDefinition, inherited: Device

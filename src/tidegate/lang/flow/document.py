@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 from tidegate.diagnostics import Diagnostic, Mistakes, Source, Span, did_you_mean, mistake
-from tidegate.lang.common.limits import MAX_CHARACTERS
+from tidegate.lang.common.limits import require_short
 from tidegate.lang.flow.places import FlowFile, JsonPath
 
 FLOW_SUFFIX = ".flow.json"
@@ -71,9 +71,7 @@ def _normal(node: Mapping[str, Any]) -> dict[str, Any]:
 
 def _parsed(file: FlowFile) -> Any:
     start = Span(file, 0, 1)
-    if len(file.text) > MAX_CHARACTERS:
-        message = f"this flow is too long; the limit is {MAX_CHARACTERS:,} characters"
-        raise mistake("limit", message, start, "split it into several flows")
+    require_short(file)
     try:
         value = json.loads(file.text, object_pairs_hook=_object, parse_constant=_no_constant)
         _require_plain(value)

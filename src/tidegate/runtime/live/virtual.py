@@ -17,6 +17,7 @@ from tidegate.engines.embedded.exchange import Answer
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import no_rows, polars_schema
+from tidegate.plan.windows import DAY
 from tidegate.project.layers import Layer
 from tidegate.project.program import Binding, Program
 from tidegate.project.secrets import Secrets
@@ -33,6 +34,7 @@ from tidegate.runtime.report import Report
 from tidegate.runtime.services.live import LiveCalls
 from tidegate.storage.entries import Rows
 
+MAX_LEAP_YEARS = 100
 START = 1_704_067_200_000_000
 """The first instant of 2024."""
 
@@ -137,6 +139,9 @@ class VirtualRun:
 
     def move_to(self, instant: int) -> None:
         """Stop on the way wherever something is due."""
+        if instant - self.now > MAX_LEAP_YEARS * 366 * DAY:
+            message = f"this moves the clock too far at once; the limit is {MAX_LEAP_YEARS} years"
+            raise mistake("limit", message, hint="check the year, or set the case's `start`")
         while self.now < instant:
             self._clock.move_to(min(max(self._loop.due(), self.now + 1), instant))
             self._turn()

@@ -16,7 +16,7 @@ from tidegate.formats.settings import Settings, as_list
 from tidegate.frozen import frozen
 from tidegate.project.files import files_under, is_project, read_source
 from tidegate.project.layers import Layer
-from tidegate.project.settings_file import parse_toml
+from tidegate.project.toml_parsing import parse_toml
 from tidegate.project.toml_places import KeyPath, place_of_key
 from tidegate.project.validation import checked
 from tidegate.tools.testing import SUFFIX

@@ -70,15 +70,20 @@ class JoinStep(Step):
         fates = np.full(rows.height, UNMATCHED)
         if not (self.gives_pairs or self._condition or candidates.admits):
             return None, MATCHED * (candidates.counts > 0)
+        if not (self._condition or candidates.admits):
+            self._require_few(int(candidates.counts.sum()))
         numbered = with_arrays(rows, {_ROW: np.arange(rows.height)})
         found: list[pl.DataFrame] = []
         for pairs in self._matches(numbered, candidates, fates):
             found.append(pairs)
-            if sum(map(len, found)) > MAX_PAIRS:
-                message = f"this join gives more pairs at once than the limit of {MAX_PAIRS:,}"
-                hint = "join on a key, or narrow its condition"
-                raise run_error("limit", message, self.node.span, hint)
+            self._require_few(sum(map(len, found)))
         return stacked(found), fates
+
+    def _require_few(self, pairs: int) -> None:
+        if pairs > MAX_PAIRS:
+            message = f"this join gives more pairs at once than the limit of {MAX_PAIRS:,}"
+            hint = "join on a key, or narrow its condition"
+            raise run_error("limit", message, self.node.span, hint)
 
     def joined(self, left: pl.DataFrame, candidates: Candidates) -> pl.DataFrame | None:
         """Give left rows their final answer, in their own order."""

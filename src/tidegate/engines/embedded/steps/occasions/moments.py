@@ -8,6 +8,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import with_arrays
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.calendar import moments
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, least
@@ -16,9 +17,12 @@ from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.rules.clock import StreamClock, first_move
 from tidegate.plan.nodes.occasions import MOMENT, Moments
 from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.windows import SECOND
 
 MOST_MISSED = 1000
 """Of the moments that one jump of the clock passes, as after an outage, only the last are given."""
+MAX_BETWEEN_ROWS = 100_000
+"""Of a file, whose moments are all given. A stray timestamp can leave a gap of billions."""
 
 
 class MomentsStep(Step):
@@ -70,9 +74,26 @@ class MomentsStep(Step):
             return
         if self._next.value == NO_WATERMARK:
             self._move_past(self._first.value - 1)
-        while self._next.value <= min(progress.watermark, self._last.value):
+        until = min(progress.watermark, self._last.value)
+        self._require_no_long_gap(until, progress)
+        while self._next.value <= until:
             yield self._next.value
             self._move_past(self._next.value)
+
+    def _require_no_long_gap(self, until: int, progress: Progress) -> None:
+        if until - self._next.value < MAX_BETWEEN_ROWS * SECOND:
+            return
+        due = takewhile(until.__ge__, moments(self._node.cron, self.context.zone, self._next.value))
+        events = np.zeros(0, np.int64)
+        while more := list(islice(due, MAX_BETWEEN_ROWS)):
+            events = np.append(events[-MAX_BETWEEN_ROWS:], progress.reached(np.array(more)))
+            if (events[MAX_BETWEEN_ROWS:] == events[:-MAX_BETWEEN_ROWS]).any():
+                message = (
+                    f"the schedule `{self._node.cron}` comes too often between two rows; "
+                    f"the limit is {MAX_BETWEEN_ROWS:,} times"
+                )
+                hint = "filter out stray timestamps with the input's `where`"
+                raise run_error("limit", message, self._node.span, hint)
 
     def _by_the_clock(self, progress: Progress) -> Iterator[int]:
         lag = self._node.lag

@@ -5,7 +5,7 @@ depends on the one before, so Python follows each: but only changes and timers, 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers, search
 from tidegate.columnar.frames import NO_ROW
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.calendar import Calendar
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.state.columns import grown
@@ -24,6 +25,10 @@ from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
 from tidegate.frozen import frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.nodes.rules import Trigger
+
+MAX_REPEATS = 1_000_000
+MAX_LIVE_REPEATS = 10_000
+"""Of one key in one round. A device that starts with its clock at 1970 leaves a gap of millions."""
 
 FACTS = ("raised", "acknowledged", "wanted", "since", "repeated", "escalated", "now")
 """The arrays that make up a `Course`, in its order."""
@@ -93,6 +98,7 @@ class Conductor:
         """`triggers` share these `keys`, among whose alarms they have the places from `first`."""
         self.cells, self.rules = cells, np.array(list(triggers))
         self.skipped: list[list[int]] = []
+        self.is_live = False
         self._triggers, self._keys, self._first = triggers, keys, first
         hours = {each.conduct.hours for each in triggers.values() if each.conduct}
         self._calendars: dict[Hours | None, Calendar] = {
@@ -193,7 +199,7 @@ class Conductor:
             for change, kind, time, event, own, cause in by_cell.get(cell, ()):
                 # At one instant, a `for` comes before these timers, and a row or a silence after.
                 until = time - (cause == NO_ROW and not is_silence)
-                for due, fired in course.run(until, self.skipped):
+                for due, fired in self._run(course, rule, until):
                     steps.append(_Step(cell, fired, due, row, NO_ROW, earliest, event))
                 if course.want(kind == RAISE, time):
                     fired = RAISE if course.raised else CLEAR
@@ -201,9 +207,23 @@ class Conductor:
                 earliest = event
                 if kind == RAISE:
                     rows[cell] = row = own
-            for due, fired in course.run(limit, self.skipped):
+            for due, fired in self._run(course, rule, limit):
                 steps.append(_Step(cell, fired, due, row, NO_ROW, earliest, END_OF_TIME))
         return steps
+
+    def _run(self, course: Course, rule: int, until: int) -> Iterator[tuple[int, int]]:
+        """Refuse a long gap in a file. A live run must go on, so it takes one for an outage."""
+        repeats = course.repeats_until(until)
+        if self.is_live and repeats > MAX_LIVE_REPEATS:
+            return course.run(until, [[course.now, until]])
+        if repeats > MAX_REPEATS:
+            message = (
+                f"`{self._triggers[rule].name}` would repeat {repeats:,} times at once; "
+                f"the limit is {MAX_REPEATS:,}"
+            )
+            hint = "filter out stray timestamps with the input's `where`, or repeat less often"
+            raise run_error("limit", message, hint=hint)
+        return course.run(until, self.skipped)
 
     def _courses(self, slots: Ints) -> list[Course]:
         facts = zip(*(getattr(self.cells, name)[slots].tolist() for name in FACTS), strict=True)

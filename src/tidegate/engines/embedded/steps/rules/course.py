@@ -48,13 +48,19 @@ class Course:
             if self._changes():
                 yield now, RAISE if self.raised else CLEAR
             elif self.raised and not self.acknowledged:
-                yield from ((now, kind) for kind in self._reminders(skipped))
+                yield from ((now, kind) for kind in self._reminders(until, skipped))
 
-    def _reminders(self, skipped: Sequence[list[int]]) -> Iterator[int]:
-        now, escalated = self.now, self.escalated
+    def repeats_until(self, until: int) -> int:
+        """Return at most how often it repeats, if its conditions stay as they are."""
+        is_repeating = self.conduct.repeat and self.wanted and not self.acknowledged
+        return (until - self.now) // self.conduct.repeat if is_repeating else 0
+
+    def _reminders(self, until: int, skipped: Sequence[list[int]]) -> Iterator[int]:
+        now, escalated, every = self.now, self.escalated, self.conduct.repeat
         if self._next_repeat <= now:
-            self.repeated = now
-            if not any(start < now <= end - self.conduct.repeat for start, end in skipped):
+            passed = [end - every for start, end in skipped if start < now <= end - every]
+            self.repeated = min(max(passed, default=now), until)
+            if not passed:
                 yield REPEAT
         for level, escalation in enumerate(self.conduct.escalations):
             if escalated < self.since + escalation.after <= now:

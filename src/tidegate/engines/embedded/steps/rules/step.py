@@ -47,6 +47,8 @@ class RulesStep(Step):
         self.book = book = Book(node, context.zone)
         self.saved = self.keeps(PART, SavedBook(book))
         self._silences, self._kept = book.silences, list(book.kept)
+        for conductor in book.conductors:
+            conductor.is_live = not node.bounded
         self._outlasting: list[Silences | Conductor] = [*self._silences, *book.conductors]
         """The parts that must know of outages."""
         self._has_occasions = OCCASION in node.input.schema
