@@ -4,7 +4,7 @@ READY := .venv/.installed
 WEB_READY := web/node_modules/.package-lock.json
 BUNDLE := src/tidegate/server/static
 
-.PHONY: demo test exports servers lint lint-web web tables bench lock
+.PHONY: demo test exports faults servers lint lint-web web docs tables bench lock
 
 demo: $(READY)
 	$(BIN)/tidegate simulate examples/parking --profile city
@@ -15,6 +15,11 @@ test: $(READY) servers
 # Every query case on Spark, and exported to Spark and to Flink. `test` runs a sample.
 exports: $(READY) servers
 	TIDEGATE_EXPORTS=all $(BIN)/pytest -q tests/spark tests/flink
+
+# Whole projects under seeded faults. `test` runs a few seeds.
+SEEDS ?= 0-2999
+faults: $(READY)
+	$(BIN)/python -m tests.faults $(SEEDS)
 
 servers:
 	@tests/servers/install.sh
@@ -37,6 +42,10 @@ web: $(WEB_READY)
 # After an edit to a grammar.
 tables: $(READY)
 	$(BIN)/python -m tidegate.lang.tables
+
+# Rewrites the tables that come from the code. A test fails while one is stale.
+docs: $(READY)
+	$(BIN)/python -m tests.docs.tables
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

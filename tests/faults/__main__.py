@@ -7,13 +7,14 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from tests.faults.promises import BREACHES
-from tests.faults.seeds import play
-
 _SEEDS_A_PROCESS = 30
 
 
 def main(arguments):
+    os.environ["POLARS_MAX_THREADS"] = "1"  # It is read on import, and these batches are tiny.
+    from tests.faults.promises import BREACHES
+    from tests.faults.seeds import play
+
     spans = (argument.partition("-") for argument in arguments)
     seeds = [seed for low, _, high in spans for seed in range(int(low), int(high or low) + 1)]
     if len(seeds) == 1:

@@ -111,7 +111,10 @@ class Outcome:
             return "has an impossible course"
         if "sent" in statuses and not has_arrived:
             return "never arrived"
-        if "sent" not in statuses and has_arrived and "may have" not in last["reason"]:
+        is_in_doubt = last["id"] in self.world.outside.doubts or "may have" in (
+            last["reason"] or ""
+        )
+        if "sent" not in statuses and has_arrived and not is_in_doubt:
             return "arrived all the same"
         if (last["action"] == "Start" and last["status"] == "sent") or (
             last["status"] == "confirmed" and last["target"] == "Fan/m0"

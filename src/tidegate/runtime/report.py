@@ -76,7 +76,9 @@ class Tally:
             self._actions["sent"] -= unconfirmed
             self._actions["pending"] -= counts["failed"] - unconfirmed
         if "suppressed" in counts:
-            self._actions["pending"] -= int(rows["reason"].str.ends_with(WITHDRAWN).sum())
+            self._actions["pending"] -= int(
+                rows["reason"].str.contains(WITHDRAWN, literal=True).sum()
+            )
         if counts.keys() & {"failed", "expired"} and len(self.failures) < FIRST_CAUSES:
             failed = rows.filter(rows["status"].is_in(["failed", "expired"])).head(FIRST_CAUSES)
             found = failed.select("status", "target", "action", "reason").rows()

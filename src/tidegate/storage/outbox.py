@@ -1,11 +1,12 @@
 """What a run has released and not yet delivered, with the journal position that it covers.
 
-It needs no sync of its own: whatever a power cut takes from it, the journal gives again.
+It seldom needs a sync: what a power cut takes from it, the journal gives again.
 """
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,16 +58,27 @@ class Outbox:
         return int(self.notes("outbox", ["position"]).get("position", 0))
 
     def cover(self, position: int) -> None:
-        self.database.rows("REPLACE INTO notes VALUES ('outbox', 'position', ?)", position)
+        self.database.rows("REPLACE INTO notes VALUES ('outbox', 'position', ?, NULL)", position)
 
-    def sync(self, position: int) -> None:
+    @contextmanager
+    def synced_transaction(self) -> Iterator[None]:
+        """Once it has ended, it and all before it are on the disk."""
         with self.database.synced_transaction():
-            self.cover(position)
+            yield
             # SQLite neither writes nor syncs a page that has not changed.
             self.database.rows(
-                "INSERT INTO notes VALUES ('outbox', 'syncs', 1) "
+                "INSERT INTO notes VALUES ('outbox', 'syncs', 1, NULL) "
                 "ON CONFLICT DO UPDATE SET value = value + 1"
             )
+
+    def flush(self) -> None:
+        with self.synced_transaction():
+            return
+
+    def sync(self, position: int, now: int) -> None:
+        with self.synced_transaction():
+            self.cover(position)
+            self.database.rows("DELETE FROM notes WHERE until < ?", now)
             self.database.rows("PRAGMA incremental_vacuum")
 
     @property
@@ -141,6 +153,11 @@ class Outbox:
         frames = [self._frame(checksum, data) for *_, checksum, data in parcels]
         return end_to_end(frames).slice(parcels[0][0] - parcels[0][1]) if frames else None
 
+    def added(self, lane: Lane) -> int:
+        """Return the number that a lane's next row will have."""
+        query = "SELECT total(added) FROM lanes WHERE owner = ? AND name = ?"
+        return int(self.database.rows(query, *lane)[0][0])
+
     def lanes(self, owner: str) -> list[Lane]:
         """Return those that hold rows."""
         found = self.database.rows(
@@ -164,9 +181,11 @@ class Outbox:
         listed = "(SELECT value FROM json_each(?))"
         return dict(self.database.rows(f"{query} {listed}", kind, json.dumps(keys)))
 
-    def note(self, kind: str, keys: Iterable[str], values: Iterable[object]) -> None:
+    def note(
+        self, kind: str, keys: Iterable[str], values: Iterable[object], until: int | None = None
+    ) -> None:
         self.database.for_each(
-            "REPLACE INTO notes VALUES (?, ?, ?)", zip(repeat(kind), keys, values)
+            "REPLACE INTO notes VALUES (?, ?, ?, ?)", zip(repeat(kind), keys, values, repeat(until))
         )
 
     def amend(self, notes: Notes) -> None:
@@ -177,7 +196,7 @@ class Outbox:
         if gone := notes.values.keys() - given.keys():
             self.forget(notes.kind, gone)
         if given:
-            self.note(notes.kind, given, given.values())
+            self.note(notes.kind, given, given.values(), notes.until)
 
     def forget(self, kind: str, keys: Iterable[str]) -> None:
         self.database.for_each(

@@ -12,7 +12,11 @@ OUTBOX_FILE = "outbox.sqlite"
 OUTBOX_TABLES = """
     lanes (owner, name, removed, added, PRIMARY KEY (owner, name)) WITHOUT ROWID;
     parcels (owner, name, first, last, arrived, checksum, data, UNIQUE (owner, name, last));
-    notes (kind, key, value, PRIMARY KEY (kind, key)) WITHOUT ROWID
+    commands (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, owner, target, arrived, due, checksum, data,
+        UNIQUE (owner, number), UNIQUE (owner, target, number), UNIQUE (owner, due, number)
+    );
+    notes (kind, key, value, until, PRIMARY KEY (kind, key)) WITHOUT ROWID
 """
 DEVICES = "devices"
 """The kind of the notes that name each device that can be commanded."""
@@ -28,6 +32,8 @@ class Notes:
     kind: str
     values: Mapping[str, object]
     whole: bool = False
+    until: int | None = None
+    """The instant after which they may be forgotten."""
 
 
 def all_noted(folder: Path) -> dict[str, dict[str, Any]]:

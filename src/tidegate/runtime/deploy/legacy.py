@@ -23,6 +23,7 @@ from tidegate.engines.embedded.steps.rules.standing import Standing
 from tidegate.frozen import frozen
 from tidegate.plan.nodes.rules import Address, Rules
 from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED, REQUEST_SCHEMA, SCHEDULED
+from tidegate.plan.windows import DAY
 from tidegate.runtime.deploy.inventory import Holdings
 from tidegate.runtime.deploy.landmarks import Landmark, with_landmark
 from tidegate.runtime.live.core import Core
@@ -89,7 +90,7 @@ class Legacy:
         steps = core.engine.steps
         triggers = [each for node in steps if isinstance(node, Rules) for each in node.triggers]
         self._pledging = {each.name for each in triggers if each.on_clear}
-        self._cooling = {each.name for each in triggers if each.cooldown}
+        self._cooling = {each.name: each.cooldown for each in triggers if each.cooldown}
         self._escalating = {each.name for each in triggers if each.escalations}
         self._address = next((s for node, s in steps.items() if isinstance(node, Address)), None)
 
@@ -117,7 +118,7 @@ class Legacy:
         if (alarms := released.outputs.get(ALARMS)) is not None and self._core.wiring.has_alarms:
             notes += self._of_changes(alarms, released.end)
         if self._cooling and released.requests is not None:
-            notes.append(self._of_firings(released.requests))
+            notes.append(self._of_firings(released.requests, released.arrived))
         if self._escalating and (requests := released.requests) is not None:
             escalations = filtered(requests, requests["kind"] == ESCALATED)
             names = map(_name, escalations["rule"], escalations["key"])
@@ -158,7 +159,7 @@ class Legacy:
     def asked(self, kind: Literal["raise", "clear"], among: pl.DataFrame) -> pl.DataFrame | None:
         return self.addressed(self.standing.firings(kind, among))
 
-    def _of_changes(self, alarms: pl.DataFrame, position: int) -> tuple[Notes, Notes]:
+    def _of_changes(self, alarms: pl.DataFrame, position: int) -> list[Notes]:
         columns = (alarms[name].to_list() for name in ("alarm", "key", "state"))
         changes = list(zip(*columns, strict=True))
         acknowledged: dict[str, object] = {}
@@ -176,7 +177,16 @@ class Legacy:
             names, keys = zip(*raised, strict=True)
             among = [pl.Series("alarm", names, pl.String), pl.Series("key", keys, pl.String)]
             pledges |= self._pledges(pl.DataFrame(among), position)
-        return Notes(_ACKNOWLEDGED, acknowledged), Notes(_PLEDGES, pledges)
+        ended = (
+            _name(a, key)
+            for a, key, state in changes
+            if state == "cleared" and a in self._escalating
+        )
+        return [
+            Notes(_ACKNOWLEDGED, acknowledged),
+            Notes(_PLEDGES, pledges),
+            Notes(ESCALATED, dict.fromkeys(ended)),
+        ]
 
     def _pledges(self, among: pl.DataFrame, position: int) -> dict[str, object]:
         if (requests := self.asked("clear", among)) is None:
@@ -188,7 +198,7 @@ class Legacy:
             rows[_name(rule, key)].append(row)
         return {name: json.dumps(own) for name, own in rows.items()}
 
-    def _of_firings(self, requests: pl.DataFrame) -> Notes:
+    def _of_firings(self, requests: pl.DataFrame, arrived: int) -> Notes:
         columns = (requests[name].to_list() for name in ("rule", "key", "kind", "suppressed"))
         times = requests["time"].cast(pl.Int64).to_list()
         fired = {
@@ -198,7 +208,8 @@ class Legacy:
             and kind in ("fire", SCHEDULED, "raise")
             and suppressed != COOLING
         }
-        return Notes(_FIRED, fired)
+        # A cooldown runs on its stream's time, which stands still during an outage.
+        return Notes(_FIRED, fired, until=arrived + max(self._cooling.values()) + DAY)
 
 
 def _name(rule: str, key: str | None) -> str:

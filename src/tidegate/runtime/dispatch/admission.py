@@ -12,7 +12,7 @@ from tidegate.project.action_binding import ActionBinding
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
 from tidegate.runtime.dispatch.couriers import Depot
-from tidegate.runtime.dispatch.guards import Allowed, Holds, RateLimit, rate_limits, with_reasons
+from tidegate.runtime.dispatch.guards import Allowed, Holds, RateLimit, rate_limits
 from tidegate.runtime.dispatch.records import (
     DRY_RUN,
     PENDING,
@@ -21,6 +21,7 @@ from tidegate.runtime.dispatch.records import (
     first_rows,
     repeated,
 )
+from tidegate.runtime.released import Released
 
 
 class Admission:
@@ -39,14 +40,23 @@ class Admission:
         self._limits = rate_limits(bindings)
         self._only_recorded = list(only_recorded)
 
-    def admit(self, requests: pl.DataFrame, arrived: int, *, live: bool) -> None:
+    def commands(self, released: Released, *, replayed: bool) -> tuple[pl.DataFrame | None, bool]:
+        """Return a round's commands, and whether an operator's order holds any of them back.
+
+        A round that is replayed may have been sent, so no later order counts for it here.
+        """
+        if released.requests is None or not released.requests.height:
+            return None, False
+        commands = commands_of(_missed_first(released.requests))
+        by = released.arrived if replayed else None
+        held = self._holds.guarded(commands, self._depot.clock.now(), by) if released.live else None
+        return (commands, False) if held is None else (held, True)
+
+    def admit(self, commands: pl.DataFrame, arrived: int, *, live: bool) -> None:
         """Call it in a transaction."""
-        commands = commands_of(_missed_first(requests))
         if not live:
             self._changes.add(first_rows(commands, DRY_RUN))
             return
-        for guard in (self._holds.reasons, self._holds.shelved):
-            commands = with_reasons(commands, guard(commands, self._depot.clock.now()))
         for limit in self._limits:
             commands = self._limited(commands, limit, arrived)
         statuses, queued = repeated(PENDING, commands.height), commands
@@ -69,7 +79,8 @@ class Admission:
         notes = outbox.notes(limit.name, targets)
         allowed: Allowed = {target: json.loads(instants) for target, instants in notes.items()}
         commands = limit.applied(commands, pl.Series(np.full(commands.height, arrived)), allowed)
-        outbox.note(limit.name, allowed, (json.dumps(list(each)) for each in allowed.values()))
+        recent = (json.dumps(list(each)) for each in allowed.values())
+        outbox.note(limit.name, allowed, recent, arrived + limit.period)
         return commands
 
 

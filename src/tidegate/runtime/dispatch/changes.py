@@ -36,10 +36,13 @@ class Changes:
             self._outbox.database.on_commit(lambda: self._fresh.append(rows))
             self._outbox.database.on_commit(self._wake)
 
-    def take(self) -> pl.DataFrame | None:
+    def take(self, *, synced: bool) -> pl.DataFrame | None:
+        """A replay cannot tell which commands still await a report, so then it is `synced`."""
         if not self._fresh:
             return None
         with self._outbox.database.lock:
+            if synced:
+                self._outbox.flush()
             fresh, self._fresh = self._fresh, []
         return stacked(fresh)
 

@@ -8,32 +8,35 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, integers, runs
+from tidegate.columnar.arrays import Ints, integers, runs
 from tidegate.columnar.frames import as_column, filtered
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.plan.requests import SCHEDULED
+from tidegate.plan.windows import SECOND
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
 from tidegate.runtime.dispatch.follow_up import FollowUp
 from tidegate.runtime.dispatch.guards import Holds
+from tidegate.runtime.dispatch.queues import CommandQueues
 from tidegate.runtime.dispatch.records import (
     EXPIRED,
     FAILED,
     SENT,
-    SUPPRESSED,
     distinct,
     later_rows,
     repeated,
+    withdrawals,
 )
 from tidegate.runtime.dispatch.routes import Carrier, Route, columns_of, payloads_of
-from tidegate.runtime.report import WITHDRAWN
-from tidegate.storage.outbox import PARCEL_ROWS, Lane
+from tidegate.storage.outbox import Lane
+from tidegate.storage.outbox_controls import Hold
 
 TARGETS_AT_ONCE = 32
 NEVER = np.iinfo(np.int64).max
 _TURN = 0.05
 """The seconds after which a lane's outcomes are recorded, and its guards are asked again."""
+_SWEEP_EVERY = SECOND // 10
 _NO_ROUTE = -1
 _LIFE_STEP = np.log(1.1)
 
@@ -48,6 +51,10 @@ class _Outcomes:
     def add(self, count: int, status: str, reason: str | None = None) -> None:
         self.statuses += [status] * count
         self.reasons += [reason] * count
+
+    def rows(self, commands: pl.DataFrame, now: int) -> pl.DataFrame:
+        rows = later_rows(commands, now, _texts(self.statuses), _texts(self.reasons))
+        return filtered(rows, ~commands["again"])
 
 
 class CommandCourier(Courier):
@@ -70,6 +77,7 @@ class CommandCourier(Courier):
         self._carriers, self._holds, self._changes = carriers, holds, changes
         self._route_numbers = {m: self._routes.index(each.route) for m, each in carriers.items()}
         self._lives = {method: each.binding.expires for method, each in carriers.items()}
+        self._queues, self._swept = CommandQueues(depot.outbox, self.owner, holds), 0
         self.follow_up = FollowUp(device, depot, carriers, changes, self._queue)
         self.is_bound = bool(carriers)
         self.given_up: str | None = None
@@ -86,39 +94,57 @@ class CommandCourier(Courier):
             deadlines[is_scheduled] -= np.maximum(arrived - moments, 0)
         expires = as_column(deadlines, "expires")
         again = as_column(np.zeros(commands.height, np.bool_), "again")
-        self.follow_up.queued(commands)
+        self.follow_up.queued(commands, arrived)
         self._queue(commands.hstack([expires, again]), arrived)
 
+    def inherited_lanes(self) -> list[Lane]:
+        return self._queues.start()
+
+    def backlog(self) -> tuple[int, int | None]:
+        return self._queues.backlog()
+
     def attempt(self, lane: Lane) -> Attempt:
-        waiting = self.depot.outbox.head(lane, PARCEL_ROWS // (TARGETS_AT_ONCE if lane.name else 1))
-        if waiting is None:
+        if (waiting := self._queues.head(lane)) is None:
             return Attempt()
-        commands, outcomes, error = waiting.rows, _Outcomes(), None
-        if len(settled := self._changes.settled):
-            is_past = commands["id"].is_in(settled.implode())
-            silenced = {"again": pl.col("again") | is_past, "expires": pl.col("expires") * ~is_past}
-            commands = commands.with_columns(**silenced)
+        commands, numbers, outcomes, error = (
+            self._silenced(waiting[0]),
+            waiting[1],
+            _Outcomes(),
+            None,
+        )
         began, turn_ends = self.depot.clock.now(), time.monotonic() + _TURN
         self.follow_up.listen(lane)
         try:
-            for _ in self._send(lane, commands, waiting.first, outcomes):
+            for _ in self._send(lane, commands, numbers, outcomes):
                 if time.monotonic() > turn_ends:
                     break
         except UnavailableError as unavailable:
             error = self.depot.secrets.hidden(str(unavailable))
             self.outage = None if lane.name else error
-        done, now = commands.head(len(outcomes.statuses)), self.depot.clock.now()
-        statuses = _texts(outcomes.statuses)
-        rows = later_rows(done, now, statuses, _texts(outcomes.reasons))
-        rows, is_sent = filtered(rows, ~done["again"]), statuses == repeated(SENT, done.height)
+        done = commands.head(len(outcomes.statuses))
+        rows = outcomes.rows(done, self.depot.clock.now())
+        is_sent = _texts(outcomes.statuses) == repeated(SENT, done.height)
         self.delivered += int(is_sent.sum())
 
         def settle() -> bool:
             self._changes.add(rows)
             self.follow_up.sent(lane, done, is_sent, began)
-            return self.depot.outbox.remove(lane, done.height)
+            return self._queues.remove(lane, numbers[: done.height])
 
         return Attempt(settle, error, None if error is None else commands["expires"][done.height])
+
+    def sweep(self, now: int) -> None:
+        """Drop what has expired or is held, from more lanes than could be tried in good time."""
+        if len(self._known) <= TARGETS_AT_ONCE or 0 <= now - self._swept < _SWEEP_EVERY:
+            return
+        with self.depot.outbox.transaction():
+            holds, spared = self._holds.in_force(now), [lane.name for lane in self.in_hand()]
+            if (found := self._queues.withdraw(now, holds, spared)) is None:
+                self._swept = now
+                return
+            commands, outcomes = self._silenced(found[0]), _Outcomes()
+            self._drop(commands["target"].to_list(), commands, found[1], now, holds, outcomes)
+            self._changes.add(outcomes.rows(commands, now))
 
     def close_sinks(self) -> None:
         for route in self._routes:
@@ -126,13 +152,19 @@ class CommandCourier(Courier):
 
     def _queue(self, commands: pl.DataFrame, arrived: int) -> None:
         if self._apart:
-            groups = commands.partition_by("target") if commands.height > 1 else [commands]
-            lanes = {Lane(self.owner, group["target"][0]): group for group in groups}
+            lanes = self._queues.add_apart(commands, arrived)
         else:
-            lanes = {Lane(self.owner): self._in_waves(commands)}
-        for lane, rows in lanes.items():
-            self.depot.outbox.add(lane, rows, arrived)
+            lanes = self._queues.add_shared(self._in_waves(commands), arrived)
         self.depot.outbox.database.on_commit(partial(self.notify, lanes))
+
+    def _silenced(self, commands: pl.DataFrame) -> pl.DataFrame:
+        """Have those whose outcome the journal knows dropped without a word."""
+        if not len(settled := self._changes.settled):
+            return commands
+        is_past = commands["id"].is_in(settled.implode())
+        return commands.with_columns(
+            again=pl.col("again") | is_past, expires=pl.col("expires") * ~is_past
+        )
 
     def _in_waves(self, commands: pl.DataFrame) -> pl.DataFrame:
         """Put together the commands that can share a parcel, keeping each target's in order."""
@@ -148,36 +180,48 @@ class CommandCourier(Courier):
         )
 
     def _send(
-        self, lane: Lane, commands: pl.DataFrame, first: int, outcomes: _Outcomes
+        self, lane: Lane, commands: pl.DataFrame, numbers: Ints, outcomes: _Outcomes
     ) -> Iterator[None]:
         """Go through the commands in order, and pause after each parcel."""
         now, expires = self.depot.clock.now(), commands["expires"].to_numpy()
-        holds = self._holds.reasons(commands, now)
         routes = _by_method(commands, self._route_numbers, _NO_ROUTE)
         routes[(expires <= now) | bool(self.given_up)] = _NO_ROUTE
-        if holds is not None:
-            routes[holds.is_not_null().to_numpy()] = _NO_ROUTE
+        if holds := self._holds.in_force(now):
+            routes[self._holds.reasons(commands, holds).is_not_null().to_numpy()] = _NO_ROUTE
         # A parcel has one expiry, its earliest. So it holds commands with about as long to live.
         lives = (np.log(np.maximum(expires - now, 1)) / _LIFE_STEP).astype(np.int64)
-        kinds = np.where(routes == _NO_ROUTE, _NO_ROUTE, routes << 16 | lives)
+        gaps = numbers - numbers[0] - np.arange(len(numbers))
+        kinds = np.where(routes == _NO_ROUTE, _NO_ROUTE, gaps << 24 | routes << 12 | lives)
         for start, count in zip(*(each.tolist() for each in runs(kinds)), strict=True):
+            some, own = commands.slice(start, count), numbers[start : start + count]
             if routes[start] == _NO_ROUTE:
-                reasons = repeated(None, count) if holds is None else holds.slice(start, count)
-                self._drop(lane, expires[start : start + count] <= now, reasons, outcomes)
+                self._drop([lane.name] * count, some, own, now, holds, outcomes)
                 continue
             route = self._routes[routes[start]]
-            for parcel in self._parcels(lane, route, commands.slice(start, count), first + start):
+            for parcel in self._parcels(lane, route, some, int(own[0])):
                 self._deliver(route, parcel, outcomes)
                 yield
 
-    def _drop(self, lane: Lane, late: Mask, holds: pl.Series, outcomes: _Outcomes) -> None:
-        failure = self.given_up or "it has no binding"
-        if self.given_up and (error := self.error_of(lane)):
-            failure += f": {error}"
-        is_held = holds.is_not_null().to_numpy()
-        outcomes.statuses += np.where(is_held, SUPPRESSED, np.where(late, EXPIRED, FAILED)).tolist()
-        otherwise = pl.Series([failure, self._why_expired(lane)]).gather(late.astype(np.int64))
-        outcomes.reasons += (holds + WITHDRAWN).zip_with(holds.is_not_null(), otherwise).to_list()
+    def _drop(
+        self,
+        lanes: Sequence[str],
+        commands: pl.DataFrame,
+        numbers: Ints,
+        now: int,
+        holds: Sequence[Hold],
+        outcomes: _Outcomes,
+    ) -> None:
+        errors = {name: self.error_of(Lane(self.owner, name)) for name in set(lanes)}
+        held = self._holds.reasons(commands, holds) if holds else repeated(None, commands.height)
+        statuses, reasons = withdrawals(
+            held,
+            commands["expires"] <= now,
+            pl.Series(list(map(errors.get, lanes)), dtype=pl.String),
+            self._queues.are_inherited(lanes[0], numbers),
+            self.given_up,
+        )
+        outcomes.statuses += statuses.to_list()
+        outcomes.reasons += reasons.to_list()
 
     def _parcels(
         self, lane: Lane, route: Route, commands: pl.DataFrame, first: int
@@ -205,12 +249,6 @@ class CommandCourier(Courier):
                 EXPIRED if is_late and "expired" in reason else FAILED
             )
             outcomes.reasons[start + index] = self.last_refusal = self.depot.secrets.hidden(reason)
-
-    def _why_expired(self, lane: Lane) -> str:
-        error = self.error_of(lane)
-        return (
-            f"it could not be sent in time: {error}" if error else "it waited too long to be sent"
-        )
 
 
 def _texts(values: Sequence[str | None]) -> pl.Series:

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from tidegate.catalog.devices import ID
-from tidegate.columnar.frames import filtered, stacked, without
+from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import filtered, without
 from tidegate.engines.embedded.expressions.evaluator import Evaluator
 from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import BOOLEAN
 from tidegate.project.action_binding import ActionBinding, values_of
 from tidegate.project.program import Program
+from tidegate.runtime.dispatch.records import QUEUED
 from tidegate.runtime.dispatch.routes import columns_of
-from tidegate.storage.outbox import Lane, Outbox
+from tidegate.storage.outbox import PARCEL_ROWS, Outbox
+from tidegate.storage.outbox_targets import Numbered, TargetQueues
 
 _NUMBER, _INSTANCE, _ATTRIBUTE = "\x1enumber", "\x1einstance", "\x1eattribute "
+_AWAITED = pl.Schema({**QUEUED, "since": pl.Int64, "tries": pl.Int64})
+_ANY_INSTANCE = ""
 
 
 def witnessed_streams(program: Program) -> dict[str, Node]:
@@ -24,7 +30,7 @@ def witnessed_streams(program: Program) -> dict[str, Node]:
 
 
 class Awaited:
-    """Those of one method. Each has when it was sent (`since`), its `deadline` and its `tries`.
+    """Those of one method. Each has when it was sent (`since`) and its `tries`.
 
     Call what changes it in a transaction.
     """
@@ -32,7 +38,7 @@ class Awaited:
     def __init__(self, binding: ActionBinding, outbox: Outbox, zone: str, now: int) -> None:
         assert binding.confirm
         self.confirm, self._outbox, self._zone = binding.confirm, outbox, zone
-        self._lane = Lane("awaited", binding.name)
+        self._queues = TargetQueues(outbox.database, f"awaited {binding.name}", _AWAITED)
         self._when = Evaluator([("when", self.confirm.when)], zone)
         values, reported = values_of(binding.device, binding.method), self.confirm.node.schema
         self._values = {name: values[value] for name, value in self.confirm.fields.items()}
@@ -43,54 +49,48 @@ class Awaited:
             if each.name in values and (field := reported.find(each.name))
             if self._values.setdefault(_ATTRIBUTE + field.name, values[each.name])
         ]
-        self._rows = outbox.everything(self._lane)
-        if self._rows is not None:
-            # A report that came while no run was listening is still on its way.
-            self._rows = self._rows.with_columns(
-                deadline=pl.lit(now + self.confirm.within, pl.Int64)
-            )
-
-    @property
-    def next_due(self) -> int | None:
-        return None if self._rows is None else self._rows["deadline"].to_numpy().min().item()
+        # A report that came while no run was listening is still on its way.
+        self._queues.put_off(now + self.confirm.within)
+        self.next_due = self._queues.next_due()
 
     def add(self, commands: pl.DataFrame, since: int, now: int) -> None:
-        times = {"since": since, "deadline": now + self.confirm.within, "tries": 0}
-        added = commands.with_columns(pl.lit(n, pl.Int64).alias(name) for name, n in times.items())
-        self._outbox.add(self._lane, added, now)
-        self._become(stacked([self._rows, added]))
+        self._await(commands.with_columns(since=pl.lit(since, pl.Int64), tries=0), now)
 
     def confirmed_by(self, reports: pl.DataFrame, arrived: int) -> pl.DataFrame | None:
         """Take out the commands whose effect some of these reports show."""
-        if self._rows is None:
+        if self.next_due is None or (found := self._concerned(reports)) is None:
             return None
-        commands = columns_of(self._rows, self._values, self._zone).with_columns(
-            self._rows["instance"].alias(_INSTANCE),
-            pl.int_range(self._rows.height, eager=True).alias(_NUMBER),
+        rows, numbers = found
+        commands = columns_of(rows, self._values, self._zone).with_columns(
+            rows["instance"].alias(_INSTANCE), pl.Series(_NUMBER, numbers)
         )
-        commands = filtered(commands, self._rows["since"] <= arrived)
-        numbers = [self._shown(pairs) for pairs in self._pairs(commands, reports) if pairs.height]
-        if not any(map(len, numbers)):
+        commands = filtered(commands, rows["since"] <= arrived)
+        shown = [self._shown(pairs) for pairs in self._pairs(commands, reports) if pairs.height]
+        if not any(map(len, shown)):
             return None
-        is_shown = pl.int_range(self._rows.height, eager=True).is_in(pl.concat(numbers).implode())
-        return self._take(is_shown)
+        is_shown = np.isin(numbers, pl.concat(shown).to_numpy())
+        self._forget(numbers[is_shown])
+        return filtered(rows, pl.Series(is_shown))
 
     def overdue(self, now: int) -> pl.DataFrame | None:
-        """Take out the commands whose time is up."""
-        due = self.next_due
-        if self._rows is None or due is None or due > now:
+        """Take out some of the commands whose time is up."""
+        if (found := self._queues.due_by(now, PARCEL_ROWS)) is None:
             return None
-        return self._take(self._rows["deadline"] <= now)
+        self._forget(found[1])
+        return found[0]
 
     def again(self, overdue: pl.DataFrame, now: int) -> pl.DataFrame:
         """Wait once more, and return the commands to send again."""
-        deadline = pl.lit(now + self.confirm.within, pl.Int64)
-        added = overdue.with_columns(deadline=deadline, tries=pl.col("tries") + 1)
-        self._outbox.add(self._lane, added, now)
-        self._become(stacked([self._rows, added]))
-        return without(added, "since", "deadline", "tries").with_columns(
-            expires=pl.min_horizontal("expires", deadline), again=True
+        self._await(overdue.with_columns(tries=pl.col("tries") + 1), now)
+        return without(overdue, "since", "tries").with_columns(
+            expires=pl.min_horizontal("expires", now + self.confirm.within), again=True
         )
+
+    def _concerned(self, reports: pl.DataFrame) -> Numbered | None:
+        if not self._id:
+            return self._queues.after(0)
+        ids = reports[self._id.name].cast(pl.String).drop_nulls()
+        return self._queues.of([_ANY_INSTANCE, *ids.to_list()])
 
     def _pairs(self, commands: pl.DataFrame, reports: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Pair each command with the reports of its instance, or else of its attributes."""
@@ -113,15 +113,15 @@ class Awaited:
         is_true = result["when"] if failures is None else result["when"] & failures.is_null()
         return pairs[_NUMBER].filter(is_true)
 
-    def _take(self, wanted: pl.Series) -> pl.DataFrame:
-        assert self._rows is not None
-        taken, left = filtered(self._rows, wanted), filtered(self._rows, ~wanted)
-        self._outbox.remove(self._lane, self._rows.height)
-        if left.height:
-            self._outbox.add(self._lane, left, 0)
-        self._become(left if left.height else None)
-        return taken
+    def _await(self, commands: pl.DataFrame, now: int) -> None:
+        deadlines = pl.Series(np.full(commands.height, now + self.confirm.within))
+        self._queues.add(commands, commands["instance"].fill_null(_ANY_INSTANCE), deadlines, now)
+        self._note_next_due()
 
-    def _become(self, rows: pl.DataFrame | None) -> None:
-        before, self._rows = self._rows, rows
-        self._outbox.database.on_rollback(lambda: setattr(self, "_rows", before))
+    def _forget(self, numbers: Ints) -> None:
+        self._queues.remove(numbers.tolist())
+        self._note_next_due()
+
+    def _note_next_due(self) -> None:
+        before, self.next_due = self.next_due, self._queues.next_due()
+        self._outbox.database.on_rollback(lambda: setattr(self, "next_due", before))

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import field
+from itertools import islice
 from threading import Condition, Event, Thread
 
 from tidegate.connectors.live import Site, UnavailableError
@@ -18,6 +19,12 @@ from tidegate.storage.outbox import Lane, Outbox
 
 FIRST_BACK_OFF = SECOND // 10
 LONGEST_BACK_OFF = 5 * SECOND
+_SPARE_HANDS = 2
+"""More idle threads would only hold memory, and wake each other."""
+_CROWD = 100
+"""So many lanes in a queue, or failing in a row, are a storm."""
+_STORM_REST = 0.5
+"""The seconds that each failure then takes, or thousands of dead targets would fill a core."""
 
 
 @frozen
@@ -70,7 +77,7 @@ class Courier(ABC):
         self.last_refusal: str | None = None
         self.outage: str | None = None
         """Why its one connection last failed. That outlasts the commands that expire meanwhile."""
-        self._hands, self._free_hands = hands, 0
+        self._hands, self._employed, self._free_hands = hands, 0, 0
         self._threads: list[Thread] = []
         self.threaded = self._stopping = False
         self._changed = Condition()
@@ -81,6 +88,9 @@ class Courier(ABC):
         """The lanes being tried, and whether each has been added to meanwhile."""
         self._failures: dict[Lane, tuple[int, str]] = {}
         self._unsettled: dict[Lane, Attempt] = {}
+        self._in_vain = self._delivered_before = 0
+        """The failures since anything was delivered."""
+        self._newest_next = False
 
     @abstractmethod
     def attempt(self, lane: Lane) -> Attempt: ...
@@ -90,7 +100,17 @@ class Courier(ABC):
 
     def start(self, *, threads: bool) -> None:
         self.threaded = threads
-        self.notify(self.depot.outbox.lanes(self.owner))
+        self.notify(self.inherited_lanes())
+
+    def inherited_lanes(self) -> list[Lane]:
+        return self.depot.outbox.lanes(self.owner)
+
+    def backlog(self) -> tuple[int, int | None]:
+        return self.depot.outbox.backlog(self.owner)
+
+    def in_hand(self) -> list[Lane]:
+        with self._changed:
+            return [*self._busy, *self._unsettled]
 
     def notify(self, lanes: Iterable[Lane]) -> None:
         """Take note that some lanes have new rows."""
@@ -127,14 +147,12 @@ class Courier(ABC):
             return self._changed.wait_for(is_drained, deadline - time.monotonic())
 
     def health(self) -> OutputHealth:
-        waiting, oldest = self.depot.outbox.backlog(self.owner)
-        with self._changed:
-            failing = [(lane, error) for lane, (_, error) in self._failures.items()]
+        waiting, oldest = self.backlog()
         error = self.outage or self.last_refusal
-        if failing:
-            lane, error = failing[0]
-            others = f" (and {len(failing) - 1:,} more)" if failing[1:] else ""
-            error = f"{lane.name}{others}: {error}" if lane.name else error
+        with self._changed:
+            failing = len(self._failures)
+            for lane, (_, failure) in islice(self._failures.items(), 1):
+                error = f"{lane.name}{_more(failing - 1)}: {failure}" if lane.name else failure
         lag = 0 if oldest is None else max(0, self.depot.clock.now() - oldest) / SECOND
         is_up = not (failing or self.outage)
         return OutputHealth(self.name, self.kind, is_up, lag, error, waiting, self.delivered)
@@ -156,10 +174,11 @@ class Courier(ABC):
     def _lend_a_hand(self) -> None:
         if self._free_hands:
             self._changed.notify_all()
-        elif self.threaded and (self._ready or self._resting) and len(self._threads) < self._hands:
-            self._free_hands += 1
-            self._threads.append(Thread(target=self._work, name=self.owner, daemon=True))
-            self._threads[-1].start()
+        elif self.threaded and (self._ready or self._resting) and self._employed < self._hands:
+            self._employed, self._free_hands = self._employed + 1, 1
+            thread = Thread(target=self._work, name=self.owner, daemon=True)
+            thread.start()
+            self._threads = [thread, *(each for each in self._threads if each.is_alive())]
 
     def _work(self) -> None:
         try:
@@ -168,6 +187,9 @@ class Courier(ABC):
                 if self.is_empty:
                     self.depot.outbox.database.tidy()
                 with self._changed:
+                    if self._free_hands >= _SPARE_HANDS:
+                        self._employed -= 1
+                        return
                     self._free_hands += 1
         except BaseException as error:
             self.depot.fail(error)
@@ -193,7 +215,9 @@ class Courier(ABC):
             if self._resting and self._is_due(self._resting[0][0]) and self._may_retry():
                 _, lane = heapq.heappop(self._resting)
             elif self._ready:
-                lane = self._ready.popleft()
+                # In a storm both ends take turns, so that a new command does not wait it out.
+                self._newest_next = len(self._ready) > _CROWD and not self._newest_next
+                lane = self._ready.pop() if self._newest_next else self._ready.popleft()
             else:
                 return None
             self._busy[lane] = False
@@ -215,10 +239,14 @@ class Courier(ABC):
             attempt = Attempt(error=str(error))
         except DiskError as error:
             attempt = Attempt(error=error.reason)
+        if attempt.error is not None and self._fails_in_a_storm():
+            self.depot.hurry.wait(_STORM_REST)
         with self._changed:
             more |= self._busy.pop(lane)
-            count, _ = self._failures.pop(lane, (0, None))
+            if not more or attempt.error is None:
+                self._failures.pop(lane, None)
             if more and attempt.error is not None:
+                count, _ = self._failures.get(lane, (0, None))
                 self._failures[lane] = count + 1, self.depot.secrets.hidden(attempt.error)
                 due = self.depot.clock.now() + back_off(count)
                 heapq.heappush(self._resting, (min(due, attempt.not_after or due), lane))
@@ -227,6 +255,19 @@ class Courier(ABC):
             else:
                 self._known.remove(lane)
             self._changed.notify_all()
+
+    def _fails_in_a_storm(self) -> bool:
+        with self._changed:
+            self._in_vain = self._in_vain + 1 if self.delivered == self._delivered_before else 0
+            self._delivered_before = self.delivered
+            return self.threaded and min(self._in_vain, len(self._known)) > _CROWD
+
+
+def _more(count: int) -> str:
+    """Each change of an error is logged, so a large count is rounded."""
+    if count < 10:
+        return f" (and {count} more)" if count else ""
+    return f" (and {10 ** (len(str(count)) - 1):,} or more others)"
 
 
 def back_off(earlier_failures: int) -> int:

@@ -27,7 +27,7 @@ from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.guards import Holds
 from tidegate.runtime.dispatch.operating import Acknowledgements, note_names, note_raised
 from tidegate.runtime.dispatch.routes import Carrier, carriers_for
-from tidegate.runtime.dispatch.rows import RowCourier, sender_for
+from tidegate.runtime.dispatch.rows import RowCourier, refusals_in, sender_for
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.released import Released
 from tidegate.storage.disk import DiskError
@@ -101,6 +101,7 @@ class Dispatch:
             mistakes.raise_any()
             dry = [each.name for each in bindings if is_dry(each)]
             self._admission = Admission(depot, bindings, self._commands, holds, self._changes, dry)
+            self._confirms = any(each.confirm for each in bindings)
             self._has_alarms = any(rule.kind == "alarm" for rule in program.catalog.rules.values())
             note_names(self._outbox, program.catalog)
             self.position = self._outbox.position
@@ -129,19 +130,20 @@ class Dispatch:
 
     def _commit(self, released: Released, journalled: pl.DataFrame | None) -> None:
         outputs = {name: rows for name, rows in released.outputs.items() if rows.height}
-        requests = released.requests
+        commands, is_held = self._admission.commands(released, replayed=not self._started)
         waiting = (c for c in self._commands.values() if c.follow_up.is_waiting)
         witnessing = list(waiting) if released.witnessed and released.live else []
-        has_rows = bool(outputs) or requests is not None or journalled is not None
+        has_rows = bool(outputs) or commands is not None or journalled is not None
         # An edit after a crash must know which rounds are past, though they gave nothing.
         if has_rows or witnessing or self._outbox.durable:
-            with self._outbox.transaction():
+            # The journal has no holds, so a replay could not come to the same decision.
+            with self._outbox.synced_transaction() if is_held else self._outbox.transaction():
                 if journalled is not None:
                     self._changes.journalled(journalled)
                 for courier in witnessing:
                     courier.follow_up.witness(released.witnessed, released.arrived)
-                if requests is not None and requests.height:
-                    self._admission.admit(requests, released.arrived, live=released.live)
+                if commands is not None:
+                    self._admission.admit(commands, released.arrived, live=released.live)
                 for name, outlet in self._rows:
                     if name in outputs:
                         outlet.add(outputs[name], released.arrived)
@@ -158,13 +160,16 @@ class Dispatch:
         self._raise_failure()
         self._move_on()
         now = self._depot.clock.now()
-        for courier in self._commands.values():
-            if (due := courier.follow_up.next_due) is not None and due <= now:
-                # On a full disk they stay overdue, and are chased at the next call.
-                with suppress(DiskError), self._outbox.transaction():
-                    courier.follow_up.chase(now)
-                self._move_on()
-        return self._changes.take()
+        with suppress(DiskError):  # What is due stays so, until the next call.
+            for courier in self._commands.values():
+                courier.sweep(now)
+                if (due := courier.follow_up.next_due) is not None and due <= now:
+                    with self._outbox.synced_transaction():
+                        courier.follow_up.chase(now)
+                    self._move_on()
+        with suppress(DiskError):
+            return self._changes.take(synced=self._confirms)
+        return None
 
     def acknowledgements(self) -> pl.DataFrame | None:
         return self._acknowledgements.take()
@@ -187,7 +192,7 @@ class Dispatch:
 
     def sync(self) -> None:
         """Put all that was taken on the disk. A checkpoint must never be ahead of the outbox."""
-        self._outbox.sync(self.position)
+        self._outbox.sync(self.position, self._depot.clock.now())
 
     def health(self) -> list[OutputHealth]:
         shown = [courier for _, courier in self._rows] + [
@@ -226,13 +231,13 @@ class Dispatch:
     def _open_outputs(
         self, outputs: Sequence[Output], files: Files, folder: Path | None, mistakes: Mistakes
     ) -> None:
-        seen = Counter[str]()
+        seen, refusals = Counter[str](), refusals_in(folder, files) if folder else None
         for output in (each for each in outputs if each.open):
             seen[output.name] += 1
             name = output.name if seen[output.name] == 1 else f"{output.name}#{seen[output.name]}"
             with mistakes.gathered(output.destination.span if output.destination else None):
                 sender = sender_for(output, replace(self._depot.site, name=name), files)
-                self._rows.append((output.name, RowCourier(name, self._depot, sender, folder)))
+                self._rows.append((output.name, RowCourier(name, self._depot, sender, refusals)))
 
     def _move_on(self) -> None:
         if self._started and not self._threads:

@@ -35,6 +35,8 @@ class FollowUp:
             for method, carrier in carriers.items()
             if carrier.binding.confirm
         }
+        bindings = (each.binding for each in carriers.values())
+        self._retried_lives = [x.expires for x in bindings if x.confirm and x.confirm.retries]
         self._heard: dict[Lane, list[tuple[Reports, int]]] = {}
 
     @property
@@ -46,11 +48,12 @@ class FollowUp:
     def is_waiting(self) -> bool:
         return bool(self._heard) or self.next_due is not None
 
-    def queued(self, commands: pl.DataFrame) -> None:
+    def queued(self, commands: pl.DataFrame, arrived: int) -> None:
         """Remember each target's last command: an earlier one must not be sent again after it."""
-        if any(each.confirm.retries for each in self._awaited.values()):
+        if lives := self._retried_lives:
+            until = None if None in lives else arrived + max(filter(None, lives), default=0)
             targets, ids = commands["target"].to_list(), commands["id"].to_list()
-            self._depot.outbox.note(self._latest, targets, ids)
+            self._depot.outbox.note(self._latest, targets, ids, until)
 
     def listen(self, lane: Lane) -> None:
         """A device may report before its broker has acknowledged the command."""
@@ -59,7 +62,9 @@ class FollowUp:
                 self._heard[lane] = []
 
     def sent(self, lane: Lane, commands: pl.DataFrame, is_sent: pl.Series, since: int) -> None:
-        heard = self._heard.pop(lane, [])
+        heard = self._heard.get(lane, [])
+        if self._awaited:
+            self._depot.outbox.database.on_commit(lambda: self._heard.pop(lane, None))
         for method, awaited in self._awaited.items():
             new = filtered(commands, is_sent & ~commands["again"] & (commands["action"] == method))
             if new.height:

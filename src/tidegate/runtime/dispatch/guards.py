@@ -8,7 +8,7 @@ import polars as pl
 from tidegate.catalog.devices import Device
 from tidegate.project.action_binding import ActionBinding, Rate
 from tidegate.runtime.dispatch.records import either, repeated
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
+from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold, Shelf
 
 Allowed = MutableMapping[str, Sequence[int]]
 """For each target, the instants of the last commands that its rate limit let through."""
@@ -26,10 +26,20 @@ class Holds:
         parents = {name.lower(): (each.parent or "").lower() for name, each in devices.items()}
         self._lineages = {name: set(_lineage(name, parents)) for name in parents}
 
-    def reasons(self, commands: pl.DataFrame, now: int) -> pl.Series | None:
-        """Return each command's reason for being held, or None where none can have one."""
-        if not (holds := self._controls.holds(now)):
-            return None
+    def in_force(self, now: int) -> list[Hold]:
+        return self._controls.holds(now)
+
+    def guarded(self, commands: pl.DataFrame, now: int, by: int | None) -> pl.DataFrame | None:
+        """Give new commands their reasons, from the orders given `by` then. None if none has one."""
+        before = commands["reason"].count()
+        if holds := [each for each in self.in_force(now) if by is None or each.since <= by]:
+            commands = with_reasons(commands, self.reasons(commands, holds))
+        if shelves := [x for x in self._controls.shelves(now) if by is None or x.since <= by]:
+            commands = with_reasons(commands, _shelved(commands, shelves))
+        return commands if (holds or shelves) and commands["reason"].count() > before else None
+
+    def reasons(self, commands: pl.DataFrame, holds: Sequence[Hold]) -> pl.Series:
+        """Return each command's reason for being held. There is at least one hold."""
         if holds[0].target == EVERYTHING:
             return repeated(_reason(holds[0]), commands.height)
         covered: dict[str, str] = {}
@@ -52,24 +62,13 @@ class Holds:
             )
         ).to_series()
 
-    def shelved(self, commands: pl.DataFrame, now: int) -> pl.Series | None:
-        """Return the reasons of those of shelved alarms. `on clear` passes, to strand no device."""
-        if not (shelves := self._controls.shelves(now)):
-            return None
-        reasons = {
-            f"{each.alarm}/{each.key}": ": ".join(filter(None, ["it is shelved", each.reason]))
-            for each in shelves
-        }
-        subject = pl.col("rule") + "/" + pl.col("key").fill_null("")
-        found = subject.replace_strict(reasons, default=None)
-        return commands.select(pl.when(pl.col("kind") != "clear").then(found)).to_series()
-
 
 class RateLimit:
     """One limit of one device. The methods that have the same limit share it."""
 
     def __init__(self, device: str, rate: Rate, methods: Sequence[str]) -> None:
         self.name = f"rate {device} {rate.count}/{rate.period}"
+        self.period = rate.period
         self._device, self._rate, self._methods = device, rate, methods
 
     def candidates(self, commands: pl.DataFrame) -> pl.Series:
@@ -90,7 +89,8 @@ class RateLimit:
         ):
             if (last := recent.get(target)) is None:
                 last = recent[target] = deque(allowed.get(target, ()), count)
-            if len(last) == count and instant - last[0] < period and not clears:
+            # The clock may have been put back since.
+            if len(last) == count and abs(instant - last[0]) < period and not clears:
                 over.append(number)
             else:
                 last.append(instant)
@@ -109,11 +109,20 @@ def rate_limits(bindings: Iterable[ActionBinding]) -> list[RateLimit]:
     return [RateLimit(device, rate, names) for (device, rate), names in methods.items()]
 
 
-def with_reasons(commands: pl.DataFrame, reasons: pl.Series | None) -> pl.DataFrame:
+def with_reasons(commands: pl.DataFrame, reasons: pl.Series) -> pl.DataFrame:
     """A command keeps the first reason that it was given."""
-    if reasons is None:
-        return commands
     return commands.with_columns(either(commands["reason"], reasons).alias("reason"))
+
+
+def _shelved(commands: pl.DataFrame, shelves: Sequence[Shelf]) -> pl.Series:
+    """Return the reasons of those of shelved alarms. `on clear` passes, to strand no device."""
+    reasons = {
+        f"{each.alarm}/{each.key}": ": ".join(filter(None, ["it is shelved", each.reason]))
+        for each in shelves
+    }
+    subject = pl.col("rule") + "/" + pl.col("key").fill_null("")
+    found = subject.replace_strict(reasons, default=None)
+    return commands.select(pl.when(pl.col("kind") != "clear").then(found)).to_series()
 
 
 def _reason(hold: Hold) -> str:

@@ -9,14 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.columnar.frames import blanks
-from tidegate.connectors.live import RefusedError, Site
+from tidegate.connectors import OutputSettings
+from tidegate.connectors.live import RefusedError, Sink, Site
+from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import live_connector
 from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import STRING, Schema
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
 from tidegate.runtime.dispatch.files import Files, FileSink
 from tidegate.runtime.dispatch.senders import Sender, WriterSink
 from tidegate.runtime.outputs import Output
-from tidegate.storage import disk
 from tidegate.storage.outbox import Lane
 
 REFUSED_FILE = "refused.jsonl"
@@ -34,12 +36,17 @@ def sender_for(output: Output, site: Site, files: Files) -> Sender:
     return Sender(files.sink(settings, schema, site), schema, site.zone, most_rows=_FILE_ROWS)
 
 
+def refusals_in(folder: Path, files: Files) -> Sink:
+    settings, schema = OutputSettings(url=REFUSED_FILE), Schema.of([("line", STRING)])
+    return files.sink(settings, schema, Site("refused", folder), as_payloads=True)
+
+
 class RowCourier(Courier):
     kind = "output"
 
-    def __init__(self, name: str, depot: Depot, sender: Sender, folder: Path | None) -> None:
+    def __init__(self, name: str, depot: Depot, sender: Sender, refusals: Sink | None) -> None:
         super().__init__(name, depot)
-        self._sender, self._folder = sender, folder
+        self._sender, self._refusals = sender, refusals
         self._lane, self._rests_until = Lane(self.owner), 0.0
         self._columns = polars_schema(sender.schema)
 
@@ -63,8 +70,8 @@ class RowCourier(Courier):
         self.last_refusal = next((f"refused a row: {why}" for why in refused.values()), None)
 
         def settle() -> bool:
-            if refused and self._folder:
-                self._set_aside(self._folder / REFUSED_FILE, rows, refused)
+            if refused and self._refusals:
+                self._set_aside(rows, refused, waiting.first)
             return self.depot.outbox.remove(lane, rows.height)
 
         return Attempt(settle)
@@ -81,11 +88,14 @@ class RowCourier(Courier):
             [rows[c.name].cast(c.dtype, strict=False) if c.name in rows.columns else c for c in new]
         )
 
-    def _set_aside(self, path: Path, rows: pl.DataFrame, refused: dict[int, str]) -> None:
+    def _set_aside(self, rows: pl.DataFrame, refused: dict[int, str], first: int) -> None:
+        """The lines are numbered back from the last of these rows, so none is ever passed over."""
+        assert self._refusals is not None
         objects = self._sender.as_json(rows[list(refused)])
-        lines = (
-            f'{{"output":{json.dumps(self.name)},"reason":{json.dumps(reason)},"row":{row}}}\n'
+        lines = [
+            f'{{"output":{json.dumps(self.name)},"reason":{json.dumps(reason)},"row":{row}}}'
             for reason, row in zip(refused.values(), objects, strict=True)
-        )
-        with disk.failures(path), path.open("a", encoding="utf-8") as file:
-            file.writelines(lines)
+        ]
+        log, end = f"{self.depot.log}/{self.name}/refused", first + max(refused) + 1
+        frame, payloads = pl.DataFrame({"line": lines}), [line.encode() for line in lines]
+        self._refusals.send(Parcel(frame, frame["line"], log, end - len(lines), payloads))
