@@ -1,6 +1,7 @@
 """The parking job: the free spaces of each car park in every 10 minutes."""
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from benchmarks.process import Command
 from benchmarks.programs import DRIVERS, TIDEGATE, Program
 from benchmarks.queries import Files, Input, Query
 from benchmarks.runner import Job, Runner
+from benchmarks.workspace import REPOSITORY
 
 ROWS = 7_200_000
 QUICK_REPEATS = 5
@@ -58,11 +60,25 @@ def flow(files: Files, output: Path) -> Command:
     return [TIDEGATE, "run", path]
 
 
+def design(files: Files, output: Path) -> Command:
+    """`examples/parking` on the same file, with its counts under the query's names."""
+    project = shutil.copytree(REPOSITORY / "examples" / "parking", output.with_name("project"))
+    (project / "tidegate.toml").write_text(
+        f"[inputs.PresenceSensor]\nurl = '{files['parking']}'\nfields = {{ parkingLot = 'lot' }}\n"
+    )
+    (project / "result.sql").write_text(
+        "CREATE STREAM result AS SELECT parkingLot AS lot, time - INTERVAL '10' MINUTE AS "
+        "window_start, count AS spaces FROM ParkingAvailability WHERE count > 0"
+    )
+    return [TIDEGATE, "run", project, "--output", f"result={output / 'result.jsonl'}"]
+
+
 DUCKDB = driver("duckdb", "DuckDB, one batch query", lambda: [sys.executable], QUICK_REPEATS)
 OURS = (
     replace(programs.tidegate(QUERY, label="Tidegate, `tidegate run`"), repeats=QUICK_REPEATS),
     replace(programs.tidegate_python(QUERY), repeats=QUICK_REPEATS),
     Program("tidegate-flow", "Tidegate, drawn as a flow", flow, QUICK_REPEATS),
+    Program("tidegate-design", "Tidegate, as a design: `examples/parking`", design, QUICK_REPEATS),
 )
 STREAMING_PEERS = (
     programs.flink(QUERY, parallelism=1),
