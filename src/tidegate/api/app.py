@@ -159,7 +159,7 @@ def _kept(names: Sequence[str], program: Program) -> dict[str, Node]:
 
 
 def _selected(names: Sequence[str], program: Program) -> dict[str, Node]:
-    outputs = {each.name: each.node for each in program.destinations}
+    outputs = program.results
     if not names:
         streams = program.derived_streams or ({} if outputs else program.catalog.streams)
         return {**streams, **outputs, **built_in_outputs(program)}

@@ -102,7 +102,7 @@ def explain_project(project: Project, picture: Picture, *, only_plan: bool = Fal
 def _results(program: Program, *, named: bool) -> dict[str, Node]:
     """Return the outputs that are `named` by flags, or else all that a run would compute."""
     catalog = program.catalog
-    results = {each.name: each.node for each in program.destinations}
+    results = program.results
     if not named and (catalog.design or not results):
         results = {**(program.derived_streams or catalog.streams), **results}
     if catalog.requests and (not named or ACTIONS in results):

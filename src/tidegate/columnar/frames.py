@@ -86,6 +86,15 @@ def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
     return pl.DataFrame(list(nulls))
 
 
+def conformed(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Fit stored rows to columns that an edit has changed since. What does not fit is NULL."""
+    if rows.schema == schema:
+        return rows
+    new = blanks(schema, rows.height)
+    columns = [rows[c.name].cast(c.dtype, strict=False) if c.name in rows else c for c in new]
+    return pl.DataFrame(columns, height=rows.height)
+
+
 def end_to_end(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Join frames that have the columns of the first, in any order."""
     first, *others = frames

@@ -96,6 +96,11 @@ class Program:
         return self.catalog.polls or any(binding.source.live for binding in self.bindings)
 
     @property
+    def results(self) -> dict[str, Node]:
+        """What goes to each destination, by its name."""
+        return {each.name: each.node for each in self.destinations}
+
+    @property
     def derived_streams(self) -> Mapping[str, Node]:
         streams = self.catalog.streams
         return {name: node for name, node in streams.items() if name not in self.catalog.inputs}

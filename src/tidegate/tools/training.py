@@ -44,7 +44,7 @@ def on_bounded_data(project: Project, since: str | None, until: str | None) -> I
     if not program.destinations:
         hint = "add a `train` node to a flow, or write CREATE MODEL name WITH (...) AS SELECT ..."
         raise mistake("no-model", "the program has no model to train", hint=hint)
-    read = scanned(Plan({each.name: each.node for each in program.destinations}))
+    read = scanned(Plan(program.results))
     live = sorted(read & {each.stream for each in program.bindings if each.source.live})
     if not live:
         if since or until:

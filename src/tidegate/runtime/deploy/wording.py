@@ -93,7 +93,7 @@ def _listed(names: Sequence[str]) -> str:
 def owners_of(program: Program) -> dict[Node | None, str]:
     """Return for each node the smallest of the named streams that it is a part of."""
     catalog = program.catalog
-    named = {each.name: each.node for each in program.destinations} | dict(catalog.streams)
+    named = program.results | dict(catalog.streams)
     plans = {name: Plan({name: node}).nodes for name, node in named.items()}
     order = sorted(plans, key=lambda name: (len(plans[name]), name not in catalog.streams))
     owners: dict[Node | None, str] = {n: name for name in reversed(order) for n in plans[name]}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.columnar.frames import blanks
+from tidegate.columnar.frames import conformed
 from tidegate.connectors import OutputSettings
 from tidegate.connectors.live import RefusedError, Sink, Site
 from tidegate.connectors.messages import Parcel
@@ -59,7 +59,7 @@ class RowCourier(Courier):
         waiting = self.depot.outbox.head(lane, self._sender.most_rows)
         if waiting is None:
             return Attempt()
-        rows, refused = self._conformed(waiting.rows), {}
+        rows, refused = conformed(waiting.rows, self._columns), {}
         try:
             self._sender.send(rows, f"{self.depot.log}/{self.name}", waiting.first)
         except RefusedError as error:
@@ -78,15 +78,6 @@ class RowCourier(Courier):
 
     def close_sinks(self) -> None:
         self._sender.close()
-
-    def _conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Rows that waited through an edit of the program get its new columns."""
-        if rows.schema == self._columns:
-            return rows
-        new = blanks(self._columns, rows.height)
-        return pl.DataFrame(
-            [rows[c.name].cast(c.dtype, strict=False) if c.name in rows.columns else c for c in new]
-        )
 
     def _set_aside(self, rows: pl.DataFrame, refused: dict[int, str], first: int) -> None:
         """The lines are numbered back from the last of these rows, so none is ever passed over."""

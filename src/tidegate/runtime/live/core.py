@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from tidegate.catalog.built_in import (
-    ACKNOWLEDGEMENTS,
     ACTIONS,
     ALARMS,
     BUILT_IN_STREAMS,
@@ -51,7 +50,7 @@ class Core:
     ) -> None:
         """`outputs` are by default the program's destinations. Its rules always run."""
         if outputs is None:
-            outputs = {each.name: each.node for each in program.destinations}
+            outputs = program.results
         self.wiring = wiring = Wiring(program, outputs, witnessed or {})
         self.engine = engine = wiring.engine()
         engine.exchange.answer = None
@@ -182,8 +181,6 @@ class Core:
         elif stream == REJECTED:
             self._set_aside.keep(stream, self._reading.binding.feed if self._reading else "", rows)
         elif stream in BUILT_IN_STREAMS and stream not in (ALARMS, LATE):
-            if stream == ACKNOWLEDGEMENTS and "shelved" not in rows:
-                rows = rows.with_columns(shelved=False)
             self._copy(stream, rows)
             if stream in self.wiring.queried:
                 rows = self._feedback.visible(rows) if stream == ACTIONS else rows

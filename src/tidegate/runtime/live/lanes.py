@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import blanks, end_to_end, taken
+from tidegate.columnar.frames import conformed, end_to_end, taken
 from tidegate.connectors.decoding import joined
 from tidegate.connectors.messages import Messages
 from tidegate.functions.spelling import rows_as_json
@@ -42,14 +42,7 @@ class Gate(Account):
         return FeedDecoder(self.binding, self._zone, wanted)
 
     def conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Fit journalled rows to the columns, which an edit may have changed since."""
-        columns = [
-            rows[name].cast(dtype, strict=False)
-            if name in rows
-            else blanks({name: dtype}, rows.height)[name]
-            for name, dtype in polars_schema(self.schema).items()
-        ]
-        return pl.DataFrame(columns, height=rows.height)
+        return conformed(rows, polars_schema(self.schema))
 
     def admit(self, messages: Messages, arrived: Ints) -> tuple[Arrival, Ints]:
         """Return what is admitted, and for each of its rows the index of its message."""

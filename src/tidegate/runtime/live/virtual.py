@@ -63,7 +63,7 @@ class VirtualRun:
             others = (each for each in self._program.bindings if each.stream != given.stream)
             self._program = replace(self._program, bindings=(*others, given))
         catalog = program.catalog
-        outputs = {each.name: each.node for each in program.destinations}
+        outputs = program.results
         known = {**catalog.streams, **catalog.decisions, **outputs}
         names = {
             name.casefold(): name

@@ -94,7 +94,7 @@ def _lags(health: Health) -> dict[str, float]:
 def _reads(program: Program) -> dict[str, frozenset[str]]:
     """Return the inputs behind each stream, output, rule and device."""
     catalog = program.catalog
-    named = {each.name: each.node for each in program.destinations} | dict(catalog.streams)
+    named = program.results | dict(catalog.streams)
     behind: dict[Node, frozenset[str]] = {}
     for node in Plan(named).nodes:
         own = [node.name] if isinstance(node, Scan) else []

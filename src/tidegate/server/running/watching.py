@@ -15,7 +15,7 @@ TAP = HIDDEN + "tap "
 def watchable(program: Program) -> dict[str, Node]:
     """Leave out what could not run, and what would call a service only to be looked at."""
     catalog = program.catalog
-    written = {each.name: each.node for each in program.destinations}
+    written = program.results
     streams = {**BUILT_IN_STREAMS, ALARMS: catalog.stream(ALARMS), **written, **catalog.streams}
     unbound = {each.stream for each in program.bindings if not each.source.bound}
     barred: set[Node] = set()
@@ -37,7 +37,7 @@ def watchable(program: Program) -> dict[str, Node]:
 
 
 def results_of(program: Program) -> dict[str, Node]:
-    results = {each.name: each.node for each in program.destinations}
+    results = program.results
     return results | {TAP + name: node for name, node in watchable(program).items()}
 
 

@@ -190,7 +190,7 @@ class Bench:
 
     def _output(self, stream: str) -> tuple[str, Schema]:
         catalog = self._program.catalog
-        outputs = {each.name: each.node for each in self._program.destinations}
+        outputs = self._program.results
         if name := spelling(stream, outputs):
             return name, outputs[name].schema
         name = spelling(stream, [*catalog.streams, *catalog.decisions]) or stream.casefold()
