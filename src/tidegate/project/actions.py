@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +20,7 @@ from tidegate.plan.expressions import Literal
 from tidegate.project.action_binding import DEFAULT_EXPIRY, ActionBinding, schema_of, values_of
 from tidegate.project.action_checks import check_program, wanted_by
 from tidegate.project.action_layers import commanded, layers_for, stack_for
-from tidegate.project.action_settings import MEANS, NEVER, ActionSettings, rate_of
+from tidegate.project.action_settings import MEANS, NEVER, ActionSettings, means_of, rate_of
 from tidegate.project.confirmations import bind_confirmation
 from tidegate.project.layers import Layer, Stack, Table, deciding, merged, sifted
 from tidegate.project.secrets import Secrets
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 NOTIFYING = ("notify", "xmpp")
 """The schemes whose messages are for people, and so are worth having late."""
 _OWN = ("python", "program", "payload", "expires", "confirm", "rate")
+_BARE_HOST = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 
 
 def bind_actions(
@@ -55,6 +57,7 @@ def bind_actions(
         for method in device.methods:
             with mistakes.gathered():
                 stack, has_own = stack_for(device, method, catalog.design.devices, levels)
+                stack = _at_its_endpoint(device, method, stack)
                 # What a device's table says need not suit a method that nothing commands.
                 if stack and (has_own or not is_used or (device.name, method.name) in used):
                     bindings.append(binder.bind(device, method, stack))
@@ -152,6 +155,18 @@ class _Binder:
 
     def _own(self, stack: Stack) -> ActionSettings:
         return validated(ActionSettings, (Layer({"url": "-"}), *stack), self.secrets)
+
+
+def _at_its_endpoint(device: Device, method: Method, stack: Stack) -> Stack:
+    """An endpoint's `at` is the address where no table gives one, or the path of a bare host."""
+    path = next((each.path for each in device.endpoints if method.action in each.actions), "")
+    if "://" in path and not means_of(merged(stack)):
+        return (Layer({"url": path}, place=lambda _: device.span), *stack)
+    layer = deciding(stack, "url")
+    if layer and path.startswith("/") and _BARE_HOST.fullmatch(url := str(layer.values["url"])):
+        whole = replace(layer, values={**layer.values, "url": url + path})
+        return tuple(whole if each is layer else each for each in stack)
+    return stack
 
 
 def _members(payload: object, method: Method) -> list[str] | None:
