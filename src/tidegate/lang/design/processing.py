@@ -18,6 +18,7 @@ from tidegate.lang.design.syntax import ProcessingStream
 from tidegate.lang.sql.context import Relation
 from tidegate.lang.sql.syntax import GroupBy, Query, Select, SelectItem, Table
 from tidegate.plan import builder
+from tidegate.plan.builder.contexts import exposing
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Node
@@ -112,11 +113,11 @@ def _windowed(
     written: ProcessingStream, source: Reading, context: DesignContext
 ) -> tuple[Node, str]:
     """Return the rows, in their windows, and the column that is the time of a result."""
-    node, time = source.node, source.node.time
-    if time is None:
+    if not (found := exposing(source.node, lambda step: step.time)):
         message = f"`{source.name}` has no time column"
         hint = f"call one of its timestamps `{TIME}`, or name it with the setting `time` or --time"
         raise mistake("not-a-time-column", message, written.source.stream.span, hint)
+    node, time = found
     if written.window is None:
         return node, time
     size, slide = each(context.length, [written.window, written.every or written.window])

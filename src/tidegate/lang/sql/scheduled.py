@@ -1,5 +1,6 @@
 """`CREATE TABLE t WITH (refresh = ..., over = ...) AS SELECT`: to the plan, another table input."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -46,7 +47,8 @@ def table_derivation(
 
 def _of_the_past(view: View, context: Context) -> Context:
     """Return a context in which the streams that the query reads have an end."""
-    past = context.nested()
+    # A nested context would hide their virtual columns, as a WITH of that name does.
+    past = replace(context, streams=ChainMap(dict(context.streams)))
     for name in streams_read(view.query):
         spelling, relation = context.streams.get(name.key, (name.text, UNKNOWN))
         if relation.node:

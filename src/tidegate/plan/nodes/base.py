@@ -106,8 +106,16 @@ class Node(Term):
             raise mistake(
                 "not-a-time-column",
                 f"`{name}` is not the stream's time column",
-                hint=f"use `{self.time}`" if self.time else "declare a WATERMARK for it",
+                hint=f"use `{self.time}`" if self.time else self._way_to_a_time(),
             )
+
+    def _way_to_a_time(self) -> str:
+        node = self
+        while node.time is None and len(node.inputs) == 1:
+            (node,) = node.inputs
+        if node.time is None:
+            return "declare a WATERMARK for it"
+        return f"the query that it comes from leaves out `{node.time}`: select that, and use it"
 
 
 @frozen(eq=False)

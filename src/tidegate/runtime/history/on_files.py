@@ -52,6 +52,7 @@ class Refreshes:
             rows = self.scheduled.compute(name, due, partial(self._rows, due))
             if name in self._tables:
                 self._current[name] = rows
+        self.scheduled.forget(instant)
         return self._current
 
     def close(self) -> None:
@@ -90,7 +91,9 @@ class RefreshingLoop(Loop):
 
     def __init__(self, refreshes: Refreshes, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._refreshes = refreshes
+        self._refreshes, exchange = refreshes, refreshes.engine.exchange
+        if ask := exchange.answer:
+            exchange.answer = lambda calls: refreshes.scheduled.note(ask(calls))
 
     def close(self) -> None:
         super().close()

@@ -19,6 +19,7 @@ from tidegate.runtime.history.tables import ScheduledTables
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.files import Reading
 from tidegate.runtime.live.wiring import is_table
+from tidegate.runtime.services.recorded import Recorded
 from tidegate.storage.entries import Content, Entry, Round, Rows
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.replay import first_kept, rounds
@@ -32,6 +33,7 @@ def rounds_for(project: Project, program: Program, folder: StateFolder) -> Itera
     files = {b.stream for b in program.bindings if b.stream in needed and not b.source.live}
     start = first_kept(folder, needed - files)
     computed = ScheduledTables(program, _unlike_the_run(program, needed, programs))
+    recorded = Recorded(folder)
     given = {name for name in files if is_flagged(project, name)}
     journalled = rounds(folder, start, streams=needed - given - computed.schedules.keys())
     for count, round_ in enumerate(journalled):
@@ -42,7 +44,8 @@ def rounds_for(project: Project, program: Program, folder: StateFolder) -> Itera
                 added += _first_rows(project, program, name, folder, start)
         for name in computed.take_due(arrived):
             past = StoredPast(folder, computed.sources, programs, position)
-            added.append(Rows(name, computed.compute(name, arrived, supply_from(past, program))))
+            rows = computed.compute(name, arrived, supply_from(past, program), recorded)
+            added.append(Rows(name, rows))
         if start and not count:
             live = (each.feed for each in program.bindings if each.source.live)
             added += (marks.connected(feed, [""]) for feed in live)

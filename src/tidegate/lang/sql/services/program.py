@@ -61,3 +61,4 @@ def explain_lost_columns(context: Context) -> None:
                 f"read a query that names it, such as SELECT *, {name} FROM {owner}"
             )
             found[place] = replace(each, hint=hint)
+    context.mistakes.diagnostics = found
