@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 missing=()
-for package in mosquitto rabbitmq-server postgresql prosody minidlna iproute2 libmodbus5 influxdb chromium; do
+for package in mosquitto mosquitto-clients rabbitmq-server postgresql prosody minidlna iproute2 libmodbus5 influxdb chromium; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
 done
 

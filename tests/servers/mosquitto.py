@@ -14,6 +14,7 @@ from paho.mqtt.properties import Properties
 from tests.servers.process import LOOPBACK, Server, program, until
 
 _CONDA = Path(__file__).parents[2] / ".tools" / "mosquitto"
+CONDA_FOLDERS = (_CONDA / "sbin", _CONDA / "bin")
 ROOMY = ("max_queued_messages 0", "max_inflight_messages 1000")
 """Mosquitto's own limits are 1,000 queued and 20 in flight."""
 
@@ -22,7 +23,7 @@ class Mosquitto(Server):
     def __init__(self, folder, *lines, users=None, system=False):
         """`lines` are added to its configuration. `system` passes over conda-forge's build."""
         super().__init__(folder)
-        self._folders = () if system else (_CONDA / "sbin", _CONDA / "bin")
+        self._folders = () if system else CONDA_FOLDERS
         self._program, self._clients = program("mosquitto", *self._folders), []
         self._lines = [
             f"user {getpass.getuser()}",

@@ -4,19 +4,31 @@ import json
 import re
 import tomllib
 from inspect import isclass
-from pkgutil import resolve_name
 from typing import get_args
 
 from tests.docs.pages import PAGES, anchor, read
 from tests.docs.tables.markdown import listed, sentences, table
+from tidegate.connectors.modbus.registers import Register
 from tidegate.connectors.registry import live_connector, schemes_by_connector, service_kind
 from tidegate.connectors.services.calls import ServiceSettings
 from tidegate.connectors.settings import Credentials, InputSettings, OutputSettings, Secret, Tls
+from tidegate.connectors.sim.settings import Faults, Signal
 from tidegate.formats.settings import Settings
+from tidegate.project.action_settings import ActionSettings
 from tidegate.project.settings_file import KEYS
 
 _SIGNING_IN = Credentials.model_fields | Tls.model_fields
 """Most connectors have these, so they stand in one table."""
+_MODELS = {
+    "inputs": [InputSettings],
+    "outputs": [OutputSettings],
+    "signing-in": [Credentials, Tls],
+    "actions": [ActionSettings],
+    "services": [ServiceSettings],
+    "registers": [Register],
+    "signals": [Signal],
+    "faults": [Faults],
+}
 _TOLD_WITH = {"sqlite": "postgresql"}
 
 
@@ -24,10 +36,8 @@ def sections():
     return table(["key", "holds"], ([f"`{key}`", meaning] for key, meaning in KEYS.items()))
 
 
-def of_model(*paths):
-    """A path is such as `connectors.settings:Tls`."""
-    models = (resolve_name(f"tidegate.{path}") for path in paths)
-    fields = (field for model in models for field in _fields(model).items())
+def of_models(name):
+    fields = (field for model in _MODELS[name] for field in _fields(model).items())
     return table(["setting", "default", "meaning"], ([f"`{n}`", *_cells(n, f)] for n, f in fields))
 
 

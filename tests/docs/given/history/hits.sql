@@ -1,0 +1,1 @@
+CREATE STREAM hits (ts TIMESTAMP, site STRING) WITH (url = 'hits.csv');

@@ -1,0 +1,2 @@
+CREATE STREAM air (ts TIMESTAMP, co DOUBLE);
+CREATE STREAM readings (ts TIMESTAMP, value DOUBLE);

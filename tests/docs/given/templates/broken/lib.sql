@@ -1,0 +1,2 @@
+CREATE TEMPLATE high(data) AS SELECT * FROM data WHERE y > 1;
+CREATE STREAM readings (ts TIMESTAMP, value DOUBLE);

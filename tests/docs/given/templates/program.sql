@@ -1,0 +1,1 @@
+CREATE STREAM readings (ts TIMESTAMP, sensor STRING, value DOUBLE) WITH (url = 'readings.csv');
