@@ -56,6 +56,28 @@ def test_a_deploy_does_what_its_preview_said_and_a_roll_back_undoes_it(plant):
     assert notes[:2] == [("back to version 1", True), ("lower", False)]
 
 
+def test_a_deploy_whose_input_is_refused_changes_nothing(plant, start_mosquitto):
+    broker = start_mosquitto(users={"ann": "right-one"})
+
+    def reading_with(password):
+        url = broker.url("t").replace("//", f"//ann:{password}@")
+        return {"tidegate.toml": f'{PLANT["tidegate.toml"]}[inputs.Temperature]\nurl = "{url}"\n'}
+
+    def is_connected():
+        return all(each["connected"] for each in plant.get("status")["inputs"])
+
+    assert plant.refusal("deploy", files=reading_with("wrong-one"))[1] == ["denied"]
+    plant.ingest("Temperature", HOT)
+    plant.rows("Temperature", 1)
+    plant.post("deploy", files=reading_with("right-one"))
+    eventually(lambda: plant.log.count("Temperature: connected") == 2 and is_connected())
+    assert plant.refusal("deploy", files=reading_with("wrong-one"))[1] == ["denied"]
+    broker.publish("t", [b'{"machine": "m2", "value": 95}'], login=("ann", "right-one"))
+    assert commands(plant, 1) == [("Fan/m2", "Start")]
+    assert (plant.get("status")["version"], texts(plant)) == (2, PLANT | reading_with("right-one"))
+    assert "wrong-one" not in plant.log
+
+
 def test_a_deploy_that_fails_changes_nothing(plant):
     plant.ingest("Temperature", HOT | {"value": 95})
     commands(plant, 1)
@@ -200,9 +222,12 @@ def test_a_simulation_is_served_apart_from_the_real_history_and_commands_nothing
 def test_a_run_that_an_input_ended_is_started_again_by_a_roll_back(plant):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         url = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
-        plant.post("streams", text=f"CREATE STREAM lines (v INT) WITH (url = '{url}')")
-        (why,) = eventually(lambda: plant.get("status")["diagnostics"])
-    assert "cannot listen" in why["message"]
+        text = f"CREATE STREAM lines (v INT) WITH (url = '{url}')"
+        assert plant.refusal("streams", text=text)[1] == ["denied"]
+    plant.post("streams", text="CREATE STREAM lines (v INT) WITH (url = 'a.log', follow = true)")
+    (plant.folder / "a.log").write_bytes(b"PAR1")
+    (why,) = eventually(lambda: plant.get("status")["diagnostics"])
+    assert "cannot be followed" in why["message"]
     plant.post("rollback")
     plant.ingest("Temperature", HOT | {"value": 95})
     assert commands(plant, 1) == [("Fan/m1", "Start")]

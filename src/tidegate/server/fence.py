@@ -46,7 +46,7 @@ def admit_the_rest(program: Program) -> None:
     for url, base, span in _places(program):
         with mistakes.gathered(span):
             if scheme_of(url) == "sqlite":
-                from tidegate.connectors.sqlite.sink import database_path
+                from tidegate.connectors.sqlite.paths import database_path
 
                 admitted(database_path(url, base))
             elif scheme_of(url) == "file":

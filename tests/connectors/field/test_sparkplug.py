@@ -214,6 +214,7 @@ def test_metrics_as_columns(node, binding, cleanup):
     journal.wait_for(3)
     rows = [(row["id"], row["online"], row.get("t"), row.get("n")) for row in journal.rows]
     assert rows == [(PRESS, True, 20.5, 0), (PRESS, True, None, 1), (PRESS, False, None, None)]
+    assert [row.get("withdrawn") for row in journal.rows] == [None, None, "t,n"]
 
 
 def test_what_is_broken_is_rejected_alone(node, journal, monkeypatch):

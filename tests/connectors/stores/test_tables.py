@@ -161,6 +161,40 @@ def test_a_backlog_waits_to_settle_and_an_edit_doubles_no_row(database, cleanup,
     journal.wait(lambda: "has fallen" in (journal.problem or ""))
 
 
+def floor_of(journal):
+    return json.loads(journal.kept[-1].cursor)["floor"]
+
+
+def test_rows_that_come_long_after_their_stamps_are_read_once(database, cleanup, monkeypatch):
+    monkeypatch.setattr(polling, "PAGE_ROWS", 3)
+    monkeypatch.setattr(polling, "MOST_UNSETTLED", 4)
+    serial = "" if "sqlite" in database.url else "id SERIAL PRIMARY KEY,"
+    database.run(f"CREATE TABLE log ({serial} v INT, n INT)")
+    chance, written, settings = random.Random(5), 0, database.polled | {"settle": "30 ms"}
+    journal = Journal(cleanup).open(settings)
+    for turn in range(1, 9):
+        if turn % 3 == 0:
+            journal.open(settings)
+        stamps = [chance.randrange(100 * turn) for _ in range(chance.randint(1, 9))]
+        for stamp in (*stamps, 100 * turn, 100 * turn + 1):
+            database.run(f"INSERT INTO log (v, n) VALUES ({stamp}, {written})")
+            written += 1
+        journal.wait(lambda turn=turn: str(floor_of(journal)) == str(100 * turn))
+    journal.wait_for(written)
+    assert sorted(numbers(journal)) == list(range(written))
+
+
+def test_a_row_that_cannot_be_found_for_want_of_a_serial_is_reported(database, cleanup):
+    database.run("CREATE TABLE inner_log (v INT, n INT)")
+    database.run("CREATE VIEW log AS SELECT * FROM inner_log")
+    database.run("INSERT INTO inner_log VALUES (10, 0), (20, 1)")
+    journal = Journal(cleanup).open(database.polled | {"settle": "0 s"})
+    journal.wait(lambda: floor_of(journal))
+    assert journal.problem is None
+    database.run("INSERT INTO inner_log VALUES (5, 2)")
+    journal.wait(lambda: "were not read" in (journal.problem or ""))
+
+
 def test_it_can_start_at_the_end(database, cleanup):
     database.run("CREATE TABLE log (v INT, n INT)")
     database.run("INSERT INTO log VALUES (1, 1), (NULL, 0)")

@@ -25,6 +25,8 @@ class Relation:
     key: Sequence[str] = ()
     hidden: Sequence[str] = ()
     """The columns that `*` leaves out."""
+    serial: str | None = None
+    """An indexed column by which the database numbers its rows as they are inserted."""
 
     @property
     def selected(self) -> list[str]:

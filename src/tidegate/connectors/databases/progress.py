@@ -3,13 +3,14 @@
 import json
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 
 from tidegate.connectors.live import TAIL_BYTES, TAIL_MESSAGES, Resume
 from tidegate.connectors.receiving import saved_in
 from tidegate.frozen import frozen
 
 _MOST_MARKS = 100
+_MOST_COUNTED = 100_000
 
 
 class Progress:
@@ -25,6 +26,9 @@ class Progress:
         self._subject = subject
         self.has_begun = bool(saved)
         self.floor: object = saved.get("floor")
+        self.serial: int = saved.get("serial", 0)
+        """A row with a higher serial number may be new, although it is not above the floor."""
+        self._numbering: str | None = saved.get("numbering")
         self.caught_up: bool = saved.get("caught_up", False)
         self._taken: dict[str, tuple[int, int]] = {}
         """For each row, how many messages and bytes came before its own. The oldest is first."""
@@ -48,9 +52,13 @@ class Progress:
         self._count, self._bytes = self._count + 1, self._bytes + size
         return True
 
-    def rise(self, floor: object, passed: Sequence[str]) -> None:
-        self.floor = floor
-        for name in passed:
+    def number_by(self, numbering: str | None, newest: int) -> None:
+        """Take note of the highest serial number. SQLite gives those of deleted rows out again."""
+        is_known, self._numbering = numbering == self._numbering, numbering
+        self.serial = min(self.serial, newest) if is_known else newest
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
             del self._taken[name]
 
     def keep_only(self, names: Collection[str]) -> None:
@@ -64,6 +72,7 @@ class Progress:
                 break
             older.append(name)
         state = {"floor": self.floor, "last": last, "older": older, "caught_up": self.caught_up}
+        state |= {"serial": self.serial, "numbering": self._numbering}
         return json.dumps({"of": self._subject} | state, separators=(",", ":"))
 
 
@@ -97,3 +106,17 @@ class Horizon:
     def is_held_back(self) -> bool:
         """Whether only an open transaction keeps it from rising."""
         return bool(self._marks) and self._marks[0].due + self._settle <= time.monotonic()
+
+
+class Census:
+    """How many rows the floor has passed lately. If there are more there now, some were missed."""
+
+    def __init__(self) -> None:
+        self.above: object = None
+        self.rows = self.missed = 0
+
+    def note(self, floor: object, passed: int) -> None:
+        """Call it as the floor is about to rise."""
+        if not 0 < self.rows < _MOST_COUNTED:
+            self.above, self.rows = floor, 0
+        self.rows += passed

@@ -40,6 +40,10 @@ _TABLES = """
 _KEY = """
     SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
     WHERE indisprimary AND indrelid = \0::regclass ORDER BY attnum"""
+_SERIAL = """
+    SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+    WHERE indrelid = \0::regclass AND atttypid IN ('int4'::regtype, 'int8'::regtype) AND attnotnull
+    AND pg_get_serial_sequence(indrelid::regclass::text, attname) IS NOT NULL ORDER BY attnum"""
 _TRANSACTIONS = """
     SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'virtualxid' AND datname = current_database() AND pid <> pg_backend_pid()"""
@@ -56,14 +60,15 @@ class PostgresDatabase(Database):
         return self._answer(statement, values).fetchall()
 
     def relation(self) -> Relation:
-        key: list[str] = []
+        key, serial = list[str](), None
         if not (sql := self._subquery()):
             name = self.settings.table or ""
             tables: dict[str, str] = dict(self.rows(_TABLES, ["." in name] * 2))
             table = tables[found_among(name, tables, "table", self.place)]
             sql, key = f"{table} AS t", [column for (column,) in self.rows(_KEY, [table])]
+            serial = next((column for (column,) in self.rows(_SERIAL, [table])), None)
         columns = self._answer(f"SELECT * FROM {sql} LIMIT 0").description or ()
-        return Relation(sql, {each.name: _type_of(each) for each in columns}, key)
+        return Relation(sql, {each.name: _type_of(each) for each in columns}, key, serial=serial)
 
     def lasting(self, column: str) -> str:
         return f"{column}::text"

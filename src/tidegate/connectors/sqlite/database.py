@@ -25,7 +25,9 @@ _TYPES = {
 }
 """By a part of the declared type's name, as SQLite itself goes."""
 _WRONG_REQUESTS = (None, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
-_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
+_TABLES = """
+    SELECT name, type = 'table' AND sql NOT LIKE '%WITHOUT%ROWID%'
+    FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"""
 
 
 class SqliteDatabase(Database):
@@ -40,17 +42,17 @@ class SqliteDatabase(Database):
     def relation(self) -> Relation:
         with self._connected() as connection:
             if sql := self._subquery():
-                name = "tidegate_query"
+                name, serial = "tidegate_query", None
                 connection.execute(f"CREATE TEMP VIEW {name} AS SELECT * FROM {sql}")
             else:
-                tables = [each for (each,) in connection.execute(_TABLES)]
+                tables = dict(connection.execute(_TABLES))
                 name = found_among(self.settings.table or "", tables, "table", self.place)
-                sql = f"{quoted(name)} AS t"
+                sql, serial = f"{quoted(name)} AS t", "_rowid_" if tables[name] else None
             described = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
             columns = connection.execute(described, [name]).fetchall()
         kinds = {column: _type_of(declared) for column, declared, _ in columns}
         key = [column for column, _, in_key in columns if in_key]
-        return Relation(sql, kinds, key, hidden=["rowid"])
+        return Relation(sql, kinds, key, hidden=["rowid"], serial=serial)
 
     def lasting(self, column: str) -> str:
         return column

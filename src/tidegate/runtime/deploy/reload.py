@@ -71,6 +71,7 @@ class Reload:
             tenure.pause()
             with self._refusing(), self.parts.project.discreet():
                 deque(self.deployment.decide(state.journal, dispatch.position, self.parts.clock), 0)
+                self._reception.try_out(self.sources)
         return not self.refusal
 
     def _assemble(self, project: Project, running: Assembly) -> None:

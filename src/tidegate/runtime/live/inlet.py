@@ -197,6 +197,11 @@ class Port:
             self._connection, self._backlogs = connection, set()
             self._inlet.note(marks.disconnected(self._feed), connection)
 
+    def close(self) -> None:
+        """A source that is slow to stop must not speak for the one that follows it."""
+        inlet, self._inlet = self._inlet, Inlet()
+        inlet.forget(self._feed)
+
     def denied(self, error: Exception) -> bool:
         """It ends a run that has never connected. Later it may be a broker's passing fault."""
         if not self._was_admitted:

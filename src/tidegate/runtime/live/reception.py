@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from typing import TypeVar
 
 from tidegate.connectors.live import Resume, Site, Source
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import scheme_of
-from tidegate.diagnostics import Mistakes, mistake, run_error
+from tidegate.diagnostics import Mistakes, TidegateError, mistake, run_error
 from tidegate.project.project import Project
 from tidegate.project.sources import InputSource
 from tidegate.runtime.clock import WallClock
@@ -16,6 +17,7 @@ from tidegate.runtime.live import marks
 from tidegate.runtime.live.inlet import Inlet, Port
 from tidegate.runtime.live.samples import first_of, save_samples, saved_samples
 from tidegate.runtime.live.state import State
+from tidegate.runtime.live.trial import PortOnTrial
 from tidegate.storage.entries import Received
 
 log = logging.getLogger("tidegate")
@@ -23,7 +25,10 @@ log = logging.getLogger("tidegate")
 _SAMPLED_MESSAGES = 200
 _SAMPLED_SECONDS = 0.5
 """For how long after an input's first message the next are awaited, to learn its columns."""
+_TRIAL_SECONDS = 5.0
+"""For how long an edit waits for its inputs' first word. The program stands still meanwhile."""
 
+PortT = TypeVar("PortT", bound=Port)
 Changed = dict[str, tuple[Source, InputSource] | None]
 
 
@@ -33,7 +38,7 @@ class Reception:
         self.state: State | None = None
         self._project = project
         self._opened: dict[str, tuple[Source, InputSource]] = {}
-        self.started: set[str] = set()
+        self.started: dict[str, Port] = {}
         self._samples: dict[str, list[Messages]] = {}
 
     def claim_state(self) -> None:
@@ -58,23 +63,42 @@ class Reception:
         """What the old sources had not had acknowledged comes again from the new."""
         for feed, opened in changed.items():
             if feed in self.started:
-                self.started.remove(feed)
                 self._opened.pop(feed)[0].close()
-                self.inlet.forget(feed)
+                self.started.pop(feed).close()
             if opened:
                 self._opened[feed] = opened
 
+    def try_out(self, changed: Changed) -> None:
+        """Start an edit's sources. If one is refused, raise, and go back to those from before."""
+        before = {feed: self._opened[feed][1] for feed in changed if feed in self._opened}
+        self.exchange(changed)
+        ports, deadline = self._start(PortOnTrial), time.monotonic() + _TRIAL_SECONDS
+        try:
+            for port in ports:
+                port.require_admission(deadline - time.monotonic())
+        except TidegateError:
+            self.exchange(dict.fromkeys(changed))
+            for feed, source in before.items():
+                self.open(feed, source)
+            self._start(PortOnTrial.passed)
+            raise
+
     def start(self) -> None:
+        self._start(Port)
+
+    def _start(self, new_port: Callable[[Inlet, str, str], PortT]) -> list[PortT]:
+        ports = []
         for feed, (opened, source) in self._opened.items():
             if feed not in self.started:
-                self.started.add(feed)
-                resume = self.state.journal.resume(feed) if self.state else Resume()
-                opened.start(Port(self.inlet, source.name, feed), resume)
+                self.started[feed] = port = new_port(self.inlet, source.name, feed)
+                opened.start(port, self.state.journal.resume(feed) if self.state else Resume())
+                ports.append(port)
+        return ports
 
     def close_sources(self) -> None:
         with ExitStack() as closing:
             while self.started:
-                closing.callback(self._opened.pop(self.started.pop())[0].close)
+                closing.callback(self._opened.pop(self.started.popitem()[0])[0].close)
 
     def close(self) -> None:
         self.close_sources()

@@ -202,11 +202,11 @@ class LiveRun:
         old.close()
         self._project, state = edit.parts.project, self._reception.state
         assert state is not None
-        self._reception.exchange(edit.sources)
         self._tenure = tenure = self._tenure_of(edit.parts)
         tenure.committer.tally = old.committer.tally
         deque(take_over(edit.deployment, tenure.committer, state), 0)
-        deque(tenure.begin(self._archivist, old.health.inputs), 0)
+        kept = [each for each in old.health.inputs if each.name not in edit.sources]
+        deque(tenure.begin(self._archivist, kept), 0)
         log.info("the edit is deployed")
         edit.settled.set()
         return tenure
