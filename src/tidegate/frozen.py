@@ -72,9 +72,11 @@ def _by_value(cls: type) -> dict[str, Callable[..., object]]:
     compared = attrgetter(*names) if names else lambda _: ()
 
     def equals(self: object, other: object) -> object:
+        if self is other:
+            return True
         if type(other) is not type(self):
             return NotImplemented
-        return self is other or (compared(self),) == (compared(other),)
+        return (compared(self),) == (compared(other),)
 
     return {"__eq__": equals, "__hash__": lambda self: hash(compared(self))}
 

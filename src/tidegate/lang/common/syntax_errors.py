@@ -42,11 +42,13 @@ class Impasse:
     @property
     def found(self) -> Lexeme:
         end = self.lexemes[-1].end if self.lexemes else 0
-        return self.lexemes[self.index] if self.index < len(self.lexemes) else Lexeme("", "", end)
+        return (
+            self.lexemes[self.index] if self.index < len(self.lexemes) else Lexeme("", "", end, end)
+        )
 
     @property
     def previous(self) -> Lexeme:
-        return self.lexemes[self.index - 1] if self.index else Lexeme("", "", 0)
+        return self.lexemes[self.index - 1] if self.index else Lexeme("", "", 0, 0)
 
     def at(self, lexeme: Lexeme, message: str, hint: str, code: str = "syntax") -> Diagnostic:
         return Diagnostic(code, message, Span(self.source, lexeme.start, lexeme.end), hint)

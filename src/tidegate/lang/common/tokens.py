@@ -23,15 +23,9 @@ class Lexeme(NamedTuple):
     kind: str
     text: str
     start: int
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.text)
-
-    @property
-    def key(self) -> str:
-        """How a grammar would spell it."""
-        return self.text.upper() if self.kind in ("WORD", "SYMBOL") else ""
+    end: int
+    key: str = ""
+    """How a grammar would spell a word or a symbol."""
 
 
 def tokenize(source: Source, own_tokens: str = "") -> list[Lexeme]:
@@ -39,8 +33,9 @@ def tokenize(source: Source, own_tokens: str = "") -> list[Lexeme]:
     require_short(source)
     lexemes: list[Lexeme] = []
     for match in re.finditer(own_tokens + _TOKENS, source.text, re.VERBOSE | re.DOTALL):
-        if match.lastgroup not in ("SKIP", None):
-            lexemes.append(Lexeme(str(match.lastgroup), match.group(), match.start()))
+        if (kind := match.lastgroup) and kind != "SKIP":
+            key = match[0].upper() if kind in ("WORD", "SYMBOL") else ""
+            lexemes.append(Lexeme(kind, match[0], *match.span(), key))
             if len(lexemes) > MAX_TOKENS:
                 message = f"this program is too long; the limit is {MAX_TOKENS:,} words and symbols"
                 raise mistake("limit", message, Span(source, *match.span()), SPLIT_IT)
