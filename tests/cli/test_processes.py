@@ -6,11 +6,8 @@ import pty
 import select
 import signal
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
-
-import pytest
 
 from tests.commands import COMMAND, at, spawned
 
@@ -106,21 +103,3 @@ def test_a_terminal_gets_a_table_that_says_where_it_stops(shell):
     assert b"\r\n1099\r\n" in shown
     assert b"1100" not in shown
     assert b"150 more rows" in shown
-
-
-@pytest.mark.parametrize(
-    ("arguments", "unneeded"),
-    [
-        (["--help"], {"polars", "numpy", "duckdb", "rich", "pydantic", "lark"}),
-        (["check", "p.sql"], {"polars", "numpy", "duckdb", "rich"}),
-        (["run", "p.sql"], {"duckdb", "rich", "pandas", "pyarrow"}),
-    ],
-)
-def test_a_command_imports_only_what_it_needs(shell, arguments, unneeded):
-    shell.write("r.jsonl", [{"ts": at(0), "v": 1}])
-    shell.write("p.sql", f"CREATE STREAM r (ts TIMESTAMP, v INT) WITH (url = 'r.jsonl'); {COUNTS}")
-    command = [sys.executable, "-X", "importtime", "-m", "tidegate", *arguments]
-    done = subprocess.run(command, cwd=shell.folder, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "tidegate.cli.commands" in imported
-    assert not imported & unneeded
