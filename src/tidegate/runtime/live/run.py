@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.diagnostics import TidegateError, UserCodeError, io_errors
-from tidegate.plan.windows import SECOND
+from tidegate.plan.windows import MILLISECOND, SECOND
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 from tidegate.runtime.clock import Clock, WallClock
@@ -239,7 +239,7 @@ class LiveRun:
 
     def _simulate(self, tenure: Tenure, simulation: Simulation) -> Iterator[bool]:
         assert tenure.loop is not None
-        while self._goes_on(tenure) and simulation.advance(tenure.parts.core.engine.next_moment):
+        while self._goes_on(tenure) and simulation.advance(_next_stop(tenure)):
             if edit := self._asked_edit():
                 deque(edit.prepare(tenure), 0)  # It says why it is refused.
             yield tenure.loop.turn(self._reception.inlet.take())
@@ -268,3 +268,11 @@ class LiveRun:
                 log.info("there is room again, and input goes on")
             if self._loop:
                 self._loop.status.note_trouble(reason, self._clock.now())
+
+
+def _next_stop(tenure: Tenure) -> int | None:
+    """A simulation stops short of a table's refresh, which must see the messages before it."""
+    refresher = tenure.committer.refresher
+    due = refresher.next_due if refresher else None
+    stops = (tenure.parts.core.engine.next_moment, None if due is None else due - MILLISECOND)
+    return min((each for each in stops if each is not None), default=None)
