@@ -8,7 +8,7 @@ import pytest
 
 from tests.cases.harness import Query, comparable, compile_sql
 from tests.engine.streams import at
-from tidegate.engines.embedded.accumulator import Accumulator
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator
 from tidegate.engines.embedded.grid import Grid
 
 DELAY = 5

@@ -8,7 +8,7 @@ import pytest
 import tidegate as tg
 from tests.commands import Shell
 from tests.framework.projects import LOADS, LOADS_CODE, METER, implementation, project, run
-from tidegate.functions.python_printing import printing_aside
+from tidegate.functions.python.printing import printing_aside
 from tidegate.project.python_files import PythonFiles
 
 SCALED = LOADS_CODE.replace("return sum(values)", "import scale; return scale.BY * sum(values)")

@@ -8,7 +8,7 @@ import polars as pl
 
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.functions.calls import call
-from tidegate.functions.python_types import type_of_hint
+from tidegate.functions.python.hints import type_of_hint
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import NULL, ArrayType, DecimalType

@@ -10,7 +10,7 @@ import pytest
 
 from tests.functions.evaluating import Fails, apply, column, literal, outcome, outcomes, utc
 from tidegate.diagnostics import ProgramError
-from tidegate.functions.python_scalar import python_scalar
+from tidegate.functions.python.scalar import python_scalar
 from tidegate.plan.types import BIGINT, INT, TIMESTAMP
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.aggregates import BUILT_IN
-from tidegate.functions.python_scalar import python_scalar
+from tidegate.functions.python.scalar import python_scalar
 from tidegate.functions.scalars import SECTIONS
 
 

@@ -17,7 +17,7 @@ from tidegate.framework.phases import PhaseRunner
 from tidegate.framework.shapes import Many, is_frozen
 from tidegate.framework.users_class import UsersClass
 from tidegate.framework.values import Values, brief, series
-from tidegate.functions.python_printing import printing_aside
+from tidegate.functions.python.printing import printing_aside
 from tidegate.plan.behaviour import ACTIVATION, KEY, VALUE, Activations, Pull, Reactions
 from tidegate.plan.datetimes import to_datetime
 

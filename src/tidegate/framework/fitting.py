@@ -12,7 +12,7 @@ from tidegate.framework.hints import accepts, spelt
 from tidegate.framework.interface import Signature
 from tidegate.framework.memory import Memory
 from tidegate.framework.users_class import UsersClass
-from tidegate.functions.python_types import hints_of
+from tidegate.functions.python.hints import hints_of
 
 _CALLED_BY_TIDEGATE = re.compile(r"on_\w+|on[A-Z]\w*|(map|reduce)(_\w+)?")
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)

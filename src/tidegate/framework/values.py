@@ -16,7 +16,7 @@ import polars as pl
 from tidegate.framework.failures import MisfitError
 from tidegate.framework.interface import Rows
 from tidegate.framework.shapes import Choice, Many, Maybe, Record, Shape, annotation, stored_as
-from tidegate.functions.python_values import WrongResultError, result_checker
+from tidegate.functions.python.values import WrongResultError, result_checker
 from tidegate.plan import types
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.polars_types import polars_type

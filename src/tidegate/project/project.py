@@ -19,7 +19,7 @@ from tidegate.diagnostics import (
     did_you_mean,
 )
 from tidegate.functions import FunctionRegistry
-from tidegate.functions.python_source import span_of
+from tidegate.functions.python.source import span_of
 from tidegate.lang.program import compile_program, program_params
 from tidegate.plan.behaviour import Implementation
 from tidegate.plan.names import spelling

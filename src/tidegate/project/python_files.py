@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from tidegate.diagnostics import Mistakes, Source, Span, TidegateError, did_you_mean, mistake
 from tidegate.framework.failures import failure, users_line
 from tidegate.framework.stamp import GENERATE_AGAIN, MODULE, is_generated
-from tidegate.functions.python_printing import printing_aside
+from tidegate.functions.python.printing import printing_aside
 from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
 from tidegate.project.user_functions import decorated
 

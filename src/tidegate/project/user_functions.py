@@ -14,7 +14,7 @@ from tidegate.diagnostics import mistake
 from tidegate.functions import ScalarFunction
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.python import python_aggregate, python_stateful
-from tidegate.functions.python_scalar import python_scalar
+from tidegate.functions.python.scalar import python_scalar
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,8 +7,8 @@ from threading import Lock
 from typing import Any
 
 from tidegate.connectors.services.calls import CallError, Request
-from tidegate.functions.python_printing import printing_aside
-from tidegate.functions.python_source import describe_exception
+from tidegate.functions.python.printing import printing_aside
+from tidegate.functions.python.source import describe_exception
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.types import DataType

@@ -17,10 +17,10 @@ from tidegate.functions.aggregates.forms import Answers, Form, Operands, Statefu
 from tidegate.functions.aggregates.ranks import SO_FAR
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
-from tidegate.functions.python_printing import printing_aside
-from tidegate.functions.python_source import source_identity, span_of
-from tidegate.functions.python_types import hints_of, is_optional, type_of_hint
-from tidegate.functions.python_values import (
+from tidegate.functions.python.hints import hints_of, is_optional, type_of_hint
+from tidegate.functions.python.printing import printing_aside
+from tidegate.functions.python.source import source_identity, span_of
+from tidegate.functions.python.values import (
     answers,
     argument_rows,
 )

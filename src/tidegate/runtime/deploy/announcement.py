@@ -6,7 +6,7 @@ import polars as pl
 from tidegate.catalog.built_in import ALARMS
 from tidegate.columnar.frames import stacked, with_arrays
 from tidegate.engines.embedded.batch import EVENT, Batch
-from tidegate.engines.embedded.lineage import waits_for_time
+from tidegate.engines.embedded.live.lineage import waits_for_time
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.plan.nodes import Node
 from tidegate.runtime.deploy.amends import Amends

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from tidegate.engines.embedded.live.timeline import Timeline
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.engines.embedded.timeline import Timeline
 from tidegate.runtime.deploy.inventory import Inventory, Snapshot
 from tidegate.runtime.deploy.landmarks import Landmark
 from tidegate.storage.checkpoints import Checkpoint

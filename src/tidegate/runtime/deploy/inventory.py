@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tidegate.engines.embedded.accumulator import Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.frozen import frozen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tidegate.engines.embedded.accumulator import Measure
+from tidegate.engines.embedded.aggregation.accumulator import Measure
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.brackets import Period

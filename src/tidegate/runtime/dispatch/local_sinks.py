@@ -11,7 +11,7 @@ from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.programs import RunFailedError, Runner, TryAgainError
 from tidegate.framework.failures import users_line
-from tidegate.functions.python_printing import printing_aside
+from tidegate.functions.python.printing import printing_aside
 from tidegate.plan.types import JSON, Schema
 from tidegate.project.action_binding import ActionBinding
 from tidegate.project.action_checks import name_of

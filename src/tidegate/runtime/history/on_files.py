@@ -9,7 +9,7 @@ import polars as pl
 from tidegate.columnar.arrays import integers
 from tidegate.diagnostics import mistake
 from tidegate.engines.embedded import Feed
-from tidegate.engines.embedded.live import LiveEngine
+from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.plan.nodes import Plan, Scan
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import with_sources

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.connectors.messages import Messages
 from tidegate.engines.embedded import Outcome
-from tidegate.engines.embedded.live import LiveEngine
+from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.runtime.live.lanes import Gate, Lane
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tidegate.engines.embedded import Outcome
-from tidegate.engines.embedded.live import LiveEngine
+from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.plan.polars_types import no_rows
 from tidegate.runtime.live.lanes import Gate, already_admitted
 from tidegate.runtime.live.wiring import Wiring

@@ -1,6 +1,6 @@
 """Measures silence, and says when the journal needs a tick."""
 
-from tidegate.engines.embedded.timeline import LEAST_SILENCE
+from tidegate.engines.embedded.live.timeline import LEAST_SILENCE
 from tidegate.plan.windows import DAY, MILLISECOND, SECOND
 from tidegate.runtime.live import marks
 from tidegate.storage.entries import Mark

@@ -7,7 +7,7 @@ from tidegate.catalog.built_in import CLOCK_DELAY, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import SORTED_DELAY, Feed
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.live import LiveEngine
+from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of, with_sources

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import permutations
 
-from tidegate.engines.embedded.lineage import Lineage, waits_for_time
+from tidegate.engines.embedded.live.lineage import Lineage, waits_for_time
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.plan.nodes import Plan
 from tidegate.plan.nodes.contexts import Activate

@@ -7,7 +7,14 @@ import polars as pl
 
 from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import stacked, with_arrays
-from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import (
+    END,
+    POSITION,
+    START,
+    Accumulator,
+    Measure,
+)
+from tidegate.engines.embedded.aggregation.hops import FEW_HOPS, without_overlaps
 from tidegate.engines.embedded.batch import HIDDEN, Batch, tracking_columns
 from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
@@ -16,7 +23,6 @@ from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.assigners import Assigner, Given, InSessions, OnGrid
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
-from tidegate.engines.embedded.steps.hops import FEW_HOPS, without_overlaps
 from tidegate.engines.embedded.steps.readings import Readings
 from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.engines.embedded.steps.window import with_window

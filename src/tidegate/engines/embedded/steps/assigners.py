@@ -11,14 +11,14 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, portions
 from tidegate.columnar.frames import filtered, taken, with_arrays, without
-from tidegate.engines.embedded.accumulator import END, START
+from tidegate.engines.embedded.aggregation.accumulator import END, START
+from tidegate.engines.embedded.aggregation.hops import Partials
 from tidegate.engines.embedded.batch import HIDDEN, MET, untracked
 from tidegate.engines.embedded.grid import Grid, closing_time, placed
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.hops import Partials
 from tidegate.engines.embedded.steps.sessions import TIME, Sessions
 from tidegate.plan.windows import MILLISECOND
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers, inverse, ranges
 from tidegate.columnar.frames import stacked, taken, with_arrays
-from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import (
     EVENT,
     HIDDEN,

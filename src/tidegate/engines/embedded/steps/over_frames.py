@@ -20,13 +20,19 @@ from tidegate.columnar.frames import (
     framed,
     with_arrays,
 )
-from tidegate.engines.embedded.accumulator import INDEX, PEER_INDEX, POSITION, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import (
+    INDEX,
+    PEER_INDEX,
+    POSITION,
+    Accumulator,
+    Measure,
+)
+from tidegate.engines.embedded.aggregation.stretches import Way, way_for
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.steps.over_partitions import PLACE, KeptPartitions, Partitions
-from tidegate.engines.embedded.stretches import Way, way_for
 from tidegate.functions.aggregates.forms import Stateful
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import Frame

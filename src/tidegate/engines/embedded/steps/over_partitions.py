@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, integers, offsets, ranges
 from tidegate.columnar.frames import end_to_end, selected, taken, with_arrays, without
-from tidegate.engines.embedded.accumulator import Accumulator
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator
+from tidegate.engines.embedded.aggregation.stretches import Way
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups
 from tidegate.engines.embedded.state import KeyedLists
 from tidegate.engines.embedded.state.columns import Columns
-from tidegate.engines.embedded.stretches import Way
 
 PLACE = HIDDEN + "place"
 """Where a row stands on the axis that RANGE measures along."""

@@ -5,7 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import lengths, owners
 from tidegate.columnar.frames import taken, with_arrays, without
-from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import HIDDEN, Batch
 from tidegate.engines.embedded.groups import group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows

@@ -15,7 +15,7 @@ from tidegate.columnar.frames import (
     with_arrays,
     without,
 )
-from tidegate.engines.embedded.accumulator import Measure
+from tidegate.engines.embedded.aggregation.accumulator import Measure
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.timers import DUE

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct, integers, runs, stable_order
 from tidegate.columnar.frames import filtered, stacked, taken, with_arrays, without
-from tidegate.engines.embedded.accumulator import END, START
+from tidegate.engines.embedded.aggregation.accumulator import END, START
 from tidegate.engines.embedded.batch import HIDDEN, untracked, watermarks_met
 from tidegate.engines.embedded.grid import closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import taken, with_arrays
-from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import Batch, interleaved, untracked
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least

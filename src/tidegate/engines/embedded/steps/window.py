@@ -4,7 +4,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import taken, with_arrays
-from tidegate.engines.embedded.accumulator import END, POSITION, START
+from tidegate.engines.embedded.aggregation.accumulator import END, POSITION, START
 from tidegate.engines.embedded.batch import Batch
 from tidegate.engines.embedded.grid import Grid, closing_time, placed
 from tidegate.engines.embedded.sorting import ascending, sorted_rows

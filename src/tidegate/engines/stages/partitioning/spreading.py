@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tidegate.engines.embedded.accumulator import Measure
+from tidegate.engines.embedded.aggregation.accumulator import Measure
 from tidegate.engines.stages.partitioning.familiar import is_familiar
 from tidegate.engines.stages.partitioning.ties import is_lookup, is_table
 from tidegate.functions.aggregates.forms import Folded

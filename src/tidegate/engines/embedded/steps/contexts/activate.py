@@ -11,7 +11,7 @@ from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.contexts.actors import Running
 from tidegate.engines.embedded.steps.contexts.requests import Requests
-from tidegate.engines.embedded.steps.contexts.timeline import Moments, Settling, Turn, in_order
+from tidegate.engines.embedded.steps.contexts.settling import Moments, Settling, Turn, in_order
 from tidegate.plan.behaviour import ACTIVATION, Activations, Reactions
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.contexts import TIME, Activate

@@ -10,7 +10,7 @@ from tidegate.engines.embedded.steps.contexts.contract import Contract, Periodic
 from tidegate.engines.embedded.steps.contexts.lookups import Known, Lookup, Values
 from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.relayed import Resampled
-from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Turn
+from tidegate.engines.embedded.steps.contexts.settling import Lane, Moments, Turn
 from tidegate.plan.behaviour import Activations, Behaviour, Pull, Reactions
 from tidegate.plan.nodes.contexts import TIME, Activate, Actor, Channel
 from tidegate.plan.nodes.shares import Relayed

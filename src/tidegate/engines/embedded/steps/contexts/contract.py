@@ -21,7 +21,7 @@ from tidegate.engines.embedded.steps.contexts.lookups import Known, Values, olde
 from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
-from tidegate.engines.embedded.steps.contexts.timeline import Lane, Moments, Queue, Turn, met_by
+from tidegate.engines.embedded.steps.contexts.settling import Lane, Moments, Queue, Turn, met_by
 from tidegate.plan.nodes.contexts import WITHDRAWS, Activate, Clause
 from tidegate.plan.polars_types import no_rows
 from tidegate.plan.windows import MILLISECOND

@@ -13,11 +13,11 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.engines.embedded.batch import EVENT, tracking_columns
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore, TimerIndex
+from tidegate.engines.embedded.state.roster import Roster
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
-from tidegate.engines.embedded.steps.contexts.timeline import Moments, Queue, Turn
-from tidegate.engines.embedded.steps.rules.roster import Roster
+from tidegate.engines.embedded.steps.contexts.settling import Moments, Queue, Turn
 from tidegate.plan.behaviour import Pull
 from tidegate.plan.nodes.contexts import Channel, Instances
 from tidegate.plan.polars_types import polars_schema

@@ -13,7 +13,7 @@ from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.contexts.timeline import Moments
+from tidegate.engines.embedded.steps.contexts.settling import Moments
 from tidegate.functions.spelling import timestamps_as_text
 from tidegate.plan.nodes.contexts import TIME, Activate
 from tidegate.plan.polars_types import INSTANT

@@ -4,9 +4,9 @@ import polars as pl
 
 from tidegate.columnar.frames import filtered, selected
 from tidegate.engines.embedded.batch import EVENT
+from tidegate.engines.embedded.state.roster import ID, Roster
 from tidegate.engines.embedded.steps.base import Context, Forgotten
 from tidegate.engines.embedded.steps.rows import RowStep
-from tidegate.engines.embedded.steps.rules.roster import ID, Roster
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.nodes.contexts import Recall
 from tidegate.plan.polars_types import polars_schema

@@ -17,7 +17,7 @@ from tidegate.engines.embedded.steps.contexts.contract import (
     Setting,
 )
 from tidegate.engines.embedded.steps.contexts.pairs import PAIR
-from tidegate.engines.embedded.steps.contexts.timeline import Turn
+from tidegate.engines.embedded.steps.contexts.settling import Turn
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.nodes.shares import UNTIL, Relayed

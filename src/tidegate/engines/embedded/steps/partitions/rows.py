@@ -6,10 +6,10 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, distinct
 from tidegate.columnar.frames import taken
 from tidegate.engines.embedded.batch import Batch, watermarks_met
+from tidegate.engines.embedded.state.roster import Roster
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.rows import RowStep
 from tidegate.engines.embedded.steps.rules.clock import times_in
-from tidegate.engines.embedded.steps.rules.roster import Roster
 from tidegate.plan.nodes.partitions import Bounds, Keyed, Sightings
 from tidegate.plan.polars_types import polars_schema
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import first_cause, with_arrays
-from tidegate.engines.embedded.accumulator import POSITION, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import POSITION, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.stretches import way_for
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
-from tidegate.engines.embedded.stretches import way_for
 from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, Labels, Total
 
 Answers = tuple[pl.Series, pl.Series | None]

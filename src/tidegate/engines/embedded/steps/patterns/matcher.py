@@ -9,7 +9,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, portions, ranges, runs
 from tidegate.columnar.frames import blanks, end_to_end, taken, with_arrays
-from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state.timers import DUE

@@ -15,7 +15,7 @@ from tidegate.columnar.arrays import (
     runs,
 )
 from tidegate.columnar.frames import end_to_end, taken, with_arrays
-from tidegate.engines.embedded.accumulator import POSITION
+from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex

@@ -9,8 +9,8 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, offsets
 from tidegate.columnar.frames import NO_ROW, first_cause, taken_or_null
+from tidegate.engines.embedded.aggregation.folding import combined
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.folding import combined
 from tidegate.engines.embedded.steps.patterns.aggregates import Answers, RowsAggregate
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads

@@ -16,7 +16,7 @@ from tidegate.columnar.frames import (
     taken_or_null,
     with_arrays,
 )
-from tidegate.engines.embedded.accumulator import Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import AT, EVENT, HIDDEN, ROW, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.groups import equal_rows, group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore, Number

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, integers, owners, search
 from tidegate.columnar.frames import taken, with_arrays, without
+from tidegate.engines.embedded.aggregation.stabbing import running_values
 from tidegate.engines.embedded.batch import AT, HIDDEN, ROW, TURN, WEIGHT
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
@@ -19,7 +20,6 @@ from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.relations.cells import Counts
 from tidegate.engines.embedded.steps.relations.changes import stamped
-from tidegate.engines.embedded.steps.relations.stabbing import running_values
 from tidegate.plan.brackets import OnField, Period, Tuples
 from tidegate.plan.nodes.relations import Slide
 

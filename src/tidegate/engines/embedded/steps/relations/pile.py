@@ -16,8 +16,8 @@ from tidegate.columnar.arrays import (
     stable_order,
 )
 from tidegate.columnar.frames import end_to_end, taken, with_arrays
+from tidegate.engines.embedded.aggregation.folding import Strand, fold_runs
 from tidegate.engines.embedded.batch import HIDDEN, ROW
-from tidegate.engines.embedded.folding import Strand, fold_runs
 from tidegate.engines.embedded.state import KeyedLists
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.relations.cells import Counts

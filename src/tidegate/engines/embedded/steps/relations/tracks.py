@@ -18,9 +18,16 @@ from tidegate.columnar.frames import (
     with_arrays,
     without,
 )
-from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import (
+    END,
+    POSITION,
+    START,
+    Accumulator,
+    Measure,
+)
+from tidegate.engines.embedded.aggregation.folding import Strand
+from tidegate.engines.embedded.aggregation.stabbing import fold_lives
 from tidegate.engines.embedded.batch import HIDDEN, ROW, WEIGHT
-from tidegate.engines.embedded.folding import Strand
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.steps.base import Step
@@ -30,7 +37,6 @@ from tidegate.engines.embedded.steps.relations.changes import Changes, stamped
 from tidegate.engines.embedded.steps.relations.copies import Copies
 from tidegate.engines.embedded.steps.relations.members import Axis, Members
 from tidegate.engines.embedded.steps.relations.pile import Pile
-from tidegate.engines.embedded.steps.relations.stabbing import fold_lives
 from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan.expressions import Expression

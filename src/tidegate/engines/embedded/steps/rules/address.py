@@ -10,6 +10,7 @@ from tidegate.columnar.arrays import Ints, integers, offsets, owners
 from tidegate.columnar.frames import end_to_end, filtered, taken, with_arrays
 from tidegate.engines.embedded.batch import Batch, in_order_of
 from tidegate.engines.embedded.expressions.stages import Stages
+from tidegate.engines.embedded.state.slots import MOST_RECENT
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.engines.embedded.steps.rules.instances import (
     FOUND,
@@ -18,7 +19,6 @@ from tidegate.engines.embedded.steps.rules.instances import (
     SELECTOR,
     Instances,
 )
-from tidegate.engines.embedded.steps.rules.slots import MOST_RECENT
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Address
 

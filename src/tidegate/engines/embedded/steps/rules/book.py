@@ -10,6 +10,7 @@ from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import chained, end_to_end, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.sorting import sort_order
+from tidegate.engines.embedded.state.slots import gathered
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock
@@ -20,7 +21,6 @@ from tidegate.engines.embedded.steps.rules.firing import CLEAR, NO_FIRINGS, Firi
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
 from tidegate.engines.embedded.steps.rules.silences import Silences
-from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import SortKey

@@ -14,10 +14,10 @@ from tidegate.columnar.frames import as_column, framed
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.columns import Columns, grown
+from tidegate.engines.embedded.state.slots import Slots, looked_up
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.rules.keys import Keys
-from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 
 NEVER = END_OF_TIME + 1
 _CELL = "cell"

@@ -10,8 +10,8 @@ from tidegate.columnar.arrays import Ints, Mask, followed, owners, runs, search,
 from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import grown
+from tidegate.engines.embedded.state.slots import Slots, looked_up
 from tidegate.engines.embedded.steps.rules.keys import FEWEST_TO_SWEEP
-from tidegate.engines.embedded.steps.rules.slots import Slots, looked_up
 
 _LONG_AGO = NO_WATERMARK + NO_WATERMARK // 2
 """Before even a row that has no time, by more than any cooldown."""

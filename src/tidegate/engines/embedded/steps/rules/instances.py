@@ -9,8 +9,8 @@ from tidegate.columnar.arrays import Mask, integers
 from tidegate.columnar.frames import end_to_end, filtered, stacked, with_arrays
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME
+from tidegate.engines.embedded.state.roster import ID, Roster
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.rules.roster import ID, Roster
 from tidegate.functions.spelling import as_json
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Directory

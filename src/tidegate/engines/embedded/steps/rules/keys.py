@@ -11,8 +11,8 @@ from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.columns import grown
+from tidegate.engines.embedded.state.slots import FEW_ROWS, MOST_RECENT, looked_up
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT, looked_up
 from tidegate.frozen import frozen
 
 _KEY = "key"

@@ -10,11 +10,11 @@ from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
 from tidegate.columnar.frames import NO_ROW, as_column, filtered, framed, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.progress import NO_WATERMARK
+from tidegate.engines.embedded.state.slots import gathered
 from tidegate.engines.embedded.steps.rules.clock import Places
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
 from tidegate.engines.embedded.steps.rules.firing import Firings
 from tidegate.engines.embedded.steps.rules.objects import Objects
-from tidegate.engines.embedded.steps.rules.slots import gathered
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Invocation, Trigger

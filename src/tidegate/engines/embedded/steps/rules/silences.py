@@ -5,7 +5,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct
 from tidegate.columnar.frames import NO_ROW, filtered
-from tidegate.engines.embedded.outages import after
+from tidegate.engines.embedded.live.outages import after
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import Columns, grown
 from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells, CellTimers

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
+from tidegate.engines.embedded.state.slots import FEW_ROWS, looked_up
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
-from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, looked_up
 
 
 class Subjects(Computed):

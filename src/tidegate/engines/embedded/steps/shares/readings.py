@@ -28,7 +28,7 @@ from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
 from tidegate.engines.embedded.steps.contexts.completeness import Complete
-from tidegate.engines.embedded.steps.contexts.timeline import Queue, Turn
+from tidegate.engines.embedded.steps.contexts.settling import Queue, Turn
 from tidegate.engines.embedded.steps.shares.step import SettlingStep
 from tidegate.plan.behaviour import KEY
 from tidegate.plan.nodes.contexts import TIME

@@ -17,7 +17,7 @@ from tidegate.engines.embedded.steps.contexts.relayed import (
     RelayedProvided,
     Resampled,
 )
-from tidegate.engines.embedded.steps.contexts.timeline import Moments, Settling, Turn, in_order
+from tidegate.engines.embedded.steps.contexts.settling import Moments, Settling, Turn, in_order
 from tidegate.engines.embedded.steps.shares.mapping import TracedPairs
 from tidegate.plan.behaviour import KEY
 from tidegate.plan.nodes.contexts import TIME

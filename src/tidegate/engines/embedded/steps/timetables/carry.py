@@ -7,7 +7,13 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, portions
 from tidegate.columnar.frames import blanks, filtered, stacked, taken, with_arrays, without
-from tidegate.engines.embedded.accumulator import END, POSITION, START, Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import (
+    END,
+    POSITION,
+    START,
+    Accumulator,
+    Measure,
+)
 from tidegate.engines.embedded.batch import (
     HIDDEN,
     Batch,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask, owners, ranges, runs, stable_order
 from tidegate.columnar.frames import NO_ROW, end_to_end, taken, taken_or_null
-from tidegate.engines.embedded.folding import Strand, combined, fold_runs
+from tidegate.engines.embedded.aggregation.folding import Strand, combined, fold_runs
 
 
 def fold_lives(

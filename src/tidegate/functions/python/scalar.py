@@ -11,10 +11,10 @@ from tidegate.frozen import frozen
 from tidegate.functions.definition import ScalarFunction
 from tidegate.functions.forms import ANY, Failure, Form, Rewrite, Site
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.python_printing import printing_aside
-from tidegate.functions.python_source import source_identity, span_of
-from tidegate.functions.python_types import hints_of, is_optional, type_of_hint, without_none
-from tidegate.functions.python_values import (
+from tidegate.functions.python.hints import hints_of, is_optional, type_of_hint, without_none
+from tidegate.functions.python.printing import printing_aside
+from tidegate.functions.python.source import source_identity, span_of
+from tidegate.functions.python.values import (
     WrongResultError,
     answers,
     argument_rows,

@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import INTEGER_RANGES
-from tidegate.functions.python_source import describe_exception, place_of
-from tidegate.functions.python_types import hints_of, type_of_hint, without_none
+from tidegate.functions.python.hints import hints_of, type_of_hint, without_none
+from tidegate.functions.python.source import describe_exception, place_of
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, stable_order
 from tidegate.columnar.frames import end_to_end, selected, taken, with_arrays
-from tidegate.engines.embedded.accumulator import Accumulator
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows, key_frame
 

@@ -12,14 +12,14 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.engines.embedded.batch import Batch, interleaved
 from tidegate.engines.embedded.engine import Engine
 from tidegate.engines.embedded.feeds import Feed, marks_left, tracked
-from tidegate.engines.embedded.lineage import Lineage, waits_for_time
+from tidegate.engines.embedded.live.lineage import Lineage, waits_for_time
+from tidegate.engines.embedded.live.timeline import LEAST_SILENCE, Timeline
 from tidegate.engines.embedded.outcome import Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Part
 from tidegate.engines.embedded.steps.occasions.moments import MomentsStep
 from tidegate.engines.embedded.steps.services.beats import BeatsStep
 from tidegate.engines.embedded.steps.table_join import MOST_MISSING, TableJoinStep
-from tidegate.engines.embedded.timeline import LEAST_SILENCE, Timeline
 from tidegate.plan.nodes import Node, Plan, TableJoin
 
 

@@ -19,7 +19,7 @@ from tidegate.columnar.frames import (
     with_arrays,
     without,
 )
-from tidegate.engines.embedded.accumulator import Accumulator, Measure
+from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.functions.aggregates import AggregateFunction

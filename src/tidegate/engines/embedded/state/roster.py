@@ -10,8 +10,8 @@ from tidegate.columnar.frames import blanks, filtered, taken, taken_or_null
 from tidegate.engines.embedded.batch import EVENT, HIDDEN
 from tidegate.engines.embedded.groups import Groups, equal_rows, group_rows, key_frame
 from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.state.slots import FEW_ROWS, MOST_RECENT
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.slots import FEW_ROWS, MOST_RECENT
 
 ID = "id"
 _HEARD = HIDDEN + "heard"

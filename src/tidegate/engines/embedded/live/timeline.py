@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.engines.embedded.outages import Outages
+from tidegate.engines.embedded.live.outages import Outages
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, moved
 from tidegate.plan.windows import MILLISECOND, SECOND
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import first_cause, selected
+from tidegate.engines.embedded.aggregation.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.batch import HIDDEN
-from tidegate.engines.embedded.folding import Strand, fold_groups, fold_ranges
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates import AggregateFunction

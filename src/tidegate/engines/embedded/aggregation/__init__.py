@@ -1,0 +1,1 @@
+"""Aggregates, worked out on whole frames: by group, over stretches of rows, and over windows."""
