@@ -5,7 +5,9 @@ from decimal import Decimal
 import pytest
 
 from tidegate.diagnostics import RunError
+from tidegate.formats.blocks import Block
 from tidegate.formats.json import lines as json_lines
+from tidegate.formats.records import Request, Source
 from tidegate.plan.types import (
     BIGINT,
     BOOLEAN,
@@ -139,6 +141,14 @@ def test_a_new_field_among_irregular_lines_is_inferred(read, monkeypatch, late):
     assert fast.types != read("a.jsonl", text.removesuffix(late)).types
     monkeypatch.setattr(json_lines, "FEWEST_LINES_TOGETHER", 10**9)
     assert fast == read("a.jsonl", text)
+
+
+def test_each_record_knows_its_line_where_arrays_even_out():
+    lines = [b"[]", b'[{"n":1},{"n":1}]'] * 150
+    block = Block([b"\n".join(lines), b"\n"], "messages", 1, 0)
+    request = Request(Schema.of([("n", BIGINT)]), True, (Source("n", BIGINT),))
+    starts = json_lines.JsonBatch(block).records(request).starts
+    assert block.line_numbers(starts).tolist() == sorted(2 * [*range(2, 301, 2)])
 
 
 def test_numbers_keep_their_digits(read):

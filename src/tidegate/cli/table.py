@@ -49,6 +49,7 @@ class TableWriter:
         if limit is not None and schema in (ALARMS_SCHEMA, ACTIONS_SCHEMA):
             schema = schema.select(name for name in schema.names if name not in _FOR_WHY)
         self._schema, self._zone, self._title = schema, zone, title
+        self._numeric = [is_numeric(field.type) for field in schema]
         self._glance = limit is not None and not at_once
         self._room = limit if self._glance else None
         self._at_once, self._before_printing = at_once, before_printing
@@ -130,11 +131,11 @@ class TableWriter:
 
     def _line(self, row: Sequence[str | None]) -> str:
         cells = []
-        for cell, width, field in zip(row, self._widths, self._schema, strict=True):
+        for cell, width, is_number in zip(row, self._widths, self._numeric, strict=True):
             text = _NULL if cell is None else cell
-            if cell_len(text) > width:
+            if (spare := width - cell_len(text)) < 0:
                 text = set_cell_size(text, width - 1) + "…"
-            padding = " " * (width - cell_len(text))
+            padding = " " * spare
             text = styled(text, "dim", sys.stdout) if cell is None else text
-            cells.append(padding + text if is_numeric(field.type) else text + padding)
+            cells.append(padding + text if is_number else text + padding)
         return _GAP.join(cells).rstrip()

@@ -180,6 +180,9 @@ class Block:
         """Describe records by their spans, and by their lines unless those follow from them."""
         return partial(self._origins, starts, ends, lines)
 
+    def names(self, positions: Indexes) -> pl.Series:
+        return pl.Series([self.name]).new_from_index(0, len(positions))
+
     def line_numbers(self, positions: Indexes) -> Indexes:
         newlines = self.find(lambda part: part == NEWLINE)
         return np.searchsorted(newlines, positions) + self.first_line
@@ -200,7 +203,7 @@ class Block:
             spans = zip(starts.tolist(), ends.tolist(), strict=True)
             texts = [self.data[a:b].decode(errors="backslashreplace") for a, b in spans]
             raw = pl.Series(texts, dtype=pl.String)
-        position = f"{self.name}:" + numbers.cast(pl.String)
+        position = self.names(starts) + ":" + numbers.cast(pl.String)
         return pl.DataFrame({"position": position, "raw": raw.str.strip_chars_end("\r")})
 
 

@@ -14,6 +14,7 @@ from tidegate.formats.chunks import Chunk
 _ENOUGH_ROWS = 180_000
 _MOST_CHUNKS = 3
 """Each holds on to its block of text, for the raw form of a row that is set aside."""
+_MOST_SMALL_CHUNKS, _SMALL_BYTES = 32, 1 << 18
 
 
 def gathered(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -22,10 +23,13 @@ def gathered(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 
 def _next_few(chunks: Iterator[Chunk]) -> list[Chunk]:
-    few = []
-    for chunk in islice(chunks, _MOST_CHUNKS):
+    few: list[Chunk] = []
+    rows = 0
+    for chunk in islice(chunks, _MOST_SMALL_CHUNKS):
         few.append(chunk)
-        if sum(each.rows.height for each in few) >= _ENOUGH_ROWS:
+        rows += chunk.rows.height
+        are_small = chunk.bytes_read - few[0].bytes_read < _SMALL_BYTES
+        if rows >= _ENOUGH_ROWS or (len(few) >= _MOST_CHUNKS and not are_small):
             break
     return few
 

@@ -1,6 +1,7 @@
 """The narrowest type that holds a column's values, and how a type widens as more are seen."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -10,7 +11,7 @@ import polars as pl
 from tidegate.formats.conversion.columns import MISSING_MARKER, field_of, read_text
 from tidegate.formats.conversion.dates import EVERYDAY_DATE
 from tidegate.formats.conversion.numbers import plain
-from tidegate.formats.conversion.objects import Number, scalar_text
+from tidegate.formats.conversion.objects import Number, text_column
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.limits import MAX_INFERRED_COLUMNS, unreadable
 from tidegate.formats.series import items_of
@@ -36,12 +37,15 @@ def infer_text(text: pl.Series, style: Style) -> DataType:
         return types.NULL
     if text.str.contains(_IDENTIFIER).any():
         return types.STRING
+    patterned = "%" in (style.time_format or "")
+    are_numbers = not text.cast(pl.Float64, strict=False).has_nulls()
+    if are_numbers and not patterned and style.notation.thousands != ".":
+        return _number_type(text)
     if _prevails(text.str.contains("(?i)^(?:true|false)$"), text):
         return types.BOOLEAN
     written = plain(text, style.notation).fill_null("0.5")
     numeric = written.cast(pl.Float64, strict=False).is_not_null()
     is_dated = text.str.contains(rf"(?i)^(?:{EVERYDAY_DATE}|[0-9]{{8}}T)")
-    patterned = "%" in (style.time_format or "")
     if (patterned or is_dated.any()) and _prevails(_are_times(text, style), text):
         dates_only = (text.str.contains(f"(?i)^(?:{EVERYDAY_DATE})$") == is_dated).all()
         return types.DATE if dates_only and not patterned else types.TIMESTAMP
@@ -113,9 +117,12 @@ def widen(column: Field, raw: pl.Series, failed: bool, style: Style) -> DataType
 def infer_objects(records: Sequence[dict[str, object]]) -> Schema:
     """Return the fields of parsed records, in order of appearance."""
     values: dict[str, tuple[str, list[object]]] = {}
+    by_spelling = defaultdict(list)
     for record in records:
         for key, value in record.items():
-            values.setdefault(str(key).casefold(), (str(key), []))[1].append(value)
+            by_spelling[key].append(value)
+    for key, found in by_spelling.items():
+        values.setdefault(str(key).casefold(), (str(key), []))[1].extend(found)
     require_few_fields(len(values))
     return Schema.of(
         (name, _infer_values(found, quotes_mean_text=bool(LABEL_NAME.search(name))))
@@ -143,8 +150,9 @@ def _is_quoted(value: object) -> bool:
 
 def _infer_values(found: Sequence[object], quotes_mean_text: bool) -> DataType:
     values = [value for value in found if value is not None]
-    objects = [value for value in values if isinstance(value, dict)]
-    arrays = [value for value in values if isinstance(value, list | tuple)]
+    others = [value for value in values if not isinstance(value, str)]
+    objects = [value for value in others if isinstance(value, dict)]
+    arrays = [value for value in others if isinstance(value, list | tuple)]
     if 2 * len(objects) > len(values):
         fields = infer_objects(objects)
         return StructType(fields) if fields else types.STRING
@@ -154,7 +162,7 @@ def _infer_values(found: Sequence[object], quotes_mean_text: bool) -> DataType:
         )
     if values and all(isinstance(value, bytes) for value in values):
         return types.BLOB
-    text = pl.Series([scalar_text(value) for value in values], dtype=pl.String)
+    text, _ = text_column(values, types.STRING)
     type_ = infer_text(text, Style("UTC"))
     if values and all(isinstance(value, Decimal) for value in values):
         scale = getattr(pl.Series(values).dtype, "scale", 0)

@@ -23,16 +23,16 @@ def refuse_overwriting(
 ) -> None:
     """Several actions may share a file."""
     mistakes = Mistakes()
-    taken = dict.fromkeys(read, "the run reads it")
+    taken = {path.resolve(): f"{path}, but the run reads it" for path in read}
     if report is not None:
-        if report.resolve() in map(Path.resolve, read):
+        if report.resolve() in taken:
             message = f"the report would overwrite {report}, but the run reads it"
             mistakes.add(Diagnostic("overwrite", message, hint=_HINT))
-        taken[report] = "the report is written there"
+        taken[report.resolve()] = f"{report}, but the report is written there"
 
     def check(name: str, may_be: Callable[[Path], bool], span: Span | None) -> None:
         if clash := next(filter(may_be, taken), None):
-            message = f"`{name}` would overwrite {clash}, but {taken[clash]}"
+            message = f"`{name}` would overwrite {taken[clash]}"
             mistakes.add(Diagnostic("overwrite", message, span, _HINT))
 
     for place in (output.destination for output in outputs):
@@ -42,7 +42,7 @@ def refuse_overwriting(
             and (files := _files(place.settings, place.base, place.node.schema))
         ):
             check(place.name, files.may_be, place.span)
-            taken[place.path] = f"`{place.name}` is written there"
+            taken[place.path.resolve()] = f"{place.path}, but `{place.name}` is written there"
     for action in actions:
         schema = schema_of(values_of(action.device, action.method))
         if files := _files(action.settings, action.base, schema):

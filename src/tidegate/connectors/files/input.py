@@ -19,6 +19,7 @@ from tidegate.formats.pipeline import Batches, Pipeline
 from tidegate.formats.records import Batch
 from tidegate.formats.sampling import infer_schema
 from tidegate.formats.settings import format_named_by
+from tidegate.formats.small_files import joined
 from tidegate.formats.text import text_batches
 from tidegate.plan.types import Schema
 
@@ -55,7 +56,7 @@ class FileReader:
     ) -> Generator[Chunk]:
         decoder = Decoder(self.settings, self._zone, schema, wanted, time_column, declared=declared)
         names = schema.names if declared else ()
-        batches = decoder.from_the_start(self.own_batches(names))
+        batches = decoder.from_the_start(joined(self.own_batches(names)))
         pipeline = Pipeline(batches, again=partial(self._batches, names), may_block=False)
         with closing(pipeline):
             self._pipelines.append(pipeline)

@@ -23,6 +23,7 @@ GZIP_LEVEL = 4
 
 _SLICE_ROWS = 1 << 16
 _HELD_BYTES = 4 << 20
+_MOST_TIMES_HELD = 16
 _HELD_FRAMES = 1000
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".xml", ".zip", ".zst", ".bz2", ".avro", ".arrow", ".db")
 
@@ -174,7 +175,9 @@ class FileWriter:
         if frame.height:
             self._held.append(frame)
             self._held_bytes += int(frame.estimated_size())
-        if self._held_bytes > _HELD_BYTES or len(self._held) > _HELD_FRAMES:
+        # Each file costs a millisecond at each flush, so more of them wait for more rows.
+        enough = _HELD_BYTES * min(1 + len(self._drafts) // 32, _MOST_TIMES_HELD)
+        if self._held_bytes > enough or len(self._held) > _HELD_FRAMES:
             self._flush()
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -67,10 +68,14 @@ class PathTemplate:
         """The one path, if no column is part of it."""
         return None if self._columns else self._base / self.text
 
-    def may_be(self, path: Path) -> bool:
+    def may_be(self, resolved: Path) -> bool:
+        return bool(self._pattern.fullmatch(str(resolved)))
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
         pattern = str((self._base / "\1".join(self._literals)).resolve())
         wildcard = ".+" if any(pattern for _, pattern in self._columns) else "[^/]+"
-        return bool(re.fullmatch(re.escape(pattern).replace("\1", wildcard), str(path.resolve())))
+        return re.compile(re.escape(pattern).replace("\1", wildcard))
 
     def split(self, rows: pl.DataFrame) -> Iterator[tuple[Path, pl.DataFrame]]:
         if self.fixed:

@@ -69,7 +69,8 @@ class Signals:
             return self._truths(typical("truth", names, signal), reports, chance)
         if types.is_numeric(type_):
             numbers = self._numbers(typical("number", names, signal), reports, chance)
-            return pl.Series(numbers.round(0 if types.is_integer(type_) else 2))
+            rounded = pl.Series(numbers.round(0 if types.is_integer(type_) else 2))
+            return rounded.cast(pl.Int64, strict=False) if types.is_integer(type_) else rounded
         return _other(path, type_, typical("text", names[:1], signal), reports, chance)
 
     def _lists(self, path: str, element: DesignType, reports: Reports) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import cast
 
 import polars as pl
 
+from tidegate.columnar.arrays import owners
 from tidegate.diagnostics import mistake
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain, read_doubles
@@ -59,8 +60,15 @@ def read_instants(text: pl.Series, style: Style) -> pl.Series:
         if micros.null_count() == text.null_count():
             break
         rest = (micros.is_null() & text.is_not_null()).arg_true()
-        micros = micros.scatter(rest, reading(text.gather(rest).str.strip_chars(), style))
+        micros = micros.scatter(rest, _each_once(reading, text.gather(rest), style))
     return within_calendar(micros)
+
+
+def _each_once(reading: Reading, text: pl.Series, style: Style) -> pl.Series:
+    """The later readings take microseconds a value, and neighbouring rows often share a time."""
+    runs = text.rle().struct.unnest()
+    micros = reading(runs["value"].str.strip_chars(), style)
+    return micros.gather(owners(runs["len"].to_numpy().astype(int)))
 
 
 def _few(text: pl.Series, style: Style) -> pl.Series | None:

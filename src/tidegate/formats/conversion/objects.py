@@ -28,6 +28,7 @@ class MisfitError(ValueError):
 BARE_VALUE = (
     r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)$"
 )
+_PLAIN = frozenset({str, Number, int, float})
 _DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=Number)
 _NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]+')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -80,7 +81,7 @@ def text_dtype(type_: DataType) -> pl.DataType:
 def text_column(values: Sequence[object], type_: DataType) -> tuple[pl.Series, dict[int, str]]:
     """Return a column of `text_dtype`, and what is wrong at the rows that do not fit it."""
     if not isinstance(type_, ArrayType | StructType):
-        texts = [value if isinstance(value, str) else scalar_text(value) for value in values]
+        texts = [str(value) if type(value) in _PLAIN else scalar_text(value) for value in values]
         return pl.Series(texts, dtype=pl.String), {}
     fitted: list[object] = []
     misfits = {}

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tidegate.formats.blocks import NOT_UTF8
 from tidegate.formats.conversion.style import Notation
@@ -35,15 +36,11 @@ class Dialect:
     """Whether spaces around the delimiters are only layout."""
 
 
-@frozen
-class _Row:
+class _Row(NamedTuple):
     fields: list[str]
     first_line: int
     end_line: int
-
-    @property
-    def filled(self) -> int:
-        return sum(bool(field.strip()) for field in self.fields)
+    filled: int
 
 
 def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
@@ -53,8 +50,12 @@ def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
     delimiter = settings.delimiter
     if stated := re.fullmatch(r'"?sep=([ -~\t])"?\r?', lines[0]):
         delimiter, skipped = delimiter or stated[1], skipped or 1
-    delimiter = delimiter or max(DELIMITERS, key=lambda d: _regularity(_rows(lines, skipped, d), d))
-    rows = _rows(lines, skipped, delimiter)
+    tried = {
+        each: _rows(lines, skipped, each) if delimiter or each.encode() in sample else []
+        for each in delimiter or DELIMITERS
+    }
+    delimiter = max(tried, key=lambda each: _regularity(tried[each], each))
+    rows = tried[delimiter] or _rows(lines, skipped, delimiter)
     if not rows and len(head) > csv.field_size_limit():
         raise no_start(name)
     if not rows and not head.endswith(b"\n"):
@@ -91,13 +92,13 @@ def _rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[_Row]:
     while len(rows) < _SAMPLE_ROWS:
         first_line = skipped + reader.line_num
         try:
-            row = _Row(next(reader), first_line, skipped + reader.line_num)
+            fields = next(reader)
         except StopIteration:
             break
         except csv.Error:
             continue
-        if row.filled:
-            rows.append(row)
+        if filled := sum(map(bool, map(str.strip, fields))):
+            rows.append(_Row(fields, first_line, skipped + reader.line_num, filled))
     return rows
 
 
@@ -176,7 +177,7 @@ def _names(titles: Sequence[str], body: Sequence[_Row], has_header: bool) -> tup
 
 
 def _notation(body: Sequence[_Row], delimiter: str, settings: CsvReading) -> Notation:
-    fields = [field.strip() for row in body for field in row.fields]
+    fields = {field.strip() for row in body for field in row.fields if "." in field or "," in field}
     grouped = [found for found in map(_GROUPED.fullmatch, fields) if found]
     marks = {found[1] or found[2] for found in map(_DECIMAL.fullmatch, fields) if found}
     marks |= {found[2] for found in grouped}

@@ -77,8 +77,8 @@ class _Place:
                 found[rows] = values
             if is_index(step):
                 items, counts = self.items
-                rows = np.flatnonzero(counts > (index := min(int(step), len(items.values))))
-                found[rows] = items.values[offsets(counts)[rows] + index]
+                rows = np.flatnonzero(counts > int(step))
+                found[rows] = items.values[offsets(counts)[rows] + int(step)]
             self._below[step] = _Place(self._outline, found)
         return self._below[step]
 

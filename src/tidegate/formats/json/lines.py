@@ -94,7 +94,7 @@ class JsonBatch:
         def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
             return of_lines(rows[np.asarray(indexes, np.int64)])
 
-        is_whole = len(rows) == len(lines) and not parsed.lines
+        is_whole = len(rows) == len(lines) and not len(unread)
         starts = lines.starts if is_whole else lines.starts.take(rows)
         return Records(
             len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
@@ -166,6 +166,6 @@ def _read_shapes(lines: Lines, request: Request) -> list[_Part]:
             if len(parts[-1][0]) == len(lines):
                 break
             untried[parts[-1][0]] = False
-        if not shape or len(parts[-1][0]) < FEWEST_LINES_TOGETHER // 2:
+        if not shape or len(parts[-1][0]) < max(FEWEST_LINES_TOGETHER // 2, len(rows) // 8):
             misses += 1
     return parts

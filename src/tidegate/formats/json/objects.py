@@ -24,7 +24,7 @@ class Picked:
 
 def pick(records: Sequence[Record], request: Request) -> Picked:
     values, misfits = {}, dict[int, str]()
-    keys = set[object]().union(*records)
+    keys = set[str]().union(*records)
     spellings = Counter(str(key).casefold() for key in keys)
     for source in request.sources:
         path = source.path
@@ -34,7 +34,12 @@ def pick(records: Sequence[Record], request: Request) -> Picked:
             found = [each[path] if path in each else value_at(each, source) for each in records]
         values[source], problems = text_column(found, source.type)
         misfits |= {index: f"`{path}`: {problem}" for index, problem in problems.items()}
-    surprises = [record for record in records if is_surprise(record, request)]
+    suspects = {key for key in keys if not request.declared and _may_surprise(str(key), request)}
+    surprises = [
+        record
+        for record in (records if suspects else ())
+        if is_surprise({key: record[key] for key in record.keys() & suspects}, request)
+    ]
     return Picked(values, misfits, infer_objects(surprises) if surprises else None)
 
 
@@ -58,6 +63,11 @@ def is_surprise(record: Record, request: Request) -> bool:
         else str(key).casefold() not in request.mapped_paths
         for key, value in record.items()
     )
+
+
+def _may_surprise(key: str, request: Request) -> bool:
+    field = request.schema.find(key)
+    return not field or field.type == types.NULL or isinstance(field.type, ArrayType | StructType)
 
 
 def _has_more(value: object, type_: DataType) -> bool:

@@ -121,6 +121,7 @@ class Shape:
             for slot in _flattened(slots)
             if not isinstance(slots, int) or source.type == types.STRING
         }
+        others: dict[bool, dict[int, tuple[Indexes, Indexes]]] = {}
         for slot, head in heads.items():
             starts, ends = edges[slot] + len(self.literals[slot]), edges[slot + 1]
             if slot in self.strings:
@@ -128,9 +129,14 @@ class Shape:
             elif (typed := _uniform_values(block, starts, ends, head)) is not None:
                 columns[slot] = typed
             else:
-                columns[slot], are_values, quoted = _any_values(block, starts, ends, slot in kept)
-                proved &= are_values
-                quoted_values += quoted
+                others.setdefault(slot in kept, {})[slot] = starts, ends
+        # Together, since a block of wide rows has too few to be worth a pass for each value.
+        for are_kept, spans in others.items():
+            starts, ends = map(np.concatenate, zip(*spans.values(), strict=True))
+            text, are_values, quoted = _any_values(block, starts, ends, are_kept)
+            columns |= {slot: text.slice(n * len(rows), len(rows)) for n, slot in enumerate(spans)}
+            proved &= are_values.reshape(len(spans), len(rows)).all(axis=0)
+            quoted_values += quoted.reshape(len(spans), len(rows)).sum(axis=0, dtype=np.int16)
         # Each line has at least the quotes seen so far. If the total agrees, none has more.
         quotes = in_literals + 2 * quoted_values
         if len(rows) < len(lines) or quotes.sum() != block.count(QUOTE):

@@ -226,7 +226,7 @@ FUNCTIONS = (
         Form(
             [ARRAY],
             first_type,
-            lambda _, array: array.list.sort(nulls_last=True),
+            lambda _, array: array.list.eval(pl.element().sort(nulls_last=True)),
             check=_require_ordered_elements,
             sql=Sql(spark="array_sort({0})", flink="ARRAY_SORT({0}, TRUE, FALSE)"),
         ),

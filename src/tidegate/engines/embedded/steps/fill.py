@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, distinct, integers, owners, ranges
+from tidegate.columnar.arrays import Ints, distinct, integers, inverse, owners, ranges
 from tidegate.columnar.frames import stacked, taken, with_arrays, without
 from tidegate.diagnostics import Span, run_error
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
-from tidegate.engines.embedded.sorting import ascending, sorted_rows
+from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import KeyedStore, Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.window import with_window
@@ -20,6 +20,7 @@ from tidegate.plan.polars_types import polars_schema
 MAX_FILLED_ROWS = 20_000_000
 """For one round of input. A stray timestamp can leave a gap of billions of windows."""
 
+_RANK = HIDDEN + "rank"
 _WINDOW = HIDDEN + "window"
 _NEXT = HIDDEN + "next"
 _SHARE = HIDDEN + "share"
@@ -54,9 +55,13 @@ class FillStep(Step):
         if known is None:
             return Batch(None, batch.progress)
         groups = group_rows(key_frame(known, self._node.keys))
-        known, last = taken(known, groups.order), groups.starts + groups.counts - 1
-        self._last.values.write(self._last.insert(groups.keys)[0], taken(known, last))
-        rows = stacked([fresh, self._gaps(known, last, since, batch.progress)])
+        last = groups.starts + groups.counts - 1
+        self._last.values.write(self._last.insert(groups.keys)[0], taken(known, groups.order[last]))
+        # Gaps may be many times the keys, so they are sorted by a number in place of their key.
+        ranks = inverse(sort_order(groups.keys, ascending(groups.keys.columns)))
+        known = with_arrays(known, {_RANK: groups.spread(ranks)})
+        gaps = self._gaps(taken(known, groups.order), last, since, batch.progress)
+        rows = stacked([None if fresh is None else known.tail(fresh.height), gaps])
         return emit(self._node, None if rows is None else self._finished(rows), batch.progress)
 
     def due(self) -> int | None:
@@ -117,7 +122,7 @@ class FillStep(Step):
         return pl.lit(0 if method == "zero" else None).cast(self._types[name]).alias(name)
 
     def _finished(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = sorted_rows(rows, ascending([EVENT, _WINDOW, *self._node.keys]))
+        rows = sorted_rows(rows, ascending([EVENT, _WINDOW, _RANK]))
         windows = integers(rows[_WINDOW])
         return with_window(rows, self._window, self._grid.starts(windows), self._grid.ends(windows))
 
