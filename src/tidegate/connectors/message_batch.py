@@ -12,7 +12,7 @@ from tidegate.columnar.frames import first_cause
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
 from tidegate.formats import bare
-from tidegate.formats.payload_batches import Payloads
+from tidegate.formats.payload_batches import PayloadBatch
 from tidegate.formats.records import Records, Request, Source
 from tidegate.formats.series import causes_at, nulls
 from tidegate.frozen import frozen
@@ -47,7 +47,7 @@ class MessageBatch:
         self.message: Ints = np.empty(0, np.int64)
         """The message of each record, once they have been read."""
         self._messages, self._settings, self._layout = messages, settings, layout
-        self._payloads = Payloads(messages.payloads, arrivals, settings, messages.header)
+        self._payloads = PayloadBatch(messages.payloads, arrivals, settings, messages.header)
 
     def part(self, index: int) -> "MessageBatch":
         one, whole = slice(index, index + 1), self._messages

@@ -19,7 +19,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, Field
 
 from tidegate.diagnostics import Mistakes, mistake
-from tidegate.formats.payloads import TextTemplate, placeholders
+from tidegate.formats.templates import TextTemplate, placeholders
 from tidegate.plan.types import Schema, is_numeric
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ _NOTHING = b"{}"
 _TOO_LONG = f"the message is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
 
 
-class Payloads:
+class PayloadBatch:
     """Each is JSON if it starts like JSON and is otherwise one value, unless `format` decides."""
 
     def __init__(

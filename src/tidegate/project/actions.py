@@ -14,7 +14,8 @@ from tidegate.connectors.registry import output_model, scheme_of
 from tidegate.connectors.settings import OutputSettings, seconds
 from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.payloads import Payloads, field_named, placeholders
+from tidegate.formats.payloads import Payloads
+from tidegate.formats.templates import field_named, placeholders
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Literal
 from tidegate.project.action_binding import DEFAULT_EXPIRY, ActionBinding, schema_of, values_of

@@ -10,7 +10,8 @@ from tidegate.connectors.databases.settings import TableOutput
 from tidegate.connectors.registry import output_model
 from tidegate.connectors.settings import MessageOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
-from tidegate.formats.payloads import Payloads, field_named
+from tidegate.formats.payloads import Payloads
+from tidegate.formats.templates import field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node

@@ -217,6 +217,18 @@ def test_metrics_as_columns(node, binding, cleanup):
     assert [row.get("withdrawn") for row in journal.rows] == [None, None, "t,n"]
 
 
+def test_a_device_that_a_rebirth_leaves_out_has_died(node, binding, cleanup):
+    journal = Journal(cleanup).open(binding | {"metrics": {"t": "temp"}})
+    for devices in (["oven", "press"], ["press"]):
+        node.be_born()
+        for device in devices:
+            node.send("DBIRTH", device, [metric("Temp", 1)])
+    node.send("DDATA", "press", [metric("Temp", 2)], [metric("Temp", 3)])
+    journal.wait_for(5)
+    rows = [(row["id"].rpartition("/")[2], row.get("t")) for row in journal.rows[3:]]
+    assert rows == [("oven", None), ("press", 2), ("press", 3)]
+
+
 def test_what_is_broken_is_rejected_alone(node, journal, monkeypatch):
     monkeypatch.setattr(edges, "_BETWEEN_REQUESTS", 0)
     be_born(node)

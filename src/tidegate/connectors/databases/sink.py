@@ -12,8 +12,8 @@ from tidegate.connectors.databases.statements import Row, quoted
 from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.sending import refuse_if_expired
-from tidegate.formats.payloads import field_named
 from tidegate.formats.rendering import as_text
+from tidegate.formats.templates import field_named
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes.relations import DELETE
 from tidegate.plan.types import DataType, Schema

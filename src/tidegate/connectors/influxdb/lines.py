@@ -10,7 +10,7 @@ from tidegate.connectors.influxdb.settings import InfluxOutput
 from tidegate.connectors.live import Site
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.formats.inference import LABEL_NAME
-from tidegate.formats.payloads import TextTemplate, placeholders
+from tidegate.formats.templates import TextTemplate, placeholders
 from tidegate.functions import instants, spelling
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type

@@ -1,16 +1,14 @@
 """Discovery on MQTT: a service keeps a retained message on its topic, and its will clears it."""
 
 import json
-import secrets
 import time
 from contextlib import closing
 
 import mqtt5
 
-from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.mqtt.dialling import Dialler
-from tidegate.connectors.mqtt.packets import REFUSALS, in_words
+from tidegate.connectors.mqtt.packets import passing_client_id, require_subscription
 from tidegate.connectors.mqtt.settings import MqttInput
 from tidegate.connectors.receiving import ReconnectingSource
 from tidegate.connectors.services.roster import Roster
@@ -34,7 +32,7 @@ class AnnouncementSource(ReconnectingSource):
 
     def _receive(self) -> None:
         own = self._settings.client_id if self._site.identity else None
-        with closing(self._dialler.connect(own or f"tidegate{secrets.token_hex(7)}")) as connection:
+        with closing(self._dialler.connect(own or passing_client_id())) as connection:
             wire, unheard, settled = connection.wire, self._roster.keys, float("inf")
             # At QoS 1, Mosquitto would drop the retained messages past its queue's 1,000.
             topics = mqtt5.TopicFilter(
@@ -45,7 +43,8 @@ class AnnouncementSource(ReconnectingSource):
                 room = self._inlet.has_room()
                 for packet in wire.receive(_PAUSE, reading=room):
                     if isinstance(packet, mqtt5.SubAckPacket):
-                        self._subscribed(packet)
+                        require_subscription(packet, self._settings.filter, self._place)
+                        self._inlet.connected()
                     elif isinstance(packet, mqtt5.PublishPacket):
                         unheard.discard(packet.topic)
                         self._note(packet.topic, packet.payload)
@@ -56,15 +55,6 @@ class AnnouncementSource(ReconnectingSource):
                 while unheard and time.monotonic() > settled:
                     self._roster.gone(unheard.pop())
                 self._roster.tell(self._inlet)
-
-    def _subscribed(self, answer: mqtt5.SubAckPacket) -> None:
-        if (code := answer.reason_codes[0]).value >= REFUSALS:
-            raise DeniedError(
-                f"the broker at {self._place} refused the subscription to "
-                f"`{self._settings.filter}`: {in_words(code, answer.reason_str)}",
-                "check the topic, and what this user may read",
-            )
-        self._inlet.connected()
 
     def _note(self, topic: str, payload: bytes) -> None:
         if self._settings.route.match(topic) is None:

@@ -16,7 +16,13 @@ from mqtt5 import PubAckReasonCode as Code
 from tidegate.connectors.failures import DeniedError, describe
 from tidegate.connectors.live import Site
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
-from tidegate.connectors.mqtt.packets import PACKET_IDS, REFUSALS, in_words
+from tidegate.connectors.mqtt.packets import (
+    LONGEST_TOPIC,
+    PACKET_IDS,
+    REFUSALS,
+    in_words,
+    passing_client_id,
+)
 from tidegate.connectors.mqtt.settings import MqttService
 from tidegate.connectors.mqtt.wire import Wire
 from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError, Request
@@ -31,7 +37,6 @@ from tidegate.connectors.settings import seconds
 from tidegate.frozen import frozen
 
 _IDLE = 3600.0
-_LONGEST_TOPIC = 65_535
 _FRAMING = 64
 
 
@@ -60,7 +65,7 @@ class MqttCaller:
 
     def call(self, request: Request) -> object:
         topic = filled(self._settings.route, values_of(request))
-        if not 0 < len(topic.encode()) <= _LONGEST_TOPIC:
+        if not 0 < len(topic.encode()) <= LONGEST_TOPIC:
             raise CallError("a topic has from 1 to 65,535 bytes", retry=False)
         reply_to = f"{self._replies}/{secrets.token_hex(8)}"
         payload = payload_of(self._settings, request, reply_to=reply_to)
@@ -121,7 +126,7 @@ class _Line:
     def _run(self) -> None:
         end = "the connection was closed", True
         try:
-            client_id = self._settings.client_id or f"tidegate{secrets.token_hex(7)}"
+            client_id = self._settings.client_id or passing_client_id()
             with closing(self._dialler.connect(client_id)) as connection:
                 self._converse(connection)
         except DeniedError as denial:

@@ -95,28 +95,24 @@ class MqttInput(Subscriber):
         return url
 
 
-class MqttOutput(Mqtt, MessageOutput):
+class Publisher(Mqtt):
+    @field_validator("url")
+    @classmethod
+    def _is_a_topic(cls, url: str) -> str:
+        _topic_of(url).require_no_wildcards()
+        return url
+
+
+class MqttOutput(Publisher, MessageOutput):
     retain: bool = Field(
         False, description="Have the broker keep each topic's last row. Commands are never kept."
     )
 
-    @field_validator("url")
-    @classmethod
-    def _is_a_topic(cls, url: str) -> str:
-        _topic_of(url).require_no_wildcards()
-        return url
 
-
-class MqttService(Mqtt, MessageService):
+class MqttService(Publisher, MessageService):
     reply_topic: str = Field(
         "tidegate/replies", description="Each call's reply comes on a topic below this one."
     )
-
-    @field_validator("url")
-    @classmethod
-    def _is_a_topic(cls, url: str) -> str:
-        _topic_of(url).require_no_wildcards()
-        return url
 
     @field_validator("reply_topic")
     @classmethod

@@ -1,7 +1,6 @@
 """Publishes rows to an MQTT broker, with a bounded number unacknowledged."""
 
 import math
-import secrets
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -14,7 +13,13 @@ from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
-from tidegate.connectors.mqtt.packets import PACKET_IDS, REFUSALS, in_words
+from tidegate.connectors.mqtt.packets import (
+    LONGEST_TOPIC,
+    PACKET_IDS,
+    REFUSALS,
+    in_words,
+    passing_client_id,
+)
 from tidegate.connectors.mqtt.settings import MqttOutput
 from tidegate.connectors.sending import ConnectedSink, seconds_left
 from tidegate.connectors.settings import seconds
@@ -25,7 +30,6 @@ _WORTH_GATHERING = 50
 _BROKER_TIME = 5e-6
 """The least that a broker needs for a message. Waiting that long lets its answers gather."""
 _LARGEST_PACKET = 2**28 - 1
-_LONGEST_TOPIC = 65_535
 _FRAMING = 23
 """The most that a packet adds to its topic, its id and its payload."""
 _PASSING_FAULTS = (Code.QUOTA_EXCEEDED, Code.PACKET_ID_IN_USE, Code.UNSPECIFIED_ERROR)
@@ -39,7 +43,7 @@ class MqttSink(ConnectedSink[Connection]):
         self._settings, self._timeout = settings, seconds(settings.timeout)
         self._topics = settings.route.bound(schema, "the topic")
         self._dialler = Dialler(settings, site.base, self._timeout)
-        self._client_id = settings.client_id or f"tidegate{secrets.token_hex(7)}"
+        self._client_id = settings.client_id or passing_client_id()
 
     def _connect(self) -> Connection:
         return self._dialler.connect(self._client_id)
@@ -84,7 +88,7 @@ class MqttSink(ConnectedSink[Connection]):
         largest = terms.max_packet_size or _LARGEST_PACKET
         rows = zip(self._topics(parcel.rows), parcel.payloads, parcel.ids.to_list(), strict=True)
         for row, (topic, payload, identity) in enumerate(rows):
-            if not topic or (length := len(topic.encode())) > _LONGEST_TOPIC:
+            if not topic or (length := len(topic.encode())) > LONGEST_TOPIC:
                 null = self._topics.null_reason
                 refused[row] = null if topic is None else "a topic has from 1 to 65,535 bytes"
                 continue

@@ -11,11 +11,10 @@ from itertools import groupby
 import mqtt5
 from mqtt5 import Packet
 
-from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
-from tidegate.connectors.mqtt.packets import REFUSALS, in_words
+from tidegate.connectors.mqtt.packets import passing_client_id, require_subscription
 from tidegate.connectors.mqtt.resends import Resends
 from tidegate.connectors.mqtt.settings import Subscriber
 from tidegate.connectors.mqtt.wire import Wire
@@ -179,13 +178,7 @@ class MqttSource(ReconnectingSource):
         return messages
 
     def _subscribed(self, answer: mqtt5.SubAckPacket) -> None:
-        (code,) = answer.reason_codes
-        refusal = f"the broker at {self._place} refused the subscription to `{self._filter}`"
-        if code.value >= REFUSALS:
-            why = in_words(code, answer.reason_str)
-            raise DeniedError(f"{refusal}: {why}", "check the topic, and what this user may read")
-        if code.value < self._settings.qos:
-            raise DeniedError(f"{refusal} at QoS 1", "set `qos = 0`, if messages may be lost")
+        require_subscription(answer, self._filter, self._place, self._settings.qos)
         self._announce()
 
     def _announce(self) -> None:
@@ -201,7 +194,7 @@ class MqttSource(ReconnectingSource):
 
 
 def _client_id(settings: Subscriber, site: Site) -> str:
-    """A look must not take the session of a run. Every broker allows 23 letters and digits."""
+    """A look must not take the session of a run."""
     if not site.identity:
-        return f"{settings.client_id or 'tidegate'}{secrets.token_hex(7)}"
+        return passing_client_id(settings.client_id)
     return settings.client_id or f"tidegate{lasting_name(site)}"

@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from tidegate.diagnostics import mistake
-from tidegate.formats.payloads import field_named
+from tidegate.formats.templates import field_named
 from tidegate.frozen import frozen
 from tidegate.plan.types import BLOB, STRING, Schema
 

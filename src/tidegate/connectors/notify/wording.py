@@ -7,8 +7,8 @@ import polars as pl
 from tidegate.connectors.live import Site
 from tidegate.connectors.notify import NotifyOutput
 from tidegate.connectors.notify.attachments import Attachments
-from tidegate.formats.payloads import TextTemplate
 from tidegate.formats.rendering import json_objects
+from tidegate.formats.templates import TextTemplate
 from tidegate.plan.types import Schema
 
 

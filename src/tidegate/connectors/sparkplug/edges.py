@@ -15,6 +15,8 @@ _BETWEEN_REQUESTS = 5.0
 class Edge:
     births: dict[str, Birth] = field(default_factory=dict)
     """Of those that are alive, by their ids: the node's own, and its devices'."""
+    unborn: set[str] = field(default_factory=set)
+    """The devices from before the node's last birth that have not had theirs since."""
     session: int | None = None
     """The `bdSeq` of its birth, which its death repeats."""
     seq: int | None = None

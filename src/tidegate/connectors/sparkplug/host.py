@@ -89,9 +89,14 @@ class Host:
             _forget_aliases(edge, told)
             edge.session, edge.seq, edge.skew = session, seq, at - now
             edge.was_unheard = edge.owes_births = False
+            edge.unborn = edge.births.keys() - {member}
         elif edge.count(seq):
             _forget_aliases(edge, told)
         edge.is_dead = False
+        edge.unborn.discard(member)
+        if kind == "DATA" and edge.unborn and not edge.owes_births:
+            # All births come before any data, so these died while their deaths went unheard.
+            rows = self._bury(edge, sorted(edge.unborn), seq, at, told)
         if kind == "DEATH":
             return self._bury(edge, [member], seq, at, told)
         if kind == "BIRTH" or member not in edge.births:
@@ -114,6 +119,7 @@ class Host:
         self, edge: Edge, members: list[str], seq: int | None, at: int, told: Told
     ) -> list[str]:
         told.cursors |= dict.fromkeys(members, "")
+        edge.unborn.difference_update(members)
         births = {member: edge.births.pop(member, Birth()) for member in members}
         return [row for each in births.items() for row in self._rows.of_death(seq, at, *each)]
 

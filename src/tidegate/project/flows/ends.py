@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tidegate.connectors.registry import output_model
 from tidegate.diagnostics import Diagnostic, Mistakes
-from tidegate.formats.payloads import field_named, placeholders
+from tidegate.formats.templates import field_named, placeholders
 from tidegate.lang.flow.kinds import rows_on
 from tidegate.lang.flow.parts import FlowNode, Wire
 from tidegate.lang.flow.places import pointer

@@ -13,7 +13,8 @@ from tidegate.columnar.frames import framed, named, selected
 from tidegate.connectors.live import Sink, Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.registry import live_connector, scheme_of
-from tidegate.formats.payloads import Payloads, field_named, placeholders
+from tidegate.formats.payloads import Payloads
+from tidegate.formats.templates import field_named, placeholders
 from tidegate.functions.conversions import conversion
 from tidegate.plan.types import STRING
 from tidegate.project.action_binding import (
