@@ -10,7 +10,7 @@ VALUE = pl.col("value")
 
 
 def nulls(height: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(height)
+    return pl.Series([None], dtype=dtype).new_from_index(0, height)
 
 
 def cause_where(mask: pl.Series, cause: str) -> pl.Series | None:

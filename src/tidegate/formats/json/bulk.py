@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import offsets, owners, runs
+from tidegate.columnar.frames import taken_or_null
 from tidegate.formats.blocks import Block, Indexes
 from tidegate.formats.conversion.objects import is_index
 from tidegate.formats.json.outline import ABSENT, Kind, Outline
@@ -91,8 +92,10 @@ class _Place:
     def column(self, type_: DataType) -> pl.Series:
         present = ~self._outline.are_null(self.values)
         if not isinstance(type_, ArrayType | StructType):
-            texts = self._outline.texts(self.values, kept=type_ == types.STRING)
-            return texts if present.all() else only_where(pl.Series(present), texts)
+            texts = self._outline.texts(self.values[present], kept=type_ == types.STRING)
+            if len(texts) == len(present):
+                return texts
+            return taken_or_null(texts.to_frame(), present * present.cumsum() - 1).to_series()
         fits = self.kinds == (Kind.ARRAY if isinstance(type_, ArrayType) else Kind.OBJECT)
         self._outline.doubt(self.values[present & ~fits])
         if isinstance(type_, ArrayType):

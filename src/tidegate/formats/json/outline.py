@@ -22,10 +22,11 @@ ABSENT = -1
 
 class Kind(IntEnum):
     NOTHING = 0
-    STRING = 1
-    BARE = 2
-    OBJECT = 3
-    ARRAY = 4
+    NULL = 1
+    STRING = 2
+    BARE = 3
+    OBJECT = 4
+    ARRAY = 5
 
 
 _MARKS = "{[}],:\n"
@@ -37,6 +38,7 @@ _CODES = bytes(
 )
 _DEEPER = np.array([1, 1, -1, -1, 0, 0, 0])
 _IS_SPACE = np.isin(np.arange(256), list(b" \t\r"))
+_BACKSLASH = ord("\\")
 _MOST_SPACES = 256
 _ESCAPES_ARE_VALID = (
     r'^(?:[^\\]|\\["\\/bfnrt]|\\u(?i-u:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2})'
@@ -54,13 +56,11 @@ class Outline:
         self._block = Block([lines.str.join("\n").cast(pl.Binary).item(), b"\n\n"], "", 1, 0)
         self.doubted = np.zeros(len(lines) + 1, np.bool_)
         """The lines that must be parsed one by one."""
-        self._has_escapes = b"\\" in self._block.data
-        if self._has_escapes:
-            self.doubted[:-1] = ~lines.str.contains(_ESCAPES_ARE_VALID).to_numpy()
         text = without_escapes(self._block)
         self._places, self._codes, quotes = self._find_marks(text)
         self._starts, self._ends = self._gaps()
         self.kinds = self._scalar_kinds(text, quotes)
+        self._has_escapes = self._check_escapes()
         self._holders = self._nest()
         self._check_grammar()
         self.kinds[self._codes == _OBJECT] = Kind.OBJECT
@@ -87,8 +87,7 @@ class Outline:
         return self.texts(members - 1)
 
     def are_null(self, values: Indexes) -> Mask:
-        kinds, firsts = self.kinds.take(values), self._block.bytes.take(self._starts.take(values))
-        null: Mask = (kinds == Kind.NOTHING) | ((kinds == Kind.BARE) & (firsts == ord("n")))
+        null: Mask = self.kinds.take(values) <= Kind.NULL
         return null
 
     def texts(self, values: Indexes, *, kept: bool = False) -> pl.Series:
@@ -97,11 +96,9 @@ class Outline:
         quoted = kinds == Kind.STRING
         starts, ends = self._starts.take(values), self._ends.take(values)
         texts = self._block.strings(starts + quoted, ends - quoted, kept=kept)
-        if self._has_escapes:
-            rows = np.flatnonzero(texts.str.contains("\\", literal=True).to_numpy())
-            if len(rows):
-                written = self._block.strings(starts[rows], ends[rows])
-                texts = texts.scatter(rows, written.str.json_decode(pl.String))
+        if len(rows := np.flatnonzero(self._has_escapes.take(values))):
+            written = self._block.strings(starts[rows], ends[rows])
+            texts = texts.scatter(rows, written.str.json_decode(pl.String))
         if len(rows := np.flatnonzero(kinds >= Kind.OBJECT)):
             texts = texts.scatter(rows, self._as_json(values[rows]))
         return texts
@@ -144,11 +141,24 @@ class Outline:
         at = text.bytes.take
         quoted = (quotes == 2) & (at(self._starts) == ord('"')) & (at(self._ends - 1) == ord('"'))
         bare = np.flatnonzero((self._starts < self._ends) & ~quoted)
-        texts = self._block.strings(self._starts.take(bare), self._ends.take(bare))
+        starts = self._starts.take(bare)
+        texts = self._block.strings(starts, self._ends.take(bare))
         self.doubt(bare[~texts.str.contains(BARE_VALUE).to_numpy()])
-        kinds = quoted.astype(np.uint8)
+        kinds = quoted * np.uint8(Kind.STRING)
         kinds[bare] = Kind.BARE
+        kinds[bare[at(starts) == ord("n")]] = Kind.NULL
         return kinds
+
+    def _check_escapes(self) -> Mask:
+        marked = np.zeros(len(self._places), np.bool_)
+        if b"\\" in self._block.data:
+            marked[self._places.searchsorted(np.flatnonzero(self._block.bytes == _BACKSLASH))] = (
+                True
+            )
+            values = np.flatnonzero(marked)
+            texts = self._block.strings(self._starts[values], self._ends[values])
+            self.doubt(values[~texts.str.contains(_ESCAPES_ARE_VALID).to_numpy()])
+        return marked
 
     def _nest(self) -> Indexes:
         """Return the bracket that is open just before each mark."""
@@ -208,8 +218,12 @@ def without_escapes(block: Block) -> Block:
     """Blank the escapes that could hide the end of a string."""
     if b"\\" not in block.data:
         return block
-    blanked = block.data[START:-START].replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    return Block([blanked], block.name, 0, 0)
+    places = np.flatnonzero(block.bytes == _BACKSLASH)
+    escaping = places[(places - carried(np.diff(places, prepend=0) > 1, places)) & 1 == 0]
+    hiding = escaping[np.isin(block.bytes.take(escaping + 1), list(b'"\\'))]
+    blanked = block.bytes.copy()
+    blanked[hiding] = blanked[hiding + 1] = ord("_")
+    return Block([blanked[START:-START].data], block.name, 0, 0)
 
 
 def carried(flags: Mask, values: Indexes) -> Indexes:
