@@ -177,7 +177,7 @@ class Reader:
 
     def _in_process(self, arguments, is_terminal):
         self._move_files(arguments)
-        if arguments[0] == "simulate" and "--for" not in arguments:
+        if arguments[0] == "simulate" and not {"--for", "--state"} & set(arguments):
             arguments += ["--for", "20 min"]
         interrupts = arguments[0] == "run"
         with self._printing(is_terminal, interrupts), pytest.raises(SystemExit) as ended:
@@ -186,9 +186,7 @@ class Reader:
 
     def _move_files(self, arguments):
         if arguments[0] in ("run", "serve"):
-            self._addresses.move_files(
-                Path(arguments[1]).resolve().parent / Path(arguments[1]).name
-            )
+            self._addresses.move_files(Path(arguments[1]))
 
     @contextmanager
     def _printing(self, is_terminal, interrupts):

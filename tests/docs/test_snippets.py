@@ -28,6 +28,7 @@ def follow(request, tmp_path, monkeypatch, shell):
     monkeypatch.setenv("COLUMNS", "110")
     monkeypatch.setenv("NO_COLOR", "1")
     monkeypatch.setenv("NO_PROXY", "*")
+    monkeypatch.setenv("CHECKOUT", str(ROOT))
     addresses = Addresses(request)
 
     def followed(text, page="the page"):
@@ -44,6 +45,7 @@ def follow(request, tmp_path, monkeypatch, shell):
     return followed
 
 
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(read(page)))])
 def test_the_page_works_as_it_is_written(page, follow):
     text, path = read(page), Path(page)
@@ -52,7 +54,7 @@ def test_the_page_works_as_it_is_written(page, follow):
         shutil.copytree(GIVEN / name, ".", dirs_exist_ok=True)
     for example in (ROOT / "examples").iterdir():
         is_named = any(f"examples/{example.name}" in block.text for block in blocks(text))
-        if is_named:
+        if is_named or example.name == name:
             leftovers = shutil.ignore_patterns(".tidegate", "__pycache__")
             shutil.copytree(example, f"examples/{example.name}", ignore=leftovers)
     follow(text, page)

@@ -33,25 +33,24 @@ def _node(node):
         for way, each in (("in", node.inputs), ("out", node.outputs))
         if (names := [port.name for port in each]) not in ([], [way])
     ]
-    rows = ([f"`{each.name}`", _value(each), _meaning(each)] for each in node.settings)
+    rows = ([f"`{each.name}`", each.title, _value(each), _notes(each)] for each in node.settings)
     head = f"#### `{node.name}`\n\n{sentences(node.help, *ports)}\n\n"
-    return head + table(["setting", "value", "meaning"], rows)
+    return head + table(["setting", "in the form", "value", "notes"], rows)
 
 
 def _value(setting):
     if setting.parts:
         return f"a list, each with {listed(part.name for part in setting.parts)}"
-    return listed(setting.choices) or _VALUES[setting.widget]
+    kind = listed(setting.choices) or _VALUES[setting.widget]
+    return f"{kind}, such as `{setting.example}`" if setting.example else kind
 
 
-def _meaning(setting):
-    shown = setting.example and not setting.parts
+def _notes(setting):
     return sentences(
-        f"{setting.title}{f', such as `{setting.example}`' if shown else ''}.",
+        setting.required and "Required.",
         setting.help,
         *(f"Only if `{name}` is {listed(values)}." for name, values in setting.only_if.items()),
         setting.default is not None and f"The default is `{_plain(setting.default)}`.",
-        setting.required and "Required.",
     )
 
 

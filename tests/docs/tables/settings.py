@@ -77,7 +77,13 @@ def connectors():
                 f"`{extra}`" if extra in extras else "",
             ]
         )
-    return table(["URL", "see", "in", "out", "extra to install"], rows)
+    return table(["URL", "see", "in", "out", "extra to install"], sorted(rows, key=_by_page))
+
+
+def _by_page(row):
+    """In the order in which the pages tell of them."""
+    title, page = re.fullmatch(r"\[(.*)\]\((.*)#.*", row[1]).groups()
+    return page, read(f"docs/{page}").index(f"{title}\n")
 
 
 def _connector(name):
@@ -94,7 +100,8 @@ def _section_of(name):
         above, found, _ = read(page).partition(f"<!-- generated: connector {name} -->")
         if found:
             title = re.findall("^## (.*)", above, re.MULTILINE)[-1]
-            return f"[{title}]({page.removeprefix('docs/')}#{anchor(title)})"
+            link = f"{page.removeprefix('docs/')}#{anchor(title)}"
+            return f"[{title.removeprefix('Settings of ')}]({link})"
     raise AssertionError(f"no page has <!-- generated: connector {name} -->")
 
 
@@ -135,8 +142,8 @@ def _cells(name, field):
     return [
         "" if unset else f"`{json.dumps(field.default)}`",
         sentences(
-            not is_told and f"One of {listed(choices)}.",
             field.description,
+            not is_told and f"It is one of {listed(choices)}.",
             Secret in parts and "A secret.",
         ),
     ]
