@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 import uuid
+from contextlib import closing
 from email.utils import formatdate
 
 import psycopg
@@ -13,17 +14,20 @@ from confluent_kafka import KafkaError
 from pydantic import ValidationError
 
 from tests.connectors.contract.other_peers import Postgresql
-from tests.connectors.harness import Journal, numbered, open_sink, parcel, send_until_taken
+from tests.connectors.harness import SCHEMA, Journal, numbered, open_sink, parcel, send_until_taken
 from tests.servers.kafka import Kafka
-from tests.servers.process import LOOPBACK, until
+from tests.servers.process import LOOPBACK, free_port, until
 from tests.servers.rabbitmq import LARGEST_MESSAGE
 from tests.servers.relay import Relay
 from tests.servers.web import LineServer, WebServer
 from tidegate.connectors.follow.tail import Tail
+from tidegate.connectors.http.caller import HttpCaller
 from tidegate.connectors.http.settings import HttpService
-from tidegate.connectors.live import RefusedError, UnavailableError
+from tidegate.connectors.live import RefusedError, Site, UnavailableError
 from tidegate.connectors.mqtt.settings import MqttService
+from tidegate.connectors.services.calls import CallError, Request
 from tidegate.connectors.settings import InputSettings
+from tidegate.plan.types import Schema
 
 PRODUCE, FIND_COORDINATOR = 0, 10
 
@@ -186,6 +190,25 @@ def test_only_an_answer_about_the_row_refuses_it(cleanup, answer, path, outcome)
     assert (raised, len(server.requests)) == (outcome, 1)
 
 
+def test_a_call_sits_out_a_short_retry_after(cleanup):
+    answers = iter([(503, b"", {"Retry-After": "1"}), (200, b"7", {})])
+    server = cleanup.enter_context(WebServer(lambda _: next(answers)))
+    settings = HttpService(url=f"http://{LOOPBACK}:{server.port}/a")
+    caller = cleanup.enter_context(closing(HttpCaller(settings, Site("meters"))))
+    call = Request("m", "Meter", "read", {}, Schema(()), SCHEMA.select(["n"]), timeout=60)
+    with pytest.raises(CallError, match="503"):
+        caller.call(call)
+    assert caller.call(call) == {"n": "7"}
+
+
+def test_a_poll_of_a_server_that_is_not_trusted_ends_the_run(cleanup, certificates):
+    url = f"https://localhost:{free_port()}/a"
+    own = {"cert_file": str(certificates.server_cert), "key_file": str(certificates.server_key)}
+    Journal(cleanup).open({"url": url, **own})
+    polled = Journal(cleanup).open({"url": url, "poll": "1 s"}, wait=False)
+    assert "is not trusted" in polled.wait_for_failure()
+
+
 def test_a_point_that_influxdb_cloud_cannot_take_is_refused(cleanup):
     said = {"message": "no data written, errors encountered on line(s): line 1: wrong type"}
     server = cleanup.enter_context(WebServer(lambda _: (400, json.dumps(said).encode(), {})))
@@ -202,6 +225,15 @@ def test_a_file_that_is_rotated_as_it_is_opened_is_not_taken_for_its_successor(t
     path.write_bytes(b"2\n")
     with pytest.raises(FileNotFoundError):
         Tail("a.log", path, InputSettings(url="a.log")).read(status)
+
+
+def test_lines_that_end_in_a_carriage_return_alone(cleanup, tmp_path):
+    (tmp_path / "a.csv").write_bytes(data := b"id,v\ra,1\rb,2\rc,")
+    followed = Journal(cleanup, base=tmp_path).open({"url": "a.csv", "follow": True})
+    assert (followed.wait_for(2), followed.kept[0].header) == ([b"a,1", b"b,2"], b"id,v")
+    gateway = cleanup.enter_context(LineServer(data))
+    dialled = Journal(cleanup).open({"url": f"tcp://{LOOPBACK}:{gateway.port}", "connect": True})
+    assert dialled.wait_for(3) == [b"id,v", b"a,1", b"b,2"]
 
 
 def test_a_folder_that_is_mounted_late_is_not_read_again(cleanup, tmp_path):

@@ -26,7 +26,7 @@ def test_a_line_split_across_packets_is_one_message(listening):
     journal.wait_for(2)
     first.sendall(b"1.5\n4")
     first.close()
-    assert journal.wait_for(4) == [b"1", b"30\r", b"21.5", b"4"]
+    assert journal.wait_for(4) == [b"1", b"30", b"21.5", b"4"]
 
 
 def test_half_a_line_from_a_broken_connection_is_no_reading(listening):

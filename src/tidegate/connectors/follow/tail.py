@@ -114,7 +114,7 @@ class Tail:
         return Place(offset, self.place.line + data.count(b"\n"), sign)
 
     def _records(self) -> bytes:
-        data = self._bytes(self.place.offset, _READ_BYTES)
+        data = _with_line_feeds(self._bytes(self.place.offset, _READ_BYTES))
         if data.startswith(b"PAR1") and not self.place.offset:
             hint = "follow CSV or JSON, or read it without `follow`"
             raise unreadable("not-text", f"{self.name} is Parquet, which cannot be followed", hint)
@@ -154,7 +154,7 @@ class Tail:
         if (self.settings.format or _format_of(self.name)) != "csv":
             return None, 0
         if self._header is None or self.place.offset <= _READ_BYTES:
-            head = self._bytes(0, min(self.place.offset, _READ_BYTES))
+            head = _with_line_feeds(self._bytes(0, min(self.place.offset, _READ_BYTES)))
             dialect = sniff(
                 head.decode(self.settings.encoding, "replace").encode(),
                 self.name,
@@ -163,6 +163,11 @@ class Tail:
             line = head.split(b"\n")[dialect.header_lines - 1] if dialect.has_header else b""
             self._header = line, dialect.header_lines
         return self._header[0] or None, self._header[1]
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    """Some loggers end their lines in a carriage return alone."""
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
 
 
 def _format_of(name: str) -> str | None:

@@ -28,7 +28,8 @@ class _Sender:
     header: bytes | None = None
 
     def lines(self, data: bytes) -> list[bytes]:
-        *lines, rest = data.split(b"\n")
+        """Devices behind a serial gateway often end a line in a carriage return alone."""
+        *lines, rest = data.replace(b"\r", b"\n").split(b"\n")
         if lines:
             lines[0] = b"" if self.skipping else bytes(self.unfinished) + lines[0]
             self.unfinished, self.skipping = bytearray(), False
