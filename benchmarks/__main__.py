@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.workspace import REPOSITORY, WORKSPACE
 
 SUITES = (
-    *("parking", "scale", "features", "idle", "startup", "designs", "rules"),
+    *("parking", "scale", "features", "wide", "idle", "startup", "designs", "rules"),
     *("actions", "live", "mqtt", "kafka", "ingest", "stalled", "relations", "field", "workbench"),
     *("spark", "diaswarm", "costs"),
 )

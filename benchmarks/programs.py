@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.environments import peer_python
@@ -76,6 +77,14 @@ def flink(query: Query, parallelism: int) -> Program:
         return [*PRIVATE_NETWORK, "env", JVM_OPTIONS, *driver]
 
     return Program(f"flink-{parallelism}", f"Flink 2.3 SQL, parallelism {parallelism}", command)
+
+
+def chain_of_nodes(chain: Mapping[str, tuple[str, object]]) -> str:
+    """Return a flow in which each of these types and settings reads the one before."""
+    nodes = {name: {"type": type_, "settings": own} for name, (type_, own) in chain.items()}
+    for before, name in pairwise(nodes):
+        nodes[name]["inputs"] = {"in": [before]}
+    return json.dumps({"nodes": nodes})
 
 
 def _saved(program: str, output: Path) -> Path:

@@ -1,11 +1,9 @@
 """The parking job: the free spaces of each car park in every 10 minutes."""
 
-import json
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 from benchmarks import programs, tables
@@ -52,11 +50,8 @@ def flow(files: Files, output: Path) -> Command:
         "shown": ("select", {"columns": ["lot", "window_start", "spaces"]}),
         "result": ("file_out", {"url": str(output / "result.jsonl")}),
     }
-    nodes = {name: {"type": type_, "settings": own} for name, (type_, own) in chain.items()}
-    for before, name in pairwise(nodes):
-        nodes[name]["inputs"] = {"in": [before]}
     path = output.with_name("parking.flow.json")
-    path.write_text(json.dumps({"nodes": nodes}))
+    path.write_text(programs.chain_of_nodes(chain))
     return [TIDEGATE, "run", path]
 
 
