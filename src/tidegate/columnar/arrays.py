@@ -32,6 +32,11 @@ def owners(counts: Ints) -> Ints:
     return np.arange(len(counts)).repeat(counts)
 
 
+def places_in_runs(counts: Ints) -> Ints:
+    """Return, for each row of runs of these lengths, its place in its run."""
+    return ranges(np.zeros_like(counts), counts)
+
+
 def merged_runs(first_counts: Ints, second_counts: Ints) -> tuple[Ints, Ints]:
     """Plan to put each run of a second sequence after the same run of a first.
 
@@ -58,15 +63,39 @@ def lengths(starts: Ints, total: int) -> Ints:
 def distinct(values: Ints) -> Ints:
     """Return the distinct values, ascending. Sorting is several times as fast as `np.unique`."""
     ordered = np.sort(values)
-    return ordered[runs(ordered)[0]]
+    return ordered[run_heads(ordered)]
+
+
+def run_heads(values: Ints, *others: Ints) -> Mask:
+    """Mark the first row, and each at which one of the columns changes."""
+    heads = np.empty(len(values), np.bool_)
+    heads[:1], heads[1:] = True, values[1:] != values[:-1]
+    for other in others:
+        heads[1:] |= other[1:] != other[:-1]
+    return heads
 
 
 def runs(values: Ints) -> tuple[Ints, Ints]:
     """Return where each run of equal values starts, and its length."""
-    is_first = np.empty(len(values), np.bool_)
-    is_first[:1], is_first[1:] = True, values[1:] != values[:-1]
-    (starts,) = is_first.nonzero()
+    (starts,) = run_heads(values).nonzero()
     return starts, lengths(starts, len(values))
+
+
+def running_values(values: NDArray[Any], heads: Mask, ufunc: np.ufunc) -> NDArray[Any]:
+    """Fold each value with those before it, back to the last of the `heads`."""
+    if heads.all():
+        return values
+    odd, even = heads[1::2], heads[2::2]
+    pairs = np.where(odd, values[1::2], ufunc(values[:-1:2], values[1::2]))
+    totals = values.copy()
+    totals[1::2] = pairs = running_values(pairs, odd | heads[:-1:2], ufunc)
+    totals[2::2] = np.where(even, values[2::2], ufunc(pairs[: len(even)], values[2::2]))
+    return totals
+
+
+def running_greatest(values: Ints, groups: Ints) -> Ints:
+    """Return the greatest value so far in each run of equal `groups`."""
+    return running_values(values, run_heads(groups), np.maximum)
 
 
 def stable_order(numbers: Ints) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import offsets
+from tidegate.columnar.arrays import offsets, places_in_runs
 
 Words = NDArray[np.uint64]
 Word = TypeVar("Word", int, Words)
@@ -20,7 +20,7 @@ Word = TypeVar("Word", int, Words)
 _FEW = 48
 """Up to so many rows, plain integers take less time than it does to set up arrays."""
 _ALL = 2**64 - 1
-_STEP = 0x9E3779B97F4A7C15
+GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 _ENDINGS = pl.Series(["\1".ljust(8 - used, "\0") for used in range(8)])
 
 
@@ -35,7 +35,7 @@ def digests(*texts: pl.Series) -> pl.Series:
 def numbered(sequence: str, first: int, count: int) -> pl.Series:
     """Return 16 hexadecimal digits for each of some consecutive members of a sequence."""
     return _spelt(
-        _mixed(np.arange(first, first + count, dtype=np.uint64) * _STEP + _hash(sequence))
+        mixed(np.arange(first, first + count, dtype=np.uint64) * GOLDEN_GAMMA + _hash(sequence))
     )
 
 
@@ -57,7 +57,7 @@ def _value_hashes(values: pl.Series) -> Words:
         values = values.cast(pl.String)
     if values.dtype == pl.String:
         return _hashes(values.fill_null(""))
-    return _mixed(values.cast(pl.Int64).fill_null(0).to_numpy().astype(np.uint64))
+    return mixed(values.cast(pl.Int64).fill_null(0).to_numpy().astype(np.uint64))
 
 
 @lru_cache(256)
@@ -65,12 +65,12 @@ def _hash(text: str) -> int:
     """Mix each 8 bytes with their place in the text, and add them up."""
     data = text.encode() + b"\1"
     words = enumerate(struct.iter_unpack("<Q", data + bytes(-len(data) % 8)), 1)
-    return _mixed(sum(_mixed(word + _key(place)) for place, (word,) in words))
+    return mixed(sum(mixed(word + _key(place)) for place, (word,) in words))
 
 
 @lru_cache(256)
 def _key(place: int) -> int:
-    return _mixed(place * _STEP)
+    return mixed(place * GOLDEN_GAMMA)
 
 
 def _hashes(texts: pl.Series) -> Words:
@@ -83,16 +83,16 @@ def _hashes(texts: pl.Series) -> Words:
         .item()
     )
     starts, words = offsets(counts), np.frombuffer(padded, "<u8")
-    keys = _mixed(np.arange(1, counts.max() + 1, dtype=np.uint64) * _STEP)
-    keyed = words + keys[np.arange(len(words)) - np.repeat(starts, counts)]
-    return _mixed(np.add.reduceat(_mixed(keyed), starts))
+    keys = mixed(np.arange(1, counts.max() + 1, dtype=np.uint64) * GOLDEN_GAMMA)
+    keyed = words + keys[places_in_runs(counts)]
+    return mixed(np.add.reduceat(mixed(keyed), starts))
 
 
 def _joined(first: Word, second: Word) -> Word:
-    return _mixed(first * _STEP + second)
+    return mixed(first * GOLDEN_GAMMA + second)
 
 
-def _mixed(word: Word) -> Word:
+def mixed(word: Word) -> Word:
     """The finalizer of SplitMix64. It changes an array in place."""
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         word &= _ALL

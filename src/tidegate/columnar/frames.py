@@ -51,7 +51,7 @@ def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
         first, *others = numbers.tolist()
         if 0 <= first <= rows.height - count and others == list(range(first + 1, first + count)):
             return rows.slice(first, count)
-    return _gathered(rows, as_column(numbers.astype(np.uint32)))
+    return _rows_at(rows, as_column(numbers.astype(np.uint32)))
 
 
 def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -60,7 +60,25 @@ def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
     """Like `taken`, with a row of NULLs for each `NO_ROW`."""
-    return _gathered(rows, as_column(numbers).cast(pl.UInt32, strict=False))
+    return _rows_at(rows, as_column(numbers).cast(pl.UInt32, strict=False))
+
+
+def gathered(column: pl.Series, places: Ints) -> pl.Series:
+    """Like `taken`, for one column."""
+    if len(places) == 1:
+        return column.slice(int(places[0]), 1)
+    return column[as_column(places.astype(np.uint32))]
+
+
+def gathered_or_null(column: pl.Series, places: Ints) -> pl.Series:
+    return column[as_column(places).cast(pl.UInt32, strict=False)]
+
+
+def places_of(numbers: Ints, count: int) -> Ints:
+    """Return where each number under `count` stands among these distinct ones, or `NO_ROW`."""
+    places = np.full(count, NO_ROW)
+    places[numbers] = np.arange(len(numbers))
+    return places
 
 
 def filtered(rows: pl.DataFrame, wanted: Mask | pl.Series) -> pl.DataFrame:
@@ -84,6 +102,10 @@ def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
         pl.Series(name, [None], dtype).new_from_index(0, height) for name, dtype in schema.items()
     )
     return pl.DataFrame(list(nulls))
+
+
+def no_texts(height: int, name: str = "") -> pl.Series:
+    return pl.Series(name, dtype=pl.String).extend_constant(None, height)
 
 
 def conformed(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -125,7 +147,7 @@ def first_cause(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:
     return reduce(pl.Series.fill_null, real) if real else None
 
 
-def _gathered(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
+def _rows_at(rows: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
     if not rows.width:
         return pl.DataFrame(height=len(numbers))
     return framed([column[numbers] for column in rows])

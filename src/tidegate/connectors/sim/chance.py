@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints
+from tidegate.columnar.digests import GOLDEN_GAMMA, mixed
 from tidegate.frozen import frozen
 
 Floats = NDArray[np.float64]
@@ -28,9 +29,7 @@ class Chance:
         """Return a number from 0 up to 1 for each combination of counters."""
         state = np.full(len(first), self.seed, np.uint64)
         for counter in (first, *others):
-            state += counter.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-            for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-                state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+            state = mixed(state + counter.astype(np.uint64) * GOLDEN_GAMMA)
         return (state >> np.uint64(11)) / 2.0**53
 
     def below(self, count: int, first: Ints, *others: Ints) -> Ints:

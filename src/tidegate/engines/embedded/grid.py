@@ -48,6 +48,10 @@ class Grid:
             return steps, (steps // self._per_period + 1) * self._per_period - 1
         return (elapsed - self._size) // self._step + 1, steps
 
+    def window_at(self, instant: int) -> int:
+        """Return the first window of one time."""
+        return int(self.span(np.array([instant]))[0][0])
+
     def first_open(self, watermarks: Ints) -> Ints:
         """Return the first window that each watermark leaves open."""
         return self.span(watermarks + MILLISECOND)[0]
@@ -59,6 +63,9 @@ class Grid:
 
     def ends(self, windows: Ints) -> Ints:
         return self._after(self._first_length + windows * self._step)
+
+    def closings(self, windows: Ints) -> Ints:
+        return closing_time(self.ends(windows))
 
     def expand(self, first: Ints, last: Ints) -> tuple[Ints, Ints]:
         """List the windows of each span: which span each belongs to, and its number."""

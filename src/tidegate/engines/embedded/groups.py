@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners
+from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners, places_in_runs
 from tidegate.columnar.frames import as_column, framed, taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.sorting import ascending, sort_order
@@ -42,7 +42,7 @@ class Groups:
     @cached_property
     def indexes(self) -> Ints:
         """The place of each row in its group, for rows taken in `order`."""
-        return np.arange(len(self.order)) - self.starts[self.numbers]
+        return places_in_runs(self.counts)
 
     def spread(self, values: Ints) -> Ints:
         """Give each row its group's value, for rows in their first order."""

@@ -44,6 +44,29 @@ class Progress:
         """The time that silence moves."""
         return self.unheard[1] if self.unheard else self.watermark
 
+    @property
+    def first_move(self) -> int:
+        """The event that gave the stream its first watermark."""
+        if self.watermark in (NO_WATERMARK, END_OF_TIME):
+            return END_OF_TIME
+        return self.event_at(NO_WATERMARK + 1)
+
+    def event_at(self, time: int) -> int:
+        return int(self.reached(np.array([time]))[0])
+
+    def watermarks_before(self, events: Ints, floors: Ints) -> Ints:
+        """Bisect for the watermark before each event, which is known not to be under its floor."""
+        low, high = floors, np.full(len(floors), self.watermark)
+        while (unsettled := low < high).any():
+            middle = high - (high - low) // 2
+            reached = self.reached(middle) < events
+            low = np.where(reached, middle, low)
+            high = np.where(unsettled & ~reached, middle - 1, high)
+        return low
+
+    def watermark_after(self, event: int, floor: int = NO_WATERMARK) -> int:
+        return int(self.watermarks_before(np.array([event + 1]), np.array([floor]))[0])
+
     def held_back(self, length: int) -> "Progress":
         if self.unheard:
             return self

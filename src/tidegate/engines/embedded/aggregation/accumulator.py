@@ -8,7 +8,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import first_cause, selected
-from tidegate.engines.embedded.aggregation.folding import Strand, fold_groups, fold_ranges
+from tidegate.engines.embedded.aggregation.folding import Strand, fold_groups, fold_ranges, lifts
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.frozen import frozen
@@ -98,8 +98,9 @@ class Accumulator:
         deferred = [measure for measure in measures if not measure.folds_on_arrival]
         self._distinct = [measure for measure in measures if measure.call.distinct]
         self.kept_arguments = [name for measure in deferred for name in measure.arguments]
-        self._lifts, self._deferred_lifts = _lifts(eager), _lifts(deferred)
         self._eager_strands = [strand for measure in eager for strand in measure.strands]
+        self._lifts = lifts(self._eager_strands)
+        self._deferred_lifts = lifts(strand for measure in deferred for strand in measure.strands)
         self._strands = [strand for measure in measures for strand in measure.strands]
         self._wholes = [
             measure.form.total.alias(measure.column("total"))
@@ -151,10 +152,6 @@ class Accumulator:
 
 def _states_of(measure: Measure) -> list[pl.Expr]:
     return [column for strand in measure.strands for column in strand.columns()]
-
-
-def _lifts(measures: Sequence[Measure]) -> dict[str, pl.Expr]:
-    return dict(item for m in measures for strand in m.strands for item in strand.start.items())
 
 
 def _finish(measure: Measure) -> pl.Expr:

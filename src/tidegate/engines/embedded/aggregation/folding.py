@@ -1,6 +1,6 @@
 """Folds columns of states: by group, and over ranges of rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,8 @@ _LATER = HIDDEN + "later"
 _GROUP = HIDDEN + "group"
 
 Table = TypeVar("Table", pl.DataFrame, NDArray[Any])
+
+Combine = Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame]
 
 
 @frozen
@@ -60,6 +62,15 @@ class Strand:
         return found
 
 
+def state_names(strands: Iterable[Strand]) -> list[str]:
+    return [name for strand in strands for name in strand.start]
+
+
+def lifts(strands: Iterable[Strand]) -> dict[str, pl.Expr]:
+    """Return the state that a row starts them from, by column."""
+    return {name: value for strand in strands for name, value in strand.start.items()}
+
+
 @np.errstate(all="ignore")
 def fold_groups(
     states: pl.DataFrame,
@@ -70,7 +81,7 @@ def fold_groups(
     """Return one row for each group: its keys, its strands folded, and its `wholes`."""
     groups = group_rows(key_frame(states, keys))
     if len(groups.starts) == states.height and not wholes:
-        return states[[*keys, *(name for strand in strands for name in strand.start)]]
+        return states[[*keys, *state_names(strands)]]
     folded = _folded(states, groups, strands, wholes)
     return pl.DataFrame([*map(pl.Series.alias, groups.keys, keys), *folded])
 
@@ -118,7 +129,6 @@ def _picked(ranks: Sequence[pl.Series], best_of: np.ufunc, groups: Groups) -> In
     return rows[starts]
 
 
-@np.errstate(all="ignore")
 def fold_ranges(
     states: pl.DataFrame, strands: Sequence[Strand], lower: Ints, upper: Ints
 ) -> pl.DataFrame:
@@ -127,19 +137,35 @@ def fold_ranges(
     Each range is covered by pieces whose lengths are powers of two. Nothing is ever subtracted,
     so one huge or infinite value does not spoil the ranges after it.
     """
+    return fold_by_library(
+        states,
+        strands,
+        partial(_ranges_in_numpy, lower, upper),
+        partial(_ranges_in_polars, lower, upper),
+    )
+
+
+@np.errstate(all="ignore")
+def fold_by_library(
+    states: pl.DataFrame,
+    strands: Sequence[Strand],
+    in_numpy: Callable[[pl.Series, np.ufunc], pl.Series],
+    in_polars: Callable[[pl.DataFrame, Combine], pl.DataFrame],
+) -> pl.DataFrame:
+    """Fold each column of plain numbers on its own, and all other strands together."""
     columns: list[pl.Series] = []
-    in_polars = []
+    others = []
     for strand in strands:
         if (column := strand.plain_numbers(states)) is None:
-            in_polars.append(strand)
+            others.append(strand)
         else:
-            columns.append(_ranges_in_numpy(column, strand.ufunc, lower, upper))
-    if in_polars:
-        columns.extend(_ranges_in_polars(states, in_polars, lower, upper))
+            columns.append(in_numpy(column, strand.ufunc))
+    if others:
+        columns.extend(in_polars(states[state_names(others)], partial(combined, others)))
     return pl.DataFrame(columns)
 
 
-def _ranges_in_numpy(column: pl.Series, ufunc: np.ufunc, lower: Ints, upper: Ints) -> pl.Series:
+def _ranges_in_numpy(lower: Ints, upper: Ints, column: pl.Series, ufunc: np.ufunc) -> pl.Series:
     values = column.to_numpy()
     totals = values.take(lower, mode="clip") if len(values) else np.zeros(len(lower), values.dtype)
     for pieces, at, wanted in _pieces(values, ufunc, lower, upper):
@@ -156,10 +182,8 @@ def combined(strands: Sequence[Strand], earlier: pl.DataFrame, later: pl.DataFra
 
 
 def _ranges_in_polars(
-    states: pl.DataFrame, strands: Sequence[Strand], lower: Ints, upper: Ints
+    lower: Ints, upper: Ints, states: pl.DataFrame, combine: Combine
 ) -> pl.DataFrame:
-    combine = partial(combined, strands)
-    states = states[[name for strand in strands for name in strand.start]]
     totals = taken_or_null(states, np.where(lower < upper, lower, NO_ROW))
     for pieces, at, wanted in _pieces(states, combine, lower, upper):
         totals = combine(totals, taken_or_null(pieces, np.where(wanted, at, NO_ROW)))

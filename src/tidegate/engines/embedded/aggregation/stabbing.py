@@ -3,16 +3,29 @@
 Nothing is ever subtracted, so one huge or infinite value does not spoil the totals after it.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints, Mask, owners, ranges, runs, stable_order
+from tidegate.columnar.arrays import (
+    Ints,
+    Mask,
+    owners,
+    ranges,
+    run_heads,
+    running_values,
+    runs,
+    stable_order,
+)
 from tidegate.columnar.frames import NO_ROW, end_to_end, taken, taken_or_null
-from tidegate.engines.embedded.aggregation.folding import Strand, combined, fold_runs
+from tidegate.engines.embedded.aggregation.folding import (
+    Combine,
+    Strand,
+    fold_by_library,
+    fold_runs,
+)
 
 
 def fold_lives(
@@ -35,7 +48,7 @@ def fold_lives(
     sizes = np.append(cuts[early] - first[early], last - cuts + 1)
     order = np.argsort(sides * (int(sizes.max()) + 1) - sizes, kind="stable")
     sides, sizes = sides[order], sizes[order]
-    heads = np.diff(sides, prepend=-1) != 0
+    heads = run_heads(sides)
     totals = _running(taken(states, np.append(rows[early], rows)[order]), strands, heads)
 
     inner = np.where(np.roll(heads, -1), 0, np.roll(sizes, -1))
@@ -46,46 +59,23 @@ def fold_lives(
     return fold_runs(pieces, strands, starts), cells[by_cell[starts]]
 
 
-@np.errstate(all="ignore")
-def running_values(values: NDArray[Any], heads: Mask, ufunc: np.ufunc) -> NDArray[Any]:
-    """Fold each value with those before it, back to the last of the `heads`."""
-    if heads.all():
-        return values
-    odd, even = heads[1::2], heads[2::2]
-    pairs = np.where(odd, values[1::2], ufunc(values[:-1:2], values[1::2]))
-    totals = values.copy()
-    totals[1::2] = pairs = running_values(pairs, odd | heads[:-1:2], ufunc)
-    totals[2::2] = np.where(even, values[2::2], ufunc(pairs[: len(even)], values[2::2]))
-    return totals
-
-
 def _running(states: pl.DataFrame, strands: Sequence[Strand], heads: Mask) -> pl.DataFrame:
+    def in_numpy(column: pl.Series, ufunc: np.ufunc) -> pl.Series:
+        return pl.Series(column.name, running_values(column.to_numpy(), heads, ufunc))
+
     if heads.all():
         return states
-    columns: list[pl.Series] = []
-    in_polars = []
-    for strand in strands:
-        if (column := strand.plain_numbers(states)) is None:
-            in_polars.append(strand)
-        else:
-            totals = running_values(column.to_numpy(), heads, strand.ufunc)
-            columns.append(pl.Series(column.name, totals))
-    if in_polars:
-        names = [name for strand in in_polars for name in strand.start]
-        columns.extend(_running_rows(states[names], heads, lambda a, b: combined(in_polars, a, b)))
-    return pl.DataFrame(columns)
+    return fold_by_library(states, strands, in_numpy, partial(_running_rows, heads))
 
 
-def _running_rows(
-    states: pl.DataFrame, heads: Mask, combine: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame]
-) -> pl.DataFrame:
+def _running_rows(heads: Mask, states: pl.DataFrame, combine: Combine) -> pl.DataFrame:
     """Like `running_values`: total the pairs, and then fill in the rows between."""
     if heads.all():
         return states
     odd, even = np.arange(1, len(heads), 2), np.arange(0, len(heads), 2)
     earlier = taken_or_null(states, np.where(heads[odd], NO_ROW, odd - 1))
     pairs = combine(earlier, taken(states, odd))
-    pairs = _running_rows(pairs, heads[odd] | heads[odd - 1], combine)
+    pairs = _running_rows(heads[odd] | heads[odd - 1], pairs, combine)
     earlier = taken_or_null(pairs, np.where(heads[even], NO_ROW, even // 2 - 1))
     places = np.arange(len(heads))
     both = end_to_end([combine(earlier, taken(states, even)), pairs])

@@ -8,12 +8,13 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, owners, portions, ranges
+from tidegate.columnar.arrays import Ints, integers, owners, portions, ranges, run_heads
 from tidegate.columnar.frames import (
-    NO_ROW,
     as_column,
     end_to_end,
     framed,
+    gathered_or_null,
+    places_of,
     taken,
     taken_or_null,
     with_arrays,
@@ -52,8 +53,7 @@ def _copied(
         copies = with_arrays(copies, {_STRETCH: part.start + owners(sizes[part])})
         parts.append(accumulator.total(copies, [_STRETCH]))
     totals = end_to_end(parts)
-    places = np.full(len(starts), NO_ROW)
-    places[integers(totals[_STRETCH])] = np.arange(totals.height)
+    places = places_of(integers(totals[_STRETCH]), len(starts))
     return taken_or_null(without(totals, _STRETCH), places[numbers])
 
 
@@ -119,9 +119,7 @@ def _at_place(measure: Measure, values: pl.Series, lower: Ints, upper: Ints) -> 
         with np.errstate(all="ignore"):
             line = np.where(low == high, low, low + (places - below)[between] * (high - low))
         answers = answers.scatter(between, line)
-    rows = np.full(len(lower), NO_ROW)
-    rows[filled] = np.arange(len(filled))
-    return taken_or_null(answers.to_frame(), rows).to_series()
+    return gathered_or_null(answers, places_of(filled, len(lower)))
 
 
 def _nth_least(numbers: Ints, lower: Ints, upper: Ints, nths: Ints) -> Ints:
@@ -145,6 +143,5 @@ def _nth_least(numbers: Ints, lower: Ints, upper: Ints, nths: Ints) -> Ints:
 
 def _without_repeats(lower: Ints, upper: Ints) -> tuple[Ints, Ints, Ints]:
     """Return the bounds that differ from those before them, and each pair's number among these."""
-    new = np.ones(len(lower), bool)
-    new[1:] = (lower[1:] != lower[:-1]) | (upper[1:] != upper[:-1])
+    new = run_heads(lower, upper)
     return lower[new], upper[new], new.cumsum() - 1

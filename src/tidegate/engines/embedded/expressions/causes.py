@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from tidegate.columnar.frames import no_texts
 from tidegate.engines.embedded.expressions.choices import first_true
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.expressions.values import Check, Values
@@ -42,7 +43,7 @@ class Causes:
         if numbers.null_count() == len(numbers):
             return None
         places = suspect.arg_true()
-        causes = pl.Series("cause", dtype=pl.String).extend_constant(None, rows.height)
+        causes = no_texts(rows.height, "cause")
         for number in numbers.drop_nulls().unique():
             failed = numbers == number
             words = self._words(self._checks[number]).alias("\x1fwords")

@@ -1,10 +1,9 @@
 """The known instances of a device."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 
+from tidegate.catalog.devices import ID
 from tidegate.columnar.arrays import Mask
 from tidegate.columnar.frames import blanks, filtered, taken, taken_or_null
 from tidegate.engines.embedded.batch import EVENT, HIDDEN
@@ -12,17 +11,21 @@ from tidegate.engines.embedded.groups import Groups, equal_rows, group_rows, key
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.slots import FEW_ROWS, MOST_RECENT
 from tidegate.engines.embedded.state.store import ABSENT
+from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import Schema
 
-ID = "id"
 _HEARD = HIDDEN + "heard"
 
 
 class Roster:
     """Each instance that is declared or was heard, with the last known value of each attribute."""
 
-    def __init__(self, attributes: Mapping[str, pl.DataType]) -> None:
-        self._attributes = list(attributes)
-        self._schema = pl.Schema({ID: pl.String(), **attributes})
+    def __init__(self, sightings: Schema) -> None:
+        """The rows that it learns from have an `id`, and then the attributes."""
+        _, *attributes = polars_schema(sightings).items()
+        self.attributes = dict(attributes)
+        self._names = list(self.attributes)
+        self._schema = pl.Schema({ID: pl.String(), **self.attributes})
         self._store = KeyedStore()
         self._recent: dict[str | None, tuple[object, ...]] = {}
 
@@ -50,14 +53,14 @@ class Roster:
         slots, new = self._store.insert(groups.keys)
         changed = np.zeros(rows.height, bool)
         changed[groups.starts[new]] = True
-        if new.all() or not self._attributes:
+        if new.all() or not self._names:
             before = self._blank(len(slots))
         else:
             places = np.where(new, ABSENT, np.cumsum(~new) - 1)
-            before = taken_or_null(self._store.values.read(slots[~new], self._attributes), places)
+            before = taken_or_null(self._store.values.read(slots[~new], self._names), places)
         after = [
             _carried(rows[name][groups.order], before[name], groups, changed)
-            for name in self._attributes
+            for name in self._names
         ]
         if not declared or new.any():
             marked = slots[new] if declared else slots
@@ -88,7 +91,7 @@ class Roster:
             slots = slots[slots != ABSENT]
         if not len(slots):
             return self._blank(0)
-        values = self._store.values.read(slots, self._attributes) if self._attributes else ()
+        values = self._store.values.read(slots, self._names) if self._names else ()
         return pl.DataFrame([self._store.keys(slots).to_series().alias(ID), *values]).sort(ID)
 
     def save(self) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Look-ups and gathers whose cost starts at a microsecond.
+"""Look-ups whose cost starts at a microsecond.
 
 A round of a live run has a few rows, and goes through several tables. Each call that Polars plans
 as a query, as it does for a hash, costs about as much as a thousand look-ups in a `dict`.
@@ -9,10 +9,8 @@ from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import as_column
 from tidegate.engines.embedded.state.store import ABSENT
 
 FEW_ROWS = 512
@@ -24,12 +22,6 @@ MOST_RECENT = 65_536
 def looked_up(numbers: Mapping[Any, int], names: Sequence[Hashable]) -> Ints:
     """Return the number of each name, or `ABSENT`."""
     return np.fromiter(map(numbers.get, names, repeat(ABSENT)), np.int64, len(names))
-
-
-def gathered(column: pl.Series, places: Ints) -> pl.Series:
-    if len(places) == 1:
-        return column.slice(int(places[0]), 1)
-    return column[as_column(places.astype(np.uint32))]
 
 
 class Slots:

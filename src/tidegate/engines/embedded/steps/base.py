@@ -1,6 +1,6 @@
 """What all steps share: their state, and the ways in which they leave a row out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -72,8 +72,7 @@ class Step:
 
     def due(self) -> int | None:
         """Return the least watermark of its inputs at which it has something to release."""
-        timers = (part.earliest for part in self.state.values() if isinstance(part, TimerIndex))
-        return min((due for due in timers if due is not None), default=None)
+        return soonest(p.earliest for p in self.state.values() if isinstance(p, TimerIndex))
 
     def replace_table(self, source: Node) -> bool:
         """Forget a source whose tables were read again, and return True to be given its rows."""
@@ -142,6 +141,10 @@ class Step:
 def released(rows: pl.DataFrame, progress: Progress) -> pl.DataFrame:
     """Stamp rows that were due with the event that released them."""
     return with_arrays(rows, {EVENT: progress.reached(integers(rows[DUE]))})
+
+
+def soonest(dues: Iterable[int | None]) -> int | None:
+    return min((due for due in dues if due is not None), default=None)
 
 
 def emit(node: Node, rows: pl.DataFrame | None, progress: Progress) -> Batch:

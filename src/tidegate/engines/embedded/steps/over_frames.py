@@ -12,6 +12,7 @@ from tidegate.columnar.arrays import (
     Ints,
     integers,
     lengths,
+    places_in_runs,
     search,
 )
 from tidegate.columnar.frames import (
@@ -73,7 +74,7 @@ class Frames:
         numbers = {
             POSITION: positions,
             INDEX: groups.indexes,
-            PEER_INDEX: np.arange(rows.height) - np.repeat(firsts, counts),
+            PEER_INDEX: places_in_runs(counts),
             _PEERS: np.repeat(counts, counts),
         }
         if self._measures_range or self._node.follows_time:

@@ -20,7 +20,6 @@ from tidegate.engines.embedded.steps.contexts.latest import Latest
 from tidegate.engines.embedded.steps.contexts.settling import Moments, Queue, Turn
 from tidegate.plan.behaviour import Pull
 from tidegate.plan.nodes.contexts import Channel, Instances
-from tidegate.plan.polars_types import polars_schema
 
 
 class Lookup:
@@ -111,8 +110,7 @@ class Known(Lookup):
     def __init__(self, step: Step, name: str, instances: Instances) -> None:
         super().__init__()
         self.instances = instances
-        _, *attributes = polars_schema(instances.heard.schema).items()
-        self.roster = step.keeps(name, Roster(dict(attributes)))
+        self.roster = step.keeps(name, Roster(instances.heard.schema))
         self._known: pl.DataFrame | None = None
 
     def forget_declared(self) -> None:

@@ -50,15 +50,15 @@ class Periods:
             self._until.value = max(self._until.value, own.watermark)
         if self.next_end is None or self.next_end > settled.watermark:
             return Moments(_NONE, _NONE)
-        stop = self._period(self._until.value) + 1
+        stop = self.grid.window_at(self._until.value) + 1
         if not settled.ended:
-            still_open = self._period(settled.watermark)
+            still_open = self.grid.window_at(settled.watermark)
             stop = min(stop, still_open) if own.ended else still_open
         ends = np.concatenate([_NONE, *self._ends(stop, settled)])
         return Moments(settled.reached(ends), ends)
 
     def _ends(self, stop: int, settled: Progress) -> Iterator[Ints]:
-        while (first := self._period(self._since.value)) < stop:
+        while (first := self.grid.window_at(self._since.value)) < stop:
             ends = self.grid.ends(np.arange(first, min(stop, first + MAX_EMPTY_PERIODS + 1)))
             events = settled.reached(ends)
             if len(ends) <= MAX_EMPTY_PERIODS:
@@ -91,10 +91,7 @@ class Periods:
 
     def _start_at(self, instant: int) -> None:
         self._since.value = instant
-        self._next_end.value = int(self._end(self._period(instant))[0])
-
-    def _period(self, instant: int) -> int:
-        return int(self.grid.span(np.array([instant]))[0][0])
+        self._next_end.value = int(self._end(self.grid.window_at(instant))[0])
 
     def _end(self, period: int) -> Ints:
         return self.grid.ends(np.array([period]))

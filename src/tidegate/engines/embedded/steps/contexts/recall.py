@@ -2,14 +2,15 @@
 
 import polars as pl
 
+from tidegate.catalog.devices import ID
 from tidegate.columnar.frames import filtered, selected
 from tidegate.engines.embedded.batch import EVENT
-from tidegate.engines.embedded.state.roster import ID, Roster
+from tidegate.engines.embedded.state.roster import Roster
 from tidegate.engines.embedded.steps.base import Context, Forgotten
 from tidegate.engines.embedded.steps.rows import RowStep
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.nodes.contexts import Recall
-from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.types import Schema
 
 _MOST_UNREAD_ROWS = 1 << 19
 _MOST_UNREAD_BATCHES = 256
@@ -18,9 +19,9 @@ _MOST_UNREAD_BATCHES = 256
 class _Heard:
     """Most devices repeat their attributes in every row, so rows are indexed only on demand."""
 
-    def __init__(self, attributes: pl.Schema) -> None:
-        self._roster = Roster(attributes)
-        self._columns = [ID, *attributes, EVENT]
+    def __init__(self, sightings: Schema) -> None:
+        self._roster = Roster(sightings)
+        self._columns = [*sightings.names, EVENT]
         self._unread: list[pl.DataFrame] = []
         self._unread_rows = 0
         self._was_asked = self._has_forgotten = False
@@ -62,9 +63,7 @@ class RecallStep(RowStep):
     def __init__(self, node: Recall, context: Context) -> None:
         super().__init__(node, context)
         self._attributes, self._names_the_nameless = list(node.attributes), node.names_the_nameless
-        self._heard = self.keeps(
-            "heard", _Heard(polars_schema(node.schema.select(node.attributes)))
-        )
+        self._heard = self.keeps("heard", _Heard(node.schema.select([ID, *node.attributes])))
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
         if any(rows[name].has_nulls() for name in self._attributes):

@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, owners, runs
+from tidegate.columnar.arrays import Ints, integers, owners, places_in_runs, runs
 from tidegate.columnar.frames import taken
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import Number
@@ -44,8 +44,7 @@ class Requests:
 
     def _causes(self, times: Ints) -> pl.Expr:
         latest = np.maximum.accumulate(np.maximum(times, self._latest.value))
-        starts, counts = runs(latest)
-        numbers = np.arange(len(times)) - starts.repeat(counts)
+        numbers = places_in_runs(runs(latest)[1])
         numbers[latest == self._latest.value] += self._count.value
         self._latest.value, self._count.value = int(latest[-1]), int(numbers[-1]) + 1
         return pl.format("{}/{}", pl.Series(latest), pl.Series(numbers))

@@ -10,7 +10,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, is_ascending, owners, ranges, runs, search
+from tidegate.columnar.arrays import (
+    Ints,
+    integers,
+    is_ascending,
+    owners,
+    places_in_runs,
+    runs,
+    search,
+)
 from tidegate.columnar.frames import filtered, stacked, taken, with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, MET, Batch, untracked, watermarks_met
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress, least
@@ -77,7 +85,7 @@ def in_order(lanes: Sequence[Lane]) -> Iterator[tuple[Lane, slice]]:
     counts = np.array([len(lane.moments) for lane in lanes])
     events = np.concatenate([lane.moments.events for lane in lanes])
     order = np.lexsort((np.concatenate([lane.moments.times for lane in lanes]), events))
-    numbers, places = owners(counts)[order], ranges(np.zeros_like(counts), counts)[order]
+    numbers, places = owners(counts)[order], places_in_runs(counts)[order]
     starts, sizes = runs(numbers)
     for number, place, size in np.stack([numbers[starts], places[starts], sizes], 1).tolist():
         yield lanes[number], slice(place, place + size)

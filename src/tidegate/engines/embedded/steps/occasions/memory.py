@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.catalog.devices import withdrawal_of
-from tidegate.columnar.arrays import Ints, runs
+from tidegate.columnar.arrays import Ints, running_greatest, runs
 from tidegate.columnar.frames import NO_ROW, blanks, end_to_end, selected, taken, taken_or_null
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows
@@ -14,7 +14,6 @@ from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.slots import FEW_ROWS, MOST_RECENT, looked_up
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.keys import running_greatest
 from tidegate.frozen import frozen
 
 BEFORE = -1

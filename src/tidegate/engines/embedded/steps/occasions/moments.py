@@ -14,7 +14,6 @@ from tidegate.engines.embedded.calendar import moments
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, least
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step
-from tidegate.engines.embedded.steps.rules.clock import StreamClock, first_move
 from tidegate.plan.nodes.occasions import MOMENT, Moments
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import SECOND
@@ -98,22 +97,17 @@ class MomentsStep(Step):
     def _by_the_clock(self, progress: Progress) -> Iterator[int]:
         lag = self._node.lag
 
-        def time_after(event: int) -> int:
-            return StreamClock().before(event + 1, progress) + lag
-
         if progress.watermark == NO_WATERMARK:
             return
         if self._next.value == NO_WATERMARK:
-            self._move_past(time_after(first_move(progress)) - 1)
+            self._move_past(progress.watermark_after(progress.first_move) + lag - 1)
         while (first := self._next.value) - lag <= progress.watermark:
             self._move_past(first)
-            second = min(self._next.value - lag, progress.watermark + 1)
-            if second > progress.watermark or _event(progress, first - lag) < _event(
-                progress, second
-            ):
+            second, event_at = self._next.value - lag, progress.event_at
+            if second > progress.watermark or event_at(first - lag) < event_at(second):
                 yield first
             else:
-                now = time_after(_event(progress, second))
+                now = progress.watermark_after(event_at(second)) + lag
                 yield from self._last_between(first, now)
                 self._move_past(now)
 
@@ -123,7 +117,3 @@ class MomentsStep(Step):
 
     def _move_past(self, instant: int) -> None:
         self._next.value = next(moments(self._node.cron, self.context.zone, instant), END_OF_TIME)
-
-
-def _event(progress: Progress, watermark: int) -> int:
-    return int(progress.reached(np.array([watermark]))[0])

@@ -19,7 +19,7 @@ from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.calendar import Calendar
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress, least
 from tidegate.engines.embedded.state import Number
-from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.base import Context, Step, soonest
 from tidegate.engines.embedded.steps.occasions.memory import Memory
 from tidegate.engines.embedded.steps.occasions.merging import Merger, Placed
 from tidegate.engines.embedded.steps.occasions.subjects import Subjects
@@ -73,7 +73,7 @@ class OccasionsStep(Step):
         timers = [super().due()]
         if self._calendar and self._node.follows_hours and len(self._subjects):
             timers.append(self._calendar.at(self._watermark.value)[1])
-        return min((each for each in timers if each is not None), default=None)
+        return soonest(timers)
 
     def replace_table(self, source: Node) -> bool:
         for companion, memory in zip(self._node.companions, self._companions, strict=True):

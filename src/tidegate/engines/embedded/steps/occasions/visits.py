@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, owners, ranges, runs
+from tidegate.columnar.arrays import Ints, owners, ranges, running_greatest, runs
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.calendar import Calendar
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.occasions.memory import BEFORE, coded
-from tidegate.engines.embedded.steps.rules.keys import running_greatest
 
 AT_AN_EDGE = -2
 

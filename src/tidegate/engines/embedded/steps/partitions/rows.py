@@ -11,7 +11,6 @@ from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.rows import RowStep
 from tidegate.engines.embedded.steps.rules.clock import times_in
 from tidegate.plan.nodes.partitions import Bounds, Keyed, Sightings
-from tidegate.plan.polars_types import polars_schema
 
 
 class BoundsStep(RowStep):
@@ -48,8 +47,7 @@ class SightingsStep(Step):
     def __init__(self, node: Sightings, context: Context) -> None:
         super().__init__(node, context)
         self._node = node
-        _, *attributes = polars_schema(node.schema).items()
-        self._roster = self.keeps("instances", Roster(dict(attributes)))
+        self._roster = self.keeps("instances", Roster(node.schema))
 
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches

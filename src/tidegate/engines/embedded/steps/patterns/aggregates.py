@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import first_cause, with_arrays
+from tidegate.columnar.frames import NO_ROW, first_cause, gathered_or_null, with_arrays
 from tidegate.engines.embedded.aggregation.accumulator import POSITION, Accumulator, Measure
 from tidegate.engines.embedded.aggregation.stretches import way_for
 from tidegate.engines.embedded.expressions import Evaluator
@@ -72,4 +72,4 @@ def _first_between(causes: pl.Series | None, lower: Ints, upper: Ints) -> pl.Ser
         return None
     failed = np.append(causes.is_not_null().arg_true().to_numpy(), len(causes))
     first = failed[failed.searchsorted(lower)]
-    return causes[pl.Series(np.where(first < upper, first, -1)).cast(pl.UInt32, strict=False)]
+    return gathered_or_null(causes, np.where(first < upper, first, NO_ROW))

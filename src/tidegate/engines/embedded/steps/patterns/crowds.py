@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask, ranges, runs
+from tidegate.columnar.arrays import Ints, Mask, places_in_runs, runs
 from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
@@ -82,7 +82,7 @@ class Crowds:
         """Join attempts to later ones that stood at the same row with the same threads."""
         futures = self.signatures(threads)
         if len(starts) < len(threads):
-            ranks = ranges(np.zeros_like(counts), counts)
+            ranks = places_in_runs(counts)
             futures = np.add.reduceat(mixed(futures + ranks), starts)
         attempts, rows = threads.attempts[starts], threads.rows[starts]
         futures += self._attempts.ends[attempts] != NONE

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, portions, ranges, runs
-from tidegate.columnar.frames import blanks, end_to_end, taken, with_arrays
+from tidegate.columnar.frames import blanks, end_to_end, no_texts, taken, with_arrays
 from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.progress import END_OF_TIME
@@ -165,7 +165,7 @@ class Matcher:
         results = compiled.measures.results(matches)
         measures, causes = compiled.measures.computed(self.stretch, matches, results)
         if causes is None:
-            causes = blanks({CAUSE: pl.String()}, len(results.rows)).to_series()
+            causes = no_texts(len(results.rows))
         stuck = (lengths > 0) & (self.attempts.resumes[starts] <= starts) & bool(skip.labels)
         if stuck.any():
             cause = f"{skip} found no such row after the first of this match"

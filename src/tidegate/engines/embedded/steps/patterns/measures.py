@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
+from tidegate.columnar.arrays import Ints, Mask, offsets, owners, places_in_runs, ranges
 from tidegate.columnar.frames import NO_ROW, first_cause
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.steps.patterns.aggregates import Labelling, RowsAggregate
@@ -70,7 +70,7 @@ class Measures:
         counts = np.ones_like(lengths) if kind == "one row" else lengths
         if kind in ("all rows", "with unmatched rows"):
             counts = np.maximum(lengths, 1)
-        owner, steps = owners(counts), ranges(np.zeros_like(counts), counts)
+        owner, steps = owners(counts), places_in_runs(counts)
         if kind != "one row" and matches.excluded.any():
             hidden = matches.excluded.take(matches.firsts[owner] + steps, mode="clip")
             shown = ~hidden | (lengths[owner] == 0)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, offsets
-from tidegate.columnar.frames import NO_ROW, first_cause, taken_or_null
+from tidegate.columnar.frames import NO_ROW, first_cause, gathered_or_null, taken_or_null
 from tidegate.engines.embedded.aggregation.folding import combined
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.steps.patterns.aggregates import Answers, RowsAggregate
@@ -49,7 +49,7 @@ class RunningTotals:
             rows = np.where(self._aggregates[name].members[labels], threads.rows, NO_ROW)
             later += taken_or_null(states, rows).get_columns()
             if failures is not None:
-                causes.append(taken_or_null(failures.to_frame(), rows).to_series())
+                causes.append(gathered_or_null(failures, rows))
         columns = (
             list(combined(self._strands, threads.totals, pl.DataFrame(later))) if later else []
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask, owners, ranges
+from tidegate.columnar.arrays import Ints, Mask, owners, ranges, run_heads
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, OPEN, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
@@ -138,9 +138,8 @@ class Search:
         """Of an attempt's threads that have the same future, only the preferred one can win."""
         futures = self.crowds.signatures(threads)
         order = np.argsort(futures + threads.attempts, kind="stable")
-        futures, attempts = futures[order], threads.attempts[order]
-        first = np.ones(len(order), bool)
-        first[order[1:]] = (futures[1:] != futures[:-1]) | (attempts[1:] != attempts[:-1])
+        first = np.empty(len(order), bool)
+        first[order] = run_heads(futures[order], threads.attempts[order])
         return threads.where(first)
 
     def _accepted(self, threads: Threads) -> Threads:

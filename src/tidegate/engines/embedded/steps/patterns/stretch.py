@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, offsets, owners
-from tidegate.columnar.frames import NO_ROW
+from tidegate.columnar.frames import NO_ROW, gathered_or_null
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.frozen import frozen
@@ -69,4 +69,4 @@ class Stretch:
         return np.where(inside, moved, NO_ROW)
 
     def column(self, name: str, rows: Ints) -> pl.Series:
-        return self.rows[name][pl.Series(rows).cast(pl.UInt32, strict=False)]
+        return gathered_or_null(self.rows[name], rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
+from tidegate.columnar.arrays import Ints, Mask, offsets, owners, places_in_runs
 from tidegate.engines.embedded.steps.patterns.attempts import NONE, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
 from tidegate.engines.embedded.steps.patterns.machine import Machine
@@ -15,7 +15,7 @@ from tidegate.plan.patterns.forms import Variable
 
 def laid_out(variables: list[Variable], elastic: int, lengths: Ints) -> tuple[Ints, Mask]:
     """Return the rows' labels and which are excluded, where one variable takes the slack."""
-    places = ranges(np.zeros_like(lengths), lengths)
+    places = places_in_runs(lengths)
     from_the_end = places + (len(variables) - lengths)[owners(lengths)]
     chosen = np.where(places < elastic, places, np.maximum(from_the_end, elastic))
     labels = np.array([variable.label for variable in variables])

@@ -19,10 +19,10 @@ from tidegate.columnar.frames import (
 from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import AT, EVENT, HIDDEN, ROW, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.groups import equal_rows, group_rows, key_frame
-from tidegate.engines.embedded.state import KeyedStore, Number
+from tidegate.engines.embedded.state import Counts, KeyedStore, Number
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit
-from tidegate.engines.embedded.steps.relations.cells import Cells, Counts
+from tidegate.engines.embedded.steps.relations.cells import Cells
 from tidegate.engines.embedded.steps.relations.changes import DAWN, Changes, stamped
 from tidegate.engines.embedded.steps.relations.intake import Intake
 from tidegate.engines.embedded.steps.relations.members import Axis

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, runs
+from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import filtered, stacked
 from tidegate.engines.embedded.batch import AT, ROW, TURN
 from tidegate.engines.embedded.grid import Grid
@@ -85,11 +85,6 @@ def cadence_of(step: Step, name: str, cadence: Cadence) -> ByClock | ByTuples:
     if isinstance(cadence, Period):
         return ByClock(step, name, cadence)
     return ByTuples(step, name, cadence)
-
-
-def turns_within_instants(marks: pl.DataFrame) -> Ints:
-    starts, counts = runs(integers(marks[AT]))
-    return np.arange(marks.height) - np.repeat(starts, counts)
 
 
 def _lasting(waiting: pl.DataFrame) -> pl.DataFrame:

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, integers, lengths
+from tidegate.columnar.arrays import Ints, Mask, lengths, run_heads
 from tidegate.engines.embedded.groups import Groups, group_rows
-from tidegate.engines.embedded.state import KeyedStore
-from tidegate.engines.embedded.state.columns import grown
+from tidegate.engines.embedded.state import Counts, KeyedStore
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.frozen import frozen
 
@@ -26,9 +25,7 @@ class Cells:
 
     @cached_property
     def _heads(self) -> Mask:
-        moments = self.moments[self.groups.order]
-        heads = np.ones(len(moments), bool)
-        heads[1:] = moments[1:] != moments[:-1]
+        heads = run_heads(self.moments[self.groups.order])
         heads[self.groups.starts] = True
         return heads
 
@@ -75,27 +72,6 @@ def running_totals(deltas: Ints, before: Ints, groups: Groups) -> Ints:
     totals = np.cumsum(deltas)
     totals += (before - totals[groups.starts] + deltas[groups.starts])[groups.numbers]
     return totals
-
-
-class Counts:
-    """A number for each slot of a keyed store, which is 0 until it is set."""
-
-    def __init__(self) -> None:
-        self._values = np.zeros(0, np.int64)
-
-    def __getitem__(self, slots: Ints) -> Ints:
-        self._values = grown(self._values, int(slots.max(initial=-1)) + 1)
-        return self._values[slots]
-
-    def __setitem__(self, slots: Ints, values: Ints | int) -> None:
-        self._values = grown(self._values, int(slots.max(initial=-1)) + 1)
-        self._values[slots] = values
-
-    def save(self) -> pl.DataFrame:
-        return pl.DataFrame({"count": self._values.copy()})
-
-    def load(self, saved: pl.DataFrame) -> None:
-        self._values = integers(saved["count"]).copy()
 
 
 class Tally:

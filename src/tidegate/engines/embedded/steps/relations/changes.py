@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, integers, is_ascending
+from tidegate.columnar.arrays import Ints, Mask, integers, is_ascending, run_heads
 from tidegate.columnar.frames import NO_ROW, filtered, taken, with_arrays, without
 from tidegate.engines.embedded.batch import AT, ROW, TURN, WEIGHT
 from tidegate.engines.embedded.progress import NO_WATERMARK
@@ -91,10 +91,7 @@ def places_in(ascending: Ints, values: Ints) -> Ints:
 
 
 def moment_starts(rows: pl.DataFrame) -> Mask:
-    at, turn = integers(rows[AT]), integers(rows[TURN])
-    starts = np.ones(rows.height, bool)
-    starts[1:] = (at[1:] != at[:-1]) | (turn[1:] != turn[:-1])
-    return starts
+    return run_heads(integers(rows[AT]), integers(rows[TURN]))
 
 
 def moment_numbers(rows: pl.DataFrame) -> Ints:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask, lengths, runs, stable_order
+from tidegate.columnar.arrays import Ints, Mask, lengths, run_heads, runs, stable_order
 from tidegate.columnar.frames import taken
 from tidegate.engines.embedded.batch import ROW
 from tidegate.engines.embedded.groups import changes, key_frame
@@ -66,8 +66,7 @@ class Contest:
     def _ahead(self, rows: Ints, lower: Ints, upper: Ints) -> Ints:
         """Count the ranks before each row that are taken throughout its stretch of places."""
         steady = (self.lives.lower[rows] <= lower) & (self.lives.upper[rows] >= upper)
-        heads = np.diff(lower, prepend=-1) != 0
-        ties = np.flatnonzero(heads | (np.diff(self._peers[rows], prepend=-1) != 0))
+        ties = np.flatnonzero(run_heads(lower, self._peers[rows]))
         counts = np.add.reduceat(steady, ties, dtype=np.int64)
         if self._node.method == "dense_rank":
             counts = np.minimum(counts, 1)

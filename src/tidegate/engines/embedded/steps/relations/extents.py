@@ -10,15 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints, integers, owners, search
+from tidegate.columnar.arrays import Ints, integers, owners, running_values, search
 from tidegate.columnar.frames import taken, with_arrays, without
-from tidegate.engines.embedded.aggregation.stabbing import running_values
 from tidegate.engines.embedded.batch import AT, HIDDEN, ROW, TURN, WEIGHT
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
-from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
+from tidegate.engines.embedded.state import Counts, KeyedLists, KeyedStore, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.relations.cells import Counts
 from tidegate.engines.embedded.steps.relations.changes import stamped
 from tidegate.plan.brackets import OnField, Period, Tuples
 from tidegate.plan.nodes.relations import Slide

@@ -8,9 +8,8 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, Mask, integers, owners, ranges, runs, stable_order
 from tidegate.columnar.frames import NO_ROW, end_to_end, filtered, taken, with_arrays
 from tidegate.engines.embedded.batch import HIDDEN, ROW
-from tidegate.engines.embedded.state import KeyedLists
+from tidegate.engines.embedded.state import Counts, KeyedLists
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.relations.cells import Counts
 from tidegate.engines.embedded.steps.relations.changes import Changes, places_in
 from tidegate.frozen import frozen
 

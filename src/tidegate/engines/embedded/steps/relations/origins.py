@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, owners
+from tidegate.columnar.arrays import Ints, integers, owners, run_heads
 from tidegate.columnar.frames import filled, selected, stacked, taken
 from tidegate.engines.embedded.batch import (
     AT,
@@ -99,7 +99,7 @@ class EditsStep(StreamStep):
         inserts = ~filled(rows[self._deletes], False).to_numpy()
         if self._replaces:
             each = owners(1 + inserts)
-            rows, inserts = taken(rows, each), np.diff(each, prepend=-1) == 0
+            rows, inserts = taken(rows, each), ~run_heads(each)
         rows = self._copies.matched(stamped(rows, {WEIGHT: 2 * inserts - 1}))
         return Changes(rows).netted().rows
 

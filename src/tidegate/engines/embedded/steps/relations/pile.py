@@ -16,11 +16,10 @@ from tidegate.columnar.arrays import (
     stable_order,
 )
 from tidegate.columnar.frames import end_to_end, taken, with_arrays
-from tidegate.engines.embedded.aggregation.folding import Strand, fold_runs
+from tidegate.engines.embedded.aggregation.folding import Strand, fold_runs, state_names
 from tidegate.engines.embedded.batch import HIDDEN, ROW
-from tidegate.engines.embedded.state import KeyedLists
+from tidegate.engines.embedded.state import Counts, KeyedLists
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.relations.cells import Counts
 
 _HELD = HIDDEN + "held"
 _FAN = 16
@@ -49,7 +48,7 @@ class Pile:
         starts, leaves, ends = self._layout(slots)
         cells = self._lists.rows
         places = search(cells.array(ROW), leaves, leaves + self._used[slots], numbers, past=False)
-        states = cells.read(places, _names(strands))
+        states = cells.read(places, state_names(strands))
         cells.array(_HELD)[places] = 0
         self._total_above(strands, places, starts, ends)
         return states
@@ -62,7 +61,7 @@ class Pile:
         firsts, counts = runs(slots[order])
         slots = slots[order[firsts]]
         hidden = {ROW: numbers[order], _HELD: np.ones(len(order), np.int64)}
-        rows = with_arrays(taken(states[_names(strands)], order), hidden)
+        rows = with_arrays(taken(states[state_names(strands)], order), hidden)
         _, leaves, ends = self._layout(slots)
         if (cramped := leaves + self._used[slots] + counts > ends).any():
             rows, counts = self._laid_out_again(slots, cramped, rows, counts)
@@ -124,9 +123,5 @@ class Pile:
         filled = np.flatnonzero(counts)
         if not len(filled):
             return None, filled
-        states = self._lists.rows.read(places, _names(strands))
+        states = self._lists.rows.read(places, state_names(strands))
         return fold_runs(states, strands, offsets(counts[filled])), filled
-
-
-def _names(strands: Strands) -> list[str]:
-    return [name for strand in strands for name in strand.start]

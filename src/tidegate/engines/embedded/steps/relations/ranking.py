@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, inverse, runs
+from tidegate.columnar.arrays import Ints, Mask, inverse, places_in_runs, runs
 from tidegate.columnar.frames import taken, with_arrays
 from tidegate.engines.embedded.batch import AT, EVENT, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.groups import group_rows, key_frame
@@ -89,8 +89,7 @@ class ChangingTopNStep(Step):
         groups = contest.groups
         known = whole[groups] | (np.arange(len(groups)) <= contest.last_held[groups])
         staying = np.flatnonzero(known & (contest.lives.upper[contest.order] == axis.ends[groups]))
-        starts, counts = runs(groups[staying])
-        places = np.arange(len(staying)) - np.repeat(starts, counts)
+        places = places_in_runs(runs(groups[staying])[1])
         # This many spare rows make reading the leaders cost about as much as choosing them again.
         spare = _FEWEST_SPARE + 2 * np.sqrt(sizes[groups[staying]])
         leaders: Ints = contest.order[staying[places < self._node.count + spare]]

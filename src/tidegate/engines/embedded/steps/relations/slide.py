@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.arrays import Ints, integers, places_in_runs, runs
 from tidegate.columnar.frames import stacked, taken
 from tidegate.engines.embedded.batch import AT, EVENT, ROW, TURN, WEIGHT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, Progress
@@ -12,7 +12,6 @@ from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.relations.cadences import (
     ByClock,
     cadence_of,
-    turns_within_instants,
 )
 from tidegate.engines.embedded.steps.relations.changes import (
     AFTERMATH,
@@ -89,7 +88,7 @@ class SlideStep(Step):
         if self._evaluate:
             changes, marks = self._evaluate.moved(changes, rows, start, watermark)
         if marks is not None:
-            turns = turns_within_instants(marks)
+            turns = places_in_runs(runs(integers(marks[AT]))[1])
             if changes is not None:
                 own = integers(marks[TURN]).searchsorted(integers(changes[TURN]))
                 changes = stamped(changes, {TURN: turns[own]})

@@ -12,7 +12,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.base import Context, Step, soonest
 from tidegate.engines.embedded.steps.relations.cadences import Clock
 from tidegate.engines.embedded.steps.relations.cells import running_totals
 from tidegate.engines.embedded.steps.relations.changes import (
@@ -145,7 +145,7 @@ class _WholeStep(_StreamingStep):
         dues, watermark = [super().due()], self.gate.watermark.value
         if watermark < END_OF_TIME and self._members.counts[_ONLY_GROUP].any():
             dues += (clock.next(watermark) + 1 for _, clock in self._clocks)
-        return min((due for due in dues if due is not None), default=None)
+        return soonest(dues)
 
     def reported(self, changes: pl.DataFrame | None, passed: _Passed) -> pl.DataFrame | None:
         numbered = self._numbering.changes(changes)

@@ -13,6 +13,7 @@ from tidegate.columnar.frames import (
     blanks,
     end_to_end,
     filled,
+    places_of,
     taken,
     taken_or_null,
     with_arrays,
@@ -25,7 +26,7 @@ from tidegate.engines.embedded.aggregation.accumulator import (
     Accumulator,
     Measure,
 )
-from tidegate.engines.embedded.aggregation.folding import Strand
+from tidegate.engines.embedded.aggregation.folding import Strand, lifts, state_names
 from tidegate.engines.embedded.aggregation.stabbing import fold_lives
 from tidegate.engines.embedded.batch import HIDDEN, ROW, WEIGHT
 from tidegate.engines.embedded.groups import key_frame
@@ -100,8 +101,8 @@ class _Folded:
         grows: bool,
     ) -> None:
         own = [strand for measure in measures for strand in measure.strands]
-        self._lifts = dict(item for strand in own for item in strand.start.items())
-        self._sums = [name for strand in own if strand.fold is folds.SUM for name in strand.start]
+        self._lifts = lifts(own)
+        self._sums = state_names(strand for strand in own if strand.fold is folds.SUM)
         self._strands = own
         self._readings = [
             Readings(step, each, sensor)
@@ -126,7 +127,7 @@ class _Folded:
             uppers.append(axis.ends[groups])
         lives = end_to_end(parts), strands, np.concatenate(lowers), np.concatenate(uppers)
         totals, cells = fold_lives(*lives)
-        of_cells = _places_of(cells, int(axis.ends[-1]))
+        of_cells = places_of(cells, int(axis.ends[-1]))
         if self._grows:
             last = of_cells[axis.ends - 1]
             slots, kept = axis.slots[last != NO_ROW], taken(totals, last[last != NO_ROW])
@@ -208,16 +209,10 @@ class _Whole:
             copies = with_arrays(taken(states, owners(sizes)), {_CELL: ranges(lower, sizes)})
             parts.append(self._accumulator.total(copies, [_CELL]))
         totals = end_to_end(parts)
-        return taken_or_null(without(totals, _CELL), _places_of(integers(totals[_CELL]), count))
+        return taken_or_null(without(totals, _CELL), places_of(integers(totals[_CELL]), count))
 
     def forget(self, slots: Ints) -> None:
         """Its lists empty themselves."""
-
-
-def _places_of(cells: Ints, count: int) -> Ints:
-    places = np.full(count, NO_ROW)
-    places[cells] = np.arange(len(cells))
-    return places
 
 
 @np.errstate(all="ignore")

@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import chained, end_to_end, taken
+from tidegate.columnar.frames import chained, end_to_end, gathered, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.sorting import sort_order
-from tidegate.engines.embedded.state.slots import gathered
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock
 from tidegate.engines.embedded.steps.rules.computed import Computed
-from tidegate.engines.embedded.steps.rules.conduct import Hearing, Statuses
+from tidegate.engines.embedded.steps.rules.conduct import Statuses
 from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, NO_FIRINGS, Firings, Pool, Turn
+from tidegate.engines.embedded.steps.rules.keys import Hearing
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
 from tidegate.engines.embedded.steps.rules.silences import Silences

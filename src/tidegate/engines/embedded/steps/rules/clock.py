@@ -33,14 +33,14 @@ class StreamClock:
         events = integers(rows[EVENT])
         passed = progress.reached(np.minimum(clocks + 1, progress.watermark)) < events
         if (behind := passed & (clocks < progress.watermark)).any():
-            clocks[behind] = _reached_before(events[behind], clocks[behind], progress)
+            clocks[behind] = progress.watermarks_before(events[behind], clocks[behind])
         return clocks
 
     def before(self, event: int, progress: Progress) -> int:
         """Return the watermark just before an event of this round."""
         if progress.ended or progress.watermark <= self.watermark:
             return self.watermark
-        return int(_reached_before(np.array([event]), np.array([self.watermark]), progress)[0])
+        return progress.watermark_after(event - 1, self.watermark)
 
     def horizon(self, progress: Progress) -> int:
         """Return how far time has come. The end of a file takes it only to the file's last row."""
@@ -82,20 +82,3 @@ def times_in(rows: pl.DataFrame, column: str | None, arrived: int | None = None)
         return np.full(rows.height, NO_WATERMARK if arrived is None else arrived)
     times = rows[column]
     return integers(times.to_physical().fill_null(NO_WATERMARK) if times.has_nulls() else times)
-
-
-def first_move(progress: Progress) -> int:
-    """Return the event that gave a stream its first watermark."""
-    if progress.watermark in (NO_WATERMARK, END_OF_TIME):
-        return END_OF_TIME
-    return int(progress.reached(np.array([NO_WATERMARK + 1]))[0])
-
-
-def _reached_before(events: Ints, least: Ints, progress: Progress) -> Ints:
-    """Bisect for the watermark before each event, which is known to be at least `least`."""
-    low, high = least, np.full(len(least), progress.watermark)
-    while (unsettled := low < high).any():
-        middle = high - (high - low) // 2
-        reached = progress.reached(middle) < events
-        low, high = np.where(reached, middle, low), np.where(unsettled & ~reached, middle - 1, high)
-    return low

@@ -21,8 +21,7 @@ from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
 from tidegate.engines.embedded.steps.rules.course import Course
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
-from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
-from tidegate.frozen import frozen
+from tidegate.engines.embedded.steps.rules.keys import Hearing, Keys
 from tidegate.plan.calendar import Hours
 from tidegate.plan.nodes.rules import Trigger
 
@@ -55,28 +54,6 @@ class Statuses(Cells):
     def are_idle(self, slots: Ints) -> Mask:
         idle: Mask = ~self.raised[slots] & (self.due[slots] == NEVER)
         return idle
-
-
-@frozen
-class Hearing:
-    """A piece's rows, and for each rule, the positions among them at which `when` was not NULL."""
-
-    heard: Heard
-    telling: Mask
-
-    def stretches(self, key_slots: Ints) -> tuple[Ints, Ints]:
-        """Return where each key's rows start and end."""
-        heard, order = self.heard, np.argsort(self.heard.slots)
-        keys = order[np.minimum(heard.slots.searchsorted(key_slots, sorter=order), len(order) - 1)]
-        is_heard = heard.slots[keys] == key_slots
-        return heard.starts[keys] * is_heard, heard.ends[keys] * is_heard
-
-    def last_rows(self, places: Ints, starts: Ints, ends: Ints) -> Ints:
-        """Return the last telling row of each stretch, or `NO_ROW`."""
-        shift = places * len(self.heard.order)
-        telling = np.append(np.flatnonzero(self.telling), NO_ROW)
-        last = telling[telling[:-1].searchsorted(shift + ends) - 1] - shift
-        return np.where(last >= starts, self.heard.order.take(last, mode="clip"), NO_ROW)
 
 
 class _Step(NamedTuple):

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
+from tidegate.catalog.devices import ID
 from tidegate.columnar.arrays import Mask, integers
 from tidegate.columnar.frames import end_to_end, filtered, stacked, with_arrays
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME
-from tidegate.engines.embedded.state.roster import ID, Roster
+from tidegate.engines.embedded.state.roster import Roster
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.functions.spelling import as_json
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Directory
-from tidegate.plan.polars_types import polars_schema
 
 PLACE, _FROM, _UNTIL, _OWN = (HIDDEN + name for name in ("place", "from", "until", "own"))
 FOUND = [PLACE, "instance", "attributes", "unmatched"]
@@ -31,13 +31,10 @@ class Instances:
     def __init__(self, directory: Directory, step: Step) -> None:
         self.directory = directory
         self.changes = 0
-        _, *attributes = polars_schema(directory.heard.schema).items()
-        self._attributes = dict(attributes)
-        self.roster = step.keeps(directory.device, Roster(self._attributes))
-        zone, whole = step.context.zone, pl.Struct(self._attributes)
-        described = (
-            as_json(pl.struct(*self._attributes), whole, zone) if attributes else pl.lit("{}")
-        )
+        self.roster = step.keeps(directory.device, Roster(directory.heard.schema))
+        self._attributes = attributes = self.roster.attributes
+        zone, whole = step.context.zone, pl.Struct(attributes)
+        described = as_json(pl.struct(*attributes), whole, zone) if attributes else pl.lit("{}")
         self._as_versions = [
             pl.col(ID).alias("instance"),
             described.alias(_OWN),

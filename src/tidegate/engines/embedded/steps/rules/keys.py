@@ -6,7 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tidegate.columnar.arrays import Ints, Mask, inverse, is_ascending, stable_order
+from tidegate.columnar.arrays import (
+    Ints,
+    Mask,
+    is_ascending,
+    run_heads,
+    running_greatest,
+    stable_order,
+)
+from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.groups import group_rows
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
@@ -33,6 +41,28 @@ class Heard:
 
     def shifted(self, first: int) -> "Heard":
         return replace(self, order=self.order + first) if first else self
+
+
+@frozen
+class Hearing:
+    """A piece's rows, and for each rule, the positions among them at which `when` was not NULL."""
+
+    heard: Heard
+    telling: Mask
+
+    def stretches(self, key_slots: Ints) -> tuple[Ints, Ints]:
+        """Return where each key's rows start and end."""
+        heard, order = self.heard, np.argsort(self.heard.slots)
+        keys = order[np.minimum(heard.slots.searchsorted(key_slots, sorter=order), len(order) - 1)]
+        is_heard = heard.slots[keys] == key_slots
+        return heard.starts[keys] * is_heard, heard.ends[keys] * is_heard
+
+    def last_rows(self, places: Ints, starts: Ints, ends: Ints) -> Ints:
+        """Return the last telling row of each stretch, or `NO_ROW`."""
+        shift = places * len(self.heard.order)
+        telling = np.append(np.flatnonzero(self.telling), NO_ROW)
+        last = telling[telling[:-1].searchsorted(shift + ends) - 1] - shift
+        return np.where(last >= starts, self.heard.order.take(last, mode="clip"), NO_ROW)
 
 
 class Keys:
@@ -111,7 +141,7 @@ class Keys:
         if is_few and ABSENT not in (known := looked_up(self._recent, keys.to_list())):
             order = stable_order(known)
             known = known[order]
-            starts = np.concatenate([[0], (known[1:] != known[:-1]).nonzero()[0] + 1])
+            (starts,) = run_heads(known).nonzero()
             return order, starts, known[starts]
         groups = group_rows(_frame(keys))
         slots = self._insert(groups.keys)
@@ -135,10 +165,3 @@ class Keys:
 
 def _frame(keys: pl.Series) -> pl.DataFrame:
     return keys.alias(_KEY).to_frame()
-
-
-def running_greatest(values: Ints, groups: Ints) -> Ints:
-    """Ranks are small enough to be lifted above those of all earlier groups."""
-    order = np.argsort(values)
-    lift = groups * len(values)
-    return values[order[np.maximum.accumulate(inverse(order) + lift) - lift]]

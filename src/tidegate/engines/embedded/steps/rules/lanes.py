@@ -14,9 +14,9 @@ from tidegate.engines.embedded.steps.rules.conditions import (
     Conditions,
     Truths,
 )
-from tidegate.engines.embedded.steps.rules.conduct import Conductor, Hearing, Statuses
+from tidegate.engines.embedded.steps.rules.conduct import Conductor, Statuses
 from tidegate.engines.embedded.steps.rules.firing import FIRE, Firings, Turn
-from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
+from tidegate.engines.embedded.steps.rules.keys import Heard, Hearing, Keys
 from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.subjects import Readings, Subjects
 from tidegate.engines.embedded.steps.rules.transitions import Entries

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, offsets, owners, ranges
-from tidegate.columnar.frames import NO_ROW, as_column, filtered, framed, taken
+from tidegate.columnar.frames import NO_ROW, as_column, filtered, framed, gathered, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.engines.embedded.state.slots import gathered
 from tidegate.engines.embedded.steps.rules.clock import Places
 from tidegate.engines.embedded.steps.rules.computed import Computed, Results
 from tidegate.engines.embedded.steps.rules.firing import Firings

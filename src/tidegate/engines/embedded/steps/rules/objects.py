@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, distinct
-from tidegate.columnar.frames import chained
+from tidegate.columnar.frames import chained, gathered
 from tidegate.engines.embedded.expressions.stages import Stages
-from tidegate.engines.embedded.state.slots import FEW_ROWS, gathered
+from tidegate.engines.embedded.state.slots import FEW_ROWS
 from tidegate.engines.embedded.steps.rules.computed import Computed
 from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Expression, Literal

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers, runs
-from tidegate.columnar.frames import taken
+from tidegate.columnar.frames import no_texts, taken
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
-from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.base import Context, Step, soonest
 from tidegate.engines.embedded.steps.rules import acknowledging, transitions
 from tidegate.engines.embedded.steps.rules.book import Book
-from tidegate.engines.embedded.steps.rules.clock import first_move, times_in
+from tidegate.engines.embedded.steps.rules.clock import times_in
 from tidegate.engines.embedded.steps.rules.conduct import Conductor
 from tidegate.engines.embedded.steps.rules.firing import Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
@@ -62,7 +62,7 @@ class RulesStep(Step):
         timers += (each.cells.timers.earliest for each in book.conductors)
         if self._silences and not book.started:
             timers.append(self._first_silence())
-        return min((each for each in timers if each is not None), default=None)
+        return soonest(timers)
 
     def replace_table(self, source: Node) -> bool:
         if source != self._node.declared:
@@ -177,7 +177,7 @@ class RulesStep(Step):
         failed, rules, subjects = failed[order], rules[order], subjects[order]
         if not len(failed):
             return
-        causes = pl.Series(dtype=pl.String).extend_constant(None, len(failed))
+        causes = no_texts(len(failed))
         for subject in distinct(subjects).tolist():
             own = np.flatnonzero(subjects == subject)
             causes.scatter(own, piece.readings.causes[subject][failed[own]])
@@ -219,7 +219,7 @@ class RulesStep(Step):
             return clock.connected if now >= self._first_silence() else None
         if self._node.unfiltered and unfiltered is not None:
             return int(times_in(unfiltered, self._node.unfiltered.time)[0])
-        moved = first_move(progress)
+        moved = progress.first_move
         if len(clocks) and turn.events[0] <= moved:
             return min(clock.connected, int(clocks[0]))
         if moved == END_OF_TIME:

@@ -1,20 +1,18 @@
 """The moments at which a device is polled."""
 
-from bisect import bisect_right
-
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.arrays import integers
 from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.grid import Grid
-from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
+from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.plan.nodes.services import BEAT, Beats
 from tidegate.plan.polars_types import INSTANT
-from tidegate.plan.windows import MILLISECOND, Hop
+from tidegate.plan.windows import Hop
 
 _MOST_PERIODS = 1_000_000
 """Of a longer gap, only the end is looked at."""
@@ -46,11 +44,14 @@ class BeatsStep(Step):
         if NO_WATERMARK < progress.watermark < END_OF_TIME:
             self._latest.value = max(self._latest.value, progress.watermark)
             if self.awaits_clock:
-                self._begin(_first_watermark(progress) + (self._node.lag or 0))
+                self._begin(progress.watermark_after(progress.first_move) + (self._node.lag or 0))
         if self._next.value == END_OF_TIME or progress.watermark < self._next.value:
             return Batch(None, progress)
-        first, last = self._period(self._next.value), self._period(self._latest.value)
-        beats = self._beats(np.arange(max(first, last - _MOST_PERIODS), last + 2))
+        first, last = (
+            self._grid.window_at(self._next.value),
+            self._grid.window_at(self._latest.value),
+        )
+        beats = self._grid.closings(np.arange(max(first, last - _MOST_PERIODS), last + 2))
         count = int(beats[:-1].searchsorted(progress.watermark, "right"))
         self._next.value, beats = int(beats[count]), beats[:count]
         if not count:
@@ -62,20 +63,4 @@ class BeatsStep(Step):
 
     def _begin(self, first: int) -> None:
         if self._next.value == END_OF_TIME:
-            self._next.value = int(self._beats(np.array([self._period(first)]))[0])
-
-    def _beats(self, periods: Ints) -> Ints:
-        return self._grid.ends(periods) - MILLISECOND
-
-    def _period(self, instant: int) -> int:
-        return int(self._grid.span(np.array([instant]))[0][0])
-
-
-def _first_watermark(progress: Progress) -> int:
-    """Return where its first move took it. A round may hold many."""
-    times = range(NO_WATERMARK + 1, progress.watermark + 1)
-
-    def event(time: int) -> int:
-        return int(progress.reached(np.array([time]))[0])
-
-    return times[bisect_right(times, event(times[0]), key=event) - 1]
+            self._next.value = int(self._grid.closings(np.array([self._grid.window_at(first)]))[0])

@@ -26,7 +26,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progre
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.engines.embedded.steps.base import Context, emit, released
+from tidegate.engines.embedded.steps.base import Context, emit, released, soonest
 from tidegate.engines.embedded.steps.readings import Readings
 from tidegate.engines.embedded.steps.timetables.held import Held, History
 from tidegate.engines.embedded.steps.timetables.placing import PlacingStep
@@ -81,7 +81,7 @@ class CarryStep(PlacingStep):
     def due(self) -> int | None:
         reports = self._has_states() and self._closed.value != END_OF_TIME
         dues = [super().due(), self._next_closing(self._closed.value) if reports else None]
-        return min((due for due in dues if due is not None), default=None)
+        return soonest(dues)
 
     def _has_states(self) -> bool:
         return any(len(self._readings[measure]) for measure in self._states)

@@ -78,11 +78,11 @@ class OnGrid:
         return Windows(starts, closing_time(ends), ends).where(starts < ends)
 
     def next_closing(self, watermarks: Ints) -> Ints:
-        return closing_time(self._grid.ends(self._grid.first_open(watermarks)))
+        return self._grid.closings(self._grid.first_open(watermarks))
 
     def last_closing(self, times: Ints) -> Ints:
         first, last = self._grid.span(times)
-        return np.where(first <= last, closing_time(self._grid.ends(last)), NO_WATERMARK)
+        return np.where(first <= last, self._grid.closings(last), NO_WATERMARK)
 
 
 class Weekly:
