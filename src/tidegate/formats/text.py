@@ -8,7 +8,7 @@ from itertools import chain
 
 from tidegate.formats.bare import COLUMN, BareBatch
 from tidegate.formats.blocks import BLOCK_BYTES, Piece, line_blocks, with_line_feeds
-from tidegate.formats.conversion.objects import parse_json
+from tidegate.formats.conversion.objects import is_container
 from tidegate.formats.csv.dialect import DELIMITERS
 from tidegate.formats.csv.table import csv_batches
 from tidegate.formats.influx.grammar import after_last_point, starts_with_a_point
@@ -119,15 +119,13 @@ def _is_document(head: bytes) -> bool:
     first, _, rest = head.lstrip().partition(b"\n")
     second = rest.lstrip().partition(b"\n")[0]
     if first.strip() in (b"[", b"{"):
-        return first.startswith(b"[") or not _is_json(second)
+        return first.startswith(b"[") or not is_container(second)
     if first.startswith(b"[") and not second:
-        return len(first) > _LOOK or not _is_json(first)
+        return len(first) > _LOOK or not is_container(first)
     is_open = first.rstrip().endswith((b",", b"[", b"{")) and first.startswith((b"[", b"{"))
-    return is_open and bool(second) and not _is_json(second) and not _is_json(first.rstrip(b", \r"))
-
-
-def _is_json(line: bytes) -> bool:
-    try:
-        return isinstance(parse_json(line.decode()), dict | list)
-    except ValueError:
-        return False
+    return (
+        is_open
+        and bool(second)
+        and not is_container(second)
+        and not is_container(first.rstrip(b", \r"))
+    )

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tidegate.connectors import OutputSettings
 from tidegate.connectors.files import is_stream
-from tidegate.connectors.files.paths import PathTemplate, local_path
+from tidegate.connectors.files.path_template import PathTemplate
+from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Diagnostic, Mistakes, Span
 from tidegate.plan.types import Schema

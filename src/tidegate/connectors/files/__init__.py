@@ -5,8 +5,10 @@ from pathlib import Path
 
 from tidegate.connectors.fence import admitted
 from tidegate.connectors.files.input import FileReader, PipeReader
-from tidegate.connectors.files.output import FileWriter, StreamWriter
-from tidegate.connectors.files.paths import PathTemplate, input_files, local_path
+from tidegate.connectors.files.output import FileWriter
+from tidegate.connectors.files.path_template import PathTemplate
+from tidegate.connectors.files.paths import input_files, local_path
+from tidegate.connectors.files.piped_output import StreamWriter
 from tidegate.connectors.interface import Reader, Writer
 from tidegate.connectors.settings import InputSettings, OutputSettings
 from tidegate.plan.types import Schema

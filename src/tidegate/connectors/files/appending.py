@@ -11,8 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.columnar.frames import without
-from tidegate.connectors.files.output import GZIP_LEVEL, encoder_for, format_of
-from tidegate.connectors.files.paths import PathTemplate, local_path
+from tidegate.connectors.files.encoding import GZIP_LEVEL, encoder_for, format_of
+from tidegate.connectors.files.path_template import PathTemplate
+from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.settings import OutputSettings
 from tidegate.diagnostics import mistake
 from tidegate.formats.settings import CsvWriting

@@ -7,7 +7,6 @@ import os
 import re
 import time
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import BinaryIO, cast
 
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
-from tidegate.formats.conversion.objects import parse_json
+from tidegate.formats.conversion.objects import is_container
 from tidegate.formats.csv.dialect import sniff
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long, unreadable
 from tidegate.formats.settings import format_named_by
@@ -131,7 +130,7 @@ class Tail:
 
     def _is_finished(self, rest: bytes) -> bool:
         """Half a line could pass for a whole one with a smaller number at its end."""
-        if rest.rstrip().endswith((b"}", b"]")) and _is_json(rest):
+        if rest.rstrip().endswith((b"}", b"]")) and is_container(rest):
             return True
         is_whole = self.may_be_whole and not self._has_grown
         is_whole &= (self.place.offset + len(rest)) % _BUFFER_BYTES != 0
@@ -184,9 +183,3 @@ def _starts_a_document(data: bytes) -> bool:
         and first.startswith((b"[", b"{"))
         and first.rstrip().endswith((b"[", b"{", b","))
     )
-
-
-def _is_json(data: bytes) -> bool:
-    with suppress(ValueError):
-        return isinstance(parse_json(data.decode("utf-8-sig")), dict | list)
-    return False

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import logging
-import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -24,11 +23,11 @@ from tidegate.connectors.services.calls import MAX_REPLY_BYTES, CallError
 from tidegate.connectors.upnp.settings import Kind
 from tidegate.connectors.upnp.ssdp import Notice, is_on
 from tidegate.diagnostics import did_you_mean
+from tidegate.formats.xml import NOT_IN_XML
 from tidegate.plan.names import spelling
 
 MAX_DESCRIPTION_BYTES = 1 << 20
 _MOST_ATTRIBUTES, _LONGEST_ATTRIBUTE = 64, 1000
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 logging.getLogger("async_upnp_client").addHandler(logging.NullHandler())
 
@@ -172,7 +171,7 @@ def _as_text(value: object, type_: str) -> str:
     text = str(int(value) if isinstance(value, bool) else value)
     if type_ == "boolean" and text.lower() not in ("0", "1", "true", "false", "yes", "no"):
         raise ValueError(text)
-    if value is None or _NOT_IN_XML.search(text):
+    if value is None or NOT_IN_XML.search(text):
         raise ValueError(text)
     return base64.b64decode(text, validate=True).hex() if type_ == "bin.hex" else text
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,10 +22,10 @@ from tidegate.connectors.xmpp import XmppOutput
 from tidegate.connectors.xmpp.files import Uploads, embed, link
 from tidegate.connectors.xmpp.recipients import Recipients, jid_of
 from tidegate.diagnostics import mistake
+from tidegate.formats.xml import NOT_IN_XML
 from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LONGEST_TEXT = 40_000
 """Servers hang up on a larger stanza, which would then be sent for ever."""
 _NO_ONE = "its recipient is NULL, or no valid address"
@@ -135,7 +134,7 @@ class XmppSink:
 
 
 def _write(client: ClientXMPP, letter: _Letter) -> None:
-    body = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", letter.text[:_LONGEST_TEXT])
+    body = NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", letter.text[:_LONGEST_TEXT])
     for recipient in letter.recipients:
         message = client.make_message(recipient, body, mtype="chat")
         message["id"] = letter.id

@@ -1,8 +1,9 @@
 """The table of each output, and the INSERT that fills it."""
 
 from tidegate.connectors.files import is_stream
-from tidegate.connectors.files.output import format_of
-from tidegate.connectors.files.paths import PathTemplate, local_path
+from tidegate.connectors.files.encoding import format_of
+from tidegate.connectors.files.path_template import PathTemplate
+from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.kafka.settings import KafkaOutput
 from tidegate.connectors.registry import scheme_of
 from tidegate.dialects.dialect import FLINK

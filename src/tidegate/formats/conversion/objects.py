@@ -52,6 +52,14 @@ def parse_json(text: str) -> object:
     return value
 
 
+def is_container(line: bytes) -> bool:
+    """Whether it is a whole JSON object or array."""
+    try:
+        return isinstance(parse_json(line.decode("utf-8-sig")), dict | list)
+    except ValueError:
+        return False
+
+
 def is_index(step: str) -> bool:
     """A longer number, such as a SIM card's, can only be a key."""
     return step.isdecimal() and len(step) < 10
