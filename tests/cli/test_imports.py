@@ -21,7 +21,7 @@ LIVE = {"asyncio", "sqlite3", "ssl", "prometheus_client", "tidegate.runtime.live
 OTHER_LANGUAGES = {"tidegate.lang.design", "tidegate.lang.flow.parsing", "tidegate.dialects"}
 OTHER_STEPS = {
     f"tidegate.engines.embedded.steps.{name}"
-    for name in ("contexts", "patterns", "relations", "rules", "services")
+    for name in ("contexts", "joins", "ordering", "patterns", "relations", "rules", "services")
 }
 CASES = {
     "--help": {*DATA, *LIVE, "pydantic", "tidegate.plan"},

@@ -8,7 +8,7 @@ import pytest
 from tests.cases.harness import compile_sql
 from tidegate.diagnostics import RunError
 from tidegate.engines.embedded import Engine, Feed
-from tidegate.engines.embedded.steps import join
+from tidegate.engines.embedded.steps.joins import base as join
 from tidegate.plan.nodes import Plan
 from tidegate.plan.polars_types import INSTANT
 from tidegate.storage.snapshots import read_snapshot, write_snapshot

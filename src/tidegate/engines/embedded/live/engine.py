@@ -17,9 +17,9 @@ from tidegate.engines.embedded.live.timeline import LEAST_SILENCE, Timeline
 from tidegate.engines.embedded.outcome import Outcome
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, moved
 from tidegate.engines.embedded.state import Part
+from tidegate.engines.embedded.steps.joins.table import MOST_MISSING, TableJoinStep
 from tidegate.engines.embedded.steps.occasions.moments import MomentsStep
 from tidegate.engines.embedded.steps.services.beats import BeatsStep
-from tidegate.engines.embedded.steps.table_join import MOST_MISSING, TableJoinStep
 from tidegate.plan.nodes import Node, Plan, TableJoin
 
 

@@ -1,8 +1,8 @@
 """What all steps share: their state, and the ways in which they leave a row out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -136,6 +136,11 @@ class Step:
 
     def waiting_until_past(self, rows: pl.DataFrame, time: str) -> pl.DataFrame:
         return self.waiting(rows, integers(rows[time]) + 1)
+
+
+Maker = Callable[[Any, Context], Step]
+Steps = dict[type[Node], Maker]
+"""What makes the step for each kind of node."""
 
 
 def released(rows: pl.DataFrame, progress: Progress) -> pl.DataFrame:

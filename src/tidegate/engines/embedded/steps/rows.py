@@ -9,9 +9,19 @@ from tidegate.engines.embedded.batch import EVENT, HIDDEN, MET, Batch, interleav
 from tidegate.engines.embedded.feeds import MAX_AHEAD, FeedClock, too_far_ahead
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress, least, moved
 from tidegate.engines.embedded.state import Number
-from tidegate.engines.embedded.steps.base import Context, Step, emit
+from tidegate.engines.embedded.steps.base import Context, Step, Steps, emit
 from tidegate.plan.expressions import Column
-from tidegate.plan.nodes import Filter, HoldBack, Limit, Project, Retime, Unary, Unnest, Values
+from tidegate.plan.nodes import (
+    Filter,
+    HoldBack,
+    Limit,
+    Project,
+    Retime,
+    Unary,
+    Union,
+    Unnest,
+    Values,
+)
 from tidegate.plan.polars_types import polars_schema
 
 _VALUE = HIDDEN + "value"
@@ -163,3 +173,14 @@ class HoldBackStep(Step):
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches
         return Batch(batch.rows, batch.progress.held_back(self._length))
+
+
+STEPS: Steps = {
+    Values: ValuesStep,
+    Project: ProjectStep,
+    Filter: FilterStep,
+    Retime: RetimeStep,
+    HoldBack: HoldBackStep,
+    Unnest: UnnestStep,
+    Union: UnionStep,
+}

@@ -7,7 +7,7 @@ from tidegate.columnar.frames import with_arrays
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import Number, TimerIndex
-from tidegate.engines.embedded.steps.base import Context, Step, emit
+from tidegate.engines.embedded.steps.base import Context, Step, Steps, emit
 from tidegate.engines.training.failures import reported_at
 from tidegate.engines.training.fitting import fit
 from tidegate.plan.nodes.training import Train
@@ -38,4 +38,4 @@ class TrainStep(Step):
         return emit(self._node, with_arrays(row, {EVENT: event}), progress)
 
 
-STEPS = {Train: TrainStep}
+STEPS: Steps = {Train: TrainStep}

@@ -1,16 +1,13 @@
 """The steps that let a key group do its share of another."""
 
-from collections.abc import Callable
-from typing import Any
-
-from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.base import Steps
 from tidegate.engines.embedded.steps.partitions.enclosed import EnclosedStep
 from tidegate.engines.embedded.steps.partitions.fill import KeyedFillStep
 from tidegate.engines.embedded.steps.partitions.rows import BoundsStep, KeyedStep, SightingsStep
 from tidegate.engines.embedded.steps.partitions.rules import FiringsStep, KeyedRulesStep
-from tidegate.plan.nodes import Node, partitions
+from tidegate.plan.nodes import partitions
 
-STEPS: dict[type[Node], Callable[[Any, Context], Step]] = {
+STEPS: Steps = {
     partitions.Bounds: BoundsStep,
     partitions.Keyed: KeyedStep,
     partitions.Sightings: SightingsStep,

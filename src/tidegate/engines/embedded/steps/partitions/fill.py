@@ -7,7 +7,7 @@ from tidegate.engines.embedded.batch import Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Context
-from tidegate.engines.embedded.steps.fill import FillStep
+from tidegate.engines.embedded.steps.grouping.fill import FillStep
 from tidegate.plan.nodes.partitions import KeyedFill
 
 

@@ -1,9 +1,6 @@
 """The steps of changing relations. Projections, filters and unions need none of their own."""
 
-from collections.abc import Callable
-from typing import Any
-
-from tidegate.engines.embedded.steps.base import Context, Step
+from tidegate.engines.embedded.steps.base import Steps
 from tidegate.engines.embedded.steps.relations.aggregate import ChangingAggregateStep
 from tidegate.engines.embedded.steps.relations.join import ChangingJoinStep
 from tidegate.engines.embedded.steps.relations.origins import EditsStep, accumulate_step
@@ -12,9 +9,7 @@ from tidegate.engines.embedded.steps.relations.slide import SlideStep
 from tidegate.engines.embedded.steps.relations.streaming import streaming_step
 from tidegate.engines.embedded.steps.rows import UnionStep
 from tidegate.plan import nodes
-from tidegate.plan.nodes import Node, relations
-
-Steps = dict[type[Node], Callable[[Any, Context], Step]]
+from tidegate.plan.nodes import relations
 
 STEPS: Steps = {
     relations.Accumulate: accumulate_step,

@@ -20,7 +20,7 @@ from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import least
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.steps.base import Context, emit
-from tidegate.engines.embedded.steps.join import Candidates, JoinStep
+from tidegate.engines.embedded.steps.joins.base import Candidates, JoinStep
 from tidegate.engines.embedded.steps.relations.cells import Tally
 from tidegate.engines.embedded.steps.relations.changes import Changes, moment_numbers, stamped
 from tidegate.engines.embedded.steps.relations.intake import Intake

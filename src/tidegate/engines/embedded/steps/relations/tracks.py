@@ -32,7 +32,7 @@ from tidegate.engines.embedded.batch import HIDDEN, ROW, WEIGHT
 from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.readings import Readings
+from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.relations.cells import Tally
 from tidegate.engines.embedded.steps.relations.changes import Changes, stamped
 from tidegate.engines.embedded.steps.relations.copies import Copies

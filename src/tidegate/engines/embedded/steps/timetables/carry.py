@@ -27,7 +27,7 @@ from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released, soonest
-from tidegate.engines.embedded.steps.readings import Readings
+from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.timetables.held import Held, History
 from tidegate.engines.embedded.steps.timetables.placing import PlacingStep
 from tidegate.engines.embedded.steps.timetables.schedules import OnGrid, Schedule, Windows

@@ -12,8 +12,8 @@ from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.engines.embedded.steps.fill import require_few_gaps
-from tidegate.engines.embedded.steps.readings import Readings
+from tidegate.engines.embedded.steps.grouping.fill import require_few_gaps
+from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.timetables.schedules import Windows
 
 _FIRST = "first window"

@@ -10,8 +10,8 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, least
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
+from tidegate.engines.embedded.steps.grouping.window import with_window
 from tidegate.engines.embedded.steps.timetables.schedules import Weekly, Windows
-from tidegate.engines.embedded.steps.window import with_window
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.timetables import Placing
 

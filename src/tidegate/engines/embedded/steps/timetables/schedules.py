@@ -12,7 +12,7 @@ from tidegate.diagnostics import Span
 from tidegate.engines.embedded.calendar import instant_in_week, weeks_of
 from tidegate.engines.embedded.grid import Grid, closing_time
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
-from tidegate.engines.embedded.steps.fill import require_few_gaps
+from tidegate.engines.embedded.steps.grouping.fill import require_few_gaps
 from tidegate.frozen import frozen
 from tidegate.plan.nodes.timetables import LENGTH, NAME, OPENS
 

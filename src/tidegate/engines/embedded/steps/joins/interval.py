@@ -20,7 +20,7 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, Time
 from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
-from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
+from tidegate.engines.embedded.steps.joins.base import FATE, UNMATCHED, Candidates, JoinStep
 from tidegate.frozen import frozen
 from tidegate.plan.nodes import IntervalJoin, Node
 from tidegate.plan.windows import MILLISECOND

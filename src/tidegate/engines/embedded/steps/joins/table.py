@@ -14,7 +14,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, Progress, least
 from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
-from tidegate.engines.embedded.steps.join import FATE, UNMATCHED, Candidates, JoinStep
+from tidegate.engines.embedded.steps.joins.base import FATE, UNMATCHED, Candidates, JoinStep
 from tidegate.plan.nodes import Node, TableJoin
 
 MOST_MISSING = 20

@@ -13,8 +13,13 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, Number, Time
 from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
-from tidegate.engines.embedded.steps.over_frames import Frames
-from tidegate.engines.embedded.steps.over_partitions import PLACE, KeptPartitions, Partitions, Past
+from tidegate.engines.embedded.steps.ordering.frames import Frames
+from tidegate.engines.embedded.steps.ordering.partitions import (
+    PLACE,
+    KeptPartitions,
+    Partitions,
+    Past,
+)
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import MILLISECOND
 

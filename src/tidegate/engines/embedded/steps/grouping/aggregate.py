@@ -21,11 +21,11 @@ from tidegate.engines.embedded.progress import END_OF_TIME, Progress
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.engines.embedded.steps.assigners import Assigner, Given, InSessions, OnGrid
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
-from tidegate.engines.embedded.steps.readings import Readings
-from tidegate.engines.embedded.steps.sessions import TIME, Sessions
-from tidegate.engines.embedded.steps.window import with_window
+from tidegate.engines.embedded.steps.grouping.assigners import Assigner, Given, InSessions, OnGrid
+from tidegate.engines.embedded.steps.grouping.readings import Readings
+from tidegate.engines.embedded.steps.grouping.sessions import TIME, Sessions
+from tidegate.engines.embedded.steps.grouping.window import with_window
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan.expressions import Expression

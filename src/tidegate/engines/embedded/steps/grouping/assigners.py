@@ -19,7 +19,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.sessions import TIME, Sessions
+from tidegate.engines.embedded.steps.grouping.sessions import TIME, Sessions
 from tidegate.plan.windows import MILLISECOND
 
 _FIRST = HIDDEN + "first"

@@ -11,8 +11,8 @@ from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
+from tidegate.engines.embedded.steps.grouping.sessions import Sessions
 from tidegate.engines.embedded.steps.rows import RowStep
-from tidegate.engines.embedded.steps.sessions import Sessions
 from tidegate.plan.nodes import Window
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import Regular, Session, WindowColumns

@@ -33,7 +33,7 @@ from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame, peer_starts
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import KeyedStore
-from tidegate.engines.embedded.steps.over_partitions import PLACE, KeptPartitions, Partitions
+from tidegate.engines.embedded.steps.ordering.partitions import PLACE, KeptPartitions, Partitions
 from tidegate.functions.aggregates.forms import Stateful
 from tidegate.plan.nodes import Over
 from tidegate.plan.windows import Frame

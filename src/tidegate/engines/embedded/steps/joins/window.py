@@ -12,7 +12,7 @@ from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
-from tidegate.engines.embedded.steps.join import UNMATCHED, Candidates, JoinStep
+from tidegate.engines.embedded.steps.joins.base import UNMATCHED, Candidates, JoinStep
 from tidegate.plan.nodes import WindowJoin
 from tidegate.plan.polars_types import polars_schema
 

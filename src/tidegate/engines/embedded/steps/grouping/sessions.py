@@ -15,7 +15,7 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
 from tidegate.engines.embedded.state.store import SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.engines.embedded.steps.session_merge import LATE, Merged, Spans, merge
+from tidegate.engines.embedded.steps.grouping.session_merge import LATE, Merged, Spans, merge
 
 _SIZE = HIDDEN + "size"
 _SESSION = HIDDEN + "session"

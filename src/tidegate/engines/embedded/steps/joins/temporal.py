@@ -12,7 +12,7 @@ from tidegate.engines.embedded.state import KeyedLists, KeyedStore, TimerIndex
 from tidegate.engines.embedded.state.store import ABSENT, SLOT
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released
-from tidegate.engines.embedded.steps.join import Candidates, JoinStep
+from tidegate.engines.embedded.steps.joins.base import Candidates, JoinStep
 from tidegate.plan.nodes import TemporalJoin
 from tidegate.plan.windows import MILLISECOND
 

@@ -13,7 +13,7 @@ from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
 from tidegate.engines.embedded.state import KeyedStore, Number
 from tidegate.engines.embedded.steps.base import Context, Step, emit
-from tidegate.engines.embedded.steps.window import with_window
+from tidegate.engines.embedded.steps.grouping.window import with_window
 from tidegate.plan.nodes import Fill
 from tidegate.plan.polars_types import polars_schema
 
