@@ -6,7 +6,7 @@ import pytest
 
 from tests.lang.designs import compile_design, mistakes_in_design
 from tidegate.catalog.design_types import spelt
-from tidegate.functions.instants import MINUTE, SECOND
+from tidegate.functions.times.instants import MINUTE, SECOND
 from tidegate.plan.nodes import Plan, Scan
 
 SENSOR = """

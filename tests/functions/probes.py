@@ -20,7 +20,7 @@ from tidegate.functions.casts import cast
 from tidegate.functions.conversions import conversion
 from tidegate.functions.forms import ARRAY, DECIMAL, STRUCT, Constant, Default, Kind, Many
 from tidegate.functions.scalars import SECTIONS
-from tidegate.functions.time_units import UNITS
+from tidegate.functions.times.units import UNITS
 from tidegate.plan import types
 from tidegate.plan.expressions import Column, Literal
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.functions.evaluating import apply, outcome, utc
 from tests.functions.strategies import seeded
-from tidegate.functions.instants import is_instant, localize, parse_instant
+from tidegate.functions.times.instants import is_instant, localize, parse_instant
 
 BERLIN = "Europe/Berlin"
 READINGS = {

@@ -13,8 +13,8 @@ from tidegate.dialects.templates import Printed
 from tidegate.frozen import frozen
 from tidegate.functions import calls
 from tidegate.functions.aggregates import AggregateFunction
-from tidegate.functions.sql import Sql
-from tidegate.functions.sql_times import FLINK_EPOCH, flink_elapsed, flink_utc_clock, interval
+from tidegate.functions.sql.templates import Sql
+from tidegate.functions.sql.times import FLINK_EPOCH, flink_elapsed, flink_utc_clock, interval
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal
 from tidegate.plan.nodes import Over, OverCall, SortKey
 from tidegate.plan.types import DOUBLE, INT, TIMESTAMP, DataType, is_integer

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.dialects.keywords import FLINK_KEYWORDS, SPARK_KEYWORDS
-from tidegate.functions.sql_times import interval, java_zone
+from tidegate.functions.sql.times import interval, java_zone
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, StructType
 

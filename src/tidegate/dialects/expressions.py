@@ -12,7 +12,7 @@ from tidegate.dialects.templates import ATOM, Printed, constant, filled, joined
 from tidegate.frozen import frozen
 from tidegate.functions import forms
 from tidegate.functions.definition import form_of
-from tidegate.functions.sql import Template
+from tidegate.functions.sql.templates import Template
 from tidegate.plan.expressions import And, Call, Case, Column, Connective, Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, DataType, DecimalType, is_integer
 

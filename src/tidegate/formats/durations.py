@@ -1,7 +1,7 @@
 """Lengths of time as people write them in settings: `10 s`, `5 min`, `1 hr 30 min`."""
 
 from tidegate.diagnostics import ProgramError, mistake
-from tidegate.functions.intervals import read_interval
+from tidegate.functions.times.intervals import read_interval
 
 _EXAMPLES = 'write a number and a unit, such as "10 s", "5 min" or "2 hr"'
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.functions import spelling
-from tidegate.functions.instants import wall_clock
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.times.instants import wall_clock
 from tidegate.plan.types import DATE, JSON, TIMESTAMP, Field, Schema, is_numeric
 
 _NAME = r"[^\W\d][\w.]*?"

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tidegate.frozen import frozen
-from tidegate.functions import decimals, sql_texts
-from tidegate.functions.instants import localize, parse_instant, wall_clock
+from tidegate.functions import decimals
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import (
     BOOLEAN_WORDS,
@@ -15,8 +14,10 @@ from tidegate.functions.literals import (
     whole_digits,
 )
 from tidegate.functions.spelling import as_text
-from tidegate.functions.sql import NO_SQL, Sql, SqlSite
-from tidegate.functions.sql_times import placed, wall
+from tidegate.functions.sql import texts as sql_texts
+from tidegate.functions.sql.templates import NO_SQL, Sql, SqlSite
+from tidegate.functions.sql.times import placed, wall
+from tidegate.functions.times.instants import localize, parse_instant, wall_clock
 from tidegate.plan.types import (
     BIGINT,
     BLOB,

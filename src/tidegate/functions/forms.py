@@ -11,7 +11,7 @@ from typing import Any
 from tidegate.diagnostics import Span
 from tidegate.frozen import frozen
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.sql import NO_RESULT, NO_SQL, Sql
+from tidegate.functions.sql.templates import NO_RESULT, NO_SQL, Sql
 from tidegate.plan.expressions import Call, Expression, Literal
 from tidegate.plan.types import DataType
 

@@ -8,8 +8,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from tidegate.diagnostics import ProgramError
-from tidegate.functions.instants import is_instant
-from tidegate.functions.intervals import read_interval
+from tidegate.functions.times.instants import is_instant
+from tidegate.functions.times.intervals import read_interval
 from tidegate.plan.expressions import Call, Expression, Literal
 from tidegate.plan.types import (
     BIGINT,

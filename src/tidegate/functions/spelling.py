@@ -7,8 +7,8 @@ from collections.abc import Collection
 from functools import cache, lru_cache, partial
 from typing import cast
 
-from tidegate.functions.instants import DAY, LAST_INSTANT, MINUTE, SECOND, wall_clock
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.functions.times.instants import DAY, LAST_INSTANT, MINUTE, SECOND, wall_clock
 
 # `%.f` is nothing, milliseconds or microseconds: the shortest that is exact.
 _CLOCK = "%H:%M:%S%.f"

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from tidegate.diagnostics import ProgramError, mistake
 from tidegate.formats.durations import parse_duration
-from tidegate.functions.intervals import counts_weeks, read_interval
+from tidegate.functions.times.intervals import counts_weeks, read_interval
 from tidegate.lang.sql.quoting import quoted, string
 from tidegate.plan import builder
 from tidegate.plan.nodes import Node

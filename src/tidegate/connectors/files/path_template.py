@@ -10,7 +10,7 @@ import polars as pl
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
 from tidegate.formats.series import VALUE, evaluate
-from tidegate.functions.instants import wall_clock
+from tidegate.functions.times.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import Schema

@@ -11,7 +11,8 @@ from tidegate.connectors.live import Site
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.formats.inference import LABEL_NAME
 from tidegate.formats.templates import TextTemplate, placeholders
-from tidegate.functions import instants, spelling
+from tidegate.functions import spelling
+from tidegate.functions.times import instants
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import Field, Schema

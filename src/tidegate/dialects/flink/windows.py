@@ -15,7 +15,7 @@ from tidegate.dialects.flink.views import (
     select,
     unused,
 )
-from tidegate.functions.sql_times import (
+from tidegate.functions.sql.times import (
     flink_utc_clock,
     from_flink_utc_clock,
     interval,

@@ -10,7 +10,7 @@ from tidegate.dialects.spark.steps import Forms
 from tidegate.dialects.spark.text import aliased, duration, name, select
 from tidegate.dialects.spark.views import HIDDEN, WINDOW, Query, View
 from tidegate.dialects.spark.windows import bounds
-from tidegate.functions.sql_times import interval, is_steady
+from tidegate.functions.sql.times import interval, is_steady
 from tidegate.plan import nodes
 from tidegate.plan.expressions import Column
 from tidegate.plan.nodes import Node

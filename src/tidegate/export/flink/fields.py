@@ -8,8 +8,8 @@ from tidegate.formats.settings import EPOCH_UNITS
 from tidegate.frozen import frozen
 from tidegate.functions.casts import cast
 from tidegate.functions.literals import text
-from tidegate.functions.sql_texts import NUMBER
-from tidegate.functions.time_formats import java_format
+from tidegate.functions.sql.texts import NUMBER
+from tidegate.functions.times.formats import java_format
 from tidegate.plan import types
 from tidegate.plan.expressions import Column
 from tidegate.plan.types import DataType, Field

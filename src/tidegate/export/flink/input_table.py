@@ -8,7 +8,7 @@ from tidegate.export.flink import fields
 from tidegate.export.flink.computed_times import ComputedTime
 from tidegate.export.flink.files import Layout
 from tidegate.formats.mappings import sources_of
-from tidegate.functions.sql_times import FLINK_EPOCH
+from tidegate.functions.sql.times import FLINK_EPOCH
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_type

@@ -26,7 +26,7 @@ from tidegate.formats.series import (
 )
 from tidegate.formats.settings import EPOCH_UNITS
 from tidegate.functions.conversions import conversion
-from tidegate.functions.instants import wall_clock
+from tidegate.functions.times.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_type

@@ -15,8 +15,8 @@ from tidegate.formats.conversion.style import Style
 from tidegate.formats.limits import unreadable
 from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
-from tidegate.functions import instants as iso
-from tidegate.functions.instants import FIRST_INSTANT, HOUR, LAST_INSTANT, SECOND
+from tidegate.functions.times import instants as iso
+from tidegate.functions.times.instants import FIRST_INSTANT, HOUR, LAST_INSTANT, SECOND
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.polars_types import INSTANT
 

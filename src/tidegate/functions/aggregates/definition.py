@@ -10,7 +10,7 @@ from typing import Any, Literal
 from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates.forms import Form, Operands
-from tidegate.functions.sql import NO_SQL, Sql
+from tidegate.functions.sql.templates import NO_SQL, Sql
 from tidegate.plan import expressions
 from tidegate.plan.expressions import AggregateCall, Column, Expression
 from tidegate.plan.nodes import OverCall

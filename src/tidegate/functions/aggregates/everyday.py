@@ -13,7 +13,7 @@ from tidegate.functions.aggregates.forms import Folded, Operands, Whole
 from tidegate.functions.aggregates.sums import counted, of_doubles
 from tidegate.functions.casts import cast, coerce
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import AggregateSite, Sql
+from tidegate.functions.sql.templates import AggregateSite, Sql
 from tidegate.plan import types
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, StructType

@@ -12,8 +12,8 @@ from tidegate.functions.aggregates.forms import Folded, Operands
 from tidegate.functions.aggregates.sums import count_of_rows
 from tidegate.functions.casts import unify
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import AggregateSite, Sql
-from tidegate.functions.sql_times import flink_utc_clock, from_flink_utc_clock
+from tidegate.functions.sql.templates import AggregateSite, Sql
+from tidegate.functions.sql.times import flink_utc_clock, from_flink_utc_clock
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BLOB, DOUBLE, NULL, TIMESTAMP, ArrayType, StructType
 from tidegate.plan.windows import Frame

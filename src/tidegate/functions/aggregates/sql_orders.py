@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tidegate.functions.sql import AggregateSite, Sql
-from tidegate.functions.sql_times import flink_utc_clock, is_steady
+from tidegate.functions.sql.templates import AggregateSite, Sql
+from tidegate.functions.sql.times import flink_utc_clock, is_steady
 from tidegate.plan.types import (
     BOOLEAN,
     STRING,

@@ -11,7 +11,7 @@ from tidegate.functions.aggregates.everyday import check_extreme
 from tidegate.functions.aggregates.forms import Folded, Operands, Whole
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import Sql
+from tidegate.functions.sql.templates import Sql
 from tidegate.plan.types import DOUBLE
 
 

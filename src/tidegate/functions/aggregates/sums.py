@@ -14,8 +14,8 @@ from tidegate.functions.calls import call
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.literals import text
-from tidegate.functions.sql import AggregateSite, Sql
-from tidegate.functions.sql_times import spark_interval, ticks
+from tidegate.functions.sql.templates import AggregateSite, Sql
+from tidegate.functions.sql.times import spark_interval, ticks
 from tidegate.plan import types
 from tidegate.plan.expressions import And, Expression
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, DecimalType

@@ -38,7 +38,7 @@ from tidegate.functions.scalars.arithmetic_sql import (
     keeping_digits,
 )
 from tidegate.functions.scalars.time_operators import BETWEEN_TIMES, RATIO, on_times, scaled
-from tidegate.functions.sql import Sql, if_fallible, no_result
+from tidegate.functions.sql.templates import Sql, if_fallible, no_result
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import (
     BIGINT,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tidegate.functions.sql import Sql, SqlSite, if_fallible
+from tidegate.functions.sql.templates import Sql, SqlSite, if_fallible
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import (
     DOUBLE,

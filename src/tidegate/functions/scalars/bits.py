@@ -10,8 +10,8 @@ from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import Failure, Form, Site, unless_constant
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import bounds, within
-from tidegate.functions.sql import Sql, SqlSite, clipped
-from tidegate.functions.sql_times import floor_divided, floor_remainder
+from tidegate.functions.sql.templates import Sql, SqlSite, clipped
+from tidegate.functions.sql.times import floor_divided, floor_remainder
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DOUBLE
 

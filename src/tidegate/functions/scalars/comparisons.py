@@ -10,7 +10,7 @@ from tidegate.diagnostics import mistake
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import ANY, SAME, Form, Many, Rewrite, Site, constant
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.plan.expressions import Expression, Literal, Or
 from tidegate.plan.types import BOOLEAN, NULL, ArrayType, StructType
 

@@ -9,7 +9,7 @@ from tidegate.functions.forms import ANY, SAME, Form, Many, Rewrite, Site, first
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
 from tidegate.functions.scalars.comparisons import IS_NOT_NULL, of_plain_values, require_order
-from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.plan.expressions import Case, Expression, Literal
 from tidegate.plan.types import BLOB, BOOLEAN, DOUBLE
 

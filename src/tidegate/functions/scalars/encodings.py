@@ -12,7 +12,7 @@ from tidegate.functions.casts import cast
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import Constant, Failure, Form, Rewrite, Site, constant
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import Sql
+from tidegate.functions.sql.templates import Sql
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, BLOB, STRING, DataType
 

@@ -11,8 +11,8 @@ from tidegate.functions.conversions import as_sql_text, conversion
 from tidegate.functions.definition import define
 from tidegate.functions.forms import ANY, Constant, Form, Many, Site, constant
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import Sql, SqlSite
-from tidegate.functions.sql_texts import spelt
+from tidegate.functions.sql.templates import Sql, SqlSite
+from tidegate.functions.sql.texts import spelt
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import (
     MAX_DECIMAL_DIGITS,

@@ -12,7 +12,7 @@ from tidegate.functions.forms import DECIMAL, Failure, Form, Rewrite, Site, cons
 from tidegate.functions.lazy import pl
 from tidegate.functions.scalars.arithmetic import NO_OPPOSITE
 from tidegate.functions.scalars.arithmetic_sql import keeping_digits
-from tidegate.functions.sql import Sql, SqlSite, if_fallible
+from tidegate.functions.sql.templates import Sql, SqlSite, if_fallible
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, INTERVAL
 

@@ -23,7 +23,7 @@ from tidegate.functions.lazy import pl
 from tidegate.functions.scalars import nested_sql as in_sql
 from tidegate.functions.scalars.comparisons import require_order
 from tidegate.functions.scalars.structures import FIELD
-from tidegate.functions.sql import Sql
+from tidegate.functions.sql.templates import Sql
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.types import (
     BIGINT,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tidegate.functions.sql import Sql, SqlSite, clipped
+from tidegate.functions.sql.templates import Sql, SqlSite, clipped
 from tidegate.plan.types import BIGINT, INT, STRING, ArrayType, Primitive
 
 _KNOWN = "array_compact({0})"

@@ -16,7 +16,7 @@ from tidegate.functions.scalars.patterns_sql import (
     replace_in_sql,
     search,
 )
-from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, STRING, ArrayType
 

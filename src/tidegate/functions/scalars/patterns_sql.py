@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tidegate.functions.java_patterns import java_pattern
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql.java_patterns import java_pattern
+from tidegate.functions.sql.templates import Sql, SqlSite
 
 
 def search(site: SqlSite, s: str, regex: str, flags: str = "") -> str | None:

@@ -19,7 +19,7 @@ from tidegate.functions.forms import DECIMAL, Constant, Default, Failure, Form, 
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import whole_digits
 from tidegate.functions.scalars.time_arithmetic import CEIL_TIME, FLOOR_TIME
-from tidegate.functions.sql import Sql, SqlSite
+from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DOUBLE, MAX_DECIMAL_DIGITS, DecimalType
 

@@ -15,7 +15,7 @@ from tidegate.functions.lazy import pl
 from tidegate.functions.scalars import strings_sql as in_sql
 from tidegate.functions.scalars.nested import element
 from tidegate.functions.scalars.strings import FAR, length
-from tidegate.functions.sql import Sql
+from tidegate.functions.sql.templates import Sql
 from tidegate.plan.types import BIGINT, STRING, ArrayType
 
 MAX_MADE_CHARACTERS = 1_000_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tidegate.functions.scalars.nested_sql import element
-from tidegate.functions.sql import Sql, SqlSite, clipped
+from tidegate.functions.sql.templates import Sql, SqlSite, clipped
 
 
 def trim(name: str) -> Sql:

@@ -17,7 +17,7 @@ from tidegate.functions.forms import (
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
 from tidegate.functions.scalars import nested_sql as in_sql
-from tidegate.functions.sql import Sql
+from tidegate.functions.sql.templates import Sql
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.types import (
     STRING,

@@ -17,7 +17,13 @@ from tidegate.functions.forms import (
     constant,
     unless_constant,
 )
-from tidegate.functions.instants import (
+from tidegate.functions.lazy import pl
+from tidegate.functions.literals import text
+from tidegate.functions.scalars import time_arithmetic_sql as in_sql
+from tidegate.functions.scalars.arithmetic import MINUS, PLUS
+from tidegate.functions.scalars.time_operators import OUT_OF_TIME
+from tidegate.functions.sql.templates import Sql
+from tidegate.functions.times.instants import (
     DAY,
     FIRST_INSTANT,
     LAST_INSTANT,
@@ -26,13 +32,7 @@ from tidegate.functions.instants import (
     micros,
     wall_clock,
 )
-from tidegate.functions.lazy import pl
-from tidegate.functions.literals import text
-from tidegate.functions.scalars import time_arithmetic_sql as in_sql
-from tidegate.functions.scalars.arithmetic import MINUS, PLUS
-from tidegate.functions.scalars.time_operators import OUT_OF_TIME
-from tidegate.functions.sql import Sql
-from tidegate.functions.time_units import (
+from tidegate.functions.times.units import (
     A_MONDAY,
     ALL_MONTHS,
     DAYS_IN,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from tidegate.functions import sql_times
-from tidegate.functions.instants import DAY, FIRST_INSTANT, HOUR, LAST_INSTANT
-from tidegate.functions.sql import SqlSite, clipped
-from tidegate.functions.sql_times import placed, ticks, ticks_in, wall, wall_ticks
-from tidegate.functions.time_units import (
+from tidegate.functions.sql import times as sql_times
+from tidegate.functions.sql.templates import SqlSite, clipped
+from tidegate.functions.sql.times import placed, ticks, ticks_in, wall, wall_ticks
+from tidegate.functions.times.instants import DAY, FIRST_INSTANT, HOUR, LAST_INSTANT
+from tidegate.functions.times.units import (
     A_MONDAY,
     ALL_MONTHS,
     DAYS_IN,

@@ -6,12 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tidegate.diagnostics import mistake
-from tidegate.functions import sql_times
 from tidegate.functions.casts import cast
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.floats import divided
 from tidegate.functions.forms import Constant, Default, Failure, Form, Rewrite, Site, constant
-from tidegate.functions.instants import (
+from tidegate.functions.lazy import pl
+from tidegate.functions.literals import integer
+from tidegate.functions.scalars.time_operators import OUT_OF_TIME
+from tidegate.functions.sql import times as sql_times
+from tidegate.functions.sql.templates import Sql, SqlSite, clipped
+from tidegate.functions.sql.times import ticks, ticks_in
+from tidegate.functions.times.formats import java_format, reading_format, writing_format
+from tidegate.functions.times.instants import (
     DAY,
     HOUR,
     MINUTE,
@@ -22,12 +28,6 @@ from tidegate.functions.instants import (
     micros,
     wall_clock,
 )
-from tidegate.functions.lazy import pl
-from tidegate.functions.literals import integer
-from tidegate.functions.scalars.time_operators import OUT_OF_TIME
-from tidegate.functions.sql import Sql, SqlSite, clipped
-from tidegate.functions.sql_times import ticks, ticks_in
-from tidegate.functions.time_formats import java_format, reading_format, writing_format
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from tidegate.functions.definition import ScalarFunction, define
 from tidegate.functions.forms import Constant, Form, Rewrite, Site
-from tidegate.functions.instants import SECOND, micros, wall_clock
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import text
 from tidegate.functions.scalars.time_conversions import EPOCH
-from tidegate.functions.sql import Sql, SqlSite
-from tidegate.functions.sql_times import ticks, ticks_in, truncated
-from tidegate.functions.time_units import FIXED_LENGTHS, unit_named
+from tidegate.functions.sql.templates import Sql, SqlSite
+from tidegate.functions.sql.times import ticks, ticks_in, truncated
+from tidegate.functions.times.instants import SECOND, micros, wall_clock
+from tidegate.functions.times.units import FIXED_LENGTHS, unit_named
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, INTERVAL, STRING, TIME, TIMESTAMP, DataType
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import timedelta
 
-from tidegate.functions import sql_times
 from tidegate.functions.floats import divided
 from tidegate.functions.forms import Failure, Form, Site, unless_constant
-from tidegate.functions.instants import DAY, FIRST_INSTANT, LAST_INSTANT, from_micros, micros
 from tidegate.functions.lazy import pl
-from tidegate.functions.sql import Sql, SqlSite, clipped
-from tidegate.functions.sql_times import is_steady, spark_interval, ticks
+from tidegate.functions.sql import times as sql_times
+from tidegate.functions.sql.templates import Sql, SqlSite, clipped
+from tidegate.functions.sql.times import is_steady, spark_interval, ticks
+from tidegate.functions.times.instants import DAY, FIRST_INSTANT, LAST_INSTANT, from_micros, micros
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, TIME, TIMESTAMP, DataType
 
 _Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]

@@ -12,8 +12,8 @@ from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast, coerce, unify
-from tidegate.functions.intervals import Length, read_interval, unit_length
 from tidegate.functions.literals import integer, text
+from tidegate.functions.times.intervals import Length, read_interval, unit_length
 from tidegate.lang.common.gathering import already_reported, both, each
 from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, MAX_TYPE_DEPTH, too_deep
 from tidegate.lang.common.scope import Entry, Scope

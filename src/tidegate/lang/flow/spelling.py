@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tidegate.diagnostics import Diagnostic, Mistakes, ProgramError, Span, did_you_mean, mistake
-from tidegate.functions.intervals import read_interval
+from tidegate.functions.times.intervals import read_interval
 from tidegate.lang.common.tokens import tokenize
 from tidegate.lang.flow.places import FlowFile, JsonPath, Piece, Spelt, pointer
 from tidegate.lang.flow.settings import Setting

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tidegate.catalog import Environment, Input, InputDeclaration
 from tidegate.catalog.schedule import Schedule
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
-from tidegate.functions.intervals import read_interval
+from tidegate.functions.times.intervals import read_interval
 from tidegate.lang.common.gathering import both
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.declarations import describe

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
-from tidegate.functions.intervals import counts_weeks, read_interval
+from tidegate.functions.times.intervals import counts_weeks, read_interval
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import each
 from tidegate.lang.common.syntax import Constant, Interval, Syntax, unwrapped

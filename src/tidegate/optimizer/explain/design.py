@@ -9,7 +9,7 @@ from tidegate.catalog.components import Command, Component, Contract, Origin
 from tidegate.catalog.design import Flow
 from tidegate.catalog.design_types import spelt
 from tidegate.catalog.devices import Device
-from tidegate.functions.time_units import FIXED_LENGTHS
+from tidegate.functions.times.units import FIXED_LENGTHS
 from tidegate.optimizer.explain.cards import Card, Edge, Look
 from tidegate.optimizer.explain.sql import sql
 

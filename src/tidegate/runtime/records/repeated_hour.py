@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tidegate.connectors import Chunk
-from tidegate.functions.instants import FIRST_INSTANT, HOUR, MINUTE
+from tidegate.functions.times.instants import FIRST_INSTANT, HOUR, MINUTE
 from tidegate.plan.polars_types import INSTANT
 
 _LEAST_STEP_BACK = 20 * MINUTE

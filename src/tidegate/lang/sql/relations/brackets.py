@@ -6,7 +6,7 @@ from dataclasses import replace
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast
 from tidegate.functions.forms import ANY, Failure, Form, first_type
-from tidegate.functions.intervals import unit_length
+from tidegate.functions.times.intervals import unit_length
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import both
 from tidegate.lang.common.scope import Scope

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from tidegate.functions.instants import (
+from tidegate.functions.sql.templates import SqlSite
+from tidegate.functions.times.instants import (
     DAY,
     FIRST_INSTANT,
     HOUR,
@@ -17,7 +18,6 @@ from tidegate.functions.instants import (
     SECOND,
     fixed_offset,
 )
-from tidegate.functions.sql import SqlSite
 from tidegate.plan.types import INTERVAL
 
 _UNITS = {"DAY": DAY, "HOUR": HOUR, "MINUTE": MINUTE}

@@ -5,10 +5,10 @@ Their own casts take more spellings than ours, or fewer, so a pattern picks out 
 
 from __future__ import annotations
 
-from tidegate.functions.instants import read_instants
 from tidegate.functions.lazy import pl
 from tidegate.functions.literals import BOOLEAN_WORDS
-from tidegate.functions.sql import SqlSite
+from tidegate.functions.sql.templates import SqlSite
+from tidegate.functions.times.instants import read_instants
 from tidegate.plan.expressions import Literal
 from tidegate.plan.types import (
     BOOLEAN,

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.functions.forms import constant
-from tidegate.functions.instants import DAY, HOUR, MINUTE, SECOND
+from tidegate.functions.times.instants import DAY, HOUR, MINUTE, SECOND
 from tidegate.plan.expressions import Expression
 
 MICROSECONDS_IN = {

@@ -1,0 +1,1 @@
+"""What functions share to write themselves in Spark's SQL and in Flink's."""

@@ -1,0 +1,1 @@
+"""Instants, intervals, units and formats of time, as users write them."""
