@@ -12,8 +12,8 @@ USER, PASSWORD = "tidegate", "postgres-secret"
 
 
 class Postgresql(Server):
-    def __init__(self, folder):
-        """Any user must be able to reach `folder`."""
+    def __init__(self, folder, primary=None):
+        """Any user must be able to reach `folder`. With a `primary`, it is a standby of that."""
         super().__init__(folder)
         self._folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self._as = {"user": "nobody"} if os.geteuid() == 0 else {}
@@ -22,6 +22,9 @@ class Postgresql(Server):
         (folder / "password").write_text(PASSWORD)
         options = ["-D", "data", "-U", USER, "--pwfile=password", "-A", "scram-sha-256", "-N"]
         command = [program("initdb", *self._folders), *options, "--encoding=UTF8", "--locale=C"]
+        if primary:
+            options = ["-D", "data", "-d", primary.url(), "-R", "-N", "--checkpoint=fast"]
+            command = [program("pg_basebackup", *self._folders), *options]
         subprocess.run(command, cwd=folder, check=True, capture_output=True, **self._as)
 
     def start(self):

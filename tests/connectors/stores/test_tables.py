@@ -4,6 +4,8 @@ import json
 import random
 import sqlite3
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
@@ -12,6 +14,7 @@ from tests.connectors.contract.other_peers import Postgresql, Sqlite
 from tests.connectors.harness import Journal
 from tests.connectors.runs.plant import Plant
 from tests.servers.postgresql import PASSWORD
+from tests.servers.postgresql import Postgresql as Server
 from tidegate.connectors.databases import polling, progress
 
 on_postgresql = pytest.mark.parametrize(
@@ -144,6 +147,28 @@ def test_a_transaction_that_commits_late(database, cleanup, column):
             slow.execute("INSERT INTO log (n) VALUES (0)")
     journal.wait(lambda: json.loads(journal.kept[-1].cursor)["floor"])
     assert numbers(journal) == [1, 2, 3, 4, 0]
+
+
+def test_a_transaction_that_commits_late_as_a_standby_sees_it(cleanup):
+    def started(*primary):
+        folder = Path(cleanup.enter_context(TemporaryDirectory()))
+        return cleanup.enter_context(Server(folder, *primary))
+
+    primary = started()
+    quick, slow = (cleanup.enter_context(psycopg.connect(primary.url())) for _ in range(2))
+    quick.execute("CREATE TABLE log (v SERIAL, n INT)")
+    quick.commit()
+    settings = {"table": "log", "rising": "v", "poll": "10 ms", "settle": "0 s"}
+    journal = Journal(cleanup).open(settings | {"url": started(primary).url()})
+    quick.execute("SELECT txid_current()")
+    slow.execute("INSERT INTO log (n) VALUES (0)")
+    for n in range(1, 4):
+        quick.execute(f"INSERT INTO log (n) VALUES ({n})")
+        quick.commit()
+        journal.wait_for(n)
+    slow.commit()
+    journal.wait(lambda: floor_of(journal) == "3")
+    assert numbers(journal) == [1, 2, 3, 0]
 
 
 def test_a_backlog_waits_to_settle_and_an_edit_doubles_no_row(database, cleanup, monkeypatch):

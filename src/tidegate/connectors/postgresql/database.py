@@ -48,6 +48,13 @@ _TRANSACTIONS = """
     SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'virtualxid' AND datname = current_database() AND pid <> pg_backend_pid()"""
 """Unlike a snapshot, this has those that have taken `now()` and written nothing yet."""
+_ON_A_STANDBY = """
+    SELECT txid_snapshot_xmin(s), n + age((n & 4294967295)::text::xid)
+    FROM txid_current_snapshot() AS s, txid_snapshot_xmax(s) AS n WHERE pg_is_in_recovery()"""
+"""The oldest number that a transaction of the primary may have, and the first that none has."""
+_STILL_OPEN = """
+    SELECT n FROM (SELECT unnest(\0::int8[]) UNION SELECT generate_series(\0::int8, \0::int8))
+    AS t (n) WHERE txid_status(n) = 'in progress'"""
 
 
 class PostgresDatabase(Database):
@@ -55,6 +62,8 @@ class PostgresDatabase(Database):
         self._parameters = given = parameters_of(settings)
         super().__init__(settings, f"{given.get('host', 'localhost')}:{given.get('port', 5432)}")
         self._connection: psycopg.Connection | None = None
+        self._open, self._unasked = list[int](), 0
+        """On a standby: the primary's transactions, and the first number not yet asked about."""
 
     def rows(self, statement: str, values: Sequence[object] = ()) -> list[Row]:
         return self._answer(statement, values).fetchall()
@@ -74,10 +83,17 @@ class PostgresDatabase(Database):
         return f"{column}::text"
 
     def open_transactions(self) -> Collection[str]:
-        return {each for (each,) in self.rows(_TRANSACTIONS)}
+        if not (bounds := self.rows(_ON_A_STANDBY)):
+            return {each for (each,) in self.rows(_TRANSACTIONS)}
+        ((oldest, unused),) = bounds
+        span = [max(oldest, self._unasked), unused - 1]
+        self._open = [each for (each,) in self.rows(_STILL_OPEN, [self._open, *span])]
+        self._unasked = unused
+        return set(map(str, self._open))
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
+        self._open, self._unasked = [], 0
         if connection is not None:
             connection.close()
 
