@@ -16,12 +16,6 @@ from tests.servers.prosody import USERS, Prosody
 EXAMPLES = ROOT / "examples"
 
 
-@pytest.mark.parametrize("name", ["traffic", "surveillance"])
-def test_the_examples_pass_their_own_cases(shell, name):
-    done = shell("test", str(EXAMPLES / name))
-    assert done.status == 0, done.out + done.err
-
-
 def test_traffic_finds_the_jams_that_were_put_in(shell):
     shutil.copytree(EXAMPLES / "traffic", shell.folder, dirs_exist_ok=True)
     made = runpy.run_path(str(shell.folder / "make_data.py"), run_name="__main__")

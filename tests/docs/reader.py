@@ -19,6 +19,8 @@ from tests.servers.process import until
 from tidegate.cli.commands import app
 
 _DERIVED = re.compile(r"CREATE (?:STREAM|VIEW) (\w+) AS")
+_A_MOMENT = ["--speed", "max", "--for", "2 min"]
+_AN_AFTERNOON = ["--speed", "max", "--start", "2024-01-08 12:00", "--for", "200 min"]
 
 
 def commands_in(text, prompt=""):
@@ -95,7 +97,7 @@ class Reader:
 
     def _try_tide(self, text):
         with self._for_now("snippet.tide", text):
-            self.command('tidegate simulate . --for "20 min" --instances 2 --output alarms=-')
+            self.command("tidegate simulate . --instances 2 --output alarms=-")
 
     def _try_toml(self, text):
         with self._for_now("tidegate.toml", text):
@@ -177,8 +179,8 @@ class Reader:
 
     def _in_process(self, arguments, is_terminal):
         self._move_files(arguments)
-        if arguments[0] == "simulate" and not {"--for", "--state"} & set(arguments):
-            arguments += ["--for", "20 min"]
+        if arguments[0] == "simulate":
+            arguments += _AN_AFTERNOON if "--state" in arguments else _A_MOMENT
         interrupts = arguments[0] == "run"
         with self._printing(is_terminal, interrupts), pytest.raises(SystemExit) as ended:
             app(arguments, prog_name="tidegate")

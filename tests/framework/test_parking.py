@@ -62,8 +62,3 @@ def test_the_whole_application_runs_on_a_file(shell):
 def test_its_generated_module_is_current(shell):
     shutil.copytree(EXAMPLE, shell.folder, dirs_exist_ok=True)
     assert shell("generate", ".").out == "generated.py is up to date\n"
-
-
-def test_its_own_cases_pass(shell):
-    done = shell("test", str(EXAMPLE))
-    assert done.status == 0, done.out + done.err

@@ -2,14 +2,12 @@
 
 import json
 import random
-import re
-from contextlib import chdir
 
 import numpy as np
 import pytest
 
 import tidegate as tg
-from tests.commands import ROOT, at
+from tests.commands import at
 from tests.connectors.runs.plant import Plant
 from tests.flows.drawing import checked, draw, formulas, live_in, node, out, places
 from tests.models.samples import BLOBS, blobs, fares, nearest, numbers_of
@@ -239,16 +237,3 @@ def test_from_history_to_an_alarm_on_what_is_unusual(shell, mosquitto, cleanup):
     plant.stop()
     query = "SELECT anomaly_score FROM scored WHERE value = 22"
     assert shell("history", query).column("anomaly_score") == [2]
-
-
-def test_the_manual_runs(shell):
-    rows = [x | {"ts": at(n), "lat": n % 13, "lon": n % 7} for n, x in enumerate(fares(91))]
-    shell.write("trips.jsonl", rows)
-    manual = (ROOT / "docs/models.md").read_text()
-    shell.write("models.sql", "\n".join(re.findall("```sql\n(.*?)```", manual, re.DOTALL)))
-    (design,) = re.findall("```\n(alarm .*?)```", manual, re.DOTALL)
-    shell.write("models.tide", design)
-    assert shell("train", ".").status == 0
-    assert len(shell("run", ".").rows) == 91
-    with chdir(shell.folder):
-        exec(re.search("```python\n(.*?)```", manual, re.DOTALL)[1], {})

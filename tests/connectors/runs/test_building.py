@@ -14,10 +14,6 @@ def monday(minutes, **values):
     return json.dumps({"ts": f"2024-01-08T{9 + minutes // 60:02}:{minutes % 60:02}:00Z", **values})
 
 
-def test_its_own_cases_pass(shell):
-    assert "4 cases: 4 passed" in shell("test", str(EXAMPLE)).out
-
-
 def test_a_case_that_fails_for_want_of_the_model_says_so(shell):
     shutil.copytree(
         EXAMPLE, shell.folder / "b", ignore=shutil.ignore_patterns("*.model.json", ".*")

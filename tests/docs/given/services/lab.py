@@ -1,0 +1,3 @@
+class Probe:
+    def reach(self, room):
+        return 3
