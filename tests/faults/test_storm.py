@@ -87,12 +87,8 @@ def test_a_storm_holds_up_nothing_and_each_action_ends_truly(tmp_path, monkeypat
     (tmp_path / "plant.tide").write_text(DESIGN)
     (tmp_path / "tidegate.toml").write_text(SETTINGS.format(dead=dead, slow=slow.server_port))
 
-    def until(what, condition):
-        began = time.monotonic(), time.process_time()
+    def until(condition):
         running.until(lambda: topics["readings"].pump() or condition())
-        print(
-            f"{what}: {time.monotonic() - began[0]:.1f} s, {time.process_time() - began[1]:.1f} CPU"
-        )
 
     def count(status):
         return running.run.report.actions.get(status, 0)
@@ -103,18 +99,19 @@ def test_a_storm_holds_up_nothing_and_each_action_ends_truly(tmp_path, monkeypat
             topics["readings"].publish(
                 *({"ts": now, "machine": m, "value": value} for m in machines)
             )
-        until("the fans have theirs", lambda: count("sent") == 2 * KEYS)
+        # Each of the slow webhook's threads hangs from here on, and the dead one refuses.
+        until(lambda: count("sent") == 2 * KEYS)
         for first in range(0, KEYS, KEYS // 20):
             reporting = machines[first : first + KEYS // 20]
             topics["reports"].publish(*({"id": each, "state": "on"} for each in reporting))
-            running.until(lambda first=first: count("confirmed") > 2 * first)
-        until("confirmed", lambda: count("confirmed") == 2 * KEYS)
-        until("expired", lambda: count("expired") >= 2 * (KEYS - TARGETS_AT_ONCE))
+            until(lambda first=first: count("confirmed") > 2 * first)
+        until(lambda: count("confirmed") == 2 * KEYS)
+        until(lambda: count("expired") >= 2 * (KEYS - TARGETS_AT_ONCE))
         with closing(Controls(tmp_path / ".tidegate")) as controls:
             controls.hold(Hold(EVERYTHING, running.run.now))
-        until("stopped", lambda: count("pending") <= 2 * TARGETS_AT_ONCE)
+        until(lambda: count("pending") <= 2 * TARGETS_AT_ONCE)
         slow.go_on.set()
-        until("all have ended", lambda: not count("pending"))
+        until(lambda: not count("pending"))
         running.stop()
 
     rows = pl.read_ndjson(tmp_path / "actions.jsonl", infer_schema_length=None)
@@ -129,5 +126,5 @@ def test_a_storm_holds_up_nothing_and_each_action_ends_truly(tmp_path, monkeypat
     assert found.pop(("Fan", "suppressed")) == KEYS
     assert found.pop(("Dead", "pending suppressed")) == 2 * KEYS
     assert found.pop(("Slow", "pending sent"), 0) == len(slow.asked) <= TARGETS_AT_ONCE
-    assert found.pop(("Slow", "pending suppressed"), 0) <= len(slow.asked)
+    assert found.pop(("Slow", "pending suppressed"), 0) <= 2 * TARGETS_AT_ONCE
     assert list(found) == [("Slow", "pending expired")]

@@ -31,8 +31,10 @@ class World:
     def __init__(self, folder, traffic, seed=None):
         """With no `seed`, nothing goes wrong."""
         self.folder, self.state = folder, folder / "data" / "state"
-        self._traffic, self._is_calm = random.Random(traffic), seed is None
-        self.chance = random.Random(seed or 0)
+        self._traffic, self.chance = random.Random(traffic), random.Random(seed or 0)
+        count = 0 if seed is None else self.chance.randint(2, 6)
+        self._harms = [random.Random(self.chance.random()) for _ in range(count)]
+        """Each has its own chance, so that a seed keeps its faults when the product changes."""
         self.scheduler = Scheduler(self.chance)
         self.volume, self.outside = Volume(folder / "data", self.scheduler), Outside(self.scheduler)
         self.faults, self.story, self.errors, self.report = Counter(), [], [], None
@@ -54,8 +56,10 @@ class World:
     def _tell(self):
         scheduler = self.scheduler
         supervisor = scheduler.spawn(self._supervise)
-        count = 0 if self._is_calm else self.chance.randint(2, 6)
-        tasks = [scheduler.spawn(self._send), *(scheduler.spawn(self._harm) for _ in range(count))]
+        tasks = [
+            scheduler.spawn(self._send),
+            *(scheduler.spawn(self._harm, x) for x in self._harms),
+        ]
         scheduler.wait(lambda: all(task.dead for task in tasks))
         self.volume.failing.clear()
         scheduler.wait(lambda: self.errors or (self._is_running() and not self._is_stopping), 900)
@@ -111,26 +115,26 @@ class World:
     def _is_running(self):
         return not self._main.dead and self._run is not None and self._run.health().running
 
-    def _harm(self):
+    def _harm(self, chance):
         """Strike at some write or delivery, since that is where a fault does most harm."""
         kinds = {
             "power cuts": partial(self._crash, power=True),
             "kills": partial(self._crash, power=False),
-            "stops": self._stop,
+            "stops": lambda _: self._stop(),
             "disk errors": self._fail_once,
             "full disks": self._fill_disk,
-            "broker outages": partial(self._trouble, "away"),
-            "outages of outputs": partial(self._trouble, "outputs away"),
-            "slow outputs": partial(self._trouble, "slow"),
-            "failing outputs": partial(self._trouble, "flaky"),
+            "broker outages": partial(self._trouble, name="away"),
+            "outages of outputs": partial(self._trouble, name="outputs away"),
+            "slow outputs": partial(self._trouble, name="slow"),
+            "failing outputs": partial(self._trouble, name="flaky"),
             "clock steps, each undone later": self._step_clock,
             "stop-all orders": self._stop_all,
         }
-        (kind,) = self.chance.choices(list(kinds), [5, 3, 1, 3, 2, 2, 1, 1, 1, 2, 1])
-        self.scheduler.sleep(self.chance.uniform(0, BURSTS + 6))
-        self._await_steps(self.chance.randint(1, 25))
+        (kind,) = chance.choices(list(kinds), [5, 3, 1, 3, 2, 2, 1, 1, 1, 2, 1])
+        self.scheduler.sleep(chance.uniform(0, BURSTS + 6))
+        self._await_steps(chance.randint(1, 25))
         self._note(kind)
-        kinds[kind]()
+        kinds[kind](chance)
 
     def _await_steps(self, count):
         end = self.volume.changes + self.outside.steps + count
@@ -140,48 +144,48 @@ class World:
         self.faults[kind] += 1
         self.story.append(f"{self.scheduler.now:.3f} s: {kind}")
 
-    def _crash(self, *, power):
+    def _crash(self, chance, *, power):
         self.crashes.append(self.scheduler.now)
         inside = [task for task in self.scheduler.tasks if task.inside]
         self.volume.crash(partial(self.scheduler.kill, inside), power=power)
-        if self.chance.random() < 0.1:
+        if chance.random() < 0.1:
             self._down_until = self.scheduler.now + 600
-        elif self.chance.random() < 0.3:
-            self._await_steps(self.chance.randint(1, 60))
+        elif chance.random() < 0.3:
+            self._await_steps(chance.randint(1, 60))
             self._note("power cuts in a recovery")
-            self._crash(power=True)
+            self._crash(chance, power=True)
 
     def _stop(self):
         if self._run:
             self._is_stopping = True
             self._run.stop()
 
-    def _fail_once(self):
-        self.volume.failing.add(self.chance.choice(["write", "sync", "commit"]))
+    def _fail_once(self, chance):
+        self.volume.failing.add(chance.choice(["write", "sync", "commit"]))
         self.scheduler.wait(lambda: not self.volume.failing, 10)
 
-    def _fill_disk(self):
-        with self._for_a_while():
+    def _fill_disk(self, chance):
+        with self._for_a_while(chance):
             self.volume.is_full = True
         self.volume.is_full = False
 
-    def _trouble(self, name):
-        with self._for_a_while():
+    def _trouble(self, chance, *, name):
+        with self._for_a_while(chance):
             self.outside.troubles[name] += 1
             self.outside.connection += name == "away"
         self.outside.troubles[name] -= 1
 
-    def _step_clock(self):
-        step = self.chance.choice(_STEPS)
+    def _step_clock(self, chance):
+        step = chance.choice(_STEPS)
         self.story[-1] += f" ({step:+} s)"
-        with self._for_a_while():
+        with self._for_a_while(chance):
             self.scheduler.skew += step
             self._frozen += abs(step) if abs(step) < 60 else 0
         self.scheduler.skew -= step
 
-    def _stop_all(self):
+    def _stop_all(self, chance):
         if self.scheduler.wait(self._is_running, 5) and not any(len(s) < 2 for s in self.stops):
-            with self._for_a_while(), closing(Controls(self.state)) as controls:
+            with self._for_a_while(chance), closing(Controls(self.state)) as controls:
                 self.stops.append(span := [self.scheduler.now])
                 controls.hold(Hold(EVERYTHING, self.scheduler.wall))
             with closing(Controls(self.state)) as controls:
@@ -189,9 +193,9 @@ class World:
             span.append(self.scheduler.now)
 
     @contextmanager
-    def _for_a_while(self):
+    def _for_a_while(self, chance):
         yield
-        self.scheduler.sleep(self.chance.choice([0.01, 0.5, 2, 7]))
+        self.scheduler.sleep(chance.choice([0.01, 0.5, 2, 7]))
         self.story.append(f"{self.scheduler.now:.3f} s: over")
 
 

@@ -24,7 +24,7 @@ _ALL = -1
 
 
 class TargetQueues:
-    """Those of one owner. Each row has an instant at which it is due. Change it in a transaction."""
+    """Those of one owner. Each row is due at some instant. Change them in a transaction."""
 
     def __init__(self, database: Database, owner: str, columns: pl.Schema) -> None:
         self._database, self._owner = database, owner

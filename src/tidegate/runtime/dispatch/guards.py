@@ -30,7 +30,7 @@ class Holds:
         return self._controls.holds(now)
 
     def guarded(self, commands: pl.DataFrame, now: int, by: int | None) -> pl.DataFrame | None:
-        """Give new commands their reasons, from the orders given `by` then. None if none has one."""
+        """Give new commands the reasons of the orders given `by` then, or return None."""
         before = commands["reason"].count()
         if holds := [each for each in self.in_force(now) if by is None or each.since <= by]:
             commands = with_reasons(commands, self.reasons(commands, holds))
