@@ -1,4 +1,4 @@
-"""The same readings in many forms. Whatever the form, their summary must be that of the plain rows."""
+"""The same readings in many forms, each of which must give the summary of the plain rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -186,11 +186,6 @@ WIDE = Given(
     shorter=25,
     declared=False,
 )
-SPARSE = Given(
-    *("sparse-jsonl", "JSON lines, a tenth of 40 further fields", "jsonl"),
-    lambda rows: _objects(_with_numbers(rows, 40, 0.1)).str.replace_all(r',"\w+":null', ""),
-    _JSON,
-)
 GIVEN = (
     PLAIN,
     Given(
@@ -199,7 +194,11 @@ GIVEN = (
         _JSON.removesuffix(")") + _OR_SKIP,
     ),
     WIDE,
-    SPARSE,
+    Given(
+        *("sparse-jsonl", "JSON lines, a tenth of 40 further fields", "jsonl"),
+        lambda rows: _objects(_with_numbers(rows, 40, 0.1)).str.replace_all(r',"\w+":null', ""),
+        _JSON,
+    ),
     Given(
         *("long-jsonl", "JSON lines, 1 kB strings with escapes", "jsonl"),
         lambda rows: _objects(_with_notes(rows)),

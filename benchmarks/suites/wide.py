@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks import tables
 from benchmarks.hard import commands
-from benchmarks.hard.formats import GIVEN, SPARSE, WRITING, WRITTEN, Written
+from benchmarks.hard.formats import GIVEN, WRITING, WRITTEN, Written
 from benchmarks.hard.inputs import KINDS
 from benchmarks.hard.operators import OPERATORS
 from benchmarks.hard.trials import OURS, PEER, Case
@@ -82,16 +82,10 @@ class _Report:
                 yield [label, *self._usage(case)]
 
     def growth(self) -> Iterator[list[str]]:
-        sizes = self._rows, 10 * self._rows
-        pairs = {
-            f"{OPERATORS[name].label}; {kind}": [OPERATORS[name].case(kind, n) for n in sizes]
-            for name, kind in _LONGER
-        } | {SPARSE.label: [SPARSE.case(self._rows // 10), SPARSE.case(self._rows)]}
-        for label, (short, long) in pairs.items():
-            for case in (short, long):
-                # The tables above have the others.
-                if case.rows != self._rows:
-                    case.run(self._runner)
+        for name, kind in _LONGER:
+            short, long = (OPERATORS[name].case(kind, times * self._rows) for times in (1, 10))
+            long.run(self._runner)
+            label = f"{OPERATORS[name].label}; {kind}"
             small, large = short.result(self._runner), long.result(self._runner)
             if small and large:
                 times = tables.ratio(self._seconds(long), self._seconds(short))
