@@ -99,7 +99,7 @@ class FrameBatch:
 
     def _route(self, source: Source) -> tuple[str, ...] | None:
         for first, *rest in ([source.path], source.steps):
-            if name := spelling(first, self.dtypes):
+            if name := first if first in self.dtypes else spelling(first, self.dtypes):
                 return (name, *rest)
         return None
 

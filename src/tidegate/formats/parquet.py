@@ -34,9 +34,9 @@ def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch
 
 
 def _load(rows: pl.LazyFrame, name: str, columns: Sequence[str]) -> pl.DataFrame:
-    names = rows.collect_schema().names()
+    places = {each: place for place, each in enumerate(rows.collect_schema())}
     try:
-        return rows.select(pl.nth([names.index(column) for column in columns])).collect()
+        return rows.select(pl.nth([places[column] for column in columns])).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _damaged(name, error) from None
 

@@ -83,9 +83,8 @@ def _written_path(problem: Mapping[str, Any], value: Any) -> KeyPath:
     """Leave out the names by which pydantic tells the alternatives of a type apart."""
     path, last = [], len(problem["loc"]) - 1
     for depth, key in enumerate(problem["loc"]):
-        if (isinstance(value, list) and isinstance(key, int) and key < len(value)) or (
-            isinstance(value, Mapping) and key in value
-        ):
+        keys = range(len(value)) if isinstance(value, list) else value
+        if isinstance(keys, Mapping | range) and key in keys:
             value = value[key]
         elif depth and not (depth == last and problem["type"] in ("missing", "extra_forbidden")):
             continue

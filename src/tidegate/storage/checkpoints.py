@@ -11,6 +11,7 @@ from tidegate.diagnostics import RunError
 from tidegate.frozen import frozen
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
+from tidegate.storage.positions import file_at, positions_in
 from tidegate.storage.snapshots import read_snapshot, write_snapshot
 
 _ABOUT = "checkpoint"
@@ -51,6 +52,8 @@ class Checkpoints:
             if at_most is None or position <= at_most:
                 try:
                     return self._read(position)
+                except disk.OtherFormatError:
+                    raise
                 except RunError as error:
                     self.damaged.append(error.diagnostics[0].message)
                     self._unsound.add(position)
@@ -71,8 +74,7 @@ class Checkpoints:
         return Checkpoint(position, parts, about[2])
 
     def _positions(self) -> list[int]:
-        paths = self._folder.checkpoints.glob("[0-9]" * 20 + ".zip")
-        return sorted(int(path.stem) for path in paths)
+        return positions_in(self._folder.checkpoints, ".zip")
 
     def _path(self, position: int) -> Path:
-        return self._folder.checkpoints / f"{position:020}.zip"
+        return file_at(self._folder.checkpoints, position, ".zip")

@@ -21,9 +21,18 @@ class DiskError(RunError):
         super().__init__([Diagnostic("disk", self.reason, hint=hint)])
 
 
+class OtherFormatError(RunError):
+    """A part that a later version wrote, which must be left alone."""
+
+
 def damage(path: Path, what: str) -> RunError:
     hint = "restore the state folder from a backup, or move it aside to start afresh"
     return run_error("bad-state", f"{path} is damaged: {what}", hint=hint)
+
+
+def other_format(path: Path, found: object, known: int) -> RunError:
+    message = f"{path} has format {found}, and this version reads {known}"
+    return OtherFormatError([Diagnostic("bad-state", message, hint="upgrade Tidegate")])
 
 
 @contextmanager

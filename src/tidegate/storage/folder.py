@@ -159,5 +159,4 @@ def _identity(path: Path) -> str:
             return bytes.fromhex(facts["identity"]).hex()
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise disk.damage(path, "it gives no format and identity") from error
-    message = f"{path.parent} has format {facts['format']}, and this version reads {FORMAT}"
-    raise run_error("bad-state", message, hint="upgrade Tidegate")
+    raise disk.other_format(path.parent, facts["format"], FORMAT)

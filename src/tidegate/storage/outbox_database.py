@@ -119,9 +119,7 @@ class Database:
     def _prepare(self, tables: str) -> None:
         [(version,)] = self.rows("PRAGMA user_version")
         if version not in (0, FORMAT):
-            raise disk.damage(
-                self.path, f"its format is {version}, and this version reads {FORMAT}"
-            )
+            raise disk.other_format(self.path, version, FORMAT)
         if not version:
             self.rows("PRAGMA auto_vacuum = INCREMENTAL")
             self.rows("PRAGMA journal_mode = WAL")
@@ -143,8 +141,10 @@ class Database:
             raise self._translated(error) from error
 
     def _translated(self, error: sqlite3.DatabaseError) -> Exception:
-        if not isinstance(error, sqlite3.OperationalError):
+        # Python's own errors have no code, and SQLITE_ERROR says that the tables are not ours.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+        if not isinstance(error, sqlite3.OperationalError) or code == sqlite3.SQLITE_ERROR:
             return disk.damage(self.path, str(error))
-        if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+        if code == sqlite3.SQLITE_FULL:
             return disk.DiskError(self.path, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
         return disk.DiskError(self.path, OSError(errno.EIO, str(error)))

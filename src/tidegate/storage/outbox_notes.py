@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.frozen import frozen
+from tidegate.storage import disk
 from tidegate.storage.outbox_database import Database
 
 OUTBOX_FILE = "outbox.sqlite"
@@ -36,18 +37,18 @@ class Notes:
     """The instant after which they may be forgotten."""
 
 
-def all_noted(folder: Path) -> dict[str, dict[str, Any]]:
-    """Return the notes of every kind, as they stood at one instant."""
-    notes: dict[str, dict[str, Any]] = {}
-    if (folder / OUTBOX_FILE).exists():
-        with closing(Database(folder / OUTBOX_FILE, OUTBOX_TABLES, synced=False)) as database:
-            for kind, key, value in database.rows("SELECT kind, key, value FROM notes"):
-                notes.setdefault(kind, {})[key] = value
+def all_noted(folder: Path, kind: str | None = None) -> dict[str, dict[str, Any]]:
+    """Return the notes of one kind or of all, as they stood at one instant."""
+    path, notes = folder / OUTBOX_FILE, dict[str, dict[str, Any]]()
+    query = "SELECT kind, key, value FROM notes" + (" WHERE kind = ?" if kind else "")
+    if path.exists():
+        with closing(Database(path, OUTBOX_TABLES, synced=False)) as database:
+            for own, key, value in database.rows(query, *filter(None, [kind])):
+                if not (isinstance(own, str) and isinstance(key, str)):
+                    raise disk.damage(path, "a note has no name")
+                notes.setdefault(own, {})[key] = value
     return notes
 
 
 def noted(folder: Path, kind: str) -> dict[str, object]:
-    if not (folder / OUTBOX_FILE).exists():
-        return {}
-    with closing(Database(folder / OUTBOX_FILE, OUTBOX_TABLES, synced=False)) as database:
-        return dict(database.rows("SELECT key, value FROM notes WHERE kind = ?", kind))
+    return all_noted(folder, kind).get(kind, {})

@@ -1,18 +1,24 @@
 """What is known of each program that has written the journal, from the position where it began."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
+from tidegate.storage.positions import file_at, positions_in
 
 
 def program_starts(folder: StateFolder) -> list[int]:
-    return sorted(int(path.stem) for path in folder.programs.glob("[0-9]" * 20 + ".json"))
+    return positions_in(folder.programs, ".json")
+
+
+def program_path(folder: StateFolder, start: int) -> Path:
+    return file_at(folder.programs, start, ".json")
 
 
 def read_program(folder: StateFolder, start: int) -> Any:
-    path = folder.programs / f"{start:020}.json"
+    path = program_path(folder, start)
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
@@ -25,5 +31,5 @@ def keep_program(folder: StateFolder, position: int, description: object) -> int
     for last in program_starts(folder)[-1:]:
         if read_program(folder, last) == json.loads(text):
             return last
-    disk.replace_file(folder.programs / f"{position:020}.json", text.encode())
+    disk.replace_file(program_path(folder, position), text.encode())
     return position

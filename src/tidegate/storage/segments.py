@@ -8,6 +8,7 @@ from zlib import crc32
 from tidegate.storage import disk, records
 from tidegate.storage.entries import Round
 from tidegate.storage.folder import StateFolder
+from tidegate.storage.positions import file_at, positions_in
 
 _MAGIC = b"\xf7TGJ"
 _FIELDS = struct.Struct("<4sQQI")
@@ -23,10 +24,10 @@ class Segments:
         self._seed = crc32(folder.identity.encode())
 
     def starts(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._folder.glob("[0-9]" * 20 + ".log"))
+        return positions_in(self._folder, ".log")
 
     def path(self, start: int) -> Path:
-        return self._folder / f"{start:020}.log"
+        return file_at(self._folder, start, ".log")
 
     def framed(self, body: bytes, position: int) -> bytes:
         fields = _FIELDS.pack(_MAGIC, position, len(body), crc32(body))

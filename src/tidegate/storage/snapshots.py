@@ -9,7 +9,6 @@ from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
-from tidegate.diagnostics import run_error
 from tidegate.storage import disk
 
 FORMAT = 1
@@ -49,8 +48,7 @@ def _read(file: Path | BytesIO, path: Path) -> dict[str, pl.DataFrame]:
         with ZipFile(file) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
-                message = f"{path} has format {manifest['format']}, and this version reads {FORMAT}"
-                raise run_error("bad-state", message, hint="upgrade Tidegate")
+                raise disk.other_format(path, manifest["format"], FORMAT)
             return {
                 name: pl.read_ipc(archive.read(f"{number}.arrow"))
                 for number, name in enumerate(manifest["parts"])

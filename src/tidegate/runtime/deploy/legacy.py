@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +29,8 @@ from tidegate.runtime.deploy.inventory import Holdings
 from tidegate.runtime.deploy.landmarks import Landmark, with_landmark
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.released import Released
-from tidegate.storage.outbox_notes import RAISED, Notes
+from tidegate.storage import disk
+from tidegate.storage.outbox_notes import OUTBOX_FILE, RAISED, Notes
 
 _PLEDGES, _ACKNOWLEDGED, _FIRED = "on clear", "acknowledged", "fired"
 
@@ -60,8 +62,11 @@ class Noted:
     def __init__(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
         self._notes = notes
         self.kinds = [kind for kind in notes if kind.startswith(RAISED)]
-        self.position = int(notes.get("outbox", {}).get("position", 0))
-        self.raised = {cell_of(each.alarm, each.key): each for each in self._raised()}
+        try:
+            self.position = int(notes.get("outbox", {}).get("position", 0))
+            self.raised = {cell_of(each.alarm, each.key): each for each in self._raised()}
+        except (TypeError, ValueError) as error:
+            raise disk.damage(Path(OUTBOX_FILE), "its notes of alarms cannot be read") from error
 
     @property
     def fired(self) -> list[tuple[str, str | None, int]]:

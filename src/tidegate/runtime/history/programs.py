@@ -17,11 +17,12 @@ from tidegate.project.secrets import Secrets
 from tidegate.project.where import bind_where
 from tidegate.runtime.history.description import Description, binding_from
 from tidegate.runtime.history.plain import constant_from, schema_from
+from tidegate.runtime.history.reading import read_description
 from tidegate.runtime.live.decoding import FeedDecoder
 from tidegate.runtime.records.admission import Admission
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.history.tabulation import FILTERED, Decode, Decoded
-from tidegate.storage.programs import program_starts, read_program
+from tidegate.storage.programs import program_starts
 
 
 class Programs:
@@ -55,7 +56,7 @@ class Programs:
 
     def _described(self, start: int) -> Description:
         if start not in self._descriptions:
-            self._descriptions[start] = read_program(self._folder, start)
+            self._descriptions[start] = read_description(self._folder, start)
         return self._descriptions[start]
 
     def _decoder(self, start: int, feed: str) -> Decode | None:

@@ -8,7 +8,7 @@ from tidegate.project.program import Program
 from tidegate.project.schedules import with_sources
 from tidegate.runtime.outputs import Output, plan_for, scanned
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.programs import program_starts, read_program
+from tidegate.storage.programs import program_starts
 
 
 def is_trial_on_files(program: Program, outputs: Sequence[Output], *, rules: bool) -> bool:
@@ -24,7 +24,10 @@ def is_trial_on_files(program: Program, outputs: Sequence[Output], *, rules: boo
 def refuse_stand_ins(program: Program, folder: StateFolder) -> None:
     """The real run's state would take a trial for an edit, and command devices to match it."""
     if (files := _stand_ins(program)) and (starts := program_starts(folder)):
-        were_live = {feed["stream"] for feed in read_program(folder, starts[-1])["feeds"].values()}
+        from tidegate.runtime.history.reading import read_description
+
+        feeds = read_description(folder, starts[-1])["feeds"]
+        were_live = {feed["stream"] for feed in feeds.values()}
         if names := files & were_live:
             raise mistake(
                 "bad-option",

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, field
 from datetime import date, timedelta
+from operator import index
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -17,6 +18,7 @@ from tidegate.frozen import frozen
 from tidegate.plan.windows import DAY
 from tidegate.storage import disk
 from tidegate.storage.folder import StateFolder
+from tidegate.storage.positions import ANY_POSITION
 
 INDEX = "_rounds"
 """The folder that lists every entry of every round. No stream's folder starts with `_`."""
@@ -34,11 +36,13 @@ class Extent:
     def of(cls, folder: StateFolder) -> Extent:
         path = folder.history / _EXTENT
         try:
-            return cls(**json.loads(path.read_bytes()))
+            facts = json.loads(path.read_bytes())
+            removed = {name: index(at) for name, at in dict(facts["removed"]).items()}
+            return cls(index(facts["sealed"]), removed)
         except FileNotFoundError:
             return cls()
-        except (ValueError, TypeError) as error:
-            raise disk.damage(path, str(error)) from error
+        except (KeyError, TypeError, ValueError) as error:
+            raise disk.damage(path, "it does not say how far history reaches") from error
 
     def save(self, folder: StateFolder) -> None:
         disk.replace_file(folder.history / _EXTENT, json.dumps(asdict(self)).encode())
@@ -63,7 +67,7 @@ def stream_folder(folder: StateFolder, stream: str) -> Path:
 
 def files_in(stream: Path) -> list[Path]:
     """Return a stream's files in the journal's order. Each is named by its first position."""
-    return sorted(stream.glob(f"*/{'[0-9]' * 20}.parquet"), key=first_position)
+    return sorted(stream.glob(f"*/{ANY_POSITION}.parquet"), key=first_position)
 
 
 def first_position(path: Path) -> int:

@@ -13,6 +13,7 @@ from tidegate.storage.history import columns, layout
 from tidegate.storage.history.columns import ARRIVED, POSITION
 from tidegate.storage.history.layout import INDEX, Extent
 from tidegate.storage.history.tabulation import Decoders, Tabulation, index_rows
+from tidegate.storage.positions import file_at
 from tidegate.storage.segments import Segments
 
 _SMALL_BYTES = 4 << 20
@@ -59,7 +60,7 @@ def _add(stream: Path, rows: pl.DataFrame) -> None:
     """A small file of the same day takes the rows in. So does one that had them before a crash."""
     first = rows[POSITION][0]
     day = stream / layout.day_of(rows[ARRIVED].to_physical()[0])
-    path = day / f"{first:020}.parquet"
+    path = file_at(day, first, ".parquet")
     earlier = [each for each in layout.files_in(stream) if layout.first_position(each) <= first]
     if earlier and (last := earlier[-1]).parent == day and last != path:
         with layout.opened(last) as stored:
