@@ -76,3 +76,13 @@ def test_a_command_by_attributes_is_confirmed_by_a_report_that_has_them(plant, b
     made.report(on("y", room="hall"))
     assert made.histories() == ["pending sent confirmed"]
     assert made.journal[0]["target"] == "Light/room=hall"
+
+
+def test_a_clock_that_is_put_back_delays_no_outcome(plant, broker, monkeypatch):
+    made = plant(SETTINGS)
+    made.command(("a", "On"), ("b", "On"))
+    monkeypatch.setattr(made.clock, "_now", START - 86_400 * SECOND)
+    made.report(on("a"))
+    made.record()
+    made.wait(15)
+    assert made.histories() == ["pending sent confirmed", "pending sent failed"]

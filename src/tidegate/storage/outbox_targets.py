@@ -60,7 +60,7 @@ class TargetQueues:
     def remove(self, numbers: Iterable[int]) -> None:
         self._database.for_each("DELETE FROM commands WHERE number = ?", zip(numbers))
 
-    def put_off(self, due: int) -> None:
+    def set_dues(self, due: int) -> None:
         self._database.rows("UPDATE commands SET due = ? WHERE owner = ?", due, self._owner)
 
     def has(self, target: str) -> bool:

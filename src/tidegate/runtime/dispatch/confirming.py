@@ -12,6 +12,7 @@ from tidegate.engines.embedded.expressions.evaluator import Evaluator
 from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import BOOLEAN
+from tidegate.plan.windows import SECOND
 from tidegate.project.action_binding import ActionBinding, values_of
 from tidegate.project.program import Program
 from tidegate.runtime.dispatch.records import QUEUED
@@ -49,14 +50,18 @@ class Awaited:
             if each.name in values and (field := reported.find(each.name))
             if self._values.setdefault(_ATTRIBUTE + field.name, values[each.name])
         ]
+        self.next_due: int | None = None
         # A report that came while no run was listening is still on its way.
-        self._queues.put_off(now + self.confirm.within)
-        self.next_due = self._queues.next_due()
+        with outbox.transaction():
+            self._wait_afresh(now)
 
     def add(self, commands: pl.DataFrame, since: int, now: int) -> None:
         self._await(commands.with_columns(since=pl.lit(since, pl.Int64), tries=0), now)
 
-    def confirmed_by(self, reports: pl.DataFrame, arrived: int) -> pl.DataFrame | None:
+    def is_due(self, now: int) -> bool:
+        return (due := self.next_due) is not None and not now < due <= self._furthest(now)
+
+    def confirmed_by(self, reports: pl.DataFrame, arrived: int, now: int) -> pl.DataFrame | None:
         """Take out the commands whose effect some of these reports show."""
         if self.next_due is None or (found := self._concerned(reports)) is None:
             return None
@@ -64,7 +69,7 @@ class Awaited:
         commands = columns_of(rows, self._values, self._zone).with_columns(
             rows["instance"].alias(_INSTANCE), pl.Series(_NUMBER, numbers)
         )
-        commands = filtered(commands, rows["since"] <= arrived)
+        commands = filtered(commands, (rows["since"] <= arrived) | (rows["since"] > now + SECOND))
         shown = [self._shown(pairs) for pairs in self._pairs(commands, reports) if pairs.height]
         if not any(map(len, shown)):
             return None
@@ -74,6 +79,8 @@ class Awaited:
 
     def overdue(self, now: int) -> pl.DataFrame | None:
         """Take out some of the commands whose time is up."""
+        if self.next_due is not None and self.next_due > self._furthest(now):
+            self._wait_afresh(now)
         if (found := self._queues.due_by(now, PARCEL_ROWS)) is None:
             return None
         self._forget(found[1])
@@ -112,6 +119,14 @@ class Awaited:
         result, failures = self._when(pairs)
         is_true = result["when"] if failures is None else result["when"] & failures.is_null()
         return pairs[_NUMBER].filter(is_true)
+
+    def _furthest(self, now: int) -> int:
+        """A later deadline was set before the clock was put back."""
+        return now + self.confirm.within + SECOND
+
+    def _wait_afresh(self, now: int) -> None:
+        self._queues.set_dues(now + self.confirm.within)
+        self._note_next_due()
 
     def _await(self, commands: pl.DataFrame, now: int) -> None:
         deadlines = pl.Series(np.full(commands.height, now + self.confirm.within))

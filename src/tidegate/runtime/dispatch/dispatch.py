@@ -163,7 +163,7 @@ class Dispatch:
         with suppress(DiskError):  # What is due stays so, until the next call.
             for courier in self._commands.values():
                 courier.sweep(now)
-                if (due := courier.follow_up.next_due) is not None and due <= now:
+                if courier.follow_up.is_due(now):
                     with self._outbox.synced_transaction():
                         courier.follow_up.chase(now)
                     self._move_on()

@@ -18,7 +18,7 @@ Reports = Mapping[str, pl.DataFrame]
 
 
 class FollowUp:
-    """For one device. All but `listen` and `next_due` are called in a transaction."""
+    """For one device. What changes anything is called in a transaction, except `listen`."""
 
     def __init__(
         self,
@@ -47,6 +47,9 @@ class FollowUp:
     @property
     def is_waiting(self) -> bool:
         return bool(self._heard) or self.next_due is not None
+
+    def is_due(self, now: int) -> bool:
+        return any(each.is_due(now) for each in self._awaited.values())
 
     def queued(self, commands: pl.DataFrame, arrived: int) -> None:
         """Remember each target's last command: an earlier one must not be sent again after it."""
@@ -103,6 +106,7 @@ class FollowUp:
 
     def _match(self, reports: Reports, arrived: int) -> None:
         for awaited in self._awaited.values():
+            now = self._depot.clock.now()
             rows = reports.get(awaited.confirm.stream)
-            if rows is not None and (shown := awaited.confirmed_by(rows, arrived)) is not None:
-                self._changes.add(later_rows(shown, self._depot.clock.now(), CONFIRMED))
+            if rows is not None and (shown := awaited.confirmed_by(rows, arrived, now)) is not None:
+                self._changes.add(later_rows(shown, now, CONFIRMED))
