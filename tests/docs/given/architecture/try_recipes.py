@@ -10,7 +10,7 @@ from every import Every, EveryStep
 from scalar import KELVIN
 
 import tidegate as tg
-from tidegate.engines.embedded import steps
+from tidegate.engines.embedded.steps.rows import STEPS
 from tidegate.functions import aggregates, scalars
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Plan
@@ -28,7 +28,8 @@ query = "CREATE STREAM k AS SELECT kelvin(v) FROM r; SELECT reason FROM rejected
 Path("cold.sql").write_text(query)
 assert "absolute zero" in tg.load("cold.sql", r=rows).run()["rejected"]["reason"].item()
 
-steps._STEPS[Every] = EveryStep
+Every.__module__ = "tidegate.plan.nodes.rows"
+STEPS[Every] = EveryStep
 catalog = compile_sql("CREATE STREAM t (v INT); SELECT v FROM t")
 case = Query(catalog, {"t": [(n,) for n in range(7)]})
 plan = optimize(Plan({"result": Every(catalog.queries[-1], 3)}))
