@@ -191,8 +191,13 @@ def test_only_an_answer_about_the_row_refuses_it(cleanup, answer, path, outcome)
 
 
 def test_a_call_sits_out_a_short_retry_after(cleanup):
-    answers = iter([(503, b"", {"Retry-After": "1"}), (200, b"7", {})])
-    server = cleanup.enter_context(WebServer(lambda _: next(answers)))
+    asked = []
+
+    def answer(_):
+        asked.append(time.monotonic())
+        return (200, b"7", {}) if asked[-1] >= asked[0] + 1 else (503, b"", {"Retry-After": "1"})
+
+    server = cleanup.enter_context(WebServer(answer))
     settings = HttpService(url=f"http://{LOOPBACK}:{server.port}/a")
     caller = cleanup.enter_context(closing(HttpCaller(settings, Site("meters"))))
     call = Request("m", "Meter", "read", {}, Schema(()), SCHEMA.select(["n"]), timeout=60)

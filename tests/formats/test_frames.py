@@ -8,7 +8,7 @@ import pytest
 
 from tests.formats.reading import gather, read_url, utc
 from tidegate.diagnostics import ProgramError, RunError
-from tidegate.formats.frames import frame_chunks, frame_schema
+from tidegate.formats.in_memory import frame_chunks, frame_schema
 from tidegate.plan.types import BIGINT, DOUBLE, INT, STRING, TIMESTAMP, ArrayType, Schema
 
 ROWS = [

@@ -19,7 +19,7 @@ import tidegate as tg
     ],
 )
 def test_the_order_of_rows_shows_the_pass(monkeypatch, rows_at_a_time, local, expected):
-    monkeypatch.setattr("tidegate.formats.frames.BATCH_ROWS", rows_at_a_time)
+    monkeypatch.setattr("tidegate.formats.in_memory.BATCH_ROWS", rows_at_a_time)
     rows = [{"n": n, "ts": f"2024-10-27 {time}"} for n, time in enumerate(local.split())]
     result = tg.sql("SELECT ts FROM r ORDER BY n", r=rows, timezone="Europe/Berlin")
     assert result["ts"].dt.to_string("%H:%M").to_list() == expected.split()

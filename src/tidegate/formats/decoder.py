@@ -7,13 +7,13 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.columnar.frames import first_cause, framed
+from tidegate.diagnostics import run_error
 from tidegate.formats.chunks import Chunk, SchemaWidened
 from tidegate.formats.conversion.columns import convert
 from tidegate.formats.conversion.dates import DayOrderUnknown, day_first_in
 from tidegate.formats.conversion.instants import refuse_spreadsheet_days, repeated_hour
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.inference import merge, widen
-from tidegate.formats.limits import unreadable
 from tidegate.formats.mappings import sources_of, unreplaced
 from tidegate.formats.records import Batch, Records, Request
 from tidegate.formats.rendering import as_text
@@ -132,7 +132,7 @@ class Decoder:
             self._day_first[column.name] = True
             return
         separator = "/" if "/" in dates.example else "-"
-        raise unreadable(
+        raise run_error(
             "ambiguous-dates",
             f"no date read from `{column.name}` shows whether {dates.example} puts the day or the "
             "month first",

@@ -9,14 +9,17 @@ MAX_INFERRED_COLUMNS = 10_000
 TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_NESTING} levels"
 
 
-def unreadable(code: str, message: str, hint: str | None = None) -> RunError:
-    """Return the error for an input that cannot be read any further."""
-    return run_error(code, message, hint=hint)
-
-
 def record_too_long(name: str, line: int) -> RunError:
-    return unreadable(
+    return run_error(
         "line-too-long",
         f"{name}:{line}: the line is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB",
         hint="check that the input has one record on each line",
+    )
+
+
+def no_start(name: str) -> RunError:
+    return run_error(
+        "no-start",
+        f"{name} starts with too much that is neither a header nor a record",
+        hint="remove the blank lines, NUL bytes or other text before them",
     )

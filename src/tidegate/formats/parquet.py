@@ -6,9 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.diagnostics import RunError
-from tidegate.formats.frames import FrameBatch
-from tidegate.formats.limits import unreadable
+from tidegate.diagnostics import RunError, run_error
+from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.records import Batch
 
 MAGIC = b"PAR1"
@@ -42,7 +41,7 @@ def _load(rows: pl.LazyFrame, name: str, columns: Sequence[str]) -> pl.DataFrame
 
 
 def _damaged(name: str, error: BaseException) -> RunError:
-    return unreadable(
+    return run_error(
         "bad-parquet",
         f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}",
         hint="the file may be cut off, or still being written",

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from tidegate.diagnostics import run_error
 from tidegate.formats.bare import COLUMN, BareBatch
 from tidegate.formats.blocks import BLOCK_BYTES, Piece, line_blocks, with_line_feeds
 from tidegate.formats.conversion.objects import is_container
@@ -15,7 +16,7 @@ from tidegate.formats.influx.grammar import after_last_point, starts_with_a_poin
 from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.documents import document_batches
 from tidegate.formats.json.lines import JsonBatch
-from tidegate.formats.limits import no_start, unreadable
+from tidegate.formats.limits import no_start
 from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading, format_named_by, suffix_of
 
@@ -71,7 +72,7 @@ def _as_utf8(pieces: Iterable[Piece], name: str, encoding: str) -> Iterator[Piec
             yield replace(piece, data=decoder.decode(piece.data, piece.is_last).encode())
         decoder.decode(b"", final=True)
     except UnicodeError as error:
-        raise unreadable("bad-encoding", f"{name} is not valid {encoding}: {error}") from None
+        raise run_error("bad-encoding", f"{name} is not valid {encoding}: {error}") from None
 
 
 def _head(pieces: Iterator[Piece], head: Piece, lines: int) -> Piece:
@@ -86,11 +87,11 @@ def _head(pieces: Iterator[Piece], head: Piece, lines: int) -> Piece:
 
 def _refuse_other_content(head: bytes, name: str) -> None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise unreadable("bad-encoding", f"{name} is not UTF-8", 'set encoding = "utf-16"')
+        raise run_error("bad-encoding", f"{name} is not UTF-8", hint='set encoding = "utf-16"')
     if head.startswith(
         (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PAR1")
     ):
-        raise unreadable(
+        raise run_error(
             "not-text",
             f"{name} is a spreadsheet, an archive or other binary data",
             hint="give CSV or JSON, plain or gzipped, or a Parquet file by its path",

@@ -264,14 +264,14 @@ class _MemoryReader:
     paths: Sequence[Path] = ()
 
     def infer(self, time_hints: Sequence[str] = ()) -> Schema:
-        from tidegate.formats.frames import frame_schema
+        from tidegate.formats.in_memory import frame_schema
 
         return frame_schema(self.data, time_hints, self.settings)
 
     def chunks(
         self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
     ) -> Generator[Chunk]:
-        from tidegate.formats.frames import frame_chunks
+        from tidegate.formats.in_memory import frame_chunks
 
         yield from frame_chunks(
             self.data,

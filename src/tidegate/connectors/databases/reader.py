@@ -15,7 +15,7 @@ from tidegate.diagnostics import Diagnostic, ProgramError
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.decoder import Decoder
-from tidegate.formats.frames import FrameBatch
+from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.pipeline import decode_deciding
 from tidegate.formats.sampling import infer_schema
 from tidegate.frozen import frozen

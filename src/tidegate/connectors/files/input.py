@@ -9,12 +9,11 @@ from typing import Any
 
 from tidegate.connectors.files.streams import Pipe, file_pieces, reading
 from tidegate.connectors.settings import InputSettings
-from tidegate.diagnostics import mistake
+from tidegate.diagnostics import mistake, run_error
 from tidegate.formats import parquet
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder
 from tidegate.formats.gathering import gathered
-from tidegate.formats.limits import unreadable
 from tidegate.formats.pipeline import Batches, Pipeline
 from tidegate.formats.records import Batch
 from tidegate.formats.sampling import infer_schema
@@ -157,7 +156,7 @@ class PipeReader:
 
     def _rewind(self, pipeline: Pipeline) -> None:
         if not self._pipe.keeps:
-            raise unreadable(
+            raise run_error(
                 "pipe-too-long",
                 f"another input's columns have changed, and {self._name} is too long to read again",
                 hint="declare the columns of every pipe with CREATE STREAM",

@@ -13,7 +13,7 @@ from tidegate.formats.bare import BareBatch
 from tidegate.formats.blocks import BLOCK_BYTES, START, Piece, line_blocks
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.csv.table import CsvBatch
-from tidegate.formats.frames import FrameBatch
+from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.pipeline import Batches
 from tidegate.formats.records import Batch

@@ -11,8 +11,8 @@ from tempfile import SpooledTemporaryFile
 from threading import Condition, Thread
 from typing import Any
 
+from tidegate.diagnostics import run_error
 from tidegate.formats.blocks import BLOCK_BYTES, Piece
-from tidegate.formats.limits import unreadable
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -23,15 +23,15 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except EOFError:
-        raise unreadable(
+        raise run_error(
             "bad-gzip",
             f"{name} is cut off: its gzip data ends too soon",
             hint="copy the file again, or wait until it is completely written",
         ) from None
     except (gzip.BadGzipFile, zlib.error) as error:
-        raise unreadable("bad-gzip", f"the gzip data of {name} is damaged: {error}") from None
+        raise run_error("bad-gzip", f"the gzip data of {name} is damaged: {error}") from None
     except OSError as error:
-        raise unreadable("unreadable-file", f"cannot read {name}: {error.strerror}") from None
+        raise run_error("unreadable-file", f"cannot read {name}: {error.strerror}") from None
 
 
 def _unzipped(file: "BufferedReader[Any]") -> "BufferedReader[Any] | gzip.GzipFile":

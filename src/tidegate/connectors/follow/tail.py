@@ -14,9 +14,10 @@ from typing import BinaryIO, cast
 
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
+from tidegate.diagnostics import run_error
 from tidegate.formats.conversion.objects import is_container
 from tidegate.formats.csv.dialect import sniff
-from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long, unreadable
+from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
 from tidegate.formats.settings import format_named_by
 
 _READ_BYTES = 1 << 18
@@ -116,7 +117,9 @@ class Tail:
         data = _with_line_feeds(self._bytes(self.place.offset, _READ_BYTES))
         if data.startswith(b"PAR1") and not self.place.offset:
             hint = "follow CSV or JSON, or read it without `follow`"
-            raise unreadable("not-text", f"{self.name} is Parquet, which cannot be followed", hint)
+            raise run_error(
+                "not-text", f"{self.name} is Parquet, which cannot be followed", hint=hint
+            )
         is_document = not self.place.offset and _starts_a_document(data)
         if len(data) == _READ_BYTES and (is_document or b"\n" not in data):
             data = self._bytes(self.place.offset, MAX_RECORD_BYTES + 1)

@@ -16,7 +16,7 @@ from tidegate.export.addresses import Addresses
 from tidegate.export.flink.computed_times import ComputedTime
 from tidegate.export.sampling import sample, start_of
 from tidegate.formats.csv.table import CsvBatch
-from tidegate.formats.frames import FrameBatch
+from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.records import Batch
 from tidegate.plan import types

@@ -15,7 +15,7 @@ from tidegate.export.spark import texts
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.csv.dialect import Dialect
 from tidegate.formats.csv.table import CsvBatch
-from tidegate.formats.frames import FrameBatch
+from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.mappings import sources_of
 from tidegate.formats.records import Batch

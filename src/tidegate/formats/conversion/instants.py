@@ -8,11 +8,10 @@ from typing import cast
 import polars as pl
 
 from tidegate.columnar.arrays import owners
-from tidegate.diagnostics import mistake
+from tidegate.diagnostics import mistake, run_error
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain, read_doubles
 from tidegate.formats.conversion.style import Style
-from tidegate.formats.limits import unreadable
 from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions.times import instants as iso
@@ -123,7 +122,7 @@ def refuse_spreadsheet_days(column: str, raw: pl.Series, style: Style) -> None:
         return
     first = raw.drop_nulls().head(1).cast(pl.String)
     if read_doubles(first, style.notation).is_between(*_SERIALS_OF_2000_TO_2035).any():
-        raise unreadable(
+        raise run_error(
             "ambiguous-times",
             f"{first[0]} in `{column}` may be a spreadsheet's count of days, or seconds",
             hint='set time_format to "excel" or to "epoch_s"',

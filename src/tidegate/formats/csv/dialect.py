@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tidegate.diagnostics import run_error
 from tidegate.formats.blocks import NOT_UTF8
 from tidegate.formats.conversion.style import Notation
-from tidegate.formats.limits import no_start, unreadable
+from tidegate.formats.limits import no_start
 from tidegate.formats.settings import CsvReading
 from tidegate.frozen import frozen
 
@@ -67,7 +68,7 @@ def sniff(head: bytes, name: str, settings: CsvReading) -> Dialect:
     first = rows[0]
     has_header = _is_header(rows) if settings.header is None else settings.header
     if has_header and re.search("[\udc80-\udcff]", "".join(first.fields)):
-        raise unreadable("bad-encoding", f"{name}:{first.first_line + 1}: {NOT_UTF8}")
+        raise run_error("bad-encoding", f"{name}:{first.first_line + 1}: {NOT_UTF8}")
     body = rows[has_header:]
     titles = first.fields if has_header else [""] * _usual_width(rows)
     if has_header and _has_row_names(first, body):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tidegate.diagnostics import run_error
 from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes, Indexes, Mask, Piece
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.json.outline import carried, without_escapes
@@ -15,7 +16,6 @@ from tidegate.formats.limits import (
     MAX_RECORD_BYTES,
     TOO_DEEP,
     record_too_long,
-    unreadable,
 )
 
 # One record that is too deep is rejected; this far past the limit, the document is given up.
@@ -72,7 +72,7 @@ def document_batches(
         line += rest.count(b"\n", 0, len(rest) - len(last))
         yield JsonBatch(Block([last.translate(_FLATTEN), b"\n"], name, line, bytes_read), is_senml)
     elif depth:
-        raise unreadable("cut-off", f"{name}:{line}: the JSON array is cut off before its `]`")
+        raise run_error("cut-off", f"{name}:{line}: the JSON array is cut off before its `]`")
 
 
 def _split(block: Block, depth: int, level: int, fresh_start: bytes | None) -> _Split:
@@ -89,7 +89,7 @@ def _split(block: Block, depth: int, level: int, fresh_start: bytes | None) -> _
         after -= carried(restarts, after - level - 1)
     at_end = _State(int(after[-1]) if len(after) else depth, open_string)
     if at_end.depth > MAX_NESTING * _FAR:
-        raise unreadable("too-deep", f"{block.name}: {TOO_DEEP}")
+        raise run_error("too-deep", f"{block.name}: {TOO_DEEP}")
     if level:
         gaps = (after == 1) & (opens | (kinds == ord(","))) | (after == 0) & closes
         ends, resumes = marks[gaps | restarts], (marks + gaps)[gaps | restarts]
