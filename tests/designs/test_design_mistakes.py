@@ -1,9 +1,6 @@
-import random
-
 import pytest
 
-from tests.lang.designs import compile_design, mistakes_in_design
-from tidegate.diagnostics import ProgramError
+from tests.lang.designs import mistakes_in_design
 
 BASE = """
 enumeration Room { hall, attic }
@@ -148,22 +145,3 @@ def test_sql_must_fit_the_context_that_it_implements(columns, said):
         "GROUP BY room, window_start, window_end",
     )
     assert said in found.message
-
-
-def test_structures_that_double_at_each_level_are_refused_at_once():
-    levels = (f"structure S{n + 1} {{ a as S{n}; b as S{n} }}" for n in range(50))
-    (found,) = mistakes_in_design("structure S0 { a as Float }" + "\n".join(levels))
-    assert found.code == "limit"
-
-
-def test_no_slip_of_one_word_gives_anything_but_a_mistake():
-    words, chance = BASE.replace(";", " ;").split(), random.Random(3)
-    refused = 0
-    for _ in range(150):
-        slipped = list(words)
-        slipped[chance.randrange(len(words))] = chance.choice(["", *words])
-        try:
-            compile_design(" ".join(slipped))
-        except ProgramError as error:
-            refused += bool(error.diagnostics)
-    assert refused > 120

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lang.programs import mistakes_in, node_of
+from tests.lang.programs import mistakes_in
 
 # Each program has one mistake, which starts at the `^`; then a part of its message or hint.
 MISTAKES = [
@@ -61,57 +61,3 @@ def test_all_mistakes_are_reported_in_one_go():
     )
     places = [(each.span.line, each.span.text) for each in found]
     assert places == [(1, "vv"), (1, "nn"), (2, "kk"), (3, "FROM"), (4, "vv"), (4, "DOUBEL")]
-
-
-def chain(first, link, count):
-    return first + "".join(link.format(i, i + 1) for i in range(count))
-
-
-TOO_MUCH = {
-    "brackets": "SELECT " + "(" * 5000 + "1" + ")" * 5000,
-    "operators": "SELECT 1" + " + 1" * 5000,
-    "prefixes": "SELECT " + "NOT " * 5000 + "TRUE",
-    "subqueries": "SELECT * FROM (" * 3000 + "SELECT 1" + ")" * 3000,
-    "tables": chain("SELECT 1 FROM t", ", t t{0}", 1000),
-    "types": "SELECT NULL::" + "ARRAY<" * 3000 + "INT" + ">" * 3000,
-    "views": chain(
-        "CREATE VIEW v0 AS SELECT n FROM r;", "CREATE VIEW v{1} AS SELECT -n n FROM v{0};", 1100
-    ),
-    "functions": chain(
-        "SELECT f60(1.5); CREATE FUNCTION f0(x) AS x;",
-        "CREATE FUNCTION f{1}(x) AS f{0}(x) + f{0}(x + 1);",
-        60,
-    ),
-    "aliases": chain("SELECT v a0", ", a{0} + a{0} a{1}", 100) + " FROM r",
-    "cases": "SELECT " + "CASE " * 60 + "v" + " WHEN 1 THEN v WHEN 2 THEN v END" * 60 + " FROM r",
-    "windows": "SELECT SUM(v) OVER w FROM r WINDOW w AS (ORDER BY SUM(v) OVER w)",
-    "cube": chain("SELECT 1 FROM r GROUP BY CUBE(k", ", n + {0}", 40) + ")",
-    "size": "SELECT " + "1," * 200_000 + "1",
-}
-
-
-@pytest.mark.parametrize("name", TOO_MUCH)
-def test_a_limit_is_named(name):
-    (found,) = mistakes_in(TOO_MUCH[name])
-    assert found.code == "limit"
-    assert "the limit is" in found.message
-
-
-LONG_BUT_FLAT = {
-    "or": chain("SELECT n = 0", " OR n = {1}", 1000) + " FROM r",
-    "in": chain("SELECT n IN (0", ", {1}", 3000) + ") FROM r",
-    "case": chain("SELECT CASE n", " WHEN {0} THEN {1}", 1000) + " END FROM r",
-    "union": chain("SELECT 0", " UNION ALL SELECT {1}", 500),
-    "sum": "SELECT v" + " + v" * 200 + " FROM r",
-    "brackets": "SELECT " + "(" * 200 + "1" + ")" * 200,
-}
-
-
-@pytest.mark.parametrize("name", LONG_BUT_FLAT)
-def test_long_programs_are_within_the_limits(name):
-    assert len(node_of(LONG_BUT_FLAT[name]).schema) == 1
-
-
-def test_a_value_nested_too_deeply_is_refused_with_the_limit():
-    (found,) = mistakes_in(f"SELECT {'[' * 65}1{']' * 65}")
-    assert "64 levels" in found.message

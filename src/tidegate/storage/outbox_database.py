@@ -12,6 +12,8 @@ from typing import Any
 from tidegate.storage import disk
 
 FORMAT = 1
+_FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
+"""SQLite's own message may quote the damaged bytes."""
 _PATIENCE = 30.0
 _TIDY_AFTER = 48
 """So many small transactions put about a megabyte in the log."""
@@ -42,7 +44,7 @@ class Database:
         with self.lock:
             try:
                 return self._connection.execute(statement, values).fetchall()
-            except sqlite3.DatabaseError as error:
+            except _FAILURES as error:
                 raise self._translated(error) from error
 
     def first_rows(
@@ -137,10 +139,10 @@ class Database:
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.DatabaseError as error:
+        except _FAILURES as error:
             raise self._translated(error) from error
 
-    def _translated(self, error: sqlite3.DatabaseError) -> Exception:
+    def _translated(self, error: Exception) -> Exception:
         # Python's own errors have no code, and SQLITE_ERROR says that the tables are not ours.
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
         if not isinstance(error, sqlite3.OperationalError) or code == sqlite3.SQLITE_ERROR:

@@ -116,18 +116,17 @@ class FileWriter:
 
     def _flush(self) -> None:
         held, self._held, self._held_bytes = self._held, [], 0
-        for path, rows in self._template.split(pl.concat(held)) if held else ():
+        parts = list(self._template.split(pl.concat(held))) if held else []
+        if len(self._drafts.keys() | {path for path, _ in parts}) > MAX_OUTPUT_FILES:
+            message = f"{self._template.text} names over the limit of {MAX_OUTPUT_FILES:,} files"
+            hint = "put a column with fewer different values in the path"
+            raise run_error("too-many-files", message, hint=hint)
+        for path, rows in parts:
             with writing(path):
                 self._draft(path).write(rows)
 
     def _draft(self, path: Path) -> _Draft:
         if path not in self._drafts:
-            if len(self._drafts) == MAX_OUTPUT_FILES:
-                message = (
-                    f"{self._template.text} names over the limit of {MAX_OUTPUT_FILES:,} files"
-                )
-                hint = "put a column with fewer different values in the path"
-                raise run_error("too-many-files", message, hint=hint)
             with writing(path):
                 self._drafts[path] = _Draft(path, *self._options)
         return self._drafts[path]
