@@ -4,7 +4,7 @@ READY := .venv/.installed
 WEB_READY := web/node_modules/.package-lock.json
 BUNDLE := src/tidegate/server/static
 
-.PHONY: demo test exports faults servers lint lint-web web docs tables bench lock
+.PHONY: demo test exports faults fuzz servers lint lint-web web docs tables bench lock
 
 demo: $(READY)
 	$(BIN)/tidegate simulate examples/parking --profile city
@@ -20,6 +20,12 @@ exports: $(READY) servers
 SEEDS ?= 0-2999
 faults: $(READY)
 	$(BIN)/python -m tests.faults $(SEEDS)
+
+# Mutants of programs, data, packets and state folders, and the largest inputs within the limits.
+ROUNDS ?= 40
+fuzz: $(READY)
+	$(BIN)/python -m tests.fuzz --rounds $(ROUNDS)
+	TIDEGATE_LIMITS=all $(BIN)/pytest -q tests/limits
 
 servers:
 	@tests/servers/install.sh
