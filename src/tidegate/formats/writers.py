@@ -1,6 +1,7 @@
 """Frames as the bytes of each output format."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -68,21 +69,20 @@ class Csv(Encoder):
         self._needs_header = settings.header
 
     def write(self, rows: pl.DataFrame, file: IO[bytes]) -> None:
-        if self._needs_header:
-            titles = _guarded(pl.Series(self._schema.names, dtype=pl.String))
-            file.write(self._text(titles.to_frame().transpose()))
-            self._needs_header = False
+        self._begin(file)
         guarded = [_guarded(c).alias(c.name) if c.dtype == pl.String else c for c in rows]
-        file.write(self._text(_flat(pl.DataFrame(guarded), self._zone)))
-
-    def finish(self, file: IO[bytes]) -> None:
-        self.write(no_rows(self._schema), file)
-
-    def _text(self, rows: pl.DataFrame) -> bytes:
-        text = rows.write_csv(
+        text = _flat(pl.DataFrame(guarded), self._zone).write_csv(
             include_header=False, separator=self._delimiter, decimal_comma=self._decimal_comma
         )
-        return text.encode()
+        file.write(text.encode())
+
+    def finish(self, file: IO[bytes]) -> None:
+        self._begin(file)
+
+    def _begin(self, file: IO[bytes]) -> None:
+        if self._needs_header:
+            file.write(_header(self._schema.names, self._delimiter))
+            self._needs_header = False
 
 
 class Parquet(Encoder):
@@ -104,6 +104,13 @@ class Parquet(Encoder):
 
     def discard(self) -> None:
         self._spill.cleanup()
+
+
+@lru_cache(64)
+def _header(names: tuple[str, ...], delimiter: str) -> bytes:
+    """A path that holds a column may name thousands of files."""
+    titles = _guarded(pl.Series(names, dtype=pl.String)).to_frame().transpose()
+    return titles.write_csv(include_header=False, separator=delimiter).encode()
 
 
 def _joined(lines: pl.Series, separator: str) -> bytes:
