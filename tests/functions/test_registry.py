@@ -2,10 +2,14 @@ import subprocess
 import sys
 from collections import Counter
 
+from tests.functions import aggregate_probes
+from tidegate.engines.embedded.aggregation.accumulator import Measure
 from tidegate.functions import FunctionRegistry
 from tidegate.functions.aggregates import BUILT_IN
+from tidegate.functions.aggregates.forms import Whole
 from tidegate.functions.python.scalar import python_scalar
 from tidegate.functions.scalars import SECTIONS
+from tidegate.plan.nodes import Aggregate, Plan
 
 
 def test_no_name_is_defined_twice():
@@ -50,3 +54,16 @@ registry.scalar("like").call([registry.scalar("date_format").call([ts, text("HH"
 print(sorted({"polars", "numpy", "duckdb"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_an_aggregate_says_truly_whether_it_keeps_its_rows():
+    checked = set()
+
+    def check(result):
+        (groups,) = (node for node in Plan({"": result}).nodes if isinstance(node, Aggregate))
+        for name, call in groups.calls:
+            assert call.function.keeps_rows == isinstance(Measure(name, call, "UTC").form, Whole)
+            checked.add(call.function)
+
+    aggregate_probes.calls(lambda calls: f"SELECT {calls[0]} FROM t", check)
+    assert checked == {function for function in BUILT_IN if not function.needs_over}

@@ -71,3 +71,26 @@ def test_diagram_sources_have_every_edge_and_escape_their_labels(plan):
 def test_expressions_read_as_they_were_written(text):
     query = compile_sql(f"{PROGRAM} SELECT {text} AS value FROM t").queries[-1]
     assert sql(query.columns[0][1]) == text
+
+
+SO_FAR = "OVER (ORDER BY ts ROWS {} PRECEDING) FROM t"
+EACH_HOUR = "FROM TUMBLE(t, ts, INTERVAL '1' HOUR) GROUP BY window_start, window_end"
+KEPT = {
+    f"increase(x) {EACH_HOUR}, k": "the last reading of every key",
+    f"increase(x) {EACH_HOUR}": None,
+    f"median(x) {EACH_HOUR}, k": None,
+    "median(x) FROM t": "the values of all rows, until the input ends",
+    "count(DISTINCT k) FROM t [RANGE UNBOUNDED]": "the values of all rows",
+    "count(DISTINCT k) FROM t [RANGE 5 TUPLES]": None,
+    "sum(x) FROM t": None,
+    f"median(x) {SO_FAR.format('UNBOUNDED')}": "the values of all rows",
+    f"count(DISTINCT k) {SO_FAR.format('UNBOUNDED')}": "the values of all rows",
+    f"median(x) {SO_FAR.format(5)}": None,
+    f"sum(x) {SO_FAR.format('UNBOUNDED')}": None,
+}
+
+
+@pytest.mark.parametrize("query", KEPT)
+def test_the_state_that_an_aggregate_never_frees_is_named(query):
+    plan = Plan({"result": compile_sql(f"{PROGRAM} SELECT {query}").queries[-1]})
+    assert explain_text(plan).endswith(KEPT[query] or "The state of every step is bounded.")

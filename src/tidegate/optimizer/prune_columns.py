@@ -4,22 +4,18 @@ A shared step keeps what any of its readers needs, so it stays one step. Whateve
 since it decides which rows go on.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from dataclasses import replace
 
 from tidegate.optimizer.rewriting import on_inputs
-from tidegate.plan.expressions import Computation
 from tidegate.plan.nodes import (
     Aggregate,
-    Filter,
     Join,
-    Limit,
     Node,
     Over,
     OverCall,
     Plan,
     Project,
-    Retime,
     Scan,
     Sort,
     TopN,
@@ -27,11 +23,9 @@ from tidegate.plan.nodes import (
     Unnest,
     Window,
 )
-from tidegate.plan.nodes.joins import TimedJoin
 from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.nodes.rows import copies
-from tidegate.plan.nodes.rules import Rules
-from tidegate.plan.windows import Session
+from tidegate.plan.windows import Session, window_names
 
 
 def wanted_columns(plan: Plan) -> dict[Node, set[str]]:
@@ -40,7 +34,7 @@ def wanted_columns(plan: Plan) -> dict[Node, set[str]]:
     for output in plan.outputs.values():
         wanted[output].update(output.schema.names)
     for node in reversed(plan.nodes):
-        needed = _needed(_trimmed(node, wanted[node]), wanted[node])
+        needed = _trimmed(node, wanted[node]).needed(wanted[node])
         for source in node.inputs:
             wanted[source].update(name for name in source.schema.names if name in needed)
     return wanted
@@ -52,7 +46,7 @@ def prune_columns(plan: Plan) -> Plan:
         step = _trimmed(node, wanted[node])
         inputs = [pruned[source] for source in node.inputs]
         if _copies_rows(step):
-            needed = _needed(step, wanted[node])
+            needed = step.needed(wanted[node])
             inputs = [_narrowed(source, needed) for source in inputs]
         pruned[node] = on_inputs(step, inputs)
     return replace(plan, outputs={name: pruned[node] for name, node in plan.outputs.items()})
@@ -78,7 +72,7 @@ def _trimmed(node: Node, wanted: Set[str]) -> Node:
 
 def _window_columns_behind(project: Project, wanted: Set[str]) -> set[str]:
     """Only the first copy of a window column stands for the window; no other may take its place."""
-    copied = (copies(project.columns, name) for name in _window_columns(project.input))
+    copied = (copies(project.columns, name) for name in window_names(project.input.window))
     return {names[0] for names in copied if not wanted.isdisjoint(names)}
 
 
@@ -89,48 +83,6 @@ def _over_calls(node: Over, wanted: Set[str]) -> tuple[OverCall, ...]:
     if not any(over in waiting for over in kept):
         kept += waiting[:1]
     return tuple(over for over in node.calls if over in kept)
-
-
-def _needed(node: Node, wanted: Set[str]) -> Set[str]:
-    """Return the names that a node needs from whichever of its inputs has them."""
-    match node:
-        case Project():
-            return _read_by(value for _, value in node.columns)
-        case Aggregate():
-            return _read_by(term for _, term in (*node.keys, *node.calls))
-        case Rules():
-            return node.columns
-    own = _own_needs(node)
-    return node.needed(wanted) if own is None else wanted | own
-
-
-def _own_needs(node: Node) -> Set[str] | None:
-    match node:
-        case Filter():
-            return node.condition.columns
-        case Unnest():
-            return node.array.columns
-        case Window(shape=Session(keys=keys)):
-            return {node.time_column, *keys}
-        case Window() | Retime():
-            return {node.time_column}
-        case Over():
-            ordering = {*node.keys, *(key.column for key in node.order)}
-            return ordering | _read_by(over.call for over in node.calls)
-        case TopN():
-            return {*node.keys, *(key.column for key in node.order)}
-        case Sort():
-            return {key.column for key in node.order}
-        case Join():
-            times = {node.left_time, node.right_time} if isinstance(node, TimedJoin) else set()
-            compared = {name for key in node.keys for name in (key.left, key.right)}
-            return times | compared | (node.condition.columns if node.condition else set())
-        case Union() if node.window is None:
-            # Without the columns in which the windows of its branches differ, it would gain one.
-            return {name for branch in node.branches for name in _window_columns(branch)}
-        case Union() | Limit():
-            return set()
-    return None
 
 
 def _copies_rows(node: Node) -> bool:
@@ -145,12 +97,3 @@ def _narrowed(source: Node, needed: Set[str]) -> Node:
     if len(names) == len(source.schema):
         return source
     return Project(source, tuple((name, source.column(name)) for name in names), span=source.span)
-
-
-def _window_columns(node: Node) -> list[str]:
-    window = node.window
-    return [name for name in (window.start, window.end, window.time) if name] if window else []
-
-
-def _read_by(computations: Iterable[Computation]) -> set[str]:
-    return {name for computation in computations for name in computation.columns}

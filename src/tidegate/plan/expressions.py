@@ -6,7 +6,7 @@ casts. AND, OR and CASE are nodes of their own, since they can hide the failure 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, Self
@@ -15,6 +15,9 @@ from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.plan.identity import Term, digest
 from tidegate.plan.types import BOOLEAN, DataType
+
+MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""The comparison that says the same, with its operands exchanged."""
 
 
 class Function(Protocol):
@@ -27,6 +30,21 @@ class Function(Protocol):
     def identity(self) -> str:
         """Changes whenever what the function computes does."""
         ...
+
+
+class Aggregator(Function, Protocol):
+    """What a plan knows of a function of many rows. `AggregateFunction` explains each."""
+
+    @property
+    def counts(self) -> bool: ...
+    @property
+    def depends_on_order(self) -> bool: ...
+    @property
+    def holds_state(self) -> bool: ...
+    @property
+    def keeps_rows(self) -> bool: ...
+    @property
+    def looks_back(self) -> bool: ...
 
 
 @frozen(eq=False)
@@ -163,7 +181,7 @@ class Case(Expression):
 class AggregateCall(Computation):
     """A function of many rows, for a group or a frame. `options` are its constant arguments."""
 
-    function: Function
+    function: Aggregator
     arguments: tuple[Expression, ...]
     type: DataType
     distinct: bool = False
@@ -181,6 +199,11 @@ class AggregateCall(Computation):
     def fails_itself(self) -> bool:
         return self.fallible
 
+    @property
+    def keeps_values(self) -> bool:
+        """Whether its state grows with the rows of its group or frame."""
+        return self.distinct or self.function.keeps_rows
+
 
 def require_condition(expression: Expression) -> None:
     if expression.type != BOOLEAN:
@@ -190,6 +213,10 @@ def require_condition(expression: Expression) -> None:
             expression.span,
             "compare it with a value, as in `x > 0`",
         )
+
+
+def columns_read(computations: Iterable[Computation]) -> set[str]:
+    return {name for computation in computations for name in computation.columns}
 
 
 def conjuncts(condition: Expression | None) -> tuple[Expression, ...]:

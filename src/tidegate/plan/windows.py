@@ -131,6 +131,14 @@ class WindowColumns:
     time: str | None
 
 
+def window_names(window: WindowColumns | None) -> list[str]:
+    return [name for name in (window.start, window.end, window.time) if name] if window else []
+
+
+def window_times(window: WindowColumns | None) -> tuple[str, ...]:
+    return (window.time,) if window and window.time else ()
+
+
 @frozen
 class Frame:
     """The rows that an OVER function sees, as offsets from the current row; None is unbounded.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Set
 
-from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.brackets import Period
 from tidegate.plan.builder.streaming import key_of
 from tidegate.plan.nodes import (
@@ -104,7 +103,7 @@ def _ignores_order(node: Node, ordered: Set[Node]) -> bool:
     if isinstance(node, Activate):
         return ordered.isdisjoint(_read_in_order(node))
     return isinstance(node, Aggregate) and not any(
-        AggregateFunction.of(call).depends_on_order for _, call in node.calls
+        call.function.depends_on_order for _, call in node.calls
     )
 
 

@@ -34,6 +34,14 @@ class Groups:
     def counts(self) -> Ints:
         return lengths(self.starts, len(self.order))
 
+    @property
+    def ends(self) -> Ints:
+        return self.starts + self.counts
+
+    @property
+    def first_rows(self) -> Ints:
+        return self.order[self.starts]
+
     @cached_property
     def numbers(self) -> Ints:
         """The group of each row, for rows taken in `order`."""

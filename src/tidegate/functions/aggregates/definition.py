@@ -54,6 +54,8 @@ class AggregateFunction:
     """Whether no rows give 0, not NULL."""
     holds_state: bool = False
     """Whether a key has a result in each window after its first, even with no row there."""
+    keeps_rows: bool = False
+    """Whether its form is `Whole`, which a plan must know without Polars."""
     source: str = ""
     """For a user's function, a digest of its code."""
     sql: Sql = NO_SQL
@@ -67,6 +69,11 @@ class AggregateFunction:
     @property
     def needs_over(self) -> bool:
         return self.where_used == "over"
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether it takes a value and a time, and goes on from its key's last reading."""
+        return self.where_used == "groups"
 
     @staticmethod
     def of(call: AggregateCall) -> AggregateFunction:

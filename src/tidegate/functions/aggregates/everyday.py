@@ -175,6 +175,7 @@ _PERCENTILE = AggregateFunction(
     sql=_PERCENTILE_SQL,
     aliases=("percentile_cont", "quantile_cont", "percentile_approx", "approx_percentile"),
     distinct="matters",
+    keeps_rows=True,
 )
 
 
@@ -273,6 +274,7 @@ FUNCTIONS = (
         sql=Sql(spark=sql_orders.listed),
         distinct="matters",
         depends_on_order=True,
+        keeps_rows=True,
     ),
     AggregateFunction(
         "listagg",
@@ -285,5 +287,6 @@ FUNCTIONS = (
         sql=Sql(spark=sql_orders.joined),
         distinct="matters",
         depends_on_order=True,
+        keeps_rows=True,
     ),
 )

@@ -28,7 +28,7 @@ class Operands:
     - `position`: rises from row to row. The function must say that it `depends_on_order`.
     - `start`, `end`: the window's bounds in microseconds, or NULL with no window.
     - `index`, `peer_index`: with OVER, how many rows of the partition, or that tie, come before.
-    - `value`, `time`, `previous_value`, `previous_time`: for a form that `looks_back`.
+    - `value`, `time`, `previous_value`, `previous_time`: for a function that `looks_back`.
     """
 
     call: AggregateCall
@@ -51,8 +51,6 @@ class Folded:
     """Gives the result from the columns of all the parts."""
     failure: Callable[..., pl.Expr] | None = None
     counts_rows: bool = False
-    looks_back: bool = False
-    """Its arguments are a value and a time, and it reads each key's reading before the group."""
     follow: Callable[[pl.DataFrame, NDArray[np.bool_]], pl.DataFrame] | None = None
     """Adds columns of its own to each key's readings, given which of them are new."""
 

@@ -45,7 +45,8 @@ def python_aggregate(fn: Callable[..., Any], name: str | None = None) -> Aggrega
         rows = in_order(of, row, pl.when(complete).then(True))
         return Whole(rows, in_python=partial(user.of_groups, of.zone))
 
-    return user.definition(elements, form, source_identity(fn))
+    function = user.definition(elements, form, source_identity(fn))
+    return dataclasses.replace(function, keeps_rows=True)
 
 
 def python_stateful(

@@ -57,7 +57,7 @@ def _of_held(result: Callable[[pl.Expr, pl.Expr, pl.Expr], pl.Expr], of: Operand
     area = pl.when(time > since).then(of.column("previous_value") * (time - since)).otherwise(0)
     last = (folds.AT_GREATEST, time, of.column("position"), of.column("value"))
     bounds = (folds.LEAST, since), (folds.GREATEST, of.column("end"))
-    return Folded([(folds.SUM, area), *bounds, last], finish, looks_back=True)
+    return Folded([(folds.SUM, area), *bounds, last], finish)
 
 
 def _of_counter(of: Operands, *, per_second: bool) -> Folded:
@@ -71,7 +71,7 @@ def _of_counter(of: Operands, *, per_second: bool) -> Folded:
     gain = (folds.SUM, of.column("gain").fill_null(0))
     parts = [gain, (folds.LEAST, _since(of)), (folds.GREATEST, of.column("time"))]
     counter = Counter(of.option("wraps_at"), of.option("max_rate"))
-    return Folded(parts, finish, looks_back=True, follow=counter.with_gains)
+    return Folded(parts, finish, follow=counter.with_gains)
 
 
 _LATEST = AggregateFunction(

@@ -65,6 +65,7 @@ FUNCTIONS = (
         check_extreme,
         lambda of: Whole(of[0].drop_nulls().mode().min()),
         sql=Sql(spark="@mode({0}, true)"),
+        keeps_rows=True,
     ),
     _of_pairs(
         "corr",

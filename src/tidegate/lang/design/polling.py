@@ -16,7 +16,7 @@ from tidegate.lang.design.syntax import ComponentDefinition
 from tidegate.lang.sql.services.interfaces import source_of
 from tidegate.plan import builder
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.builder.rules import united
+from tidegate.plan.builder.relations import union
 from tidegate.plan.builder.services import invoke
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.contexts import Channel, Clause
@@ -56,7 +56,7 @@ def with_polls(
     for place, (pull, origin) in enumerate(zip(pulls, contract.pulled, strict=False)):
         if isinstance(pull, Channel) and origin.source and origin.name in context.polled:
             causes = [clause] if clause.source else pulling
-            moments = united(list(dict.fromkeys(map(_activations, causes))))
+            moments = union(list(dict.fromkeys(map(_activations, causes))))
             rows = readings(context.devices[origin.name], origin.source, moments, origin.span)
             if origin.source != VALUE:
                 rows = builder.extend(rows, [(VALUE, rows.column(origin.source))])

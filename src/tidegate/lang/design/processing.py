@@ -18,7 +18,7 @@ from tidegate.lang.design.syntax import ProcessingStream
 from tidegate.lang.sql.context import Relation
 from tidegate.lang.sql.syntax import GroupBy, Query, Select, SelectItem, Table
 from tidegate.plan import builder
-from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.builder.columns import exposing
 from tidegate.plan.builder.time import WINDOW_NAMES
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Node
@@ -113,7 +113,7 @@ def _windowed(
     written: ProcessingStream, source: Reading, context: DesignContext
 ) -> tuple[Node, str]:
     """Return the rows, in their windows, and the column that is the time of a result."""
-    if not (found := exposing(source.node, lambda step: step.time)):
+    if not (found := exposing(source.node)):
         message = f"`{source.name}` has no time column"
         hint = f"call one of its timestamps `{TIME}`, or name it with the setting `time` or --time"
         raise mistake("not-a-time-column", message, written.source.stream.span, hint)

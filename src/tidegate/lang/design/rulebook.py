@@ -11,7 +11,7 @@ from tidegate.lang.design.context import DesignContext, Provenance
 from tidegate.lang.design.rules import BoundRule, bind_rule, lower_rules
 from tidegate.lang.design.syntax import Condition, RuleDefinition, Silence
 from tidegate.lang.sql.definitions import Derivation
-from tidegate.plan.builder.rules import united
+from tidegate.plan.builder.relations import union
 from tidegate.plan.nodes import Node
 
 
@@ -88,4 +88,4 @@ class Rulebook:
         self.requests += lowered.requests
         if lowered.alarms:
             self._alarms += lowered.alarms
-            context.define(ALARMS, united(self._alarms), Provenance())
+            context.define(ALARMS, union(self._alarms), Provenance())

@@ -14,7 +14,8 @@ from tidegate.lang.design.context import DesignContext, Reading
 from tidegate.lang.design.rules_lines import RuleBinder
 from tidegate.lang.design.syntax import RuleDefinition
 from tidegate.plan import builder
-from tidegate.plan.builder.rules import requests_of, rules, sightings, united
+from tidegate.plan.builder.relations import union
+from tidegate.plan.builder.rules import requests_of, rules, sightings
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import Filter, Node, Plan
 from tidegate.plan.nodes.rules import Address, Directory, Rules, Trigger
@@ -81,7 +82,7 @@ def address_requests(
     parts: Sequence[Node], commands: Sequence[Command], context: DesignContext
 ) -> Node:
     """Instances are learnt only of devices for which that can change where an action goes."""
-    requests = united([_typed(part, REQUEST_SCHEMA, {}) for part in parts])
+    requests = union([_typed(part, REQUEST_SCHEMA, {}) for part in parts])
     sought = {
         command.device
         for component in context.components.values()
@@ -124,7 +125,7 @@ def _declared(reading: Reading) -> Node | None:
         builder.project(table, ((f.name, _described(device, table, f)) for f in fields))
         for device, table in tables
     ]
-    return united(parts) if parts and fields else None
+    return union(parts) if parts and fields else None
 
 
 def _described(device: Device, table: Node, field: Field) -> Expression:

@@ -192,6 +192,6 @@ class Groups:
         counts = {
             name: call("coalesce", columns[name], Literal(0, BIGINT))
             for name, aggregate in calls.items()
-            if builder.is_count(aggregate)
+            if aggregate.function.counts
         }
         return builder.project(joined, {**columns, **counts}.items(), span=span)

@@ -23,7 +23,7 @@ from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Origin, Streamed
 from tidegate.plan.nodes.services import Beats, Invoke
-from tidegate.plan.nodes.timetables import Carry, Periods, holds_state
+from tidegate.plan.nodes.timetables import Carry, Periods
 from tidegate.plan.nodes.training import Train
 from tidegate.plan.types import TIMESTAMP
 from tidegate.plan.windows import MONTH, Cumulate, Monthly, Session, Timetabled
@@ -101,7 +101,9 @@ def _describe(node: Node) -> list[str]:
             return _window(node)
         case Carry():
             shape, *lengths = filter(None, _window(node))
-            quiet = "also for keys with no row" * any(holds_state(call) for _, call in node.calls)
+            quiet = "also for keys with no row" * any(
+                call.function.holds_state for _, call in node.calls
+            )
             windows, keys = f"{shape.lower()} {', '.join(lengths)}", identifiers(node.keys)
             details = _clause("for each", keys), *_definitions(node.calls), quiet
             return ["Window aggregate, carried over", windows, *details]

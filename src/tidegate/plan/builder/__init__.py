@@ -5,7 +5,7 @@ are gone from its result.
 """
 
 from tidegate.plan.builder.columns import Names, as_columns, extend, project, select
-from tidegate.plan.builder.grouping import aggregate, distinct, is_count
+from tidegate.plan.builder.grouping import aggregate, distinct
 from tidegate.plan.builder.joins import is_join_term, join
 from tidegate.plan.builder.ordering import Ordering, limit, limit_each, over, sort
 from tidegate.plan.builder.ranking import RANKINGS, where
@@ -34,7 +34,6 @@ __all__ = [
     "event_time",
     "extend",
     "implied_window_columns",
-    "is_count",
     "is_join_term",
     "join",
     "limit",

@@ -7,22 +7,23 @@ lies between the window and the aggregate is taken apart: what reads the rows go
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Named, Names, as_columns, project
+from tidegate.plan.builder.ranking import filtered
 from tidegate.plan.builder.time import implied_window_columns
 from tidegate.plan.expressions import (
     AggregateCall,
     Column,
     Computation,
     Expression,
-    conjunction,
     conjuncts,
 )
 from tidegate.plan.nodes import FillMethod, Filter, Node, Project, TableJoin, Window
 from tidegate.plan.nodes.rows import new_names
-from tidegate.plan.nodes.timetables import Carry, Periods, holds_state, looks_back
+from tidegate.plan.nodes.timetables import Carry, Periods
 from tidegate.plan.types import DATE, TIMESTAMP
 from tidegate.plan.windows import Session, Timetabled
 
@@ -54,10 +55,10 @@ def carrier(node: Node, keys: Sequence[Named], calls: Calls) -> AggregateCall | 
     """Return a call for whose sake these groups are a `Carry`, if there is one."""
     shape = node.window and node.window.shape
     for _, call in calls:
-        if holds_state(call):
+        if call.function.holds_state:
             _require_one_series(node, [key for _, key in keys], call)
-    needs = looks_back if isinstance(shape, Timetabled) else holds_state
-    found = next((call for _, call in calls if needs(call)), None)
+    needs = attrgetter("looks_back" if isinstance(shape, Timetabled) else "holds_state")
+    found = next((call for _, call in calls if needs(call.function)), None)
     return None if shape is None or isinstance(shape, Session) else found
 
 
@@ -103,7 +104,7 @@ def carried(
     columns = [(name, values[key]) for name, key in keys]
     columns += [(name, carry.column(result)) for name, result in results.items()]
     conditions = [term.substitute(bounds) for term in apart.conditions]
-    return project(_filtered(carry, conditions, span), columns, span=span)
+    return project(filtered(carry, conditions, span), columns, span=span)
 
 
 def _apart(node: Node, reason: AggregateCall) -> _Apart:
@@ -131,7 +132,7 @@ def _through(apart: _Apart, step: Project | Filter | TableJoin, reason: Aggregat
         return replace(apart, rows=rows, time=time, of_window=of_window)
     if isinstance(step, Filter):
         terms = conjuncts(step.condition)
-        rows = _filtered(apart.rows, [t for t in terms if not apart.reads_window(t)], step.span)
+        rows = filtered(apart.rows, [t for t in terms if not apart.reads_window(t)], step.span)
         later = (_on_window(apart, term, reason) for term in terms if apart.reads_window(term))
         return replace(apart, rows=rows, conditions=(*apart.conditions, *later))
     compared = {
@@ -147,11 +148,6 @@ def _on_window(apart: _Apart, value: Expression, reason: AggregateCall) -> Expre
     if (found := apart.on_window(value)) is None:
         raise _refused(reason, "where one term reads both a row and its window", value.span)
     return found
-
-
-def _filtered(node: Node, terms: Sequence[Expression], span: Span | None) -> Node:
-    condition = conjunction(tuple(terms))
-    return node if condition is None else Filter(node, condition, span=span)
 
 
 def _require_one_series(node: Node, keys: Sequence[Expression], call: AggregateCall) -> None:
@@ -182,10 +178,10 @@ def _require_window_key(node: Node, keys: Sequence[Expression], reason: Aggregat
 
 
 def _require_fill(method: FillMethod | None, call: AggregateCall, reason: AggregateCall) -> None:
-    if method is not None and not holds_state(reason):
+    if method is not None and not reason.function.holds_state:
         hint = "remove FILL: beside `duration_where`, every period has a row"
         raise mistake("bad-fill", "PERIODS have no gaps to fill", call.span, hint)
-    if method in ("previous", "linear") and not looks_back(call):
+    if method in ("previous", "linear") and not call.function.looks_back:
         hint = "it leaves no window empty: use FILL(0), or time_weighted_avg for a value that holds"
         raise _refused(reason, f"beside FILL({method.upper()})", call.span, hint)
 

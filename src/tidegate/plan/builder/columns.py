@@ -1,10 +1,10 @@
 """Choosing, adding and naming columns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tidegate.diagnostics import Span
 from tidegate.plan.expressions import Column, Expression
-from tidegate.plan.nodes import Node, Project
+from tidegate.plan.nodes import Filter, Node, Project
 
 Named = tuple[str, Expression]
 
@@ -59,3 +59,22 @@ def as_columns(
     }
     added = [(name, value) for value, name in found.items() if not isinstance(value, Column)]
     return extend(node, added, span=span), tuple(found[value] for value in wanted)
+
+
+def _time(node: Node) -> str | None:
+    return node.time
+
+
+def exposing(
+    node: Node, column_of: Callable[[Node], str | None] = _time
+) -> tuple[Node, str] | None:
+    """Return the node with a column, such as its time, that its query had but need not select."""
+    if column := column_of(node):
+        return node, column
+    if not isinstance(node, Project | Filter) or not (found := exposing(node.input, column_of)):
+        return None
+    source, column = found
+    if isinstance(node, Filter):
+        return node.with_inputs([source]), column
+    name = Names(node.schema.names).fresh(column)
+    return Project(source, (*node.columns, (name, source.column(column))), span=node.span), name

@@ -1,10 +1,8 @@
 """Gives the rows of any stream the `time` of a publication."""
 
-from collections.abc import Callable
-
 from tidegate.diagnostics import Span, mistake
 from tidegate.frozen import frozen
-from tidegate.plan.builder.columns import Names
+from tidegate.plan.builder.columns import exposing
 from tidegate.plan.builder.periods import closing_periods
 from tidegate.plan.builder.time import timed
 from tidegate.plan.expressions import Column
@@ -28,7 +26,7 @@ def dated(rows: Node, name: str, span: Span | None, *, by_name: bool) -> Dated:
     named = rows.schema.find(TIME) if by_name else None
     if named and named.type == TIMESTAMP:
         column = named.name
-    elif found := exposing(rows, _window_end) or exposing(rows, _time):
+    elif found := exposing(rows, _window_end) or exposing(rows):
         rows, column = found
     else:
         raise mistake(
@@ -45,23 +43,6 @@ def dated(rows: Node, name: str, span: Span | None, *, by_name: bool) -> Dated:
 
 def _window_end(node: Node) -> str | None:
     return node.window.end if node.window else None
-
-
-def _time(node: Node) -> str | None:
-    return node.time
-
-
-def exposing(node: Node, column_of: Callable[[Node], str | None]) -> tuple[Node, str] | None:
-    """Return the node with a column that its query had, but need not have selected."""
-    if column := column_of(node):
-        return node, column
-    if not isinstance(node, Project | Filter) or not (found := exposing(node.input, column_of)):
-        return None
-    source, column = found
-    if isinstance(node, Filter):
-        return node.with_inputs([source]), column
-    name = Names(node.schema.names).fresh(column)
-    return Project(source, (*node.columns, (name, source.column(column))), span=node.span), name
 
 
 def _is_window_end(node: Node, column: str) -> bool:

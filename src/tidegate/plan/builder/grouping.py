@@ -38,7 +38,7 @@ def aggregate(
     if fills is None:
         return select(groups, wanted, span=span)
     methods: tuple[tuple[str, FillMethod], ...] = tuple(
-        (name, "zero" if is_count(call) else fills.get(name, "null")) for name, call in calls
+        (name, "zero" if call.function.counts else fills.get(name, "null")) for name, call in calls
     )
     return select(Fill(groups, groups.series_keys, methods, span=span), wanted, span=span)
 
@@ -50,10 +50,7 @@ def _in_order(groups: Aggregate) -> Aggregate:
     rows, keys = found
     order = tuple((rows.column(key.column), key.descending, key.nulls_first) for key in keys)
     calls = tuple(
-        (
-            name,
-            replace(call, order=order) if getattr(call.function, "depends_on_order", 0) else call,
-        )
+        (name, replace(call, order=order) if call.function.depends_on_order else call)
         for name, call in groups.calls
     )
     return replace(groups, input=rows, calls=calls)
@@ -61,8 +58,3 @@ def _in_order(groups: Aggregate) -> Aggregate:
 
 def distinct(node: Node, *, span: Span | None = None) -> Node:
     return aggregate(node, columns_of(node), (), span=span)
-
-
-def is_count(call: AggregateCall) -> bool:
-    """Whether no rows give 0, not NULL."""
-    return getattr(call.function, "counts", False)

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from tidegate.diagnostics import Span
 from tidegate.frozen import frozen
 from tidegate.plan.builder.columns import Names, as_columns, select
-from tidegate.plan.builder.ranking import MIRRORED
 from tidegate.plan.builder.relations import kept_current
 from tidegate.plan.builder.time import constant_length
-from tidegate.plan.expressions import Call, Column, Expression, conjunction, conjuncts
+from tidegate.plan.expressions import MIRRORED, Call, Column, Expression, conjunction, conjuncts
 from tidegate.plan.nodes import IntervalJoin, JoinKey, JoinKind, Node, TableJoin, WindowJoin
 from tidegate.plan.types import INTERVAL, NULL, TIMESTAMP
 from tidegate.plan.windows import Hop, Timetabled

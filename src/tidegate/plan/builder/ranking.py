@@ -7,7 +7,15 @@ from typing import Literal as OneOf
 from tidegate.diagnostics import Span
 from tidegate.plan.builder.columns import select
 from tidegate.plan.builder.relations import kept_current
-from tidegate.plan.expressions import Call, Column, Expression, Literal, conjunction, conjuncts
+from tidegate.plan.expressions import (
+    MIRRORED,
+    Call,
+    Column,
+    Expression,
+    Literal,
+    conjunction,
+    conjuncts,
+)
 from tidegate.plan.nodes import Filter, Node, Over, Project, TopN
 from tidegate.plan.nodes.ordering import ALL_RANKS
 
@@ -16,7 +24,6 @@ RANKINGS: dict[str, OneOf["row_number", "rank", "dense_rank"]] = {
     "rank": "rank",
     "dense_rank": "dense_rank",
 }
-MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def where(node: Node, conditions: Iterable[Expression], *, span: Span | None = None) -> Node:
@@ -30,7 +37,11 @@ def where(node: Node, conditions: Iterable[Expression], *, span: Span | None = N
                 if says_no_more:
                     continue
         remaining.append(term)
-    condition = conjunction(tuple(remaining))
+    return filtered(node, remaining, span)
+
+
+def filtered(node: Node, terms: Iterable[Expression], span: Span | None) -> Node:
+    condition = conjunction(tuple(terms))
     return node if condition is None else Filter(node, condition, span=span)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from tidegate.diagnostics import Span, mistake
-from tidegate.plan.builder.columns import Names, extend, select
-from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.builder.columns import Names, exposing, extend, select
 from tidegate.plan.builder.time import timed
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Node, Plan, Sort, Union
@@ -23,7 +22,7 @@ def changing(node: Node, span: Span | None = None) -> Node:
     if node.retracts:
         return node
     span = span or node.span
-    if carried := exposing(node, lambda step: step.time):
+    if carried := exposing(node):
         rows, time = carried
         if time in rows.times:
             return select(Accumulate(rows, time, span=span), node.schema.names)
@@ -42,7 +41,7 @@ def changing(node: Node, span: Span | None = None) -> Node:
 def with_its_time(node: Node, reader: str) -> Node:
     """Return a stream with a time column: one that its query had, or a file's only timestamp."""
     node.require_appending(reader)
-    if carried := exposing(node, lambda step: step.time):
+    if carried := exposing(node):
         return carried[0]
     stamps = [field.name for field in node.schema if field.type == TIMESTAMP]
     if len(stamps) == 1 and node.bounded:

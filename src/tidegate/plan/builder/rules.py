@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from tidegate.plan.builder.columns import select
-from tidegate.plan.builder.contexts import exposing
-from tidegate.plan.nodes import Aggregate, Filter, Node, Project, Union
+from tidegate.plan.builder.columns import exposing, select
+from tidegate.plan.nodes import Aggregate, Filter, Node, Project
 from tidegate.plan.nodes.occasions import TIME, Occasions
 from tidegate.plan.nodes.rules import Rules, Trigger
 from tidegate.plan.requests import REQUEST_SCHEMA
@@ -61,10 +60,6 @@ def _unfiltered(node: Node) -> Node | None:
 def requests_of(node: Rules) -> Node:
     requests = Filter(node, node.column("is_request")) if node.acknowledgements else node
     return select(requests, REQUEST_SCHEMA.names, span=node.span)
-
-
-def united(parts: Sequence[Node]) -> Node:
-    return parts[0] if len(parts) == 1 else Union(tuple(parts))
 
 
 def sightings(rows: Node, attributes: Sequence[str]) -> Node:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from tidegate.diagnostics import Span
-from tidegate.plan.builder.columns import Names, columns_of, project
-from tidegate.plan.builder.contexts import exposing
+from tidegate.plan.builder.columns import Names, columns_of, exposing, project
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.services import Check, Invoke
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.frozen import frozen
@@ -22,6 +23,8 @@ class Node(Term):
     written: Node | None = field(default=None, kw_only=True, compare=False, repr=False)
     """What it was before the optimizer fitted it to its readers. Its state is named after that."""
 
+    input_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold its inputs, in order: each a node, a tuple of nodes, or None."""
     takes_changes: ClassVar[bool] = False
     """Whether its inputs may be changing relations."""
     passes_changes: ClassVar[bool] = False
@@ -43,11 +46,21 @@ class Node(Term):
         """Raise a `ProgramError` unless the node is valid."""
 
     @property
+    def sides(self) -> dict[str, Node | tuple[Node, ...]]:
+        return {name: side for name in self.input_fields if (side := getattr(self, name))}
+
+    @cached_property
     def inputs(self) -> tuple[Node, ...]:
-        return ()
+        sides = (side if isinstance(side, tuple) else (side,) for side in self.sides.values())
+        return tuple(node for side in sides for node in side)
 
     def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return self
+        given = iter(inputs)
+        sides: dict[str, Any] = {
+            name: tuple(islice(given, len(side))) if isinstance(side, tuple) else next(given)
+            for name, side in self.sides.items()
+        }
+        return replace(self, **sides) if sides else self
 
     @cached_property
     def times(self) -> tuple[str, ...]:
@@ -82,7 +95,7 @@ class Node(Term):
         return None
 
     def needed(self, wanted: Set[str]) -> Set[str]:
-        """Return the columns of its inputs that it needs, to give those that are `wanted`."""
+        """Return the columns that it needs, from whichever input has them, to give the `wanted`."""
         return {name for source in self.inputs for name in source.schema.names}
 
     def column(self, name: str) -> Column:
@@ -124,12 +137,7 @@ class Unary(Node):
 
     input: Node
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.input,)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, input=inputs[0])
+    input_fields: ClassVar[tuple[str, ...]] = ("input",)
 
     @cached_property
     def schema(self) -> Schema:

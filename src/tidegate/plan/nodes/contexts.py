@@ -144,7 +144,7 @@ class Activate(Node):
     def triggered(self) -> tuple[Clause, ...]:
         return tuple(clause for clause in self.clauses if clause.source)
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys(node for clause in self.clauses for node in _nodes(clause)))
 
@@ -202,6 +202,10 @@ class Recall(Unary):
 
     attributes: tuple[str, ...]
     names_the_nameless: bool = False
+
+    @property
+    def unbounded_state(self) -> str | None:
+        return "the attributes of every instance"
 
     @property
     def description(self) -> list[str]:

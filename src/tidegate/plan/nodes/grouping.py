@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
-from tidegate.plan.expressions import AggregateCall, Expression
+from tidegate.plan.expressions import AggregateCall, Expression, columns_read
 from tidegate.plan.nodes.base import Unary, renamed_window, require_readable
 from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.nodes.rows import new_names
-from tidegate.plan.types import DOUBLE, TIMESTAMP, Schema, is_numeric
-from tidegate.plan.windows import Hop, Regular, Session, WindowColumns, WindowShape
+from tidegate.plan.types import DATE, DOUBLE, TIMESTAMP, Schema, is_numeric
+from tidegate.plan.windows import (
+    Hop,
+    Regular,
+    Session,
+    WindowColumns,
+    WindowShape,
+    window_names,
+    window_times,
+)
 
 
 @frozen(eq=False)
@@ -21,7 +30,7 @@ class Window(Unary):
 
     time_column: str
     shape: WindowShape
-    names: tuple[str, str, str] = ("window_start", "window_end", "window_time")
+    names: tuple[str, str, str]
     includes_end: bool = False
     """Whether a row whose time is a window's end is in that window, and not in the next."""
 
@@ -43,6 +52,10 @@ class Window(Unary):
     @cached_property
     def window(self) -> WindowColumns | None:
         return WindowColumns(self.shape, *self.names)
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        keys = self.shape.keys if isinstance(self.shape, Session) else ()
+        return wanted | {self.time_column, *keys}
 
 
 @frozen(eq=False)
@@ -74,14 +87,22 @@ class Aggregate(Unary):
 
     @cached_property
     def times(self) -> tuple[str, ...]:
-        return (self.window.time,) if self.window and self.window.time else ()
+        return window_times(self.window)
 
     @cached_property
     def series_keys(self) -> tuple[str, ...]:
         """The keys that stay the same from one window to the next."""
-        window = self.window
-        of_window = (window.start, window.end, window.time) if window else ()
+        of_window = window_names(self.window)
         return tuple(name for name, _ in self.keys if name not in of_window)
+
+    @property
+    def sensor_keys(self) -> list[str]:
+        """Those of one series of readings, which a key such as date_trunc('day', ts) only cuts."""
+        return [key for key in self.series_keys if self.schema.types[key] not in (TIMESTAMP, DATE)]
+
+    @property
+    def of_no_rows(self) -> list[int | None]:
+        return [0 if call.function.counts else None for _, call in self.calls]
 
     @property
     def needs_all_input(self) -> bool:
@@ -89,9 +110,18 @@ class Aggregate(Unary):
 
     @property
     def unbounded_state(self) -> str | None:
-        if self.retracts:
-            return "every group" if self.keys and only_grows(self.input) else None
-        return "every group, until the input ends" if self.window is None and self.keys else None
+        grows = only_grows(self.input) if self.retracts else self.window is None
+        until = "" if self.retracts else ", until the input ends"
+        if grows and any(call.keeps_values or call.order for _, call in self.calls):
+            return f"the values of all rows{until}"
+        if grows and self.keys:
+            return f"every group{until}"
+        if self.sensor_keys and any(call.function.looks_back for _, call in self.calls):
+            return "the last reading of every key"
+        return None
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return columns_read(term for _, term in (*self.keys, *self.calls))
 
 
 FillMethod = Literal["null", "zero", "previous", "linear"]

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Set
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.nodes.base import Node, require_readable
-from tidegate.plan.nodes.ordering import window_times
 from tidegate.plan.nodes.relations import growth
 from tidegate.plan.types import Schema
-from tidegate.plan.windows import WindowColumns
+from tidegate.plan.windows import WindowColumns, window_times
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti"]
 
@@ -38,6 +36,8 @@ class Join(Node):
     keys: tuple[JoinKey, ...]
     condition: Expression | None
 
+    input_fields = ("left", "right")
+
     def check(self) -> None:
         both = self.left.schema + self.right.schema
         for key in self.keys:
@@ -52,13 +52,6 @@ class Join(Node):
             require_condition(self.condition)
             require_readable(both, [self.condition])
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.left, self.right)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, left=inputs[0], right=inputs[1])
-
     @cached_property
     def schema(self) -> Schema:
         if self.kind in ("semi", "anti"):
@@ -72,6 +65,10 @@ class Join(Node):
     @property
     def keeps_unmatched_right(self) -> bool:
         return self.kind in ("right", "full")
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        compared = {name for key in self.keys for name in (key.left, key.right)}
+        return wanted | compared | (self.condition.columns if self.condition else set())
 
 
 @frozen(eq=False)
@@ -138,6 +135,9 @@ class TimedJoin(Join):
         super().check()
         self.left.require_time(self.left_time)
         self.right.require_time(self.right_time)
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return super().needed(wanted) | {self.left_time, self.right_time}
 
 
 @frozen(eq=False)

@@ -58,7 +58,7 @@ class Occasions(Node):
     follows_companions: bool = False
     follows_hours: bool = False
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Node, ...]:
         others = (*(each.rows for each in self.companions), self.acknowledgements)
         return (self.input, *filter(None, others))
@@ -121,12 +121,7 @@ class Moments(Node):
     cron: str
     followed: tuple[Node, ...] = ()
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.clock, *self.followed)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, clock=inputs[0], followed=tuple(inputs[1:]))
+    input_fields = ("clock", "followed")
 
     @cached_property
     def schema(self) -> Schema:

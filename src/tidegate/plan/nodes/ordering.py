@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
-from tidegate.plan.expressions import AggregateCall
+from tidegate.plan.expressions import AggregateCall, columns_read
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import SortKey, Unary, require_readable
 from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.types import BIGINT, TIMESTAMP, Schema, is_numeric
-from tidegate.plan.windows import Frame, WindowColumns
+from tidegate.plan.windows import Frame, WindowColumns, window_times
 
 ALL_RANKS = 2**62
 """The count of a `TopN` that only ranks its rows."""
@@ -88,10 +89,16 @@ class Over(Unary):
     def unbounded_state(self) -> str | None:
         if self.needs_all_input:
             return "every row, until the input ends"
-        if self.within_window or not self.keys or self.order[0].column in self.keys:
+        if self.within_window or self.order[0].column in self.keys:
             return None
+        if any(over.frame.start is None and over.call.keeps_values for over in self.calls):
+            return "the values of all rows"
         expires = all(o.frame.unit == "range" and o.frame.start is not None for o in self.calls)
-        return None if expires else "the latest rows or totals of every key"
+        return None if expires or not self.keys else "the latest rows or totals of every key"
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        read = columns_read(over.call for over in self.calls)
+        return wanted | {*self.keys, *(key.column for key in self.order), *read}
 
 
 @frozen(eq=False)
@@ -142,6 +149,9 @@ class TopN(Unary):
         frees = self.window or (self.retracts and not only_grows(self.input))
         return "the best rows of every key" if self.keys and not frees else None
 
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted | {*self.keys, *(key.column for key in self.order)}
+
 
 @frozen(eq=False)
 class Sort(Unary):
@@ -175,12 +185,14 @@ class Sort(Unary):
         keeps_all = self.limit is None and not self.retracts
         return "every row, until the input ends" if keeps_all else None
 
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted | {key.column for key in self.order}
+
 
 @frozen(eq=False)
 class Limit(Unary):
     count: int | None
     offset: int = 0
 
-
-def window_times(window: WindowColumns | None) -> tuple[str, ...]:
-    return (window.time,) if window and window.time else ()
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
@@ -71,12 +68,7 @@ class KeyedFill(Fill):
 
     bounds: Node
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.input, self.bounds)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, input=inputs[0], bounds=inputs[1])
+    input_fields = ("input", "bounds")
 
 
 @frozen(eq=False)
@@ -88,9 +80,7 @@ class KeyedRules(Rules):
     """The place of each trigger among all those of the stream."""
     bounds: Node | None = None
 
-    @property
-    def sides(self) -> dict[str, Node]:
-        return super().sides | ({"bounds": self.bounds} if self.bounds else {})
+    input_fields = (*Rules.input_fields, "bounds")
 
     @cached_property
     def schema(self) -> Schema:
@@ -107,12 +97,7 @@ class Firings(Unary):
     counted: Node | None
     time_column: str | None
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.input, self.counted) if self.counted else (self.input,)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, input=inputs[0], counted=self.counted and inputs[1])
+    input_fields = ("input", "counted")
 
     @cached_property
     def schema(self) -> Schema:
@@ -155,13 +140,7 @@ class Enclosed(Node):
     bounds: tuple[Node, ...] = ()
     """If it is a relation, the `Bounds` of its first sources, which are those that have a time."""
 
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (*self.sources, *self.bounds)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        count = len(self.sources)
-        return replace(self, sources=tuple(inputs[:count]), bounds=tuple(inputs[count:]))
+    input_fields = ("sources", "bounds")
 
     @cached_property
     def schema(self) -> Schema:

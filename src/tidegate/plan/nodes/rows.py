@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Sequence, Set
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
-from tidegate.plan.expressions import Column, Expression, require_condition
+from tidegate.plan.expressions import Column, Expression, columns_read, require_condition
 from tidegate.plan.nodes.base import Node, Unary, renamed_window, require_readable
 from tidegate.plan.types import BIGINT, TIMESTAMP, ArrayType, Schema
-from tidegate.plan.windows import WindowColumns
+from tidegate.plan.windows import WindowColumns, window_names
 
 
 @frozen(eq=False)
@@ -66,6 +65,9 @@ class Project(Unary):
     def window(self) -> WindowColumns | None:
         return renamed_window(self.input.window, new_names(self.columns))
 
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return columns_read(value for _, value in self.columns)
+
 
 @frozen(eq=False)
 class Filter(Unary):
@@ -76,6 +78,9 @@ class Filter(Unary):
     def check(self) -> None:
         require_condition(self.condition)
         require_readable(self.input.schema, [self.condition])
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted | self.condition.columns
 
 
 @frozen(eq=False)
@@ -102,6 +107,9 @@ class Retime(Unary):
     def unbounded_state(self) -> str | None:
         held = "the steps after it keep their rows until the input ends"
         return held if self.delay is None else None
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted | {self.time_column}
 
 
 @frozen(eq=False)
@@ -142,6 +150,9 @@ class Unnest(Unary):
         counter = Schema.of([(self.ordinality, BIGINT)] if self.ordinality else [])
         return self.input.schema + added + counter
 
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        return wanted | self.array.columns
+
 
 @frozen(eq=False)
 class Union(Node):
@@ -150,6 +161,8 @@ class Union(Node):
     takes_changes = passes_changes = True
 
     branches: tuple[Node, ...]
+
+    input_fields = ("branches",)
 
     def check(self) -> None:
         for branch in self.branches:
@@ -160,13 +173,6 @@ class Union(Node):
                     f"is not ({branch.schema})",
                     hint="select the same columns, in the same order",
                 )
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return self.branches
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, branches=tuple(inputs))
 
     @cached_property
     def schema(self) -> Schema:
@@ -181,6 +187,12 @@ class Union(Node):
     def window(self) -> WindowColumns | None:
         first, *others = self.branches
         return first.window if all(other.window == first.window for other in others) else None
+
+    def needed(self, wanted: Set[str]) -> Set[str]:
+        if self.window:
+            return wanted
+        # Without the columns in which the windows of its branches differ, it would gain one.
+        return wanted | {name for branch in self.branches for name in window_names(branch.window)}
 
 
 def copies(columns: Sequence[tuple[str, Expression]], source: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from tidegate.frozen import frozen
 from tidegate.plan.calendar import Hours
@@ -129,20 +129,15 @@ class Rules(Node):
     declared: Node | None = None
     unfiltered: Node | None = None
 
+    input_fields: ClassVar[tuple[str, ...]] = (
+        "input",
+        "acknowledgements",
+        "declared",
+        "unfiltered",
+    )
+
     def check(self) -> None:
         require_readable(self.input.schema, (c for t in self.triggers for c in t.computations))
-
-    @property
-    def sides(self) -> dict[str, Node]:
-        names = ("input", "acknowledgements", "declared", "unfiltered")
-        return {name: side for name in names if (side := getattr(self, name))}
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return tuple(self.sides.values())
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, **dict(zip(self.sides, inputs, strict=True)))  # type: ignore[arg-type]
 
     @cached_property
     def schema(self) -> Schema:
@@ -158,9 +153,7 @@ class Rules(Node):
     def bounded(self) -> bool:
         return self.input.bounded
 
-    @cached_property
-    def columns(self) -> frozenset[str]:
-        """The names that it reads, from whichever of its inputs has them."""
+    def needed(self, wanted: Set[str]) -> Set[str]:
         read = (each.columns for trigger in self.triggers for each in trigger.computations)
         times = filter(None, (self.time_column, self.unfiltered.time if self.unfiltered else None))
         acknowledged = self.acknowledgements.schema.names if self.acknowledgements else ()
@@ -210,7 +203,7 @@ class Address(Node):
     input: Node
     directories: tuple[Directory, ...] = ()
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Node, ...]:
         sides = (side for each in self.directories for side in (each.heard, each.declared) if side)
         return (self.input, *sides)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
-from dataclasses import replace
+from collections.abc import Set
 from functools import cached_property
-from typing import Self
+from typing import ClassVar
 
 from tidegate.frozen import frozen
-from tidegate.plan.expressions import AggregateCall
+from tidegate.plan.expressions import AggregateCall, columns_read
 from tidegate.plan.nodes.base import Node, Unary, require_readable
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema
 from tidegate.plan.windows import Cumulate, Hop, Timetabled, WindowColumns
@@ -51,15 +50,10 @@ class Placing(Unary):
     """Those of a window's start, end and time, and with a timetable that of its name."""
     includes_end: bool
 
+    input_fields: ClassVar[tuple[str, ...]] = ("input", "timetable")
+
     def check(self) -> None:
         self.input.require_time(self.time_column)
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.input, self.timetable) if self.timetable else (self.input,)
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(self, input=inputs[0], timetable=self.timetable and inputs[1])
 
     @cached_property
     def window_schema(self) -> Schema:
@@ -100,17 +94,12 @@ class Carry(Placing):
     bounds: Node | None = None
     """In a plan for key groups, the `Bounds` of all of its input."""
 
+    input_fields = (*Placing.input_fields, "bounds")
+
     def check(self) -> None:
         super().check()
         self.input.require_columns(self.keys)
         require_readable(self.input.schema, (call for _, call in self.calls))
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (*super().inputs, self.bounds) if self.bounds else super().inputs
-
-    def with_inputs(self, inputs: Sequence[Node]) -> Self:
-        return replace(super().with_inputs(inputs), bounds=self.bounds and inputs[-1])
 
     @cached_property
     def schema(self) -> Schema:
@@ -126,15 +115,5 @@ class Carry(Placing):
         return "the last reading of every key" if self.keys else None
 
     def needed(self, wanted: Set[str]) -> Set[str]:
-        read = (name for _, call in self.calls for name in call.columns)
+        read = columns_read(call for _, call in self.calls)
         return {*self.keys, *read, self.time_column, NAME, OPENS, LENGTH}
-
-
-def looks_back(call: AggregateCall) -> bool:
-    """Whether it starts from the key's last reading before its window."""
-    return getattr(call.function, "where_used", None) == "groups"
-
-
-def holds_state(call: AggregateCall) -> bool:
-    """Whether it has a result for a window in which its key had no row."""
-    return getattr(call.function, "holds_state", False)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from tidegate.engines.embedded.aggregation.accumulator import Measure
-from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.brackets import Period
 from tidegate.plan.nodes import Node, Plan
@@ -40,8 +38,7 @@ def _own(node: Node) -> int | None:
         case nodes.Window(shape=Regular(size=size)):
             return size + _CLOCK_CHANGE
         case nodes.Aggregate():
-            forms = (Measure(name, call, "UTC").form for name, call in node.calls)
-            return None if any(isinstance(f, Folded) and f.looks_back for f in forms) else 0
+            return None if any(call.function.looks_back for _, call in node.calls) else 0
         case Slide(extent=Period(length=length)):
             cadences = (each for each in (node.sync, node.evaluate) if each)
             waits = [each.length if isinstance(each, Period) else None for each in cadences]

@@ -76,7 +76,7 @@ class Measure:
     @property
     def folds_early(self) -> bool:
         """Whether its states can be folded before their window closes."""
-        return isinstance(self.form, Folded) and not self.form.looks_back
+        return isinstance(self.form, Folded) and not self.call.function.looks_back
 
     def keeping_only(self, rows: pl.DataFrame, kept: np.ndarray) -> pl.DataFrame:
         keep = pl.Series(kept)
@@ -93,7 +93,7 @@ class Accumulator:
         self.measures = measures
         self.arguments = [item for measure in measures for item in measure.arguments.items()]
         self.can_fold = all(measure.folds_early for measure in measures)
-        self.needs_position = any(AggregateFunction.of(m.call).depends_on_order for m in measures)
+        self.needs_position = any(m.call.function.depends_on_order for m in measures)
         eager = [measure for measure in measures if measure.folds_on_arrival]
         deferred = [measure for measure in measures if not measure.folds_on_arrival]
         self._distinct = [measure for measure in measures if measure.call.distinct]
@@ -129,7 +129,7 @@ class Accumulator:
         for measure in self._distinct:
             repeats = group_rows(key_frame(states, [*keys, measure.column("0")]))
             first = np.zeros(states.height, bool)
-            first[repeats.order[repeats.starts]] = True
+            first[repeats.first_rows] = True
             states = measure.keeping_only(states, first)
         if self._deferred_lifts:
             states = states.with_columns_seq(**self._deferred_lifts)

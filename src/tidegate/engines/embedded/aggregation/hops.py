@@ -66,7 +66,7 @@ def _running(
     order = order[groups.order]
     states, first, last = taken(states, order), first[order], last[order]
     ends = np.roll(first, -1) - 1
-    finals = groups.starts + groups.counts - 1
+    finals = groups.ends - 1
     ends[finals] = last[finals]
     kept = np.flatnonzero(first <= ends)
     totals = accumulator.total_ranges(states, groups.starts[groups.numbers[kept]], kept + 1)

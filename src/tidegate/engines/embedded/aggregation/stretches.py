@@ -23,7 +23,6 @@ from tidegate.columnar.frames import (
 from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows
-from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.forms import Whole
 
 Way = Callable[[Accumulator, pl.DataFrame, Ints, Ints], pl.DataFrame]
@@ -37,7 +36,7 @@ def way_for(measure: Measure, *, ascending: bool) -> Way:
     if measure.folds_on_arrival:
         return Accumulator.total_ranges
     if measure.call.distinct:
-        return _counted if ascending and AggregateFunction.of(measure.call).counts else _copied
+        return _counted if ascending and measure.call.function.counts else _copied
     return _ranked if isinstance(measure.form, Whole) and measure.form.place else _copied
 
 

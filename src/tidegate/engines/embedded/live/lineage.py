@@ -8,7 +8,7 @@ from tidegate.plan.nodes import Node, Plan
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.nodes.relations import Accumulate, Edits, Slide
 from tidegate.plan.nodes.services import Invoke
-from tidegate.plan.nodes.timetables import Carry, Placing, holds_state
+from tidegate.plan.nodes.timetables import Carry, Placing
 
 
 class Lineage:
@@ -55,7 +55,7 @@ def waits_for_time(node: Node, source: Node) -> bool:
         return isinstance(node, Slide | Accumulate)
     if isinstance(node, nodes.TemporalJoin):
         return source != node.right
-    if isinstance(node, Carry) and any(holds_state(call) for _, call in node.calls):
+    if isinstance(node, Carry) and any(call.function.holds_state for _, call in node.calls):
         return False  # It takes them for states, and for nothing else.
     if isinstance(node, Placing):
         return source != node.timetable

@@ -70,7 +70,7 @@ class Roster:
         if not changed.any():
             return None
         if after:
-            lasts = groups.starts + groups.counts - 1
+            lasts = groups.ends - 1
             self._store.values.write(slots, taken(pl.DataFrame(after), lasts))
         places = np.flatnonzero(changed)
         places = places[np.argsort(groups.order[places])]

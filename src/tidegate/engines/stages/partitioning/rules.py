@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tidegate.engines.stages.partitioning.ties import has_a_row_for_each_event
 from tidegate.plan.builder.columns import Names, project, select
-from tidegate.plan.builder.rules import united
+from tidegate.plan.builder.relations import union
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.contexts import Instances
@@ -34,7 +34,7 @@ def split_rules(node: Rules) -> Node:
         counts and not has_a_row_for_each_event(node.input)
     ):
         return node
-    firings = united([_lane(node, key, numbers) for key, numbers in lanes.items()])
+    firings = union([_lane(node, key, numbers) for key, numbers in lanes.items()])
     return Firings(firings, _times(node) if counts else None, node.time_column, span=node.span)
 
 

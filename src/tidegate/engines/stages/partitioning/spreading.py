@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from tidegate.engines.embedded.aggregation.accumulator import Measure
 from tidegate.engines.stages.partitioning.familiar import is_familiar
 from tidegate.engines.stages.partitioning.ties import is_lookup, is_table
-from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan import nodes
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.expressions import AggregateCall, Column, Expression
+from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.nodes import Node, partitions, shares
 from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish, Recall
 from tidegate.plan.nodes.occasions import OCCASION
@@ -122,18 +120,13 @@ def splitting_keys(node: nodes.Aggregate) -> list[Expression]:
     Its step does the work of a window that it reads, so these keys suit that window as well.
     """
     keys, source = [dict(node.keys)[name] for name in node.series_keys], node.input
-    if any(_looks_back(call) for _, call in node.calls):
+    if any(call.function.looks_back for _, call in node.calls):
         keys = [key for key in keys if key.type not in (TIMESTAMP, DATE)]
     if node.window and isinstance(source, nodes.Window):
         keys = [key for key in keys if key.columns.isdisjoint(source.names)]
         if isinstance(source.shape, Session):
             keys = [key for key in map(source.column, source.shape.keys) if key in keys]
     return keys
-
-
-def _looks_back(call: AggregateCall) -> bool:
-    form = Measure("", call, "UTC").form
-    return isinstance(form, Folded) and form.looks_back
 
 
 def _of_placing(node: Placing) -> Spread | tuple[Spread, ...]:

@@ -40,9 +40,7 @@ class Latest:
             # With slots in the order of their keys, a sample reads memory from end to end.
             order = sort_order(groups.keys, ascending(keys.columns))
             made = self._store.insert(taken(groups.keys, order))[0][inverse(order)]
-            self._store.values.write(
-                made, taken(rows[self._values], new[groups.order[groups.starts]])
-            )
+            self._store.values.write(made, taken(rows[self._values], new[groups.first_rows]))
             self._store.values.array(self._time)[made] = NO_WATERMARK
             slots[new] = groups.spread(made)
         return with_arrays(rows[[*self._values, *keep]], {SLOT: slots})

@@ -26,12 +26,9 @@ from tidegate.engines.embedded.steps.grouping.assigners import Assigner, Given, 
 from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.grouping.sessions import TIME, Sessions
 from tidegate.engines.embedded.steps.grouping.window import with_window
-from tidegate.functions.aggregates import AggregateFunction
-from tidegate.functions.aggregates.forms import Folded
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes import Aggregate, Window
 from tidegate.plan.polars_types import polars_schema
-from tidegate.plan.types import DATE, TIMESTAMP
 from tidegate.plan.windows import MILLISECOND, Session
 
 
@@ -54,12 +51,10 @@ class AggregateStep(Step):
         self._answered = self.keeps("answered", Number())
         folds = self._accumulator.can_fold and self._assigner.gathers_partials
         self._timers = self.keeps("partials", TimerIndex(self._fold_waiting if folds else None))
-        # A key such as date_trunc('day', ts) cuts one series of readings into periods.
-        sensor = [key for key in self._series if keys[key].type not in (TIMESTAMP, DATE)]
         self._readings = [
-            Readings(self, measure, sensor)
+            Readings(self, measure, node.sensor_keys)
             for measure in self._accumulator.measures
-            if isinstance(measure.form, Folded) and measure.form.looks_back
+            if measure.call.function.looks_back
         ]
         self._unread = self.keeps("unread", TimerIndex()) if self._readings else self._timers
 
@@ -129,9 +124,10 @@ class AggregateStep(Step):
             yield sorted_rows(self._accumulator.total(closed, by), ascending(by))
 
     def _result_of_nothing(self, progress: Progress) -> pl.DataFrame:
-        row = [0 if AggregateFunction.of(call).counts else None for _, call in self._node.calls]
         schema = {**polars_schema(self._node.schema), DUE: pl.Int64()}
-        return released(pl.DataFrame([[*row, END_OF_TIME]], schema, orient="row"), progress)
+        return released(
+            pl.DataFrame([[*self._node.of_no_rows, END_OF_TIME]], schema, orient="row"), progress
+        )
 
     def _results(self, totals: pl.DataFrame, progress: Progress) -> pl.DataFrame:
         rows, causes = self._accumulator.finish(totals)

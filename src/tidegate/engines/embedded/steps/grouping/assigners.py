@@ -86,9 +86,7 @@ class OnGrid(Assigner):
             first = self._grid.first_open(np.maximum(integers(rows[MET]), times - MILLISECOND))
             is_open = first <= last
         spans = dict(zip(self.columns, (first, last), strict=False))
-        rows = with_arrays(
-            without(rows, TIME), {**spans, DUE: closing_time(self._grid.ends(first))}
-        )
+        rows = with_arrays(without(rows, TIME), {**spans, DUE: self._grid.closings(first)})
         if not is_open.all():
             rows = self._step.without_late(filtered(rows, in_a_window), ~is_open[in_a_window])
         return untracked(rows)
@@ -105,7 +103,7 @@ class OnGrid(Assigner):
             until = _first_left_open(windows, last, until)
             if (stays := last >= until).any():
                 first = np.maximum(windows[stays], until)
-                closes = closing_time(self._grid.ends(first))
+                closes = self._grid.closings(first)
                 waiting = {_FIRST: first, _LAST: last[stays], DUE: closes}
                 timers.push(with_arrays(filtered(due, stays), waiting))
             copies, windows = self._grid.expand(windows, np.minimum(last, until - 1))

@@ -7,7 +7,7 @@ from tidegate.columnar.arrays import Ints, distinct, integers, inverse, owners, 
 from tidegate.columnar.frames import stacked, taken, with_arrays, without
 from tidegate.diagnostics import Span, run_error
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
-from tidegate.engines.embedded.grid import Grid, closing_time
+from tidegate.engines.embedded.grid import Grid
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.sorting import ascending, sort_order, sorted_rows
@@ -55,7 +55,7 @@ class FillStep(Step):
         if known is None:
             return Batch(None, batch.progress)
         groups = group_rows(key_frame(known, self._node.keys))
-        last = groups.starts + groups.counts - 1
+        last = groups.ends - 1
         self._last.values.write(self._last.insert(groups.keys)[0], taken(known, groups.order[last]))
         # Gaps may be many times the keys, so they are sorted by a number in place of their key.
         ranks = inverse(sort_order(groups.keys, ascending(groups.keys.columns)))
@@ -68,7 +68,7 @@ class FillStep(Step):
         window = self._filled_until.value
         if window == NO_WATERMARK or not len(self._last):
             return None
-        return int(closing_time(self._grid.ends(np.array([window])))[0])
+        return int(self._grid.closings(np.array([window]))[0])
 
     def _numbered(self, rows: pl.DataFrame | None) -> pl.DataFrame | None:
         if rows is None:
@@ -109,7 +109,7 @@ class FillStep(Step):
             ahead = [after[name].alias(_NEXT + name) for name in self._node.interpolated]
             gaps = gaps.hstack([after[EVENT], pl.Series(_SHARE, share), *ahead])
         else:
-            gaps = with_arrays(gaps, {EVENT: time.reached(closing_time(self._grid.ends(windows)))})
+            gaps = with_arrays(gaps, {EVENT: time.reached(self._grid.closings(windows))})
         filled = (self._filler(name, method) for name, method in self._node.methods)
         return gaps.with_columns(filled)[known.columns]
 

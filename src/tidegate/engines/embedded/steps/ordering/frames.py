@@ -103,7 +103,7 @@ class Frames:
             repeats = group_rows(key_frame(rows, [*self._node.keys, measure.column("0")]))
             first = np.zeros(rows.height, bool)
             new = seen[measure.name].insert(repeats.keys)[1] if seen else True
-            first[repeats.order[repeats.starts]] = new
+            first[repeats.first_rows] = new
             rows = measure.keeping_only(rows, first)
         return rows
 

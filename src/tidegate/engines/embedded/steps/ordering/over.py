@@ -109,7 +109,7 @@ class RunningOverStep(OverStep):
         answer = self.frames.answer(rows, partitions)
         self.frames.forget(partitions)
         if self.frames.lifetime is not None:
-            latest = integers(rows[DUE])[groups.starts + groups.counts - 1]
+            latest = integers(rows[DUE])[groups.ends - 1]
             self._expiries.push(pl.DataFrame({SLOT: slots, DUE: latest + self.frames.lifetime}))
         return answer
 

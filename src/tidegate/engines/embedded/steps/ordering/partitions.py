@@ -26,7 +26,7 @@ class Partitions:
 
     def __init__(self, states: pl.DataFrame, groups: Groups) -> None:
         self._states, self.groups = states, groups
-        self.starts, self.ends = groups.starts, groups.starts + groups.counts
+        self.starts, self.ends = groups.starts, groups.ends
         self.fresh = np.arange(len(groups.order))
 
     def places(self) -> NDArray[Any]:

@@ -27,11 +27,9 @@ from tidegate.engines.embedded.steps.relations.changes import DAWN, Changes, sta
 from tidegate.engines.embedded.steps.relations.intake import Intake
 from tidegate.engines.embedded.steps.relations.members import Axis
 from tidegate.engines.embedded.steps.relations.tracks import order_of, tracks_for
-from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.nodes import Aggregate
 from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.polars_types import polars_schema
-from tidegate.plan.types import DATE, TIMESTAMP
 
 _EXISTS = HIDDEN + "exists"
 
@@ -50,8 +48,7 @@ class ChangingAggregateStep(Step):
         self._given = self.keeps("given", Counts())
         """The `ROW` of each group's result."""
         self._numbers = self.keeps("numbers", Number())
-        sensor = [name for name, key in node.keys if key.type not in (TIMESTAMP, DATE)]
-        self._tracks = tracks_for(self, measures, sensor, grows=only_grows(node.input))
+        self._tracks = tracks_for(self, measures, node.sensor_keys, grows=only_grows(node.input))
 
     def process(self, *batches: Batch) -> Batch:
         (batch,) = batches
@@ -64,9 +61,8 @@ class ChangingAggregateStep(Step):
         return Batch(stacked(parts), batch.progress)
 
     def _result_of_nothing(self) -> pl.DataFrame:
-        row = [0 if AggregateFunction.of(call).counts else None for _, call in self._node.calls]
         schema = {**polars_schema(self._node.schema), _EXISTS: pl.Boolean()}
-        result = pl.DataFrame([[*row, True]], schema, orient="row")
+        result = pl.DataFrame([[*self._node.of_no_rows, True]], schema, orient="row")
         slots, _ = self._groups.insert(key_frame(result, []))
         self._groups.values.write(slots, result)
         self._given[slots] = number = self._numbers.take(1)

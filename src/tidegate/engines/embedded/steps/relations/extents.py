@@ -59,7 +59,7 @@ class _Levelled(Extent):
         groups = group_rows(key_frame(rows, self._names))
         slots, new = self._keys.insert(groups.keys)
         levels, limits = self._measured(rows, groups, self._levels[slots], new)
-        ends = groups.starts + groups.counts
+        ends = groups.ends
         self._levels[slots] = levels[ends - 1]
         added = taken(without(rows, WEIGHT, AT, TURN, DUE), groups.order)
         self._held.insert(slots, groups.counts, with_arrays(added, {_LIMIT: limits}), _LIMIT)

@@ -80,8 +80,8 @@ def order_of(measures: Sequence[Measure]) -> dict[SortKey, Expression]:
 
 
 def _folds(measure: Measure) -> bool:
-    form = measure.form
-    return isinstance(form, Folded) and (form.looks_back or not measure.call.order)
+    call = measure.call
+    return isinstance(measure.form, Folded) and (call.function.looks_back or not call.order)
 
 
 class _Folded:
@@ -105,9 +105,7 @@ class _Folded:
         self._sums = state_names(strand for strand in own if strand.fold is folds.SUM)
         self._strands = own
         self._readings = [
-            Readings(step, each, sensor)
-            for each in measures
-            if isinstance(each.form, Folded) and each.form.looks_back
+            Readings(step, each, sensor) for each in measures if each.call.function.looks_back
         ]
         self._pile, self._grows = Pile(step, name), grows
 

@@ -17,7 +17,7 @@ from tidegate.engines.embedded.steps.rules.instances import (
     JSON_STRING,
     PLACE,
     SELECTOR,
-    Instances,
+    Addresser,
 )
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Address
@@ -35,7 +35,7 @@ class AddressStep(Step):
     def __init__(self, node: Address, context: Context) -> None:
         super().__init__(node, context)
         self._node = node
-        self._devices = {each.device: Instances(each, self) for each in node.directories}
+        self._devices = {each.device: Addresser(each, self) for each in node.directories}
         self._answers = _Answers()
         self._changes = 0
         self._selectors = Stages("selector")

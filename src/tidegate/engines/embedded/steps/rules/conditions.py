@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.engines.embedded.steps.rules.subjects import Reading, Readings, Subjects
 from tidegate.frozen import frozen
-from tidegate.plan.expressions import And, Call, Connective, Expression, Literal
+from tidegate.plan.expressions import MIRRORED, And, Call, Connective, Expression, Literal
 from tidegate.plan.types import BOOLEAN, DOUBLE, STRING, is_integer
 
 FALSE, UNKNOWN, TRUE, AT_ONCE = range(4)
@@ -38,7 +38,6 @@ _COMPARISONS = {
     ">": (np.less_equal, True),
     "<>": (np.equal, True),
 }
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Conditions:
@@ -94,7 +93,7 @@ def _comparison(condition: Expression) -> tuple[str, Expression, Any] | None:
         return None
     subject, constant = condition.arguments
     if isinstance(subject, Literal):
-        subject, constant, name = constant, subject, _MIRRORED.get(name, name)
+        subject, constant, name = constant, subject, MIRRORED.get(name, name)
     if not isinstance(constant, Literal) or constant.value is None:
         return None
     if subject.type in (STRING, BOOLEAN):

@@ -25,7 +25,7 @@ _IN_FORCE = (pl.col(_FROM) <= pl.col(EVENT)) & (pl.col(EVENT) < pl.col(_UNTIL))
 _NOTHING = pl.lit(None, pl.String)
 
 
-class Instances:
+class Addresser:
     """A version is an instance as it stood from one event until another."""
 
     def __init__(self, directory: Directory, step: Step) -> None:

@@ -98,4 +98,4 @@ class LastReadingsStep(Step):
     def _last_of_each(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = in_order_of(rows, self._node.source.time)
         groups = group_rows(key_frame(rows, [DUE, *self._node.source.keys]))
-        return taken(rows, np.sort(groups.order[groups.starts + groups.counts - 1]))
+        return taken(rows, np.sort(groups.order[groups.ends - 1]))

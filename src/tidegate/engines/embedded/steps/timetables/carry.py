@@ -31,7 +31,7 @@ from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.timetables.held import Held, History
 from tidegate.engines.embedded.steps.timetables.placing import PlacingStep
 from tidegate.engines.embedded.steps.timetables.schedules import OnGrid, Schedule, Windows
-from tidegate.plan.nodes.timetables import Carry, holds_state, looks_back
+from tidegate.plan.nodes.timetables import Carry
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.windows import MILLISECOND, Regular
 
@@ -60,8 +60,10 @@ class CarryStep(PlacingStep):
         own = map(node.input.column, (*node.keys, node.time_column))
         placing = zip((*self._keys, _TIME), own, strict=True)
         self._columns = self.evaluator([*placing, *self._accumulator.arguments])
-        self._readings = {m: Readings(self, m, self._keys) for m in measures if looks_back(m.call)}
-        self._states = [measure for measure in measures if holds_state(measure.call)]
+        self._readings = {
+            m: Readings(self, m, self._keys) for m in measures if m.call.function.looks_back
+        }
+        self._states = [measure for measure in measures if measure.call.function.holds_state]
         self._positions = self.keeps("positions", Number())
         self._unread = self.keeps("unread", TimerIndex())
         self._linked = self.keeps("linked", TimerIndex())

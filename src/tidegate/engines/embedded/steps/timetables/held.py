@@ -55,7 +55,7 @@ class Held:
         self.places = ranges(firsts, counts)
         """The window of each row."""
         self._slots = np.repeat(slots, counts)
-        examples = groups.order[groups.starts][owners(counts)]
+        examples = groups.first_rows[owners(counts)]
         self.rows = taken(states[[*keys, DUE]], examples)
 
     def repeated(self, history: pl.DataFrame) -> Mapping[str, pl.Series]:
