@@ -110,9 +110,9 @@ class Reading(Settings):
     format: Annotated[
         Literal["csv", "jsonl", "json", "senml", "bare", "influx", "parquet"] | None,
         BeforeValidator(_format_name),
-    ] = Field(None, description="By default, told from the extension or the content.")
+    ] = Field(default=None, description="By default, told from the extension or the content.")
     encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
-        "utf-8", description="Such as `cp1252` or `utf-16`. A byte-order mark does no harm."
+        default="utf-8", description="Such as `cp1252` or `utf-16`. A byte-order mark does no harm."
     )
     fields: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(
         default_factory=dict,
@@ -120,11 +120,11 @@ class Reading(Settings):
         "field of its name.",
     )
     optional: Texts = Field(
-        (), description="The declared columns that a file may lack. They are then NULL."
+        default=(), description="The declared columns that a file may lack. They are then NULL."
     )
     csv: CsvReading = Field(default_factory=CsvReading)
     time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
-        None,
+        default=None,
         description="A `strftime` pattern such as `%d/%m/%Y %H:%M`; `epoch_s`, `epoch_ms`, "
         "`epoch_us` or `epoch_ns`; or `excel`, for days since 1900.",
     )

@@ -34,20 +34,25 @@ Choices = Annotated[list[JsonValue], Field(min_length=1)]
 class Signal(Settings):
     """How one value moves. For a Boolean, `low` and `high` are the chance that it is true."""
 
-    low: Finite | None = Field(None, description="The bottom of the daily curve.")
-    high: Finite | None = Field(None, description="Its top.")
-    peak: time | None = Field(None, description="The time of day of that top.")
+    low: Finite | None = Field(default=None, description="The bottom of the daily curve.")
+    high: Finite | None = Field(default=None, description="Its top.")
+    peak: time | None = Field(default=None, description="The time of day of that top.")
     noise: Annotated[Finite, Field(ge=0)] | None = Field(
-        None, description="The most that one reading strays."
+        default=None, description="The most that one reading strays."
     )
     hold: Length | None = Field(
-        None, description="How long a Boolean or a choice lasts, and how slowly a number drifts."
+        default=None,
+        description="How long a Boolean or a choice lasts, and how slowly a number drifts.",
     )
-    chance: Share = Field(1, description="The share of reports that have this value at all.")
-    values: Choices | None = Field(None, description="Choose among these.")
-    ahead: Duration | None = Field(None, description="A time up to this far ahead, also as text.")
+    chance: Share = Field(
+        default=1, description="The share of reports that have this value at all."
+    )
+    values: Choices | None = Field(default=None, description="Choose among these.")
+    ahead: Duration | None = Field(
+        default=None, description="A time up to this far ahead, also as text."
+    )
     counter: bool | None = Field(
-        None, description="The number only rises, by between `low` and `high` an hour."
+        default=None, description="The number only rises, by between `low` and `high` an hour."
     )
 
 
