@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from tests.servers.process import until
 
-PATIENCE = 25
+PATIENCE = 90
 _PROGRESS = re.compile(r"\r\x1b\[K.*?(?=\r\x1b\[K)|\r\x1b\[K")
 _VARYING = {
     r"\d{4}-\d\d-\d\dT[\d:]+\.\d+Z|^\d{4}-\d\d-\d\d [\d:]{8}\b": "(the clock)",

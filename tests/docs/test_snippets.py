@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.docs.addresses import Addresses
 from tests.docs.pages import PAGES, blocks, read
 from tests.docs.reader import Reader
 from tests.servers.mosquitto import CONDA_FOLDERS
+from tests.servers.process import LOOPBACK
 
 GIVEN = Path(__file__).with_name("given")
 
@@ -76,3 +78,14 @@ def test_the_page_works_as_it_is_written(page, follow):
 def test_a_block_that_is_wrong_or_idle_fails(follow, text, complaint):
     with pytest.raises(AssertionError, match=complaint):
         follow(text)
+
+
+def test_a_page_reaches_only_the_servers_that_were_started_for_it(follow):
+    with socket.create_server((LOOPBACK, 0)) as other:
+        url = f"mqtt://{LOOPBACK}:{other.getsockname()[1]}/readings"
+        Path("a.sql").write_text(f"CREATE STREAM r (v INT) WITH (url = '{url}'); SELECT v FROM r")
+        with pytest.raises(AssertionError, match="not the test's"):
+            follow("```sh\ntidegate run .\n```")
+        other.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            other.accept()
