@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from tidegate.diagnostics import RunError, run_error
 from tidegate.formats.in_memory import FrameBatch
@@ -13,7 +14,8 @@ from tidegate.formats.records import Batch
 MAGIC = b"PAR1"
 
 # Each slice decodes the pages of its row group afresh, so slices are larger than other batches.
-_SLICE_VALUES = 1 << 21
+_SLICE_VALUES, _SLICE_BYTES = 1 << 21, 32 << 20
+_SAMPLE_ROWS = 1024
 
 
 def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch]:
@@ -21,15 +23,23 @@ def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch
     try:
         dtypes = scan.collect_schema()
         height = scan.select(pl.len()).collect().item()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        step = _SLICE_VALUES // min(max(len(dtypes), 8), 64)
+        if height > _SAMPLE_ROWS:
+            step = min(step, _rows_that_fit(scan))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _damaged(name, error) from None
     size = path.stat().st_size
-    step = _SLICE_VALUES // min(max(len(dtypes), 8), 64)
     for start in range(0, height or 1, step):
         rows = min(step, height - start)
         load = partial(_load, scan.slice(start, rows), name)
         progress = bytes_before + size * (start + rows) // (height or 1)
         yield FrameBatch(name, start, rows, dtypes, load, progress)
+
+
+def _rows_that_fit(scan: pl.LazyFrame) -> int:
+    """Go by the first texts and lists, which may be of any length."""
+    sample = scan.select(cs.string() | cs.binary() | cs.nested()).head(_SAMPLE_ROWS).collect()
+    return max(_SLICE_BYTES * _SAMPLE_ROWS // max(int(sample.estimated_size()), 1), _SAMPLE_ROWS)
 
 
 def _load(rows: pl.LazyFrame, name: str, columns: Sequence[str]) -> pl.DataFrame:
