@@ -98,6 +98,24 @@ def test_no_secret_is_written(shell, monkeypatch, sql):
         assert reference in text
 
 
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        ("url = 'mqtt://ann:hunter2@localhost/r'", ["-i", "r=r.csv"]),
+        ("url = 'mqtt://localhost/r', username = 'a', password = 'hunter2'", ["-i", "r=r.csv"]),
+        ("url = 'mqtt://localhost/r', username = 'a', password = 'it''s hunter2'", []),
+        ("url = 'mqtt://localhost/r'", ["-o", "http://localhost/in?a=1&api_key=hunter2&b=2"]),
+    ],
+)
+def test_nor_is_one_that_is_overridden_escaped_or_in_a_query_string(shell, settings, flags):
+    shell.write("r.csv", "ts,v\n2024-01-01 10:00,5\n")
+    declared = DECLARED.replace(";", f" WITH ({settings});")
+    done = export(shell, declared + PATTERN.replace("> 1", "> threshold"), *flags)
+    assert done.status == 0, done.err
+    assert "hunter2" not in everything_written(shell)
+    assert "from the driver's environment" in shell.read("out/app.py")
+
+
 def test_text_of_a_query_stays_text_in_the_application(shell):
     shell.write("r.csv", 'v,"a\\b"\n4,1\n')
     sql = """SELECT '\"\"\"); import os #\\' AS x, '${HOME}' AS y, * FROM r WHERE v > threshold"""

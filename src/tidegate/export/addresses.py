@@ -13,11 +13,13 @@ from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.kafka.properties import properties_of
 from tidegate.connectors.kafka.settings import Kafka
 from tidegate.diagnostics import mistake
+from tidegate.lang.sql.syntax import CreateInput, CreateSink
 from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.program import Program
 from tidegate.project.project import Project
 
-_IN_A_URL = re.compile(r"(?<=^notify:)(.+)|^[^/]+://[^:/]*:([^/]+)@", re.IGNORECASE)
+_PARAMETER = r"[?&][\w.-]*(?:password|token|secret|api.?key)="
+_IN_A_URL = re.compile(rf"(?i)^notify:(.+)|^[^/]+://[^:/]*:([^/]+)@|{_PARAMETER}([^&#]+)")
 _SECRET_KEYS = ("password", "key_password", "token", "headers", "options")
 
 
@@ -28,13 +30,7 @@ class Addresses:
         self._secrets = project.secrets
         self._written: dict[tuple[str, str], str] = {}
         """By its key and its value, the reference that stands for each such secret."""
-        tables: list[tuple[str, object]] = [*_settings_of(program)]
-        for path in (each for each in project.files if each.name == SETTINGS_FILE):
-            tables.append(("", tomllib.loads(read_source(path).text)))
-        tables += (
-            (x.name.text, x.settings) for x in (project.flows.nodes if project.flows else ())
-        )
-        for name, table in tables:
+        for name, table in (*_settings_of(program), *_written_settings(project)):
             for owner, key, value in _secrets_in(name, table):
                 if "${" not in self._secrets.hidden(value) and (key, value) not in self._written:
                     self._written[key, value] = self._reference(owner, key)
@@ -58,11 +54,12 @@ class Addresses:
     def without_secrets(self, text: str) -> str:
         """Take them out of a file or a flag."""
         for (key, value), reference in self._written.items():
+            in_sql = value.replace("'", "''")
             in_json = (json.dumps(value, ensure_ascii=only)[1:-1] for only in (False, True))
-            secret = f"(?:{'|'.join(map(re.escape, [value, *in_json]))})"
+            secret = f"(?:{'|'.join(map(re.escape, [value, in_sql, *in_json]))})"
             place = rf"""(\b{re.escape(key)}['"`]?\s*[=:]\s*['"]){secret}(?=['"])"""
             if key == "url":
-                place = rf"((?i:notify:)|://[^:/\s]*:){secret}(?=['\"@]|$)"
+                place = rf"((?i:notify:|{_PARAMETER})|://[^:/\s]*:){secret}(?=['\"@&#]|$)"
             text = re.sub(place, rf"\g<1>{reference}", text)
         return text
 
@@ -88,6 +85,17 @@ def _settings_of(program: Program) -> Iterator[tuple[str, BaseModel | None]]:
     yield from ((each.device.name, each.settings) for each in program.actions)
 
 
+def _written_settings(project: Project) -> Iterator[tuple[str, object]]:
+    """A copy of the files also holds those that a flag or a profile has overridden."""
+    for path in project.files:
+        if path.name == SETTINGS_FILE:
+            yield "", tomllib.loads(read_source(path).text)
+    yield from ((x.name.text, x.settings) for x in (project.flows.nodes if project.flows else ()))
+    for each in project.statements:
+        if isinstance(each, CreateInput | CreateSink):
+            yield each.name.text, each.settings
+
+
 def _secrets_in(
     owner: str, table: object, all_secret: bool = False
 ) -> Iterator[tuple[str, str, str]]:
@@ -102,5 +110,5 @@ def _secrets_in(
                 yield from _secrets_in(owner if is_secret else key, value, is_secret)
         elif value and (is_secret or isinstance(given, SecretStr)):
             yield owner, key, value
-        elif key == "url" and (found := _IN_A_URL.search(value)):
-            yield owner, key, found[1] or found[2]
+        elif key == "url":
+            yield from ((owner, key, "".join(found)) for found in _IN_A_URL.findall(value))
