@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from typing import Literal, NamedTuple, NewType, TypedDict
 from zoneinfo import ZoneInfo
 
@@ -26,6 +26,11 @@ COUNT = f"{METER}context Count as String {{ when provided watts from Meter alway
 
 class Colour(Enum):
     RED = (1, 2)
+
+
+class Trouble(Flag):
+    HOT = 1
+    WET = 2
 
 
 class Point(NamedTuple):
@@ -59,6 +64,7 @@ def restored(hint, value):
         (datetime, datetime(2024, 10, 27, 1, 30, fold=1, tzinfo=ZoneInfo("Europe/London"))),
         (tuple[datetime, timedelta], (datetime(2024, 1, 1, tzinfo=UTC), timedelta(0, 1, 1))),
         (frozenset[Point], frozenset([Point(1.5, Colour.RED)])),
+        (list[Trouble], [Trouble.HOT, Trouble.HOT | Trouble.WET, Trouble(0)]),
         (list[Entry], [{"seen": {1}}]),
         (TypeAliasType("Ids", list[NewType("Id", int)]), [1]),
         (Tree, Tree(1, (Tree(2, ()),))),

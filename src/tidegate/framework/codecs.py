@@ -7,7 +7,7 @@ from collections import Counter, OrderedDict, abc, defaultdict, deque
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from functools import cache
 from types import NoneType, UnionType
 from typing import (
@@ -53,6 +53,8 @@ def codec_for(hint: Any, enclosing: tuple[type, ...] = ()) -> Codec:
         return _union(hint, [codec_for(each, enclosing) for each in arguments])
     if (origin or NoneType) in _SCALARS:
         return _scalar(origin or NoneType)
+    if isinstance(origin, type) and issubclass(origin, Flag):
+        return _of_class(origin, lambda flags: flags.value, origin)
     if isinstance(origin, type) and issubclass(origin, Enum):
         return _of_class(origin, lambda member: member.name, origin.__getitem__)
     if dataclasses.is_dataclass(origin) or is_typeddict(origin) or hasattr(origin, "_fields"):
