@@ -41,6 +41,17 @@ def sent(shell):
     return [json.loads(line) for line in shell.read("sent.jsonl").splitlines()]
 
 
+def test_a_rule_as_an_output_gives_its_own_rows(project):
+    others = """alarm Cold { from Reading per machine when value < 50 }
+        policy Rest { from Reading when value < 50 execute Fan[id = machine].Stop() }"""
+    project.write("others.tide", others)
+    assert project(*RUN, "--output", "hot=-").column("key") == ["m1", "m2", "m1"]
+    assert project(*RUN, "--output", "Rest=-").column("rule") == ["Rest"]
+    assert "did you mean `Cold`" in project(*RUN, "--output", "Colt=-").err
+    project.write("tidegate.toml", 'outputs.Cold.url = "-"')
+    assert project(*RUN).column("alarm") == ["Cold"]
+
+
 def test_with_no_output_it_prints_alarms_and_actions_and_sends_nothing(project):
     project.write("tidegate.toml", TO_A_FILE)
     done = project(*RUN, "--report", "report.json")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING
 
-from tidegate.catalog.built_in import BUILT_IN_STREAMS
+from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS
 from tidegate.catalog.design import Design, Unimplemented
 from tidegate.diagnostics import ProgramError, Span, did_you_mean, mistake
 from tidegate.frozen import frozen
@@ -63,6 +63,20 @@ class Catalog:
         }
         found = spelling(name, named)
         return named[found] if found else self.stream(name)
+
+    def rows_of(self, rules: Sequence[str], stream: str) -> Node:
+        """Return what some rules put into `alarms` or into `actions`."""
+        from tidegate.functions.calls import call
+        from tidegate.functions.literals import text
+        from tidegate.plan import builder
+
+        rows = self.stream(stream)
+        named = rows.column("alarm" if stream == ALARMS else "rule")
+        return builder.where(rows, [call("in", named, *map(text, rules))], span=None)
+
+    def decided_by(self, rule: str) -> Node:
+        """Return an alarm's own rows of `alarms`, or a policy's of `actions`."""
+        return self.rows_of([rule], ALARMS if self.rules[rule].kind == "alarm" else ACTIONS)
 
     def require_code(self, nodes: Iterable[Node]) -> None:
         """Raise a mistake for each component with no code that these nodes would run."""

@@ -37,16 +37,20 @@ def bind_outputs(
     nodes |= catalog.decisions
     nodes |= {name: node for name, node in catalog.streams.items() if name not in nodes}
     nodes |= {name: catalog.stream(name) for name in BUILT_IN_STREAMS if not spelling(name, nodes)}
+    asked = [*(name for name, _ in flags if name), *(name for table in tables for name in table)]
+    rules = (spelling(name, catalog.rules) for name in asked if not spelling(name, nodes))
+    nodes |= {rule: catalog.decided_by(rule) for rule in rules if rule}
+    names = list(dict.fromkeys([*nodes, *catalog.rules]))
     mistakes = Mistakes()
     flagged: Table = {}
     for name, url in flags:
         with mistakes.gathered():
-            known = _known(name, nodes, None) if name else _only(queries, url)
+            known = _known(name, names, None) if name else _only(queries, url)
             flagged.setdefault(known, []).append(Layer({"url": url}))
     for table in tables if whole_project else ():
         for name, layers in table.items():
             with mistakes.gathered():
-                _known(name, nodes, layers[0].place(()) if layers else None)
+                _known(name, names, layers[0].place(()) if layers else None)
     destinations: list[Destination] = []
     for name, node in nodes.items():
         levels = levels_for(name, [*tables, flagged])
@@ -107,9 +111,9 @@ def _named_queries(catalog: Catalog) -> dict[str, Node]:
     return {f"{stem}{number}": node for number, node in enumerate(catalog.queries, 1)}
 
 
-def _known(name: str, nodes: Mapping[str, Node], span: Span | None) -> str:
-    if (found := spelling(name, nodes)) is None:
-        hint = did_you_mean(name, nodes) or f"the outputs are {', '.join(nodes)}"
+def _known(name: str, names: Sequence[str], span: Span | None) -> str:
+    if (found := spelling(name, names)) is None:
+        hint = did_you_mean(name, names) or f"the outputs are {', '.join(names)}"
         raise mistake("unknown-stream", f"there is no stream `{name}` to write", span, hint)
     return found
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tidegate.catalog import Catalog
-from tidegate.catalog.built_in import ACTIONS, ALARMS
+from tidegate.catalog.built_in import ACTIONS
 from tidegate.catalog.devices import LAST_CLEARING, Device
 from tidegate.diagnostics import Diagnostic, Mistakes
 from tidegate.functions.calls import call
@@ -121,9 +121,8 @@ class Flows:
             devices[name] = replace(devices[name], methods=(*methods, spare))
         for node in self.nodes:
             name = node.name.text
-            if rule := catalog.rules.get(name):
-                stream, column = (ALARMS, "alarm") if rule.kind == "alarm" else (ACTIONS, "rule")
-                decisions[name] = _rows_where(catalog.stream(stream), column, [name])
+            if name in catalog.rules:
+                decisions[name] = catalog.decided_by(name)
             elif node.acts:
                 decisions[name] = _actions_of(node, catalog)
         inner = {node.name.text + ASKED for node in self.nodes}
@@ -187,14 +186,10 @@ class Flows:
 def _actions_of(node: FlowNode, catalog: Catalog) -> Node:
     device = text(str(node.name.text if node.is_output else node.settings["device"]).lower())
     rules = [wire.source.name.text for wire in node.wires_in]
-    rows = _rows_where(catalog.stream(ACTIONS), "rule", rules)
+    rows = catalog.rows_of(rules, ACTIONS)
     commanded = call("split_part", call("lower", rows.column("target")), text("/"), Literal(1, INT))
     tests = [call("=", commanded, device)]
     if not node.is_output:
         method = text(str(node.settings["method"]).lower())
         tests.append(call("=", call("lower", rows.column("action")), method))
     return builder.where(rows, tests, span=node.name.span)
-
-
-def _rows_where(rows: Node, column: str, values: Iterable[str]) -> Node:
-    return builder.where(rows, [call("in", rows.column(column), *map(text, values))], span=None)
