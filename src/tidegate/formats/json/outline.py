@@ -144,7 +144,7 @@ class Outline:
         starts = self._starts.take(bare)
         texts = self._block.strings(starts, self._ends.take(bare))
         self.doubt(bare[~texts.str.contains(BARE_VALUE).to_numpy()])
-        kinds = quoted * np.uint8(Kind.STRING)
+        kinds: Bytes = quoted * np.uint8(Kind.STRING)
         kinds[bare] = Kind.BARE
         kinds[bare[at(starts) == ord("n")]] = Kind.NULL
         return kinds

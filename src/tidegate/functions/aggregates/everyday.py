@@ -88,7 +88,7 @@ def _percentile(of: Operands) -> Whole:
 def _discrete_percentile(of: Operands) -> Whole:
     def place(count: pl.Expr) -> pl.Expr:
         # Rounded first, since 10 * 0.7 is a little over 7 in floating point.
-        number = (count * of.option("fraction")).round(9).ceil().cast(pl.Int64)
+        number: pl.Expr = (count * of.option("fraction")).round(9).ceil().cast(pl.Int64)
         return (number - 1).clip(lower_bound=0)
 
     return Whole(of[0].sort(nulls_last=True).get(place(of[0].count())), place=place)
