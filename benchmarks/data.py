@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.workspace import made
+
 SEED = 20231114
 START_MS = 1_700_000_400_000  # On a boundary of every window that the jobs use.
 
@@ -134,11 +136,9 @@ def _position_ranges(rows: int) -> Iterator[np.ndarray]:
 
 
 def _written(path: Path, frames: Callable[[], Iterable[pl.DataFrame]]) -> Path:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
+    def write(partial: Path) -> None:
         with partial.open("wb") as file:
             for frame in frames():
                 frame.write_ndjson(file)
-        partial.rename(path)
-    return path
+
+    return made(path, write)

@@ -1,17 +1,21 @@
-"""Runs one command, and measures its time and the memory of its whole process tree (Linux)."""
+"""Runs a command: to its end, with its time and memory measured, or until it is stopped."""
 
 import os
-import re
 import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
+from benchmarks.usage import joint_bytes, tree
+
 SAMPLE_SECONDS = 0.05
+SAMPLES_A_SEARCH = 10
+"""To look for children under each thread of a JVM takes long enough to slow it."""
 MAX_SECONDS = 900
 
 Command = Sequence[str | Path]
@@ -39,10 +43,12 @@ def measure(command: Command, log: Path) -> Usage:
             start_new_session=True,
         )
         ended = waiter.submit(lambda: (process.wait(), time.perf_counter()))
-        peak = 0
+        peak, samples = 0, count()
         try:
             while wait([ended], SAMPLE_SECONDS).not_done:
-                peak = max(peak, _tree_bytes(process.pid))
+                if next(samples) % SAMPLES_A_SEARCH == 0:
+                    members = list(tree(process.pid))
+                peak = max(peak, joint_bytes(members))
                 if time.perf_counter() - started > MAX_SECONDS:
                     raise ProgramError(f"still running after {MAX_SECONDS} s; see {log}")
         finally:
@@ -55,20 +61,16 @@ def measure(command: Command, log: Path) -> Usage:
     return Usage(finished - started, peak)
 
 
-def _tree_bytes(root: int) -> int:
-    """The tree's resident memory now, or one member's high-water mark if that is more."""
-    statuses = list(_statuses(root))
-    resident = sum(_bytes(status, "VmRSS") for status in statuses)
-    return max([resident, *(_bytes(status, "VmHWM") for status in statuses)])
-
-
-def _statuses(pid: int) -> Iterator[str]:
-    with suppress(FileNotFoundError, ProcessLookupError):
-        yield Path(f"/proc/{pid}/status").read_text()
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            yield from _statuses(int(child))
-
-
-def _bytes(status: str, field: str) -> int:
-    found = re.search(rf"{field}:\s+(\d+) kB", status)
-    return int(found[1]) * 1024 if found else 0
+@contextmanager
+def running(command: Command, log: Path) -> Iterator[int]:
+    """Yield the id of a program that runs until the block ends."""
+    with (
+        log.open("ab") as file,
+        subprocess.Popen(command, stdout=file, stderr=file, cwd=log.parent) as process,
+    ):
+        try:
+            yield process.pid
+        except ProgramError as error:
+            raise ProgramError(f"{error}; see {log}") from None
+        finally:
+            process.kill()

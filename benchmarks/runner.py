@@ -13,6 +13,7 @@ from benchmarks.process import ProgramError, Usage, measure
 from benchmarks.programs import Program
 from benchmarks.queries import Files, Query
 from benchmarks.results import Result, Results
+from benchmarks.workspace import emptied
 
 START_UP_ROWS = 300
 
@@ -106,15 +107,11 @@ class Runner:
 
     def _take_turn(self, job: Job, program: Program, turn: int, result: Result) -> None:
         folder = self.workspace / "runs" / job.id / program.name
-        try:
+        with self.measuring(job.name, program.name, result):
             start_up = self._start_up(job, program, turn, folder)
             usage = self._launch(job, program, job.rows, folder)
             if turn == 0:
                 keep_output(folder / "output", self._kept(job, program), job.query.compared)
-        except ProgramError as error:
-            result.samples.clear()
-            self.fail(job.name, program.name, result, str(error))
-        else:
             print(f"{job.name}, {program.name}: {usage.seconds:.2f} s", file=sys.stderr)
             result.samples.append(usage.seconds)
             result.baseline.append(start_up)
@@ -130,8 +127,7 @@ class Runner:
         return self._start_ups[key]
 
     def _launch(self, job: Job, program: Program, rows: int, folder: Path) -> Usage:
-        shutil.rmtree(folder, ignore_errors=True)
-        (folder / "output").mkdir(parents=True)
+        (emptied(folder) / "output").mkdir()
         command = program.command(job.files(self.workspace / "data", rows), folder / "output")
         return measure(command, folder / "log.txt")
 

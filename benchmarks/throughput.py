@@ -14,10 +14,11 @@ from typing import Protocol, TypeVar
 import polars as pl
 
 from benchmarks import tables
-from benchmarks.process import Command, ProgramError
+from benchmarks.process import Command, ProgramError, running
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import cpu_seconds, emptied, resident_bytes, running
+from benchmarks.usage import cpu_seconds, resident_bytes
+from benchmarks.workspace import emptied
 
 LIMIT = 90
 """Every program passes on the `n`, `sensor` and `value` of each reading that is above it."""
@@ -108,13 +109,9 @@ def race(
         if walls[name].fault:
             continue
         folder = emptied(runner.workspace / "runs" / key / name)
-        try:
+        with runner.measuring(case, name, walls[name]):
             with link(folder) as topics:
                 wall, cpu, peak = _turn(load, topics, programs[name](topics, folder), folder)
-        except ProgramError as error:
-            walls[name].samples.clear()
-            runner.fail(case, name, walls[name], str(error))
-        else:
             print(f"{case}, {name}: {wall:.2f} s, {cpu:.2f} s of CPU", file=sys.stderr)
             walls[name].samples.append(wall)
             cpus[name].samples.append(cpu)

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.data import SEED
-from benchmarks.hard.inputs import COLUMNS, chosen, made, parquet_file, readings
+from benchmarks.hard.inputs import COLUMNS, chosen, parquet_file, readings
 from benchmarks.hard.trials import OURS, RESULT, Case, Trial
 from benchmarks.process import Command
 from benchmarks.programs import TIDEGATE
+from benchmarks.workspace import made
 
 WRITING = "writing"
 SUMMARY = """

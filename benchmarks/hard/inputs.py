@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.data import SEED, sensor_frame
+from benchmarks.workspace import made
 
 SENSORS = 1_000
 COLUMNS = "sensor STRING, reading DOUBLE, status STRING, meter BIGINT"
@@ -53,14 +54,6 @@ def parquet_file(folder: Path, rows: int, kind: str = "plain", name: str = "read
         DERIVED[name](_of_kind(kind, rows)).write_parquet(path, compression="snappy")
 
     return made(folder / f"{name}-{kind.replace(' ', '-')}-{rows}.parquet", write)
-
-
-def made(path: Path, write: Callable[[Path], object]) -> Path:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write(partial := path.with_name(f"partial-{path.name}"))
-        partial.rename(path)
-    return path
 
 
 @lru_cache(1)

@@ -13,7 +13,7 @@ from benchmarks.outputs import TIME_COLUMNS, difference
 from benchmarks.process import Command, measure
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import emptied
+from benchmarks.workspace import emptied
 
 OURS, PEER = "tidegate", "duckdb"
 RESULT = "result.parquet"

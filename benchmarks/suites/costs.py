@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -19,6 +18,7 @@ from benchmarks.data import fleet_file
 from benchmarks.programs import DRIVERS, TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
+from benchmarks.usage import tree_cpu_seconds
 from tests.stages.in_process import InProcess
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
 from tidegate.plan.nodes import Plan
@@ -101,10 +101,10 @@ def _measured(case: Case, rows: int, workspace: Path) -> dict[str, float]:
     file = fleet_file(data, devices := rows // READINGS, rows)
 
     def seconds(path: Path, engine: str) -> float:
-        started = _processor_seconds()
+        started = tree_cpu_seconds(os.getpid())
         master = f"local[{GROUPS}]" if engine == "spark" else None
         tg.load(project, engine=engine, master=master).run(case.stream, Meter=path)
-        return _processor_seconds() - started
+        return tree_cpu_seconds(os.getpid()) - started
 
     def net(engine: str) -> float:
         """The first run pays for imports, and the second shows what any run costs."""
@@ -155,15 +155,3 @@ def _state(job: Job, file: Path, devices: int) -> tuple[int, float]:
     saved = snapshot_bytes(engine.snapshot())
     restored.restore(snapshot_in(saved))
     return len(saved), time.process_time() - started
-
-
-def _processor_seconds() -> float:
-    """Return the time that this process and all below it have used, those that ended included."""
-    ticks, pending = 0, [Path("/proc/self")]
-    while pending:
-        with suppress(FileNotFoundError, ProcessLookupError):
-            process = pending.pop()
-            ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
-            for children in process.glob("task/*/children"):
-                pending += (Path("/proc", pid) for pid in children.read_text().split())
-    return ticks / os.sysconf("SC_CLK_TCK")

@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.process import Command, ProgramError
-from benchmarks.programs import TIDEGATE
+from benchmarks.process import Command, ProgramError, running
+from benchmarks.programs import DRIVERS, TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import cpu_seconds, emptied, resident_bytes, running
-from benchmarks.workspace import REPOSITORY
+from benchmarks.usage import cpu_seconds, resident_bytes
+from benchmarks.workspace import emptied
 from tests.servers.modbus import ModbusServer
 from tests.servers.opcua import OpcUaServer
 from tests.servers.process import LOOPBACK
@@ -28,7 +28,6 @@ from tests.servers.process import LOOPBACK
 GROUPS, IN_A_GROUP = 100, 100
 WARM_UP = 3
 MOST_TIMES = 1.5
-DRIVERS = REPOSITORY / "benchmarks" / "drivers"
 QUERY = """
 SELECT {count} AS "values" FROM TUMBLE(readings, ts, INTERVAL '1' SECOND)
 GROUP BY window_start, window_end

@@ -14,7 +14,6 @@ from benchmarks.probes import (
     filled_store,
     filled_timers,
 )
-from benchmarks.process import ProgramError
 from benchmarks.results import Result
 from benchmarks.runner import Runner
 from benchmarks.suites.features import FEATURES
@@ -57,11 +56,8 @@ def run(runner: Runner) -> str:
 
 def _measure(runner: Runner, case: str, fill: Callable[[int], Filled], keys: int) -> None:
     result = Result()
-    try:
+    with runner.measuring(case, "one-row", result):
         few, many = fill(ACTIVE_KEYS), fill(keys)
-    except ProgramError as error:
-        runner.fail(case, "one-row", result, str(error))
-    else:
         for into_few, into_many in zip(few.probes, many.probes, strict=True):
             result.baseline.append(_seconds(into_few))
             result.samples.append(_seconds(into_many))

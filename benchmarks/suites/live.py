@@ -14,13 +14,14 @@ from typing import Any
 
 from benchmarks import tables
 from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
-from benchmarks.process import Command, ProgramError
+from benchmarks.process import Command, ProgramError, running
 from benchmarks.programs import DRIVERS, TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import cpu_seconds, emptied, running
 from benchmarks.suites.rules import DESIGN, mixed_rules
 from benchmarks.throughput import PATIENCE
+from benchmarks.usage import cpu_seconds
+from benchmarks.workspace import emptied
 
 SECONDS, SHORT_SECONDS, WARM_UP_SECONDS = 30, 12, 2
 """A trial of the first length holds a checkpoint."""

@@ -15,12 +15,13 @@ from statistics import median, quantiles
 
 from benchmarks import tables
 from benchmarks.mqtt_load import MqttLink, mqtt_link
-from benchmarks.process import ProgramError
+from benchmarks.process import ProgramError, running
 from benchmarks.programs import DRIVERS
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import cpu_seconds, emptied, resident_bytes, running
 from benchmarks.throughput import wait_until
+from benchmarks.usage import cpu_seconds, handles_and_threads, resident_bytes
+from benchmarks.workspace import emptied
 
 SECONDS, STAGES = 1800, 6
 """The first stage is the warm-up."""
@@ -131,8 +132,7 @@ def _stage(load: _Load, bursts: int, process: int, state: Path) -> Stage:
     for number in range(bursts):
         load.burst()
         if number % BURSTS_A_SECOND == 0:
-            counts = (len(os.listdir(f"/proc/{process}/{each}")) for each in ("fd", "task"))  # noqa: PTH208
-            samples.append((resident_bytes(process) / 1e6, *counts))
+            samples.append((resident_bytes(process) / 1e6, *handles_and_threads(process)))
             sizes.append(sum(_sizes(state)) / 1e6)
     waits, load.milliseconds = load.milliseconds, []
     if len(waits) < bursts / 2:

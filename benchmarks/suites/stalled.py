@@ -8,11 +8,13 @@ from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.mqtt_load import COMMANDS, READINGS, MqttLink, mqtt_link
+from benchmarks.process import running
 from benchmarks.programs import TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import emptied, resident_bytes, running
 from benchmarks.throughput import PROBE
+from benchmarks.usage import resident_bytes
+from benchmarks.workspace import emptied
 
 MESSAGES = 400_000
 NOTE_BYTES = 1000

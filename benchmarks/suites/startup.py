@@ -14,9 +14,10 @@ from benchmarks.process import measure
 from benchmarks.programs import TIDEGATE
 from benchmarks.results import Result
 from benchmarks.runner import Runner
-from benchmarks.services import emptied
 from benchmarks.suites.features import FEATURES
-from tests.server.serving import Served, eventually
+from benchmarks.workspace import emptied
+from tests.server.serving import Served
+from tests.servers.process import until
 
 REPEATS, REPEATS_WITH_NO_TARGET = 15, 3
 IMPORT_POLARS = [sys.executable, "-c", "import polars"]
@@ -41,7 +42,7 @@ def _seconds(arguments: tuple[str, ...], folder: Path) -> float:
 def _until_healthy(folder: Path) -> float:
     started = time.perf_counter()
     with Served(folder / "starter") as served:
-        eventually(lambda: served.client.get("/health").is_success)
+        until(lambda: served.client.get("/health").is_success)
         return time.perf_counter() - started
 
 

@@ -10,9 +10,10 @@ from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks import tables
 from benchmarks.runner import Runner
-from benchmarks.services import cpu_seconds, emptied
-from tests.server.serving import Served, eventually, write
-from tests.servers.process import program
+from benchmarks.usage import cpu_seconds
+from benchmarks.workspace import emptied
+from tests.server.serving import Served, write
+from tests.servers.process import program, until
 
 NODES, CHECKS, MOST_CHECK_MS = 200, 21, 200
 RATE, ROWS_IN_A_POST = 100_000, 10_000
@@ -141,5 +142,5 @@ def _posted(served: Served, seconds: float, rate: int | None) -> float:
         served.client.post("/api/ingest/readings", content=_POST).raise_for_status()
         sent += ROWS_IN_A_POST
         time.sleep(max(started + sent / rate - time.monotonic(), 0) if rate else 0)
-    eventually(lambda: count() == before + sent)
+    until(lambda: count() == before + sent)
     return sent / (time.monotonic() - started)

@@ -91,9 +91,10 @@ def test_writing_nothing_is_a_fault(tmp_path):
 
 
 @needs_linux
-def test_memory_counts_child_processes(tmp_path):
-    hold = "import time; held = b'x' * 100_000_000; time.sleep(0.5)"
-    usage = measure(["sh", "-c", '"$0" -c "$1"; true', sys.executable, hold], tmp_path / "log")
+def test_memory_counts_the_children_of_any_thread(tmp_path):
+    hold = "import time; held = b'x' * 100_000_000; time.sleep(1.5)"
+    start = "import subprocess as s, sys, threading as t; t.Timer(0, s.run, [sys.argv[1:]]).start()"
+    usage = measure([sys.executable, "-c", start, sys.executable, "-c", hold], tmp_path / "log")
     assert usage.peak_bytes > 100_000_000
 
 

@@ -7,10 +7,9 @@ from itertools import cycle
 
 import polars as pl
 
-from tidegate.catalog import InputShape
+from tests.lang.programs import Surroundings
 from tidegate.diagnostics import Source
 from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
-from tidegate.functions import FunctionRegistry
 from tidegate.lang.program import compile_program
 from tidegate.lang.sql import parse_sql
 from tidegate.plan.nodes import Plan
@@ -20,23 +19,8 @@ from tidegate.storage.snapshots import read_snapshot, write_snapshot
 ALL_ROWS = 10**9
 
 
-@dataclass
-class DeclaredInputs:
-    """The environment of a program that declares all of its columns."""
-
-    zone: str = "UTC"
-    functions: FunctionRegistry = field(default_factory=FunctionRegistry.built_in)
-    params: dict = field(default_factory=dict)
-
-    def bound_inputs(self):
-        return ()
-
-    def describe(self, declaration):
-        return InputShape(declaration.schema, declaration.time_column)
-
-
 def compile_sql(program, zone="UTC"):
-    return compile_program(parse_sql(Source("case.sql", program)), DeclaredInputs(zone))
+    return compile_program(parse_sql(Source("case.sql", program)), Surroundings(zone=zone))
 
 
 @dataclass

@@ -9,6 +9,7 @@ from tidegate.connectors import mqtt
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.requests import ADDRESSED_SCHEMA
+from tidegate.plan.windows import SECOND
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.clock import VirtualClock, WallClock
@@ -16,7 +17,6 @@ from tidegate.runtime.dispatch import Dispatch
 from tidegate.runtime.outputs import output_to
 from tidegate.runtime.released import Released
 
-SECOND = 1_000_000
 START = 1_704_067_200 * SECOND
 
 DESIGN = """

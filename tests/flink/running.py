@@ -9,11 +9,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from tests.commands import ROOT
-from tests.servers.process import program
+from tests.servers.process import APART, program
 from tidegate.plan import types
 
 ENVIRONMENT = ROOT / ".tools" / "flink"
-_APART = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
 class FlinkError(Exception):
@@ -23,7 +22,7 @@ class FlinkError(Exception):
 def apart(*command):
     """Return a command that runs another where the loopback is the only network."""
     start = f'{program("ip")} link set lo up && exec "$@"'
-    return [program("unshare"), *_APART, "sh", "-c", start, "sh", *map(str, command)]
+    return [program("unshare"), *APART, "sh", "-c", start, "sh", *map(str, command)]
 
 
 def settings(folder):

@@ -6,14 +6,14 @@ from itertools import cycle, groupby
 
 import polars as pl
 
+from tests.cases.harness import ALL_ROWS
 from tidegate.engines.embedded import Engine, Feed
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Plan, Scan
 from tidegate.plan.polars_types import polars_schema
+from tidegate.plan.windows import SECOND
 
-SECOND = 1_000_000
 START = 1_704_067_200 * SECOND
-ALL_ROWS = 10**9
 
 
 def instant(seconds):

@@ -6,12 +6,12 @@ import re
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import httpx
 
 from tests.commands import COMMAND
+from tests.servers.process import until
 
 TOKEN = "the-owners-token-0123456789"
 
@@ -38,15 +38,6 @@ alarm Overheat {
 }
 
 
-def eventually(look, seconds=60):
-    """Return the first answer that is true."""
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
-    return found
-
-
 def write(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +61,7 @@ class Served:
             self._command, env=self._env, stdin=subprocess.DEVNULL, stderr=self._log
         )
         try:
-            found = eventually(self._announcement)
+            found = until(self._announcement)
         except BaseException:
             self.stop(signal.SIGKILL)
             self._log.close()
@@ -120,7 +111,7 @@ class Served:
 
     def rows(self, stream, count=0):
         """Return a stream's latest rows, once it has given so many."""
-        eventually(lambda: self.get(f"streams/{stream}/rows")["cursor"] >= count)
+        until(lambda: self.get(f"streams/{stream}/rows")["cursor"] >= count)
         return self.get(f"streams/{stream}/rows")["rows"]
 
     def save(self, path, text):

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.server.serving import PLANT, TOKEN, Served, codes, eventually, write
+from tests.server.serving import PLANT, TOKEN, Served, codes, write
+from tests.servers.process import until
 
 pytestmark = pytest.mark.xdist_group("access")
 
@@ -217,7 +218,7 @@ def test_a_history_query_reaches_no_file(served, query):
 
 def test_secrets_never_appear(served):
     served.ingest("Temperature", READING)
-    eventually(lambda: len(served.get("status")["problems"]) == 2)
+    until(lambda: len(served.get("status")["problems"]) == 2)
     reads = [path for method, path in everything(served) if method == "GET" and "subs" not in path]
     answers = [served.client.get(path).text for path in [*reads, "/api/files/more.sql"]]
     for name in ("PASSWORD", "TIDEGATE_TOKEN"):

@@ -4,14 +4,15 @@ import signal
 import socket
 
 from tests.commands import spawned
-from tests.server.serving import PLANT, Served, codes, eventually, write
+from tests.server.serving import PLANT, Served, codes, write
+from tests.servers.process import until
 
 COOLER = PLANT["plant.tide"].replace("> 90", "> 70")
 HOT = {"machine": "m1", "value": 80}
 
 
 def commands(served, count):
-    eventually(lambda: len(served.written("fans.jsonl")) >= count)
+    until(lambda: len(served.written("fans.jsonl")) >= count)
     return [(each["target"], each["action"]) for each in served.written("fans.jsonl")]
 
 
@@ -70,7 +71,7 @@ def test_a_deploy_whose_input_is_refused_changes_nothing(plant, start_mosquitto)
     plant.ingest("Temperature", HOT)
     plant.rows("Temperature", 1)
     plant.post("deploy", files=reading_with("right-one"))
-    eventually(lambda: plant.log.count("Temperature: connected") == 2 and is_connected())
+    until(lambda: plant.log.count("Temperature: connected") == 2 and is_connected())
     assert plant.refusal("deploy", files=reading_with("wrong-one"))[1] == ["denied"]
     broker.publish("t", [b'{"machine": "m2", "value": 95}'], login=("ann", "right-one"))
     assert commands(plant, 1) == [("Fan/m2", "Start")]
@@ -128,7 +129,7 @@ def test_an_empty_folder_becomes_ahabs_example_one_definition_at_a_time(tmp_path
             "state kept" in line and "totals" in line for line in changed["deployed"]["effects"]
         )
         served.ingest("Response", {"id": "a", "ms": 4000})
-        eventually(lambda: len(served.written("scaled.jsonl")) == 2)
+        until(lambda: len(served.written("scaled.jsonl")) == 2)
         assert [each["args"]["amount"] for each in served.written("scaled.jsonl")] == [5, 7]
 
         listed = {each["name"]: each for each in served.get("streams")["streams"]}
@@ -184,9 +185,7 @@ def test_a_restart_runs_neither_a_draft_nor_a_mistake_but_does_run_edited_files(
         assert commands(served, 1) == [("Fan/m1", "Start")]
     with Served(write(tmp_path, {"plant.tide": PLANT["plant.tide"]})) as served:
         assert commands(served, 2)[1] == ("Fan/m1", "Stop")
-        earlier = [
-            each["action"] for each in eventually(lambda: served.get("commands")["commands"][1:])
-        ]
+        earlier = [each["action"] for each in until(lambda: served.get("commands")["commands"][1:])]
         assert earlier == ["Start"]
 
 
@@ -197,7 +196,7 @@ def test_a_project_with_mistakes_is_served_and_one_on_files_runs_to_its_end(tmp_
         status = served.get("status")
         assert (status["state"], status["diagnostics"][0]["code"]) == ("failed", "unknown-column")
         served.post("deploy", files={"a.sql": query % "SUM(v) AS v"})
-        eventually(lambda: served.get("status")["state"] == "finished")
+        until(lambda: served.get("status")["state"] == "finished")
         assert served.written("s.jsonl") == served.rows("s") == [{"v": 3}]
         assert served.get("status")["nodes"]["r"]["rows"] == 2
         assert codes(served.client.get("/api/streams/rr/rows")) == (404, ["not-found"])
@@ -212,7 +211,7 @@ def test_a_simulation_is_served_apart_from_the_real_history_and_commands_nothing
             PLANT | {"tidegate.toml": simulated, "unbound.tide": "stream Other { v : Float }"},
         )
     ) as served:
-        assert eventually(lambda: served.get("commands")["commands"])[0]["status"] == "dry-run"
+        assert until(lambda: served.get("commands")["commands"])[0]["status"] == "dry-run"
         assert served.post("history", query="SELECT * FROM Temperature", limit=1)["truncated"]
         served.post("deploy", files={"tidegate.toml": PLANT["tidegate.toml"]})
         assert served.post("history", query="SELECT * FROM Temperature")["rows"] == []
@@ -226,7 +225,7 @@ def test_a_run_that_an_input_ended_is_started_again_by_a_roll_back(plant):
         assert plant.refusal("streams", text=text)[1] == ["denied"]
     plant.post("streams", text="CREATE STREAM lines (v INT) WITH (url = 'a.log', follow = true)")
     (plant.folder / "a.log").write_bytes(b"PAR1")
-    (why,) = eventually(lambda: plant.get("status")["diagnostics"])
+    (why,) = until(lambda: plant.get("status")["diagnostics"])
     assert "cannot be followed" in why["message"]
     plant.post("rollback")
     plant.ingest("Temperature", HOT | {"value": 95})

@@ -3,7 +3,8 @@
 import io
 import zipfile
 
-from tests.server.serving import PLANT, Served, codes, eventually, write
+from tests.server.serving import PLANT, Served, codes, write
+from tests.servers.process import until
 
 SINK = "CREATE SINK warm FROM fahrenheit WITH (url = 'warm.jsonl');"
 MARCH = "ts,machine,value\n2024-03-01T00:00:00Z,m1,100\n"
@@ -19,7 +20,7 @@ def test_spark_runs_the_saved_files_and_touches_neither_outputs_nor_devices(tmp_
         assert served.refusal("spark", **how) == (409, ["busy"])
         assert served.call("DELETE", "spark")["state"] == "stopped"
         served.post("spark", **how)
-        eventually(lambda: served.get("spark")["state"] != "running", seconds=240)
+        until(lambda: served.get("spark")["state"] != "running", timeout=240)
         done = served.get("spark")
         assert done["state"] == "finished", done["log"]
         assert [each["degrees"] for each in done["outputs"]["warm"]["rows"]] == [212]

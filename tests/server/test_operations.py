@@ -4,7 +4,8 @@ import json
 import socket
 from urllib.parse import urlsplit
 
-from tests.server.serving import PLANT, TOKEN, Served, eventually, write
+from tests.server.serving import PLANT, TOKEN, Served, write
+from tests.servers.process import until
 
 
 def heat(served, machine, value):
@@ -18,7 +19,7 @@ def settled(served, count):
         found = served.get("commands")["commands"][::-1]
         return len(found) == count and all(x["status"] != "pending" for x in found) and found
 
-    return eventually(look)
+    return until(look)
 
 
 def test_an_alarm_is_explained_acknowledged_and_shelved(plant):
@@ -31,7 +32,7 @@ def test_an_alarm_is_explained_acknowledged_and_shelved(plant):
     assert plant.get("why", subject="overheat/m1")["actions"][0]["id"] == command["id"]
     assert plant.refusal("alarms/Overheat/acknowledge", key="m2") == (409, ["not-raised"])
     plant.post("alarms/overheat/shelve", key="m1", length="8 hr", reason="being mended")
-    eventually(lambda: plant.get("alarms")["changes"][0]["state"] == "shelved")
+    until(lambda: plant.get("alarms")["changes"][0]["state"] == "shelved")
     (alarm,) = plant.get("alarms")["raised"]
     assert (alarm["shelved_for"], alarm["acknowledged"]) == ("being mended", False)
     assert plant.get("status")["raised"] == 0
@@ -44,7 +45,7 @@ def test_an_alarm_is_explained_acknowledged_and_shelved(plant):
     ]
     plant.post("alarms/Overheat/unshelve", key="m1")
     plant.post("alarms/Overheat/acknowledge", key="m2")
-    eventually(lambda: plant.get("status")["unacknowledged"] == 1)
+    until(lambda: plant.get("status")["unacknowledged"] == 1)
     assert [each["key"] for each in plant.get("alarms")["raised"]] == ["m1", "m2"]
 
 
@@ -74,7 +75,7 @@ def test_every_row_is_accounted_for_at_its_node_also_after_a_restart(tmp_path):
         served.client.post(
             "/api/ingest/Temperature", content=table, headers={"content-type": "text/csv"}
         )
-        assert eventually(lambda: served.get("late")["rows"])[0]["input"] == "Temperature"
+        assert until(lambda: served.get("late")["rows"])[0]["input"] == "Temperature"
         assert {x["raw"] for x in served.get("rejected")["rows"]} > {"<b>no</b>"}
         nodes = served.get("status")["nodes"]
         figures = {
@@ -83,7 +84,7 @@ def test_every_row_is_accounted_for_at_its_node_also_after_a_restart(tmp_path):
         assert figures == {"fahrenheit": (3, 0), "inverse": (2, 1)}
         assert "zero" in nodes["inverse"]["error"]
         assert nodes["fahrenheit"]["rate"] > 0
-        eventually(lambda: served.get("status")["nodes"]["inverse"]["lag"] is not None)
+        until(lambda: served.get("status")["nodes"]["inverse"]["lag"] is not None)
         before = served.get("devices")["devices"]
         seen = next(each for each in before if each["name"] == "Temperature")["instances"]
         assert [(x["id"], x["values"]["value"]) for x in seen] == [("m1", 0), ("m2", 4), ("m3", 2)]
@@ -136,10 +137,10 @@ def test_a_subscriber_that_stops_reading_holds_nothing_up_and_is_told_what_it_mi
         with slow.makefile("rb") as lines:
             next(line for line in lines if b"listening" in line)
             for _ in range(8):
-                eventually(
+                until(
                     lambda: plant.client.post("/api/ingest/Temperature", content=batch).is_success
                 )
-            eventually(lambda: plant.get("status")["nodes"]["fahrenheit"]["rows"] == 800_000)
+            until(lambda: plant.get("status")["nodes"]["fahrenheit"]["rows"] == 800_000)
             assert any(line == b"event: skipped\n" for line in lines)
 
 
@@ -197,7 +198,7 @@ def test_a_backtest_shows_what_the_draft_would_do_differently(plant):
 def test_a_run_on_files_says_why_although_it_keeps_no_history(shell):
     assert shell("init", "plant").status == 0
     with Served(shell.folder / "plant") as served:
-        eventually(lambda: served.get("status")["state"] == "finished")
+        until(lambda: served.get("status")["state"] == "finished")
         stop, start = served.get("commands")["commands"]
         why = served.get("why", subject=start["id"])
         assert (why["evidence"]["celsius"], why["rule"]["params"]) == (93.8, {"limit": "90.0"})

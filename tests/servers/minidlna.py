@@ -7,14 +7,12 @@ import sys
 import pytest
 
 from tests.commands import ROOT
-from tests.servers.process import Server, program
-
-_APART = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+from tests.servers.process import APART, Server, program
 
 
 def run_apart(module, *arguments):
     """Run a module where the loopback is the only network. All that it starts ends with it."""
-    unshare = [program("unshare"), *_APART]
+    unshare = [program("unshare"), *APART]
     program("ip"), program("minidlnad")
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("this system allows no network namespace")

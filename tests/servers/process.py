@@ -9,6 +9,8 @@ import time
 import pytest
 
 LOOPBACK = "127.0.0.1"
+APART = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+"""For `unshare`: a network of its own, and no process that outlives the first."""
 
 
 def free_port():
@@ -16,7 +18,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def until(condition, timeout=30, explain=lambda: ""):
+def until(condition, timeout=60, explain=lambda: ""):
     """Return the first true result of `condition`."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):

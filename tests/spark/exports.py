@@ -56,7 +56,7 @@ class Trial:
         return list(self.files) == ["app.py"] and "import tidegate" not in self.files["app.py"]
 
     def run_exported(self, spark, *arguments):
-        """EmbeddedRun it in this process's JVM, and leave the session as it was."""
+        """Run it in this process's JVM, and leave the session as it was."""
         with application(spark, self.export(), arguments) as job:
             job.run()
 

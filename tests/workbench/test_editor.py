@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.server.serving import PLANT, eventually
+from tests.server.serving import PLANT
+from tests.servers.process import until
 from tests.workbench.driving import READINGS
 
 SOURCE = "CREATE STREAM readings WITH (url = 'readings.csv'); -- 🌡\n"
@@ -26,7 +27,7 @@ def test_sql_is_checked_completed_drawn_and_saved(open_project):
     bench.tab("Preview")
     expect(bench.drawer.locator("tbody td:last-child")).to_have_text(["95.5"])
     wanted = SOURCE + "CREATE STREAM hot AS SELECT * FROM readings WHERE value > 90"
-    eventually(lambda: (bench.served.folder / "main.sql").read_bytes() == wanted.encode())
+    until(lambda: (bench.served.folder / "main.sql").read_bytes() == wanted.encode())
 
 
 def test_a_mistake_in_another_file_leads_to_its_line(open_project):
@@ -50,4 +51,4 @@ def test_python_is_not_run_until_it_is_saved(open_project):
 
     bench.follow("functions.py")
     bench.press("Save")
-    eventually(trace.exists)
+    until(trace.exists)

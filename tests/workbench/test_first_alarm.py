@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.server.serving import eventually
+from tests.servers.process import until
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -49,7 +49,7 @@ def test_an_alarm_is_drawn_mended_deployed_raised_and_explained(open_project, mo
 
     bench.deploy()
     expect(page.get_by_label("The run")).to_have_text("Running · version 1")
-    eventually(lambda: bench.served.get("status")["inputs"][0]["connected"])
+    until(lambda: bench.served.get("status")["inputs"][0]["connected"])
     fridges.publish("fridges/dairy", [reading(4), "not JSON", reading(11.25)])
     assert sirens.wait_for(1)[0].topic == "sirens/dairy"
     expect(bench.node("mqtt_in").locator(".activity")).to_contain_text("1 failed")

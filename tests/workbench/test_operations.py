@@ -4,7 +4,8 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.server.serving import PLANT, eventually
+from tests.server.serving import PLANT
+from tests.servers.process import until
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>m</b>"
 
@@ -37,7 +38,7 @@ def test_an_alarm_is_explained_acknowledged_and_shelved_and_actions_are_stopped(
     expect(row_of(workbench, "Latest actions", "Fan/press")).to_contain_text("actions are stopped")
     workbench.press("Resume actions")
     workbench.dialog.get_by_role("button", name="Resume").click()
-    eventually(lambda: not served.get("stop-all")["stopped"])
+    until(lambda: not served.get("stop-all")["stopped"])
     page.get_by_label("Status").select_option("sent")
     expect(row_of(workbench, "Latest actions", "Fan/")).to_have_count(1)
     assert [each["target"] for each in served.written("fans.jsonl")] == ["Fan/kiln"]

@@ -6,7 +6,8 @@ from hatchling.builders.wheel import WheelBuilder
 from playwright.sync_api import expect
 
 from tests.commands import ROOT
-from tests.server.serving import Served, eventually, write
+from tests.server.serving import Served, write
+from tests.servers.process import until
 from tests.workbench import cold_store
 
 PAGES = {
@@ -40,9 +41,9 @@ def test_the_wheel_draws_every_page_with_no_node_and_no_network(
     folder = write(tmp_path / "cold-store", cold_store.files(mosquitto))
     installed = {"PYTHONPATH": str(tmp_path / "site"), "PATH": ""}
     served = cleanup.enter_context(Served(folder, env=installed))
-    eventually(lambda: any(each["connected"] for each in served.get("status")["inputs"]))
+    until(lambda: any(each["connected"] for each in served.get("status")["inputs"]))
     cold_store.publish_last_minutes(mosquitto.client())
-    eventually(lambda: served.get("status")["raised"] and (folder / "out/means.csv").exists())
+    until(lambda: served.get("status")["raised"] and (folder / "out/means.csv").exists())
 
     page = visit(served).page
     expect(page.locator("meta[name=from-the-wheel]")).to_be_attached()

@@ -4,7 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.server.serving import PLANT, eventually
+from tests.server.serving import PLANT
+from tests.servers.process import until
 from tests.workbench.driving import node, over_readings
 
 FILTERS = {name: node("filter", "readings", where="value > 1") for name in ("mine", "theirs")}
@@ -63,6 +64,18 @@ def test_a_save_over_a_newer_version_is_refused_and_both_edits_can_be_kept(open_
     assert conditions(bench.saved(bool)) == ["value > 5", "value > 3"]
 
 
+def test_keeping_both_edits_keeps_my_note_on_the_flow(open_project):
+    bench = open_project(over_readings())
+    page, path = bench.page, bench.served.folder / "main.flow.json"
+    expect(bench.node("readings")).to_be_visible()
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/api/files")):
+        page.route("**/api/files", lambda route: route.abort())
+    path.write_text(json.dumps(over_readings(**FILTERS)["main.flow.json"]))
+    bench.field("Note").fill("Mine")
+    bench.press("Keep both")
+    bench.saved(lambda nodes: "theirs" in nodes and '"Mine"' in path.read_text())
+
+
 def test_a_file_is_made_renamed_and_deleted(open_project):
     bench = open_project({"taken.sql": "-- Not mine"})
     folder = bench.served.folder
@@ -104,6 +117,6 @@ def test_a_deploy_says_what_it_changes_and_can_be_rolled_back(open_project):
     expect(page.get_by_role("row", name="In kelvin")).to_contain_text("current")
     bench.press("Roll back to version 1")
     bench.press("Roll back")
-    eventually(lambda: (bench.served.folder / "plant.sql").read_text() == PLANT["plant.sql"])
+    until(lambda: (bench.served.folder / "plant.sql").read_text() == PLANT["plant.sql"])
     bench.follow("Build")
     expect(editor).to_contain_text("fahrenheit")
