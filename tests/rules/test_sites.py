@@ -9,7 +9,9 @@ from tests.commands import at
 from tests.lang.designs import compile_design, mistakes_in_design
 from tests.live.virtual import row, seconds, until, virtual
 from tests.rules.playing import SECOND, of, play
+from tidegate.engines.embedded.state.columns import Columns
 from tidegate.engines.embedded.steps.occasions import moments
+from tidegate.engines.embedded.steps.rules.cells import WatchedColumns
 from tidegate.runtime.live import marks
 from tidegate.storage.entries import Entry
 
@@ -215,6 +217,28 @@ def test_a_key_that_never_spoke_is_escalated_until_a_row_acknowledges_it(tmp_pat
     with tg.Bench(tmp_path) as bench:
         bench.wait("65 min").give("Door", {"k": "a"}).wait("1 hr")
         bench.expect("actions", {"time": "70 min", "target": "Fan/b", "kind": "escalate"})
+
+
+@pytest.mark.parametrize("lines", ["", "min on 1 s"])
+def test_an_acknowledgement_does_not_read_every_raised_alarm(lines, monkeypatch):
+    def counted(self, positions, *names):
+        read.append(len(positions))
+        return Columns.read(self, positions, *names)
+
+    read, keys = [], [f"k{n}" for n in range(300)]
+    monkeypatch.setattr(WatchedColumns, "read", counted)
+    rule = f"""alarm A {{ from S as s per s.k when s.v > 1 {lines}
+                         acknowledged by Door as d on d.v = s.v }}"""
+    with virtual(tide=DEVICES + rule) as run:
+        run.send("S", *(row(0, k=key, v=2 + n) for n, key in enumerate(keys)))
+        run.send("Door", *(row(0, v=2 + n) for n in range(1, 21)))
+        until(run, 5)
+        run.send("S", row(3, k="k0", v=0), row(5, k="k0", v=1000))
+        run.send("Door", row(5, v=2))
+        assert [key for _, key, state in changes(run) if state == "acknowledged"] == keys[1:21]
+        run.send("Door", row(5, v=1000))
+        assert changes(run) == [(5, "k0", "acknowledged")]
+        assert len(keys) < sum(read) < 3 * len(keys)
 
 
 def test_the_repeats_of_an_outage_become_one():

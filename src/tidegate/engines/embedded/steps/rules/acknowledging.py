@@ -25,11 +25,9 @@ def by_name(book: Book, commands: pl.DataFrame, turn: Turn) -> None:
         _acknowledge(cells, slots, times[own[firsts]], events[own[firsts]], NO_ROW, turn)
 
 
-def by_row(book: Book, row: int, match: pl.Series, time: int, turn: Turn) -> None:
+def by_row(book: Book, row: int, match: str, time: int, turn: Turn) -> None:
     """An alarm is matched by the row that raised it."""
-    for cells, raised in book.raised():
-        own = book.acknowledgers(cells.parts(cells.names[raised])[1], cells.raising.read(raised))
-        slots = raised[own.eq_missing(match).to_numpy()]
+    for cells, slots in book.raised(match):
         times, events = (np.full(len(slots), each) for each in (time, turn.events[row]))
         _acknowledge(cells, slots, times, events, row, turn)
 
@@ -47,7 +45,7 @@ def _tell(
     kind: int, cells: Cells, slots: Ints, times: Ints, events: Ints, cause: int, turn: Turn
 ) -> None:
     times = np.maximum(times, np.maximum(cells.since[slots], turn.horizon))
-    rules, rows = cells.parts(cells.names[slots])[1], turn.pool.add(cells.raising.read(slots))
+    rules, rows = cells.rules_in(slots), turn.pool.add(cells.raising.read(slots))
     firings = Firings.timed(rules, kind, times, events, rows)
     turn.fire(firings._replace(cause=np.full(len(slots), cause)))
     turn.confirm()

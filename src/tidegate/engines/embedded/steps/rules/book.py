@@ -20,6 +20,7 @@ from tidegate.engines.embedded.steps.rules.firing import CLEAR, NO_FIRINGS, Firi
 from tidegate.engines.embedded.steps.rules.keys import Hearing
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
+from tidegate.engines.embedded.steps.rules.matches import Matches
 from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
 from tidegate.plan.expressions import Expression, Literal
@@ -55,9 +56,10 @@ class Book:
             if any(each.conduct for each in lane.triggers.values()):
                 lane.conduct(Statuses(keys, self._lane_of, status_places), zone)
         self.conductors = [lane.conductor for lane in self.lanes if lane.conductor]
-        self._matches = Computed(zone)
+        self._match_texts = Computed(zone)
         matches = (each.acknowledged_by or Literal(None, STRING) for each in triggers)
-        self._match_of = np.array(list(map(self._matches.add, matches)))
+        self._match_of = np.array(list(map(self._match_texts.add, matches)))
+        self._matches = {cells: Matches(cells, self._matches_of) for cells, _ in self._statuses()}
         self.waits = np.array([(each.when_for, each.until_for) for each in triggers]).T
         self.cooldowns = Cooldowns(np.array([each.cooldown for each in triggers]))
         self.clock = StreamClock()
@@ -86,12 +88,11 @@ class Book:
         numbers = (self._numbers.get((name or "").lower(), ABSENT) for name in names.to_list())
         return np.fromiter(numbers, np.int64, len(names))
 
-    def raised(self) -> Iterator[tuple[Cells, Ints]]:
-        """Yield the slots of all raised alarms, with the cells that they are slots of."""
+    def raised(self, match: str | None = None) -> Iterator[tuple[Cells, Ints]]:
+        """Yield cells with their raised alarms: all, or those that `match` acknowledges."""
         for cells, of_rule in self._statuses():
-            slots = cells.slots()
-            slots = slots[cells.raised[slots] & of_rule[cells.parts(cells.names[slots])[1]]]
-            if len(slots):
+            slots = cells.slots() if match is None else self._matches[cells].find(match)
+            if len(slots := slots[cells.raised[slots] & of_rule[cells.rules_in(slots)]]):
                 yield cells, slots
 
     def found(self, rows: pl.DataFrame) -> Iterator[tuple[Cells, Ints, Ints]]:
@@ -148,9 +149,9 @@ class Book:
             [self.lines(firings.at(at), rows[at], keys[at], held[at], places) for at in parts]
         )
 
-    def acknowledgers(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
+    def _matches_of(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
         """Return what would acknowledge each rule's alarm, given the row that raised it."""
-        return _each_its_own(self._matches(rows).values, self._match_of[rules])
+        return _each_its_own(self._match_texts(rows).values, self._match_of[rules])
 
     def _keys_of(self, rules: Ints, rows: pl.DataFrame) -> pl.Series:
         return _each_its_own(self.key_texts(rows).values, self._lane_of[rules])

@@ -35,6 +35,16 @@ class CellTimers(TimerIndex):
         return np.zeros(0, np.int64) if timers is None else distinct(integers(timers[_CELL]))
 
 
+class WatchedColumns(Columns):
+    written: set[int] | None = None
+    """Once a reader has set this, the positions that are written are added to it."""
+
+    def write(self, positions: Ints, rows: pl.DataFrame) -> None:
+        super().write(positions, rows)
+        if self.written is not None:
+            self.written.update(positions.tolist())
+
+
 class Cells:
     """Its arrays are by slot. `raising` has the row that raised each, `waiting` its timer's."""
 
@@ -47,7 +57,7 @@ class Cells:
         self.acknowledged = np.zeros(0, bool)
         self.since = np.zeros(0, np.int64)
         self.due = np.zeros(0, np.int64)
-        self.raising, self.waiting = Columns(), Columns()
+        self.raising, self.waiting = WatchedColumns(), Columns()
         self.timers = CellTimers()
 
     def named(self, key_slots: Ints, rules: Ints) -> Ints:
@@ -56,6 +66,9 @@ class Cells:
     def parts(self, cells: Ints) -> tuple[Ints, Ints]:
         """Return the slot of each cell's key, and its rule."""
         return np.divmod(cells, len(self._places))
+
+    def rules_in(self, slots: Ints) -> Ints:
+        return self.names[slots] % len(self._places)
 
     def slots(self) -> Ints:
         return np.sort(self._slots.all())

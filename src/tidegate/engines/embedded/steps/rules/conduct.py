@@ -204,7 +204,7 @@ class Conductor:
 
     def _courses(self, slots: Ints) -> list[Course]:
         facts = zip(*(getattr(self.cells, name)[slots].tolist() for name in FACTS), strict=True)
-        rules = self.cells.parts(self.cells.names[slots])[1].tolist()
+        rules = self.cells.rules_in(slots).tolist()
         conducts = filter(None, (self._triggers[rule].conduct for rule in rules))
         return [
             Course(conduct, self._calendars.get(conduct.hours), *own)
@@ -223,7 +223,7 @@ class Conductor:
             return None
         return pl.DataFrame(
             {
-                "rule": cells.parts(cells.names[slots])[1],
+                "rule": cells.rules_in(slots),
                 "key": cells.key_texts(slots),
                 **{name: getattr(cells, name)[slots] for name in (*FACTS, "due")},
                 "row": cells.raising.read(slots).to_struct(),

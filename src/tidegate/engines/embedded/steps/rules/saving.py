@@ -92,7 +92,7 @@ class SavedBook:
         ]:
             if len(own):
                 columns = {
-                    "rule": cells.parts(cells.names[own])[1],
+                    "rule": cells.rules_in(own),
                     "key": cells.key_texts(own),
                     "time": times[own],
                     "acknowledged": cells.acknowledged[own],

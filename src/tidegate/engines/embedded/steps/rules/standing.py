@@ -117,7 +117,7 @@ class Standing:
 
 def _told(book: Book, cells: Cells, slots: Ints, kind: int, *, cool: bool = False) -> pl.DataFrame:
     """The rows keep the order of the slots."""
-    pool, rules = Pool(None, list(book.kept)), cells.parts(cells.names[slots])[1]
+    pool, rules = Pool(None, list(book.kept)), cells.rules_in(slots)
     rows, events = pool.add(cells.raising.read(slots)), np.arange(len(slots))
     firings = Firings.timed(rules, kind, cells.since[slots], events, rows)
     return book.told(firings, pool, None, cool=cool)

@@ -120,8 +120,7 @@ class RulesStep(Step):
             if pause.commands is not None:
                 acknowledging.by_name(book, pause.commands, turn)
             elif pause.acknowledges and rows is not None:
-                match = rows[ACKNOWLEDGER].slice(pause.row, 1)
-                acknowledging.by_row(book, pause.row, match, time, turn)
+                acknowledging.by_row(book, pause.row, rows[ACKNOWLEDGER][pause.row], time, turn)
             first = max(first, pause.row + pause.acknowledges)
         turn.horizon = clock.horizon(turn.progress)
         self._advance(rows, clocks, slice(first, len(clocks)), turn)
