@@ -57,22 +57,22 @@ Url = Annotated[str, Field(min_length=1)]
 class InputSettings(Reading):
     url: Url
     time: str | None = Field(
-        None,
+        default=None,
         description="The column that has the time of each row. By default the only timestamp, "
         "or in a live input with none, when a message arrived.",
     )
     delay: Duration | None = Field(
-        None,
+        default=None,
         description="How long to wait for rows that come out of order. It replaces a "
         "`WATERMARK`'s delay, and rows are then taken as they come.",
     )
     where: str | None = Field(
-        None,
+        default=None,
         description="Keep only the messages that meet this condition. It reads the columns, and "
         "any other field by its path.",
     )
     drop_duplicates: bool | list[str] = Field(
-        False,
+        default=False,
         description="`true` drops a row that equals an earlier one. A list of columns compares "
         "only those and the time.",
     )

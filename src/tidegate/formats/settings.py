@@ -79,31 +79,33 @@ class CsvReading(Settings):
     """What is left unset is learnt from the start of each file."""
 
     delimiter: Delimiter | None = Field(
-        None, description="One character. A comma, a semicolon, a tab or a bar is detected."
+        default=None, description="One character. A comma, a semicolon, a tab or a bar is detected."
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark. By default it is detected."
+        default=None, description="The decimal mark. By default it is detected."
     )
     thousands: Literal[".", ",", " ", "'"] | None = Field(
-        None, description="The mark between groups of digits. By default it is detected."
+        default=None, description="The mark between groups of digits. By default it is detected."
     )
     missing: Texts = Field(
-        (), description="Texts that mean NULL, as an empty field does. `-200` also covers `-200.0`."
+        default=(),
+        description="Texts that mean NULL, as an empty field does. `-200` also covers `-200.0`.",
     )
     header: bool | None = Field(
-        None, description="Whether the first row has titles. By default that is detected."
+        default=None, description="Whether the first row has titles. By default that is detected."
     )
     skip: Annotated[int, Field(ge=0)] | None = Field(
-        None, description="How many lines stand above the header. By default that is detected."
+        default=None,
+        description="How many lines stand above the header. By default that is detected.",
     )
 
 
 class CsvWriting(Settings):
     delimiter: Delimiter | None = Field(
-        None, description="One character. By default a comma, or a tab in a `.tsv` file."
+        default=None, description="One character. By default a comma, or a tab in a `.tsv` file."
     )
-    decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
-    header: bool = Field(True, description="Whether to write a row of titles.")
+    decimal: Literal[".", ","] = Field(default=".", description="The decimal mark.")
+    header: bool = Field(default=True, description="Whether to write a row of titles.")
 
 
 class Reading(Settings):
@@ -133,5 +135,5 @@ class Reading(Settings):
 class Writing(Settings):
     format: Annotated[
         Literal["csv", "jsonl", "json", "parquet"] | None, BeforeValidator(_format_name)
-    ] = Field(None, description="By default, told from the extension, or else JSON lines.")
+    ] = Field(default=None, description="By default, told from the extension, or else JSON lines.")
     csv: CsvWriting = Field(default_factory=CsvWriting)

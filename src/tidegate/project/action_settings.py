@@ -58,47 +58,48 @@ Length = Annotated[Duration, AfterValidator(_positive)]
 
 class ConfirmSettings(Settings):
     stream: str | None = Field(
-        None, alias="from", description="The stream of reports. By default, the device."
+        default=None, alias="from", description="The stream of reports. By default, the device."
     )
     when: str = Field(
-        "TRUE",
+        default="TRUE",
         description="A SQL condition on a report. `{level}` or `args.level` is the command's "
         "own value.",
     )
-    within: Length = Field("10 s", description="How long to wait after sending.")
+    within: Length = Field(default="10 s", description="How long to wait after sending.")
     retries: Annotated[int, Field(ge=0, le=100)] = Field(
-        0, description="How many more times to send it, under the same id."
+        default=0, description="How many more times to send it, under the same id."
     )
 
 
 class ActionSettings(Settings):
     url: str | None = Field(
-        None,
+        default=None,
         description="A file, `sim://`, or any connector's URL, whose own settings go beside it.",
     )
     python: Any = Field(
-        None, description='`"module:function"`, from the project\'s folder or an installed package.'
+        default=None,
+        description='`"module:function"`, from the project\'s folder or an installed package.',
     )
     program: Arguments | None = Field(
-        None, description="A program and its arguments, as a list. No shell reads it."
+        default=None, description="A program and its arguments, as a list. No shell reads it."
     )
     timeout: Length = Field(
-        "30 s",
+        default="30 s",
         description="How long a program or a function may take before the action is `failed`.",
     )
     payload: Any = Field(
-        None,
+        default=None,
         description="A template for the message. Without one it is the arguments, as JSON.",
     )
     expires: Annotated[str, AfterValidator(_expiry)] | None = Field(
-        None,
+        default=None,
         description="How long after its message arrived, or its scheduled time, a command may "
         'still be sent, or `"never"`. By default 5 min, and never for a '
         "notification.",
     )
     confirm: ConfirmSettings | None = None
     rate: Annotated[str, AfterValidator(_rate)] | None = Field(
-        None, description='The most commands to one target, such as `"1 per 30 s"`.'
+        default=None, description='The most commands to one target, such as `"1 per 30 s"`.'
     )
 
 

@@ -58,24 +58,25 @@ class Signal(Settings):
 
 class Faults(Settings):
     silence: Share = Field(
-        0,
+        default=0,
         description="The share of devices that drop out after a while, for `outage`, and again "
         "after twice that.",
     )
     late: Share = Field(
-        0, description="The share of messages that arrive between a minute and ten reports late."
+        default=0,
+        description="The share of messages that arrive between a minute and ten reports late.",
     )
     garbage: Share = Field(
-        0,
+        default=0,
         description="The share of messages that are cut off, are not text, or are of another kind.",
     )
     clock: Share = Field(
-        0,
+        default=0,
         description="The share of devices with a wrong clock: in turn 30 s fast, 10 min slow, 2 "
         "hr fast and a year slow.",
     )
     outage: Length | None = Field(
-        None, description="How long a silence lasts. By default, 60 reports."
+        default=None, description="How long a silence lasts. By default, 60 reports."
     )
 
 
