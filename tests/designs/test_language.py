@@ -6,8 +6,8 @@ import pytest
 
 from tests.lang.designs import compile_design, mistakes_in_design
 from tidegate.catalog.design_types import spelt
-from tidegate.functions.times.instants import MINUTE, SECOND
 from tidegate.plan.nodes import Plan, Scan
+from tidegate.plan.windows import MINUTE, SECOND
 
 SENSOR = """
 enumeration Room { hall, attic }

@@ -5,7 +5,7 @@ from tests.commands import at
 from tests.designs.papers import LOTS, RESULTS, figure, listing, parking
 from tests.lang.designs import compile_design, mistakes_in_design
 from tidegate.catalog.design_types import spelt
-from tidegate.functions.times.instants import HOUR, MINUTE
+from tidegate.plan.windows import HOUR, MINUTE
 
 
 def test_figure_2_declares_what_it_says():

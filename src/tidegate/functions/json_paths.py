@@ -29,7 +29,7 @@ _CHARACTER = r'[^"\\\x00-\x1f]'
 _ESCAPE = r'\\(?:["\\/bfnrt]|u[0-9a-cefA-CEF][0-9a-fA-F]{3})'
 _NUMBER = r"-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]+)?(?:[eE][-+]?[0-9][0-9]?)?"
 _SCALAR = f'"(?:{_CHARACTER}|{_ESCAPE})*"|{_NUMBER}|true|false|null'
-_STRING = r'"(?:[^"\\]|\\.)*"'
+JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 
 
 def read_path(written: Expression) -> Path:
@@ -63,7 +63,7 @@ def scan(site: Site, text: pl.Expr, path: Path) -> tuple[pl.Expr, pl.Expr]:
         return pl.lit(False), site.share(pl.when(False).then(text))
     plain = is_plain(site, text)
     rest = pl.when(plain).then(text).str.replace(_before_value(path), "")
-    return plain, site.share(rest.str.extract(rf"^(?:{_STRING}|[\[{{]|[-+.0-9a-zE]+)", 0))
+    return plain, site.share(rest.str.extract(rf"^(?:{JSON_STRING}|[\[{{]|[-+.0-9a-zE]+)", 0))
 
 
 def scalar_of(site: Site, token: pl.Expr) -> pl.Expr:
@@ -99,7 +99,7 @@ def _before_value(path: Path) -> str:
     """
     anything = ""
     for _ in range(_LEVELS):
-        piece = rf'{_STRING}|[\[{{]{anything}[\]}}]|[^"\[\]{{}},]'
+        piece = rf'{JSON_STRING}|[\[{{]{anything}[\]}}]|[^"\[\]{{}},]'
         anything = f"(?:{piece}|,)*"
     pattern = ""
     for step in reversed(path):

@@ -8,7 +8,8 @@ from functools import cache, lru_cache, partial
 from typing import cast
 
 from tidegate.functions.lazy import pl, polars_types
-from tidegate.functions.times.instants import DAY, LAST_INSTANT, MINUTE, SECOND, wall_clock
+from tidegate.functions.times.instants import LAST_INSTANT, wall_clock
+from tidegate.plan.windows import DAY, MINUTE, SECOND
 
 # `%.f` is nothing, milliseconds or microseconds: the shortest that is exact.
 _CLOCK = "%H:%M:%S%.f"

@@ -15,9 +15,10 @@ from tidegate.formats.conversion.style import Style
 from tidegate.formats.series import VALUE, evaluate, nulls
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions.times import instants as iso
-from tidegate.functions.times.instants import FIRST_INSTANT, HOUR, LAST_INSTANT, SECOND
+from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.windows import HOUR, SECOND
 
 _YEAR_1000 = -30_610_224_000 * SECOND
 _SERIAL_OF_1970 = 25_569

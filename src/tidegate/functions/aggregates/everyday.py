@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tidegate.diagnostics import mistake
 from tidegate.functions.aggregates import folds, sql_orders
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
 from tidegate.functions.aggregates.folds import Fold
@@ -13,16 +12,15 @@ from tidegate.functions.aggregates.forms import Folded, Operands, Whole
 from tidegate.functions.aggregates.sums import counted, of_doubles
 from tidegate.functions.casts import cast, coerce
 from tidegate.functions.lazy import pl
+from tidegate.functions.scalars.comparisons import require_order
 from tidegate.functions.sql.templates import AggregateSite, Sql
 from tidegate.plan import types
 from tidegate.plan.expressions import Expression, Literal
-from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType, StructType
+from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, ArrayType
 
 
 def _ordered(x: Expression) -> Expression:
-    if isinstance(x.type, ArrayType | StructType):
-        hint = "compare one of its fields or elements"
-        raise mistake("type-mismatch", f"values of {x.type} have no order", x.span, hint)
+    require_order(x)
     return cast(x, BIGINT) if x.type == types.NULL else x
 
 

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.lazy import pl
+from tidegate.functions.python.values import Answers
 from tidegate.plan.expressions import AggregateCall
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-Answers = tuple["pl.Series", "pl.Series"]
-"""Each result, and the cause of each failure."""
 
 
 @frozen

@@ -13,7 +13,7 @@ from tidegate.diagnostics import Mistakes, mistake
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed
 from tidegate.functions.aggregates.everyday import in_order
-from tidegate.functions.aggregates.forms import Answers, Form, Operands, Stateful, Whole
+from tidegate.functions.aggregates.forms import Form, Operands, Stateful, Whole
 from tidegate.functions.aggregates.ranks import SO_FAR
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl
@@ -21,6 +21,7 @@ from tidegate.functions.python.hints import hints_of, is_optional, type_of_hint
 from tidegate.functions.python.printing import printing_aside
 from tidegate.functions.python.source import source_identity, span_of
 from tidegate.functions.python.values import (
+    Answers,
     answers,
     argument_rows,
 )

@@ -15,6 +15,7 @@ from tidegate.functions.python.hints import hints_of, is_optional, type_of_hint,
 from tidegate.functions.python.printing import printing_aside
 from tidegate.functions.python.source import source_identity, span_of
 from tidegate.functions.python.values import (
+    Answers,
     WrongResultError,
     answers,
     argument_rows,
@@ -24,9 +25,6 @@ from tidegate.functions.python.values import (
 )
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import DataType
-
-_Outcome = tuple["pl.Series", "pl.Series"]
-"""Each row's result, and each row's cause of failure."""
 
 
 @frozen
@@ -142,7 +140,7 @@ class _PythonFunction:
             outcome = outcome[rows.select(pl.when(called).then(called.cum_sum() - 1)).to_series()]
         return outcome.to_struct()
 
-    def _halving(self, rows: pl.DataFrame, zone: str) -> _Outcome:
+    def _halving(self, rows: pl.DataFrame, zone: str) -> Answers:
         """Halve a batch that fails as a whole, so that only the rows at fault are rejected."""
         if rows.is_empty():
             return to_series([], self.type), pl.Series(dtype=pl.String)
@@ -150,18 +148,17 @@ class _PythonFunction:
             return (self._over_columns if self.over_columns else self._for_each)(rows, zone)
         except Exception as error:
             if rows.height == 1:
-                return to_series([None], self.type), pl.Series(
-                    [cause_of(self.name, self.fn, error)]
-                )
+                cause = cause_of(self.name, self.fn, error)
+                return to_series([None], self.type), pl.Series([cause])
         middle = rows.height // 2
         first, second = (self._halving(half, zone) for half in (rows[:middle], rows[middle:]))
         return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
 
-    def _for_each(self, rows: pl.DataFrame, zone: str) -> _Outcome:
+    def _for_each(self, rows: pl.DataFrame, zone: str) -> Answers:
         calls = argument_rows([slot.hint for slot in self.parameters], rows.get_columns(), zone)
         return answers(self.name, self.fn, calls, self.type, zone)
 
-    def _over_columns(self, rows: pl.DataFrame, zone: str) -> _Outcome:
+    def _over_columns(self, rows: pl.DataFrame, zone: str) -> Answers:
         result = self.fn(*rows)
         if not hasattr(result, "__len__") or len(result) != rows.height:
             raise WrongResultError("did not return a column with one value for each row")

@@ -29,6 +29,10 @@ _CLASSES: dict[DataType, type] = {
 }
 
 
+Answers = tuple["pl.Series", "pl.Series"]
+"""Each result, and the cause of each failure."""
+
+
 class WrongResultError(Exception):
     """A value is not of the declared type. The message goes after the function's name."""
 
@@ -46,7 +50,7 @@ def answers(
     calls: Iterable[Sequence[Any] | None],
     type_: DataType,
     zone: str,
-) -> tuple[pl.Series, pl.Series]:
+) -> Answers:
     """Return each call's result and cause of failure. None is a call not made, and gives NULL."""
     check = result_checker(type_, zone)
     values, causes = [], {}
@@ -56,9 +60,8 @@ def answers(
         except Exception as error:
             values.append(None)
             causes[index] = cause_of(name, fn, error)
-    return to_series(values, type_), pl.Series(
-        list(map(causes.get, range(len(values)))), dtype=pl.String
-    )
+    by_row = pl.Series(list(map(causes.get, range(len(values)))), dtype=pl.String)
+    return to_series(values, type_), by_row
 
 
 def argument_rows(

@@ -7,7 +7,15 @@ from collections.abc import Callable
 from tidegate.diagnostics import mistake
 from tidegate.functions.definition import define
 from tidegate.functions.forms import ANY, Constant, Default, Failure, Form, Many, Site, constant
-from tidegate.functions.json_paths import Path, is_plain, parsed_at, read_path, scalar_of, scan
+from tidegate.functions.json_paths import (
+    JSON_STRING,
+    Path,
+    is_plain,
+    parsed_at,
+    read_path,
+    scalar_of,
+    scan,
+)
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.spelling import as_json
 from tidegate.plan.expressions import Call, Expression
@@ -56,7 +64,7 @@ def _exists(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.E
 def _length(site: Site, text: pl.Expr, path: Path, scanned: pl.Expr, token: pl.Expr) -> pl.Expr:
     """Counts the commas of an array that lie outside its strings and elements."""
     array = site.share(_query(site, text, path, scanned, token))
-    marks = array.str.replace_all(r'"(?:[^"\\]|\\.)*"', "").str.extract_all(r"[\[\]{},]")
+    marks = array.str.replace_all(JSON_STRING, "").str.extract_all(r"[\[\]{},]")
     change = pl.element().replace_strict({"[": 1, "{": 1, "]": -1, "}": -1, ",": 0})
     commas = marks.list.eval((change.cum_sum() == 1) & (pl.element() == ",")).list.sum()
     return pl.when(array.str.starts_with("[")).then(commas.cast(pl.Int64) + (array != "[]"))

@@ -35,12 +35,12 @@ from tidegate.plan.types import (
     DataType,
 )
 
-_FAR = 2**31 - 1
+FAR = 2**31 - 1
 
 
 def element(array: pl.Expr, position: pl.Expr) -> pl.Expr:
     """Return the element at a position from 1, or from the end if negative. NULL if none."""
-    index = pl.when(position != 0).then(position.clip(-_FAR, _FAR) - (position > 0).cast(pl.Int64))
+    index = pl.when(position != 0).then(position.clip(-FAR, FAR) - (position > 0).cast(pl.Int64))
     return array.list.get(index, null_on_oob=True)
 
 
@@ -88,7 +88,7 @@ def _position(site: Site, array: pl.Expr, value: pl.Expr) -> pl.Expr:
 def _slice(site: Site, array: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr:
     size = array.list.len().cast(pl.Int64)
     first, last = (
-        site.share(pl.when(end < 0).then(size + end + 1).otherwise(end).clip(0, _FAR))
+        site.share(pl.when(end < 0).then(size + end + 1).otherwise(end).clip(0, FAR))
         for end in (first, last)
     )
     start = first.clip(1) - 1

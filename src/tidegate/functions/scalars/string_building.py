@@ -13,8 +13,8 @@ from tidegate.functions.forms import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.scalars import strings_sql as in_sql
-from tidegate.functions.scalars.nested import element
-from tidegate.functions.scalars.strings import FAR, length
+from tidegate.functions.scalars.nested import FAR, element
+from tidegate.functions.scalars.strings import length
 from tidegate.functions.sql.templates import Sql
 from tidegate.plan.types import BIGINT, STRING, ArrayType
 

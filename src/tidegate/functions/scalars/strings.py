@@ -19,11 +19,9 @@ from tidegate.functions.forms import (
 )
 from tidegate.functions.lazy import pl
 from tidegate.functions.scalars import strings_sql as in_sql
-from tidegate.functions.scalars.nested import ARRAY_CONCAT, CARDINALITY
+from tidegate.functions.scalars.nested import ARRAY_CONCAT, CARDINALITY, FAR
 from tidegate.functions.sql.templates import NO_SQL, Sql
 from tidegate.plan.types import BIGINT, BLOB, BOOLEAN, STRING
-
-FAR = 2**31 - 1
 
 
 def _unary(

@@ -24,9 +24,7 @@ from tidegate.functions.scalars.arithmetic import MINUS, PLUS
 from tidegate.functions.scalars.time_operators import OUT_OF_TIME
 from tidegate.functions.sql.templates import Sql
 from tidegate.functions.times.instants import (
-    DAY,
-    FIRST_INSTANT,
-    LAST_INSTANT,
+    ALL_TIME,
     from_micros,
     localize,
     micros,
@@ -43,6 +41,7 @@ from tidegate.functions.times.units import (
 )
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, INTERVAL, STRING, TIMESTAMP
+from tidegate.plan.windows import DAY
 
 _UNIT = Constant(STRING)
 _SAFE_COUNT = 100
@@ -89,7 +88,7 @@ def _moved(site: Site, time: pl.Expr, count: pl.Expr, unit: str) -> pl.Expr:
         months = (count.clip(-most, most) * MONTHS_IN[unit]).cast(pl.String)
         wall = wall_clock(time, site.zone).dt.offset_by(months + "mo")
     else:
-        most = (LAST_INSTANT - FIRST_INSTANT) // FIXED_LENGTHS[unit] + 1
+        most = ALL_TIME // FIXED_LENGTHS[unit] + 1
         length = count.clip(-most, most) * FIXED_LENGTHS[unit]
         if unit not in DAYS_IN:
             return (micros(time) + length).cast(site.dtype)
@@ -193,19 +192,15 @@ FUNCTIONS = (
     define(
         "time_bucket(length, ts[, origin])",
         "The start of the bucket, counted from local midnight on 1970-01-01 (weeks: a Monday).",
-        Form(
-            [Constant(INTERVAL), TIMESTAMP],
-            TIMESTAMP,
-            _time_bucket,
-            check=_check_bucket,
-            sql=Sql(in_sql.time_bucket),
-        ),
-        Form(
-            [Constant(INTERVAL), TIMESTAMP, TIMESTAMP],
-            TIMESTAMP,
-            _time_bucket,
-            check=_check_bucket,
-            sql=Sql(in_sql.time_bucket),
+        *(
+            Form(
+                [Constant(INTERVAL), TIMESTAMP, *origin],
+                TIMESTAMP,
+                _time_bucket,
+                check=_check_bucket,
+                sql=Sql(in_sql.time_bucket),
+            )
+            for origin in ([], [TIMESTAMP])
         ),
         also="date_bin",
     ),

@@ -7,7 +7,7 @@ from datetime import timedelta
 from tidegate.functions.sql import times as sql_times
 from tidegate.functions.sql.templates import SqlSite, clipped
 from tidegate.functions.sql.times import placed, ticks, ticks_in, wall, wall_ticks
-from tidegate.functions.times.instants import DAY, FIRST_INSTANT, HOUR, LAST_INSTANT
+from tidegate.functions.times.instants import ALL_TIME, FIRST_INSTANT, LAST_INSTANT
 from tidegate.functions.times.units import (
     A_MONDAY,
     ALL_MONTHS,
@@ -17,8 +17,7 @@ from tidegate.functions.times.units import (
     MONTHS_IN,
     unit_named,
 )
-
-_ALL_TIME = LAST_INSTANT - FIRST_INSTANT
+from tidegate.plan.windows import DAY, HOUR
 
 
 def _bucket(site: SqlSite, length: int, origin: str) -> str | None:
@@ -71,11 +70,11 @@ def add(site: SqlSite, _: str, count: str, time: str) -> str | None:
             return sql_times.shifted(site, time, "+", constant * MICROSECONDS_IN[unit])
         if not (size := ticks_in(site, MICROSECONDS_IN[unit])):
             return None
-        most = _ALL_TIME // MICROSECONDS_IN[unit] + 1
+        most = ALL_TIME // MICROSECONDS_IN[unit] + 1
         near = f"CASE WHEN {count} >= -{most} AND {count} <= {most} THEN {count} * {size} END"
         return sql_times.instant_in_range(site, f"{ticks(site, 2)} + {near}")
     name, size, most = (
-        ("DAY", DAYS_IN[unit], _ALL_TIME // DAY + 1)
+        ("DAY", DAYS_IN[unit], ALL_TIME // DAY + 1)
         if unit in DAYS_IN
         else ("MONTH", MONTHS_IN[unit], ALL_MONTHS)
     )

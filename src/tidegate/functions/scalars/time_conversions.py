@@ -17,19 +17,10 @@ from tidegate.functions.sql import times as sql_times
 from tidegate.functions.sql.templates import Sql, SqlSite, clipped
 from tidegate.functions.sql.times import ticks, ticks_in
 from tidegate.functions.times.formats import java_format, reading_format, writing_format
-from tidegate.functions.times.instants import (
-    DAY,
-    HOUR,
-    MINUTE,
-    SECOND,
-    check_zone,
-    from_micros,
-    localize,
-    micros,
-    wall_clock,
-)
+from tidegate.functions.times.instants import check_zone, from_micros, localize, micros, wall_clock
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, STRING, TIMESTAMP
+from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
 _WRITTEN = Constant(STRING)
 _USUAL_FORMAT = "yyyy-MM-dd HH:mm:ss"

@@ -11,10 +11,11 @@ from tidegate.functions.literals import text
 from tidegate.functions.scalars.time_conversions import EPOCH
 from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.functions.sql.times import ticks, ticks_in, truncated
-from tidegate.functions.times.instants import SECOND, micros, wall_clock
+from tidegate.functions.times.instants import micros, wall_clock
 from tidegate.functions.times.units import FIXED_LENGTHS, unit_named
 from tidegate.plan.expressions import Expression
 from tidegate.plan.types import BIGINT, DATE, INTERVAL, STRING, TIME, TIMESTAMP, DataType
+from tidegate.plan.windows import SECOND
 
 _Fields = dict[str, Callable[["pl.Expr"], "pl.Expr"]]
 

@@ -11,11 +11,15 @@ from tidegate.functions.lazy import pl
 from tidegate.functions.sql import times as sql_times
 from tidegate.functions.sql.templates import Sql, SqlSite, clipped
 from tidegate.functions.sql.times import is_steady, spark_interval, ticks
-from tidegate.functions.times.instants import DAY, FIRST_INSTANT, LAST_INSTANT, from_micros, micros
+from tidegate.functions.times.instants import (
+    ALL_TIME,
+    from_micros,
+    micros,
+)
 from tidegate.plan.types import BIGINT, DATE, DOUBLE, INTERVAL, TIME, TIMESTAMP, DataType
+from tidegate.plan.windows import DAY
 
 _Operation = Callable[["pl.Expr", "pl.Expr"], "pl.Expr"]
-_ALL_TIME = LAST_INSTANT - FIRST_INSTANT
 _ALL_DAYS = 10**7
 _LONGEST_SAFE_SHIFT_DAYS = 36_600
 _MOST_MILLISECONDS = 2**63 // 1000
@@ -29,7 +33,7 @@ def on_times(symbol: str, apply: _Operation) -> list[Form]:
     def shift(site: Site, time: pl.Expr, length: pl.Expr) -> pl.Expr:
         if not site.call.fallible:
             return apply(time, length)
-        return from_micros(apply(micros(time), micros(length).clip(-_ALL_TIME - 1, _ALL_TIME + 1)))
+        return from_micros(apply(micros(time), micros(length).clip(-ALL_TIME - 1, ALL_TIME + 1)))
 
     def shift_in_sql(site: SqlSite, time: str, _: str) -> str | None:
         if site.call.fallible or site.constant(1) is None:

@@ -9,16 +9,9 @@ from __future__ import annotations
 from datetime import timedelta
 
 from tidegate.functions.sql.templates import SqlSite
-from tidegate.functions.times.instants import (
-    DAY,
-    FIRST_INSTANT,
-    HOUR,
-    LAST_INSTANT,
-    MINUTE,
-    SECOND,
-    fixed_offset,
-)
+from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT, fixed_offset
 from tidegate.plan.types import INTERVAL
+from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
 _UNITS = {"DAY": DAY, "HOUR": HOUR, "MINUTE": MINUTE}
 _FLINK_WALL_EPOCH = "TIMESTAMP '1970-01-01 00:00:00.000'"

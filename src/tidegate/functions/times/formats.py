@@ -73,28 +73,8 @@ _POSTGRES = {
     "IYYY": "%G",
     "TZ": "%Z",
 }
-_JAVA_NUMBERS = {
-    _JAVA[field]: field
-    for field in [
-        "yyyy",
-        "yy",
-        "MM",
-        "M",
-        "dd",
-        "d",
-        "DDD",
-        "HH",
-        "H",
-        "hh",
-        "h",
-        "mm",
-        "m",
-        "ss",
-        "s",
-        "SSS",
-        "SSSSSS",
-    ]
-}
+_NUMBER_FIELDS = "yyyy yy MM M dd d DDD HH H hh h mm m ss s SSS SSSSSS"
+_JAVA_NUMBERS = {_JAVA[field]: field for field in _NUMBER_FIELDS.split()}
 _JAVA_WORDS = {_JAVA[field]: field for field in ["MMMM", "MMM", "EEEE", "EEE", "a", "xxx", "xx"]}
 _STRFTIME = r"%(?:[-_0]?[YCyqmbBhdeaAwuUWGgVjDFHkIlPpMSRTs]|\.?[369]?f|:?z|[ZtnXxc%])"
 _HINT = "write it like 'yyyy-MM-dd HH:mm:ss' or '%Y-%m-%d %H:%M:%S'"
@@ -139,14 +119,10 @@ def java_format(written: Expression, *, numbers_only: bool) -> str | None:
 
 
 def _java_text(text: str) -> str:
-    plain = re.fullmatch("[-:/., 0-9]+", text)
-    return (
-        text
-        if plain
-        else "''" * len(text)
-        if not text.strip("'")
-        else "'" + text.replace("'", "''") + "'"
-    )
+    if re.fullmatch("[-:/., 0-9]+", text):
+        return text
+    escaped = text.replace("'", "''")
+    return f"'{escaped}'" if text.strip("'") else escaped
 
 
 def reading_format(written: Expression) -> tuple[str, str]:

@@ -9,14 +9,13 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.functions.lazy import pl, polars_types
+from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 FIRST_INSTANT = -62_135_596_800 * SECOND
 LAST_INSTANT = 253_402_300_800 * SECOND - 1
 """Timestamps lie in the years 1 to 9999."""
+
+ALL_TIME = LAST_INSTANT - FIRST_INSTANT
 
 _ISO_8601 = (
     r"^\s*(?P<year>[0-9]{4})(?:"

@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tidegate.diagnostics import ProgramError, Span, mistake
-from tidegate.functions.times.instants import DAY
 from tidegate.functions.times.units import FIXED_LENGTHS, MONTHS_IN, unit_spelt
+from tidegate.plan.windows import DAY
 
 MAX_YEARS = 10_000
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from tidegate.diagnostics import Span, did_you_mean, mistake
 from tidegate.functions.forms import constant
-from tidegate.functions.times.instants import DAY, HOUR, MINUTE, SECOND
 from tidegate.plan.expressions import Expression
+from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
 MICROSECONDS_IN = {
     "microsecond": 1,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 
+from tidegate.functions.sql import times
 from tidegate.plan.expressions import (
     AggregateCall,
     And,
@@ -15,7 +16,7 @@ from tidegate.plan.expressions import (
     Literal,
 )
 from tidegate.plan.nodes import SortKey
-from tidegate.plan.windows import DAY, HOUR, SECOND, Frame
+from tidegate.plan.windows import Frame
 
 MAX_TEXT = 400
 """An expression that uses a part many times is far longer in writing than in memory."""
@@ -29,7 +30,6 @@ _INFIX = {
     **dict.fromkeys(("*", "/", "%"), _PRODUCT),
 }
 _POSTFIX = ("is_null", "is_not_null", "is_true", "is_false")
-_UNITS = (("DAY", DAY), ("HOUR", HOUR), ("MINUTE", 60 * SECOND), ("SECOND", SECOND))
 
 
 def sql(term: Computation) -> str:
@@ -45,10 +45,7 @@ def identifiers(names: Iterable[str]) -> str:
 
 
 def interval(length: int) -> str:
-    for unit, size in _UNITS:
-        if length and length % size == 0:
-            return f"INTERVAL '{length // size}' {unit}"
-    return f"INTERVAL '{f'{length / SECOND:f}'.rstrip('0').rstrip('.')}' SECOND"
+    return times.interval(length) if length else "INTERVAL '0' SECOND"
 
 
 def ordering(keys: Iterable[SortKey]) -> str:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tidegate.connectors import Chunk
-from tidegate.functions.times.instants import FIRST_INSTANT, HOUR, MINUTE
+from tidegate.functions.times.instants import FIRST_INSTANT
 from tidegate.plan.polars_types import INSTANT
+from tidegate.plan.windows import HOUR, MINUTE
 
 _LEAST_STEP_BACK = 20 * MINUTE
 """A smaller one is everyday disorder. Half-hourly readings step back by about 30 minutes."""

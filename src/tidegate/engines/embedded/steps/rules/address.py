@@ -12,13 +12,8 @@ from tidegate.engines.embedded.batch import Batch, in_order_of
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.state.slots import MOST_RECENT
 from tidegate.engines.embedded.steps.base import Context, Step
-from tidegate.engines.embedded.steps.rules.instances import (
-    FOUND,
-    JSON_STRING,
-    PLACE,
-    SELECTOR,
-    Addresser,
-)
+from tidegate.engines.embedded.steps.rules.instances import FOUND, PLACE, SELECTOR, Addresser
+from tidegate.functions.json_paths import JSON_STRING
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Address
 

@@ -12,13 +12,13 @@ from tidegate.engines.embedded.batch import EVENT, HIDDEN, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state.roster import Roster
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.functions.json_paths import JSON_STRING
 from tidegate.functions.spelling import as_json
 from tidegate.plan.nodes import Node
 from tidegate.plan.nodes.rules import Directory
 
 PLACE, _FROM, _UNTIL, _OWN = (HIDDEN + name for name in ("place", "from", "until", "own"))
 FOUND = [PLACE, "instance", "attributes", "unmatched"]
-JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 SELECTOR = pl.col("selector")
 _HAS_NULL = SELECTOR.str.contains(f'^(?:[^"]|{JSON_STRING})*null')
 _IN_FORCE = (pl.col(_FROM) <= pl.col(EVENT)) & (pl.col(EVENT) < pl.col(_UNTIL))
