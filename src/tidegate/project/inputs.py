@@ -15,7 +15,7 @@ from tidegate.plan.types import STRING, Schema
 from tidegate.project.device_files import DesignSource
 from tidegate.project.input_tables import stray_input
 from tidegate.project.layers import Layer, Table, levels_for, stacked, with_clause
-from tidegate.project.live_inputs import DEFAULT_DELAY, live_shape, made_live, stacks_for
+from tidegate.project.live_inputs import ARRIVAL_DELAY, DEFAULT_DELAY, live_shape, stacks_for
 from tidegate.project.options import Options
 from tidegate.project.program import Binding
 from tidegate.project.secrets import Secrets
@@ -83,7 +83,7 @@ class ProjectEnvironment:
                 binding = self._binding(feed, declaration, shape, source)
                 if isinstance(source, DesignSource) and declaration.time_column:
                     self._find_time(source)
-                self.bindings.append(made_live(binding, declaration, shape))
+                self.bindings.append(binding)
         return shape
 
     def check_use(self, catalog: Catalog) -> None:
@@ -160,19 +160,24 @@ class ProjectEnvironment:
             stream=declaration.name,
             source=source,
             schema=shape.schema + fields,
-            declared=declaration.schema is not None,
+            declaration=declaration,
+            declared=source.live or declaration.schema is not None,
             time_column=shape.time_column,
-            delay=self._delay(declaration, source),
+            timed_by_arrival=source.live and shape.timed_by_arrival,
+            delay=self._delay(declaration, shape, source),
             where=where,
             not_null=declaration.not_null,
             duplicate_key=_duplicate_key(declaration.name, shape, source),
         )
 
-    def _delay(self, declaration: InputDeclaration, source: InputSource) -> int | None:
+    def _delay(
+        self, declaration: InputDeclaration, shape: InputShape, source: InputSource
+    ) -> int | None:
         setting = source.settings.delay
         delay = declaration.delay if setting is None else parse_duration(setting)
-        if self._options.order == "arrival":
-            return DEFAULT_DELAY if delay is None else delay
+        if source.live or self._options.order == "arrival":
+            usual = ARRIVAL_DELAY if source.live and shape.timed_by_arrival else DEFAULT_DELAY
+            return usual if delay is None else delay
         return None if self._options.order == "time" or source.stands_in_for_live else delay
 
 

@@ -7,18 +7,16 @@ from tidegate.catalog import InputDeclaration, InputShape
 from tidegate.catalog.inputs import WITHDRAWN
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import mistake
-from tidegate.formats.durations import parse_duration
 from tidegate.plan.names import spelling
 from tidegate.plan.types import STRING, TIMESTAMP, Schema
 from tidegate.plan.windows import MILLISECOND, SECOND
 from tidegate.project.layers import Layer, Stack, merged, sifted
 from tidegate.project.options import Options
-from tidegate.project.program import Binding
 from tidegate.project.sources import ByHand, InputSource
 
 DEFAULT_DELAY = 5 * SECOND
 """The watermark's delay for rows that are taken as they arrive, where the program gives none."""
-_ARRIVAL_DELAY = 2 * MILLISECOND
+ARRIVAL_DELAY = 2 * MILLISECOND
 """Arrivals are never out of order, and a window closes a millisecond before its end."""
 _ARRIVAL_NAMES = ("ts", "arrived", "arrived_at")
 _SETTINGS_OF_TIME = ("time", "delay", "drop_duplicates")
@@ -62,17 +60,6 @@ def live_shape(
         return shape
     timed = shape.schema + Schema.of([(name, TIMESTAMP)])
     return replace(shape, schema=timed, time_column=name, timed_by_arrival=True)
-
-
-def made_live(binding: Binding, declaration: InputDeclaration, shape: InputShape) -> Binding:
-    binding = replace(binding, declaration=declaration)
-    if not binding.source.live:
-        return binding
-    setting = binding.source.settings.delay
-    delay = declaration.delay if setting is None else parse_duration(setting)
-    if delay is None:
-        delay = _ARRIVAL_DELAY if shape.timed_by_arrival else DEFAULT_DELAY
-    return replace(binding, declared=True, delay=delay, timed_by_arrival=shape.timed_by_arrival)
 
 
 def _with_withdrawals(
