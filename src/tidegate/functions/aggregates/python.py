@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed
-from tidegate.functions.aggregates.everyday import in_order
 from tidegate.functions.aggregates.forms import Form, Operands, Stateful, Whole
+from tidegate.functions.aggregates.orders import in_order
 from tidegate.functions.aggregates.ranks import SO_FAR
 from tidegate.functions.casts import coerce
 from tidegate.functions.lazy import pl

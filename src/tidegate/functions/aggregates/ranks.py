@@ -6,9 +6,9 @@ from functools import partial
 
 from tidegate.functions.aggregates import folds
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
-from tidegate.functions.aggregates.everyday import by_position
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.functions.aggregates.forms import Folded, Operands
+from tidegate.functions.aggregates.orders import by_position
 from tidegate.functions.aggregates.sums import count_of_rows
 from tidegate.functions.casts import unify
 from tidegate.functions.lazy import pl

@@ -7,8 +7,8 @@ from functools import partial
 
 from tidegate.functions.aggregates import folds, sql_orders
 from tidegate.functions.aggregates.definition import AggregateFunction, Typed, constant
-from tidegate.functions.aggregates.everyday import by_rank, check_ranked
 from tidegate.functions.aggregates.forms import Folded, Operands
+from tidegate.functions.aggregates.orders import by_rank, check_ranked
 from tidegate.functions.casts import coerce
 from tidegate.functions.floats import divided
 from tidegate.functions.lazy import pl

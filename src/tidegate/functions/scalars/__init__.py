@@ -18,6 +18,8 @@ from tidegate.functions.scalars import (
     time_arithmetic,
     time_conversions,
     time_fields,
+    time_zones,
+    wildcards,
 )
 
 SECTIONS = {
@@ -28,11 +30,11 @@ SECTIONS = {
     "Mathematics": mathematics.FUNCTIONS,
     "Bits": bits.FUNCTIONS,
     "Strings": (*strings.FUNCTIONS, *string_building.FUNCTIONS, *formatting.FUNCTIONS),
-    "Patterns": patterns.FUNCTIONS,
+    "Patterns": (*wildcards.FUNCTIONS, *patterns.FUNCTIONS),
     "Encodings and hashes": encodings.FUNCTIONS,
     "Parts of a time": time_fields.FUNCTIONS,
     "Time arithmetic": time_arithmetic.FUNCTIONS,
-    "Time conversions": time_conversions.FUNCTIONS,
+    "Time conversions": (*time_conversions.FUNCTIONS, *time_zones.FUNCTIONS),
     "JSON": json_text.FUNCTIONS,
     "Arrays and structures": (*nested.FUNCTIONS, *structures.FUNCTIONS),
 }

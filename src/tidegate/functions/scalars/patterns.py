@@ -1,4 +1,4 @@
-"""LIKE, SIMILAR TO and regular expressions. Matching takes time linear in the text."""
+"""Regular expressions. Matching takes time linear in the text."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tidegate.diagnostics import mistake
-from tidegate.functions.definition import ScalarFunction, define
+from tidegate.functions.definition import define
 from tidegate.functions.forms import Constant, Default, Failure, Form, Site, constant
 from tidegate.functions.lazy import pl
 from tidegate.functions.scalars.patterns_sql import (
@@ -20,95 +20,14 @@ from tidegate.functions.sql.templates import Sql, SqlSite
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, BOOLEAN, STRING, ArrayType
 
-_PATTERN = Constant(STRING)
-_OPTION = Default(_PATTERN, "")
-_SPECIAL = set(r"\.+*?()|[]{}^$#&-~")
+PATTERN = Constant(STRING)
+OPTION = Default(PATTERN, "")
 _BAD_PATTERN = Failure(
     "the pattern is not valid", possible=lambda _, p, *__: not isinstance(p, Literal)
 )
 
 
-def _quoted(character: str) -> str:
-    return "\\" + character if character in _SPECIAL else character
-
-
-def _like_tokens(pattern: Expression, escape: Expression) -> list[tuple[str, bool]]:
-    """Return each character of a constant pattern, and whether it was escaped."""
-    mark = constant(escape)
-    if len(mark) > 1:
-        hint = "write ESCAPE '!', and then `!%` for a percent sign"
-        raise mistake("bad-pattern", "the escape must be one character", escape.span, hint)
-    tokens, characters = [], iter(constant(pattern) or "")
-    for character in characters:
-        if character != mark:
-            tokens.append((character, False))
-        elif (escaped := next(characters, None)) is not None:
-            tokens.append((escaped, True))
-        else:
-            message = "the pattern ends with its escape character"
-            raise mistake("bad-pattern", message, pattern.span, "double it to match it")
-    return tokens
-
-
-def _wildcards(pattern: Expression, escape: Expression, operators: str = "") -> str:
-    """Return the regular expression for a LIKE pattern, in which `operators` keep their meaning."""
-    meanings = {"%": ".*", "_": ".", **{operator: operator for operator in operators}}
-    parts, in_class = [], False
-    for character, escaped in _like_tokens(pattern, escape):
-        if escaped:
-            parts.append(_quoted(character))
-        else:
-            parts.append(character if in_class else meanings.get(character, _quoted(character)))
-            in_class = character != "]" if in_class else character == "[" and bool(operators)
-    return f"(?s)^(?:{''.join(parts)})$"
-
-
-def _varying_wildcards(pattern: pl.Expr, escape: str) -> pl.Expr:
-    meanings = {**{c: _quoted(c) for c in _SPECIAL}, "%": ".*", "_": "."}
-    if escape:
-        meanings = {escape + c: _quoted(c) for c in {*meanings, escape}} | meanings | {escape: ""}
-    return "(?s)^" + pattern.str.replace_many(meanings, leftmost=True) + "$"
-
-
-def _like(name: str, summary: str, flags: str) -> ScalarFunction:
-    def like(site: Site, s: pl.Expr, pattern: pl.Expr, _: pl.Expr) -> pl.Expr:
-        written, escape = site.constant(1), site.constant(2)
-        if written is None:
-            return s.str.contains(flags + _varying_wildcards(pattern, escape), strict=False)
-        if not flags and not escape and (plain := re.fullmatch("(%?)([^%_]*)(%?)", written)):
-            before, part, after = plain.groups()
-            if before and after:
-                return s.str.contains(part, literal=True)
-            return (
-                s.str.ends_with(part) if before else s.str.starts_with(part) if after else s == part
-            )
-        return s.str.contains(
-            flags + _wildcards(site.call.arguments[1], site.call.arguments[2]), strict=False
-        )
-
-    def like_in_sql(site: SqlSite, s: str, pattern: str, _: str) -> str | None:
-        written, escape = site.constant(1), site.constant(2)
-        if written is None:
-            return None
-        if flags or escape or re.search(r"[\\_]", written):
-            return search(site, s, _wildcards(*site.call.arguments[1:]), flags.strip("(?)"))
-        return f"{s} LIKE {pattern}"
-
-    form = Form(
-        [STRING, STRING, _OPTION],
-        BOOLEAN,
-        like,
-        check=lambda _, *rest: _like_tokens(*rest),
-        sql=Sql(like_in_sql),
-    )
-    return define(f"{name}(s, pattern[, escape])", summary, form)
-
-
-def _similar(pattern: Expression, escape: Expression) -> str:
-    return _wildcards(pattern, escape, "|*+?{}()[]")
-
-
-def _group_count(regex: str, written: Expression) -> int:
+def group_count(regex: str, written: Expression) -> int:
     """Return how many groups a regular expression has, or raise why it is not one."""
     try:
         pl.Series([""]).str.contains(regex)
@@ -136,11 +55,11 @@ def _flags(flags: Expression) -> str:
 def _check_regex(_: Expression, pattern: Expression, flags: Expression | None = None) -> None:
     prefix = _flags(flags) if flags else ""
     if constant(pattern) is not None:
-        _group_count(prefix + constant(pattern), pattern)
+        group_count(prefix + constant(pattern), pattern)
 
 
 def _check_group(pattern: Expression, group: int, written: Expression) -> None:
-    count = _group_count(constant(pattern), pattern)
+    count = group_count(constant(pattern), pattern)
     if not 0 <= group <= count:
         hint = f"it has {count}; they count from 1, and 0 is the whole match"
         raise mistake("bad-pattern", f"the pattern has no group {group}", written.span, hint)
@@ -183,13 +102,13 @@ def _matcher(wrap: Callable[[Any], Any]) -> Form:
         return None if regex is None else search(site, s, wrap(regex), flags)
 
     return Form(
-        [STRING, STRING, _OPTION], BOOLEAN, matches, [_BAD_PATTERN], _check_regex, sql=Sql(sql)
+        [STRING, STRING, OPTION], BOOLEAN, matches, [_BAD_PATTERN], _check_regex, sql=Sql(sql)
     )
 
 
 def _with_group(result: ArrayType | None, polars: Callable[..., pl.Expr], sql: Sql) -> Form:
     return Form(
-        [STRING, _PATTERN, Default(Constant(BIGINT), 0)],
+        [STRING, PATTERN, Default(Constant(BIGINT), 0)],
         result or STRING,
         polars,
         check=lambda _, pattern, group: _check_group(pattern, constant(group), group),
@@ -198,19 +117,6 @@ def _with_group(result: ArrayType | None, polars: Callable[..., pl.Expr], sql: S
 
 
 FUNCTIONS = (
-    _like("like", "`s LIKE pattern`: `%` is any text, and `_` any one character.", ""),
-    _like("ilike", "`s ILIKE pattern`: the same, in any letter case.", "(?i)"),
-    define(
-        "similar_to(s, pattern[, escape])",
-        "`s SIMILAR TO pattern`: LIKE with alternatives, repetition, groups and classes.",
-        Form(
-            [STRING, _PATTERN, _OPTION],
-            BOOLEAN,
-            lambda site, s, *_: s.str.contains(_similar(*site.call.arguments[1:])),
-            check=lambda _, pattern, escape: _group_count(_similar(pattern, escape), pattern),
-            sql=Sql(lambda site, s, *_: search(site, s, _similar(*site.call.arguments[1:]))),
-        ),
-    ),
     define(
         "regexp_like(s, pattern[, flags])",
         "Whether the pattern matches anywhere. The flags are `i`, `m` and `s`.",
@@ -249,7 +155,7 @@ FUNCTIONS = (
         "regexp_replace(s, pattern, new[, flags])",
         r"Replaces every match; `$1` or `\1` is a group. With flags that lack `g`, only the first.",
         Form(
-            [STRING, _PATTERN, _PATTERN, Default(_PATTERN, "g")],
+            [STRING, PATTERN, PATTERN, Default(PATTERN, "g")],
             STRING,
             _replace,
             check=_check_replace,
@@ -260,7 +166,7 @@ FUNCTIONS = (
         "regexp_count(s, pattern)",
         "The number of matches.",
         Form(
-            [STRING, _PATTERN],
+            [STRING, PATTERN],
             BIGINT,
             lambda _, s, pattern: s.str.count_matches(pattern).cast(pl.Int64),
             check=_check_regex,
@@ -271,7 +177,7 @@ FUNCTIONS = (
         "regexp_split(s, pattern)",
         "The array of the parts between matches.",
         Form(
-            [STRING, _PATTERN],
+            [STRING, PATTERN],
             ArrayType(STRING),
             lambda _, s, pattern: s.str.split(pattern, literal=False),
             check=_check_regex,

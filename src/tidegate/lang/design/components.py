@@ -14,17 +14,9 @@ from tidegate.plan import builder
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.builder.contexts import dated
 from tidegate.plan.builder.rules import sightings
+from tidegate.plan.contracts import Actor, Channel, Clause, Instances
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.contexts import (
-    TIME,
-    Activate,
-    Actor,
-    Channel,
-    Clause,
-    Elements,
-    Instances,
-    Publish,
-)
+from tidegate.plan.nodes.contexts import TIME, Activate, Elements, Publish
 from tidegate.plan.requests import REQUEST_SCHEMA
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.plan.windows import Hop

@@ -11,9 +11,10 @@ from tidegate.plan import builder
 from tidegate.plan.behaviour import KEY, VALUE, sampled_field
 from tidegate.plan.builder.contexts import dated
 from tidegate.plan.builder.periods import closing_periods
+from tidegate.plan.contracts import WITHDRAWS, Channel, Phases
 from tidegate.plan.expressions import Case, Column, Expression, Literal
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.contexts import TIME, WITHDRAWS, Channel, Phases
+from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.types import BOOLEAN, STRING, ArrayType, DataType, Schema, StructType
 
 Named = tuple[str, Expression]

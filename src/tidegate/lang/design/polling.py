@@ -18,8 +18,8 @@ from tidegate.plan import builder
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.builder.relations import union
 from tidegate.plan.builder.services import invoke
+from tidegate.plan.contracts import Channel, Clause
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.contexts import Channel, Clause
 from tidegate.plan.nodes.services import BEAT, Beats, Check, MethodCall
 
 _CLOCK = BUILT_IN_STREAMS[ACKNOWLEDGEMENTS]

@@ -152,7 +152,7 @@ def _ordered(node: Node) -> list[str]:
             return ["Limit", limit, f"after {node.offset}" if node.offset else ""]
         case Invoke() | Beats():
             return describe_calls(node)
-    return getattr(node, "description", [type(node).__name__])
+    return node.description
 
 
 def _partitions(node: nodes.Over | nodes.TopN) -> list[str]:

@@ -94,6 +94,11 @@ class Node(Term):
         """What it keeps that time never frees, if anything."""
         return None
 
+    @property
+    def description(self) -> list[str]:
+        """A title and details, for a node that `explain` has no words of its own for."""
+        return [type(self).__name__]
+
     def needed(self, wanted: Set[str]) -> Set[str]:
         """Return the columns that it needs, from whichever input has them, to give the `wanted`."""
         return {name for source in self.inputs for name in source.schema.names}

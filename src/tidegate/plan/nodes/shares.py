@@ -14,8 +14,9 @@ from typing import Self
 
 from tidegate.frozen import frozen
 from tidegate.plan.behaviour import KEY, VALUE, Implementation
+from tidegate.plan.contracts import Channel, Clause, Phases
 from tidegate.plan.nodes.base import Node, Unary
-from tidegate.plan.nodes.contexts import TIME, Activate, Channel, Clause, Phases
+from tidegate.plan.nodes.contexts import TIME, Activate
 from tidegate.plan.types import TIMESTAMP, Schema
 from tidegate.plan.windows import Hop, WindowColumns
 

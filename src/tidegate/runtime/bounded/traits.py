@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import fields
 
+from tidegate.plan.contracts import Channel, Phases
 from tidegate.plan.expressions import Computation
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, Union, Unnest
-from tidegate.plan.nodes.contexts import Channel, Phases
 
 
 def is_stateless(nodes: Iterable[Node]) -> bool:

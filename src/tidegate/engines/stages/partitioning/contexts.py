@@ -6,8 +6,9 @@ from functools import cached_property
 from tidegate.engines.stages.partitioning.rules import with_sightings
 from tidegate.plan.behaviour import KEY, VALUE
 from tidegate.plan.builder.columns import extend
+from tidegate.plan.contracts import Actor, Channel, Clause
 from tidegate.plan.nodes import Node
-from tidegate.plan.nodes.contexts import TIME, Activate, Actor, Channel, Clause
+from tidegate.plan.nodes.contexts import TIME, Activate
 from tidegate.plan.nodes.partitions import Bounds
 from tidegate.plan.nodes.shares import (
     ROUTE,

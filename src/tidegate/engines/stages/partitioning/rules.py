@@ -7,9 +7,9 @@ from typing import TypeVar
 from tidegate.engines.stages.partitioning.ties import has_a_row_for_each_event
 from tidegate.plan.builder.columns import Names, project, select
 from tidegate.plan.builder.relations import union
+from tidegate.plan.contracts import Instances
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.nodes import Node, Plan, Scan
-from tidegate.plan.nodes.contexts import Instances
 from tidegate.plan.nodes.occasions import OCCASION
 from tidegate.plan.nodes.partitions import Bounds, Firings, Keyed, KeyedRules, Sightings
 from tidegate.plan.nodes.rules import Directory, Rules, Trigger

@@ -12,7 +12,8 @@ from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.relayed import Resampled
 from tidegate.engines.embedded.steps.contexts.settling import Lane, Moments, Turn
 from tidegate.plan.behaviour import Activations, Behaviour, Pull, Reactions
-from tidegate.plan.nodes.contexts import TIME, Activate, Actor, Channel
+from tidegate.plan.contracts import Actor, Channel
+from tidegate.plan.nodes.contexts import TIME, Activate
 from tidegate.plan.nodes.shares import Relayed
 from tidegate.plan.polars_types import INSTANT, no_rows
 

@@ -8,7 +8,7 @@ from tidegate.columnar.frames import filtered
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.publications import with_value
 from tidegate.plan.behaviour import VALUE
-from tidegate.plan.nodes.contexts import WITHDRAWS, Channel
+from tidegate.plan.contracts import WITHDRAWS, Channel
 from tidegate.plan.types import ArrayType, DataType, StructType
 
 _HAS_VALUE = pl.col(VALUE).is_not_null()

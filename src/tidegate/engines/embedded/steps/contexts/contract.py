@@ -22,7 +22,8 @@ from tidegate.engines.embedded.steps.contexts.pairs import Pairs
 from tidegate.engines.embedded.steps.contexts.periods import Periods
 from tidegate.engines.embedded.steps.contexts.pile import Pile
 from tidegate.engines.embedded.steps.contexts.settling import Lane, Moments, Queue, Turn, met_by
-from tidegate.plan.nodes.contexts import WITHDRAWS, Activate, Clause
+from tidegate.plan.contracts import WITHDRAWS, Clause
+from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.polars_types import no_rows
 from tidegate.plan.windows import MILLISECOND
 

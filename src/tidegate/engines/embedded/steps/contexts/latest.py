@@ -12,7 +12,7 @@ from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.engines.embedded.state import KeyedStore
 from tidegate.engines.embedded.state.store import ABSENT, SLOT
-from tidegate.plan.nodes.contexts import WITHDRAWS, Channel
+from tidegate.plan.contracts import WITHDRAWS, Channel
 from tidegate.plan.polars_types import no_rows
 
 

@@ -19,7 +19,7 @@ from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.latest import Latest
 from tidegate.engines.embedded.steps.contexts.settling import Moments, Queue, Turn
 from tidegate.plan.behaviour import Pull
-from tidegate.plan.nodes.contexts import Channel, Instances
+from tidegate.plan.contracts import Channel, Instances
 
 
 class Lookup:

@@ -11,7 +11,8 @@ from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.engines.embedded.steps.contexts.publications import elements, spread_out, with_value
 from tidegate.plan.behaviour import KEY, VALUE, Behaviour, sampled_field
-from tidegate.plan.nodes.contexts import TIME, WITHDRAWS, Phases
+from tidegate.plan.contracts import WITHDRAWS, Phases
+from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.polars_types import INSTANT, no_rows
 
 PAIR = (KEY, VALUE, TIME)

@@ -12,7 +12,7 @@ from tidegate.engines.embedded.state import Number
 from tidegate.engines.embedded.steps.base import Step
 from tidegate.functions.spelling import rows_as_json
 from tidegate.plan.behaviour import ACTIVATION, VALUE, Activations
-from tidegate.plan.nodes.contexts import Actor
+from tidegate.plan.contracts import Actor
 
 _ITEMS_IN_EVIDENCE = 20
 _NO_TEXT = pl.lit(None, pl.String)

@@ -13,7 +13,8 @@ from tidegate.engines.embedded.steps.base import Context, Step, emit
 from tidegate.engines.embedded.steps.contexts.completeness import Complete
 from tidegate.engines.embedded.steps.contexts.pairs import PAIR, Pairs, with_snapshots
 from tidegate.plan.behaviour import KEY, ORIGIN, VALUE, Behaviour
-from tidegate.plan.nodes.contexts import TIME, Phases
+from tidegate.plan.contracts import Phases
+from tidegate.plan.nodes.contexts import TIME
 from tidegate.plan.nodes.shares import MapEach
 
 
