@@ -11,7 +11,7 @@ from tests.live.virtual import row, seconds, until, virtual
 from tests.rules.playing import SECOND, of, play
 from tidegate.engines.embedded.state.columns import Columns
 from tidegate.engines.embedded.steps.occasions import moments
-from tidegate.engines.embedded.steps.rules.cells import WatchedColumns
+from tidegate.engines.embedded.steps.rules.alarms.cells import WatchedColumns
 from tidegate.runtime.live import marks
 from tidegate.storage.entries import Entry
 

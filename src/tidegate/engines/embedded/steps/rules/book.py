@@ -11,17 +11,17 @@ from tidegate.columnar.frames import chained, end_to_end, gathered, taken
 from tidegate.engines.embedded.batch import EVENT
 from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.cells import Cells
+from tidegate.engines.embedded.steps.rules.alarms.cells import Cells
+from tidegate.engines.embedded.steps.rules.alarms.conduct import Statuses
+from tidegate.engines.embedded.steps.rules.alarms.matches import Matches
+from tidegate.engines.embedded.steps.rules.alarms.silences import Silences
 from tidegate.engines.embedded.steps.rules.clock import Places, StreamClock
 from tidegate.engines.embedded.steps.rules.computed import Computed
-from tidegate.engines.embedded.steps.rules.conduct import Statuses
 from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, NO_FIRINGS, Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.keys import Hearing
 from tidegate.engines.embedded.steps.rules.lanes import Lane
 from tidegate.engines.embedded.steps.rules.lines import Lines
-from tidegate.engines.embedded.steps.rules.matches import Matches
-from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.subjects import Subjects
 from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.nodes import SortKey

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.engines.embedded.steps.rules.cells import Cells
+from tidegate.engines.embedded.steps.rules.alarms.cells import Cells
+from tidegate.engines.embedded.steps.rules.alarms.conduct import Conductor, Statuses
+from tidegate.engines.embedded.steps.rules.alarms.silences import Silences
+from tidegate.engines.embedded.steps.rules.alarms.transitions import Entries
 from tidegate.engines.embedded.steps.rules.conditions import (
     AT_ONCE,
     TRUE,
@@ -14,12 +17,9 @@ from tidegate.engines.embedded.steps.rules.conditions import (
     Conditions,
     Truths,
 )
-from tidegate.engines.embedded.steps.rules.conduct import Conductor, Statuses
 from tidegate.engines.embedded.steps.rules.firing import FIRE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Heard, Hearing, Keys
-from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.engines.embedded.steps.rules.subjects import Readings, Subjects
-from tidegate.engines.embedded.steps.rules.transitions import Entries
 from tidegate.functions.calls import call
 from tidegate.plan.expressions import And, Expression
 from tidegate.plan.nodes.rules import Invocation, Trigger

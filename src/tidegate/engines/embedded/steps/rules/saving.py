@@ -8,8 +8,8 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.engines.embedded.state.store import ABSENT
+from tidegate.engines.embedded.steps.rules.alarms.cells import NEVER
 from tidegate.engines.embedded.steps.rules.book import Book
-from tidegate.engines.embedded.steps.rules.cells import NEVER
 from tidegate.engines.embedded.steps.rules.clock import StreamClock
 
 PART = "rulebook"

@@ -10,8 +10,8 @@ from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import stacked
 from tidegate.engines.embedded.state.store import ABSENT
 from tidegate.engines.embedded.steps.base import Step
+from tidegate.engines.embedded.steps.rules.alarms.cells import Cells
 from tidegate.engines.embedded.steps.rules.book import Book
-from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.cooldowns import Cooldowns
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, CLEAR, RAISE, Firings, Pool
 from tidegate.engines.embedded.steps.rules.lines import instants

@@ -11,14 +11,14 @@ from tidegate.columnar.frames import no_texts, taken
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.base import Context, Step, soonest
-from tidegate.engines.embedded.steps.rules import acknowledging, transitions
+from tidegate.engines.embedded.steps.rules.alarms import acknowledging, transitions
+from tidegate.engines.embedded.steps.rules.alarms.conduct import Conductor
+from tidegate.engines.embedded.steps.rules.alarms.silences import Silences
 from tidegate.engines.embedded.steps.rules.book import Book
 from tidegate.engines.embedded.steps.rules.clock import times_in
-from tidegate.engines.embedded.steps.rules.conduct import Conductor
 from tidegate.engines.embedded.steps.rules.firing import Firings, Pool, Turn
 from tidegate.engines.embedded.steps.rules.lanes import Piece
 from tidegate.engines.embedded.steps.rules.saving import PART, SavedBook
-from tidegate.engines.embedded.steps.rules.silences import Silences
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.occasions import ACKNOWLEDGEMENT, ACKNOWLEDGER, CLOSING, OCCASION
 from tidegate.plan.nodes.rules import Rules

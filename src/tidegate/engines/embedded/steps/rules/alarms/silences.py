@@ -8,7 +8,7 @@ from tidegate.columnar.frames import NO_ROW, filtered
 from tidegate.engines.embedded.live.outages import after
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.state.columns import Columns, grown
-from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells, CellTimers
+from tidegate.engines.embedded.steps.rules.alarms.cells import NEVER, Cells, CellTimers
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Heard, Keys
 

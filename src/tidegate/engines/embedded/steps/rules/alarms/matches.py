@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.engines.embedded.steps.rules.cells import Cells
+from tidegate.engines.embedded.steps.rules.alarms.cells import Cells
 
 
 class Matches:

@@ -14,7 +14,7 @@ import numpy as np
 from tidegate.columnar.arrays import Ints, Mask, distinct, followed, search, stable_order
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
+from tidegate.engines.embedded.steps.rules.alarms.cells import NEVER, Cells
 from tidegate.engines.embedded.steps.rules.conditions import AT_ONCE, FALSE, TRUE, UNKNOWN, Truths
 from tidegate.engines.embedded.steps.rules.firing import RAISE, Firings, Turn
 

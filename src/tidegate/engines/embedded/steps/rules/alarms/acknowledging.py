@@ -6,8 +6,8 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, integers
 from tidegate.columnar.frames import NO_ROW
 from tidegate.engines.embedded.batch import EVENT
+from tidegate.engines.embedded.steps.rules.alarms.cells import Cells
 from tidegate.engines.embedded.steps.rules.book import Book
-from tidegate.engines.embedded.steps.rules.cells import Cells
 from tidegate.engines.embedded.steps.rules.clock import times_in
 from tidegate.engines.embedded.steps.rules.firing import ACKNOWLEDGE, SHELVE, Firings, Turn
 

@@ -18,8 +18,8 @@ from tidegate.engines.embedded.calendar import Calendar
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.state.store import ABSENT
-from tidegate.engines.embedded.steps.rules.cells import NEVER, Cells
-from tidegate.engines.embedded.steps.rules.course import Course
+from tidegate.engines.embedded.steps.rules.alarms.cells import NEVER, Cells
+from tidegate.engines.embedded.steps.rules.alarms.course import Course
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, RAISE, Firings, Turn
 from tidegate.engines.embedded.steps.rules.keys import Hearing, Keys
 from tidegate.plan.calendar import Hours

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tidegate.engines.embedded.calendar import Calendar
-from tidegate.engines.embedded.steps.rules.cells import NEVER
+from tidegate.engines.embedded.steps.rules.alarms.cells import NEVER
 from tidegate.engines.embedded.steps.rules.firing import CLEAR, ESCALATE, RAISE, REPEAT
 from tidegate.plan.nodes.rules import Conduct
 
