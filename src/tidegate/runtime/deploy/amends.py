@@ -11,7 +11,8 @@ from tidegate.frozen import frozen
 from tidegate.plan.polars_types import INSTANT, polars_schema
 from tidegate.plan.requests import ADDRESSED_SCHEMA
 from tidegate.plan.windows import MILLISECOND
-from tidegate.runtime.deploy.legacy import Cell, Legacy, Noted, Raised, cell_of
+from tidegate.runtime.deploy.bequest import Bequest
+from tidegate.runtime.deploy.noted import Cell, Noted, Raised, cell_of
 
 _TEXT = pl.String()
 _STATUS = {"alarm": _TEXT, "key": _TEXT, "since": INSTANT, "acknowledged": pl.Boolean()}
@@ -29,10 +30,10 @@ class Reconciliation:
     """Sets the alarms of a rebuilt core against those that the outbox says are raised."""
 
     def __init__(
-        self, legacy: Legacy, noted: Noted, rebuilt: Collection[str], versions: Mapping[str, str]
+        self, bequest: Bequest, noted: Noted, rebuilt: Collection[str], versions: Mapping[str, str]
     ) -> None:
         """`rebuilt` names the rules that changed, and `versions` are the old program's."""
-        self._legacy, self._standing, self._noted = legacy, legacy.standing, noted
+        self._bequest, self._standing, self._noted = bequest, bequest.standing, noted
         self._rebuilt, self._versions = {name.lower() for name in rebuilt}, versions
         self._watermarks = {n.lower(): w for n, w in self._standing.watermarks().items()}
 
@@ -60,7 +61,7 @@ class Reconciliation:
         left, taken_on = self._hand_over(changed, now)
         firings = self._standing.firings("raise", _frame(fresh, _STATUS), cool=True)
         asked = _frame([*undone, *left, *taken_on], polars_schema(ADDRESSED_SCHEMA))
-        requests = _joined(asked, self._legacy.addressed(firings))
+        requests = _joined(asked, self._bequest.addressed(firings))
         alarms = _joined(self._rows(cleared, "cleared"), _changes(firings))
         # No firing of a rule has such a cause, and a deploy that is done again has the same.
         cause = pl.format("edit {} {} {}", pl.lit(position), "kind", "cause").alias("cause")
@@ -93,7 +94,7 @@ class Reconciliation:
     ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         """A raised alarm that now acts on other targets lets go of the old, and takes the new."""
         raises, clears = (
-            _by_cell(self._legacy.asked(kind, lasting)) for kind in ("raise", "clear")
+            _by_cell(self._bequest.asked(kind, lasting)) for kind in ("raise", "clear")
         )
         left: list[dict[str, Any]] = []
         taken_on: list[dict[str, Any]] = []

@@ -21,7 +21,8 @@ from tidegate.project.project import Project
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.deploy.amends import Reconciliation
 from tidegate.runtime.deploy.announcement import announced
-from tidegate.runtime.deploy.legacy import Legacy, Noted
+from tidegate.runtime.deploy.bequest import Bequest
+from tidegate.runtime.deploy.noted import Noted
 from tidegate.runtime.deploy.stranding import deliverable
 from tidegate.runtime.deploy.succession import Succession
 from tidegate.runtime.deploy.waiting import hand_over
@@ -106,11 +107,11 @@ class Deployment:
 
     def enact(self, committer: Committer) -> None:
         assert self._decision is not None
-        assert committer.legacy is not None
+        assert committer.bequest is not None
         contents, released = self._decision
         for line in changes(released):
             self._say(logging.WARNING, line, "the edit will ")
-        committer.legacy.landmarks = self.succession.heritage.landmarks
+        committer.bequest.landmarks = self.succession.heritage.landmarks
         committer.amend(contents, released)
 
     def _say(self, level: int, line: str, opening: str = "") -> None:
@@ -124,13 +125,13 @@ class Deployment:
 
     def reconcile(self, now: int) -> tuple[Released, Reconciliation]:
         """Return what the edit releases, at the position to which it has caught up."""
-        succession, legacy = self.succession, Legacy(self._core)
+        succession, bequest = self.succession, Bequest(self._core)
         succession.settle()
         noted, position = Noted(all_noted(self._folder.path)), succession.position
         rebuilt = [each.trigger.name for each in succession.rebuilt if each.trigger]
-        reconciliation = Reconciliation(legacy, noted, rebuilt, succession.heritage.old.versions)
+        reconciliation = Reconciliation(bequest, noted, rebuilt, succession.heritage.old.versions)
         amends = reconciliation.amends(position, now)
         requests = deliverable(amends.requests, self._core.wiring.program, dry_run=self._dry_run)
         released = announced(self._core, replace(amends, requests=requests), position, now)
-        notes = [*legacy.noting(released).notes, *legacy.whole_notes(noted, position)]
+        notes = [*bequest.noting(released).notes, *bequest.whole_notes(noted, position)]
         return replace(released, notes=notes), reconciliation

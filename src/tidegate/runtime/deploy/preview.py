@@ -11,7 +11,7 @@ from tidegate.project.project import Project
 from tidegate.project.secrets import UNSET
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.deployment import Deployment
-from tidegate.runtime.deploy.legacy import Noted
+from tidegate.runtime.deploy.noted import Noted
 from tidegate.runtime.deploy.reload import known_messages
 from tidegate.runtime.deploy.wording import changes
 from tidegate.runtime.dispatch import witnessed_streams

@@ -11,7 +11,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS, ALARMS, LATE
 from tidegate.columnar.frames import stacked
-from tidegate.runtime.deploy.legacy import Legacy
+from tidegate.runtime.deploy.bequest import Bequest
 from tidegate.runtime.dispatch import Dispatch
 from tidegate.runtime.history.refresher import Refresher
 from tidegate.runtime.live import marks
@@ -51,7 +51,7 @@ class Committer:
         self.core, self.dispatch, self.state = core, dispatch, state
         self.journal = state.journal if state else Forgetful()
         self.tally = Tally()
-        self.legacy = Legacy(core) if state else None
+        self.bequest = Bequest(core) if state else None
         wiring, folder = core.wiring, state.folder if state else None
         self.refresher = (
             Refresher(wiring.program, wiring.scheduled, folder) if wiring.scheduled else None
@@ -119,8 +119,8 @@ class Committer:
         actions = stacked(c.rows for c in contents if isinstance(c, Rows) and c.stream == ACTIONS)
         if self._actuate:
             released = replace(released, live=True)
-        if self.legacy and released.end > self.dispatch.position:
-            released = self.legacy.noting(released)
+        if self.bequest and released.end > self.dispatch.position:
+            released = self.bequest.noting(released)
         self._surely(self.dispatch.take, released, actions)
         if self._watch:
             self._watch(released)
@@ -137,7 +137,7 @@ class Committer:
 
     def checkpoint(self, now: int) -> None:
         """One that fails costs only a longer replay, so the run goes on."""
-        if self.state is None or self.legacy is None:
+        if self.state is None or self.bequest is None:
             return
         started = time.monotonic()
         try:
@@ -146,7 +146,7 @@ class Committer:
                 self._owed.clear()
                 self.dispatch.take(self.core.step(round_))
             self.dispatch.sync()
-            details = self.legacy.details(self.journal.end, self.journal.arrived)
+            details = self.bequest.details(self.journal.end, self.journal.arrived)
             self.state.checkpoints.save(Checkpoint(self.journal.end, self.core.snapshot(), details))
             self._has_news = False
         except DiskError as error:

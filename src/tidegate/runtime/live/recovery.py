@@ -29,9 +29,9 @@ def recover(parts: Assembly, committer: Committer, state: State) -> Iterator[Non
         yield from deployment.decide(journal, delivered, parts.clock)
         yield from take_over(deployment, committer, state)
         return
-    if checkpoint and committer.legacy:
+    if checkpoint and committer.bequest:
         core.restore(checkpoint.parts)
-        committer.legacy.inherit(checkpoint.details)
+        committer.bequest.inherit(checkpoint.details)
     yield from _replay(committer, state, checkpoint.position if checkpoint else 0)
     committer.tally = Tally()
 

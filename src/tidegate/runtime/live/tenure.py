@@ -67,7 +67,7 @@ class Tenure:
             while not self.calls.has_room(committer.core):
                 self._take_replies(_BRIEF_DRAIN_SECONDS)
                 yield
-        if committer.legacy and not committer.legacy.landmarks:
+        if committer.bequest and not committer.bequest.landmarks:
             committer.checkpoint(now())  # The first, so that an edit can tell what is unchanged.
         self.loop = Loop(
             committer,

@@ -6,10 +6,9 @@ been told: what each raised alarm is to send when it clears, and when each rule 
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -21,73 +20,18 @@ from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.rules.lines import COOLING
 from tidegate.engines.embedded.steps.rules.standing import Standing
-from tidegate.frozen import frozen
 from tidegate.plan.nodes.rules import Address, Rules
 from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED, REQUEST_SCHEMA, SCHEDULED
 from tidegate.plan.windows import DAY
 from tidegate.runtime.deploy.inventory import Holdings
 from tidegate.runtime.deploy.landmarks import Landmark, with_landmark
+from tidegate.runtime.deploy.noted import ACKNOWLEDGED, FIRED, PLEDGES, Noted, note_name
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.released import Released
-from tidegate.storage import disk
-from tidegate.storage.outbox_notes import OUTBOX_FILE, RAISED, Notes
-
-_PLEDGES, _ACKNOWLEDGED, _FIRED = "on clear", "acknowledged", "fired"
-
-Cell = tuple[str, str]
-"""A rule's name in lower case, and a key. No key is the empty one."""
+from tidegate.storage.outbox_notes import RAISED, Notes
 
 
-def cell_of(rule: str, key: str | None) -> Cell:
-    return rule.lower(), key or ""
-
-
-@frozen
-class Raised:
-    alarm: str
-    key: str | None
-    since: int | None
-    acknowledged: bool
-    pledges: list[dict[str, Any]]
-    """The addressed requests of its `on clear`."""
-    position: int
-    """If it has any, the end of the round that raised it."""
-    escalated: int | None = None
-    """When its key last was, which may have been before this raise."""
-
-
-class Noted:
-    """The notes of an outbox, read back."""
-
-    def __init__(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
-        self._notes = notes
-        self.kinds = [kind for kind in notes if kind.startswith(RAISED)]
-        try:
-            self.position = int(notes.get("outbox", {}).get("position", 0))
-            self.raised = {cell_of(each.alarm, each.key): each for each in self._raised()}
-        except (TypeError, ValueError) as error:
-            raise disk.damage(Path(OUTBOX_FILE), "its notes of alarms cannot be read") from error
-
-    @property
-    def fired(self) -> list[tuple[str, str | None, int]]:
-        named = ((name.partition("\t"), time) for name, time in self._notes.get(_FIRED, {}).items())
-        return [(rule, key or None, time) for (rule, _, key), time in named]
-
-    def _raised(self) -> Iterator[Raised]:
-        pledges, acknowledged = (self._notes.get(kind, {}) for kind in (_PLEDGES, _ACKNOWLEDGED))
-        for kind in self.kinds:
-            alarm = kind.removeprefix(RAISED)
-            for key, since in self._notes[kind].items():
-                name = _name(alarm, key or None)
-                position, *rows = json.loads(pledges.get(name, "[0]"))
-                own = [dict(zip(ADDRESSED_SCHEMA.names, row, strict=True)) for row in rows]
-                escalated = self._notes.get(ESCALATED, {}).get(name)
-                yield Raised(
-                    alarm, key or None, since, name in acknowledged, own, position, escalated
-                )
-
-
-class Legacy:
+class Bequest:
     def __init__(self, core: Core) -> None:
         self.landmarks: list[Landmark] = []
         self.standing = Standing(core.engine.steps.values())
@@ -126,7 +70,7 @@ class Legacy:
             notes.append(self._of_firings(released.requests, released.arrived))
         if self._escalating and (requests := released.requests) is not None:
             escalations = filtered(requests, requests["kind"] == ESCALATED)
-            names = map(_name, escalations["rule"], escalations["key"])
+            names = map(note_name, escalations["rule"], escalations["key"])
             times = escalations["time"].cast(pl.Int64)
             notes.append(Notes(ESCALATED, dict(zip(names, times, strict=True))))
         return replace(released, notes=notes) if notes else released
@@ -139,16 +83,16 @@ class Legacy:
             since.setdefault(RAISED + alarm, {})[key or ""] = time or 0
         acknowledged = raised.filter("acknowledged")["alarm", "key"].rows()
         cooling = {name.lower() for name in self._cooling}
-        gone = (_name(rule, key) for rule, key, _ in before.fired if rule not in cooling)
+        gone = (note_name(rule, key) for rule, key, _ in before.fired if rule not in cooling)
         escalated = {
-            _name(x.alarm, x.key): x.escalated for x in before.raised.values() if x.escalated
+            note_name(x.alarm, x.key): x.escalated for x in before.raised.values() if x.escalated
         }
         return [
             Notes(ESCALATED, escalated, whole=True),
             *(Notes(kind, keys, whole=True) for kind, keys in since.items()),
-            Notes(_ACKNOWLEDGED, {_name(*each): 1 for each in acknowledged}, whole=True),
-            Notes(_PLEDGES, self._pledges(raised, position), whole=True),
-            Notes(_FIRED, dict.fromkeys(gone)),
+            Notes(ACKNOWLEDGED, {note_name(*each): 1 for each in acknowledged}, whole=True),
+            Notes(PLEDGES, self._pledges(raised, position), whole=True),
+            Notes(FIRED, dict.fromkeys(gone)),
         ]
 
     def addressed(self, firings: pl.DataFrame | None) -> pl.DataFrame | None:
@@ -170,7 +114,7 @@ class Legacy:
         acknowledged: dict[str, object] = {}
         pledges: dict[str, object] = {}
         for alarm, key, state in changes:
-            name = _name(alarm, key)
+            name = note_name(alarm, key)
             if state != "shelved":
                 acknowledged[name] = 1 if state == "acknowledged" else None
             if state == "cleared" and alarm in self._pledging:
@@ -183,13 +127,13 @@ class Legacy:
             among = [pl.Series("alarm", names, pl.String), pl.Series("key", keys, pl.String)]
             pledges |= self._pledges(pl.DataFrame(among), position)
         ended = (
-            _name(a, key)
+            note_name(a, key)
             for a, key, state in changes
             if state == "cleared" and a in self._escalating
         )
         return [
-            Notes(_ACKNOWLEDGED, acknowledged),
-            Notes(_PLEDGES, pledges),
+            Notes(ACKNOWLEDGED, acknowledged),
+            Notes(PLEDGES, pledges),
             Notes(ESCALATED, dict.fromkeys(ended)),
         ]
 
@@ -200,22 +144,18 @@ class Legacy:
         plain = (each.cast(pl.Int64) if each.name == "time" else each for each in requests)
         columns = {column.name: column.to_list() for column in plain}
         for rule, key, *row in zip(columns["rule"], columns["key"], *columns.values(), strict=True):
-            rows[_name(rule, key)].append(row)
+            rows[note_name(rule, key)].append(row)
         return {name: json.dumps(own) for name, own in rows.items()}
 
     def _of_firings(self, requests: pl.DataFrame, arrived: int) -> Notes:
         columns = (requests[name].to_list() for name in ("rule", "key", "kind", "suppressed"))
         times = requests["time"].cast(pl.Int64).to_list()
         fired = {
-            _name(rule, key): time
+            note_name(rule, key): time
             for rule, key, kind, suppressed, time in zip(*columns, times, strict=True)
             if rule in self._cooling
             and kind in ("fire", SCHEDULED, "raise")
             and suppressed != COOLING
         }
         # A cooldown runs on its stream's time, which stands still during an outage.
-        return Notes(_FIRED, fired, until=arrived + max(self._cooling.values()) + DAY)
-
-
-def _name(rule: str, key: str | None) -> str:
-    return "\t".join(cell_of(rule, key))
+        return Notes(FIRED, fired, until=arrived + max(self._cooling.values()) + DAY)

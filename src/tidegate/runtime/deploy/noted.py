@@ -1,0 +1,69 @@
+"""What the outbox has noted of raised alarms and of firings, read back."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tidegate.frozen import frozen
+from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED
+from tidegate.storage import disk
+from tidegate.storage.outbox_notes import OUTBOX_FILE, RAISED
+
+PLEDGES, ACKNOWLEDGED, FIRED = "on clear", "acknowledged", "fired"
+
+Cell = tuple[str, str]
+"""A rule's name in lower case, and a key. No key is the empty one."""
+
+
+def cell_of(rule: str, key: str | None) -> Cell:
+    return rule.lower(), key or ""
+
+
+@frozen
+class Raised:
+    alarm: str
+    key: str | None
+    since: int | None
+    acknowledged: bool
+    pledges: list[dict[str, Any]]
+    """The addressed requests of its `on clear`."""
+    position: int
+    """If it has any, the end of the round that raised it."""
+    escalated: int | None = None
+    """When its key last was, which may have been before this raise."""
+
+
+class Noted:
+    """The notes of an outbox, read back."""
+
+    def __init__(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
+        self._notes = notes
+        self.kinds = [kind for kind in notes if kind.startswith(RAISED)]
+        try:
+            self.position = int(notes.get("outbox", {}).get("position", 0))
+            self.raised = {cell_of(each.alarm, each.key): each for each in self._raised()}
+        except (TypeError, ValueError) as error:
+            raise disk.damage(Path(OUTBOX_FILE), "its notes of alarms cannot be read") from error
+
+    @property
+    def fired(self) -> list[tuple[str, str | None, int]]:
+        named = ((name.partition("\t"), time) for name, time in self._notes.get(FIRED, {}).items())
+        return [(rule, key or None, time) for (rule, _, key), time in named]
+
+    def _raised(self) -> Iterator[Raised]:
+        pledges, acknowledged = (self._notes.get(kind, {}) for kind in (PLEDGES, ACKNOWLEDGED))
+        for kind in self.kinds:
+            alarm = kind.removeprefix(RAISED)
+            for key, since in self._notes[kind].items():
+                name = note_name(alarm, key or None)
+                position, *rows = json.loads(pledges.get(name, "[0]"))
+                own = [dict(zip(ADDRESSED_SCHEMA.names, row, strict=True)) for row in rows]
+                escalated = self._notes.get(ESCALATED, {}).get(name)
+                yield Raised(
+                    alarm, key or None, since, name in acknowledged, own, position, escalated
+                )
+
+
+def note_name(rule: str, key: str | None) -> str:
+    return "\t".join(cell_of(rule, key))
