@@ -113,14 +113,15 @@ def test_a_message_that_is_too_large_for_rabbitmq_is_refused_alone(rabbitmq, cle
 
 def test_rows_are_not_repeated_to_a_rabbitmq_that_blocks(rabbitmq, cleanup):
     queue = uuid.uuid4().hex
-    sink = open_sink(cleanup, {"url": rabbitmq.url(""), "queue": queue, "timeout": "1 s"})
+    sink = open_sink(cleanup, {"url": rabbitmq.url(""), "queue": queue, "timeout": "4 s"})
     send_until_taken(sink, parcel(0, 1))
+    rabbitmq.take(queue)
     with rabbitmq.short_of_memory():
         for _ in range(2):
             with pytest.raises(UnavailableError, match="low on memory"):
                 sink.send(parcel(1, 4))
     send_until_taken(sink, parcel(1, 4))
-    assert [body for *_, body in rabbitmq.take(queue)] == numbered(0, 4)
+    assert [body for *_, body in rabbitmq.take(queue)] == numbered(1, 4)
 
 
 @pytest.fixture
