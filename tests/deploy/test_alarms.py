@@ -96,7 +96,8 @@ def test_an_alarm_that_moves_to_another_device_lets_go_of_the_first(bench):
 def test_an_acknowledgement_outlives_a_change_of_its_rule(bench):
     def acknowledgements(*keys):
         time = datetime(2024, 1, 1, tzinfo=UTC)
-        return Rows("acknowledgements", pl.DataFrame({"time": time, "alarm": "Hot", "key": keys}))
+        rows = pl.DataFrame({"time": time, "alarm": "Hot", "key": keys, "shelved": False})
+        return Rows("acknowledgements", rows)
 
     deploy(bench, hot(30))
     bench.at(1, probes(1, a=35, b=35))
