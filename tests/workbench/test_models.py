@@ -42,3 +42,23 @@ def test_the_taxi_example_runs_trains_and_exports(tmp_path, visit, cleanup):
     with zipfile.ZipFile(download.value.path()) as archive:
         (app,) = (name for name in archive.namelist() if name.endswith("app.py"))
         assert b"morning.jsonl" in archive.read(app)
+
+
+def test_a_model_that_runs_untrained_is_named_until_a_trained_one_is_deployed(open_project):
+    program = """CREATE STREAM r (id BIGINT, kwh DOUBLE);
+        CREATE MODEL load WITH (type = 'kmeans', clusters = 1) AS SELECT kwh FROM r;
+        CREATE STREAM scored AS SELECT * FROM load(r)"""
+    bench = open_project({"a.sql": program})
+    notice = bench.page.get_by_role("status").filter(has_text="Running without load.model.json")
+    expect(notice).to_be_visible()
+    bench.page.screenshot(path=bench.served.folder.with_name("untrained.png"))
+
+    bench.served.ingest("r", {"id": 2**53 + 1, "kwh": 1}, {"id": 1, "kwh": 2})
+    notice.get_by_role("link").click()
+    bench.press("Train the models")
+    expect(bench.page.get_by_text("Trained on 2 rows")).to_be_visible()
+    bench.deploy()
+    expect(notice).to_be_hidden()
+
+    bench.page.goto(f"{bench.served.url}/#/operations/history?query=SELECT id FROM r")
+    expect(bench.page.get_by_role("cell", name=str(2**53 + 1))).to_be_visible()

@@ -52,6 +52,10 @@ async function request(method: string, path: string, body?: unknown, signal?: Ab
   throw new ApiError(response.status, failure.diagnostics ?? []);
 }
 
+/** A BIGINT that a number would round stays as its digits. */
+const exact = (_key: string, value: unknown, { source = "" } = {}) =>
+  !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? source : value;
+
 export async function send<Answer>(
   method: "GET" | "POST" | "PUT" | "DELETE",
   path: string,
@@ -59,7 +63,7 @@ export async function send<Answer>(
   signal?: AbortSignal,
 ): Promise<Answer> {
   const response = await request(method, path, body, signal);
-  return response.status === 204 ? (undefined as Answer) : response.json();
+  return response.status === 204 ? (undefined as Answer) : JSON.parse(await response.text(), exact);
 }
 
 export const get = <Answer>(path: string, signal?: AbortSignal) =>

@@ -5,6 +5,8 @@ export interface Column {
   type: string;
 }
 
+export const isNumeric = (type: string) => /^((BIG)?INT$|DOUBLE$|DECIMAL)/.test(type);
+
 export type Row = Record<string, unknown>;
 
 export interface RowTable {

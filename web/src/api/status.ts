@@ -27,6 +27,7 @@ export interface Status {
   changed: string[];
   diagnostics: Diagnostic[];
   problems: string[];
+  untrained: string[];
   actions_stopped: boolean;
   raised: number;
   unacknowledged: number;

@@ -18,3 +18,15 @@ export function useAction<Arguments extends unknown[]>(
   }
   return { run, busy };
 }
+
+/** The same for a failure that is to stay on the page, as `error`. */
+export function useRefusal<Arguments extends unknown[]>(
+  action: (...given: Arguments) => Promise<unknown>,
+) {
+  const [error, setError] = useState<Error>();
+  const attempt = useAction((...given: Arguments) => {
+    setError(undefined);
+    return action(...given).catch(setError);
+  });
+  return { ...attempt, error };
+}

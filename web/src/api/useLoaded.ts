@@ -15,6 +15,8 @@ interface Options {
   after?: number;
 }
 
+export const EVERY_SECOND: Options = { every: 1000 };
+
 /** Calls `load`, and again whenever `key` changes. An answer to an older key is dropped. */
 export function useLoaded<Data>(
   load: (signal: AbortSignal) => Promise<Data>,

@@ -2,9 +2,8 @@ import { Download, Play, Square } from "lucide-react";
 import { useState } from "react";
 import { download, get, post, send } from "../api/client";
 import type { RowTable } from "../api/shapes";
-import { useAction } from "../api/useAction";
-import { useLoaded } from "../api/useLoaded";
-import { EVERY_SECOND } from "../operations/shapes";
+import { useAction, useRefusal } from "../api/useAction";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { draft } from "../project/documents";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
@@ -14,7 +13,6 @@ import { Failure } from "../ui/Mistakes";
 import { Card } from "../ui/Page";
 import { Rows } from "../ui/Rows";
 import { type Files, StandIns } from "./StandIns";
-import { useRefusal } from "./useRefusal";
 
 interface SparkRun {
   state: keyof typeof TONES;

@@ -1,6 +1,7 @@
 import { BrainCircuit } from "lucide-react";
 import { useState } from "react";
 import { post } from "../api/client";
+import { useRefusal } from "../api/useAction";
 import { Button } from "../ui/Button";
 import { counted } from "../ui/format";
 import { Failure } from "../ui/Mistakes";
@@ -8,7 +9,6 @@ import { Notice } from "../ui/Notice";
 import { Card } from "../ui/Page";
 import { type Model, ModelSummary } from "./ModelSummary";
 import { PeriodField, startOf } from "./PeriodField";
-import { useRefusal } from "./useRefusal";
 
 interface Trained {
   rows: number;

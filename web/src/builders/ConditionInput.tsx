@@ -1,10 +1,11 @@
+import { isNumeric } from "../api/shapes";
 import "./builders.css";
 import { X } from "lucide-react";
 import { useState } from "react";
 import { useForm } from "../forms/context";
 import { ExpressionInput } from "../forms/ExpressionInput";
 import { Suggesting } from "../forms/plain";
-import { asText, type ControlProps, isNumeric } from "../forms/schema";
+import { asText, type ControlProps } from "../forms/schema";
 import { useTyped } from "../forms/useTyped";
 import { IconButton } from "../ui/Button";
 import {

@@ -1,7 +1,8 @@
 import { useState } from "react";
+import { isNumeric } from "../api/shapes";
 import { useForm } from "../forms/context";
 import { ExpressionInput } from "../forms/ExpressionInput";
-import { asText, type ControlProps, isNumeric } from "../forms/schema";
+import { asText, type ControlProps } from "../forms/schema";
 import { quoted } from "./conditions";
 
 const OF_NUMBERS = {

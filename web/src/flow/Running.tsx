@@ -1,6 +1,6 @@
 import { get } from "../api/client";
 import type { RowTable } from "../api/shapes";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { Failure } from "../ui/Mistakes";
 import { Rows } from "../ui/Rows";
 import { useEditing } from "./editing";
@@ -28,9 +28,11 @@ function whereToLook(
 export function Running({ node }: { node: string }) {
   const { stream, column, name } = whereToLook(useEditing(), node);
   const address = `streams/${encodeURIComponent(stream)}/rows?limit=${column ? 200 : SHOWN}`;
-  const { data, error } = useLoaded((signal) => get<RowTable>(address, signal), address, {
-    every: 1000,
-  });
+  const { data, error } = useLoaded(
+    (signal) => get<RowTable>(address, signal),
+    address,
+    EVERY_SECOND,
+  );
   if (error) return <Failure error={error} />;
   const rows = data?.rows.filter((row) => !column || row[column] === name) ?? [];
   if (!data || rows.length === 0) return <p className="muted">Waiting for a row from {node}…</p>;

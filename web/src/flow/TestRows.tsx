@@ -1,7 +1,8 @@
 import { Play, Plus, X } from "lucide-react";
 import { useState } from "react";
 import { post } from "../api/client";
-import type { Column, Row, RowTable } from "../api/shapes";
+import type { Row, RowTable } from "../api/shapes";
+import { jsonOrText } from "../forms/schema";
 import { draft } from "../project/documents";
 import { Badge } from "../ui/Badge";
 import { Button, IconButton } from "../ui/Button";
@@ -23,15 +24,6 @@ interface Outcome {
 type Typed = Record<string, string>;
 
 const WAITS = { "no time": 0, "1 min": 60, "10 min": 600, "1 hour": 3600, "1 day": 86400 };
-
-function read(text: string, { type }: Column): unknown {
-  if (type === "STRING") return text;
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
 
 /** Sends made-up rows into a copy of the flow, which touches nothing real. */
 export function TestRows() {
@@ -60,7 +52,7 @@ export function TestRows() {
       Object.fromEntries(
         columns.flatMap((column) => {
           const text = row[column.name];
-          return text ? [[column.name, read(text, column)]] : [];
+          return text ? [[column.name, column.type === "STRING" ? text : jsonOrText(text)]] : [];
         }),
       ),
     );

@@ -33,10 +33,11 @@ function mergeByKey<Value>(
   return { merged, clashes };
 }
 
-/** Both people's changes, unless they changed the same node. Where both moved one, mine wins. */
+/** Both people's changes, unless they changed one node or the note. Where both moved a node, mine wins. */
 export function mergeFlows(base: Flow, mine: Flow, theirs: Flow): Flow | undefined {
   const nodes = mergeByKey<FlowNode>(base.nodes, mine.nodes, theirs.nodes);
-  if (nodes.clashes) return undefined;
+  const notes = mergeByKey({ note: base.note }, { note: mine.note }, { note: theirs.note });
+  if (nodes.clashes || notes.clashes) return undefined;
   const positions = mergeByKey(base.positions, mine.positions, theirs.positions).merged;
-  return { ...theirs, nodes: nodes.merged, positions };
+  return { ...theirs, nodes: nodes.merged, positions, note: notes.merged.note };
 }

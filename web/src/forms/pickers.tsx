@@ -2,12 +2,13 @@
 
 import { useState } from "react";
 import type { Column } from "../api/shapes";
+import { isNumeric } from "../api/shapes";
 import { sameName } from "../flow/model";
 import { Prose } from "../ui/Prose";
 import { Chips } from "./Chips";
 import { useForm } from "./context";
 import { Choice, TextInput } from "./plain";
-import { asList, asText, type ControlProps, isNumeric, type Schema } from "./schema";
+import { asList, asText, type ControlProps, type Schema } from "./schema";
 
 function useColumnNames(schema: Schema): string[] {
   const fits = ({ type }: Column) =>

@@ -3,7 +3,7 @@
 import { useId } from "react";
 import { useFiles } from "../project/files";
 import { useForm } from "./context";
-import { asText, type ControlProps, placeholderOf } from "./schema";
+import { asText, type ControlProps, jsonOrText, placeholderOf } from "./schema";
 import { useTyped } from "./useTyped";
 
 const DURATIONS = ["5 s", "30 s", "1 min", "5 min", "15 min", "1 hr", "1 day"];
@@ -83,15 +83,6 @@ export function NumberInput({ schema, label, value, onChange }: ControlProps) {
       placeholder={placeholderOf(schema)}
     />
   );
-}
-
-/** JSON where it is JSON, and otherwise the text itself. */
-export function jsonOrText(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }
 
 export function JsonInput({ schema, label, value, onChange }: ControlProps) {

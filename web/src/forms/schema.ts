@@ -45,9 +45,16 @@ export function placeholderOf(schema: Schema): string {
   return schema.examples?.length ? `e.g. ${asText(schema.examples[0])}` : "";
 }
 
-export const isNumeric = (type: string) => /^(INT|BIGINT|DOUBLE|DECIMAL)/.test(type);
-
 export function withEntry(record: Record<string, unknown>, key: string, value: unknown) {
   const { [key]: _, ...others } = record;
   return isSet(value) ? { ...record, [key]: value } : others;
+}
+
+/** JSON where it is JSON, and otherwise the text itself. */
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }

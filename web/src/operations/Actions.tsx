@@ -2,7 +2,7 @@ import { Send } from "lucide-react";
 import { useState } from "react";
 import { get, send } from "../api/client";
 import { useAction } from "../api/useAction";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { Button } from "../ui/Button";
 import { Empty } from "../ui/Empty";
 import { formatTime } from "../ui/format";
@@ -11,7 +11,7 @@ import { Notice } from "../ui/Notice";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
 import { Call, Outcome, When } from "./cells";
-import { type Command, EVERY_SECOND, type Holds } from "./shapes";
+import type { Command, Holds } from "./shapes";
 import { Why } from "./Why";
 
 const STATUSES = ["pending", "sent", "confirmed", "failed", "expired", "suppressed", "dry-run"];

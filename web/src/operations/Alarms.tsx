@@ -2,7 +2,7 @@ import { BellOff, Check, CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { get, post } from "../api/client";
 import { useAction } from "../api/useAction";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Empty } from "../ui/Empty";
@@ -12,7 +12,7 @@ import { Failure } from "../ui/Mistakes";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
 import { Outcome, State, Subject, Values, When } from "./cells";
-import { type AlarmChange, EVERY_SECOND, type RaisedAlarm } from "./shapes";
+import type { AlarmChange, RaisedAlarm } from "./shapes";
 import { Why } from "./Why";
 
 const LENGTHS = ["15 min", "1 hr", "8 hr", "1 day", "7 days"];

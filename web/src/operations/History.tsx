@@ -4,6 +4,7 @@ import { post } from "../api/client";
 import type { RowTable } from "../api/shapes";
 import { useStatus } from "../api/status";
 import { useLoaded } from "../api/useLoaded";
+import { quoted } from "../builders/conditions";
 import { go, useRoute } from "../shell/route";
 import { Button } from "../ui/Button";
 import { Chart } from "../ui/Chart";
@@ -16,8 +17,6 @@ import { Rows } from "../ui/Rows";
 import { seriesOf, usualPlotting } from "./series";
 
 const MOST_EXAMPLES = 6;
-
-const quoted = (name: string) => (/^[A-Za-z_]\w*$/.test(name) ? name : `"${name}"`);
 
 /** The query is in the address, so that it can be kept and passed on. */
 export function History() {

@@ -3,14 +3,13 @@ import { useMemo, useRef, useState } from "react";
 import { get } from "../api/client";
 import type { Column, Row, RowTable } from "../api/shapes";
 import { useStatus } from "../api/status";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { IconButton } from "../ui/Button";
 import { Chart } from "../ui/Chart";
 import { formatCount } from "../ui/format";
 import { Failure } from "../ui/Mistakes";
 import { Card } from "../ui/Page";
 import { keysOf, type Plotting, seriesOf, valuesOf } from "./series";
-import { EVERY_SECOND } from "./shapes";
 
 interface Props {
   name: string;

@@ -1,10 +1,9 @@
 import { get } from "../api/client";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { Failure } from "../ui/Mistakes";
 import { Card } from "../ui/Page";
 import { Prose } from "../ui/Prose";
 import { Table } from "../ui/Table";
-import { EVERY_SECOND } from "./shapes";
 
 interface SetAsideRow {
   input: string;

@@ -15,9 +15,9 @@ const named = (columns: Column[], type: RegExp) =>
   columns.filter((column) => type.test(column.type)).map((column) => column.name);
 
 export const valuesOf = (columns: Column[]) =>
-  named(columns, /^(INT|BIGINT|DOUBLE|DECIMAL|BOOLEAN)/);
+  named(columns, /^((BIG)?INT$|DOUBLE|DECIMAL|BOOLEAN)/);
 
-export const keysOf = (columns: Column[]) => named(columns, /^(STRING|INT|BIGINT)/);
+export const keysOf = (columns: Column[]) => named(columns, /^(STRING|INT|BIGINT)$/);
 
 /** What is most likely wanted, if the rows have a time and a number. */
 export function usualPlotting(columns: Column[], own?: string | null): Plotting | undefined {

@@ -33,5 +33,3 @@ export interface Holds {
   stopped: boolean;
   holds: { target: string; since: string; until: string | null; reason: string | null }[];
 }
-
-export const EVERY_SECOND = { every: 1000 };

@@ -1,6 +1,6 @@
 import { Check, FileX, Pencil } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { useAction } from "../api/useAction";
+import { useAction, useRefusal } from "../api/useAction";
 import { go } from "../shell/route";
 import { Badge } from "../ui/Badge";
 import { Button, IconButton } from "../ui/Button";
@@ -54,8 +54,8 @@ interface Props {
 function Rename({ path, onClose }: Props) {
   const [ending = ""] = /(\.flow)?\.\w+$/.exec(path) ?? [];
   const [name, setName] = useState(path.slice(0, -ending.length));
-  const [failure, setFailure] = useState<Error>();
   const wanted = name.trim() + ending;
+  const rename = useRefusal(() => renameFile(path, wanted).then(() => go(["build", wanted])));
   const footer = (
     <>
       <Button onClick={onClose}>Cancel</Button>
@@ -71,7 +71,7 @@ function Rename({ path, onClose }: Props) {
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          renameFile(path, wanted).then(() => go(["build", wanted]), setFailure);
+          rename.run();
         }}
       >
         <Field label="New name">
@@ -85,7 +85,7 @@ function Rename({ path, onClose }: Props) {
             <span className="mono muted">{ending}</span>
           </span>
         </Field>
-        <Failure error={failure} />
+        <Failure error={rename.error} />
       </form>
     </Dialog>
   );

@@ -1,4 +1,5 @@
 import { useState } from "react";
+import { useRefusal } from "../api/useAction";
 import { EMPTY_FLOW } from "../flow/model";
 import { go } from "../shell/route";
 import { Button } from "../ui/Button";
@@ -42,22 +43,15 @@ const KINDS = [
 export function NewFileDialog({ onClose }: { onClose: () => void }) {
   const [chosen, setChosen] = useState<(typeof KINDS)[number]>(KINDS[0]);
   const [typed, setTyped] = useState("");
-  const [failure, setFailure] = useState<Error>();
   const fixed = chosen.kind === "settings";
   const name = fixed ? "tidegate" : typed.trim();
   const path = name.endsWith(chosen.ending) ? name : name + chosen.ending;
   const taken = useFiles(({ files }) => files?.some((file) => file.path === path));
-
-  async function create() {
-    try {
-      await createFile(path, chosen.content);
-    } catch (error) {
-      return setFailure(error as Error);
-    }
+  const create = useRefusal(async () => {
+    await createFile(path, chosen.content);
     go(["build", path]);
     onClose();
-  }
-
+  });
   const footer = (
     <>
       <Button onClick={onClose}>Cancel</Button>
@@ -73,7 +67,7 @@ export function NewFileDialog({ onClose }: { onClose: () => void }) {
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          create();
+          create.run();
         }}
       >
         <div className="choices">
@@ -109,7 +103,7 @@ export function NewFileDialog({ onClose }: { onClose: () => void }) {
           </span>
         </Field>
         {taken && <p className="muted">There is a file of that name already.</p>}
-        <Failure error={failure} />
+        <Failure error={create.error} />
       </form>
     </Dialog>
   );

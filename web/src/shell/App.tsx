@@ -1,7 +1,7 @@
 import "./shell.css";
 import { lazy, Suspense } from "react";
 import { refreshStatus } from "../api/status";
-import { useLoaded } from "../api/useLoaded";
+import { EVERY_SECOND, useLoaded } from "../api/useLoaded";
 import { Build } from "../project/Build";
 import { ConflictDialog } from "../project/ConflictDialog";
 import { refreshFiles } from "../project/files";
@@ -24,7 +24,7 @@ const PAGES = {
 export type PageName = keyof typeof PAGES;
 
 function Polling() {
-  useLoaded(refreshStatus, "status", { every: 1000 });
+  useLoaded(refreshStatus, "status", EVERY_SECOND);
   useLoaded(refreshFiles, "files", { every: 2000 });
   return null;
 }

@@ -38,6 +38,12 @@ export function Banners() {
           </div>
         </Notice>
       )}
+      {!!status?.untrained.length && (
+        <Notice tone="warn">
+          Running without {status.untrained.join(", ")}, so the answers are NULL. Once there is some
+          history, <a href={href(["backtest", "models"])}>train the models</a> and deploy.
+        </Notice>
+      )}
       {status?.problems.slice(0, 2).map((problem) => (
         <Notice key={problem} tone="warn">
           <Prose text={problem} />

@@ -2,7 +2,7 @@ import { History, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { get, post } from "../api/client";
 import { refreshStatus, useStatus } from "../api/status";
-import { useAction } from "../api/useAction";
+import { useRefusal } from "../api/useAction";
 import { useLoaded } from "../api/useLoaded";
 import { saveAll } from "../project/documents";
 import { refreshFiles } from "../project/files";
@@ -72,14 +72,9 @@ export function Versions() {
 
 function RollBack({ version, onClose }: { version: number; onClose: () => void }) {
   const changed = useStatus(({ status }) => status?.changed) ?? [];
-  const [failure, setFailure] = useState<Error>();
-  const rollBack = useAction(async () => {
-    try {
-      await saveAll();
-      await post("rollback", { version, discard: changed.length > 0 });
-    } catch (error) {
-      return setFailure(error as Error);
-    }
+  const rollBack = useRefusal(async () => {
+    await saveAll();
+    await post("rollback", { version, discard: changed.length > 0 });
     await Promise.all([refreshStatus(), refreshFiles()]);
     onClose();
     toast(`Rolled back to version ${version}.`);
@@ -104,7 +99,7 @@ function RollBack({ version, onClose }: { version: number; onClose: () => void }
           Changes that were never deployed will be lost, in {changed.join(", ")}.
         </Notice>
       )}
-      <Failure error={failure} />
+      <Failure error={rollBack.error} />
     </Dialog>
   );
 }

@@ -1,3 +1,4 @@
+import { isNumeric } from "../api/shapes";
 import { formatValue } from "./format";
 
 interface Props {
@@ -5,11 +6,9 @@ interface Props {
   rows: Record<string, unknown>[];
 }
 
-const NUMERIC = /^(INT|BIGINT|DOUBLE|DECIMAL)/;
-
 /** A stream's rows, under their columns' names and types. */
 export function Rows({ columns, rows }: Props) {
-  const alignment = (type = "") => (NUMERIC.test(type) ? "number" : "");
+  const alignment = (type = "") => (isNumeric(type) ? "number" : "");
   return (
     <div className="table-frame">
       <table className="table rows">

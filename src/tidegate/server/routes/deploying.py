@@ -1,6 +1,7 @@
 """What runs, how it is doing, and changing it."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter
@@ -28,6 +29,7 @@ class Status(TypedDict):
     changed: list[str]
     diagnostics: list[Mistake]
     problems: list[str]
+    untrained: list[str]
     actions_stopped: bool
     raised: int
     unacknowledged: int
@@ -67,6 +69,7 @@ def status(served: Here) -> Status:
     deployer, workspace = served.deployer, served.workspace
     session, health = deployer.session, health_of(deployer.session)
     failure = (session and session.failure) or deployer.refusal
+    parts = session.live.parts if session and session.live else None
     with served.orders() as orders:
         stopped = orders.are_stopped
         alarms = standing(session, orders)
@@ -81,6 +84,7 @@ def status(served: Here) -> Status:
         if failure
         else [],
         "problems": list(Sight(health).problems) if session and session.live else [],
+        "untrained": [Path(file).name for file in parts.program.untrained] if parts else [],
         "actions_stopped": stopped,
         "raised": active.height,
         "unacknowledged": active.height - int(active["acknowledged"].sum()),
