@@ -157,6 +157,19 @@ class Unary(Node):
         return self.input.window
 
 
+@frozen(eq=False)
+class OwnTime(Unary):
+    """Its input's times and window mean nothing for its rows, which have none unless it says so."""
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        return ()
+
+    @cached_property
+    def window(self) -> WindowColumns | None:
+        return None
+
+
 @frozen
 class SortKey:
     column: str

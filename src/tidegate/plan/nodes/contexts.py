@@ -14,9 +14,8 @@ from typing import Self
 from tidegate.frozen import frozen
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.contracts import Actor, Clause
-from tidegate.plan.nodes.base import Node, Unary
+from tidegate.plan.nodes.base import Node, OwnTime, Unary
 from tidegate.plan.types import ArrayType, Schema, StructType
-from tidegate.plan.windows import WindowColumns
 
 TIME = "time"
 
@@ -108,7 +107,7 @@ class Recall(Unary):
 
 
 @frozen(eq=False)
-class Publish(Unary):
+class Publish(OwnTime):
     """Makes publications of rows of `time`, indexes and `value`.
 
     If it `gathers`, the values of one time and index are one array.
@@ -127,10 +126,6 @@ class Publish(Unary):
     @cached_property
     def times(self) -> tuple[str, ...]:
         return (TIME,)
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def description(self) -> list[str]:

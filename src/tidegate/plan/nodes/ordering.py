@@ -10,7 +10,7 @@ from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import AggregateCall, columns_read
 from tidegate.plan.identity import Term
-from tidegate.plan.nodes.base import SortKey, Unary, require_readable
+from tidegate.plan.nodes.base import OwnTime, SortKey, Unary, require_readable
 from tidegate.plan.nodes.relations import only_grows
 from tidegate.plan.types import BIGINT, TIMESTAMP, Schema, is_numeric
 from tidegate.plan.windows import Frame, WindowColumns, window_times
@@ -154,7 +154,7 @@ class TopN(Unary):
 
 
 @frozen(eq=False)
-class Sort(Unary):
+class Sort(OwnTime):
     """All rows in order, when the input ends; only the first `limit`, if there is one.
 
     On a relation it has no limit, and says in which order each evaluation is reported.
@@ -167,14 +167,6 @@ class Sort(Unary):
 
     def check(self) -> None:
         self.input.require_columns(key.column for key in self.order)
-
-    @cached_property
-    def times(self) -> tuple[str, ...]:
-        return ()
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def needs_all_input(self) -> bool:

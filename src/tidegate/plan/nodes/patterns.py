@@ -9,7 +9,7 @@ from typing import Literal
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, require_condition
-from tidegate.plan.nodes.base import SortKey, Unary
+from tidegate.plan.nodes.base import OwnTime, SortKey
 from tidegate.plan.patterns.automaton import NO_LABEL, WATCHING, Automaton
 from tidegate.plan.patterns.forms import Pattern
 from tidegate.plan.patterns.references import (
@@ -21,7 +21,6 @@ from tidegate.plan.patterns.references import (
     Reference,
 )
 from tidegate.plan.types import Schema
-from tidegate.plan.windows import WindowColumns
 
 RowsPerMatch = Literal["one row", "all rows", "omit empty matches", "with unmatched rows"]
 _OF_THE_MATCH = frozenset(column.name for column in (CLASSIFIER, MATCH_NUMBER, MATCH_ROWTIME))
@@ -40,7 +39,7 @@ class Skip:
 
 
 @frozen(eq=False)
-class Match(Unary):
+class Match(OwnTime):
     """The matches of a pattern in each partition: the `carried` columns, then the measures.
 
     In a condition a column of the input is that of the row which is tested. All else that
@@ -119,10 +118,6 @@ class Match(Unary):
         if self.rows != "one row" and not self.timed_by_match:
             return (self.order[0].column,)
         return tuple(name for name, value in self.measures if self._is_time_of_match(value))
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     def references_in(self, terms: Iterable[Expression]) -> dict[str, Reference]:
         read = {name for term in terms for name in term.columns}

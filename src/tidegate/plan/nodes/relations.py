@@ -8,16 +8,15 @@ from typing import Literal
 
 from tidegate.frozen import frozen
 from tidegate.plan.brackets import Cadence, Extent, OnField, Period, Tuples
-from tidegate.plan.nodes.base import Node, Plan, SortKey, Unary
+from tidegate.plan.nodes.base import Node, OwnTime, Plan, SortKey, Unary
 from tidegate.plan.types import STRING, TIMESTAMP, Schema
-from tidegate.plan.windows import WindowColumns
 
 Streaming = Literal["insertion", "deletion", "every", "change"]
 INSERT, UPDATE, DELETE = "insert", "update", "delete"
 
 
 @frozen(eq=False)
-class Origin(Unary):
+class Origin(OwnTime):
     """Turns a stream into a relation, and says when that is evaluated."""
 
     time_column: str | None
@@ -29,14 +28,6 @@ class Origin(Unary):
     @cached_property
     def retracts(self) -> bool:
         return True
-
-    @cached_property
-    def times(self) -> tuple[str, ...]:
-        return ()
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def instant(self) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 from tidegate.diagnostics import mistake
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, columns_read, require_condition
-from tidegate.plan.nodes.base import Node, Unary, renamed_window, require_readable
+from tidegate.plan.nodes.base import Node, OwnTime, Unary, renamed_window, require_readable
 from tidegate.plan.types import BIGINT, TIMESTAMP, ArrayType, Schema
 from tidegate.plan.windows import WindowColumns, window_names
 
@@ -84,7 +84,7 @@ class Filter(Unary):
 
 
 @frozen(eq=False)
-class Retime(Unary):
+class Retime(OwnTime):
     """Makes any timestamp the time. With no `delay`, the watermark moves only at the end."""
 
     time_column: str
@@ -98,10 +98,6 @@ class Retime(Unary):
     @cached_property
     def times(self) -> tuple[str, ...]:
         return (self.time_column,)
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def unbounded_state(self) -> str | None:

@@ -8,9 +8,8 @@ from functools import cached_property
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.identity import Term
-from tidegate.plan.nodes.base import Unary, require_readable
+from tidegate.plan.nodes.base import OwnTime, Unary, require_readable
 from tidegate.plan.types import TIMESTAMP, Schema
-from tidegate.plan.windows import WindowColumns
 
 BEAT = "beat"
 
@@ -96,7 +95,7 @@ class Invoke(Unary):
 
 
 @frozen(eq=False)
-class Beats(Unary):
+class Beats(OwnTime):
     """A row at the last instant of each period that its input's watermark passes.
 
     Of the periods that one event closes, only the last has a row: a device can be asked only now.
@@ -113,10 +112,6 @@ class Beats(Unary):
     @cached_property
     def times(self) -> tuple[str, ...]:
         return (BEAT,)
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @cached_property
     def bounded(self) -> bool:

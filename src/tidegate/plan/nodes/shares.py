@@ -15,10 +15,10 @@ from typing import Self
 from tidegate.frozen import frozen
 from tidegate.plan.behaviour import KEY, VALUE, Implementation
 from tidegate.plan.contracts import Channel, Clause, Phases
-from tidegate.plan.nodes.base import Node, Unary
+from tidegate.plan.nodes.base import Node, OwnTime, Unary
 from tidegate.plan.nodes.contexts import TIME, Activate
 from tidegate.plan.types import TIMESTAMP, Schema
-from tidegate.plan.windows import Hop, WindowColumns
+from tidegate.plan.windows import Hop
 
 UNTIL, ROUTE = "until", "route"
 
@@ -84,7 +84,7 @@ class Moves(Share):
 
 
 @frozen(eq=False)
-class MapEach(Unary):
+class MapEach(OwnTime):
     """Maps readings as they come. Each pair has the time and the event of its reading."""
 
     source: Channel
@@ -102,10 +102,6 @@ class MapEach(Unary):
     @cached_property
     def times(self) -> tuple[str, ...]:
         return (TIME,)
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def description(self) -> list[str]:

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tidegate.frozen import frozen
-from tidegate.plan.nodes.base import Unary
+from tidegate.plan.nodes.base import OwnTime
 from tidegate.plan.types import BIGINT, DOUBLE, STRING, ArrayType, DataType, Schema
-from tidegate.plan.windows import WindowColumns
 
 Method = Literal["kmeans", "linear_regression"]
 Scale = Literal["standard", "minmax", "none"]
@@ -31,7 +30,7 @@ _OF_THE_FIT = {"rms": DOUBLE, "rows": BIGINT, "skipped": BIGINT}
 
 
 @frozen(eq=False)
-class Train(Unary):
+class Train(OwnTime):
     """Its input is all DOUBLE: the features, and then any target. Its one row is the model."""
 
     method: Method
@@ -41,14 +40,6 @@ class Train(Unary):
     @cached_property
     def schema(self) -> Schema:
         return Schema.of({**_OF_ALL, **_OWN[self.method], **_OF_THE_FIT}.items())
-
-    @cached_property
-    def times(self) -> tuple[str, ...]:
-        return ()
-
-    @cached_property
-    def window(self) -> WindowColumns | None:
-        return None
 
     @property
     def needs_all_input(self) -> bool:
