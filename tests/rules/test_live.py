@@ -106,3 +106,12 @@ def test_a_change_with_no_time_is_in_no_window(shell):
     run = ("run", ".", "--input=Probe=probe.jsonl")
     assert shell(*run, "--output=counts=-").column("changes") == [2]
     assert shell(*run, "--output=alarms=-").column("alarm") == ["Odd", "Hot", "Hot"]
+
+
+def test_a_clock_that_starts_at_1970_gives_one_repeat_and_not_millions():
+    rule = "alarm Hot { from Probe per id when v > 30 execute Siren.On() repeat every 1 min }"
+    siren = "action Switch { On(); } device Siren { action Switch; }"
+    with virtual(tide=PROBE + siren + rule) as run:
+        run.send("Probe", row(-1_500_000_000, v=31, id="a"))
+        run.send("Probe", row(0, v=31, id="a"))
+        assert run.take("actions").unique("id")["kind"].sort().to_list() == ["raise", "repeat"]
