@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tidegate.api.models import Model
     from tidegate.api.results import Batch, Results, SetAsideWarning
     from tidegate.diagnostics import ProgramError, RunError, TidegateError, UserCodeError
-    from tidegate.project.user_functions import aggregate, function, stateful
+    from tidegate.project.python.decorators import aggregate, function, stateful
     from tidegate.runtime.report import Report
     from tidegate.tools.testing.bench import Bench
 
@@ -45,7 +45,7 @@ _HOMES = {
     "api.models": ("Model",),
     "api.results": ("Batch", "Results", "SetAsideWarning"),
     "diagnostics": ("ProgramError", "RunError", "TidegateError", "UserCodeError"),
-    "project.user_functions": ("aggregate", "function", "stateful"),
+    "project.python.decorators": ("aggregate", "function", "stateful"),
     "runtime.report": ("Report",),
     "tools.testing.bench": ("Bench",),
 }

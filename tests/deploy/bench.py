@@ -9,7 +9,7 @@ from tidegate.connectors.messages import Messages
 from tidegate.plan.windows import SECOND
 from tidegate.project.options import Options
 from tidegate.project.project import Project
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import VirtualClock
 from tidegate.runtime.dispatch import Dispatch
 from tidegate.runtime.live import marks

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.dispatch.plant import SECOND, START
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
-from tidegate.storage.outbox_database import Database
+from tidegate.storage.controls import EVERYTHING, Controls, Hold
+from tidegate.storage.database import Database
 
 FILE = '[actions.Light]\nurl = "sent.jsonl"\n'
 CONFIRMED = """

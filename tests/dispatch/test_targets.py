@@ -9,7 +9,7 @@ import pytest
 from tests.dispatch.plant import SECOND, START
 from tidegate.diagnostics import RunError
 from tidegate.runtime.clock import VirtualClock
-from tidegate.storage.outbox_controls import Controls, Hold
+from tidegate.storage.controls import Controls, Hold
 
 RETRIED = """
 [actions.Light]

@@ -12,7 +12,7 @@ import pytest
 
 from tests.live import fake
 from tidegate.runtime.dispatch.commands import TARGETS_AT_ONCE
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
+from tidegate.storage.controls import EVERYTHING, Controls, Hold
 
 KEYS = int(os.environ.get("TIDEGATE_STORM", 2000))
 DESIGN = """

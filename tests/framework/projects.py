@@ -66,9 +66,9 @@ def place(shell, text, file="components.py"):
 
 
 def implementation(shell, name):
-    from tidegate.project.implementations import implementations
     from tidegate.project.options import Options
     from tidegate.project.project import Project
+    from tidegate.project.python.implementations import implementations
 
     loaded = Project.load([shell.folder], Options())
     return implementations(loaded.design(), loaded.python)[name]

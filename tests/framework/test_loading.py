@@ -9,7 +9,7 @@ import tidegate as tg
 from tests.commands import Shell
 from tests.framework.projects import LOADS, LOADS_CODE, METER, implementation, project, run
 from tidegate.functions.python.printing import printing_aside
-from tidegate.project.python_files import PythonFiles
+from tidegate.project.python.files import PythonFiles
 
 SCALED = LOADS_CODE.replace("return sum(values)", "import scale; return scale.BY * sum(values)")
 

@@ -11,7 +11,7 @@ from tests.live.virtual import compiled, until
 from tests.rules.playing import ALL_ROWS, SECOND, START, Player, seconds
 from tests.rules.sites import END, by_the_loop, random_case
 from tidegate.engines.embedded.steps.rules import keys, step
-from tidegate.project.layers import Layer
+from tidegate.project.settings.layers import Layer
 from tidegate.runtime.live.virtual import VirtualRun
 
 

@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from tidegate.diagnostics import Diagnostic, RunError, UserCodeError
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.spark import connections
 from tidegate.runtime.spark.connections import Connections
 from tidegate.runtime.spark.handover import Handover

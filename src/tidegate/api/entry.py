@@ -17,7 +17,7 @@ from tidegate.plan.nodes import Node
 from tidegate.project.options import EngineName
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.user_functions import decorated, sql_name
+from tidegate.project.python.decorators import decorated, sql_name
 from tidegate.storage.folder import default_state
 
 

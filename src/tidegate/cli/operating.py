@@ -7,8 +7,8 @@ from typing import Self
 
 from tidegate.cli.terminal import printable, say
 from tidegate.plan.datetimes import to_datetime
+from tidegate.storage.controls import EVERYTHING
 from tidegate.storage.folder import DRY_RUN, StateFolder
-from tidegate.storage.outbox_controls import EVERYTHING
 from tidegate.tools.operating import Orders
 
 __all__ = ["EVERYTHING", "Operator"]

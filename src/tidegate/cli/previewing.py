@@ -13,7 +13,7 @@ from tidegate.cli.terminal import counted, printable, styled
 from tidegate.connectors.registry import input_model
 from tidegate.connectors.settings import Secret
 from tidegate.plan.types import STRING, Schema
-from tidegate.project.preview import Preview, project_for, type_name
+from tidegate.project.inputs.preview import Preview, project_for, type_name
 from tidegate.tools.sampling import browse, sample
 
 _PATIENCE = 30

@@ -13,10 +13,10 @@ from tidegate.export.framework import framework_module, starter
 from tidegate.framework.contracts import interface_of
 from tidegate.framework.stamp import MODULE
 from tidegate.frozen import frozen
-from tidegate.project.implementations import generated_module, subclasses
 from tidegate.project.options import Options
 from tidegate.project.project import Project
-from tidegate.project.python_files import PythonFiles
+from tidegate.project.python.files import PythonFiles
+from tidegate.project.python.implementations import generated_module, subclasses
 
 _STARTER = "components"
 

@@ -12,7 +12,7 @@ from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
     from tidegate.catalog import InputDeclaration
-    from tidegate.project.sources import Listener
+    from tidegate.project.inputs.sources import Listener
 
 Order = Literal["time", "arrival"]
 EngineName = Literal["embedded", "spark"]

@@ -15,11 +15,11 @@ from tidegate.formats.templates import field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node
-from tidegate.project.layers import Layer, Table, levels_for, merged, stacked, with_clause
+from tidegate.project.inputs.sources import base_of, without_overridden
 from tidegate.project.program import STANDARD_STREAM, Destination
-from tidegate.project.secrets import Secrets
-from tidegate.project.sources import base_of, without_overridden
-from tidegate.project.validation import place_in, validated
+from tidegate.project.settings.layers import Layer, Table, levels_for, merged, stacked, with_clause
+from tidegate.project.settings.secrets import Secrets
+from tidegate.project.settings.validation import place_in, validated
 
 
 def bind_outputs(

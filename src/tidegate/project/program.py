@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from tidegate.plan.expressions import Expression, Literal
     from tidegate.plan.nodes import Node
     from tidegate.plan.types import Schema
-    from tidegate.project.action_binding import ActionBinding
-    from tidegate.project.sources import InputSource
+    from tidegate.project.actions.binding import ActionBinding
+    from tidegate.project.inputs.sources import InputSource
 
 STANDARD_STREAM = "-"
 

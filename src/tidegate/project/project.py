@@ -25,24 +25,24 @@ from tidegate.plan.behaviour import Implementation
 from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
 from tidegate.project.files import find_files, read_source
-from tidegate.project.input_tables import (
+from tidegate.project.inputs.environment import Learnt, ProjectEnvironment, empty_input
+from tidegate.project.inputs.in_use import (
     input_tables,
     require_one_reader_of_stdin,
     stray_input,
     unread_inputs,
 )
-from tidegate.project.inputs import Learnt, ProjectEnvironment, empty_input
-from tidegate.project.layers import Table
 from tidegate.project.options import Options
 from tidegate.project.outputs import bind_outputs
 from tidegate.project.params import constant
 from tidegate.project.program import Binding, Destination, Program
-from tidegate.project.python_files import PythonFiles
+from tidegate.project.python.decorators import definition
+from tidegate.project.python.files import PythonFiles
 from tidegate.project.retention import bind_retention
-from tidegate.project.secrets import Secrets
-from tidegate.project.settings_file import Section, read_sections, time_zone
+from tidegate.project.settings.file import Section, read_sections, time_zone
+from tidegate.project.settings.layers import Table
+from tidegate.project.settings.secrets import Secrets
 from tidegate.project.texts import parse_texts
-from tidegate.project.user_functions import definition
 
 if TYPE_CHECKING:
     from tidegate.project.flows.flows import Flows
@@ -227,7 +227,7 @@ class Project:
 
     def _implementations(self, design: Design, mistakes: Mistakes) -> Mapping[str, Implementation]:
         if design.components and self.python.paths:
-            from tidegate.project.implementations import implementations
+            from tidegate.project.python.implementations import implementations
 
             with mistakes.gathered():
                 return implementations(design, self.python)
@@ -266,7 +266,7 @@ class Project:
                 program = replace(program, services=services)
         tables = [self.flows.actions if self.flows else {}, *(each.actions for each in sections)]
         if catalog.design.devices or self.options.actions or (whole and any(tables)):
-            from tidegate.project.actions import bind_actions
+            from tidegate.project.actions.binder import bind_actions
 
             actions = bind_actions(
                 catalog,

@@ -8,7 +8,7 @@ from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
-from tidegate.project.layers import Layer
+from tidegate.project.settings.layers import Layer
 
 _DEFAULT = "default"
 _FOREVER = "forever"

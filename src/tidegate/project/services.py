@@ -12,15 +12,15 @@ from tidegate.connectors.services.calls import ServiceSettings
 from tidegate.connectors.services.python import FunctionCaller
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.frozen import frozen
-from tidegate.project.action_settings import MEANS, means_of
-from tidegate.project.layers import Layer, Stack, Table, deciding, merged, sifted
+from tidegate.project.actions.settings import MEANS, means_of
 from tidegate.project.service_directory import LIMITS, ORIGIN, ServiceBinding, ServiceDirectory
-from tidegate.project.validation import checked, place_in
+from tidegate.project.settings.layers import Layer, Stack, Table, deciding, merged, sifted
+from tidegate.project.settings.validation import checked, place_in
 
 if TYPE_CHECKING:
     from tidegate.project.program import Program
-    from tidegate.project.python_files import PythonFiles
-    from tidegate.project.secrets import Secrets
+    from tidegate.project.python.files import PythonFiles
+    from tidegate.project.settings.secrets import Secrets
 
 _ALLOW = "allow"
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.connectors.messages import Messages
 from tidegate.plan.nodes import Plan
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.sources import InputSource
 from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.engines import Outputs, bounded_run, live_run
 from tidegate.runtime.live.stand_ins import is_trial_on_files

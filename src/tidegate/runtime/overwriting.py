@@ -10,7 +10,7 @@ from tidegate.connectors.files.paths import local_path
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Diagnostic, Mistakes, Span
 from tidegate.plan.types import Schema
-from tidegate.project.action_binding import ActionBinding, schema_of, values_of
+from tidegate.project.actions.binding import ActionBinding, schema_of, values_of
 from tidegate.runtime.outputs import Output
 
 _HINT = "write it to a file of its own"

@@ -15,7 +15,7 @@ from tidegate.lang.flow.places import Place
 from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.nodes import Node
 from tidegate.plan.types import Schema
-from tidegate.project.preview import type_name
+from tidegate.project.inputs.preview import type_name
 
 MAX_ROWS = 10_000
 Row = dict[str, Any]

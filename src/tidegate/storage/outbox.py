@@ -16,7 +16,7 @@ import polars as pl
 from tidegate.columnar.frames import end_to_end
 from tidegate.frozen import frozen
 from tidegate.storage import disk
-from tidegate.storage.outbox_database import Database
+from tidegate.storage.database import Database
 from tidegate.storage.outbox_notes import OUTBOX_TABLES, Notes
 
 PARCEL_ROWS = 8192

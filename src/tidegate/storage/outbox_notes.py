@@ -7,7 +7,7 @@ from typing import Any
 
 from tidegate.frozen import frozen
 from tidegate.storage import disk
-from tidegate.storage.outbox_database import Database
+from tidegate.storage.database import Database
 
 OUTBOX_FILE = "outbox.sqlite"
 OUTBOX_TABLES = """

@@ -15,7 +15,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints
 from tidegate.storage import disk
-from tidegate.storage.outbox_database import Database
+from tidegate.storage.database import Database
 
 Numbered = tuple[pl.DataFrame, Ints]
 """Rows with their numbers, which rise for as long as the state folder lasts."""

@@ -7,8 +7,8 @@ from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.durations import parse_duration
 from tidegate.plan.names import spelling
 from tidegate.runtime.clock import WallClock
+from tidegate.storage.controls import EVERYTHING, Controls, Hold, Shelf
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold, Shelf
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, noted
 
 _KEYS_IN_A_HINT = 10

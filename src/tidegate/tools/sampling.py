@@ -6,11 +6,11 @@ from contextlib import closing
 from tidegate.connectors import Chunk
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Messages
-from tidegate.project.layers import Layer
-from tidegate.project.preview import Preview, preview, preview_messages
+from tidegate.project.inputs.preview import Preview, preview, preview_messages
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Binding
 from tidegate.project.project import Project
-from tidegate.project.sources import InputSource
+from tidegate.project.settings.layers import Layer
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.launch import Launch
 

@@ -8,11 +8,11 @@ from typing import Any
 from tidegate.connectors.sim.settings import SimInput
 from tidegate.diagnostics import mistake
 from tidegate.plan.names import spelling
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.options import Options
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.sources import InputSource
-from tidegate.project.validation import checked
+from tidegate.project.settings.validation import checked
 
 _USUAL_DURATION = "1 day"
 

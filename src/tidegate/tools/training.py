@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from tidegate.connectors import OutputSettings, open_output
 from tidegate.diagnostics import mistake
 from tidegate.plan.nodes import Plan, Scan
-from tidegate.project.layers import Layer
 from tidegate.project.program import Program
 from tidegate.project.project import Project
+from tidegate.project.settings.layers import Layer
 from tidegate.runtime.deploy.preview import use_learnt_columns
 from tidegate.runtime.history.past import Period, StoredPast
 from tidegate.runtime.history.supply import supply_from

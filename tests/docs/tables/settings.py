@@ -14,8 +14,8 @@ from tidegate.connectors.services.calls import ServiceSettings
 from tidegate.connectors.settings import Credentials, InputSettings, OutputSettings, Secret, Tls
 from tidegate.connectors.sim.settings import Faults, Signal
 from tidegate.formats.settings import Settings
-from tidegate.project.action_settings import ActionSettings
-from tidegate.project.settings_file import KEYS
+from tidegate.project.actions.settings import ActionSettings
+from tidegate.project.settings.file import KEYS
 
 _SIGNING_IN = Credentials.model_fields | Tls.model_fields
 """Most connectors have these, so they stand in one table."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tests.commands import at
 from tests.live import fake
+from tidegate.storage.controls import Controls, Hold
 from tidegate.storage.folder import StateFolder
-from tidegate.storage.outbox_controls import Controls, Hold
 
 SAVED = Path(__file__).with_name("project")
 STATE = "state"

@@ -23,7 +23,7 @@ from tidegate.plan.names import spelling
 from tidegate.plan.nodes import FillMethod, Node
 from tidegate.plan.nodes.training import Method
 from tidegate.plan.types import Schema
-from tidegate.project.user_functions import definition
+from tidegate.project.python.decorators import definition
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti"]
 Keep = Literal["first", "last"]

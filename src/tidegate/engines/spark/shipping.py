@@ -14,7 +14,7 @@ from pyspark import SparkFiles
 from pyspark.cloudpickle.cloudpickle import Pickler
 
 from tidegate.diagnostics import mistake
-from tidegate.project.python_files import PythonFiles
+from tidegate.project.python.files import PythonFiles
 
 
 class _Shipper(Pickler):

@@ -18,7 +18,7 @@ from tidegate.export.spark.support.spellings import MICROSECONDS_IN
 from tidegate.plan import types
 from tidegate.plan.names import spelling
 from tidegate.plan.types import Field
-from tidegate.project.device_files import DesignSource
+from tidegate.project.inputs.design_files import DesignSource
 from tidegate.project.program import Binding
 
 

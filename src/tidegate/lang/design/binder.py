@@ -14,17 +14,17 @@ from tidegate.diagnostics import Diagnostic
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.ordering import HasName, by_name, defined_twice, refuse_built_in_name
 from tidegate.lang.common.syntax import Reference, Syntax, Word, only
+from tidegate.lang.design.components.orchestration import Orchestration
+from tidegate.lang.design.components.polling import poll_periodically, polled_devices
 from tidegate.lang.design.context import DesignContext, Provenance
 from tidegate.lang.design.device_rows import add_rows
 from tidegate.lang.design.devices import Devices
 from tidegate.lang.design.inputs import DesignInputs
 from tidegate.lang.design.names import undeclared_stream
-from tidegate.lang.design.orchestration import Orchestration
-from tidegate.lang.design.polling import poll_periodically, polled_devices
 from tidegate.lang.design.processing import bind_created, bind_processing
-from tidegate.lang.design.query_commands import lower_commands
-from tidegate.lang.design.rulebook import Rulebook
-from tidegate.lang.design.rules import address_requests
+from tidegate.lang.design.rules.lowering import address_requests
+from tidegate.lang.design.rules.query_commands import lower_commands
+from tidegate.lang.design.rules.rulebook import Rulebook
 from tidegate.lang.design.streams import Streams
 from tidegate.lang.design.syntax import (
     ComponentDefinition,

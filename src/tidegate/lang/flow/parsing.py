@@ -107,6 +107,6 @@ def _remembered(text: str, parse: _Parse) -> Sequence[Syntax]:
 
 def _parse_design(source: Source) -> list[Syntax]:
     from tidegate.lang.design.parsing import parse_design
-    from tidegate.lang.design.whole_rows import hand_over_rows
+    from tidegate.lang.design.rules.whole_rows import hand_over_rows
 
     return list(map(hand_over_rows, parse_design(source)))

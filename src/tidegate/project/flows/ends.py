@@ -13,10 +13,10 @@ from tidegate.lang.flow.places import pointer
 from tidegate.lang.sql.context import Context
 from tidegate.plan.builder import reported
 from tidegate.plan.types import STRING, DataType, Schema
-from tidegate.project.action_binding import ARGUMENT, COMMAND_SCHEMA
-from tidegate.project.layers import Layer, sifted
-from tidegate.project.secrets import Secrets
-from tidegate.project.validation import validated
+from tidegate.project.actions.binding import ARGUMENT, COMMAND_SCHEMA
+from tidegate.project.settings.layers import Layer, sifted
+from tidegate.project.settings.secrets import Secrets
+from tidegate.project.settings.validation import validated
 
 _OF_ACTIONS = ("payload", "expires", "confirm", "rate")
 _TEMPLATES = ("url", "payload", "title", "body")

@@ -37,10 +37,10 @@ from tidegate.plan.types import INT
 from tidegate.project.files import DRAFTS
 from tidegate.project.flows.ends import check_output, layer_of, split_jobs
 from tidegate.project.flows.recalling import recalled
-from tidegate.project.layers import Table
 from tidegate.project.options import Options
-from tidegate.project.secrets import Secrets
-from tidegate.project.settings_file import Section
+from tidegate.project.settings.file import Section
+from tidegate.project.settings.layers import Table
+from tidegate.project.settings.secrets import Secrets
 
 _Shared = CreateFunction | CreateTemplate | WindowDefinition
 """What a query can use without reading it as a stream."""

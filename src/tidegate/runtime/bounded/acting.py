@@ -12,9 +12,9 @@ from tidegate.project.project import Project
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.dispatch import Dispatch, Feedback, Recorder, senders
 from tidegate.runtime.released import Released
+from tidegate.storage.controls import CONTROLS_FILE
 from tidegate.storage.frame_file import FrameFile
 from tidegate.storage.outbox import PARCEL_ROWS
-from tidegate.storage.outbox_controls import CONTROLS_FILE
 
 _LOOK_AGAIN = 0.05
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tidegate.diagnostics import Diagnostic, UserCodeError
 from tidegate.engines.embedded import Forgotten
-from tidegate.project.device_files import DesignSource
-from tidegate.project.inputs import fed_by_hand
+from tidegate.project.inputs.design_files import DesignSource
+from tidegate.project.inputs.environment import fed_by_hand
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.runtime.bounded.attempt import Attempt

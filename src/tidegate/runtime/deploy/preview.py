@@ -8,7 +8,7 @@ from functools import partial
 from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.secrets import UNSET
+from tidegate.project.settings.secrets import UNSET
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.deployment import Deployment
 from tidegate.runtime.deploy.noted import Noted

@@ -13,7 +13,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progre
 from tidegate.engines.embedded.steps.base import Context, Step
 from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node, Scan
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.heritage import Heritage
 from tidegate.runtime.deploy.inventory import Piece

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import TidegateError, mistake
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.sources import InputSource
 from tidegate.runtime.deploy.deployment import Deployment
 from tidegate.runtime.live.assembly import Assembly
 from tidegate.runtime.live.files import with_settled_columns

@@ -8,7 +8,7 @@ from tidegate.catalog.built_in import ALARMS, BUILT_IN_STREAMS, REPLIES
 from tidegate.engines.embedded.engine import EXCHANGE
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.rules.standing import Standing
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.heritage import Heritage
 from tidegate.runtime.deploy.inventory import Holdings

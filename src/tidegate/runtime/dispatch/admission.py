@@ -8,7 +8,7 @@ import polars as pl
 
 from tidegate.columnar.frames import filtered
 from tidegate.plan.requests import SCHEDULED
-from tidegate.project.action_binding import ActionBinding
+from tidegate.project.actions.binding import ActionBinding
 from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.commands import CommandCourier
 from tidegate.runtime.dispatch.couriers import Depot

@@ -29,8 +29,8 @@ from tidegate.runtime.dispatch.records import (
     withdrawals,
 )
 from tidegate.runtime.dispatch.routes import Carrier, Route, columns_of, payloads_of
+from tidegate.storage.controls import Hold
 from tidegate.storage.outbox import Lane
-from tidegate.storage.outbox_controls import Hold
 
 TARGETS_AT_ONCE = 32
 NEVER = np.iinfo(np.int64).max

@@ -13,7 +13,7 @@ from tidegate.plan.nodes import Node
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import BOOLEAN
 from tidegate.plan.windows import SECOND
-from tidegate.project.action_binding import ActionBinding, values_of
+from tidegate.project.actions.binding import ActionBinding, values_of
 from tidegate.project.program import Program
 from tidegate.runtime.dispatch.records import QUEUED
 from tidegate.runtime.dispatch.routes import columns_of

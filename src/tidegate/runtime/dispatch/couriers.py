@@ -12,7 +12,7 @@ from threading import Condition, Event, Thread
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.frozen import frozen
 from tidegate.plan.windows import SECOND
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import Clock
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Lane, Outbox

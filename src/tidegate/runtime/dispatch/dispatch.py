@@ -14,10 +14,10 @@ import polars as pl
 from tidegate.catalog.built_in import ALARMS
 from tidegate.connectors.live import Site
 from tidegate.diagnostics import Mistakes, ProgramError
-from tidegate.project.action_binding import ActionBinding
-from tidegate.project.actions import require_bound, settings_of
+from tidegate.project.actions.binder import require_bound, settings_of
+from tidegate.project.actions.binding import ActionBinding
 from tidegate.project.program import Program
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.dispatch.admission import Admission
 from tidegate.runtime.dispatch.changes import Changes
@@ -30,9 +30,9 @@ from tidegate.runtime.dispatch.routes import Carrier, carriers_for
 from tidegate.runtime.dispatch.rows import RowCourier, refusals_in, sender_for
 from tidegate.runtime.outputs import Output
 from tidegate.runtime.released import Released
+from tidegate.storage.controls import Controls
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox
-from tidegate.storage.outbox_controls import Controls
 from tidegate.storage.outbox_notes import OUTBOX_FILE
 
 MAX_WAITING_BYTES = 1 << 30

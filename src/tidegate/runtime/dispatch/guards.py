@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequenc
 import polars as pl
 
 from tidegate.catalog.devices import Device
-from tidegate.project.action_binding import ActionBinding, Rate
+from tidegate.project.actions.binding import ActionBinding, Rate
 from tidegate.runtime.dispatch.records import either, repeated
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold, Shelf
+from tidegate.storage.controls import EVERYTHING, Controls, Hold, Shelf
 
 Allowed = MutableMapping[str, Sequence[int]]
 """For each target, the instants of the last commands that its rate limit let through."""

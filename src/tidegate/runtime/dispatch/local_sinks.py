@@ -13,8 +13,8 @@ from tidegate.connectors.programs import RunFailedError, Runner, TryAgainError
 from tidegate.framework.failures import users_line
 from tidegate.functions.python.printing import printing_aside
 from tidegate.plan.types import JSON, Schema
-from tidegate.project.action_binding import ActionBinding
-from tidegate.project.action_checks import name_of
+from tidegate.project.actions.binding import ActionBinding
+from tidegate.project.actions.checks import name_of
 
 
 class NoSink:

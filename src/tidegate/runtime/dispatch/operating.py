@@ -9,9 +9,9 @@ import polars as pl
 from tidegate.catalog import Catalog
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS_SCHEMA
 from tidegate.plan.polars_types import polars_schema
+from tidegate.storage.controls import Controls
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox
-from tidegate.storage.outbox_controls import Controls
 from tidegate.storage.outbox_notes import ALARM_NAMES, DEVICES, RAISED, Notes
 
 

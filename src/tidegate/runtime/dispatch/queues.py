@@ -10,8 +10,8 @@ from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import filtered
 from tidegate.runtime.dispatch.guards import Holds
 from tidegate.runtime.dispatch.records import QUEUED
+from tidegate.storage.controls import Hold
 from tidegate.storage.outbox import PARCEL_ROWS, Lane, Outbox
-from tidegate.storage.outbox_controls import Hold
 from tidegate.storage.outbox_targets import Numbered, TargetQueues
 
 _A_TARGETS_TURN = 64

@@ -17,7 +17,7 @@ from tidegate.formats.payloads import Payloads
 from tidegate.formats.templates import field_named, placeholders
 from tidegate.functions.conversions import conversion
 from tidegate.plan.types import STRING
-from tidegate.project.action_binding import (
+from tidegate.project.actions.binding import (
     ARGUMENT,
     COMMAND_SCHEMA,
     ActionBinding,
@@ -25,7 +25,7 @@ from tidegate.project.action_binding import (
     schema_of,
     values_of,
 )
-from tidegate.project.action_checks import wanted_by
+from tidegate.project.actions.checks import wanted_by
 from tidegate.runtime.dispatch.files import Files
 from tidegate.runtime.dispatch.local_sinks import FunctionSink, NoSink, ProgramSink
 from tidegate.runtime.dispatch.records import distinct, either

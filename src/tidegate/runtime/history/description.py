@@ -24,12 +24,12 @@ from tidegate.lang.design.syntax import (
 from tidegate.lang.sql.relations.syntax import WindowDefinition
 from tidegate.lang.sql.services.syntax import BindingPattern, CreateInterface
 from tidegate.lang.sql.syntax import CreateFunction, CreateInput, CreateTemplate, View
-from tidegate.project.layers import Layer
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import schedules_of
-from tidegate.project.secrets import Secrets
-from tidegate.project.sources import InputSource
+from tidegate.project.settings.layers import Layer
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.history.plain import (
     design_type_from,
     plain_constant,

@@ -13,7 +13,7 @@ from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.plan.nodes import Plan, Scan
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import with_sources
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.bounded.loop import Loop
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.history.past import Period

@@ -12,9 +12,9 @@ from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import ProgramError
 from tidegate.functions import FunctionRegistry
 from tidegate.plan.expressions import Literal
+from tidegate.project.inputs.where import bind_where
 from tidegate.project.program import Binding, Program
-from tidegate.project.secrets import Secrets
-from tidegate.project.where import bind_where
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.history.description import Description, binding_from
 from tidegate.runtime.history.plain import constant_from, schema_from
 from tidegate.runtime.history.reading import read_description

@@ -23,7 +23,7 @@ from tidegate.engines.embedded.state import Part
 from tidegate.engines.embedded.steps.rows import LimitStep
 from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.dispatch import Feedback
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.lanes import Gate, already_admitted

@@ -12,7 +12,7 @@ from tidegate.diagnostics import RunError, TidegateError
 from tidegate.plan.polars_types import no_rows
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core

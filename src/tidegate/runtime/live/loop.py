@@ -4,7 +4,7 @@ from collections import deque
 
 from tidegate.catalog.built_in import ACKNOWLEDGEMENTS, ACTIONS
 from tidegate.plan.windows import MILLISECOND
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import Clock
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.commit import Committer

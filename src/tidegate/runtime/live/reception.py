@@ -10,8 +10,8 @@ from tidegate.connectors.live import Resume, Site, Source
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Mistakes, TidegateError, mistake, run_error
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.project import Project
-from tidegate.project.sources import InputSource
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.inlet import Inlet, Port

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from tidegate.connectors.registry import scheme_of
 from tidegate.project.program import Program
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.live.files import Reading
 
 if TYPE_CHECKING:
     from tidegate.connectors.sim.simulation import Simulation
-    from tidegate.project.action_binding import ActionBinding
+    from tidegate.project.actions.binding import ActionBinding
 
 SCHEME = "sim"
 _INSTANCES = ".instances"

@@ -11,7 +11,7 @@ from tidegate.engines.embedded import NO_WATERMARK
 from tidegate.frozen import frozen
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.windows import SECOND
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.dispatch import OutputHealth
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.inlet import Connection

@@ -18,10 +18,10 @@ from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import no_rows, polars_schema
 from tidegate.plan.windows import DAY
-from tidegate.project.layers import Layer
+from tidegate.project.inputs.sources import InMemory, InputSource
 from tidegate.project.program import Binding, Program
-from tidegate.project.secrets import Secrets
-from tidegate.project.sources import InMemory, InputSource
+from tidegate.project.settings.layers import Layer
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import VirtualClock
 from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.commit import Committer

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.catalog.built_in import SET_ASIDE_SCHEMA
 from tidegate.project.program import Binding
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.records.arrivals import Arrival
 from tidegate.runtime.report import FIRST_CAUSES, Cause
 

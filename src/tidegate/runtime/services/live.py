@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tidegate.catalog.built_in import REPLIES
 from tidegate.engines.embedded.exchange import Answer, Call, Reply, as_rows
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.live import marks
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.services import MEASURES_FILE

@@ -10,8 +10,8 @@ from tidegate.connectors.services.calls import CallError
 from tidegate.diagnostics import TidegateError
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
 from tidegate.plan.windows import SECOND
-from tidegate.project.secrets import Secrets
 from tidegate.project.service_directory import ServiceBinding
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.services.attempts import Callers
 
 MAX_CALLS_AT_ONCE = 512

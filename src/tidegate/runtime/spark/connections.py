@@ -6,7 +6,7 @@ from dataclasses import replace
 from time import monotonic
 
 from tidegate.diagnostics import RunError, UserCodeError
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.live.inlet import Connection
 from tidegate.runtime.live.status import log_connection
 

@@ -10,7 +10,7 @@ from tidegate.connectors.files.ranges import BadCutError, FileRange, RangeReader
 from tidegate.diagnostics import RunError
 from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
-from tidegate.project.device_files import DesignSource
+from tidegate.project.inputs.design_files import DesignSource
 from tidegate.runtime.records.arrivals import Arrival
 from tidegate.runtime.records.intake import Intake, Ordering
 from tidegate.runtime.records.repeated_hour import REMEMBERED_ROWS

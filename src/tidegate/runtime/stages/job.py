@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tidegate.engines.stages.partitioning import tie_order
 from tidegate.frozen import frozen
 from tidegate.plan.nodes import Node, Scan, SortKey
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.stages.pacing import Followers
 from tidegate.runtime.stages.parcels import TIE
 from tidegate.runtime.stages.splits import Constants, Feed

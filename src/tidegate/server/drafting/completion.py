@@ -14,7 +14,7 @@ from tidegate.catalog.built_in import BUILT_IN_STREAMS
 from tidegate.functions import FunctionRegistry
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node
-from tidegate.project.preview import type_name
+from tidegate.project.inputs.preview import type_name
 from tidegate.server.shapes import utf16_length
 
 Kind = Literal["keyword", "function", "stream", "column", "type", "device", "action"]

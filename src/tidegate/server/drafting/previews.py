@@ -14,11 +14,11 @@ from tidegate.connectors import ingest
 from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import TidegateError
 from tidegate.plan.nodes import Scan
-from tidegate.project.layers import Layer
-from tidegate.project.preview import project_for
+from tidegate.project.inputs.preview import project_for
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.layers import Layer
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.deploy.names import reading_of
 from tidegate.runtime.dispatch import Recorder

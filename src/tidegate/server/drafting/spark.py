@@ -20,7 +20,7 @@ from typing_extensions import TypedDict
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.connectors.fence import admitted
 from tidegate.diagnostics import mistake
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.outputs import built_in_outputs
 from tidegate.server.shapes import Column, Table, columns_of
 from tidegate.server.workspace import Workspace, is_empty

@@ -14,7 +14,7 @@ from tidegate.server.running.buffers import KEPT_ROWS
 from tidegate.server.running.devices import Device, devices_of
 from tidegate.server.served import Here, Served
 from tidegate.server.shapes import Body, Row, rows_of, spelt
-from tidegate.storage.outbox_controls import EVERYTHING
+from tidegate.storage.controls import EVERYTHING
 from tidegate.tools.why import explain, explain_from
 
 router = APIRouter(prefix="/api", tags=["operations"])

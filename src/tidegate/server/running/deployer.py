@@ -9,10 +9,10 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from tidegate.diagnostics import Mistakes, TidegateError, mistake
-from tidegate.project.actions import require_bound
+from tidegate.project.actions.binder import require_bound
 from tidegate.project.program import Program
 from tidegate.project.project import Project
-from tidegate.project.secrets import unset_variable
+from tidegate.project.settings.secrets import unset_variable
 from tidegate.runtime.deploy.preview import preview
 from tidegate.runtime.live.simulated import is_simulated
 from tidegate.server.running.session import Session, State

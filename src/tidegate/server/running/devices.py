@@ -10,7 +10,7 @@ from tidegate.diagnostics import TidegateError
 from tidegate.formats.rendering import as_text
 from tidegate.plan.polars_types import INSTANT, no_rows
 from tidegate.project.program import Program
-from tidegate.project.secrets import Secrets
+from tidegate.project.settings.secrets import Secrets
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.live.files import Reading
 from tidegate.server.running.sightings import SEEN, Kind

@@ -11,12 +11,12 @@ from tidegate.connectors.messages import Messages
 from tidegate.diagnostics import Mistakes, ProgramError, mistake
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_schema
-from tidegate.project.layers import Layer
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Binding, Program
 from tidegate.project.project import Project
 from tidegate.project.schedules import with_sources
-from tidegate.project.secrets import UNSET
-from tidegate.project.sources import InputSource
+from tidegate.project.settings.layers import Layer
+from tidegate.project.settings.secrets import UNSET
 from tidegate.runtime.history.description import Description, mentions
 from tidegate.runtime.history.plain import schema_from
 from tidegate.runtime.history.programs import Programs

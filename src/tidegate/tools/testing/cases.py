@@ -15,10 +15,10 @@ from tidegate.diagnostics import Mistakes, Source, Span, mistake
 from tidegate.formats.settings import Settings, as_list
 from tidegate.frozen import frozen
 from tidegate.project.files import files_under, is_project, read_source
-from tidegate.project.layers import Layer
-from tidegate.project.toml_parsing import parse_toml
-from tidegate.project.toml_places import KeyPath, place_of_key
-from tidegate.project.validation import checked
+from tidegate.project.settings.layers import Layer
+from tidegate.project.settings.toml_parsing import parse_toml
+from tidegate.project.settings.toml_places import KeyPath, place_of_key
+from tidegate.project.settings.validation import checked
 from tidegate.tools.testing import SUFFIX
 from tidegate.tools.testing.bench import Bench, UnexpectedError
 from tidegate.tools.testing.stubs import Stub

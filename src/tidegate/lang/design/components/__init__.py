@@ -1,0 +1,1 @@
+"""Contexts and controllers: from their contracts to the nodes that run them."""

@@ -1,0 +1,1 @@
+"""Policies and alarms: from their lines to the nodes that run them."""

@@ -1,0 +1,84 @@
+"""A binding's `where`, which sees the stream's columns and any other field of a message."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from tidegate.diagnostics import Diagnostic, ProgramError, Source, Span
+from tidegate.functions import FunctionRegistry
+from tidegate.lang.common import parse_expression
+from tidegate.lang.common.binder import ExpressionBinder
+from tidegate.lang.common.scope import Scope
+from tidegate.lang.common.syntax import Constant, Operation, Reference, Syntax, Word, unwrapped
+from tidegate.plan.expressions import Expression, Literal, require_condition
+from tidegate.plan.types import BOOLEAN, DOUBLE, NULL, STRING, DataType, Schema, is_numeric
+from tidegate.project.inputs.sources import InputSource
+
+_LOGICAL = ("and", "or", "not", "is_true", "is_false")
+_ARITHMETIC = ("+", "-", "*", "/", "%", "neg")
+
+
+def bind_where(
+    source: InputSource,
+    schema: Schema,
+    functions: FunctionRegistry,
+    params: Mapping[str, Literal],
+    *,
+    complete: bool,
+) -> tuple[Expression | None, Schema]:
+    """Return the condition, and the fields that it reads besides `schema`, named by their paths.
+
+    A `complete` schema holds every field, so that any other name is a mistake.
+    """
+    text = source.settings.where
+    if not text:
+        return None, Schema(())
+    try:
+        tree = parse_expression(Source("where", text))
+        fields: dict[str, DataType] = {}
+        for reference, type_ in () if complete else _references(tree, BOOLEAN):
+            first = reference.parts[0]
+            if not schema.find(first.text) and first.key not in params:
+                path = ".".join(part.text for part in reference.parts)
+                reference.parts = (Word(reference.span, path),)
+                if not schema.find(path):
+                    fields[path] = type_ or fields.get(path, STRING)
+        extra = Schema.of(fields.items())
+        condition = ExpressionBinder(Scope.of(schema + extra), functions, params).bind(tree)
+        require_condition(condition)
+    except ProgramError as error:
+        key = source.place("where")
+        raise ProgramError(_placed(each, text, key) for each in error.diagnostics) from None
+    if source.is_about_messages("where", fields):
+        return None, Schema(())
+    source.read_too(fields)
+    return condition, extra
+
+
+def _references(
+    node: Syntax, expected: DataType | None
+) -> Iterator[tuple[Reference, DataType | None]]:
+    """Yield each name with the type that its use implies: a field has no declaration."""
+    node = unwrapped(node)
+    if isinstance(node, Reference):
+        yield node, expected
+    for child in node.children():
+        yield from _references(child, _operand_type(node))
+
+
+def _operand_type(node: Syntax) -> DataType | None:
+    if not isinstance(node, Operation):
+        return None
+    if node.name in _LOGICAL:
+        return BOOLEAN
+    beside = (part for part in node.walk() if isinstance(part, Constant))
+    type_ = next((part.value.type for part in beside if part.value.type != NULL), None)
+    return DOUBLE if node.name in _ARITHMETIC or (type_ and is_numeric(type_)) else type_
+
+
+def _placed(diagnostic: Diagnostic, text: str, key: Span | None) -> Diagnostic:
+    """Move a mistake from the setting's own text to the file that holds it."""
+    start = key.source.text.find(text, key.end) if key else -1
+    if key is None or diagnostic.span is None or start < 0:
+        return replace(diagnostic, span=key)
+    inner = diagnostic.span
+    return replace(diagnostic, span=Span(key.source, start + inner.start, start + inner.end))

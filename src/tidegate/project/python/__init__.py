@@ -1,0 +1,1 @@
+"""The Python of a project: its functions, and the classes of its design."""

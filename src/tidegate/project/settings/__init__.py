@@ -1,0 +1,1 @@
+"""Settings, wherever they are written: how they are read, laid over each other and checked."""
