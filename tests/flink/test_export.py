@@ -131,6 +131,17 @@ def test_awkward_csv_files_give_the_same_rows_and_rejections(flink, tmp_path):
     assert "division by zero" in reasons
 
 
+def test_text_in_a_csv_output_is_no_formula(flink, tmp_path):
+    rows = [{"ts": n, "k": text} for n, text in enumerate(["=1+1", "-2.5", "a=b", "@x"])]
+    files = {"q.sql": f"{READINGS}SELECT k FROM r ORDER BY ts", "tidegate.toml": BOUND}
+    trial = Trial(tmp_path, files | {"r.jsonl": "\n".join(map(json.dumps, rows))}, ["result.csv"])
+    exports.run(flink, trial)
+    (part,) = (tmp_path / "flink/result.csv").glob("part-*")
+    theirs = pl.read_csv(part, has_header=False).rows()
+    assert theirs == pl.read_csv(tmp_path / "embedded/result.csv").rows()
+    assert theirs == [("'=1+1",), ("-2.5",), ("a=b",), ("'@x",)]
+
+
 def test_exists_finds_the_partners_of_rows_that_have_nulls(flink, tmp_path):
     query = f"""{READINGS}CREATE TABLE t (k STRING, n INT);
         SELECT 'some' AS kind, ts FROM r WHERE EXISTS (

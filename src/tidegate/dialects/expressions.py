@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tidegate.diagnostics import Mistakes, ProgramError
@@ -270,3 +270,8 @@ def _words(failure: forms.Failure, call: Call) -> str:
         return "a value" if value is None else repr(value)
 
     return re.sub(r"\{(\d+)\}", quoted, failure.reason or "")
+
+
+def first_cause(causes: Iterable[str | None]) -> str | None:
+    found = list(dict.fromkeys(filter(None, causes)))
+    return f"COALESCE({', '.join(found)})" if len(found) > 1 else next(iter(found), None)

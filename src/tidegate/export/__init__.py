@@ -1,1 +1,1 @@
-"""Programs printed for other tools: so far, the Python framework of a design."""
+"""Programs printed for others: a design's framework, a Spark application, a Flink script."""

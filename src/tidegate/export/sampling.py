@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from itertools import islice
 
 import polars as pl
 
 from tidegate.columnar.arrays import integers
 from tidegate.connectors import Chunk, Reader
+from tidegate.connectors.files.input import FileReader
+from tidegate.dialects.dialect import Dialect
 from tidegate.engines.embedded.feeds import FeedClock
 from tidegate.formats.chunks import SchemaWidened
+from tidegate.formats.records import Batch
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import MILLISECOND
 from tidegate.project.program import Binding, Program
@@ -16,6 +20,7 @@ from tidegate.project.project import Project
 
 SETTLING_BYTES = 256 << 20
 SAMPLED_RECORDS = 100_000
+SAMPLED_FILES = 8
 
 
 def settled(project: Project) -> Program:
@@ -72,3 +77,17 @@ def sample(reader: Reader, schema: Schema) -> pl.DataFrame:
             if sum(map(len, frames)) >= SAMPLED_RECORDS:
                 break
     return pl.concat(frames).head(SAMPLED_RECORDS) if frames else pl.DataFrame()
+
+
+def first_batches(reader: FileReader, schema: Schema, engine: Dialect) -> list[Batch]:
+    """Return one of each of the first files, unless its name would mislead the engine."""
+    batches: list[Batch] = []
+    for name, path in islice(reader.files.items(), SAMPLED_FILES):
+        with closing(reader.file_batches(name, 0, schema.names)) as own:
+            batches += islice(own, 1)
+        with path.open("rb") as file:
+            is_gzip = file.read(2) == b"\x1f\x8b"
+        if is_gzip != name.endswith(".gz") or path.name.startswith(("_", ".")):
+            hint = "it skips a name that starts with `_` or `.`, and knows gzip only by `.gz`"
+            raise engine.refusal(f"reading a file named {path.name}", hint=hint)
+    return batches

@@ -8,3 +8,10 @@ def spelling(name: str, among: Iterable[str]) -> str | None:
     folded = name.casefold()
     matches = [other for other in among if other.casefold() == folded]
     return name if name in matches else next(iter(matches), None)
+
+
+def unused(wanted: str, taken: Iterable[str]) -> str:
+    """Return the name, with the first number that tells it from the others if it needs one."""
+    folded = {name.casefold() for name in taken}
+    numbered = (f"{wanted}_{number}" for number in range(2, len(folded) + 3))
+    return next(name for name in (wanted, *numbered) if name.casefold() not in folded)

@@ -6,19 +6,12 @@ from dataclasses import replace
 
 from tidegate.diagnostics import Mistakes
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions, with_one_zero
-from tidegate.dialects.flink.views import (
-    Script,
-    View,
-    aliased,
-    first_of,
-    listed,
-    quoted,
-    select,
-    unused,
-)
+from tidegate.dialects.expressions import first_cause
+from tidegate.dialects.flink.views import Script, View, aliased, listed, quoted, select
 from tidegate.dialects.flink.windows import TIES, require_window
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Aggregate, Window
 from tidegate.plan.windows import Session
 
@@ -103,7 +96,7 @@ def unless_overflowing(
     *clauses: str,
 ) -> View:
     """Make the view of a query whose totals may not fit, less the rows in which one does not."""
-    if (cause := first_of(causes)) is None:
+    if (cause := first_cause(causes)) is None:
         return replace(view, name=script.create(name, select(aliased(items), source, *clauses)))
     reason = unused("reason", items)
     query = select(aliased(items | {reason: cause}), source, *clauses)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.expressions import Printer
-from tidegate.dialects.flink.views import Script, View, aliased, quoted, select, unused
+from tidegate.dialects.flink.views import Script, View, aliased, quoted, select
 from tidegate.dialects.flink.windows import (
     TIES,
     length,
@@ -16,6 +16,7 @@ from tidegate.dialects.flink.windows import (
     require_window,
 )
 from tidegate.plan.expressions import Or, conjuncts
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import IntervalJoin, Join, TableJoin, TemporalJoin, WindowJoin
 from tidegate.plan.windows import MILLISECOND
 

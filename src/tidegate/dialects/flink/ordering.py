@@ -8,7 +8,7 @@ from tidegate.diagnostics import Mistakes
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.flink.groups import unless_overflowing
-from tidegate.dialects.flink.views import Script, View, listed, quoted, select, unused
+from tidegate.dialects.flink.views import Script, View, listed, quoted, select
 from tidegate.dialects.flink.windows import (
     TIES,
     require_plain_keys,
@@ -16,6 +16,7 @@ from tidegate.dialects.flink.windows import (
     require_window,
 )
 from tidegate.functions.aggregates import AggregateFunction
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Limit, Over, OverCall, Sort, SortKey, TopN
 from tidegate.plan.nodes.ordering import ALL_RANKS
 from tidegate.plan.types import DOUBLE

@@ -7,21 +7,13 @@ from dataclasses import replace
 from tidegate.diagnostics import ProgramError
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.expressions import Printer
+from tidegate.dialects.expressions import Printer, first_cause
 from tidegate.dialects.flink.exclusion import exclude_each_other
 from tidegate.dialects.flink.rows import project
-from tidegate.dialects.flink.views import (
-    Script,
-    View,
-    aliased,
-    first_of,
-    listed,
-    quoted,
-    select,
-    unused,
-)
+from tidegate.dialects.flink.views import Script, View, aliased, listed, quoted, select
 from tidegate.dialects.flink.windows import TIES, length, require_plain_keys, require_time
 from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Project, Values
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.forms import Concatenation, Repetition, Variable, spelt
@@ -80,7 +72,7 @@ def match(script: Script, name: str, node: Match, source: View) -> View:
     body = "\n".join(filter(None, clauses)).replace("\n", "\n  ")
     query = select(["*"], f"{source} MATCH_RECOGNIZE (\n  {body}\n)")
     matches = View(script.create(f"{name}_found", query), (*node.keys, *measures))
-    matches = script.without(name, matches, first_of(list(causes)))
+    matches = script.without(name, matches, first_cause(causes))
     measured = {old: Column(names[old], column.type) for old, column in read.items()}
     keys = [(key, node.input.column(key)) for key in node.carried]
     columns = (*keys, *((new, value.substitute(measured)) for new, value in results.items()))

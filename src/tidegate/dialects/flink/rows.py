@@ -5,17 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.flink.views import (
-    Script,
-    View,
-    aliased,
-    listed,
-    plain_view,
-    quoted,
-    select,
-    unused,
-)
+from tidegate.dialects.flink.views import Script, View, aliased, listed, plain_view, quoted, select
 from tidegate.plan.expressions import Column
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Filter, Project, Retime, Union, Unnest, Values
 from tidegate.plan.types import StructType
 

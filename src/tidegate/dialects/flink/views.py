@@ -12,6 +12,7 @@ from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.expressions import Printer
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Node, SortKey
 
 _WIDTH = 100
@@ -104,16 +105,6 @@ class Script:
         members = ", ".join(f"{FLINK.text(name)} VALUE {sql}" for name, sql in values.items())
         items = [FLINK.text(step), reason, f"JSON_OBJECT({members})"]
         self.rejections.append(select(items, source, f"WHERE {reason} IS NOT NULL"))
-
-
-def unused(wanted: str, taken: Iterable[str]) -> str:
-    folded = {name.casefold() for name in taken}
-    numbered = (f"{wanted}_{number}" for number in range(2, len(folded) + 3))
-    return next(name for name in (wanted, *numbered) if name.casefold() not in folded)
-
-
-def first_of(causes: Sequence[str]) -> str | None:
-    return f"COALESCE({', '.join(causes)})" if causes[1:] else next(iter(causes), None)
 
 
 def aliased(columns: Mapping[str, str]) -> list[str]:

@@ -6,20 +6,13 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.flink.views import (
-    Script,
-    View,
-    aliased,
-    plain_view,
-    quoted,
-    select,
-    unused,
-)
+from tidegate.dialects.flink.views import Script, View, aliased, plain_view, quoted, select
 from tidegate.functions.sql.times import (
     flink_utc_clock,
     from_flink_utc_clock,
     interval,
 )
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Node, Window
 from tidegate.plan.types import DOUBLE
 from tidegate.plan.windows import HOUR, MILLISECOND, Cumulate, Monthly, Regular, Session
@@ -28,7 +21,8 @@ TIES = "Rows that tie in an order may be taken in any, and not in that in which 
 _BOUNDS = ("window_start", "window_end", "window_time")
 _FROM_LOCAL = "CAST({} AS TIMESTAMP_LTZ(3))"
 _FROM_UTC = from_flink_utc_clock("{}")
-_COMING_YEARS = [datetime(2026, 1, 1) + timedelta(days) for days in range(0, 4 * 365, 10)]
+_YEARS_AHEAD, _YEARS_IN_FILES = 4, 10
+"""A zone's clocks count as changing if they will, or did within the likely age of a file."""
 
 
 def length(microseconds: int) -> str:
@@ -130,8 +124,9 @@ def _function(shape: Regular | Session, offset: int) -> tuple[str, list[str]]:
 
 def _placement(script: Script, shape: Regular | Session) -> tuple[bool, int]:
     """Return whether the windows lie on the zone's clock or else on UTC's, and their offset."""
-    zone = script.zone
-    shifts = {ZoneInfo(zone).utcoffset(day) or timedelta() for day in _COMING_YEARS}
+    zone, today = script.zone, datetime.now()
+    days = range(0 if script.live else -365 * _YEARS_IN_FILES, 365 * _YEARS_AHEAD, 10)
+    shifts = {ZoneInfo(zone).utcoffset(today + timedelta(day)) or timedelta() for day in days}
     if script.live and len(shifts) > 1:
         hint = "its windows lose or merge rows when the clocks change: use the zone UTC"
         raise FLINK.refusal(f"windows of a live stream in {zone}", hint=hint)

@@ -21,6 +21,7 @@ from tidegate.dialects.spark.views import (
 )
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Node, SortKey
 from tidegate.plan.windows import MILLISECOND
 
@@ -42,7 +43,7 @@ class Draft:
         self._stages: list[Stage] = []
 
     def stage(self, role: str, sql: str, diverts: Literal["rejected", "late"] | None = None) -> str:
-        called = _fresh(self.manner.prefix + role, [stage.name for stage in self._stages])
+        called = unused(self.manner.prefix + role, [stage.name for stage in self._stages])
         self._stages.append(Stage(called, sql, diverts))
         return called
 
@@ -94,7 +95,7 @@ class Draft:
         for key in distinct_keys(order):
             if key.column not in names:
                 wanted = HIDDEN + key.column.removeprefix(HIDDEN)
-                names[key.column] = _fresh(wanted, [*names.values(), MET, CAUSE])
+                names[key.column] = unused(wanted, [*names.values(), MET, CAUSE])
                 items.append(aliased(name(key.column), names[key.column]))
             keys.append(replace(key, column=names[key.column]))
         return Kept(tuple(items), tuple(keys))
@@ -143,9 +144,4 @@ def distinct_keys(order: Iterable[SortKey]) -> tuple[SortKey, ...]:
 
 
 def fresh_hidden(role: str, *sources: View) -> str:
-    return _fresh(HIDDEN + role, [key.column for source in sources for key in source.order])
-
-
-def _fresh(wanted: str, taken: Sequence[str]) -> str:
-    numbered = (f"{wanted}_{number}" for number in range(2, len(taken) + 3))
-    return next(each for each in (wanted, *numbered) if each not in taken)
+    return unused(HIDDEN + role, [key.column for source in sources for key in source.order])

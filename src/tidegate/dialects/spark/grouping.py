@@ -1,9 +1,10 @@
 """GROUP BY."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
+from tidegate.dialects.expressions import first_cause
 from tidegate.dialects.spark.draft import Draft, ascending
 from tidegate.dialects.spark.grid import Grid
 from tidegate.dialects.spark.text import aliased, later, listed, name, select
@@ -68,8 +69,3 @@ def grouped(draft: Draft, node: Aggregate, source: View, derived: Mapping[str, s
     if not cause:
         return draft.finished(sql, order, carried)
     return draft.result(draft.passing(draft.stage("groups", sql), CAUSE), order, carried=carried)
-
-
-def first_cause(causes: Iterable[str | None]) -> str | None:
-    found = list(dict.fromkeys(filter(None, causes)))
-    return f"coalesce({', '.join(found)})" if len(found) > 1 else next(iter(found), None)

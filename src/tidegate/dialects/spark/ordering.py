@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from tidegate.dialects.aggregates import AggregatePrinter, row_expressions
 from tidegate.dialects.dialect import SPARK
+from tidegate.dialects.expressions import first_cause
 from tidegate.dialects.spark.draft import Draft, ascending, distinct_keys
-from tidegate.dialects.spark.grouping import first_cause
 from tidegate.dialects.spark.text import aliased, listed, over, select, sort_keys
 from tidegate.dialects.spark.ties import reads_order
 from tidegate.dialects.spark.views import CAUSE, HIDDEN, Query, View

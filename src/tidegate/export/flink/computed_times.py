@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from tidegate.dialects.flink.views import unused
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Expression
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Node, Plan, Project, Retime, Scan
 from tidegate.plan.types import TIMESTAMP, Schema
 

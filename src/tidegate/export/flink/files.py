@@ -3,7 +3,6 @@
 import re
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -11,20 +10,15 @@ import polars as pl
 from tidegate.connectors import open_input
 from tidegate.connectors.files.input import FileReader
 from tidegate.dialects.dialect import FLINK
-from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.export.addresses import Addresses
-from tidegate.export.flink.computed_times import ComputedTime
-from tidegate.export.sampling import sample, start_of
+from tidegate.export.sampling import first_batches, sample
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.records import Batch
 from tidegate.plan import types
 from tidegate.plan.types import Schema
-from tidegate.plan.windows import MILLISECOND
 from tidegate.project.program import Binding
-
-_SAMPLED_FILES = 8
 
 
 @dataclass
@@ -53,7 +47,7 @@ def layout_of(binding: Binding, addresses: Addresses) -> Layout:
         raise FLINK.refusal("this input", hint="give it files in UTF-8, or a Kafka topic")
     with closing(open_input(settings.model_copy(update={"fields": {}}), source.base, "UTC")) as own:
         assert isinstance(own, FileReader)
-        layouts = [_layout(batch, binding) for batch in _first_batches(own, schema)]
+        layouts = [_layout(batch, binding) for batch in first_batches(own, schema, FLINK)]
         layout = layouts[0] if layouts else Layout({"format": "json"})
         if any(other != layout for other in layouts):
             raise FLINK.refusal("reading files whose formats or columns differ")
@@ -67,16 +61,6 @@ def layout_of(binding: Binding, addresses: Addresses) -> Layout:
             name: texts[name].filter(typed[name].is_not_null()) for name in typed.columns
         }
     return layout
-
-
-def _first_batches(reader: FileReader, schema: Schema) -> list[Batch]:
-    found: list[Batch] = []
-    for name, path in islice(reader.files.items(), _SAMPLED_FILES):
-        if path.name.startswith(("_", ".")):
-            raise FLINK.refusal(f"reading {path.name}", hint="it skips such a name: rename it")
-        with closing(reader.file_batches(name, 0, schema.names)) as batches:
-            found += islice(batches, 1)
-    return found
 
 
 def _layout(batch: Batch, binding: Binding) -> Layout:
@@ -114,29 +98,3 @@ def _place(path: str) -> dict[str, str]:
     wild = {"*": "[^/]*", "?": "[^/]"}
     pattern = re.sub(r"[^\w/-]", lambda mark: wild.get(mark[0], re.escape(mark[0])), path)
     return options | {"path": str(Path(path[: glob.start()])), "source.path.regex-pattern": pattern}
-
-
-def require_no_late_row(binding: Binding, watermark: ComputedTime | None, grid: int) -> None:
-    """Look at the start of the files for rows that a run would not take as a batch job does.
-
-    Windows end on multiples of `grid`, if it is not 0. In a window's last millisecond, a row that
-    is level with the watermark is late too.
-    """
-    latest = None
-    for chunk in start_of(binding, watermark.value.columns if watermark else ()):
-        if chunk.shown_twice:
-            hint = "write the times with their offsets"
-            raise FLINK.refusal("times with no offset in an hour that the clocks repeat", hint=hint)
-        if watermark is None:
-            continue
-        good = chunk.rows if chunk.causes is None else chunk.rows.filter(chunk.causes.is_null())
-        computed, _ = Evaluator([("time", watermark.value)], binding.source.zone)(good)
-        times = pl.concat([pl.Series([latest], dtype=pl.Int64), computed["time"].to_physical()])
-        met = times.cum_max().shift() - watermark.delay
-        is_behind = times < met
-        if grid:
-            is_behind |= (times == met) & ((times + MILLISECOND) % grid == 0)
-        if is_behind.any():
-            hint = "Flink cannot tell which are late: lengthen the delay, or add --order time"
-            raise FLINK.refusal("a file with rows that are behind its watermark", hint=hint)
-        latest = times.max()

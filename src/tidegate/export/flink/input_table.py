@@ -2,7 +2,7 @@
 
 from tidegate.dialects.dialect import FLINK
 from tidegate.dialects.expressions import Printer
-from tidegate.dialects.flink.views import quoted, unused
+from tidegate.dialects.flink.views import quoted
 from tidegate.dialects.flink.windows import length
 from tidegate.export.flink import fields
 from tidegate.export.flink.computed_times import ComputedTime
@@ -10,7 +10,7 @@ from tidegate.export.flink.files import Layout
 from tidegate.formats.mappings import sources_of
 from tidegate.functions.sql.times import FLINK_EPOCH
 from tidegate.plan import types
-from tidegate.plan.names import spelling
+from tidegate.plan.names import spelling, unused
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import Field
 from tidegate.plan.windows import MILLISECOND

@@ -8,17 +8,19 @@ from tidegate.connectors.kafka.settings import KafkaInput
 from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import Mistakes
 from tidegate.dialects.dialect import FLINK
-from tidegate.dialects.expressions import Printer
+from tidegate.dialects.expressions import Printer, first_cause
 from tidegate.dialects.flink import Script, View
-from tidegate.dialects.flink.views import aliased, first_of, quoted, select, unused
+from tidegate.dialects.flink.views import aliased, quoted, select
 from tidegate.export.addresses import Addresses
 from tidegate.export.flink import fields
 from tidegate.export.flink.computed_times import ComputedTime
-from tidegate.export.flink.files import Layout, layout_of, require_no_late_row
+from tidegate.export.flink.files import Layout, layout_of
 from tidegate.export.flink.input_table import Table
+from tidegate.export.flink.lateness import require_no_late_row
 from tidegate.export.flink.tables import create_table, kafka_options
 from tidegate.plan import types
 from tidegate.plan.expressions import Column
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Filter, Node, Plan, Project, Scan, TableJoin, Union, Unnest, Window
 from tidegate.plan.windows import HOUR, Regular
 from tidegate.project.program import Binding, Program
@@ -134,7 +136,7 @@ class Inputs:
         if computed := self._times.get(binding.stream):
             table.compute_time(computed)
         printer, where = Printer(FLINK, script.zone, dict(table.values)), binding.where
-        causes = filter(None, [table.cause(), printer.cause(*filter(None, [where]))])
+        causes = [table.cause(), printer.cause(*filter(None, [where]))]
         if binding.source.live and computed:
             table.add_watermark(computed.column, computed.delay)
         elif binding.source.live and binding.time_column:
@@ -143,7 +145,7 @@ class Inputs:
             create_table(script, f"{binding.stream}_input", table.columns, layout.options)
         )
         terms = [table.not_header()] if layout.has_header else []
-        if cause := first_of(list(causes)):
+        if cause := first_cause(causes):
             reason = unused("reason", table.names)
             query = select(["*", f"{cause} AS {reason}"], source, *(f"WHERE {x}" for x in terms))
             checked = View(script.create(f"{binding.stream}_checked", query), ())

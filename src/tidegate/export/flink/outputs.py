@@ -12,6 +12,7 @@ from tidegate.dialects.flink.ordering import order_by
 from tidegate.dialects.flink.views import quoted, select
 from tidegate.export.addresses import Addresses
 from tidegate.export.flink.tables import create_table, kafka_options
+from tidegate.export.spark.support.spellings import BEFORE_A_FORMULA
 from tidegate.formats.settings import suffix_of
 from tidegate.plan import types
 from tidegate.project.program import Destination
@@ -38,6 +39,10 @@ def insert(script: Script, destination: Destination, view: View, addresses: Addr
     if script.live and len(times) > 1:
         # An output may have only one event time, and a cast makes it an ordinary value.
         values |= {name: f"CAST({values[name]} AS {FLINK.type(types.TIMESTAMP)})" for name in times}
+    if options.get("format") == "csv":
+        texts = [field.name for field in schema if field.type == types.STRING]
+        guard = ", ".join(map(FLINK.text, (BEFORE_A_FORMULA, "'")))
+        values |= {name: f"REGEXP_REPLACE({values[name]}, {guard})" for name in texts}
     items = [values[name] for name in schema.names]
     query = select(items, view, order_by(script, view, view.order))
     return f"{_insertion(script, table, options)}\n{query}"

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 
 import polars as pl
 
 from tidegate.connectors import InputSettings, open_input
 from tidegate.connectors.files.input import FileReader
 from tidegate.dialects.dialect import SPARK
-from tidegate.export.sampling import sample, start_of
+from tidegate.export.sampling import first_batches, sample, start_of
 from tidegate.export.spark import texts
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.csv.dialect import Dialect
@@ -25,8 +24,6 @@ from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import Field, Schema
 from tidegate.project.program import Binding
-
-_SAMPLED_FILES = 8
 
 
 @dataclass
@@ -59,14 +56,7 @@ def reading_of(binding: Binding, settings: InputSettings) -> Reading:
 
 
 def _first_batch(reader: FileReader, schema: Schema) -> Batch | None:
-    batches: list[Batch] = []
-    for name, path in islice(reader.files.items(), _SAMPLED_FILES):
-        with closing(reader.file_batches(name, 0, schema.names)) as own:
-            batches += islice(own, 1)
-        with path.open("rb") as file:
-            start = file.read(2)
-        if name.endswith(".gz") != (start == b"\x1f\x8b") or path.name.startswith(("_", ".")):
-            raise SPARK.refusal(f"reading a file named {path.name}")
+    batches = first_batches(reader, schema, SPARK)
     if len({_layout(batch) for batch in batches}) > 1:
         raise SPARK.refusal("reading files whose formats or columns differ")
     return next(iter(batches), None)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from itertools import count
 
 from tidegate.catalog.built_in import SET_ASIDE_STREAMS
 from tidegate.plan import nodes
+from tidegate.plan.names import unused
 from tidegate.plan.nodes import Node, Plan
 
 _ROLES: dict[type[Node], str] = {
@@ -32,14 +32,11 @@ def view_names(plan: Plan, streams: Mapping[str, Node]) -> dict[Node, str]:
         for source in node.inputs:
             stems.setdefault(source, stems[node])
     names: dict[Node, str] = {}
-    taken = set(SET_ASIDE_STREAMS)
     for node in sorted(
         plan.nodes, key=lambda each: (not isinstance(each, nodes.Scan), each not in own)
     ):
         wanted = _plain(own.get(node) or f"{stems[node]} {_role(node)}")
-        tries = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
-        names[node] = next(each for each in tries if each.lower() not in taken)
-        taken.add(names[node].lower())
+        names[node] = unused(wanted, [*SET_ASIDE_STREAMS, *names.values()])
     return names
 
 

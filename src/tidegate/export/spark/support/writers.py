@@ -12,6 +12,7 @@ from pyspark.sql import types as sql_types
 from pyspark.sql.streaming.readwriter import DataStreamWriter
 
 from tidegate.export.spark.support.places import column, filled, for_spark, is_local
+from tidegate.export.spark.support.spellings import BEFORE_A_FORMULA
 
 
 def spelt(value: Column, type_: sql_types.DataType) -> Column:
@@ -126,8 +127,7 @@ class CsvOutput(Writer):
         value = spelt(column(field.name), field.dataType)
         match field.dataType:
             case sql_types.StringType():
-                # An apostrophe keeps a spreadsheet from running text as a formula.
-                return fn.regexp_replace(value, r"^(?![-+][0-9]*\.?[0-9]+\z)(?=[-=+@\t\r])", "'")
+                return fn.regexp_replace(value, BEFORE_A_FORMULA, "'")
             case sql_types.ArrayType() | sql_types.StructType():
                 return fn.to_json(value, {"ignoreNullFields": "false"})
             case sql_types.FractionalType():
