@@ -6,6 +6,7 @@ from tidegate.diagnostics.diagnostic import (
     did_you_mean,
     io_errors,
     mistake,
+    placed,
     run_error,
 )
 from tidegate.diagnostics.errors import ProgramError, RunError, TidegateError, UserCodeError
@@ -23,5 +24,6 @@ __all__ = [
     "did_you_mean",
     "io_errors",
     "mistake",
+    "placed",
     "run_error",
 ]

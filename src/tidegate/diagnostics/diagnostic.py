@@ -41,6 +41,16 @@ def run_error(
 
 
 @contextmanager
+def placed(span: Span | None) -> Iterator[None]:
+    """Give `span` to those of the block's mistakes that have no place."""
+    mistakes = Mistakes()
+    with mistakes.gathered(span):
+        yield
+        return
+    raise ProgramError(mistakes.diagnostics)
+
+
+@contextmanager
 def io_errors(doing: str | None = None) -> Iterator[None]:
     """Report what the system refuses. A closed pipe is only a reader that has seen enough."""
     try:

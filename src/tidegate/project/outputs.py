@@ -9,17 +9,26 @@ from tidegate.connectors import OutputSettings
 from tidegate.connectors.databases.settings import TableOutput
 from tidegate.connectors.registry import output_model
 from tidegate.connectors.settings import MessageOutput
-from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake
+from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake, placed
 from tidegate.formats.payloads import Payloads
 from tidegate.formats.templates import field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node
-from tidegate.project.inputs.sources import base_of, without_overridden
 from tidegate.project.program import STANDARD_STREAM, Destination
-from tidegate.project.settings.layers import Layer, Table, levels_for, merged, stacked, with_clause
+from tidegate.project.settings.layers import (
+    Layer,
+    Table,
+    base_of,
+    levels_for,
+    merged,
+    place_in,
+    stacked,
+    with_clause,
+)
+from tidegate.project.settings.overriding import without_overridden
 from tidegate.project.settings.secrets import Secrets
-from tidegate.project.settings.validation import place_in, validated
+from tidegate.project.settings.validation import validated
 
 
 def bind_outputs(
@@ -132,10 +141,8 @@ def _destinations(
     name: str, node: Node, levels: list[list[Layer]], secrets: Secrets
 ) -> Iterator[Destination]:
     for layers in stacked(*levels):
-        mistakes = Mistakes()
-        with mistakes.gathered(span := place_in(layers, "url")):
+        with placed(span := place_in(layers, "url")):
             model = output_model({"url": secrets.filled(merged(layers).get("url"), span)})
-        mistakes.raise_any()
         stack = without_overridden(layers, model.model_fields)
         settings = validated(model, (Layer({"url": STANDARD_STREAM}), *stack), secrets)
         if "url" not in merged(stack):
@@ -146,7 +153,6 @@ def _destinations(
                 f"give it a `url`, or use --output {name}=FILE",
             )
         if isinstance(settings, MessageOutput):
-            with mistakes.gathered(place_in(stack, "payload") or place_in(stack, "format")):
+            with placed(place_in(stack, "payload") or place_in(stack, "format")):
                 Payloads(settings.payload, node.schema, "UTC", settings.format)
-            mistakes.raise_any()
         yield Destination(name, node, settings, base_of(stack), place_in(stack, "url"))

@@ -1,6 +1,5 @@
 """A project: programs, Python code and settings, loaded and ready to compile."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
@@ -9,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from tidegate.catalog import Catalog
 from tidegate.catalog.design import Design
 from tidegate.diagnostics import (
     Diagnostic,
@@ -24,25 +22,23 @@ from tidegate.lang.program import compile_program, program_params
 from tidegate.plan.behaviour import Implementation
 from tidegate.plan.names import spelling
 from tidegate.plan.types import Schema
+from tidegate.project.binding import bind_program
 from tidegate.project.files import find_files, read_source
 from tidegate.project.inputs.environment import Learnt, ProjectEnvironment, empty_input
 from tidegate.project.inputs.in_use import (
     input_tables,
     require_one_reader_of_stdin,
     stray_input,
-    unread_inputs,
 )
 from tidegate.project.options import Options
-from tidegate.project.outputs import bind_outputs
 from tidegate.project.params import constant
-from tidegate.project.program import Binding, Destination, Program
+from tidegate.project.program import Binding, Program
 from tidegate.project.python.decorators import definition
 from tidegate.project.python.files import PythonFiles
-from tidegate.project.retention import bind_retention
 from tidegate.project.settings.file import Section, read_sections, time_zone
 from tidegate.project.settings.layers import Table
 from tidegate.project.settings.secrets import Secrets
-from tidegate.project.texts import parse_texts
+from tidegate.project.texts import mentions, parse_texts
 
 if TYPE_CHECKING:
     from tidegate.project.flows.flows import Flows
@@ -64,17 +60,17 @@ class Project:
         self.options = options
         self.python = python or PythonFiles()
         self.secrets = Secrets()
-        self._whole = whole and not options.training
+        self.whole = whole and not options.training
         self._learnt = Learnt()
         self._mistakes = Mistakes()
         self._functions = FunctionRegistry.built_in()
-        self._sections: list[Section] = []
+        self.sections: list[Section] = []
         self._zone = "UTC"
         blocking = Mistakes()
-        self._texts = parse_texts(sources, blocking, training=options.training)
-        self.sources, self.statements = self._texts.sources, self._texts.statements
+        self.texts = parse_texts(sources, blocking, training=options.training)
+        self.sources, self.statements = self.texts.sources, self.texts.statements
         self.files = [*files, *(Path(included.name) for included in self.sources[len(sources) :])]
-        self.models = list(dict.fromkeys(Path(each.name) for each in self._texts.models))
+        self.models = list(dict.fromkeys(Path(each.name) for each in self.texts.models))
         self.files += self.models if self.files else ()
         functions = dict.fromkeys(functions)
         self._has_python_functions = bool(functions)
@@ -82,16 +78,16 @@ class Project:
             with blocking.gathered(span_of(function)):
                 self._functions.add(definition(function))
         with blocking.gathered():
-            self._sections = read_sections(settings, options.profile, self._mistakes)
-            self._zone = time_zone(self._sections, options.timezone, self.secrets)
+            self.sections = read_sections(settings, options.profile, self._mistakes)
+            self._zone = time_zone(self.sections, options.timezone, self.secrets)
         if blocking.diagnostics:
             self._raise_with(blocking)
         self._text = "\n".join(source.text for source in self.sources)
         self.flows: Flows | None = None
-        if self._texts.flows:
+        if self.texts.flows:
             from tidegate.project.flows import flows
 
-            self.flows = flows.Flows(self._texts.flows, self.statements)
+            self.flows = flows.Flows(self.texts.flows, self.statements)
 
     @classmethod
     def of_query(
@@ -146,7 +142,7 @@ class Project:
         """Check the designs and the SQL, whatever state the code and the bindings are in."""
         environment, _ = self._environment()
         with self.discreet():
-            return compile_program(self._texts.statements, environment).design
+            return compile_program(self.texts.statements, environment).design
 
     def compile(self) -> Program:
         """Check the program against its settings and its code, and raise every mistake."""
@@ -162,7 +158,7 @@ class Project:
                 environment.bindings.clear()
                 catalog = compiled(code, self._services)
             catalog = self.flows.completed(catalog) if self.flows else catalog
-            program = self._bound(catalog, environment)
+            program = bind_program(self, catalog, environment)
         mistakes = environment.mistakes
         empty = [name for name, schema in self._learnt.schemas.items() if not schema]
         if mistakes.diagnostics and empty:
@@ -172,7 +168,7 @@ class Project:
         for name, layers in strays.items():
             mistakes.add(stray_input(name, layers, self._learnt.sources))
         if self.flows:
-            self.flows.check(mistakes, self._sections, self.options, self.secrets)
+            self.flows.check(mistakes, self.sections, self.options, self.secrets)
         self._raise_with(mistakes)
         assert program is not None
         require_one_reader_of_stdin(program.bindings)
@@ -195,27 +191,27 @@ class Project:
     @property
     def _services(self) -> list[str]:
         """A test polls only the devices that it has stubs for, and a simulation none."""
-        options, written = self.options, (n for each in self._sections for n in each.services)
+        options, written = self.options, (n for each in self.sections for n in each.services)
         if options.virtual or options.simulated:
             return list(options.stubbed)
         return [*written, *options.services]
 
     def _environment(self) -> tuple[ProjectEnvironment, Table]:
         """Return it with the input bindings that should be in use but are not."""
-        levels = (*(section.params for section in self._sections), self.options.params)
+        levels = (*(section.params for section in self.sections), self.options.params)
         values = {name.casefold(): value for level in levels for name, value in level.items()}
         given = {name: constant(name, value, self._zone) for name, value in values.items()}
         mistakes = Mistakes()
         tables, strays = input_tables(
-            self._sections,
+            self.sections,
             self.options,
-            self._mentions,
-            whole_project=self._whole,
+            partial(mentions, self._text),
+            whole_project=self.whole,
             from_files=bool(self.files and self._text),
         )
         environment = ProjectEnvironment(
             functions=self._functions,
-            params=program_params(self._texts.statements, given, mistakes),
+            params=program_params(self.texts.statements, given, mistakes),
             zone=self._zone,
             tables=tables,
             options=self.options,
@@ -233,66 +229,6 @@ class Project:
                 return implementations(design, self.python)
         return {}
 
-    def _bound(self, catalog: Catalog, environment: ProjectEnvironment) -> Program:
-        """Return the program with each of its bindings that has no mistake."""
-        sections, whole, gathered = self._sections, self._whole, environment.mistakes.gathered
-        environment.check_use(catalog)
-        program = Program(
-            catalog, self._zone, tuple(environment.bindings), (), params=environment.params
-        )
-        with gathered():
-            # A query typed in a project's folder must not replace the project's results.
-            tables = [section.outputs for section in sections if self.files]
-            outputs = self._destinations(program, tables)
-            program = replace(program, destinations=outputs)
-            for unread in unread_inputs(program):
-                environment.mistakes.add(unread)
-        if untrained := self._texts.untrained:
-            from tidegate.project.models import awaited_models
-
-            with gathered():
-                program = replace(program, untrained=awaited_models(untrained, program))
-        with gathered():
-            layers = [section.retain for section in sections if section.retain]
-            retention = bind_retention(layers, catalog.inputs, whole_project=whole)
-            program = replace(program, retention=retention)
-        tables = [self.flows.services if self.flows else {}, *(each.services for each in sections)]
-        if catalog.interfaces or self.options.services or any(tables):
-            from tidegate.project.services import bind_services
-
-            with gathered():
-                given, secrets = self.options.services, self.secrets
-                services = bind_services(program, tables, given, secrets, self.python)
-                program = replace(program, services=services)
-        tables = [self.flows.actions if self.flows else {}, *(each.actions for each in sections)]
-        if catalog.design.devices or self.options.actions or (whole and any(tables)):
-            from tidegate.project.actions.binder import bind_actions
-
-            actions = bind_actions(
-                catalog,
-                tables,
-                self.options.actions,
-                self.secrets,
-                python=self.python,
-                zone=self._zone,
-                params=environment.params,
-                whole_project=whole,
-            )
-            program = replace(program, actions=actions)
-        return program
-
-    def _destinations(self, program: Program, tables: Sequence[Table]) -> tuple[Destination, ...]:
-        catalog, options = program.catalog, self.options
-        if catalog.trainings:
-            from tidegate.project.models import with_trainings
-
-            catalog = with_trainings(catalog, options, self.models, live=program.live)
-        outputs = bind_outputs(
-            catalog, tables, options.outputs, self.secrets, whole_project=self._whole
-        )
-        models = {each.name for each in catalog.trainings}
-        return tuple(each for each in outputs if each.name in models or not options.training)
-
     def _raise_with(self, mistakes: Mistakes) -> None:
         for diagnostic in self._mistakes.diagnostics:
             mistakes.add(diagnostic)
@@ -301,15 +237,11 @@ class Project:
 
     def _unused_params(self, bindings: Sequence[Binding]) -> Iterator[Diagnostic]:
         """A misspelt name would leave a default in force."""
-        settings = [name for section in self._sections for name in section.params]
-        defaults = [*self._texts.params, *settings]
+        settings = [name for section in self.sections for name in section.params]
+        defaults = [*self.texts.params, *settings]
         others = " ".join([*settings, *(each.source.settings.where or "" for each in bindings)])
         for name in self.options.params if defaults else ():
-            if not self._mentions(name, others):
+            if not mentions(f"{self._text} {others}", name):
                 hint = did_you_mean(name, defaults) or f"its parameters are {', '.join(defaults)}"
                 message = f"the program has no parameter `{name}`"
                 yield Diagnostic("unknown-parameter", message, hint=hint)
-
-    def _mentions(self, name: str, more_text: str = "") -> bool:
-        text = f"{self._text} {more_text}"
-        return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None

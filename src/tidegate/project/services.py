@@ -10,12 +10,12 @@ from tidegate.connectors.programs import check_command
 from tidegate.connectors.registry import scheme_of, service_kind
 from tidegate.connectors.services.calls import ServiceSettings
 from tidegate.connectors.services.python import FunctionCaller
-from tidegate.diagnostics import Mistakes, mistake
+from tidegate.diagnostics import Mistakes, mistake, placed
 from tidegate.frozen import frozen
 from tidegate.project.actions.settings import MEANS, means_of
 from tidegate.project.service_directory import LIMITS, ORIGIN, ServiceBinding, ServiceDirectory
-from tidegate.project.settings.layers import Layer, Stack, Table, deciding, merged, sifted
-from tidegate.project.settings.validation import checked, place_in
+from tidegate.project.settings.layers import Layer, Stack, Table, deciding, merged, place_in, sifted
+from tidegate.project.settings.validation import checked
 
 if TYPE_CHECKING:
     from tidegate.project.program import Program
@@ -77,13 +77,11 @@ class _Binder:
             settings = checked(ServiceSettings, values, stack, ["python"])
             code = self.python.function(code, base, span) if isinstance(code, str) else code
             return ServiceBinding(name, settings, lambda _, site: FunctionCaller(code, site.zone))
-        mistakes = Mistakes()
-        with mistakes.gathered(span):
+        with placed(span):
             kind = service_kind(values)
             settings = checked(kind.settings, values, stack, [_ALLOW])
             if program := getattr(settings, "program", None):
                 check_command(program, base)
-        mistakes.raise_any()
         return ServiceBinding(name, settings, kind.open_caller, base)
 
     def _allowing(self, name: str, stack: Stack) -> ServiceBinding:

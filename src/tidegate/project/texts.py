@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,6 +66,10 @@ def parse_texts(given: Sequence[Source], mistakes: Mistakes, *, training: bool =
     statements = for_training(statements) if training else statements
     templates, models, untrained = applied_models(statements)
     return Texts(sources, [*statements, *templates], params, flows, models, untrained)
+
+
+def mentions(text: str, name: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None
 
 
 def _included(names: Sequence[Word], seen: set[Path], mistakes: Mistakes) -> Iterator[Source]:

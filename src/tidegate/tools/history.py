@@ -17,7 +17,8 @@ from tidegate.lang.sql import parse_sql
 from tidegate.lang.sql.references import streams_read
 from tidegate.lang.sql.syntax import Query
 from tidegate.plan.nodes import Node, Scan
-from tidegate.runtime.history.description import Description, mentions
+from tidegate.project.texts import mentions
+from tidegate.runtime.history.description import Description
 from tidegate.runtime.history.evaluation import Evaluation
 from tidegate.runtime.history.past import Past, Period, StoredPast
 from tidegate.runtime.history.plain import schema_from

@@ -11,7 +11,8 @@ from tidegate.catalog.built_in import ACTIONS, ALARMS
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
 from tidegate.optimizer.explain.sql import sql
-from tidegate.runtime.history.description import Description, mentions
+from tidegate.project.texts import mentions
+from tidegate.runtime.history.description import Description
 from tidegate.runtime.history.past import Narrowing, StoredPast
 from tidegate.runtime.history.programs import params_of
 from tidegate.storage.folder import StateFolder

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import timedelta
-from weakref import WeakKeyDictionary
 
 from tidegate.diagnostics import ProgramError, Span, mistake
 from tidegate.functions import FunctionRegistry
@@ -15,8 +13,10 @@ from tidegate.functions.casts import cast, coerce, unify
 from tidegate.functions.literals import integer, text
 from tidegate.functions.times.intervals import Length, read_interval, unit_length
 from tidegate.lang.common.gathering import already_reported, both, each
-from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, MAX_TYPE_DEPTH, too_deep
+from tidegate.lang.common.lengths import fixed_length, literal_length
+from tidegate.lang.common.limits import MAX_DEPTH, too_deep
 from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.common.sizes import require_modest
 from tidegate.lang.common.syntax import (
     CaseWhen,
     Cast,
@@ -31,19 +31,14 @@ from tidegate.lang.common.syntax import (
     Word,
     bare_name,
     row_items,
-    unwrapped,
 )
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.plan import builder
 from tidegate.plan.expressions import And, Case, Column, Expression, Literal, Or, require_condition
 from tidegate.plan.types import (
     BOOLEAN,
-    INTERVAL,
     NULL,
     STRING,
-    ArrayType,
-    DataType,
-    StructType,
     is_numeric,
 )
 
@@ -61,7 +56,6 @@ _TAKE_A_UNIT = frozenset(
 )
 _CLOCKS = frozenset({"current_timestamp", "current_date", "current_time", "localtimestamp"})
 _level = ContextVar("level", default=0)
-_measures: WeakKeyDictionary[Expression, tuple[int, int]] = WeakKeyDictionary()
 
 
 class ExpressionBinder:
@@ -86,15 +80,7 @@ class ExpressionBinder:
             raise ProgramError(placed) from None
         finally:
             _level.set(level)
-        depth, terms = measure(bound)
-        if depth > 2 * MAX_DEPTH:
-            raise too_deep(node.span)
-        if terms > MAX_TERMS:
-            message = f"this expression expands too far; the limit is {MAX_TERMS:,} terms"
-            raise mistake("limit", message, node.span, "compute it in steps, with views")
-        if _levels(bound.type) > MAX_TYPE_DEPTH:
-            message = f"this value is nested too deeply; the limit is {MAX_TYPE_DEPTH} levels"
-            raise mistake("limit", message, node.span, "use fewer arrays and structures")
+        require_modest(bound, node.span)
         return bound
 
     def bind_all(self, nodes: Sequence[Syntax]) -> list[Expression]:
@@ -111,7 +97,7 @@ class ExpressionBinder:
         """Return the microseconds of a constant interval, which may be a string like '10 s'."""
         bound = self.bind(node)
         if isinstance(bound, Literal) and isinstance(bound.value, str):
-            bound = _fixed(read_interval(bound.value, None, None, node.span), node.span)
+            bound = fixed_length(read_interval(bound.value, None, None, node.span), node.span)
         if (length := builder.constant_length(bound)) is None:
             message = "a constant INTERVAL is needed here"
             raise mistake("bad-interval", message, node.span, "write it as in INTERVAL '10' MINUTE")
@@ -248,63 +234,23 @@ class ExpressionBinder:
         return each(lambda value: call("=", x, value, span=value.span), values)
 
     def _interval(self, node: Interval) -> Expression:
-        if (length := self._literal_length(node)) is not None:
-            return _fixed(length, node.span)
+        if (length := literal_length(node)) is not None:
+            return fixed_length(length, node.span)
         amount = self.bind(node.amount)
         if node.unit is None or node.last_unit or not is_numeric(amount.type):
             hint = "write it as in INTERVAL (n) MINUTE"
             raise mistake("bad-interval", "this needs a number and one unit of time", hint=hint)
         return call(
-            "*", _fixed(unit_length(node.unit, node.span), node.span), amount, span=node.span
+            "*", fixed_length(unit_length(node.unit, node.span), node.span), amount, span=node.span
         )
-
-    def _literal_length(self, node: Syntax) -> Length | None:
-        match unwrapped(node):
-            case Interval(amount=Operation(name="neg", operands=(amount,))) as interval:
-                inner = self._literal_length(replace(interval, amount=amount))
-            case Operation(name="neg", operands=(operand,)):
-                inner = self._literal_length(operand)
-            case Interval(amount=Constant(value=amount), unit=unit, last_unit=last_unit):
-                return read_interval(str(amount.value), unit, last_unit, node.span)
-            case _:
-                return None
-        return inner and Length(-inner.months, -inner.microseconds)
 
     def _shift_by_months(self, node: Operation) -> Expression | None:
         for time, shift in [node.operands, node.operands[::-1]][: 2 if node.name == "+" else 1]:
-            length = self._literal_length(shift)
+            length = literal_length(shift)
             if length and length.months:
                 sign = 1 if node.name == "+" else -1
                 months = integer(sign * length.months)
                 moved = call("timestampadd", text("month"), months, self.bind(time), span=node.span)
-                rest = _fixed(Length(0, sign * length.microseconds), node.span)
+                rest = fixed_length(Length(0, sign * length.microseconds), node.span)
                 return call("+", moved, rest, span=node.span) if length.microseconds else moved
         return None
-
-
-def measure(expression: Expression) -> tuple[int, int]:
-    """Return how deep an expression is, and how many terms it has when written out."""
-    if not expression.operands:
-        return 1, 1
-    if (known := _measures.get(expression)) is None:
-        below = [measure(operand) for operand in expression.operands]
-        known = 1 + max(depth for depth, _ in below), 1 + sum(terms for _, terms in below)
-        _measures[expression] = known
-    return known
-
-
-def _levels(type_: DataType) -> int:
-    if isinstance(type_, StructType):
-        return 1 + max((_levels(field.type) for field in type_.fields), default=0)
-    return 1 + _levels(type_.element) if isinstance(type_, ArrayType) else 0
-
-
-def _fixed(length: Length, span: Span) -> Literal:
-    if length.months:
-        raise mistake(
-            "bad-interval",
-            "months and years have no fixed length, so they can only be added to a date or a time",
-            span,
-            "count in days, or group by date_trunc('month', ts)",
-        )
-    return Literal(timedelta(microseconds=length.microseconds), INTERVAL, span=span)

@@ -8,12 +8,12 @@ from tidegate.lang.common.choices import choices
 from tidegate.lang.common.syntax import Word
 
 
-class Spelt(Protocol):
+class _HasName(Protocol):
     @property
     def name(self) -> str: ...
 
 
-_Named = TypeVar("_Named", bound=Spelt)
+_Named = TypeVar("_Named", bound=_HasName)
 
 
 def named(name: str, among: Iterable[_Named]) -> _Named | None:

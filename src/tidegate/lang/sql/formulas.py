@@ -8,10 +8,11 @@ from tidegate.diagnostics import ProgramError, mistake
 from tidegate.functions import FunctionRegistry, ScalarFunction
 from tidegate.functions.casts import cast
 from tidegate.functions.forms import ANY, Many, Rewrite
-from tidegate.lang.common.binder import ExpressionBinder, measure
+from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported, each
 from tidegate.lang.common.limits import is_limit
 from tidegate.lang.common.scope import Entry, Scope
+from tidegate.lang.common.sizes import measure
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.parameter_names import require_distinct
 from tidegate.lang.sql.syntax import CreateFunction

@@ -13,6 +13,7 @@ from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.query_reader import select_all
 from tidegate.lang.sql.select_binder import SelectBinder
+from tidegate.lang.sql.select_plan import as_filter, build_select
 from tidegate.lang.sql.selection import Selection
 from tidegate.lang.sql.set_operations import combine, constant_rows
 from tidegate.lang.sql.subqueries import Answers, BoundSubquery, linked_back
@@ -31,7 +32,7 @@ def bind_query(query: Query, context: Context) -> Relation:
     selection = Selection(_as_select(query), context, _bind_subquery)
     unbuilt = Relation(None, selection.scope).settled(query.span)
     with context.mistakes.gathered(query.span):
-        return Relation.of(selection.build([entry.name for entry in unbuilt.scope.entries]))
+        return Relation.of(build_select(selection, [entry.name for entry in unbuilt.scope.entries]))
     return unbuilt
 
 
@@ -92,14 +93,14 @@ def _bind_subquery(subquery: Subquery, outer: SelectBinder) -> BoundSubquery:
     outer_columns = tuple(inner.binder.outer_columns.values())
 
     def answers(rows: Node) -> Answers:
-        if subquery.kind != "scalar" and (filtered := inner.as_filter()):
+        if subquery.kind != "scalar" and (filtered := as_filter(inner)):
             return Answers(filtered[0], tuple(inner.values), tuple(filtered[1]))
         names = [outer.names.fresh(entry.name) for entry in inner.outputs]
         keys = [column.name for column in outer_columns]
         domain = (
             builder.distinct(builder.select(rows, keys, span=span), span=span) if keys else None
         )
-        result, links = linked_back(inner.build(names, domain), keys, outer.names, span)
+        result, links = linked_back(build_select(inner, names, domain), keys, outer.names, span)
         values = tuple(map(result.column, names))
         return Answers(result, values, links, result.schema.names[: len(keys)])
 

@@ -23,9 +23,9 @@ from tidegate.project.actions.checks import check_program, wanted_by
 from tidegate.project.actions.confirmations import bind_confirmation
 from tidegate.project.actions.layers import commanded, layers_for, stack_for
 from tidegate.project.actions.settings import MEANS, NEVER, ActionSettings, means_of, rate_of
-from tidegate.project.settings.layers import Layer, Stack, Table, deciding, merged, sifted
+from tidegate.project.settings.layers import Layer, Stack, Table, deciding, merged, place_in, sifted
 from tidegate.project.settings.secrets import Secrets
-from tidegate.project.settings.validation import place_in, validated
+from tidegate.project.settings.validation import validated
 
 if TYPE_CHECKING:
     from tidegate.project.program import Program

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from tidegate.diagnostics import Diagnostic, did_you_mean, mistake
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Plan, Scan
-from tidegate.project.inputs.sources import InMemory
+from tidegate.project.inputs.memory import InMemory
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM, Binding, Program
 from tidegate.project.settings.file import Section

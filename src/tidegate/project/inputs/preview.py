@@ -18,6 +18,7 @@ from tidegate.connectors.registry import scheme_of
 from tidegate.diagnostics import RunError
 from tidegate.frozen import frozen
 from tidegate.lang.common.parser import RESERVED
+from tidegate.lang.sql.quoting import quoted, string
 from tidegate.plan.polars_types import no_rows
 from tidegate.plan.types import DATE, NULL, STRING, ArrayType, DataType, Schema, StructType
 from tidegate.project.inputs.environment import empty_input
@@ -63,18 +64,18 @@ class Preview:
     @property
     def declaration(self) -> str:
         """A WATERMARK is written only where it is known to make no row late."""
-        lines = [f"{_quoted(field.name)} {type_name(field.type)}" for field in self.schema]
-        settings, note = f"url = {_string(self.url)}", ""
+        lines = [f"{_name(field.name)} {type_name(field.type)}" for field in self.schema]
+        settings, note = f"url = {string(self.url)}", ""
         settings += "".join(f", {name} = {_spelt(value)}" for name, value in self.settings)
         if self.time_column and (self.live or (self.whole and self.in_order)):
-            time = _quoted(self.time_column)
+            time = _name(self.time_column)
             lines.append(f"WATERMARK FOR {time} AS {time} - INTERVAL '5' SECOND")
         elif self.time_column:
-            settings += f", time = {_string(self.time_column)}"
+            settings += f", time = {string(self.time_column)}"
             note = "-- With no WATERMARK, the rows are taken as if sorted by time.\n"
         elif parts := self.date_and_time:
             lines.append("ts TIMESTAMP")
-            settings += f", fields = {{ts = [{', '.join(map(_string, parts))}]}}"
+            settings += f", fields = {{ts = [{', '.join(map(string, parts))}]}}"
         columns = ",\n".join(f"  {line}" for line in lines)
         return f"{note}CREATE STREAM {self.name} (\n{columns}\n) WITH ({settings});"
 
@@ -119,7 +120,7 @@ def type_name(type_: DataType) -> str:
         case ArrayType(element):
             return f"ARRAY<{type_name(element)}>"
         case StructType(fields):
-            return f"STRUCT<{', '.join(f'{_quoted(f.name)} {type_name(f.type)}' for f in fields)}>"
+            return f"STRUCT<{', '.join(f'{_name(f.name)} {type_name(f.type)}' for f in fields)}>"
         case _:
             return str(STRING if type_ == NULL else type_)
 
@@ -159,22 +160,16 @@ def _stream_name(url: str) -> str:
     return name if usable and name not in BUILT_IN_STREAMS else "readings"
 
 
-def _quoted(name: str) -> str:
-    if name.isidentifier() and name.upper() not in RESERVED:
-        return name
-    return '"' + name.replace('"', '""') + '"'
+def _name(name: str) -> str:
+    return name if name.isidentifier() and name.upper() not in RESERVED else quoted(name)
 
 
 def _spelt(value: object) -> str:
     match value:
         case dict():
-            return f"{{{', '.join(f'{_quoted(k)} = {_spelt(v)}' for k, v in value.items())}}}"
+            return f"{{{', '.join(f'{_name(k)} = {_spelt(v)}' for k, v in value.items())}}}"
         case list():
             return f"[{', '.join(map(_spelt, value))}]"
         case int() | float():
             return str(value).upper()
-    return _string(str(value))
-
-
-def _string(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return string(str(value))

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
-from tidegate.connectors import Chunk, InputSettings, Reader, open_input
+from tidegate.connectors import InputSettings, Reader, open_input
 from tidegate.connectors.interface import Watched
 from tidegate.connectors.live import LiveConnector
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import input_model, is_unset, scheme_of, source_connector
-from tidegate.diagnostics import Mistakes, Span, mistake
+from tidegate.diagnostics import Mistakes, Span, mistake, placed
 from tidegate.formats.settings import format_named_by
 from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
-from tidegate.project.settings.layers import Layer, Stack, deciding, merged
+from tidegate.project.inputs.memory import InMemory, MemoryReader
+from tidegate.project.settings.layers import Layer, Stack, base_of, deciding, merged, place_in
+from tidegate.project.settings.overriding import DATABASE_SERVERS, is_endless, without_overridden
 from tidegate.project.settings.secrets import UNSET, Secrets, unset_variable
-from tidegate.project.settings.validation import place_in, validated
+from tidegate.project.settings.validation import validated
 
 if TYPE_CHECKING:
     from tidegate.connectors.files.input import FileReader
 
 _UNBOUND = "unbound:"
-_SERVERS = ("postgresql", "postgres")
-_DATABASES = (*_SERVERS, "sqlite")
 
 Listener: TypeAlias = Callable[["InputSource"], Sequence[Messages]]
-
-
-@frozen(eq=False)
-class InMemory:
-    """A frame or a list of dicts, in the place of a URL."""
-
-    data: object
 
 
 @frozen(eq=False)
@@ -63,7 +55,7 @@ class InputSource:
         placeholder = () if isinstance(url, str) else (Layer({"url": _UNBOUND}),)
         self.settings = validated(model, self._stack + placeholder, secrets).called(name)
         self.live = bool(self._by_hand) or is_unset(self.settings.url) or bool(self.connector)
-        self.stands_in_for_live = not self.live and any(_is_endless(each.values) for each in stack)
+        self.stands_in_for_live = not self.live and any(is_endless(each.values) for each in stack)
         self._reader: Reader | None = None
         own = {
             name: paths
@@ -110,17 +102,14 @@ class InputSource:
         return infer_columns(self.settings, listener(self), self.route_columns, time_hints)
 
     def _columns_read(self, time_hints: Sequence[str]) -> Schema:
-        mistakes = Mistakes()
-        with mistakes.gathered(self.place("url")):
-            if not self._secrets.needed and scheme_of(self.settings.url) in _SERVERS:
+        with placed(self.place("url")):
+            if not self._secrets.needed and scheme_of(self.settings.url) in DATABASE_SERVERS:
                 raise mistake(
                     "undeclared-columns",
                     f"`{self.name}` is on a server, so its columns are unknown until it runs",
                     hint="list them; `tidegate preview URL --with table=NAME` writes them for you",
                 )
-            columns = self.reader.infer(time_hints)
-        mistakes.raise_any()
-        return columns
+            return self.reader.infer(time_hints)
 
     def is_about_messages(self, key: str, paths: Collection[str]) -> bool:
         """Whether a setting names fields of a live input that the table in its place lacks."""
@@ -151,11 +140,8 @@ class InputSource:
         if self._reader is None and self._memory is not None:
             self._reader = self.reader_of(self._memory.data, whole=True)
         if self._reader is None:
-            mistakes = Mistakes()
-            with mistakes.gathered(self.place("url")):
+            with placed(self.place("url")):
                 self._reader = open_input(self.settings, base_of(self._stack), self.zone)
-            mistakes.raise_any()
-        assert self._reader is not None
         return self._reader
 
     @property
@@ -181,7 +167,7 @@ class InputSource:
         return narrowed
 
     def reader_of(self, data: object, *, whole: bool = False) -> Reader:
-        return _MemoryReader(data, self.name, self.settings, self.zone, whole)
+        return MemoryReader(data, self.name, self.settings, self.zone, whole)
 
     def close(self) -> None:
         if self._reader is not None:
@@ -189,41 +175,11 @@ class InputSource:
             self._reader = None
 
 
-def base_of(stack: Stack) -> Path:
-    layer = deciding(stack, "url")
-    return layer.base if layer else Path()
-
-
-def without_overridden(stack: Stack, known: Collection[str]) -> Stack:
-    """Drop the settings that belonged to a URL that another has replaced.
-
-    Those are a broker's own, such as its password, and a format that the new name contradicts.
-    """
-    top = deciding(stack, "url")
-    if top is None:
-        return stack
-    at = stack.index(top)
-    had_url = any("url" in layer.values for layer in stack[:at])
-    was_live = had_url and any(_has_a_connector(layer.values) for layer in stack[:at])
-    names_format = had_url and format_named_by(str(top.values["url"])) is not None
-
-    def stays(key: str) -> bool:
-        return not names_format if key == "format" else key in known or not was_live
-
-    below = (
-        replace(layer, values={key: value for key, value in layer.values.items() if stays(key)})
-        for layer in stack[:at]
-    )
-    return (*below, *stack[at:])
-
-
 def _model_of(stack: Stack, secrets: Secrets) -> type[InputSettings]:
     """A file that replaces a followed one is read to its end."""
-    values, mistakes = merged(without_overridden(stack, ())), Mistakes()
-    with mistakes.gathered(place := place_in(stack, "url")):
-        model = input_model(values | {"url": secrets.filled(values.get("url"), place)})
-    mistakes.raise_any()
-    return model
+    values = merged(without_overridden(stack, ()))
+    with placed(place := place_in(stack, "url")):
+        return input_model(values | {"url": secrets.filled(values.get("url"), place)})
 
 
 def _require_what_is_read(stack: Stack, secrets: Secrets) -> None:
@@ -240,53 +196,3 @@ def _names_files(url: object) -> bool:
     if not isinstance(url, str) or scheme_of(url) != "file":
         return False
     return not url.startswith("${") or format_named_by(url) is not None
-
-
-def _is_endless(values: Mapping[str, Any]) -> bool:
-    is_database = scheme_of(str(values.get("url"))) in _DATABASES
-    return bool(values.get("rising")) or (_has_a_connector(values) and not is_database)
-
-
-def _has_a_connector(values: Mapping[str, Any]) -> bool:
-    url = values.get("url")
-    return bool(values.get("follow")) or (isinstance(url, str) and scheme_of(url) != "file")
-
-
-@frozen
-class _MemoryReader:
-    data: object
-    name: str
-    settings: InputSettings
-    zone: str
-    whole: bool
-    is_pipe: bool = False
-    size: int | None = None
-    paths: Sequence[Path] = ()
-
-    def infer(self, time_hints: Sequence[str] = ()) -> Schema:
-        from tidegate.formats.in_memory import frame_schema
-
-        return frame_schema(self.data, time_hints, self.settings)
-
-    def chunks(
-        self, schema: Schema, wanted: Collection[str], time_column: str | None, *, declared: bool
-    ) -> Generator[Chunk]:
-        from tidegate.formats.in_memory import frame_chunks
-
-        yield from frame_chunks(
-            self.data,
-            schema,
-            wanted,
-            time_column,
-            zone=self.zone,
-            name=self.name,
-            declared=declared,
-            settings=self.settings,
-            whole=self.whole,
-        )
-
-    def spool(self, limit: int | None = None) -> None:
-        """Memory can always be read again."""
-
-    def close(self) -> None:
-        """Memory holds nothing open."""

@@ -10,14 +10,14 @@ from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from tidegate.diagnostics import Mistakes, Source, Span, TidegateError, did_you_mean, mistake
-from tidegate.framework.failures import failure, users_line
-from tidegate.framework.stamp import GENERATE_AGAIN, MODULE, is_generated
+from tidegate.diagnostics import Mistakes, Source, Span, did_you_mean, mistake
+from tidegate.framework.failures import users_line
 from tidegate.functions.python.printing import printing_aside
-from tidegate.project.files import SETTINGS_FILE, offset_of, read_source
+from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.python.decorators import decorated
+from tidegate.project.python.mistakes import parsed, raise_failure
 
 _DECORATORS = ("function", "aggregate", "stateful")
 _PACKAGE = "__init__.py"
@@ -63,7 +63,7 @@ class PythonFiles:
 
     def tree(self, path: Path) -> ast.Module:
         if (place := path.resolve()) not in self._trees:
-            self._trees[place] = _parsed(self.source(path))
+            self._trees[place] = parsed(self.source(path))
         return self._trees[place]
 
     def functions(self) -> list[Callable[..., Any]]:
@@ -95,7 +95,7 @@ class PythonFiles:
                 hint = hint or f"put {module.replace('.', '/')}.py in the project's folder"
                 message = f"there is no Python module `{module}`"
                 raise mistake("unknown-function", message, span, hint) from None
-            _raise_failure(module, error)
+            raise_failure(module, error)
         found: Callable[..., Any] | None = known.get(name)
         if not callable(found):
             hint = did_you_mean(name, (each for each in known if callable(known[each])))
@@ -108,7 +108,7 @@ class PythonFiles:
             with printing_aside():
                 return self._module(path.resolve())
         except (Exception, SystemExit) as error:
-            _raise_failure(str(path), error)
+            raise_failure(str(path), error)
 
     def unload(self) -> None:
         """Let the modules go, in a process that loads a project again and again."""
@@ -203,41 +203,6 @@ def _is_free(name: str) -> bool:
     """Whether a plain folder may take a name: as in Python, any installed module comes first."""
     spec = find_spec(name)
     return spec is None or spec.origin is None
-
-
-def _parsed(source: Source) -> ast.Module:
-    try:
-        return ast.parse(source.text, source.name)
-    except (SyntaxError, ValueError) as error:
-        line, column = getattr(error, "lineno", 1), getattr(error, "offset", 1)
-        start = offset_of(source, line or 1, column or 1)
-        raise mistake("python-syntax", error.args[0], Span(source, start, start + 1)) from None
-    except (RecursionError, MemoryError):
-        message = "this is nested too deeply for Python"
-        raise mistake("python-syntax", message, Span(source, 0, 1)) from None
-
-
-def _raise_failure(what: str, error: BaseException) -> NoReturn:
-    if isinstance(error, TidegateError):
-        raise error
-    if isinstance(error, ModuleNotFoundError) and error.name == MODULE:
-        message = f"the project has no {MODULE}.py yet"
-        raise mistake("not-generated", message, users_line(error), GENERATE_AGAIN) from None
-    module, name = _missing_name(error)
-    if module and is_generated(linecache.getline(vars(module).get("__file__") or "", 1)):
-        hint = did_you_mean(name, filter(str.isidentifier, vars(module)))
-        hint = hint or f"if the design has it, {GENERATE_AGAIN}"
-        message = f"the generated module has no `{name}`"
-        raise mistake("not-generated", message, users_line(error), hint) from None
-    raise failure(f"importing {what}", error, None)
-
-
-def _missing_name(error: BaseException) -> tuple[ModuleType | None, str]:
-    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
-        return error.obj, error.name or ""
-    if isinstance(error, ImportError) and str(error).startswith("cannot import name"):
-        return sys.modules.get(error.name or ""), str(error).split("'")[1]
-    return None, ""
 
 
 def _names_a_decorator(node: ast.AST) -> bool:

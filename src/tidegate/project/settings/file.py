@@ -12,7 +12,7 @@ from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean, mista
 from tidegate.frozen import frozen
 from tidegate.plan.names import spelling
 from tidegate.project.files import SETTINGS_FILE, read_source
-from tidegate.project.inputs.sources import InMemory
+from tidegate.project.inputs.memory import InMemory
 from tidegate.project.settings.layers import Layer, Table
 from tidegate.project.settings.secrets import Secrets
 from tidegate.project.settings.toml_parsing import parse_toml

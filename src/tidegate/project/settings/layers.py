@@ -51,6 +51,16 @@ def deciding(stack: Stack, key: str) -> Layer | None:
     return next((layer for layer in reversed(stack) if key in layer.values), None)
 
 
+def place_in(stack: Stack, key: str, *deeper: str | int) -> Span | None:
+    layer = deciding(stack, key)
+    return layer.place((key, *deeper)) if layer else None
+
+
+def base_of(stack: Stack) -> Path:
+    layer = deciding(stack, "url")
+    return layer.base if layer else Path()
+
+
 def merged(stack: Stack) -> dict[str, Any]:
     return {key: value for layer in stack for key, value in layer.values.items()}
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from tidegate.connectors.registry import is_unset
-from tidegate.diagnostics import Diagnostic, Mistakes, Span, did_you_mean, mistake
-from tidegate.project.settings.layers import Stack, deciding, merged
+from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean, mistake
+from tidegate.project.settings.layers import Stack, merged, place_in
 from tidegate.project.settings.secrets import Secrets
 from tidegate.project.settings.toml_places import KeyPath
 
@@ -48,11 +48,6 @@ def checked(
             mistakes.add(_diagnostic(model, values, stack, problem, also))
     mistakes.raise_any()
     return settings
-
-
-def place_in(stack: Stack, key: str, *deeper: str | int) -> Span | None:
-    layer = deciding(stack, key)
-    return layer.place((key, *deeper)) if layer else None
 
 
 def _diagnostic(

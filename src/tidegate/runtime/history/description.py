@@ -30,6 +30,7 @@ from tidegate.project.project import Project
 from tidegate.project.schedules import schedules_of
 from tidegate.project.settings.layers import Layer
 from tidegate.project.settings.secrets import Secrets
+from tidegate.project.texts import mentions
 from tidegate.runtime.history.plain import (
     design_type_from,
     plain_constant,
@@ -81,10 +82,6 @@ def describe(project: Project, program: Program) -> Description:
 
 def described_inputs(program: Program) -> dict[str, Description]:
     return {name: _input(each, program) for name, each in program.catalog.inputs.items()}
-
-
-def mentions(text: str, name: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) is not None
 
 
 def binding_from(feed: str, facts: Description, zone: str) -> Binding:

@@ -18,7 +18,8 @@ from tidegate.plan.datetimes import to_datetime
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import no_rows, polars_schema
 from tidegate.plan.windows import DAY
-from tidegate.project.inputs.sources import InMemory, InputSource
+from tidegate.project.inputs.memory import InMemory
+from tidegate.project.inputs.sources import InputSource
 from tidegate.project.program import Binding, Program
 from tidegate.project.settings.layers import Layer
 from tidegate.project.settings.secrets import Secrets

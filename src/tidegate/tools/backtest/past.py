@@ -17,7 +17,8 @@ from tidegate.project.project import Project
 from tidegate.project.schedules import with_sources
 from tidegate.project.settings.layers import Layer
 from tidegate.project.settings.secrets import UNSET
-from tidegate.runtime.history.description import Description, mentions
+from tidegate.project.texts import mentions
+from tidegate.runtime.history.description import Description
 from tidegate.runtime.history.plain import schema_from
 from tidegate.runtime.history.programs import Programs
 from tidegate.runtime.live.samples import saved_samples

@@ -19,7 +19,7 @@ from tidegate.project.models import no_model_in
 from tidegate.project.options import Options
 from tidegate.project.program import STANDARD_STREAM
 from tidegate.project.project import Project
-from tidegate.runtime.history.description import mentions
+from tidegate.project.texts import mentions
 from tidegate.tools.backtest import running
 from tidegate.tools.backtest.past import with_its_past
 from tidegate.tools.backtest.trial import Trial

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from tidegate.diagnostics import Mistakes, Source, Span, mistake
+from tidegate.diagnostics import Mistakes, Source, Span, mistake, placed
 from tidegate.formats.settings import Settings, as_list
 from tidegate.frozen import frozen
 from tidegate.project.files import files_under, is_project, read_source
@@ -100,13 +100,11 @@ class Case:
 
     @contextmanager
     def _at(self, *path: str | int) -> Iterator[None]:
-        mistakes = Mistakes()
         try:
-            with mistakes.gathered(self._place(*path)):
+            with placed(self._place(*path)):
                 yield
         except UnexpectedError as error:
             raise UnexpectedError(f"{self._place(*path)}: {error}") from None
-        mistakes.raise_any()
 
 
 def find_cases(paths: Iterable[Path]) -> list[Case]:

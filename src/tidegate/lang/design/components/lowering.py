@@ -34,9 +34,9 @@ class LoweredComponent:
 def lower_component(component: Component, context: DesignContext) -> LoweredComponent:
     if not any(each.commands or _publishes(each) for each in component.contracts):
         return LoweredComponent()
-    cast = _Cast(context)
-    cast.add(component, is_pulled=False)
-    node = Activate(tuple(cast.polling()), span=component.span)
+    actors = _Actors(context)
+    actors.add(component, is_pulled=False)
+    node = Activate(tuple(actors.polling()), span=component.span)
     return _of_publications(node) if component.type else LoweredComponent(requests=node)
 
 
@@ -64,7 +64,7 @@ def _publishes(contract: Contract) -> bool:
     return contract.origin is not None and contract.publishing != "no"
 
 
-class _Cast:
+class _Actors:
     """A component's actor, after those of the contexts that it runs when it pulls them."""
 
     def __init__(self, context: DesignContext) -> None:

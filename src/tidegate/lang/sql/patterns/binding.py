@@ -23,9 +23,8 @@ from tidegate.plan.nodes import Node, SortKey
 from tidegate.plan.nodes.patterns import Match, RowsPerMatch, Skip
 from tidegate.plan.patterns.references import MATCH_NUMBER, MATCH_ROWTIME
 from tidegate.plan.types import TIMESTAMP
-from tidegate.plan.windows import DAY
+from tidegate.plan.windows import MAX_LENGTH
 
-_LONGEST_WITHIN = 365_250 * DAY
 _ROWS: dict[str, RowsPerMatch] = {
     "one row per match": "one row",
     "all rows per match": "all rows",
@@ -187,7 +186,7 @@ class _Rules:
         if (written := self._rules.within) is None:
             return None
         binder = ExpressionBinder(Scope(), self._context.functions, self._context.params)
-        if not 0 <= (length := binder.length(written)) <= _LONGEST_WITHIN:
+        if not 0 <= (length := binder.length(written)) <= MAX_LENGTH:
             message = "WITHIN takes a length of time from zero to 1,000 years"
             raise mistake("bad-interval", message, written.span, "write INTERVAL '5' MINUTE")
         return length
