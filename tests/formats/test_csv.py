@@ -130,3 +130,9 @@ def test_empty_files(read):
 )
 def test_the_header_is_told_from_the_data(read, text, names):
     assert read("a.csv", text).schema.names == names
+
+
+@pytest.mark.parametrize("below", ["", "b;ERR\n"])
+def test_a_stated_thousands_point_is_never_a_decimal_point(read, below):
+    result = read("a.csv", f"id;v\na;1.234\n{below}", COLUMNS, csv={"thousands": "."})
+    assert result.rows == [("a", 1234)]

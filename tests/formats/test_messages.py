@@ -173,3 +173,8 @@ def test_inferred_columns_hold_what_comes_later():
         str(schema) == "Sensor STRING, at TIMESTAMP, value DOUBLE, machine_id BIGINT, note STRING"
     )
     assert str(infer_columns(InputSettings(url="x"), [Messages([b"21"])])) == "value DOUBLE"
+
+
+def test_a_tab_at_the_end_of_a_record_borders_an_empty_field():
+    rows = decoded(["2024-01-01T10:00:00Z\ta\t\n"], routed=False, header=b"ts\tsensor\tvalue")
+    assert rows == [(0, (TEN, "a", None))]

@@ -129,3 +129,13 @@ def test_an_array_in_a_csv_field(read):
     result = read("a.csv", 'a\n"[1,2]"\n7\n"[""x""]"\n', {"a": ArrayType(BIGINT)})
     assert result.values == [[1, 2]]
     assert result.positions == ["a.csv:3", "a.csv:4"]
+
+
+def test_a_bare_null_is_text_in_quotes(read):
+    assert read("a.txt", '"null"\nnull\n', {"v": STRING}).values == ["null", None]
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+def test_a_null_under_a_dotted_key_gives_way_to_the_nested_field(read, copies):
+    lines = '{"a.b":null,"a":{"b":1},"s":"\\n"}\n' * copies
+    assert read("a.jsonl", lines, {"v": BIGINT}, fields={"v": "a.b"}).values == [1] * copies

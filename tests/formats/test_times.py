@@ -129,3 +129,23 @@ def test_seconds_may_count_up_through_the_spreadsheet_days(read, block_bytes):
 def test_one_value_reads_as_it_does_among_many(text):
     one, many = (read_instants(pl.Series([text] * count), Style("UTC")) for count in (1, 300))
     assert one[0] == many[0]
+
+
+NEIGHBOURS = ["2024-01-01T00:00:00Z", "2024-01-01 00:00:00", "1.1.2024", "1700000000"]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        *FORMS.items(),
+        ("2024-03-01 10.30", "2024-03-01 10:30"),
+        ("2024-03-01 10.30+01:00", "2024-03-01 09:30"),
+        ("2024-03-01T10.5", "2024-03-01 10:30"),
+        ("2024-03-01T10:20:30.25-13:59", "2024-03-02 00:19:30.25"),
+        ("mar 5 nov 2024", "2024-11-05"),
+    ],
+)
+def test_a_time_does_not_depend_on_the_others_in_its_batch(text, meant):
+    batches = [[text], [text] * 300, *([first, text] for first in NEIGHBOURS)]
+    style = Style("UTC")
+    assert {read_instants(pl.Series(each), style)[-1] for each in batches} == {utc(meant)}

@@ -4,9 +4,13 @@ import time
 from collections import defaultdict
 from statistics import mean
 
+import numpy as np
 import pytest
 
 from tests.commands import ROOT
+from tidegate.connectors.sim.chance import Chance
+from tidegate.connectors.sim.signals import Reports, Signals
+from tidegate.plan.types import DOUBLE
 
 DESIGN = """
 enumeration Wing { East, West }
@@ -162,3 +166,14 @@ def test_a_counter_rises_by_between_low_and_high_an_hour(shell):
     rises = list(filter(None, shell("simulate", ".").column("n")))
     assert 9.9 < min(rises) < 11
     assert 25 < max(rises) < 30.1
+
+
+def test_a_reading_does_not_depend_on_its_round_when_the_clocks_change():
+    signals = Signals("Room", {}, "Europe/Berlin", Chance(0))
+    times = (1_711_843_200 + 3600 * np.arange(6)) * 10**6
+
+    def temperatures(times):
+        who = np.zeros_like(times)
+        return signals.column("temperature", DOUBLE, Reports(who, who, times)).to_list()
+
+    assert temperatures(times)[3:] == temperatures(times[3:])

@@ -47,4 +47,4 @@ class BareBatch:
 
 
 def unquoted(text: pl.Series) -> pl.Series:
-    return text.str.replace(r'^"([^"\\]*)"$', "${1}").replace("null", None)
+    return text.replace("null", None).str.replace(r'^"([^"\\]*)"$', "${1}")

@@ -107,10 +107,12 @@ class PayloadBatch:
             return placeholder
         encoding, format_ = self._settings.encoding, self._settings.format
         try:
-            text = payload.removeprefix(codecs.BOM_UTF8).decode(encoding).strip()
+            text = payload.removeprefix(codecs.BOM_UTF8).decode(encoding)
         except UnicodeError:
             self.broken[index] = NOT_UTF8 if encoding == "utf-8" else f"it is not valid {encoding}"
             return placeholder
+        # A tab at either end of a record may border an empty field.
+        text = text.strip(" \r\n" if self._is_csv else None)
         if self._is_influx:
             return text.encode()
         if self._is_csv:

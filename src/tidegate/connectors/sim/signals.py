@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from tidegate.catalog.design_types import DesignType, Enumeration, ListOf, Structure
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, integers
 from tidegate.connectors.sim.chance import Chance, Floats
 from tidegate.connectors.sim.settings import Signal
 from tidegate.connectors.sim.typical import typical
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.series import lists_of
+from tidegate.formats.series import VALUE, evaluate, lists_of
 from tidegate.frozen import frozen
+from tidegate.functions.times.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT, polars_type
-from tidegate.plan.windows import DAY, HOUR, SECOND
+from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
 _ELEMENTS = 3
 _NAMES = 10_000
@@ -113,10 +113,10 @@ class Signals:
 
     def _angle(self, signal: Signal, times: Ints, zone: str) -> Floats:
         assert signal.peak is not None
-        first = datetime.fromtimestamp(int(times[0]) // SECOND, ZoneInfo(zone))
-        offset = first.utcoffset()
-        peak = (signal.peak.hour * 60 + signal.peak.minute) * 60 - (offset.seconds if offset else 0)
-        return np.asarray((times - peak * SECOND) % DAY / DAY * 2 * np.pi)
+        if zone != "UTC":
+            times = integers(evaluate(pl.Series(times).cast(INSTANT), wall_clock(VALUE, zone)))
+        peak = signal.peak.hour * HOUR + signal.peak.minute * MINUTE
+        return np.asarray((times - peak) % DAY / DAY * 2 * np.pi)
 
 
 def members_of(type_: DesignType) -> list[tuple[str, DesignType]]:

@@ -52,8 +52,9 @@ def _iso_date(text: str, day_first: bool | None) -> str | None:
 
 def _date(text: str, day_first: bool | None) -> date:
     numbers = re.findall(r"\d+", text)
-    if month := re.search("|".join(_MONTHS), text.lower()):
-        return date(_year(numbers[1]), _MONTHS.index(month[0]) + 1, int(numbers[0]))
+    # The last, since Tuesday is `mar` in several languages.
+    if months := re.findall("|".join(_MONTHS), text.lower()):
+        return date(_year(numbers[1]), _MONTHS.index(months[-1]) + 1, int(numbers[0]))
     first, second, third = map(int, numbers)
     if len(numbers[0]) == 4:
         return date(first, second, third)

@@ -12,7 +12,7 @@ from tidegate.diagnostics import mistake, run_error
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain, read_doubles
 from tidegate.formats.conversion.style import Style
-from tidegate.formats.series import VALUE, evaluate, nulls
+from tidegate.formats.series import VALUE, evaluate, nulls, only_where
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions.times import instants as iso
 from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT
@@ -34,59 +34,56 @@ _WRITTEN = (
     r" ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|(?:utc|gmt)?[-+][0-9:]{2,5})?)?$"
 )
 
+_DOTTED_CLOCK = r"^[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}[Tt ]+[0-9]{1,2}\.[0-9]{2}(?:[^0-9]|$)"
+
 _FEW = 200
-_OF_MACHINES = re.compile(
-    r"(?P<epoch>1[0-8](?:\d{8}|\d{11}|\d{14}|\d{17}))"
-    r"|2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
+_WITH_OFFSET = re.compile(
+    r"2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
     r"(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
     re.ASCII,
 )
 
-Reading = Callable[[pl.Series, Style], pl.Series]
+_Reader = Callable[[pl.Series, Style], pl.Series]
 
 
 def read_instants(text: pl.Series, style: Style) -> pl.Series:
-    """Try each reading, the cheap ones first, on the values that those before it left."""
-    if len(text) <= _FEW and not style.time_format and (few := _few(text, style)) is not None:
+    """Try each reader, the likely ones first, on the values that those before it left.
+
+    Two that read the same text read it alike, so no value depends on which comes first.
+    """
+    if len(text) <= _FEW and not style.time_format and (few := _few(text)) is not None:
         return few
     first = cast(str, text.first(ignore_nulls=True) or "")
-    readings: list[Reading] = [_whole_epoch, _fractional_epoch, _written, _iso]
+    readers: list[_Reader] = [_whole_epoch, _fractional_epoch, _written, _iso]
     if re.match(r"\d{4}-", first):
-        readings = [_standard, _whole_epoch, _fractional_epoch, _iso, _written]
+        readers = [_standard, _whole_epoch, _fractional_epoch, _iso_unless_dotted, _written]
     if style.time_format and style.time_format not in EPOCH_UNITS:
-        readings = [_serial if style.time_format == SPREADSHEET_DAYS else _formatted, _iso]
-    micros = readings[0](text, style)
-    for reading in readings[1:]:
+        readers = [_serial if style.time_format == SPREADSHEET_DAYS else _formatted, _iso]
+    micros = readers[0](text, style)
+    for reader in readers[1:]:
         if micros.null_count() == text.null_count():
             break
         rest = (micros.is_null() & text.is_not_null()).arg_true()
-        micros = micros.scatter(rest, _each_once(reading, text.gather(rest), style))
+        micros = micros.scatter(rest, _each_once(reader, text.gather(rest), style))
     return within_calendar(micros)
 
 
-def _each_once(reading: Reading, text: pl.Series, style: Style) -> pl.Series:
-    """The later readings take microseconds a value, and neighbouring rows often share a time."""
+def _each_once(reader: _Reader, text: pl.Series, style: Style) -> pl.Series:
+    """The later readers take microseconds a value, and neighbouring rows often share a time."""
     runs = text.rle().struct.unnest()
-    micros = reading(runs["value"].str.strip_chars(), style)
+    micros = reader(runs["value"].str.strip_chars(), style)
     return micros.gather(owners(runs["len"].to_numpy().astype(int)))
 
 
-def _few(text: pl.Series, style: Style) -> pl.Series | None:
-    """A message or two in the forms of machines. A column's operations would take a millisecond."""
-    micros: list[int | None] = []
-    for value in text.to_list():
-        if value is None:
-            micros.append(None)
-            continue
-        if not (found := _OF_MACHINES.fullmatch(value)):
-            return None
-        try:
-            if found["epoch"]:
-                micros.append(int(value) * _nanoseconds_in_unit(int(value), style) // 1000)
-            else:
-                micros.append(to_instant(datetime.fromisoformat(value)))
-        except ValueError:
-            return None
+def _few(text: pl.Series) -> pl.Series | None:
+    """A message or two, read by `datetime`. A column's operations would take over a millisecond."""
+    values = text.to_list()
+    if not all(each is None or _WITH_OFFSET.fullmatch(each) for each in values):
+        return None
+    try:
+        micros = [each and to_instant(datetime.fromisoformat(each)) for each in values]
+    except ValueError:
+        return None
     return pl.Series(text.name, micros, pl.Int64).cast(INSTANT)
 
 
@@ -159,7 +156,7 @@ def _whole_epoch(text: pl.Series, style: Style) -> pl.Series:
 def _fractional_epoch(text: pl.Series, style: Style) -> pl.Series:
     if style.time_format not in EPOCH_UNITS and (compact := text.str.contains(_COMPACT)).any():
         dated = _iso(text.str.replace("^([0-9]{8})([0-9])", "${1}T${2}"), style)
-        others = evaluate(text, pl.when(~compact).then(VALUE))
+        others = only_where(~compact, text)
         return dated.zip_with(compact.fill_null(False), _fractional_epoch(others, style))
     billionths = plain(text, style.notation).cast(pl.Decimal(28, 9), strict=False).to_physical()
     unit = pl.lit(_nanoseconds_in_unit(10**18, style), pl.Int128)
@@ -202,6 +199,11 @@ def _standard(text: pl.Series, style: Style) -> pl.Series:
 
 def _iso(text: pl.Series, style: Style) -> pl.Series:
     return iso.read_instants(text, style.zone).to_physical()
+
+
+def _iso_unless_dotted(text: pl.Series, style: Style) -> pl.Series:
+    """In ISO 8601 `10.30` is 10.3 hours, but those who write it mean half past ten."""
+    return _iso(only_where(~text.str.contains(_DOTTED_CLOCK), text), style)
 
 
 def _written(text: pl.Series, style: Style) -> pl.Series:

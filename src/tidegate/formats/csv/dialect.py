@@ -18,6 +18,7 @@ _SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _ONE_COLUMN = 0.001
+_OTHER_MARK = {".": ",", ",": "."}
 _DATUM = re.compile(r"[-+]?[0-9.,]*[0-9](?:[eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+(?:[ T].*)?")
 _DECIMAL = re.compile(r"[-+]?(?:0|[0-9]{4,})([.,])[0-9]+|[-+]?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})+(?!\1)([.,])[0-9]+")
@@ -182,10 +183,10 @@ def _notation(body: Sequence[_Row], delimiter: str, settings: CsvReading) -> Not
     grouped = [found for found in map(_GROUPED.fullmatch, fields) if found]
     marks = {found[1] or found[2] for found in map(_DECIMAL.fullmatch, fields) if found}
     marks |= {found[2] for found in grouped}
-    decimal: str | None = settings.decimal
+    decimal = settings.decimal or _OTHER_MARK.get(settings.thousands or "")
     if decimal is None and len(marks) == 1:
         decimal = marks.pop()
     thousands: str | None = settings.thousands
     if thousands is None and (grouped or settings.decimal or (decimal, delimiter) == (".", ",")):
-        thousands = {".": ",", ",": "."}.get(decimal or "")
+        thousands = _OTHER_MARK.get(decimal or "")
     return Notation(decimal, thousands, localized=True)

@@ -31,7 +31,7 @@ def pick(records: Sequence[Record], request: Request) -> Picked:
         if source.steps == (path,) and spellings[path.casefold()] == (path in keys):
             found = [record.get(path) for record in records]
         else:
-            found = [each[path] if path in each else value_at(each, source) for each in records]
+            found = [value_at(record, source) for record in records]
         values[source], problems = text_column(found, source.type)
         misfits |= {index: f"`{path}`: {problem}" for index, problem in problems.items()}
     suspects = {key for key in keys if not request.declared and _may_surprise(str(key), request)}
