@@ -10,6 +10,7 @@ import pytest
 from tests.dispatch.plant import SECOND, START
 from tests.servers.process import until
 from tidegate.diagnostics import ProgramError, RunError
+from tidegate.storage.database import Database
 from tidegate.storage.disk import DiskError
 from tidegate.storage.outbox import Outbox
 
@@ -249,3 +250,19 @@ def test_a_secret_stays_out_of_reasons_and_state(plant, monkeypatch):
     made.command(("a", "On"))
     assert made.reasons() == ["sh exited with status 1: bad ${LIGHT_KEY}"]
     assert not any(b"hunter2" in path.read_bytes() for path in made.state.iterdir())
+
+
+def test_an_outcome_is_recorded_although_its_first_commit_fails(plant, broker, monkeypatch):
+    made = plant(MQTT)
+    rows, failures = Database.rows, []
+
+    def failing(database, statement, *values):
+        if statement == "COMMIT" and failures:
+            raise failures.pop()
+        return rows(database, statement, *values)
+
+    monkeypatch.setattr(Database, "rows", failing)
+    broker.while_sending = lambda: failures.append(DiskError(made.state, OSError(28, "full")))
+    made.command(("a", "On"))
+    made.wait(1)
+    assert (made.histories(), len(broker.messages)) == (["pending sent"], 1)

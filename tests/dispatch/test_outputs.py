@@ -218,8 +218,11 @@ def test_parquet_goes_on_in_a_next_part(plant, tmp_path, monkeypatch):
     assert values_in(tmp_path, "out.parquet") == [0, 1, 2]
 
 
-def test_the_entry_of_a_new_folder_is_synced(plant, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_left_by_a_crash", [False, True])
+def test_the_entry_of_a_new_folder_is_synced(plant, tmp_path, monkeypatch, is_left_by_a_crash):
     made, synced = plant(settings("by/{machine}.csv")), []
+    if is_left_by_a_crash:
+        (tmp_path / "by").mkdir()
     monkeypatch.setattr(disk, "sync_folder", synced.append)
     give(made, [0])
     assert {tmp_path, tmp_path / "by"} <= set(synced)

@@ -126,7 +126,7 @@ class _Client:
         inlet.backlog("", sent < len(self._payloads))
         while not is_over():
             self._scheduler.wait(lambda: is_over() or receipts or sent < len(self._payloads))  # noqa: B023
-            self._scheduler.sleep(outside.chance.uniform(0, 0.02))
+            self._scheduler.sleep(outside.chance.choice([0, 0, 0.01, 0.05]))
             while receipts and outside.connection == connection:
                 outside.acknowledged[self._topic] = receipts.popleft()
             if sent < len(self._payloads) and not is_over() and inlet.has_room():

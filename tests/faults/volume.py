@@ -33,13 +33,14 @@ class _Node:
 class Volume:
     def __init__(self, root, scheduler):
         self.root, self._scheduler, self._chance = root, scheduler, scheduler.chance
-        self.changes, self.harm = 0, Counter()
+        self.changes, self.harm = Counter(), Counter()
         self.is_full = False
         self.failing = set()
         """The kinds of change of which the next fails: `write`, `sync` or `commit`."""
         self._nodes, self._held, self._connections, self._safe_frames = {}, [], [], {}
         shutil.rmtree(root, ignore_errors=True)
         root.mkdir()
+        self._above = {folder.stat().st_ino for folder in root.resolve().parents}
 
     def install(self, monkeypatch):
         for name in CHANGES:
@@ -76,7 +77,7 @@ class Volume:
 
     def begin(self, kind):
         """Take a change's time, and return the error with which it is to fail, if any."""
-        self.changes += 1
+        self.changes[kind] += 1
         self._scheduler.sleep(self._chance.uniform(0, 0.01 if kind == "sync" else 0))
         if kind in self.failing:
             self.failing.remove(kind)
@@ -88,6 +89,8 @@ class Volume:
         return None
 
     def _change(self, name, real, *arguments):
+        if name == "sync" and os.fstat(arguments[0]).st_ino in self._above:
+            return None
         error = self.begin(name)
         if name not in ("write", "sync", "truncate"):
             return real(*arguments)

@@ -18,8 +18,8 @@ from tidegate.runtime.live import commit
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.outputs import output_to
 from tidegate.storage import journal
+from tidegate.storage.controls import EVERYTHING, Controls, Hold
 from tidegate.storage.disk import DiskError
-from tidegate.storage.outbox_controls import EVERYTHING, Controls, Hold
 
 MACHINES, BURSTS = 4, 10
 _QUIET = 14
@@ -131,14 +131,30 @@ class World:
             "stop-all orders": self._stop_all,
         }
         (kind,) = chance.choices(list(kinds), [5, 3, 1, 3, 2, 2, 1, 1, 1, 2, 1])
-        self.scheduler.sleep(chance.uniform(0, BURSTS + 6))
-        self._await_steps(chance.randint(1, 25))
+        self.scheduler.sleep(chance.uniform(0, BURSTS + 4))
+        self._await(chance.choice(self._moments), chance.randint(1, 2))
+        self._await(self._steps, chance.choice([0, 0, chance.randint(1, 25)]))
         self._note(kind)
         kinds[kind](chance)
 
-    def _await_steps(self, count):
-        end = self.volume.changes + self.outside.steps + count
-        self.scheduler.wait(lambda: self.volume.changes + self.outside.steps >= end, 4)
+    @property
+    def _moments(self):
+        """Each counts something that happens."""
+        volume, outside = self.volume, self.outside
+        return [
+            self._steps,
+            outside.acknowledged.total,
+            lambda: outside.steps,
+            lambda: volume.changes["sync"],
+            lambda: volume.changes["rename"],
+        ]
+
+    def _steps(self):
+        return self.volume.changes.total() + self.outside.steps
+
+    def _await(self, counted, count):
+        end = counted() + count
+        self.scheduler.wait(lambda: counted() >= end, 4)
 
     def _note(self, kind):
         self.faults[kind] += 1
@@ -151,7 +167,7 @@ class World:
         if chance.random() < 0.1:
             self._down_until = self.scheduler.now + 600
         elif chance.random() < 0.3:
-            self._await_steps(chance.randint(1, 60))
+            self._await(self._steps, chance.randint(1, 60))
             self._note("power cuts in a recovery")
             self._crash(chance, power=True)
 

@@ -234,3 +234,12 @@ def test_rejected_rows_can_be_queried():
 def test_an_answer_that_needs_an_end_is_a_mistake(query):
     with pytest.raises(ProgramError, match="window"):
         virtual(READINGS + query)
+
+
+def test_silence_goes_on_when_the_clock_is_put_back():
+    with virtual(COUNTED, at=DAY // SECOND) as run:
+        run.send("r", row(0))
+        run._clock._now -= HOUR
+        run.advance(SECOND)
+        run.advance(65 * SECOND)
+        assert windows(run) == [(0, 1)]

@@ -77,6 +77,13 @@ def sync_folder(path: Path) -> None:
         os.close(folder)
 
 
+def sync_way_to(folder: Path) -> None:
+    """Whoever made a folder on the way may have died, or failed, before syncing its entry."""
+    for parent in folder.resolve().parents:
+        if os.access(parent, os.R_OK | os.W_OK) and parent.stat().st_dev == folder.stat().st_dev:
+            sync_folder(parent)
+
+
 def make_folder(path: Path) -> None:
     path.mkdir(mode=0o700, exist_ok=True)
     sync_folder(path.parent)

@@ -145,7 +145,7 @@ def _take(lock: BinaryIO, path: Path) -> None:
 
 def _begin(path: Path) -> None:
     path.chmod(0o700)
-    disk.sync_folder(path.parent)
+    disk.sync_way_to(path)
     if not (path / ".gitignore").exists():
         disk.replace_file(path / ".gitignore", b"*\n")
     facts = {"format": FORMAT, "identity": os.urandom(8).hex()}

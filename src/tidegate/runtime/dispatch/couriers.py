@@ -233,7 +233,8 @@ class Courier(ABC):
             # What was sent is not sent again just because the disk could not take its outcome.
             attempt = self._unsettled[lane] = self._unsettled.get(lane) or self.attempt(lane)
             with self.depot.outbox.transaction():
-                more = attempt.settle()
+                has_more = attempt.settle()
+            more = has_more  # Not before the commit, which may fail.
             del self._unsettled[lane]
         except UnavailableError as error:
             attempt = Attempt(error=str(error))

@@ -16,7 +16,7 @@ from tidegate.connectors.registry import scheme_of
 from tidegate.plan.types import Schema
 from tidegate.runtime.dispatch.senders import WriterSink
 from tidegate.storage import disk
-from tidegate.storage.outbox_database import Database
+from tidegate.storage.database import Database
 
 LEDGER_FILE = "files.sqlite"
 _TABLES = "logs (log PRIMARY KEY, next) WITHOUT ROWID; edits (log, path, offset, data)"
@@ -57,6 +57,7 @@ class FileSink:
                 had = max(0, known[0][0] - parcel.first) if known else 0
                 if had < parcel.rows.height:
                     self._append(parcel, had)
+                self._ledger.tidy()
         except disk.DiskError as error:
             raise UnavailableError(error.reason) from None
         except (MismatchError, OSError, EOFError) as error:
@@ -72,7 +73,7 @@ class FileSink:
         for path, rows in files.items():
             self._finish("path", os.fsencode(path))
             with disk.failures(path):
-                _make_folders(path.parent)
+                _make_way(path)
                 edit = self._appender.edit(path, rows)
             edits.append((parcel.log, os.fsencode(path), edit.offset, edit.data))
         with self._ledger.synced_transaction():
@@ -90,7 +91,10 @@ class FileSink:
     def _finish(self, column: str, value: object) -> None:
         query = f"SELECT rowid, path, offset, data FROM edits WHERE {column} = ? ORDER BY rowid"
         for number, path, offset, data in self._ledger.rows(query, value):
-            _make(Edit(Path(os.fsdecode(path)), offset, data))
+            edit = Edit(Path(os.fsdecode(path)), offset, data)
+            with disk.failures(edit.path):
+                _make_way(edit.path)
+            _make(edit)
             self._ledger.rows("DELETE FROM edits WHERE rowid = ?", number)
 
 
@@ -117,11 +121,10 @@ def _make(edit: Edit) -> None:
             disk.sync_folder(path.parent)
 
 
-def _make_folders(path: Path) -> None:
-    """Sync each new folder's entry, or a power cut could lose it with the rows inside."""
-    for folder in reversed([each for each in (path, *path.parents) if not each.exists()]):
-        folder.mkdir(exist_ok=True)
-        disk.sync_folder(folder.parent)
+def _make_way(path: Path) -> None:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        disk.sync_way_to(path.parent)
 
 
 def _creating(path: str, flags: int) -> int:

@@ -206,5 +206,6 @@ def _silence_of(partition: _Partition, offered: int, instant: int) -> int:
         partition.quiet += offered
         return offered
     counted = partition.quiet if partition.quiet >= LEAST_SILENCE else 0
-    partition.quiet += min(offered, max(instant - partition.spoke, 0))
+    since = instant - partition.spoke  # It is negative once the clock has been put back.
+    partition.quiet += offered if since < 0 else min(offered, since)
     return partition.quiet - counted if partition.quiet >= LEAST_SILENCE else 0
