@@ -1,4 +1,4 @@
-"""The listings of the two papers, read where they lie, and what they leave out."""
+"""The listings of the papers, read where they lie, and what they leave out."""
 
 import re
 
@@ -24,7 +24,7 @@ controller CommunityRadarController {
 """
 
 
-def _paper(name):
+def paper(name):
     path = ROOT.parent / "shared" / "papers" / name
     if not path.exists():
         pytest.skip("the papers are absent")
@@ -33,12 +33,12 @@ def _paper(name):
 
 def figure(number):
     """Return a figure of DiaSwarm without its line numbers."""
-    before = _paper("diaswarm.txt").partition(f"\nFig. {number}:")[0]
+    before = paper("diaswarm.txt").partition(f"\nFig. {number}:")[0]
     return re.sub(r"(?m)^\d+ ?", "", before.split("```")[-2])
 
 
 def listing():
-    before = _paper("ahab.txt").partition("\nListing 1:")[0]
+    before = paper("ahab.txt").partition("\nListing 1:")[0]
     return before[before.rindex("\nstream Response {") :]
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.relations.test_databases import table
+from tests.services.cameras import figure_5a, figure_5b
 
 PRICES = [{"Time": second, "Price": 10 * second} for second in range(1, 9)]
 SPEEDS = "Time,VID,Spd\n1,01,50\n1,02,50\n2,01,50\n2,02,50\n2,03,20\n"
@@ -93,19 +94,13 @@ def test_the_surveillance_of_temperatures(shell):
         WITH (url = 't.csv');
         CREATE FINITE DYNAMIC RELATION Camera { Location STRING, Latency FLOAT, Photo STRING }
         WITH (url = 'c.csv');
-        CREATE STREAM hot AS
-        SELECT Area, AVG(Temperature) AS mean STREAMING ON INSERTION FROM Temperatures [60s]
-        GROUP BY Area HAVING AVG(Temperature) > 35.0;
-        CREATE STREAM alerts AS
-        SELECT Area, Optimum.Temperature, Optimum.Photo STREAMING ON INSERTION
-        FROM Temperatures [now], Camera
-        WHERE Temperature > 35.0 AND Camera.Location = Temperatures.Area
-        GROUP BY Area COLLAPSE Temperature, Photo INTO Optimum USING Latency ASC;""",
+        """
+        + f"CREATE STREAM hot AS {figure_5a()}; CREATE STREAM alerts AS {figure_5b()};",
     )
     shell.write("t.csv", "Timestamp,Temperature,Area\n16,40,A\n25,18.5,B\n27,20,A\n29,50,A\n")
     shell.write("c.csv", "ts,Location,Latency,Photo,op\n1,A,2,slow,\n2,A,1,fast,\n20,A,1,fast,-\n")
     hot, alerts = (shell("run", "a.sql", "--output", f"{name}=-") for name in ("hot", "alerts"))
-    assert pairs(hot, "mean", "ts") == [(16, 40), (29, pytest.approx(110 / 3))]
+    assert pairs(hot, list(hot.rows[0])[-1], "ts") == [(16, 40), (29, pytest.approx(110 / 3))]
     assert pairs(alerts, "Photo", "ts") == [(16, "fast"), (29, "slow")]
 
 

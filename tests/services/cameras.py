@@ -3,39 +3,9 @@
 from collections import Counter
 from threading import Lock
 
-FIGURES_3_AND_4 = """
-CREATE SERVICE INTERFACE iCamera {
-  checkPhoto(target BYTE) :
-    (coverage BOOLEAN, duration FLOAT)
-  takePhoto(target BYTE) : (photo BLOB)
-}
-CREATE FINITE EXTENDED DYNAMIC RELATION Camera {
-  Service      SERVICE_REFERENCE,
-  Location     BYTE      VIRTUAL,
-  IsCovered    BOOLEAN  VIRTUAL,
-  Latency      FLOAT    VIRTUAL,
-  Photo        BLOB     VIRTUAL }
-USING BINDING PATTERNS {
-  iCamera(Service).checkPhoto(Location) :
-    (IsCovered, Latency)
-  iCamera(Service).takePhoto(Location) :
-    (Photo)
-}
-CREATE STREAM Temperatures (ts TIMESTAMP, Temperature DOUBLE, Area STRING);
-"""
+from tests.designs.papers import paper
 
-FIGURE_5B = """
-SELECT Area, Optimum.Temperature, Optimum.Photo
-STREAMING ON INSERTION
-FROM Temperatures [now], Camera
-WHERE Temperature > 35.0
-AND Camera.Location = Temperatures.Area
-GROUP BY Area
-COLLAPSE Temperature, Photo
-INTO Optimum
-USING Latency ASC
-"""
-
+TEMPERATURES = "CREATE STREAM Temperatures (ts TIMESTAMP, Temperature DOUBLE, Area STRING);"
 METERS = """
 CREATE SERVICE INTERFACE iMeter {
   read(n BIGINT) : (value BIGINT)
@@ -51,6 +21,25 @@ CREATE STREAM asks (
   iMeter(meter).odd(n) : (IsOdd)
 }
 """
+
+
+def _listing(start, end):
+    text = paper("socq.txt")
+    first = text.index(start)
+    return text[first : text.index(end, first)]
+
+
+def figures_3_and_4():
+    starts = "CREATE SERVICE INTERFACE", "CREATE FINITE EXTENDED"
+    return "".join(_listing(start, "```") for start in starts) + TEMPERATURES
+
+
+def figure_5a():
+    return _listing("SELECT\tArea, AVG", "(a) Stream")
+
+
+def figure_5b():
+    return _listing("SELECT\tArea, Optimum", "(b) Stream")
 
 
 class Noting:

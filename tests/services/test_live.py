@@ -12,7 +12,7 @@ import tidegate as tg
 from tests.commands import COMMAND, at
 from tests.deploy.bench import Bench as Durable
 from tests.deploy.bench import messages
-from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters
+from tests.services.cameras import METERS, Cameras, Meters, figure_5b, figures_3_and_4
 from tidegate.catalog.built_in import REPLIES
 from tidegate.engines.embedded.exchange import Call, Reply, as_rows
 from tidegate.plan.windows import SECOND
@@ -84,7 +84,7 @@ def test_figure_5b_live_equals_files_whatever_the_delays_and_restarts(tmp_path, 
         {"ts": at(1 + n // 2), "Temperature": chance.randint(30, 45), "Area": "ABCD"[n % 4]}
         for n in range(12)
     ]
-    program, real = FIGURES_3_AND_4 + FIGURE_5B, Cameras()
+    program, real = figures_3_and_4() + figure_5b(), Cameras()
     wanted = tg.sql(program, Temperatures=rows, Camera=cameras, services={"iCamera": real})
     stubs = [
         {
@@ -437,7 +437,7 @@ def test_a_simulation_makes_up_its_replies(plant, shell):
 
 
 def test_figure_5b_can_be_simulated(shell):
-    shell.write("q.sql", FIGURES_3_AND_4 + FIGURE_5B.replace("> 35.0", "> -99"))
+    shell.write("q.sql", figures_3_and_4() + figure_5b().replace("> 35.0", "> -99"))
     done = shell("simulate", "q.sql", "--duration", "1 min", "--speed", "max")
     assert done.status == 0, done.err
     assert "rejected" not in done.err

@@ -5,7 +5,7 @@ import pytest
 
 import tidegate as tg
 from tests.commands import at
-from tests.services.cameras import FIGURE_5B, FIGURES_3_AND_4, METERS, Cameras, Meters, Noting
+from tests.services.cameras import METERS, Cameras, Meters, Noting, figure_5b, figures_3_and_4
 from tidegate.diagnostics import ProgramError
 
 CAMERAS = [{"ts": at(0), "Service": f"Camera{n}"} for n in range(20)]
@@ -28,7 +28,7 @@ def test_figure_5b_checks_each_camera_once_and_takes_one_photo(batch_rows):
     cameras = Cameras()
     rows = temperatures((1, 40, "A"), (1, 20, "B"), (1, 36, "C"), (1, 36, "C"), (2, 30, "A"))
     result = tg.sql(
-        FIGURES_3_AND_4 + FIGURE_5B,
+        figures_3_and_4() + figure_5b(),
         Temperatures=rows + temperatures((3, 41, "A")),
         Camera=CAMERAS,
         services={"iCamera": cameras},
@@ -46,7 +46,7 @@ def test_figure_5b_checks_each_camera_once_and_takes_one_photo(batch_rows):
 def test_the_winner_changes_as_cameras_come_and_go():
     changes = [*CAMERAS[:3], {"ts": at(2), "Service": "Camera0", "op": "delete"}]
     result = tg.sql(
-        FIGURES_3_AND_4 + FIGURE_5B,
+        figures_3_and_4() + figure_5b(),
         Temperatures=temperatures((1, 40, "A"), (3, 40, "A")),
         Camera=changes,
         services={"iCamera": Cameras()},
@@ -66,7 +66,7 @@ def test_the_winner_changes_as_cameras_come_and_go():
 )
 def test_an_input_is_realised_by_a_join_or_a_selection(source):
     result = tg.sql(
-        f"{FIGURES_3_AND_4} SELECT Service, Location STREAMING ON INSERTION FROM {source}",
+        f"{figures_3_and_4()} SELECT Service, Location STREAMING ON INSERTION FROM {source}",
         Temperatures=temperatures((1, 40, "B")),
         Camera=CAMERAS,
         services={"iCamera": Cameras()},
@@ -194,7 +194,7 @@ def mistakes(program):
     ],
 )
 def test_the_consistency_check(query, wanted):
-    assert any(wanted in each for each in mistakes(FIGURES_3_AND_4 + query))
+    assert any(wanted in each for each in mistakes(figures_3_and_4() + query))
 
 
 @pytest.mark.parametrize(
@@ -211,14 +211,14 @@ def test_the_consistency_check(query, wanted):
     ],
 )
 def test_a_wrong_declaration_is_reported_once(old, new, wanted):
-    found = mistakes(FIGURES_3_AND_4.replace(old, new) + FIGURE_5B)
+    found = mistakes(figures_3_and_4().replace(old, new) + figure_5b())
     assert any(wanted in each for each in found)
     assert not any("has no value" in each for each in found)
 
 
 def test_cameras_listed_with_no_time_are_there_from_the_start():
     result = tg.sql(
-        FIGURES_3_AND_4 + FIGURE_5B,
+        figures_3_and_4() + figure_5b(),
         Temperatures=temperatures((1, 40, "B")),
         Camera=[{"Service": "Camera0"}, {"Service": "Camera1"}],
         services={"iCamera": Cameras()},
