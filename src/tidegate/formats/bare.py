@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tidegate.formats.blocks import NEWLINE, NOT_UTF8, START, Block
+from tidegate.formats.blocks import NEWLINE, NOT_UTF8, Block, starts_of
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import cause_where, nulls
 from tidegate.frozen import frozen
@@ -28,7 +28,7 @@ class BareBatch:
 
     def records(self, request: Request) -> Records:
         ends = self.block.find(lambda part: part == NEWLINE)
-        starts = np.concatenate([[START], ends[:-1] + 1])
+        starts = starts_of(ends)
         undecodable = self.block.undecodable(starts)
         text = self.block.strings(
             starts, np.where(undecodable, starts, ends), kept=True

@@ -1,8 +1,6 @@
 """Blocks of text, and columns of strings that point into them."""
 
-import re
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 import nanoarrow as na  # type: ignore[import-untyped]
@@ -10,18 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.formats.chunks import Origins
-from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
-from tidegate.frozen import frozen
 
-BLOCK_BYTES = 4 << 20
 NEWLINE = ord("\n")
 QUOTE = ord('"')
 NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp1252"'
 
 Bytes = NDArray[np.uint8]
-Indexes = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 Heads = NDArray[np.uint32]
 """For each span, the 4 bytes before it and its first 12: the layout of an Arrow string view."""
 
@@ -40,15 +34,6 @@ _VIEW_MASKS = np.array(
 np.empty(31 << 20, np.uint8)
 
 
-@frozen
-class Piece:
-    """Bytes as they arrived, and how far into the input they reach."""
-
-    data: bytes
-    bytes_read: int
-    is_last: bool = False
-
-
 class Block:
     """Whole lines of one file. Positions count from the start of `data`, margin included."""
 
@@ -61,7 +46,7 @@ class Block:
         self.first_line = first_line
         self.bytes_read = bytes_read
 
-    def find(self, test: Callable[[Bytes], Mask]) -> Indexes:
+    def find(self, test: Callable[[Bytes], Mask]) -> Ints:
         """Return the positions of the bytes that pass a test."""
         bits = np.concatenate(
             [np.packbits(test(part), bitorder="little") for part in self._parts()]
@@ -83,20 +68,13 @@ class Block:
     def line_count(self) -> int:
         return self.count(NEWLINE)
 
-    @cached_property
-    def has_bare_exponent(self) -> bool:
-        """Whether a point stands anywhere between a digit and an `e`."""
-        points = np.flatnonzero(self.bytes == ord("."))
-        doubtful = points[self.bytes.take(points + 1) | 0x20 == ord("e")]
-        return bool((self.bytes.take(doubtful - 1) - ord("0") <= 9).any())
-
-    def marks_in_each(self, marks: Indexes) -> int | None:
+    def marks_in_each(self, marks: Ints) -> int | None:
         """Of marks among which are the ends of lines, return how many each has, if all agree."""
         each, over = divmod(len(marks), self.line_count)
         is_even = not over and (self.bytes.take(marks[each - 1 :: each]) == NEWLINE).all()
         return each if is_even else None
 
-    def split(self, marks: Indexes) -> tuple[Indexes, Indexes]:
+    def split(self, marks: Ints) -> tuple[Ints, Ints]:
         """Of marks among which are the ends of records, return each record's first and count."""
         if each := self.marks_in_each(marks):
             return np.arange(0, len(marks), each), np.full(self.line_count, each)
@@ -109,7 +87,7 @@ class Block:
         for start in range(0, len(self.data), _CACHED_BYTES):
             yield self.bytes[start : start + _CACHED_BYTES]
 
-    def words(self, positions: Indexes, count: int = 1) -> NDArray[np.uint64]:
+    def words(self, positions: Ints, count: int = 1) -> NDArray[np.uint64]:
         """Return a row of 8-byte words from each position. At most 3 may pass the text's end."""
         size = 8 * count
         windows: NDArray[np.void] = np.ndarray(
@@ -117,10 +95,10 @@ class Block:
         )
         return windows[positions].view("<u8").reshape(-1, count)
 
-    def heads(self, starts: Indexes) -> Heads:
+    def heads(self, starts: Ints) -> Heads:
         return self.words(starts - 4, 2).view(np.uint32)
 
-    def words_and_heads(self, starts: Indexes, length: int) -> tuple[NDArray[np.uint64], Heads]:
+    def words_and_heads(self, starts: Ints, length: int) -> tuple[NDArray[np.uint64], Heads]:
         """Fetch `length` bytes and the heads of what follows them, for the price of one."""
         words = self.words(starts, -(-(length + _INLINE) // 8))
         if length < 4 or not len(starts):
@@ -129,7 +107,7 @@ class Block:
         return words, heads.copy().view(np.uint32).reshape(-1, 4)
 
     def strings(
-        self, starts: Indexes, ends: Indexes, heads: Heads | None = None, *, kept: bool = False
+        self, starts: Ints, ends: Ints, heads: Heads | None = None, *, kept: bool = False
     ) -> pl.Series:
         """Return spans of valid UTF-8 as Arrow string views, made in place from their heads.
 
@@ -164,35 +142,41 @@ class Block:
         except UnicodeDecodeError:
             return False
 
-    def undecodable(self, starts: Indexes) -> Mask:
+    @property
+    def text(self) -> bytes:
+        return self.data[START:-START]
+
+    @cached_property
+    def mended(self) -> "Block":
+        """The same text, with one question mark for each byte that is not UTF-8."""
+        text = self.text.decode(errors="surrogateescape").encode(errors="replace")
+        return Block([text], self.name, self.first_line, self.bytes_read)
+
+    def undecodable(self, starts: Ints) -> Mask:
         """Mark which of the consecutive records that start here are not UTF-8."""
         marked = np.zeros(len(starts), np.bool_)
         if not self.is_utf8:
-            escaped = self.data.decode(errors="surrogateescape")
-            # Each byte that did not decode comes back as one question mark.
-            mended = np.frombuffer(escaped.encode(errors="replace"), np.uint8)
-            marked[np.searchsorted(starts, np.flatnonzero(mended != self.bytes), "right") - 1] = (
-                True
-            )
+            bad = np.flatnonzero(self.mended.bytes != self.bytes)
+            marked[np.searchsorted(starts, bad, "right") - 1] = True
         return marked
 
-    def origins(self, starts: Indexes, ends: Indexes, lines: Indexes | None = None) -> Origins:
+    def origins(self, starts: Ints, ends: Ints, lines: Ints | None = None) -> Origins:
         """Describe records by their spans, and by their lines unless those follow from them."""
         return partial(self._origins, starts, ends, lines)
 
-    def names(self, positions: Indexes) -> pl.Series:
+    def names(self, positions: Ints) -> pl.Series:
         return pl.Series([self.name]).new_from_index(0, len(positions))
 
-    def line_numbers(self, positions: Indexes) -> Indexes:
+    def line_numbers(self, positions: Ints) -> Ints:
         newlines = self.find(lambda part: part == NEWLINE)
         return np.searchsorted(newlines, positions) + self.first_line
 
     def _origins(
         self,
-        starts: Indexes,
-        ends: Indexes,
-        lines: Indexes | None,
-        indexes: Indexes | Sequence[int],
+        starts: Ints,
+        ends: Ints,
+        lines: Ints | None,
+        indexes: Ints | Sequence[int],
     ) -> pl.DataFrame:
         chosen = np.asarray(indexes, np.int64)
         starts, ends = starts[chosen], ends[chosen]
@@ -207,36 +191,6 @@ class Block:
         return pl.DataFrame({"position": position, "raw": raw.str.strip_chars_end("\r")})
 
 
-def line_blocks(
-    pieces: Iterable[Piece],
-    name: str,
-    first_line: int = 1,
-    cut: Callable[[bytes], int] | None = None,
-) -> Generator[Block]:
-    """Yield each piece's whole records at once. `cut` finds their end, if they span lines."""
-    rest, bytes_read = b"", 0
-    for piece in pieces:
-        data, bytes_read = piece.data, piece.bytes_read
-        if piece.is_last:
-            rest += data
-            break
-        end = data.rfind(b"\n") + 1 if cut is None else cut(rest + data) - len(rest)
-        if end > 0:
-            # Joining lets other threads run, unless a part is a view.
-            whole = data if end == len(data) else memoryview(data)[:end]
-            block = Block([rest, whole], name, first_line, bytes_read)
-            first_line += block.line_count
-            rest = data[end:]
-            yield block
-        else:
-            rest += data
-        if len(rest) > MAX_RECORD_BYTES:
-            raise record_too_long(name, first_line)
-    if rest:
-        yield Block([rest, b"" if rest.endswith(b"\n") else b"\n"], name, first_line, bytes_read)
-
-
-def with_line_feeds(pieces: Iterable[Piece]) -> Generator[Piece]:
-    """For text whose lines end in a carriage return alone."""
-    for piece in pieces:
-        yield replace(piece, data=re.sub(rb"\r\n?", b"\n", piece.data))
+def starts_of(ends: Ints) -> Ints:
+    """Return where the spans start that these marks end, if they lie end to end in a block."""
+    return np.concatenate([[START], ends[:-1] + 1])

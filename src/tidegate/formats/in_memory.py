@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints
 from tidegate.diagnostics import mistake
-from tidegate.formats.blocks import Indexes
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.conversion.columns import field_of
-from tidegate.formats.conversion.objects import json_text
 from tidegate.formats.decoder import Decoder
 from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
 from tidegate.formats.json.objects import pick
+from tidegate.formats.json.values import json_text
 from tidegate.formats.pipeline import decode_deciding
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.rendering import json_objects
@@ -103,7 +103,7 @@ class FrameBatch:
                 return (name, *rest)
         return None
 
-    def _origins(self, indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+    def _origins(self, indexes: Ints | Sequence[int]) -> pl.DataFrame:
         rows = self.load(self.dtypes.names())[np.asarray(indexes, np.int64)]
         return _origins(self.name, self.first_row, indexes, json_objects(rows, "UTC"))
 
@@ -135,13 +135,13 @@ class _DictBatch:
             picked.discovered,
         )
 
-    def _origins(self, indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+    def _origins(self, indexes: Ints | Sequence[int]) -> pl.DataFrame:
         raw = pl.Series([json_text(self.rows[index]) for index in indexes], dtype=pl.String)
         return _origins(self.name, self.first_row, indexes, raw)
 
 
 def _origins(
-    name: str, first_row: int, indexes: Indexes | Sequence[int], raw: pl.Series
+    name: str, first_row: int, indexes: Ints | Sequence[int], raw: pl.Series
 ) -> pl.DataFrame:
     numbers = pl.Series(np.asarray(indexes, np.int64) + first_row + 1)
     return pl.DataFrame({"position": f"{name}:" + numbers.cast(pl.String), "raw": raw})

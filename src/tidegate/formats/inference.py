@@ -8,13 +8,13 @@ from decimal import Decimal
 
 import polars as pl
 
-from tidegate.diagnostics import run_error
 from tidegate.formats.conversion.columns import MISSING_MARKER, field_of, read_text
 from tidegate.formats.conversion.dates import EVERYDAY_DATE
 from tidegate.formats.conversion.numbers import plain
-from tidegate.formats.conversion.objects import Number, text_column
+from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.conversion.style import Style
-from tidegate.formats.limits import MAX_INFERRED_COLUMNS
+from tidegate.formats.json.values import Number
+from tidegate.formats.limits import require_few_fields
 from tidegate.formats.series import items_of
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Field, Schema, StructType
@@ -193,12 +193,3 @@ def _merge_types(known: DataType, more: DataType) -> DataType:
             return more
         case _:
             return more if known == types.NULL else known
-
-
-def require_few_fields(width: int) -> None:
-    if width > MAX_INFERRED_COLUMNS:
-        raise run_error(
-            "too-many-columns",
-            f"the input has more than the limit of {MAX_INFERRED_COLUMNS:,} different fields",
-            hint="declare the columns that you need with CREATE STREAM",
-        )

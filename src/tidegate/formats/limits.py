@@ -23,3 +23,12 @@ def no_start(name: str) -> RunError:
         f"{name} starts with too much that is neither a header nor a record",
         hint="remove the blank lines, NUL bytes or other text before them",
     )
+
+
+def require_few_fields(width: int) -> None:
+    if width > MAX_INFERRED_COLUMNS:
+        raise run_error(
+            "too-many-columns",
+            f"the input has more than the limit of {MAX_INFERRED_COLUMNS:,} different fields",
+            hint="declare the columns that you need with CREATE STREAM",
+        )

@@ -16,6 +16,7 @@ MAGIC = b"PAR1"
 # Each slice decodes the pages of its row group afresh, so slices are larger than other batches.
 _SLICE_VALUES, _SLICE_BYTES = 1 << 21, 32 << 20
 _SAMPLE_ROWS = 1024
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch]:
@@ -26,7 +27,7 @@ def parquet_batches(path: Path, name: str, bytes_before: int) -> Generator[Batch
         step = _SLICE_VALUES // min(max(len(dtypes), 8), 64)
         if height > _SAMPLE_ROWS:
             step = min(step, _rows_that_fit(scan))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except _FAILURES as error:
         raise _damaged(name, error) from None
     size = path.stat().st_size
     for start in range(0, height or 1, step):
@@ -46,7 +47,7 @@ def _load(rows: pl.LazyFrame, name: str, columns: Sequence[str]) -> pl.DataFrame
     places = {each: place for place, each in enumerate(rows.collect_schema())}
     try:
         return rows.select(pl.nth([places[column] for column in columns])).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except _FAILURES as error:
         raise _damaged(name, error) from None
 
 

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.formats.blocks import NOT_UTF8, START, Block, Indexes, Mask
+from tidegate.columnar.arrays import Ints, Mask
+from tidegate.formats.blocks import NOT_UTF8, START, Block
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.influx.points import PointBatch
@@ -29,7 +30,7 @@ class PayloadBatch:
     """Each is JSON if it starts like JSON and is otherwise one value, unless `format` decides."""
 
     def __init__(
-        self, payloads: Sequence[bytes], arrivals: Indexes, settings: Reading, header: bytes | None
+        self, payloads: Sequence[bytes], arrivals: Ints, settings: Reading, header: bytes | None
     ) -> None:
         self.broken: dict[int, str] = {}
         """Why a message cannot be read, by its index."""
@@ -45,7 +46,7 @@ class PayloadBatch:
     def columns(self) -> Schema:
         return self._batch.columns()
 
-    def records(self, request: Request) -> tuple[Records, Indexes]:
+    def records(self, request: Request) -> tuple[Records, Ints]:
         """Return the records, and the index of the message of each. A message may have none."""
         records = self._batch.records(request)
         assert records.starts is not None
@@ -53,7 +54,7 @@ class PayloadBatch:
             return records, np.arange(records.height)
         return records, self._starts.searchsorted(records.starts, "right") - 1
 
-    def mention(self, names: Sequence[str], indexes: Indexes) -> Mask:
+    def mention(self, names: Sequence[str], indexes: Ints) -> Mask:
         """Mark which of some messages have one of these keys, whatever its value."""
         if self._is_csv:
             return np.ones(len(indexes), np.bool_)
@@ -65,7 +66,7 @@ class PayloadBatch:
         self._lines, self._text = lines, b"\n".join(lines)
         self._block = Block([self._text, b"\n"], "the message", 1, 0)
         lengths = np.fromiter(map(len, lines), np.int64, len(lines)) + 1
-        self._starts: Indexes = lengths.cumsum() - lengths + START
+        self._starts: Ints = lengths.cumsum() - lengths + START
 
     @cached_property
     def _batch(self) -> JsonBatch | CsvBatch | PointBatch:

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import polars as pl
 
+from tidegate.columnar.arrays import Ints
 from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
-from tidegate.formats.blocks import Indexes
 from tidegate.formats.chunks import Origins
 from tidegate.formats.conversion.style import Notation
 from tidegate.frozen import frozen
@@ -63,7 +63,7 @@ class Records:
     discovered: Schema | None = None
     """Columns that an inferred schema may lack."""
     notation: Notation = field(default_factory=Notation)
-    starts: Indexes | None = None
+    starts: Ints | None = None
     """Where in its block the line of each record starts, in a format of lines."""
 
 

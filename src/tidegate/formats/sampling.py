@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tidegate.formats.chunks import SchemaWidened
 from tidegate.formats.decoder import Decoder, UndecidedDates
-from tidegate.formats.inference import require_few_fields
+from tidegate.formats.limits import require_few_fields
 from tidegate.formats.mappings import mapped_columns, unreplaced
 from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading

@@ -1,4 +1,4 @@
-"""Builds columns of causes, where None stands for a column of nulls, and nested columns."""
+"""Builds single columns: nested ones, and those of causes, where None stands for all nulls."""
 
 from collections.abc import Mapping, Sequence
 
@@ -46,6 +46,13 @@ def lists_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
         )
     )
     return only_where(lengths.is_not_null(), lists)
+
+
+def lists_across(columns: Sequence[pl.Series]) -> pl.Series:
+    """Return, for each row, the list of what the columns have in it."""
+    width, height = len(columns), len(columns[0])
+    by_row = np.arange(height * width).reshape(width, height).T.ravel()
+    return lists_of(pl.concat(columns).gather(by_row), pl.repeat(width, height, eager=True))
 
 
 def structs_of(fields: Sequence[pl.Series], present: pl.Series) -> pl.Series:

@@ -8,12 +8,13 @@ from typing import TypeGuard
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import offsets
+from tidegate.columnar.arrays import Ints, offsets
 from tidegate.formats.bare import BareBatch
-from tidegate.formats.blocks import BLOCK_BYTES, START, Block, Indexes
+from tidegate.formats.blocks import START, Block
 from tidegate.formats.csv.quoting import quote_pairs
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.pieces import BLOCK_BYTES
 from tidegate.formats.records import Batch
 
 _SMALL_BYTES = BLOCK_BYTES // 8
@@ -69,19 +70,19 @@ class _Blocks(Block):
     """The text of several files, in which each line keeps its own name and number."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        texts = [block.data[START:-START] for block in blocks]
+        texts = [block.text for block in blocks]
         super().__init__(texts, blocks[0].name, 0, blocks[-1].bytes_read)
         self._starts = START + offsets(np.array([len(text) for text in texts]))
         self._names = pl.Series([block.name for block in blocks])
         self._first_lines = np.array([block.first_line for block in blocks])
 
-    def names(self, positions: Indexes) -> pl.Series:
+    def names(self, positions: Ints) -> pl.Series:
         return self._names.gather(self._files(positions))
 
-    def line_numbers(self, positions: Indexes) -> Indexes:
+    def line_numbers(self, positions: Ints) -> Ints:
         shifts = self._first_lines - super().line_numbers(self._starts)
-        numbers: Indexes = super().line_numbers(positions) + shifts[self._files(positions)]
+        numbers: Ints = super().line_numbers(positions) + shifts[self._files(positions)]
         return numbers
 
-    def _files(self, positions: Indexes) -> Indexes:
+    def _files(self, positions: Ints) -> Ints:
         return np.searchsorted(self._starts, positions, "right") - 1

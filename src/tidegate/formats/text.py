@@ -8,15 +8,15 @@ from itertools import chain
 
 from tidegate.diagnostics import run_error
 from tidegate.formats.bare import COLUMN, BareBatch
-from tidegate.formats.blocks import BLOCK_BYTES, Piece, line_blocks, with_line_feeds
-from tidegate.formats.conversion.objects import is_container
 from tidegate.formats.csv.dialect import DELIMITERS
 from tidegate.formats.csv.table import csv_batches
 from tidegate.formats.influx.grammar import after_last_point, starts_with_a_point
 from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.documents import document_batches
 from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.json.values import is_container
 from tidegate.formats.limits import no_start
+from tidegate.formats.pieces import BLOCK_BYTES, Piece, line_blocks, with_line_feeds
 from tidegate.formats.records import Batch
 from tidegate.formats.settings import Reading, format_named_by, suffix_of
 

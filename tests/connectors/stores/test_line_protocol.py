@@ -11,7 +11,7 @@ from tidegate.connectors.decoding import MessageDecoder, infer_columns
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.registry import input_model
 from tidegate.connectors.settings import InputSettings
-from tidegate.formats.blocks import Piece
+from tidegate.formats.pieces import Piece
 from tidegate.formats.settings import Reading
 from tidegate.formats.text import text_batches
 

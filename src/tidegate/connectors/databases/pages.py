@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tidegate.connectors.databases.database import Database, found_among
 from tidegate.connectors.databases.statements import Row, quoted
 from tidegate.connectors.failures import DeniedError
-from tidegate.formats.conversion.objects import scalar_text
+from tidegate.formats.json.values import scalar_text
 
 NO_SERIAL = -(2**63)
 

@@ -10,11 +10,12 @@ from typing import TypeGuard
 from tidegate.connectors.files.input import FileReader
 from tidegate.connectors.files.streams import GZIP_MAGIC, reading
 from tidegate.formats.bare import BareBatch
-from tidegate.formats.blocks import BLOCK_BYTES, START, Piece, line_blocks
+from tidegate.formats.blocks import START
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.in_memory import FrameBatch
 from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.pieces import BLOCK_BYTES, Piece, line_blocks
 from tidegate.formats.pipeline import Batches
 from tidegate.formats.records import Batch
 from tidegate.formats.text import text_batches

@@ -12,7 +12,7 @@ from threading import Condition, Thread
 from typing import Any
 
 from tidegate.diagnostics import run_error
-from tidegate.formats.blocks import BLOCK_BYTES, Piece
+from tidegate.formats.pieces import BLOCK_BYTES, Piece
 
 GZIP_MAGIC = b"\x1f\x8b"
 

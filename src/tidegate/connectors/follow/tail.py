@@ -15,8 +15,8 @@ from typing import BinaryIO, cast
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
 from tidegate.diagnostics import run_error
-from tidegate.formats.conversion.objects import is_container
 from tidegate.formats.csv.dialect import sniff
+from tidegate.formats.json.values import is_container
 from tidegate.formats.limits import MAX_RECORD_BYTES, record_too_long
 from tidegate.formats.settings import format_named_by
 

@@ -41,8 +41,7 @@ class Fleet:
     ) -> None:
         self.blueprint, self.instances = blueprint, instances
         self._faults, self._start, self._chance = settings.faults, start, chance
-        given = {path.casefold(): signal for path, signal in settings.signals.items()}
-        self._signals = Signals(blueprint.stream, given, zone, chance)
+        self._signals = Signals(blueprint.stream, settings.signals, zone, chance)
         everyone = np.arange(instances.height)
         self._groups = _groups(instances, blueprint.identity)
         steps = max(blueprint.every // MILLISECOND, 1)

@@ -13,8 +13,7 @@ from tidegate.connectors.sim.signals import Reports, Signals
 
 class SimCaller:
     def __init__(self, signals: Mapping[str, Signal], zone: str) -> None:
-        self._given = {name.casefold(): signal for name, signal in signals.items()}
-        self._zone = zone
+        self._given, self._zone = signals, zone
 
     def call(self, request: Request) -> dict[str, object]:
         who = np.array([crc32(f"{request.service}/{request.arguments}".encode())])

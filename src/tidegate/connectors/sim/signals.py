@@ -15,10 +15,11 @@ from tidegate.connectors.sim.chance import Chance, Floats
 from tidegate.connectors.sim.settings import Signal
 from tidegate.connectors.sim.typical import typical
 from tidegate.formats.durations import parse_duration
-from tidegate.formats.series import VALUE, evaluate, lists_of
+from tidegate.formats.series import VALUE, evaluate, lists_across
 from tidegate.frozen import frozen
 from tidegate.functions.times.instants import wall_clock
 from tidegate.plan import types
+from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import INSTANT, polars_type
 from tidegate.plan.windows import DAY, HOUR, MINUTE, SECOND
 
@@ -40,12 +41,13 @@ class Reports:
 class Signals:
     stream: str
     given: Mapping[str, Signal]
-    """By path, in lower case."""
+    """By path, in any letter case."""
     zone: str
     chance: Chance
 
     def column(self, path: str, type_: DesignType, reports: Reports) -> pl.Series:
-        signal, chance = self.given.get(path.casefold(), Signal()), self.chance.of(path)
+        signal = self.given.get(spelling(path, self.given) or path, Signal())
+        chance = self.chance.of(path)
         values = self._values(path, type_, signal, reports, chance)
         if signal.chance == 1:
             return values
@@ -74,13 +76,11 @@ class Signals:
         return _other(path, type_, typical("text", names[:1], signal), reports, chance)
 
     def _lists(self, path: str, element: DesignType, reports: Reports) -> pl.Series:
-        count = len(reports.who)
         parts = [
             replace(self, chance=self.chance.of(str(place))).column(path, element, reports)
             for place in range(_ELEMENTS)
         ]
-        by_row = np.arange(count * _ELEMENTS).reshape(_ELEMENTS, count).T.ravel()
-        return lists_of(pl.concat(parts).gather(by_row), pl.repeat(_ELEMENTS, count, eager=True))
+        return lists_across(parts)
 
     def _truths(self, signal: Signal, reports: Reports, chance: Chance) -> pl.Series:
         hold = parse_duration(signal.hold or "")

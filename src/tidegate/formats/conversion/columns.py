@@ -11,9 +11,10 @@ from tidegate.formats.conversion.instants import (
     read_instants,
     within_calendar,
 )
-from tidegate.formats.conversion.objects import is_index, text_column
+from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
+from tidegate.formats.json.values import is_index
 from tidegate.formats.rendering import as_text
 from tidegate.formats.series import (
     VALUE,

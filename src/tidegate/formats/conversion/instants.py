@@ -15,12 +15,11 @@ from tidegate.formats.conversion.style import Style
 from tidegate.formats.series import VALUE, evaluate, nulls, only_where
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions.times import instants as iso
-from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT
+from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT, YEAR_1000
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.windows import HOUR, SECOND
 
-_YEAR_1000 = -30_610_224_000 * SECOND
 _SERIAL_OF_1970 = 25_569
 _SERIALS_OF_2000_TO_2035 = (36_526, 49_674)
 
@@ -176,7 +175,7 @@ def _standard(text: pl.Series, style: Style) -> pl.Series:
     clock = beginning.str.to_datetime(
         f"%Y-%m-%d{separator}%H:%M:%S", time_unit="us", strict=False, cache=False
     ).to_physical()
-    clock = evaluate(clock, pl.when(VALUE >= _YEAR_1000).then(VALUE))
+    clock = evaluate(clock, pl.when(VALUE >= YEAR_1000).then(VALUE))
     if cast(int, text.str.len_bytes().max() or 0) <= 19:
         return localize(clock, style.zone)
     ending = text.str.slice(19)
@@ -244,6 +243,6 @@ def _formatted(text: pl.Series, style: Style) -> pl.Series:
             f'the time_format "{style.time_format}" cannot be used: {str(error).splitlines()[0]}',
             hint='write it like "%d/%m/%Y %H:%M"',
         ) from None
-    micros = evaluate(parsed.to_physical(), pl.when(VALUE >= _YEAR_1000).then(VALUE))
+    micros = evaluate(parsed.to_physical(), pl.when(VALUE >= YEAR_1000).then(VALUE))
     absolute = parsed.dtype != pl.Datetime("us") or "%s" in pattern
     return micros if absolute else localize(micros, style.zone)

@@ -4,13 +4,14 @@ import re
 
 import numpy as np
 
-from tidegate.formats.blocks import NEWLINE, QUOTE, Indexes
+from tidegate.columnar.arrays import Ints
+from tidegate.formats.blocks import NEWLINE, QUOTE
 
 MAX_QUOTED_LINES_BYTES = 1 << 20
 """A quote that stays open over more text than this, and over a line's end, is a stray one."""
 
 
-def quote_pairs(data: bytes, delimiter: str, start: int = 0) -> Indexes:
+def quote_pairs(data: bytes, delimiter: str, start: int = 0) -> Ints:
     """Return the positions at which quoting opens and closes, in turn.
 
     A doubled quote may count as a closing and an opening. A last opening may have no closing.

@@ -8,20 +8,12 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.frames import first_cause
-from tidegate.formats.blocks import (
-    NEWLINE,
-    NOT_UTF8,
-    QUOTE,
-    START,
-    Block,
-    Indexes,
-    Mask,
-    Piece,
-    line_blocks,
-)
+from tidegate.formats.blocks import NEWLINE, NOT_UTF8, QUOTE, START, Block, starts_of
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
+from tidegate.formats.pieces import Piece, line_blocks
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_where
 from tidegate.formats.settings import CsvReading
@@ -64,7 +56,7 @@ class _Fields:
             self._marks = self._marks[~np.logical_xor.accumulate(is_quoted).take(self._marks)]
         first, counts = block.split(self._marks)
         newlines = self._marks.take(first + counts - 1)
-        starts = np.concatenate([[START], newlines[:-1] + 1])
+        starts = starts_of(newlines)
         ends = newlines - (block.bytes.take(newlines - 1) == ord("\r"))
         undecodable = block.undecodable(starts)
         empty = self._are_empty(starts, ends, undecodable, dialect)
@@ -76,9 +68,7 @@ class _Fields:
         )
         self.starts, self.ends = starts[filled], ends[filled]
 
-    def _are_empty(
-        self, starts: Indexes, ends: Indexes, undecodable: Mask, dialect: Dialect
-    ) -> Mask:
+    def _are_empty(self, starts: Ints, ends: Ints, undecodable: Mask, dialect: Dialect) -> Mask:
         first = self._block.bytes.take(starts)
         empty: Mask = (first <= ord(" ")) | (first == ord(dialect.delimiter))
         empty |= (first == QUOTE) & (self._block.bytes.take(starts + 1) == QUOTE)
@@ -88,7 +78,7 @@ class _Fields:
         empty[rows] = (text.str.strip_chars(f' \t\r\x1a"{dialect.delimiter}') == "").to_numpy()
         return empty
 
-    def span(self, index: int) -> tuple[Indexes, Indexes]:
+    def span(self, index: int) -> tuple[Ints, Ints]:
         """Return where a field is in each record. It is empty where the record lacks it."""
         starts = (
             self._marks.take(self._first + index - 1, mode="clip") + 1 if index else self.starts
@@ -112,7 +102,7 @@ class _Fields:
         marked = np.zeros(len(self.starts), np.bool_)
         block = self._block
         if b'"' in block.data and block.count(QUOTE) > len(self._pairs):
-            starts = np.concatenate([[START], self._marks[:-1] + 1])
+            starts = starts_of(self._marks)
             quotes = starts[block.bytes.take(starts) == QUOTE]
             strays = quotes[~np.isin(quotes, self._pairs)]
             rows = np.searchsorted(self.ends, strays)
@@ -157,7 +147,7 @@ class CsvBatch:
 
     def _names(self, request: Request) -> tuple[str, ...]:
         """Without a header, declared columns are taken in their order."""
-        own = tuple(name for name in request.schema.names if not name.startswith("\x1f"))
+        own = request.schema.names
         by_position = request.declared and not self.dialect.has_header and not request.mapped_paths
         return own if by_position and len(own) == len(self.dialect.names) else self.dialect.names
 
@@ -196,7 +186,7 @@ class CsvBatch:
         )
 
 
-def _trimmed(block: Block, starts: Indexes, ends: Indexes) -> tuple[Indexes, Indexes]:
+def _trimmed(block: Block, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     has_spaces = (block.bytes.take(starts) == ord(" ")) | (block.bytes.take(ends - 1) == ord(" "))
     if not has_spaces.any():
         return starts, ends

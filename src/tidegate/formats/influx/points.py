@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.formats.blocks import NOT_UTF8, START, Block, Indexes
+from tidegate.columnar.arrays import Ints
+from tidegate.formats.blocks import NOT_UTF8, START, Block
 from tidegate.formats.influx import grammar
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import items_of, nulls
@@ -50,9 +51,9 @@ def measurement_of(text: pl.Expr) -> pl.Expr:
 @frozen
 class PointBatch:
     block: Block
-    message_starts: Indexes | None = None
+    message_starts: Ints | None = None
     """Where each message starts, if the block is made of several."""
-    arrivals: Indexes | None = None
+    arrivals: Ints | None = None
     """When each message arrived, which is the time of a point that has none."""
 
     @property
@@ -89,10 +90,8 @@ class PointBatch:
     @cached_property
     def _lines(self) -> pl.DataFrame:
         """Each record's text and span, and its text again as `point` if it is sound."""
-        block, end = self.block, len(self.block.data) - START
-        if not block.is_utf8:
-            mended = block.data[START:end].decode(errors="surrogateescape").encode(errors="replace")
-            block = Block([mended], block.name, block.first_line, 0)
+        block = self.block if self.block.is_utf8 else self.block.mended
+        end = len(block.data) - START
         firsts = np.array([START]) if self.message_starts is None else self.message_starts
         texts = records_in(block.strings(firsts, np.append(firsts[1:], end)))
         lengths = texts.str.len_bytes().to_numpy().astype(np.int64)

@@ -9,12 +9,12 @@ from functools import cached_property, reduce
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import offsets, owners, runs
+from tidegate.columnar.arrays import Ints, offsets, owners, runs
 from tidegate.columnar.frames import taken_or_null
-from tidegate.formats.blocks import Block, Indexes
-from tidegate.formats.conversion.objects import is_index
+from tidegate.formats.blocks import Block
 from tidegate.formats.json.outline import ABSENT, Kind, Outline
 from tidegate.formats.json.senml import PROOFS
+from tidegate.formats.json.values import is_index
 from tidegate.formats.records import Request, Source
 from tidegate.formats.series import lists_of, only_where, structs_of
 from tidegate.plan import types
@@ -22,8 +22,8 @@ from tidegate.plan.types import ArrayType, DataType, StructType
 
 
 def read_bulk(
-    block: Block, starts: Indexes, ends: Indexes, request: Request
-) -> tuple[Indexes, dict[Source, pl.Series]]:
+    block: Block, starts: Ints, ends: Ints, request: Request
+) -> tuple[Ints, dict[Source, pl.Series]]:
     """Return which of these lines each record that was read is from, and the records' values."""
     outline = Outline(block.strings(starts, ends))
     records = _records(outline)
@@ -51,7 +51,7 @@ def _records(outline: Outline) -> "_Place":
 class _Place:
     """What each of some rows has at one place: a value of the outline, or `ABSENT`."""
 
-    def __init__(self, outline: Outline, values: Indexes) -> None:
+    def __init__(self, outline: Outline, values: Ints) -> None:
         self._outline, self.values = outline, values
         self.kinds = outline.kinds.take(values)
         self._below: dict[str, _Place] = {}
@@ -84,7 +84,7 @@ class _Place:
         return self._below[step]
 
     @cached_property
-    def items(self) -> tuple["_Place", Indexes]:
+    def items(self) -> tuple["_Place", Ints]:
         """The elements of the arrays, and how many each row has."""
         values, counts = self._children(Kind.ARRAY)
         return _Place(self._outline, values), counts
@@ -118,7 +118,7 @@ class _Place:
                     elif folded not in mapped:
                         self._outline.doubt(values)
 
-    def _children(self, kind: Kind) -> tuple[Indexes, Indexes]:
+    def _children(self, kind: Kind) -> tuple[Ints, Ints]:
         rows, counts = np.flatnonzero(self.kinds == kind), np.zeros_like(self.values)
         values = rows
         if len(rows):
@@ -126,7 +126,7 @@ class _Place:
         return values, counts
 
     @cached_property
-    def _members(self) -> dict[str, dict[str, tuple[Indexes, Indexes]]]:
+    def _members(self) -> dict[str, dict[str, tuple[Ints, Ints]]]:
         """For each spelling of each key, the rows that have it and their values."""
         values, counts = self._children(Kind.OBJECT)
         keys = self._outline.keys(values)
@@ -135,7 +135,7 @@ class _Place:
         order = np.argsort(numbers, kind="stable")
         cuts = runs(numbers.take(order))[0][1:]
         by_key = (np.split(each.take(order), cuts) for each in (owners(counts), values))
-        members: dict[str, dict[str, tuple[Indexes, Indexes]]] = {}
+        members: dict[str, dict[str, tuple[Ints, Ints]]] = {}
         for key, rows, found in zip(distinct, *by_key, strict=False):
             members.setdefault(key.casefold(), {})[key] = rows, found
         return members

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.diagnostics import run_error
-from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes, Indexes, Mask, Piece
+from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes
 from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.json.outline import carried, without_escapes
 from tidegate.formats.limits import (
@@ -17,6 +18,7 @@ from tidegate.formats.limits import (
     TOO_DEEP,
     record_too_long,
 )
+from tidegate.formats.pieces import Piece
 
 # One record that is too deep is rejected; this far past the limit, the document is given up.
 _FAR = 1000
@@ -33,8 +35,8 @@ class _State(NamedTuple):
 class _Split(NamedTuple):
     """The spans of the whole records in a block, and the place after the last of them."""
 
-    starts: Indexes
-    ends: Indexes
+    starts: Ints
+    ends: Ints
     cut: int
     depth_at_cut: int
     at_end: _State
@@ -107,14 +109,14 @@ def _split(block: Block, depth: int, level: int, fresh_start: bytes | None) -> _
     )
 
 
-def _after_spaces(block: Block, positions: Indexes) -> Indexes:
+def _after_spaces(block: Block, positions: Ints) -> Ints:
     is_space = block.bytes <= ord(" ")
     word_starts = np.append(np.flatnonzero(is_space[:-1] > is_space[1:]) + 1, len(is_space))
     following = word_starts[np.searchsorted(word_starts, positions)]
     return np.where(is_space[positions], following, positions)
 
 
-def _structure(block: Block) -> tuple[Indexes, bytes]:
+def _structure(block: Block) -> tuple[Ints, bytes]:
     """Return the positions of the brackets and commas outside strings, and the string left open."""
     unescaped = without_escapes(block)
     marks = unescaped.find(_is_mark)
@@ -135,7 +137,7 @@ def _is_mark(part: Bytes) -> Mask:
     return marks
 
 
-def _as_lines(block: Block, starts: Indexes, ends: Indexes, is_senml: bool) -> JsonBatch:
+def _as_lines(block: Block, starts: Ints, ends: Ints, is_senml: bool) -> JsonBatch:
     flat = np.frombuffer(block.data.translate(_FLATTEN), np.uint8)
     stretches = np.diff(np.column_stack([starts, ends]).ravel(), prepend=0)
     inside = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)

@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tidegate.formats.blocks import NOT_UTF8, Block, Indexes
-from tidegate.formats.conversion.objects import json_text, parse_json
-from tidegate.formats.inference import SAMPLE_ROWS, infer_objects, require_few_fields
+from tidegate.columnar.arrays import Ints
+from tidegate.formats.blocks import NOT_UTF8, Block
+from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
 from tidegate.formats.json import senml
 from tidegate.formats.json.bulk import read_bulk
+from tidegate.formats.json.marks import Lines
 from tidegate.formats.json.objects import Record, pick
-from tidegate.formats.json.shapes import Lines, shape_of
+from tidegate.formats.json.shapes import shape_of
+from tidegate.formats.json.values import json_text, parse_json
+from tidegate.formats.limits import require_few_fields
 from tidegate.formats.records import Records, Request, Source
 from tidegate.formats.series import causes_at
 from tidegate.frozen import frozen
@@ -26,7 +29,7 @@ _MOST_MISSES = 3
 _KEY = re.compile(rb'"([^"\\\n]*)" *:')
 _GLANCE, _USUAL_KEYS = 1 << 16, 200
 
-_Part = tuple[Indexes, dict[Source, pl.Series]]
+_Part = tuple[Ints, dict[Source, pl.Series]]
 
 
 @dataclass
@@ -46,9 +49,9 @@ class _Parsed:
 class JsonBatch:
     block: Block
     is_senml: bool = False
-    line_numbers: Indexes | None = None
+    line_numbers: Ints | None = None
     """Where its lines were in the file, if they were cut out of a document."""
-    arrivals: Indexes | None = None
+    arrivals: Ints | None = None
     """When each line arrived, if that is known."""
 
     @property
@@ -74,24 +77,20 @@ class JsonBatch:
         if parsed.lines or not parts:
             parts.append((np.array(parsed.lines, np.int64), picked.values))
         rows, values = parts[0]
-        broken = misfits = None
-        if len(parts) == 1 and parsed.lines:
-            broken, misfits = (
-                causes_at(len(rows), each) for each in (parsed.broken, picked.misfits)
-            )
-        elif len(parts) > 1:
+        places: Sequence[int] = range(len(parsed.lines))
+        if len(parts) > 1:
             rows = np.concatenate([rows for rows, _ in parts])
             order = np.argsort(rows, kind="stable")
             rows = rows[order]
             values = {s: _joined([part[s] for _, part in parts]).gather(order) for s in values}
             places = np.flatnonzero(order >= len(rows) - len(parsed.lines)).tolist()
-            broken, misfits = (
-                causes_at(len(rows), {places[index]: cause for index, cause in causes.items()})
-                for causes in (parsed.broken, picked.misfits)
-            )
+        broken, misfits = (
+            causes_at(len(rows), {places[index]: cause for index, cause in causes.items()})
+            for causes in (parsed.broken, picked.misfits)
+        )
         of_lines = self.block.origins(lines.starts, lines.ends, self.line_numbers)
 
-        def origins(indexes: Indexes | Sequence[int]) -> pl.DataFrame:
+        def origins(indexes: Ints | Sequence[int]) -> pl.DataFrame:
             return of_lines(rows[np.asarray(indexes, np.int64)])
 
         is_whole = len(rows) == len(lines) and not len(unread)
@@ -100,7 +99,7 @@ class JsonBatch:
             len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
         )
 
-    def _parse(self, lines: Lines, rows: Indexes, senml_labels: frozenset[str]) -> _Parsed:
+    def _parse(self, lines: Lines, rows: Ints, senml_labels: frozenset[str]) -> _Parsed:
         parsed = _Parsed()
         spans = zip(
             rows.tolist(), lines.starts[rows].tolist(), lines.ends[rows].tolist(), strict=True
@@ -134,7 +133,7 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
     return pl.concat([column.cast(pl.String) if is_mixed else column for column in columns])
 
 
-def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Indexes]:
+def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Ints]:
     """Return what the vectorised readers could read, and the lines that they left."""
     parts = _read_shapes(lines, request)
     if sum(len(rows) for rows, _ in parts) == len(lines):
@@ -152,7 +151,7 @@ def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Indexes
 
 def _read_shapes(lines: Lines, request: Request) -> list[_Part]:
     parts: list[_Part] = []
-    untried = lines.without_escapes()
+    untried = lines.are_plain()
     misses = 0
     for _ in range(_MOST_SHAPES):
         rows = np.flatnonzero(untried)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tidegate.formats.conversion.objects import member, text_column
+from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.inference import infer_objects
+from tidegate.formats.json.values import member
 from tidegate.formats.records import Request, Source
 from tidegate.frozen import frozen
 from tidegate.plan import types

@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import ranges, stable_order
-from tidegate.formats.blocks import START, Block, Bytes, Indexes, Mask
-from tidegate.formats.conversion.objects import BARE_VALUE
+from tidegate.columnar.arrays import Ints, Mask, ranges, stable_order
+from tidegate.formats.blocks import START, Block, Bytes, starts_of
+from tidegate.formats.json.values import BARE_VALUE
 from tidegate.formats.limits import MAX_NESTING
 
 ABSENT = -1
@@ -66,31 +66,31 @@ class Outline:
         self.kinds[self._codes == _OBJECT] = Kind.OBJECT
         self.kinds[self._codes == _ARRAY] = Kind.ARRAY
 
-    def outermost(self) -> Indexes:
+    def outermost(self) -> Ints:
         """Return the object or array of each line that is not in doubt."""
         return np.append(0, self._line_ends[:-1] + 1)[~self.doubted]
 
-    def lines_of(self, values: Indexes) -> Indexes:
+    def lines_of(self, values: Ints) -> Ints:
         return np.searchsorted(self._line_ends, values)
 
-    def doubt(self, values: Indexes) -> None:
+    def doubt(self, values: Ints) -> None:
         self.doubted[self.lines_of(values)] = True
 
-    def children(self, values: Indexes) -> tuple[Indexes, Indexes]:
+    def children(self, values: Ints) -> tuple[Ints, Ints]:
         """Return what these objects or arrays hold, and how many values each."""
         held, holders = self._by_holder
         firsts = np.searchsorted(holders, values)
         counts = np.searchsorted(holders, values, "right") - firsts
         return held.take(ranges(firsts, counts)), counts
 
-    def keys(self, members: Indexes) -> pl.Series:
+    def keys(self, members: Ints) -> pl.Series:
         return self.texts(members - 1)
 
-    def are_null(self, values: Indexes) -> Mask:
+    def are_null(self, values: Ints) -> Mask:
         null: Mask = self.kinds.take(values) <= Kind.NULL
         return null
 
-    def texts(self, values: Indexes, *, kept: bool = False) -> pl.Series:
+    def texts(self, values: Ints, *, kept: bool = False) -> pl.Series:
         """Return what each string says, and any other value as JSON."""
         kinds = self.kinds.take(values)
         quoted = kinds == Kind.STRING
@@ -103,7 +103,7 @@ class Outline:
             texts = texts.scatter(rows, self._as_json(values[rows]))
         return texts
 
-    def _find_marks(self, text: Block) -> tuple[Indexes, Bytes, Indexes]:
+    def _find_marks(self, text: Block) -> tuple[Ints, Bytes, Ints]:
         """Return their places, their codes, and the count of quotes before each since the last."""
         all_codes = np.frombuffer(text.data.translate(_CODES), np.uint8)
         places = np.flatnonzero(all_codes != _OTHER)
@@ -121,12 +121,12 @@ class Outline:
         return places.take(marks), codes.take(marks), np.diff(quotes.take(marks), prepend=0)
 
     @cached_property
-    def _line_ends(self) -> Indexes:
+    def _line_ends(self) -> Ints:
         return np.flatnonzero(self._codes == _LINE_END)
 
-    def _gaps(self) -> tuple[Indexes, Indexes]:
+    def _gaps(self) -> tuple[Ints, Ints]:
         """Return the span of the text before each mark, without the spaces around it."""
-        starts, ends = np.append(START, self._places[:-1] + 1), self._places.copy()
+        starts, ends = starts_of(self._places), self._places.copy()
         for edges, outwards, inwards in ((starts, 0, 1), (ends, -1, -1)):
             moving = np.flatnonzero(self._block.bytes.take(edges + outwards) <= ord(" "))
             for _ in range(_MOST_SPACES):
@@ -137,7 +137,7 @@ class Outline:
                 edges[moving] += inwards
         return starts, ends
 
-    def _scalar_kinds(self, text: Block, quotes: Indexes) -> Bytes:
+    def _scalar_kinds(self, text: Block, quotes: Ints) -> Bytes:
         at = text.bytes.take
         quoted = (quotes == 2) & (at(self._starts) == ord('"')) & (at(self._ends - 1) == ord('"'))
         bare = np.flatnonzero((self._starts < self._ends) & ~quoted)
@@ -160,7 +160,7 @@ class Outline:
             self.doubt(values[~texts.str.contains(_ESCAPES_ARE_VALID).to_numpy()])
         return marked
 
-    def _nest(self) -> Indexes:
+    def _nest(self) -> Ints:
         """Return the bracket that is open just before each mark."""
         turns = np.flatnonzero((self._codes < _COMMA) | (self._codes == _LINE_END))
         codes = self._codes.take(turns)
@@ -181,13 +181,13 @@ class Outline:
         self.doubt(np.flatnonzero(~_grammar().take(cases)))
 
     @cached_property
-    def _by_holder(self) -> tuple[Indexes, Indexes]:
+    def _by_holder(self) -> tuple[Ints, Ints]:
         is_value = (self.kinds != Kind.NOTHING) & (self._codes != _COLON)
         values = np.flatnonzero(is_value & (self._holders != ABSENT))
         values = values.take(stable_order(self._holders.take(values)))
         return values, self._holders.take(values)
 
-    def _as_json(self, values: Indexes) -> pl.Series:
+    def _as_json(self, values: Ints) -> pl.Series:
         """Doubt those that a parse would respell, for an escape or a repeated key."""
         block, places, closings = self._compact
         lasts = closings.take(values)
@@ -200,7 +200,7 @@ class Outline:
         return texts
 
     @cached_property
-    def _compact(self) -> tuple[Block, Indexes, Indexes]:
+    def _compact(self) -> tuple[Block, Ints, Ints]:
         """The text with no spaces between tokens, the marks' places in it, and where values end."""
         lengths = self._ends - self._starts
         spans = np.column_stack([self._starts, lengths, self._places, np.ones_like(lengths)])
@@ -226,9 +226,9 @@ def without_escapes(block: Block) -> Block:
     return Block([blanked[START:-START].data], block.name, 0, 0)
 
 
-def carried(flags: Mask, values: Indexes) -> Indexes:
+def carried(flags: Mask, values: Ints) -> Ints:
     """Return, for each place, the value at the latest flag, or 0 before the first."""
-    latest: Indexes = np.append(0, values[flags]).take(np.cumsum(flags))
+    latest: Ints = np.append(0, values[flags]).take(np.cumsum(flags))
     return latest
 
 

@@ -2,8 +2,8 @@
 
 from decimal import Decimal
 
-from tidegate.formats.conversion.objects import Number
 from tidegate.formats.json.objects import Record
+from tidegate.formats.json.values import Number
 from tidegate.plan.datetimes import to_datetime
 
 LONG_NAMES = {

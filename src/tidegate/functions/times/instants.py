@@ -37,7 +37,7 @@ _USUAL = {
     "%Y-%m-%d": r".{10}",
 }
 """The layouts that Polars reads fastest, and what a text in each looks like."""
-_YEAR_1000 = -30_610_224_000 * SECOND
+YEAR_1000 = -30_610_224_000 * SECOND
 
 
 def parse_instant(text: pl.Expr, zone: str) -> pl.Expr:
@@ -77,7 +77,7 @@ def _usual_reader(layout: str, zone: str) -> tuple[pl.Expr, pl.Expr]:
     read = pl.first().str.to_datetime(layout, time_unit="us", strict=False)
     count = micros(pl.first())
     # Polars would take the 03 of 03-04-24 for a year.
-    plausible = pl.when(count.is_between(_YEAR_1000, LAST_INSTANT - DAY)).then(count)
+    plausible = pl.when(count.is_between(YEAR_1000, LAST_INSTANT - DAY)).then(count)
     return micros(read if layout.endswith("z") else _placed(read, zone)), plausible
 
 

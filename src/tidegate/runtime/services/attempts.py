@@ -9,7 +9,7 @@ from tidegate.connectors.live import Site
 from tidegate.connectors.services.calls import MAX_REPLY_BYTES, Caller, CallError, Request
 from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean
 from tidegate.engines.embedded.exchange import Call
-from tidegate.formats.conversion.objects import json_text
+from tidegate.formats.json.values import json_text
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Plan
 from tidegate.plan.nodes.services import Invoke, Signature

@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import Enum
 from zoneinfo import ZoneInfo
 
-from tidegate.formats.conversion.objects import json_text, scalar_text
+from tidegate.formats.json.values import json_text, scalar_text
 from tidegate.frozen import frozen
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.names import spelling

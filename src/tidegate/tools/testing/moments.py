@@ -7,9 +7,9 @@ import polars as pl
 from tidegate.diagnostics import ProgramError, mistake
 from tidegate.formats.conversion.columns import convert
 from tidegate.formats.conversion.dates import DayOrderUnknown
-from tidegate.formats.conversion.objects import scalar_text
 from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
+from tidegate.formats.json.values import scalar_text
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.types import TIMESTAMP
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from tidegate.connectors.services.calls import CallError, ServiceSettings
 from tidegate.connectors.settings import Duration
 from tidegate.engines.embedded.exchange import Call, Replies, Reply
-from tidegate.formats.conversion.objects import member
 from tidegate.formats.durations import parse_duration
+from tidegate.formats.json.values import member
 from tidegate.formats.settings import Settings
 from tidegate.plan.nodes import Plan
 from tidegate.project.program import Program

@@ -7,8 +7,9 @@ import polars as pl
 from tidegate.columnar.frames import first_cause
 from tidegate.engines.embedded.exchange import Call
 from tidegate.formats.conversion.columns import convert
-from tidegate.formats.conversion.objects import member, parse_json, text_column
+from tidegate.formats.conversion.objects import text_column
 from tidegate.formats.conversion.style import Style
+from tidegate.formats.json.values import member, parse_json
 from tidegate.formats.series import causes_at
 from tidegate.functions.spelling import rows_as_json
 from tidegate.plan.nodes.services import MethodCall
