@@ -27,6 +27,8 @@ TARGETS = {
     "mqtt": ("packets", 200),
     "sparkplug": ("packets", 200),
     "ssdp": ("packets", 100),
+    "upnp": ("devices", 50),
+    "modbus": ("devices", 50),
     "state": ("state", 15),
 }
 """The module of each, and its mutants in one round. The dearer a mutant, the fewer."""

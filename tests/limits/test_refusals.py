@@ -250,7 +250,7 @@ LARGE = {
         1,
         lambda: query(
             f"SELECT COUNT(x) FROM (SELECT AVG(v) AS x {SECONDS} FILL(LINEAR))",
-            READINGS + "2024-08-15T00:00:00Z,a,4\n",
+            READINGS + "2024-04-01T00:00:00Z,a,4\n",
         ),
     ),
     "moments": (

@@ -243,3 +243,19 @@ def test_silence_goes_on_when_the_clock_is_put_back():
         run.advance(SECOND)
         run.advance(65 * SECOND)
         assert windows(run) == [(0, 1)]
+
+
+@pytest.mark.parametrize("method", ["PREVIOUS", "LINEAR"])
+def test_a_clock_that_starts_at_1970_leaves_a_gap_unfilled_and_the_run_going(method):
+    sql = f"""
+    CREATE STREAM s (ts TIMESTAMP, k STRING, v INT);
+    SELECT k, window_start, AVG(v) AS n FROM TUMBLE(s, ts, INTERVAL '10' SECOND)
+    GROUP BY k, window_start FILL({method})"""
+    with virtual(sql) as run:
+        run.send("s", row(-1_500_000_000))
+        for second in (0, 20):
+            until(run, second)
+            run.send("s", row(second))
+        until(run, 38)
+        assert [start for start, _ in windows(run)][-3:] == [0, 10, 20]
+        assert "was not filled; the limit is 20,000,000" in run.take("rejected")["reason"].item()

@@ -189,8 +189,9 @@ def _not_an_input(name: str, layers: Sequence[Layer], catalog: Catalog) -> Diagn
 
 
 def empty_input(name: str) -> Diagnostic:
-    message = f"`{name}` is empty, so its columns cannot be inferred"
-    return Diagnostic("empty-input", message, hint="declare them with CREATE STREAM")
+    message = f"`{name}` is empty, or has no readable record, so its columns cannot be inferred"
+    hint = "declare them with CREATE STREAM; a run then says why any record is rejected"
+    return Diagnostic("empty-input", message, hint=hint)
 
 
 def fed_by_hand(binding: Binding) -> Binding:

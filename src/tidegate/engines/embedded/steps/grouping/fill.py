@@ -100,6 +100,8 @@ class FillStep(Step):
         following[last] = self._filled_until.value
         first = np.maximum(own + 1, since)
         counts = np.maximum(following - first, 0)
+        if not self._node.bounded and counts.sum(dtype=float) > MAX_FILLED_ROWS:
+            self._pass_over(known, first, counts, time)
         require_few_gaps(counts, self._node.span)
         before, windows = owners(counts), ranges(first, counts)
         gaps = with_arrays(taken(without(known, _WINDOW, EVENT), before), {_WINDOW: windows})
@@ -112,6 +114,19 @@ class FillStep(Step):
             gaps = with_arrays(gaps, {EVENT: time.reached(self._grid.closings(windows))})
         filled = (self._filler(name, method) for name, method in self._node.methods)
         return gaps.with_columns(filled)[known.columns]
+
+    def _pass_over(self, known: pl.DataFrame, first: Ints, counts: Ints, time: Progress) -> None:
+        """A live run must go on, so it reports the longest gaps and leaves them unfilled."""
+        order = counts.argsort(kind="stable")
+        longest = order[counts[order].cumsum(dtype=float) > MAX_FILLED_ROWS]
+        events = {EVENT: time.reached(self._grid.closings(first[longest]))}
+        gaps = with_arrays(taken(known[[*self._node.keys, _WINDOW]], longest), events)
+        reasons = [
+            f"a gap of {count:,} windows was not filled; the limit is {MAX_FILLED_ROWS:,} at once"
+            for count in counts[longest].tolist()
+        ]
+        self.context.set_aside.reject(gaps, pl.Series(reasons), self.context.stream)
+        counts[longest] = 0
 
     def _filler(self, name: str, method: str) -> pl.Expr:
         previous = pl.col(name)
