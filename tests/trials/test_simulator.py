@@ -177,3 +177,16 @@ def test_a_reading_does_not_depend_on_its_round_when_the_clocks_change():
         return signals.column("temperature", DOUBLE, Reports(who, who, times)).to_list()
 
     assert temperatures(times)[3:] == temperatures(times[3:])
+
+
+@pytest.mark.parametrize(
+    ("setting", "problem"),
+    [
+        ('attributes.id = ["a", "b"]', "`id` do not fit its type, BIGINT"),
+        ("signals.value.values = [1, [2], { a = 1 }]", "all lists or all tables"),
+    ],
+)
+def test_values_that_cannot_be_simulated_are_a_mistake(shell, setting, problem):
+    shell.write("a.sql", "CREATE STREAM r (ts TIMESTAMP, id BIGINT, value DOUBLE); SELECT * FROM r")
+    shell.write("tidegate.toml", f'[inputs.r]\nurl = "sim://?speed=max&duration=10s"\n{setting}')
+    assert problem in shell("run", ".").err

@@ -10,6 +10,7 @@ from tidegate.catalog.design_types import DesignType, Enumeration
 from tidegate.connectors.sim.blueprint import Blueprint
 from tidegate.connectors.sim.settings import SimInput
 from tidegate.connectors.sim.typical import words_of
+from tidegate.diagnostics import mistake
 from tidegate.plan import types
 
 _USUAL_INSTANCES = 10
@@ -46,9 +47,8 @@ def population(
         if name == identity:
             stem = "-".join(words_of(blueprint.stream)) if key == "id" else name
             pool = _made_up(stem, type_, size)
-            pool = (
-                pool if named is None else pl.concat([named.cast(pool.dtype), pool[len(named) :]])
-            )
+            if named is not None:
+                pool = pl.concat([_like(pool, named, name, type_), pool[len(named) :]])
         elif key == _COMPONENT and blueprint.component:
             pool = pl.Series([blueprint.component])
         else:
@@ -56,6 +56,14 @@ def population(
             shared.setdefault(key, pool)
         columns[name] = pool.gather(np.arange(size) % len(pool))
     return pl.DataFrame(columns or None, height=size)
+
+
+def _like(pool: pl.Series, named: pl.Series, name: str, type_: DesignType) -> pl.Series:
+    try:
+        return named.cast(pool.dtype)
+    except pl.exceptions.PolarsError:
+        message = f"the values listed for `{name}` do not fit its type, {type_}"
+        raise mistake("bad-setting", message, hint="list others, or set only `instances`") from None
 
 
 def _pool(

@@ -25,10 +25,16 @@ def _plausible(start: datetime) -> datetime:
     return start
 
 
+def _of_one_kind(values: list[JsonValue]) -> list[JsonValue]:
+    if len({(isinstance(each, list), isinstance(each, dict)) for each in values}) > 1:
+        raise ValueError("they must be all single values, all lists or all tables")
+    return values
+
+
 Length = Annotated[Duration, AfterValidator(_not_zero)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
-Choices = Annotated[list[JsonValue], Field(min_length=1)]
+Choices = Annotated[list[JsonValue], Field(min_length=1), AfterValidator(_of_one_kind)]
 
 
 class Signal(Settings):
