@@ -130,6 +130,16 @@ def test_a_spreadsheets_days_are_not_taken_for_seconds():
     assert "time_format" in cause
 
 
+@pytest.mark.parametrize("neighbour", ["21,5", "21.5", "1,000.5"])
+def test_an_ambiguous_number_is_not_read_by_its_neighbours(neighbour):
+    payloads = [f"2024-01-01 10:00;a;{value}" for value in ("1,234", neighbour)]
+    options = {"routed": False, "header": b"ts;sensor;value"}
+    (_, cause), (_, other) = decoded(payloads, **options)
+    assert "csv.decimal" in cause
+    assert other[2] in (21.5, 1000.5)
+    assert decoded(payloads, how={"csv": {"decimal": ","}}, **options)[0][1][2] == 1.234
+
+
 def test_values_with_no_header_go_by_position():
     how = {"format": "csv"}
     assert decoded(["2024-01-01 10:00,3"], how=how) == [(0, (TEN, "s0", 3))]

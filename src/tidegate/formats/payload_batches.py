@@ -10,7 +10,7 @@ import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.formats.blocks import NOT_UTF8, START, Block
-from tidegate.formats.csv.dialect import Dialect, sniff
+from tidegate.formats.csv.dialect import Dialect, sniff, stated_notation
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.lines import JsonBatch
@@ -77,11 +77,14 @@ class PayloadBatch:
         return JsonBatch(self._block, self._settings.format == "senml", arrivals=self._arrivals)
 
     def _dialect(self) -> Dialect:
+        """How a number is read must not depend on the messages that came with its own."""
         csv = self._settings.csv.model_copy(update={"header": self._header is not None, "skip": 0})
-        if self._header is None:
-            return replace(sniff(self._text + b"\n", "the message", csv), has_header=False)
-        header = self._header.decode(self._settings.encoding, "replace").removeprefix("\ufeff")
-        return sniff(b"%b\n%b\n" % (header.rstrip().encode(), self._text), "the message", csv)
+        head = b""
+        if self._header is not None:
+            header = self._header.decode(self._settings.encoding, "replace").removeprefix("\ufeff")
+            head = header.rstrip().encode() + b"\n"
+        found = sniff(head + self._text + b"\n", "the message", csv)
+        return replace(found, has_header=bool(head), notation=stated_notation(found.delimiter, csv))
 
     def _are_plain_objects(self) -> bool:
         return (

@@ -178,6 +178,11 @@ def _names(titles: Sequence[str], body: Sequence[_Row], has_header: bool) -> tup
     return tuple(names)
 
 
+def stated_notation(delimiter: str, settings: CsvReading) -> Notation:
+    """Return the marks as the settings alone decide them."""
+    return _notation((), delimiter, settings)
+
+
 def _notation(body: Sequence[_Row], delimiter: str, settings: CsvReading) -> Notation:
     fields = {field.strip() for row in body for field in row.fields if "." in field or "," in field}
     grouped = [found for found in map(_GROUPED.fullmatch, fields) if found]
