@@ -12,6 +12,7 @@ from tests.cases.case_files import ORIGIN
 from tests.cases.harness import Query, compile_sql
 from tests.patterns.oracle import NAMES, Row, Rules, View
 from tidegate.diagnostics import ProgramError
+from tidegate.engines.embedded.steps.patterns import abridging, search
 from tidegate.optimizer import optimize
 from tidegate.plan.patterns import forms
 
@@ -204,3 +205,21 @@ def test_windows_over_matches_lose_none_and_close_at_the_same_event(seed):
         totals[source] += count
     assert totals["window"] == totals["match"], sql
     assert query.run(plan, [1]) == query.run(plan, [7]) == result, sql
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_abridging_and_leaping_change_no_match_and_no_event(seed, monkeypatch, tmp_path):
+    dice = random.Random(1000 + seed)
+    _, table, _, _, kind = any_query(dice, seed % 4)
+    time = "at" if "ONE" in kind else "ts"
+    sql = f"""CREATE STREAM found AS SELECT * FROM {table.replace("'7' SECOND", "'25' SECOND")};
+        SELECT 'window', COUNT(*) FROM TUMBLE(found, {time}, '2 s') GROUP BY window_end
+        UNION ALL SELECT m7, m4 FROM found UNION ALL SELECT 'row', id FROM t"""
+    query, plan = prepared(sql, any_rows(dice, 40))
+    result = query.run(plan)
+    monkeypatch.setattr(abridging, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(abridging, "LEAST_RATIO", 0)
+    monkeypatch.setattr(search, "_DEEP", 0)
+    monkeypatch.setattr(search, "_LEAP_EVERY", 1)
+    assert query.run(plan) == result, sql
+    assert query.run(plan, [2, 5, 1], tmp_path / "state" if seed % 5 == 0 else None) == result, sql

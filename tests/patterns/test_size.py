@@ -9,6 +9,7 @@ from tests.cases.harness import Query, compile_sql
 from tidegate.diagnostics import RunError
 from tidegate.engines.embedded import Engine
 from tidegate.engines.embedded.steps.patterns import crowds
+from tidegate.engines.embedded.steps.patterns.rounds import Round
 from tidegate.engines.embedded.steps.patterns.search import Search
 from tidegate.optimizer.explain.steps import describe_steps
 
@@ -43,6 +44,36 @@ def test_a_long_run_costs_a_few_steps_a_row(rules, lengths, monkeypatch):
         steps.clear()
         assert query.run(query.plan, [size]).rows == [(length,) for length in lengths]
         assert sum(steps) < 20 * 10_000
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "(A B+ C) DEFINE C AS v >= 39998",
+        "(A B+ C) WITHIN '1 day' DEFINE B AS v > PREV(v), C AS v >= 39998",
+        "(A B+ C) DEFINE A AS v < 2, C AS v >= 39998",
+    ],
+)
+def test_an_attempt_that_stays_open_is_not_read_again_for_each_batch(rules, monkeypatch):
+    read, search = [], Round.__init__
+
+    def counted(round_, compiled, stretch, *more):
+        read.append(len(stretch))
+        search(round_, compiled, stretch, *more)
+
+    monkeypatch.setattr(Round, "__init__", counted)
+    query = counting(rules, 40_000, keys=2)
+    assert query.run(query.plan, [1000]).rows == [(20_000,)] * 2
+    assert sum(read) < 3 * 40_000
+
+
+@pytest.mark.parametrize(("within", "length"), [("", 10_000), ("WITHIN '1 hour'", 3601)])
+def test_a_lone_attempt_leaps_over_a_run(within, length, monkeypatch):
+    steps = []
+    monkeypatch.setattr(Search, "stepped", lambda _, threads: steps.append(len(threads)))
+    query = counting(f"(A B+ C) {within} DEFINE A AS v = 0, C AS v IN (3600, 9999)", 10_000)
+    assert query.run(query.plan, [10_000]).rows == [(length,)]
+    assert len(steps) < 100
 
 
 def test_a_pattern_with_exponentially_many_futures_is_refused():

@@ -39,6 +39,8 @@ class RowsAggregate:
         self.measure = Measure(name, total.call, zone)
         self.accumulator = Accumulator([self.measure])
         self.reads_match = not total.columns.isdisjoint([CLASSIFIER.name, MATCH_NUMBER.name])
+        self.folds = self.measure.folds_on_arrival and not self.reads_match
+        """Whether a thread can carry its state, and not its rows."""
         self._labelling = labelling
         self._columns = sorted(total.columns - {CLASSIFIER.name, MATCH_NUMBER.name})
         self._arguments = Evaluator(self.accumulator.arguments, zone, keep=[POSITION])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import fields
 
 import numpy as np
@@ -51,22 +52,36 @@ class Attempts:
         return cls(*cells)
 
     @classmethod
-    def after(cls, kept: pl.DataFrame | None, places: Ints, count: int) -> Attempts:
-        """Return `count` attempts, of which those at `places` go on from what was kept."""
-        attempts = cls.untried(count)
-        if kept is not None:
-            for name, values in vars(attempts).items():
-                saved = integers(kept[HIDDEN + name])
-                values[places] = saved + places * (saved >= 0) if name in _ROW_NUMBERS else saved
-        return attempts
+    def columns(cls) -> list[str]:
+        return [HIDDEN + field.name for field in fields(cls)]
+
+    @classmethod
+    def read(cls, kept: pl.DataFrame, rows: Ints) -> Attempts:
+        """Return the attempts that were kept, now that they start at `rows`."""
+        saved = cls(*(integers(kept[name]) for name in cls.columns()))
+        return saved.renumbered(lambda distances: distances + rows)
 
     def to_keep(self, rows: Ints) -> dict[str, Ints]:
-        """Return columns for these rows, in which other rows are given by their distance."""
-        columns = {}
+        """Return columns for attempts that start at `rows`, with other rows by their distance."""
+        kept = self.renumbered(lambda others: others - rows)
+        return dict(zip(self.columns(), vars(kept).values(), strict=True))
+
+    def taken(self, places: Ints) -> Attempts:
+        return Attempts(*(values[places] for values in vars(self).values()))
+
+    def put(self, places: Ints, others: Attempts) -> None:
         for name, values in vars(self).items():
-            kept = values[rows]
-            columns[HIDDEN + name] = kept - rows * (kept >= 0) if name in _ROW_NUMBERS else kept
-        return columns
+            values[places] = getattr(others, name)
+
+    def rows_named(self) -> Ints:
+        rows = np.concatenate([getattr(self, name) for name in _ROW_NUMBERS])
+        return rows[rows >= 0]
+
+    def renumbered(self, number: Callable[[Ints], Ints]) -> Attempts:
+        columns = dict(vars(self))
+        for name in _ROW_NUMBERS:
+            columns[name] = np.where(columns[name] >= 0, number(columns[name]), columns[name])
+        return Attempts(**columns)
 
     def accept(self, attempts: Ints, ends: Ints, resumes: Ints) -> None:
         self.ends[attempts] = ends

@@ -87,6 +87,11 @@ class Tester:
         for label in set(conditions.absent) - conditions.of_threads.keys():
             self._masks[self._watched] &= ~self._masks[label]
 
+    def mask(self, label: int) -> Mask:
+        """Mark the rows that may have a label."""
+        mask: Mask = self._masks[label]
+        return mask
+
     def may_be(self, labels: Ints, rows: Ints) -> Mask:
         return self._masks.ravel().take(labels * len(self._stretch) + rows)
 

@@ -21,7 +21,7 @@ OVERLOADED = (
     f" with {MAX_THREADS:,} ways to go on"
 )
 
-_LONG = 4
+LONG = 4
 """Most attempts end before they have this many rows, and are not worth a look."""
 _SMALLEST_TABLE = 1024
 
@@ -44,7 +44,7 @@ class Crowds:
     @cached_property
     def _passers(self) -> Ints:
         """A cache of who has been where: an attempt, the row that it stood at, and its future."""
-        return np.full((3, max(_SMALLEST_TABLE, 2 << self._size.bit_length())), NONE)
+        return np.zeros((3, max(_SMALLEST_TABLE, 2 << self._size.bit_length())), np.int64)
 
     def overload(self, rows: Ints) -> None:
         """Stop a run on files. A live one goes on, for the sake of its other keys and rules."""
@@ -57,7 +57,7 @@ class Crowds:
         return self._tester.memory.signatures(threads, self._tester.totals.digests(threads))
 
     def thinned(self, threads: Threads) -> Threads:
-        is_long = threads.rows - threads.attempts >= _LONG
+        is_long = threads.rows - threads.attempts >= LONG
         if not is_long.any():
             return threads
         long = threads.where(is_long)

@@ -37,6 +37,10 @@ class Holds:
             self.least = self._earliest()
         self.least = min(self.least, int(holds.min(initial=END_OF_TIME)))
 
+    def lower(self, slots: Ints, holds: Ints) -> None:
+        self._room = grown(self._room, int(slots.max()) + 1)
+        self.set(slots, np.minimum(holds, END_OF_TIME - self._room[slots]))
+
     def save(self) -> pl.DataFrame:
         slots = np.flatnonzero(self._room)
         return pl.DataFrame({SLOT: slots, DUE: END_OF_TIME - self._room[slots]})

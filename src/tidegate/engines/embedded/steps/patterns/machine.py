@@ -30,3 +30,8 @@ class Machine:
             remembers or node.absent or node.waits_for_rows or len(states) > _FEW_STATES
         )
         """Whether attempts can be joined. Under a deadline every find is then kept for a round."""
+        repeats = np.array([number in state.follows for number, state in enumerate(states)])
+        self.leaps = repeats & (self.joins and not remembers)
+        """The states in which a run of rows leaves no trace but its length."""
+        if node.within is not None:
+            self.leaps &= ~self.accepts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -83,6 +84,23 @@ class Memory:
     def row(self, threads: Threads, register: Register) -> Ints:
         distances = self.held(threads, register)
         return np.where(distances < 0, NO_ROW, distances + threads.attempts)
+
+    def rows(self, threads: Threads) -> Ints:
+        """Return all the rows that threads remember."""
+        held = [self.row(threads, each) for each in self._registers if not each.holds_label]
+        rows = np.concatenate([threads.rows[:0], *held])
+        return rows[rows != NO_ROW]
+
+    def renumbered(self, threads: Threads, number: Callable[[Ints], Ints]) -> Threads:
+        """Return the same threads, for rows that are numbered in another way."""
+        moved = Threads(threads.cells.copy(), threads.totals)
+        moved.attempts[:], moved.rows[:] = number(threads.attempts), number(threads.rows)
+        for register in self._registers:
+            if not register.holds_label:
+                rows = self.row(threads, register)
+                distances = number(rows) - moved.attempts
+                np.copyto(self.held(moved, register), distances, where=rows != NO_ROW)
+        return moved
 
     def signatures(self, threads: Threads, totals: dict[str, list[Ints]]) -> Ints:
         """Digest all that a thread's future depends on, given the digests of its aggregates."""

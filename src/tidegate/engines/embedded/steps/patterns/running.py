@@ -28,7 +28,7 @@ class RunningTotals:
         self._folded = {
             aggregate.name: aggregate.lifted(stretch.rows)
             for aggregate in aggregates
-            if aggregate.measure.folds_on_arrival and not aggregate.reads_match
+            if aggregate.folds
         }
         self._strands = [s for name in self._folded for s in self._aggregates[name].measure.strands]
         self._listed = [name for name in self._aggregates if name not in self._folded]

@@ -9,6 +9,7 @@ from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, OPEN, Attempts
 from tidegate.engines.embedded.steps.patterns.conditions import Tester
 from tidegate.engines.embedded.steps.patterns.crowds import Crowds
+from tidegate.engines.embedded.steps.patterns.leaping import Leaper
 from tidegate.engines.embedded.steps.patterns.machine import Machine
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
@@ -18,6 +19,7 @@ _MOST_AT_ONCE = 1_000_000
 _MOST_WHEN_DEEP = 32_768
 """Long attempts go on in portions, which stay in the cache and reach a limit soon if they must."""
 _DEEP = 16
+_LEAP_EVERY = 4
 
 
 class Search:
@@ -25,12 +27,13 @@ class Search:
         self, machine: Machine, tester: Tester, stretch: Stretch, attempts: Attempts
     ) -> None:
         self.crowds = Crowds(machine, tester, stretch, attempts)
+        self._leaper = Leaper(machine, tester, stretch)
         self._machine = machine
         self._tester = tester
         self._stretch = stretch
         self._attempts = attempts
-        self._finds = [np.zeros((4, 0), np.int64)]
         self._at_the_end = np.zeros(len(stretch), bool)
+        self._finds = [] if machine.within is None else [self._first_and_last_finds()]
 
     def start(self, rows: Ints) -> Threads:
         """Begin attempts. While `^` matters, only the first row of a partition has none before."""
@@ -57,6 +60,8 @@ class Search:
                     pending.append((threads.where(~later), depth))
                     threads = threads.where(later)
                 else:
+                    if depth > _DEEP and depth % _LEAP_EVERY == 0:
+                        self.hasten(threads)
                     threads = self.thinned(self._accepted(self._moved(threads, fans)))
                     depth += 1
         waiters = Threads.joined(waiting)
@@ -65,9 +70,10 @@ class Search:
 
     def finds(self) -> Ints:
         """Return what joined attempts may share. With no deadline, the first and last will do."""
+        return np.concatenate(self._finds, axis=1) if self._finds else self._first_and_last_finds()
+
+    def _first_and_last_finds(self) -> Ints:
         attempts = self._attempts
-        if self._machine.within is not None:
-            return np.concatenate(self._finds, axis=1)
         finders = np.flatnonzero(attempts.ends != NONE)
         firsts, ends, resumes = (
             each[finders] for each in (attempts.first_ends, attempts.ends, attempts.resumes)
@@ -77,6 +83,9 @@ class Search:
 
     def thinned(self, threads: Threads) -> Threads:
         return self.crowds.thinned(threads)
+
+    def hasten(self, threads: Threads) -> None:
+        self._leaper.leap(threads)
 
     def stepped(self, threads: Threads) -> None:
         """Called with the threads that have just taken a row."""

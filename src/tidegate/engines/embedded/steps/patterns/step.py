@@ -19,8 +19,9 @@ from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, Step, emit, released
 from tidegate.engines.embedded.steps.patterns.crowds import OVERLOADED
 from tidegate.engines.embedded.steps.patterns.holds import held
-from tidegate.engines.embedded.steps.patterns.matcher import CAUSE, START, Compiled, Matcher
+from tidegate.engines.embedded.steps.patterns.matcher import CAUSE, START, Matcher
 from tidegate.engines.embedded.steps.patterns.partitions import Partitions
+from tidegate.engines.embedded.steps.patterns.rounds import Compiled, Round
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.windows import MILLISECOND
 
@@ -47,22 +48,25 @@ class MatchStep(Step):
         due = self._arrivals.pop(progress.watermark)
         if due is not None and len(node.order) > node.follows_time:
             due = sorted_rows(due, node.order)
-        if (visit := self._partitions.take(due, progress)) is None:
+        abridged, visit = self._partitions.take(due, progress)
+        if abridged:
+            self._report_overloads(abridged, progress)
+        if visit is None:
             return emit(node, None, self._progress(None, progress))
-        self._report(visit.matcher, progress)
+        self._report_overloads(visit.matcher, progress)
+        if failures := visit.matcher.failures():
+            self._reject(visit.matcher, failures.rows, failures.causes, progress)
         output = self._output(visit.matcher, progress)
         self._partitions.put_back(visit)
         return emit(node, output, self._progress(visit.matcher, progress))
 
-    def _report(self, matcher: Matcher, progress: Progress) -> None:
-        if matcher.overloaded:
-            rows = distinct(np.concatenate(matcher.overloaded))
-            self._reject(matcher, rows, pl.repeat(OVERLOADED, len(rows), eager=True), progress)
-        if failures := matcher.failures():
-            self._reject(matcher, failures.rows, failures.causes, progress)
+    def _report_overloads(self, round_: Round, progress: Progress) -> None:
+        if round_.crowds.overloaded:
+            rows = distinct(np.concatenate(round_.crowds.overloaded))
+            self._reject(round_, rows, pl.repeat(OVERLOADED, len(rows), eager=True), progress)
 
-    def _reject(self, matcher: Matcher, rows: Ints, causes: pl.Series, progress: Progress) -> None:
-        self.passing(released(taken(matcher.stretch.rows, rows), progress), causes)
+    def _reject(self, round_: Round, rows: Ints, causes: pl.Series, progress: Progress) -> None:
+        self.passing(released(taken(round_.stretch.rows, rows), progress), causes)
 
     def _output(self, matcher: Matcher, progress: Progress) -> pl.DataFrame | None:
         if (rows := matcher.output()) is None:

@@ -52,6 +52,9 @@ class Tracing(Search):
         ends = self._ends[threads.attempts]
         return threads.where(threads.rows < ends + machine.accepts_finally[threads.states])
 
+    def hasten(self, threads: Threads) -> None:
+        """Every step is to be written down, so none is left out."""
+
     def stepped(self, threads: Threads) -> None:
         took = np.flatnonzero(threads.states != WATCHING)
         self._steps.append(np.stack([threads.trails[took], threads.states[took]]))
