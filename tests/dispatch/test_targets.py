@@ -91,3 +91,11 @@ def test_a_damaged_command_is_an_error(plant):
     stored(made, "UPDATE commands SET data = CAST(replace(data, 'On', 'No') AS BLOB)")
     with pytest.raises(RunError, match="checksum"):
         made.restart()
+
+
+def test_a_new_target_does_not_wait_out_a_storm(plant):
+    called = []
+    made = plant(actions={"Light": lambda id: called.append(id)})
+    made.command(*((str(number), "On") for number in range(110)))
+    assert called[:4] == ["109", "0", "108", "1"]
+    assert len(called) == 110

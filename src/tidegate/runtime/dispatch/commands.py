@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, runs
-from tidegate.columnar.frames import as_column, filtered
+from tidegate.columnar.frames import as_column
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.plan.requests import SCHEDULED
@@ -18,16 +17,9 @@ from tidegate.runtime.dispatch.changes import Changes
 from tidegate.runtime.dispatch.couriers import Attempt, Courier, Depot
 from tidegate.runtime.dispatch.follow_up import FollowUp
 from tidegate.runtime.dispatch.guards import Holds
+from tidegate.runtime.dispatch.outcomes import Outcomes
 from tidegate.runtime.dispatch.queues import CommandQueues
-from tidegate.runtime.dispatch.records import (
-    EXPIRED,
-    FAILED,
-    SENT,
-    distinct,
-    later_rows,
-    repeated,
-    withdrawals,
-)
+from tidegate.runtime.dispatch.records import EXPIRED, FAILED, distinct, repeated
 from tidegate.runtime.dispatch.routes import Carrier, Route, columns_of, payloads_of
 from tidegate.storage.controls import Hold
 from tidegate.storage.outbox import Lane
@@ -39,22 +31,6 @@ _TURN = 0.05
 _SWEEP_EVERY = SECOND // 10
 _NO_ROUTE = -1
 _LIFE_STEP = np.log(1.1)
-
-
-@dataclass
-class _Outcomes:
-    """Of the first commands of a lane."""
-
-    statuses: list[str] = field(default_factory=list)
-    reasons: list[str | None] = field(default_factory=list)
-
-    def add(self, count: int, status: str, reason: str | None = None) -> None:
-        self.statuses += [status] * count
-        self.reasons += [reason] * count
-
-    def rows(self, commands: pl.DataFrame, now: int) -> pl.DataFrame:
-        rows = later_rows(commands, now, _texts(self.statuses), _texts(self.reasons))
-        return filtered(rows, ~commands["again"])
 
 
 class CommandCourier(Courier):
@@ -109,7 +85,7 @@ class CommandCourier(Courier):
         commands, numbers, outcomes, error = (
             self._silenced(waiting[0]),
             waiting[1],
-            _Outcomes(),
+            Outcomes(),
             None,
         )
         began, turn_ends = self.depot.clock.now(), time.monotonic() + _TURN
@@ -123,7 +99,7 @@ class CommandCourier(Courier):
             self.outage = None if lane.name else error
         done = commands.head(len(outcomes.statuses))
         rows = outcomes.rows(done, self.depot.clock.now())
-        is_sent = _texts(outcomes.statuses) == repeated(SENT, done.height)
+        is_sent = outcomes.are_sent()
         self.delivered += int(is_sent.sum())
 
         def settle() -> bool:
@@ -142,7 +118,7 @@ class CommandCourier(Courier):
             if (found := self._queues.withdraw(now, holds, spared)) is None:
                 self._swept = now
                 return
-            commands, outcomes = self._silenced(found[0]), _Outcomes()
+            commands, outcomes = self._silenced(found[0]), Outcomes()
             self._drop(commands["target"].to_list(), commands, found[1], now, holds, outcomes)
             self._changes.add(outcomes.rows(commands, now))
 
@@ -180,7 +156,7 @@ class CommandCourier(Courier):
         )
 
     def _send(
-        self, lane: Lane, commands: pl.DataFrame, numbers: Ints, outcomes: _Outcomes
+        self, lane: Lane, commands: pl.DataFrame, numbers: Ints, outcomes: Outcomes
     ) -> Iterator[None]:
         """Go through the commands in order, and pause after each parcel."""
         now, expires = self.depot.clock.now(), commands["expires"].to_numpy()
@@ -209,19 +185,17 @@ class CommandCourier(Courier):
         numbers: Ints,
         now: int,
         holds: Sequence[Hold],
-        outcomes: _Outcomes,
+        outcomes: Outcomes,
     ) -> None:
         errors = {name: self.error_of(Lane(self.owner, name)) for name in set(lanes)}
         held = self._holds.reasons(commands, holds) if holds else repeated(None, commands.height)
-        statuses, reasons = withdrawals(
-            held,
-            commands["expires"] <= now,
-            pl.Series(list(map(errors.get, lanes)), dtype=pl.String),
-            self._queues.are_inherited(lanes[0], numbers),
-            self.given_up,
-        )
-        outcomes.statuses += statuses.to_list()
-        outcomes.reasons += reasons.to_list()
+        facts = {
+            "hold": held,
+            "late": commands["expires"] <= now,
+            "error": pl.Series(list(map(errors.get, lanes)), dtype=pl.String),
+            "inherited": self._queues.are_inherited(lanes[0], numbers),
+        }
+        outcomes.add_dropped(pl.DataFrame(facts), self.given_up)
 
     def _parcels(
         self, lane: Lane, route: Route, commands: pl.DataFrame, first: int
@@ -235,13 +209,13 @@ class CommandCourier(Courier):
             parts = rows.slice(at, size), ids.slice(at, size), log, first + at
             yield Parcel(*parts, payloads[at : at + size], None if earliest == NEVER else earliest)
 
-    def _deliver(self, route: Route, parcel: Parcel, outcomes: _Outcomes) -> None:
+    def _deliver(self, route: Route, parcel: Parcel, outcomes: Outcomes) -> None:
         start, refused = len(outcomes.statuses), {}
         try:
             route.send(parcel)
         except RefusedError as error:
             refused = dict(error.reasons)
-        outcomes.add(parcel.rows.height, SENT)
+        outcomes.add_sent(parcel.rows.height)
         is_late = parcel.expires is not None and parcel.expires <= self.depot.clock.now()
         self.last_refusal = self.outage = None
         for index, reason in refused.items():
@@ -249,13 +223,6 @@ class CommandCourier(Courier):
                 EXPIRED if is_late and "expired" in reason else FAILED
             )
             outcomes.reasons[start + index] = self.last_refusal = self.depot.secrets.hidden(reason)
-
-
-def _texts(values: Sequence[str | None]) -> pl.Series:
-    """Mostly all commands have one outcome."""
-    if values and values.count(values[0]) == len(values):
-        return repeated(values[0], len(values))
-    return pl.Series(values, dtype=pl.String)
 
 
 def _by_method(commands: pl.DataFrame, values: Mapping[str, int], default: int) -> Ints:

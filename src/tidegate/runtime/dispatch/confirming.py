@@ -21,7 +21,7 @@ from tidegate.storage.outbox import PARCEL_ROWS, Outbox
 from tidegate.storage.outbox_targets import Numbered, TargetQueues
 
 _NUMBER, _INSTANCE, _ATTRIBUTE = "\x1enumber", "\x1einstance", "\x1eattribute "
-_AWAITED = pl.Schema({**QUEUED, "since": pl.Int64, "tries": pl.Int64})
+_AWAITED = pl.Schema({**QUEUED, "since": pl.Int64(), "tries": pl.Int64()})
 _ANY_INSTANCE = ""
 
 

@@ -60,10 +60,9 @@ class CommandQueues:
         return self._own.has(lane.name)
 
     def backlog(self) -> tuple[int, int | None]:
-        counts, instants = zip(
-            self._outbox.backlog(self._shared.owner), self._own.backlog(), strict=True
-        )
-        return sum(counts), min((each for each in instants if each is not None), default=None)
+        both = self._outbox.backlog(self._shared.owner), self._own.backlog()
+        instants = (oldest for _, oldest in both if oldest is not None)
+        return sum(count for count, _ in both), min(instants, default=None)
 
     def withdraw(self, now: int, holds: list[Hold], spared: Collection[str]) -> Numbered | None:
         """Take some that have expired or are held out of the targets' lanes, in a transaction."""

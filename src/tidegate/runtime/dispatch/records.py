@@ -7,28 +7,23 @@ import numpy as np
 import polars as pl
 
 from tidegate.catalog.built_in import ACTIONS_SCHEMA
-from tidegate.columnar.arrays import Mask
 from tidegate.columnar.digests import digests
 from tidegate.columnar.frames import as_column, framed
 from tidegate.plan.polars_types import INSTANT
-from tidegate.runtime.report import WITHDRAWN
 
 PENDING, SENT, CONFIRMED, FAILED = "pending", "sent", "confirmed", "failed"
 EXPIRED, SUPPRESSED, DRY_RUN = "expired", "suppressed", "dry-run"
 
-_UNBOUND = "it has no binding"
-_IN_DOUBT = "; it may have been sent just before the last run ended"
 _FEW = 256
 _KEPT = ("time", "rule", "action", "args", "kind", "key", "version", "evidence", "device")
+_TEXTS = (*_KEPT[1:], "instance", "attributes", "id", "target", "reason")
 QUEUED = pl.Schema(
-    {
-        "time": INSTANT,
-        **dict.fromkeys(
-            [*_KEPT[1:], "instance", "attributes", "id", "target", "reason"], pl.String
-        ),
-        "expires": pl.Int64,
-        "again": pl.Boolean,
-    }
+    [
+        ("time", INSTANT),
+        *((name, pl.String()) for name in _TEXTS),
+        ("expires", pl.Int64()),
+        ("again", pl.Boolean()),
+    ]
 )
 """The columns of a command that waits. With `again`, what becomes of it is not recorded."""
 _SPACE, _SLASH = pl.Series([" "]), pl.Series(["/"])
@@ -67,27 +62,6 @@ def later_rows(
         "reason": repeated(reason, height),
     }
     return _rows(commands, changed)
-
-
-def withdrawals(
-    holds: pl.Series,
-    is_late: pl.Series,
-    errors: pl.Series,
-    is_inherited: Mask,
-    given_up: str | None,
-) -> tuple[pl.Series, pl.Series]:
-    """Return the statuses and reasons of commands that will wait no longer."""
-    facts = pl.DataFrame({"hold": holds, "late": is_late, "error": errors, "old": is_inherited})
-    hold, error = pl.col("hold"), pl.col("error")
-    status = pl.when(hold.is_not_null()).then(pl.lit(SUPPRESSED)).when("late").then(pl.lit(EXPIRED))
-    expiry = ("it could not be sent in time: " + error).fill_null("it waited too long to be sent")
-    failure = (f"{given_up}: " + error).fill_null(given_up) if given_up else pl.lit(_UNBOUND)
-    reason = pl.coalesce(hold + WITHDRAWN, pl.when("late").then(expiry).otherwise(failure))
-    found = facts.select(
-        status=status.otherwise(pl.lit(FAILED)),
-        reason=pl.when("old").then(reason + _IN_DOUBT).otherwise(reason),
-    )
-    return found["status"], found["reason"]
 
 
 def repeated(text: str | pl.Series | None, height: int) -> pl.Series:
