@@ -67,7 +67,6 @@ def test_a_later_hold_does_not_change_what_was_sent(plant, cut_power, tmp_path):
     made = plant(FILE)
     made.command(("a", "On"))
     made.record()
-    made.wait(1)
     stop_all(made)
     cut_power(made)
     stop_all(made, lifted=True)

@@ -7,7 +7,7 @@ import sys
 
 from tests.commands import ROOT
 
-ONCE_FAILED = (5, 12, 56)
+ONCE_FAILED = (302,)
 WITHOUT_SYNCS = """
 import sys
 from tests.faults.__main__ import main

@@ -43,13 +43,14 @@ class Admission:
     def commands(self, released: Released, *, replayed: bool) -> tuple[pl.DataFrame | None, bool]:
         """Return a round's commands, and whether an operator's order holds any of them back.
 
-        A round that is replayed may have been sent, so no later order counts for it here.
+        Those of a replay may have been sent, so they are queued, and a hold withdraws them there.
         """
         if released.requests is None or not released.requests.height:
             return None, False
         commands = commands_of(_missed_first(released.requests))
-        by = released.arrived if replayed else None
-        held = self._holds.guarded(commands, self._depot.clock.now(), by) if released.live else None
+        if replayed or not released.live:
+            return commands, False
+        held = self._holds.guarded(commands, self._depot.clock.now())
         return (commands, False) if held is None else (held, True)
 
     def admit(self, commands: pl.DataFrame, arrived: int, *, live: bool) -> None:

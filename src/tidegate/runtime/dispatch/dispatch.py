@@ -122,15 +122,17 @@ class Dispatch:
         """
         self._raise_failure()
         if released.end > self.position:
-            self._commit(released, journalled)
+            self._commit(released, journalled, replayed=not self._started)
 
     def amend(self, released: Released) -> None:
         """Commit what an edit released, which comes between two rounds."""
-        self._commit(released, None)
+        self._commit(released, None, replayed=False)
 
-    def _commit(self, released: Released, journalled: pl.DataFrame | None) -> None:
+    def _commit(
+        self, released: Released, journalled: pl.DataFrame | None, *, replayed: bool
+    ) -> None:
         outputs = {name: rows for name, rows in released.outputs.items() if rows.height}
-        commands, is_held = self._admission.commands(released, replayed=not self._started)
+        commands, is_held = self._admission.commands(released, replayed=replayed)
         waiting = (c for c in self._commands.values() if c.follow_up.is_waiting)
         witnessing = list(waiting) if released.witnessed and released.live else []
         has_rows = bool(outputs) or commands is not None or journalled is not None

@@ -29,12 +29,12 @@ class Holds:
     def in_force(self, now: int) -> list[Hold]:
         return self._controls.holds(now)
 
-    def guarded(self, commands: pl.DataFrame, now: int, by: int | None) -> pl.DataFrame | None:
-        """Give new commands the reasons of the orders given `by` then, or return None."""
+    def guarded(self, commands: pl.DataFrame, now: int) -> pl.DataFrame | None:
+        """Give new commands their reasons, or return None if no order touches any."""
         before = commands["reason"].count()
-        if holds := [each for each in self.in_force(now) if by is None or each.since <= by]:
+        if holds := self.in_force(now):
             commands = with_reasons(commands, self.reasons(commands, holds))
-        if shelves := [x for x in self._controls.shelves(now) if by is None or x.since <= by]:
+        if shelves := self._controls.shelves(now):
             commands = with_reasons(commands, _shelved(commands, shelves))
         return commands if (holds or shelves) and commands["reason"].count() > before else None
 
