@@ -1,5 +1,6 @@
 """The order in which rows are taken, and starting again."""
 
+import json
 import random
 from datetime import UTC, datetime, timedelta
 
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 
 import tidegate as tg
-from tests.commands import at
+from tests.commands import at, spawned
 from tidegate.runtime.bounded import delivery
 from tidegate.runtime.records import sorting
 
@@ -31,6 +32,21 @@ def test_a_large_disordered_input_is_sorted_stably_on_disk(monkeypatch, batch_ro
     expected = rows.sort("ts", "v")["v"].to_list()
     result = tg.sql(query, r=rows, batch_rows=batch_rows)
     assert result.rows() == list(zip(expected, [None, *expected], strict=False))
+
+
+@pytest.mark.parametrize(
+    ("source", "lines"), [("?.jsonl", ["3", "4", "8"]), ("-", ["3", "14", "18"])]
+)
+def test_sorted_rows_that_fail_are_traced_to_their_lines(shell, source, lines):
+    rows = [{"ts": at(90 - n), "v": "x" if n in (2, 13, 17) else "1"} for n in range(20)]
+    shell.write("a.jsonl", rows[:10])
+    shell.write("b.jsonl", rows[10:])
+    query = "SELECT LAG(n) OVER (ORDER BY ts) FROM (SELECT ts, CAST(v AS INT) AS n FROM r)"
+    flags = f"--input=r={source}", "--report=report.json"
+    piped = shell.read("a.jsonl") + shell.read("b.jsonl")
+    assert len(spawned("sql", query, *flags, cwd=shell.folder, stdin=piped).rows) == 17
+    causes = json.loads(shell.read("report.json"))["causes"]
+    assert [cause["position"].rpartition(":")[2] for cause in causes] == lines
 
 
 def test_disorder_at_the_end_of_a_glob_writes_nothing_twice(shell):

@@ -58,7 +58,7 @@ class Attempt(Scope):
                 self.engine.columns(binding.stream),
                 self._ordering(binding),
                 program.zone,
-                can_fail=can_fail,
+                keeps_origins=can_fail and bool(self.listened),
                 recalled=recalled(self.plan, binding.stream),
             )
             for binding in self.bindings

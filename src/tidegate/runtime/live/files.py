@@ -38,7 +38,7 @@ class Reading:
         as_if_sorted = binding.delay is None and not is_table(binding)
         ordering = Ordering.SORTED if as_if_sorted else Ordering.AS_READ
         declared, names = replace(binding, declared=True), binding.schema.names
-        intake = Intake(declared, names, ordering, zone, can_fail=False, clock=clock)
+        intake = Intake(declared, names, ordering, zone, clock=clock)
         self._partition = Partition(intake, self._set_aside)
 
     def frames(self) -> Iterator[pl.DataFrame]:
@@ -143,9 +143,7 @@ def with_settled_columns(project: Project, program: Program) -> Program:
     for binding in program.bindings:
         if binding.source.bound and not binding.declared:
             binding.source.reader.spool()
-            intake = Intake(
-                binding, binding.schema.names, Ordering.AS_READ, program.zone, can_fail=False
-            )
+            intake = Intake(binding, binding.schema.names, Ordering.AS_READ, program.zone)
             try:
                 intake.settle_columns()
             except Widened as widened:

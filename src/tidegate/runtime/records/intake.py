@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from enum import Enum, auto
+from functools import partial
 
 from tidegate.connectors import Chunk, Reader, SchemaWidened
 from tidegate.plan.types import Schema
@@ -40,22 +41,21 @@ class Intake:
         ordering: Ordering,
         zone: str,
         *,
-        can_fail: bool,
+        keeps_origins: bool = False,
         recalled: Collection[str] = (),
         clock: Clock | None = None,
     ) -> None:
-        """`can_fail` says whether the engine may reject a row, and so ask where it came from."""
+        """One that `keeps_origins` can say at little cost where any sorted row came from."""
         self.binding = binding
         self.ordering = ordering
         self.bytes_read = 0
         self._wanted = [
             n for n in binding.schema.names if n in {*columns, *binding.checked_columns}
         ]
-        self._can_fail = can_fail
+        self._keeps_origins = keeps_origins
         self._recalled = [name for name in self._wanted if name in recalled]
         self._admission = Admission(binding, zone)
-        time = binding.time_column
-        self._repeated_hour = RepeatedHour(time) if time and zone != "UTC" else None
+        self._zone = zone
         self._duplicates = duplicates_for(binding)
         self._clock = clock or WallClock()
 
@@ -68,7 +68,8 @@ class Intake:
             elif time and self.ordering is Ordering.UNTIL_LATE and self._recalled:
                 arrivals = checked(arrivals, time, self.binding.feed, self._recalled)
             elif time and self.ordering is Ordering.SORTED:
-                arrivals = in_time_order(arrivals, time, keep_origins=self._can_fail)
+                read = partial(self.admitted, reader)
+                arrivals = in_time_order(read, time, keep_origins=self._keeps_origins)
             yield from map(self._duplicates, arrivals) if self._duplicates else arrivals
 
     def admitted(self, reader: Reader) -> Generator[Arrival]:
@@ -76,9 +77,11 @@ class Intake:
         chunks = reader.chunks(
             binding.schema, self._wanted, binding.time_column, declared=binding.declared
         )
+        time = binding.time_column
+        repeated_hour = RepeatedHour(time) if time and self._zone != "UTC" else None
         try:
             with closing(chunks):
-                yield from map(self._admit, chunks)
+                yield from map(self._admit, map(repeated_hour, chunks) if repeated_hour else chunks)
         except SchemaWidened as widened:
             raise Widened(binding, widened.schema) from None
 
@@ -88,6 +91,5 @@ class Intake:
             deque(self.admitted(self.binding.source.reader), 0)
 
     def _admit(self, chunk: Chunk) -> Arrival:
-        self.bytes_read = chunk.bytes_read
-        chunk = self._repeated_hour(chunk) if self._repeated_hour else chunk
+        self.bytes_read = max(self.bytes_read, chunk.bytes_read)
         return self._admission(chunk, self._clock.now())

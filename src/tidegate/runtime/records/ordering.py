@@ -3,7 +3,7 @@
 Neither holds an arrival while the next is read: its blocks of text are most of a run's memory.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -11,10 +11,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.arrays import integers
 from tidegate.runtime.records.arrivals import Arrival, Indexes
 from tidegate.runtime.records.sorting import Sorter
 
 _ORIGIN = {"position": "\x1fposition", "raw": "\x1fraw"}
+_NUMBER = "\x1fnumber"
 
 
 class Disorder(Exception):  # noqa: N818
@@ -45,23 +47,50 @@ def checked(
 
 
 def in_time_order(
-    arrivals: Iterable[Arrival], time_column: str, *, keep_origins: bool
+    read: Callable[[], Generator[Arrival]], time_column: str, *, keep_origins: bool
 ) -> Iterator[Arrival]:
-    """Yield what was set aside as it is read, and then the admitted rows, sorted."""
+    """Yield what was set aside as it is read, and then the admitted rows, sorted.
+
+    Origins would take most of the sort's time. Unless they are kept, each question about them
+    is answered by calling `read` again.
+    """
+    count = 0
 
     def put_away(arrival: Arrival) -> Arrival:
-        rows = arrival.rows
+        nonlocal count
+        rows, places = arrival.rows, np.arange(arrival.rows.height)
         if keep_origins:
-            origins = arrival.origins(arrival.records_of(np.arange(rows.height)))
-            rows = rows.with_columns(origins.rename(_ORIGIN))
-        sorter.add(rows)
-        return replace(arrival, rows=arrival.rows.clear())
+            sorter.add(
+                rows.with_columns(arrival.origins(arrival.records_of(places)).rename(_ORIGIN))
+            )
+        else:
+            sorter.add(rows.with_columns(pl.Series(_NUMBER, count + places)))
+        count += rows.height
+        return replace(arrival, rows=rows.clear())
 
-    with closing(Sorter(time_column)) as sorter:
+    with closing(Sorter(time_column)) as sorter, closing(read()) as arrivals:
         yield from map(put_away, arrivals)
         for rows in sorter.frames():
-            yield Arrival(rows.drop(_ORIGIN.values(), strict=False), partial(_origins, rows))
+            origins = partial(_kept, rows) if keep_origins else partial(_read_again, read, rows)
+            yield Arrival(rows.drop(_NUMBER, *_ORIGIN.values(), strict=False), origins)
 
 
-def _origins(rows: pl.DataFrame, records: Indexes) -> pl.DataFrame:
+def _kept(rows: pl.DataFrame, records: Indexes) -> pl.DataFrame:
     return rows.select(**{name: pl.col(kept).gather(records) for name, kept in _ORIGIN.items()})
+
+
+def _read_again(
+    read: Callable[[], Generator[Arrival]], rows: pl.DataFrame, records: Indexes
+) -> pl.DataFrame:
+    """A row that the input no longer has is left without an origin."""
+    numbers = integers(rows[_NUMBER])[records]
+    origins = pl.DataFrame(schema=dict.fromkeys(_ORIGIN, pl.String)).clear(len(numbers))
+    with closing(read()) as arrivals:
+        for arrival in arrivals:
+            if len(here := np.flatnonzero((numbers >= 0) & (numbers < arrival.rows.height))):
+                found = arrival.origins(arrival.records_of(numbers[here]))
+                origins = pl.DataFrame([each.scatter(here, found[each.name]) for each in origins])
+            numbers = numbers - arrival.rows.height
+            if (numbers < 0).all():
+                break
+    return origins

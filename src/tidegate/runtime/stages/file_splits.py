@@ -65,7 +65,7 @@ class FileSplit(Split):
         sorts = part is None and feed.watermark_delay is None
         ordering = Ordering.SORTED if sorts else Ordering.AS_READ
         columns, zone = job.columns_of(feed.stream), job.layout.zone
-        intake = Intake(feed.binding, columns, ordering, zone, can_fail=origins)
+        intake = Intake(feed.binding, columns, ordering, zone, keeps_origins=origins)
         try:
             with closing(intake.arrivals(source.reader)) as arrivals:
                 yield from arrivals
