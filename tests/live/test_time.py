@@ -259,3 +259,19 @@ def test_a_clock_that_starts_at_1970_leaves_a_gap_unfilled_and_the_run_going(met
         until(run, 38)
         assert [start for start, _ in windows(run)][-3:] == [0, 10, 20]
         assert "was not filled; the limit is 20,000,000" in run.take("rejected")["reason"].item()
+
+
+def test_a_clock_that_starts_at_1970_skips_the_quiet_windows_of_a_state():
+    sql = """
+    CREATE STREAM s (ts TIMESTAMP, k STRING, v INT);
+    SELECT k, window_start, duration_where(v > 0) AS n FROM TUMBLE(s, ts, INTERVAL '10' SECOND)
+    GROUP BY k, window_start"""
+    with virtual(sql) as run:
+        run.send("s", row(-1_500_000_000, v=1))
+        run.send("s", row(0, v=1))
+        until(run, 24)
+        run.send("s", row(24, v=0))
+        until(run, 38)
+        found = windows(run)
+        assert (found[0], found[-3:]) == ((-1_500_000_000, 10), [(0, 10), (10, 10), (20, 4)])
+        assert "windows was not reported" in run.take("rejected")["reason"].item()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, integers, portions
+from tidegate.columnar.arrays import Ints, distinct, integers, portions
 from tidegate.columnar.frames import blanks, filtered, stacked, taken, with_arrays, without
 from tidegate.engines.embedded.aggregation.accumulator import (
     END,
@@ -15,6 +15,7 @@ from tidegate.engines.embedded.aggregation.accumulator import (
     Measure,
 )
 from tidegate.engines.embedded.batch import (
+    EVENT,
     HIDDEN,
     Batch,
     tracking_columns,
@@ -22,11 +23,13 @@ from tidegate.engines.embedded.batch import (
     watermarks_met,
 )
 from tidegate.engines.embedded.grid import Grid, placed
+from tidegate.engines.embedded.groups import key_frame
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.state import Number, TimerIndex
 from tidegate.engines.embedded.state.timers import DUE
 from tidegate.engines.embedded.steps.base import Context, emit, released, soonest
+from tidegate.engines.embedded.steps.grouping.fill import MAX_FILLED_ROWS
 from tidegate.engines.embedded.steps.grouping.readings import Readings
 from tidegate.engines.embedded.steps.timetables.held import Held, History
 from tidegate.engines.embedded.steps.timetables.placing import PlacingStep
@@ -116,7 +119,7 @@ class CarryStep(PlacingStep):
     def _results(self, progress: Progress) -> pl.DataFrame | None:
         unread, windows = self._unread.pop(progress.watermark), None
         if (after := self._closed_before(unread)) is not None and after < progress.watermark:
-            windows = self._closing(after, progress)
+            windows = self._around_a_gap(after, progress, unread) or self._closing(after, progress)
         histories = {}
         if windows and self._states:
             histories = {m: History(each, windows) for m, each in self._readings.items()}
@@ -145,6 +148,36 @@ class CarryStep(PlacingStep):
         until = max(latest, after, int(self._schedule.last_closing(np.array([latest]))[0]))
         windows = self._schedule.closing(after, until)
         return windows.where(windows.starts <= latest)
+
+    def _around_a_gap(
+        self, after: int, progress: Progress, unread: pl.DataFrame | None
+    ) -> Windows | None:
+        """A live run must go on, so where too many windows close it skips the longest silence."""
+        schedule, until = self._schedule, progress.watermark
+        if self._node.bounded or progress.ended:
+            return None
+        count, keys = (
+            schedule.count(after, until),
+            max(map(len, self._readings.values()), default=0),
+        )
+        fresh = 0 if unread is None else unread.height
+        if count * (keys + fresh) <= MAX_FILLED_ROWS:
+            return None
+        if unread is not None:
+            fresh = key_frame(unread, self._keys).n_unique()
+        if count * max(keys, fresh, 1) <= MAX_FILLED_ROWS:
+            return None
+        times = distinct(
+            np.append([after, until], [after] if unread is None else integers(unread[DUE]) - 1)
+        )
+        longest = int(np.diff(times).argmax())
+        start = max(times[longest], *schedule.last_closing(times[longest : longest + 1]))
+        end = max(start, times[longest + 1])
+        skipped = f"a gap of {schedule.count(start, end):,} windows was not reported"
+        reason = pl.Series([f"{skipped}; the limit is {MAX_FILLED_ROWS:,} rows at once"])
+        gap = pl.DataFrame({EVENT: progress.reached(np.array([end]))})
+        self.context.set_aside.reject(gap, reason, self.context.stream)
+        return schedule.closing(after, start).followed_by(schedule.closing(end, until))
 
     def _rows_due(self, progress: Progress) -> pl.DataFrame | None:
         """Take the rows of the closing windows, and put back those that are in later ones too."""

@@ -40,6 +40,15 @@ class Windows:
         names = None if self.names is None else self.names.filter(wanted)
         return Windows(self.starts[wanted], self.closings[wanted], self.ends[wanted], names)
 
+    def followed_by(self, later: "Windows") -> "Windows":
+        starts, closings, ends = np.hstack([(w.starts, w.closings, w.ends) for w in (self, later)])
+        names = (
+            None
+            if self.names is None or later.names is None
+            else pl.concat([self.names, later.names])
+        )
+        return Windows(starts, closings, ends, names)
+
     def first_after(self, times: Ints) -> Ints:
         return np.searchsorted(self.ends, times, "right")
 
@@ -59,6 +68,9 @@ class Schedule(Protocol):
     def closing(self, after: int, until: int) -> Windows:
         """Return the windows that close between these two watermarks."""
 
+    def count(self, after: int, until: int) -> int:
+        """Return how many those are, however many."""
+
     def next_closing(self, watermarks: Ints) -> Ints:
         """Return when the first window closes that each watermark leaves open."""
 
@@ -76,6 +88,9 @@ class OnGrid:
         _, numbers = self._grid.expand(first, last - 1)
         starts, ends = self._grid.starts(numbers), self._grid.ends(numbers)
         return Windows(starts, closing_time(ends), ends).where(starts < ends)
+
+    def count(self, after: int, until: int) -> int:
+        return int(np.diff(self._grid.first_open(np.array([after, until])))[0])
 
     def next_closing(self, watermarks: Ints) -> Ints:
         return self._grid.closings(self._grid.first_open(watermarks))
@@ -118,6 +133,9 @@ class Weekly:
         first, last = weeks_of(np.array([after, until])) + _WEEKS_AROUND[[0, -1]]
         windows = self._in_weeks(tuple(range(first, last + 1)))
         return windows.where((after < windows.closings) & (windows.closings <= until))
+
+    def count(self, after: int, until: int) -> int:
+        return len(self.closing(after, until))
 
     def next_closing(self, watermarks: Ints) -> Ints:
         closings = self.around(watermarks).closings
