@@ -7,7 +7,8 @@ import sys
 
 from tests.commands import ROOT
 
-ONCE_FAILED = (302,)
+ONCE_FAILED = (120, 284, 302)
+"""A doubtful expiry, silence after the clock was put back, and a hold in a replay."""
 WITHOUT_SYNCS = """
 import sys
 from tests.faults.__main__ import main
@@ -28,7 +29,7 @@ def python(*arguments, **variables):
 
 
 def test_no_promise_is_broken():
-    done = python("-m", "tests.faults", "0-3", *ONCE_FAILED)
+    done = python("-m", "tests.faults", "1", "3", *ONCE_FAILED)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "faults: power cuts" in done.stdout
 
