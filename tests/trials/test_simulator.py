@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.commands import ROOT
+from tidegate.connectors.sim import fleet
 from tidegate.connectors.sim.chance import Chance
 from tidegate.connectors.sim.signals import Reports, Signals
 from tidegate.plan.types import DOUBLE
@@ -100,6 +101,26 @@ def test_a_device_reports_what_it_was_told(shell, simulate):
     told = [(row["id"], row["state"]) for row in rows if row["level"] == 777]
     assert set(told) == {("lamp-2", "Off")}
     assert len(told) >= 6
+
+
+def test_messages_made_ahead_are_those_made_round_by_round(shell, simulate, monkeypatch):
+    shell.write(
+        "rules.tide",
+        """policy Dimming { from Room as r when r.id = 'room-1' cooldown 4 hr
+             execute Lamp.Dim(hour(r.ts)) }""",
+    )
+    effects = '\n[actions.Lamp]\nurl = "sim://"\neffects.Dim = { "Room.temperature" = "+{level}" }'
+    shell.write("tidegate.toml", shell.read("tidegate.toml") + effects)
+
+    def run():
+        options = "--output=Room=-", "--output=Lamp=l.csv", "--for=10 hr", "--fault=late,garbage"
+        rows, lamps = simulate(*options).rows, shell.read("l.csv")
+        (shell.folder / "l.csv").unlink()
+        return rows, lamps
+
+    ahead = run()
+    monkeypatch.setattr(fleet, "_MOST_REPORTS_AHEAD", 0)
+    assert run() == ahead
 
 
 def test_effects_close_the_loop(shell):

@@ -17,6 +17,7 @@ from tidegate.plan.windows import DAY, HOUR, MILLISECOND, SECOND
 _WRONG_CLOCKS = np.array([30 * SECOND, -600 * SECOND, 2 * HOUR, -365 * DAY])
 _REPORTS_IN_AN_OUTAGE = 60
 _REPORTS_TO_SETTLE = 5
+_MOST_REPORTS_AHEAD = 2000
 
 
 @dataclass
@@ -26,6 +27,16 @@ class _Shift:
     before: Floats
     target: Floats
     since: Ints
+
+
+@dataclass
+class _Script:
+    """The messages after one instant and up to another, which stand unless a command comes."""
+
+    after: int
+    until: int
+    sent: Ints
+    payloads: list[bytes]
 
 
 class Fleet:
@@ -52,15 +63,44 @@ class Fleet:
         self._prompted: list[Ints] = []
         self._fixed: dict[str, dict[int, object]] = {}
         self._shifts: dict[str, _Shift] = {}
+        self._script: _Script | None = None
 
     def messages(self, after: int, until: int) -> list[bytes]:
         """Return what is sent after one instant, up to and including another."""
+        script = self._script
+        if script is None or after < script.after or until > script.until:
+            # A few messages take as long to make as a thousand, so while no command comes they
+            # are made ever further ahead.
+            most = _MOST_REPORTS_AHEAD * self.blueprint.every // max(self.instances.height, 1)
+            ahead = min(4 * (script.until - script.after), most) if script else 0
+            end = max(until, after + ahead)
+            script = self._script = _Script(after, end, *self._made(after, end))
+        first, last = script.sent.searchsorted([after, until], "right")
+        return script.payloads[first:last]
+
+    def fix(self, name: str, who: Ints, value: object) -> None:
+        """Have some instances report this value from now on, and say so at once."""
+        self._fixed.setdefault(name, {}).update(dict.fromkeys(who.tolist(), value))
+        self._prompted.append(who)
+        self._script = None
+
+    def shift(self, name: str, who: Ints, by: float, now: int) -> None:
+        """Have a number of some instances drift until it is this far from its own course."""
+        size = self.instances.height
+        shift = self._shifts.setdefault(
+            name, _Shift(np.zeros(size), np.zeros(size), np.zeros(size, np.int64))
+        )
+        shift.before[who] = self._offsets(shift, who, np.full(len(who), now))
+        shift.target[who], shift.since[who] = by, now
+        self._script = None
+
+    def _made(self, after: int, until: int) -> tuple[Ints, list[bytes]]:
         who, times = self._due(after, until)
         if self._faults.silence:
             heard = ~self._are_out(who, times)
             who, times = who[heard], times[heard]
         if not len(who):
-            return []
+            return times, []
         sent = times
         if self._faults.late:
             delay = (
@@ -74,21 +114,7 @@ class Fleet:
             whole = payloads[index]
             forms = (whole[: len(whole) // 2], b"\xff\xfe\x00" + whole[:8], b'{"boot":1}')
             payloads[index] = forms[int(sent[index]) // MILLISECOND % len(forms)]
-        return payloads
-
-    def fix(self, name: str, who: Ints, value: object) -> None:
-        """Have some instances report this value from now on, and say so at once."""
-        self._fixed.setdefault(name, {}).update(dict.fromkeys(who.tolist(), value))
-        self._prompted.append(who)
-
-    def shift(self, name: str, who: Ints, by: float, now: int) -> None:
-        """Have a number of some instances drift until it is this far from its own course."""
-        size = self.instances.height
-        shift = self._shifts.setdefault(
-            name, _Shift(np.zeros(size), np.zeros(size), np.zeros(size, np.int64))
-        )
-        shift.before[who] = self._offsets(shift, who, np.full(len(who), now))
-        shift.target[who], shift.since[who] = by, now
+        return sent, payloads
 
     def _due(self, after: int, until: int) -> tuple[Ints, Ints]:
         every = self.blueprint.every

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import cast
 
 import polars as pl
@@ -18,7 +19,7 @@ from tidegate.functions.times import instants as iso
 from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT, YEAR_1000
 from tidegate.plan.datetimes import to_instant
 from tidegate.plan.polars_types import INSTANT
-from tidegate.plan.windows import HOUR, SECOND
+from tidegate.plan.windows import DAY, HOUR, SECOND
 
 _SERIAL_OF_1970 = 25_569
 _SERIALS_OF_2000_TO_2035 = (36_526, 49_674)
@@ -109,6 +110,9 @@ def localize(readings: pl.Series, zone: str) -> pl.Series:
 
 def repeated_hour(instants: pl.Series, zone: str) -> pl.Series:
     """Return the indexes of the instants whose reading the zone's clocks show again in an hour."""
+    first, last = (micros // DAY for micros in _extent(instants.to_physical()))
+    if last - first <= 1 and _keeps_its_offset(zone, first):
+        return pl.Series(dtype=pl.UInt32)
     again = (iso.micros(VALUE) + HOUR).cast(INSTANT)
     return evaluate(instants, iso.wall_clock(VALUE, zone) == iso.wall_clock(again, zone)).arg_true()
 
@@ -124,6 +128,14 @@ def refuse_spreadsheet_days(column: str, raw: pl.Series, style: Style) -> None:
             f"{first[0]} in `{column}` may be a spreadsheet's count of days, or seconds",
             hint='set time_format to "excel" or to "epoch_s"',
         )
+
+
+@lru_cache(16)
+def _keeps_its_offset(zone: str, day: int) -> bool:
+    """Whether it does for three days from this one. A live run would else ask for each message."""
+    instants = pl.Series([day * DAY, (day + 3) * DAY]).cast(INSTANT)
+    before, after = evaluate(instants, iso.micros(iso.wall_clock(VALUE, zone)))
+    return bool(after - before == 3 * DAY)
 
 
 def _extent(numbers: pl.Series) -> tuple[int, int]:

@@ -112,7 +112,8 @@ class Abridger:
         """Count the rows that each key keeps before its first attempt."""
         heads = _spans(self._rows.bounds(slots)[0], self._head)
         fates = self._rows.rows.array(HIDDEN + "fates")[heads]
-        return np.count_nonzero(fates.reshape(len(slots), -1) == PASSED, axis=1)
+        counts: Ints = np.count_nonzero(fates.reshape(len(slots), -1) == PASSED, axis=1)
+        return counts
 
 
 def _spans(firsts: Ints, length: int) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import filled, first_cause
+from tidegate.columnar.frames import first_cause
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.steps.patterns.aggregates import Labelling, RowsAggregate
@@ -154,4 +154,4 @@ def _frame(columns: list[pl.Series], height: int) -> pl.DataFrame:
 
 
 def _holds(condition: pl.Series) -> Mask:
-    return filled(condition, False).to_numpy()
+    return (condition & condition.is_not_null()).to_numpy()

@@ -88,7 +88,7 @@ class Memory:
     def rows(self, threads: Threads) -> Ints:
         """Return all the rows that threads remember."""
         held = [self.row(threads, each) for each in self._registers if not each.holds_label]
-        rows = np.concatenate([threads.rows[:0], *held])
+        rows: Ints = np.concatenate([threads.rows[:0], *held])
         return rows[rows != NO_ROW]
 
     def renumbered(self, threads: Threads, number: Callable[[Ints], Ints]) -> Threads:
