@@ -76,6 +76,22 @@ def test_senml_is_resolved(read, indent):
     ]
 
 
+def test_a_senml_base_holds_from_its_entry_on(read):
+    pack = [
+        {"bn": "a/", "bt": 1700000000, "n": "x", "v": 0.1, "s": 2},
+        {"bv": 0.2, "bs": 5, "bt": 1700000060},
+        {"n": "y", "v": 0.1, "s": 2},
+        {"n": "z", "vb": True},
+    ]
+    result = read("a.senml", json.dumps(pack))
+    first, later = utc("2023-11-14 22:13:20"), utc("2023-11-14 22:14:20")
+    assert result.rows == [
+        ("a/x", first, 0.1, None, 2, None),
+        ("a/y", later, 0.3, None, 7, None),
+        ("a/z", later, None, None, None, True),
+    ]
+
+
 @pytest.mark.parametrize("copies", [1, 300])
 def test_mapped_nested_fields_and_other_kinds_of_message(read, copies):
     uplink = '{"at":1700000000,"up":{"Port":2,"data":{"t":[21.5,3]}}}\n'
