@@ -88,8 +88,9 @@ class Memory:
     def rows(self, threads: Threads) -> Ints:
         """Return all the rows that threads remember."""
         held = [self.row(threads, each) for each in self._registers if not each.holds_label]
-        rows: Ints = np.concatenate([threads.rows[:0], *held])
-        return rows[rows != NO_ROW]
+        rows = np.concatenate([threads.rows[:0], *held])
+        remembered: Ints = rows[rows != NO_ROW]
+        return remembered
 
     def renumbered(self, threads: Threads, number: Callable[[Ints], Ints]) -> Threads:
         """Return the same threads, for rows that are numbered in another way."""
