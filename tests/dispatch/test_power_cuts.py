@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.dispatch.plant import SECOND, START
+from tidegate.storage import disk
 from tidegate.storage.controls import EVERYTHING, Controls, Hold
 from tidegate.storage.database import Database
 
@@ -95,3 +96,18 @@ def test_an_expiry_owns_up_that_a_crash_may_have_hidden_a_delivery(plant, broker
     made.wait(300)
     assert (made.histories(), len(broker.messages)) == (["pending expired"] * 2, 1)
     assert ["may have been sent" in reason for reason in made.reasons()] == [True, False]
+
+
+def test_a_torn_line_is_finished_although_its_command_has_expired(plant, monkeypatch, tmp_path):
+    made, write = plant(FILE), disk.write
+
+    def torn(file, data, offset):
+        write(file, data[:20], offset)
+        raise OSError(5, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "write", torn)
+        made.command(("a", "On"))
+    made.clock.move_to(START + 300 * SECOND)
+    made.restart()
+    assert written(tmp_path) == ["a"]

@@ -7,8 +7,8 @@ import sys
 
 from tests.commands import ROOT
 
-ONCE_FAILED = (120, 284, 302)
-"""A doubtful expiry, silence after the clock was put back, and a hold in a replay."""
+ONCE_FAILED = (120, 284, 302, 818)
+"""A doubtful expiry, silence after a step of the clock, a hold in a replay, and a torn line."""
 WITHOUT_SYNCS = """
 import sys
 from tests.faults.__main__ import main

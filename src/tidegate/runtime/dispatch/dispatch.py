@@ -76,7 +76,7 @@ class Dispatch:
             self._outbox = opened.enter_context(closing(Outbox(folder and folder / OUTBOX_FILE)))
             orders = opened.enter_context(closing(Controls(folder or controls)))
             holds = Holds(orders, program.catalog.design.devices)
-            files = opened.enter_context(closing(Files(folder)))
+            self._files = files = opened.enter_context(closing(Files(folder)))
             site = Site("", zone=program.zone, identity=identity, simulation=simulation)
             log = identity or os.urandom(8).hex()
             self._depot = depot = Depot(self._outbox, clock, secrets, site, log, self._fail)
@@ -110,6 +110,7 @@ class Dispatch:
     def start(self) -> None:
         """Begin delivering, once the journal has been replayed."""
         self._started = True
+        self._files.mend()
         self._changes.start()
         for courier in self._couriers:
             courier.start(threads=self._threads)

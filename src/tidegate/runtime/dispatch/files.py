@@ -5,6 +5,7 @@ file touched, and a write that was cut short is finished from the ledger. No fil
 """
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from tidegate.connectors import OutputSettings, open_output
@@ -37,6 +38,12 @@ class Files:
             return WriterSink(open_output(settings, site.base, schema, site.zone))
         return FileSink(self._ledger, Appender(settings, site.base, schema, site.zone), as_payloads)
 
+    def mend(self) -> None:
+        """Finish what a crash cut short. A command that has expired since would not come again."""
+        for (path,) in self._ledger.rows("SELECT DISTINCT path FROM edits"):
+            with suppress(disk.DiskError):  # The file's next write tries again, and says why.
+                _finish(self._ledger, "path", path)
+
     def close(self) -> None:
         self._ledger.close()
 
@@ -52,7 +59,7 @@ class FileSink:
     def send(self, parcel: Parcel) -> None:
         try:
             with self._ledger.lock:
-                self._finish("log", parcel.log)
+                _finish(self._ledger, "log", parcel.log)
                 known = self._ledger.rows("SELECT next FROM logs WHERE log = ?", parcel.log)
                 had = max(0, known[0][0] - parcel.first) if known else 0
                 if had < parcel.rows.height:
@@ -71,7 +78,7 @@ class FileSink:
         files, nameless = self._appender.split(parcel.rows.slice(had), payloads)
         edits = []
         for path, rows in files.items():
-            self._finish("path", os.fsencode(path))
+            _finish(self._ledger, "path", os.fsencode(path))
             with disk.failures(path):
                 _make_way(path)
                 edit = self._appender.edit(path, rows)
@@ -80,7 +87,7 @@ class FileSink:
             end = parcel.first + parcel.rows.height
             self._ledger.rows("REPLACE INTO logs VALUES (?, ?)", parcel.log, end)
             self._ledger.for_each("INSERT INTO edits VALUES (?, ?, ?, ?)", edits)
-        self._finish("log", parcel.log)
+        _finish(self._ledger, "log", parcel.log)
         if self._appender.format == "parquet":
             (least, most), size = _PARQUET_RESTS, sum(len(data) for *_, data in edits)
             self.rest = min(max(least, size / _REWRITTEN_BYTES_A_SECOND), most)
@@ -88,14 +95,15 @@ class FileSink:
             reason = f"a name in its path would be over the limit of {LONGEST_NAME} bytes"
             raise RefusedError({had + index: reason for index in nameless})
 
-    def _finish(self, column: str, value: object) -> None:
-        query = f"SELECT rowid, path, offset, data FROM edits WHERE {column} = ? ORDER BY rowid"
-        for number, path, offset, data in self._ledger.rows(query, value):
-            edit = Edit(Path(os.fsdecode(path)), offset, data)
-            with disk.failures(edit.path):
-                _make_way(edit.path)
-            _make(edit)
-            self._ledger.rows("DELETE FROM edits WHERE rowid = ?", number)
+
+def _finish(ledger: Database, column: str, value: object) -> None:
+    query = f"SELECT rowid, path, offset, data FROM edits WHERE {column} = ? ORDER BY rowid"
+    for number, path, offset, data in ledger.rows(query, value):
+        edit = Edit(Path(os.fsdecode(path)), offset, data)
+        with disk.failures(edit.path):
+            _make_way(edit.path)
+        _make(edit)
+        ledger.rows("DELETE FROM edits WHERE rowid = ?", number)
 
 
 def _make(edit: Edit) -> None:
