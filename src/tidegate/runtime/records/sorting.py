@@ -18,6 +18,8 @@ RUN_BYTES = 4 << 20
 FAN_IN = 64
 """The most runs that are merged at once, and the blocks that fit in the memory of one."""
 
+_VIEW_BYTES = 16
+"""What each string takes besides its text, which Polars leaves out of its estimate."""
 _SEQUENCE = "\x1fsequence"
 
 
@@ -37,7 +39,8 @@ class Sorter:
         numbers = pl.int_range(self._count, self._count + rows.height)
         self._gathered.append(detached(rows).with_columns(numbers.alias(_SEQUENCE)))
         self._count += rows.height
-        self._gathered_bytes += self._gathered[-1].estimated_size()
+        views = _VIEW_BYTES * rows.height * rows.dtypes.count(pl.String())
+        self._gathered_bytes += self._gathered[-1].estimated_size() + views
         if self._gathered_bytes >= RUN_BYTES:
             self._spilled = self._spilled or _Runs(self._column)
             self._spilled.add(self._sorted_run())
