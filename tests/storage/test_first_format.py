@@ -12,6 +12,8 @@ import pytest
 from tests.live import fake
 from tests.storage.first_format import JOURNALLED, LAST, SAVED, STATE, Plant
 from tidegate.diagnostics import RunError
+from tidegate.server.running.versions import Versions
+from tidegate.server.tokens import Tokens
 
 
 @pytest.fixture
@@ -71,6 +73,13 @@ def test_its_history_its_holds_and_its_causes_can_be_read(copied, shell):
     told = shell("why", first["id"], *state)
     assert told.status == 0
     assert all(word in told.out for word in ("Hot", "Fan/m0", "95"))
+
+
+def test_the_servers_tokens_and_versions_can_be_read(tmp_path):
+    server = shutil.copytree(SAVED / STATE / "server", tmp_path / "server")
+    (token,) = Tokens("", server / "tokens.json").listed()
+    assert (token["name"], token["streams"]) == ("gateway", ["readings"])
+    assert Versions(server).last().files == {"a.sql": "SELECT 1"}
 
 
 def newer_folder(path):

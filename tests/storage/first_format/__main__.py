@@ -16,6 +16,8 @@ from tests.live import fake
 from tests.storage.first_format import CHECKPOINTED, JOURNALLED, SAVED, STATE, Plant
 from tests.storage.journals import START
 from tidegate.runtime import clock
+from tidegate.server.running.versions import Versions
+from tidegate.server.tokens import Tokens
 
 with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patches:
     shutil.rmtree(SAVED / STATE, ignore_errors=True)
@@ -30,6 +32,9 @@ with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as p
     plant.running().until(plant.has_all).stop()
     plant.publish(CHECKPOINTED, JOURNALLED)
     plant.running().until(plant.has_all).crash()
+    (server := folder / STATE / "server").mkdir()
+    Tokens("", server / "tokens.json").issue("gateway", ["readings"])
+    Versions(server).add({"a.sql": "SELECT 1"}, "the first deploy")
     for path in (folder / STATE).glob("*.sqlite"):
         with closing(sqlite3.connect(path)) as database:
             database.execute("VACUUM")  # Free pages name files by their paths on this machine.
