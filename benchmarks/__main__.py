@@ -61,7 +61,9 @@ def main() -> int:
         report += f"\n\nMeasured by `python -m benchmarks {name}` on {machine()}."
         print(f"## {name}\n\n{report}\n", flush=True)
         if arguments.write_docs and not runner.faults:
+            runner.scores.settle(name)
             rewrite_section(PAGE, name, report)
+            rewrite_section(PAGE, "targets", runner.scores.table(SUITES))
     for fault in runner.faults:
         print(f"failed: {fault}", file=sys.stderr)
     return 1 if runner.faults else 0

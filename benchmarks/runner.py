@@ -13,6 +13,7 @@ from benchmarks.process import ProgramError, Usage, measure
 from benchmarks.programs import Program
 from benchmarks.queries import Files, Query
 from benchmarks.results import Result, Results
+from benchmarks.targets import Scores
 from benchmarks.workspace import emptied
 
 START_UP_ROWS = 300
@@ -48,6 +49,7 @@ class Runner:
         self.workspace = workspace
         self.rows = rows
         self.results = Results(workspace / "results.json")
+        self.scores = Scores(workspace / "scores.json")
         self.faults: list[str] = []
         self._only = only
         self._programs = programs

@@ -85,6 +85,9 @@ def _results(runner: Runner, job: Job) -> list[list[str]]:
     seconds = {name: result and result.seconds for name, result in results.items()}
     slower = tables.ratio(seconds[COLUMNS.name], seconds[SQL.name])
     faster = tables.ratio(seconds[BYTEWAX.name], seconds[RECORDS.name])
+    runner.scores.at_least(
+        LEAST_TIMES_BYTEWAX, "map and reduce by record, times Bytewax's speed", faster
+    )
     goals = {
         COLUMNS.name: (
             f"{tables.number(slower)} times SQL's time",

@@ -82,6 +82,7 @@ def _cells(runner: Runner, job: Job) -> list[str]:
     best = min(tried, key=lambda name: tried[name].net_seconds or 0, default=tables.ABSENT)
     flink = tried.get(best)
     speed = tables.ratio(flink and flink.net_seconds, ours and ours.net_seconds)
+    runner.scores.at_least(LEAST_TIMES_FLINK, "times Flink's speed, without start-up", speed)
     return [
         *(*tables.usage_cells(ours), *tables.usage_cells(flink), best, tables.number(speed)),
         tables.checked_verdict(ours, speed and speed >= LEAST_TIMES_FLINK),

@@ -45,6 +45,9 @@ def run(runner: Runner) -> str:
             few, many = median(probed.baseline), probed.seconds
             slow = quantiles(probed.samples, n=100)[-1]
             figures = (few * 1e6, many * 1e6, slow * 1e6, keys / filled.seconds / 1e6, many / few)
+            runner.scores.at_most(
+                MOST_SLOWDOWN, f"one row among {keys:,} keys, beside {ACTIVE_KEYS}", many / few
+            )
             verdict = tables.verdict(many / few <= MOST_SLOWDOWN)
             rows.append([name, *map(tables.number, figures), verdict])
     header = [

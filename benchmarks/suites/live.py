@@ -86,11 +86,19 @@ def run(runner: Runner) -> str:
         (sync,) = syncs.samples
         target = f"p99 within {MOST_ADDED_MS} ms and one sync ({sync:.1f} ms) of the echo"
         met = tables.verdict(one.p99 <= echo.p99 + MOST_ADDED_MS + sync) if echo else ""
+        added = one.p99 - echo.p99 - sync if echo else None
+        runner.scores.at_most(
+            MOST_ADDED_MS, "one rule: ms at p99, beyond an echo and a sync", added
+        )
         rows.append(["one rule, 100 a second", *one.cells(), target, met])
     for case, (remark, load) in BUSY.items():
         if busy := measured(case, rules=100, rate=1000, **load):
             target = f"under {MOST_CORE_SHARE:.0%} of a core, and p99 under {MOST_BUSY_MS} ms"
             met = tables.verdict(busy.core_share < MOST_CORE_SHARE and busy.p99 < MOST_BUSY_MS)
+            runner.scores.at_most(
+                100 * MOST_CORE_SHARE, "100 rules: % of a core", 100 * busy.core_share
+            )
+            runner.scores.at_most(MOST_BUSY_MS, "100 rules: ms at p99", busy.p99)
             rows.append([f"100 rules, 1,000 a second{remark}", *busy.cells(), target, met])
     return tables.table(["case", "median ms", "p99 ms", "share of a core", "target", "met"], rows)
 

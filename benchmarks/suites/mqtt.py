@@ -51,6 +51,11 @@ def run(runner: Runner) -> str:
             if name == "tidegate" and (peer := races.get("node-red")):
                 verdicts = against(own.rate, peer.rate, LEAST_TIMES_RATE)
                 verdicts += against(own.for_a_cpu_second, peer.for_a_cpu_second, LEAST_TIMES_THRIFT)
+                rate, thrift = own.rate / peer.rate, own.for_a_cpu_second / peer.for_a_cpu_second
+                runner.scores.at_least(LEAST_TIMES_RATE, "times Node-RED's rate", rate)
+                runner.scores.at_least(
+                    LEAST_TIMES_THRIFT, "times its messages for a CPU second", thrift
+                )
             rows.append([share, LABELS[name], *own.cells(), *verdicts])
     header = [
         *("case", "program", "messages a second", "for a CPU second", "peak MB"),

@@ -17,7 +17,7 @@ from benchmarks.workspace import REPOSITORY
 
 ROWS = 7_200_000
 QUICK_REPEATS = 5
-MOST_TIMES_DUCKDB = (2, 1.5)
+MOST_TIMES_DUCKDB = 1.5
 
 QUERY = Query(
     {"parking": Input("id STRING, lot STRING, presence BOOLEAN")},
@@ -104,17 +104,17 @@ def run(runner: Runner) -> str:
         if result := runner.results.get(job.id, program.name):
             times_duckdb = tables.ratio(result.seconds, duckdb and duckdb.seconds)
             times_ours = tables.ratio(result.net_seconds, ours and ours.net_seconds)
-            verdicts = [
-                tables.checked_verdict(result, times_duckdb and times_duckdb <= most)
-                if program in OURS or result.fault
-                else ""
-                for most in MOST_TIMES_DUCKDB
-            ]
+            verdict = ""
+            if program in OURS or result.fault:
+                is_met = times_duckdb and times_duckdb <= MOST_TIMES_DUCKDB
+                verdict = tables.checked_verdict(result, is_met)
+                what = f"times DuckDB's time: {program.label.removeprefix('Tidegate, ')}"
+                runner.scores.at_most(MOST_TIMES_DUCKDB, what, times_duckdb)
             ratios = map(tables.number, (times_duckdb, times_ours))
-            rows.append([program.label, *tables.usage_cells(result), *ratios, *verdicts])
+            rows.append([program.label, *tables.usage_cells(result), *ratios, verdict])
     header = [
         *("program", "seconds", "without start-up", "peak MB", "times DuckDB's time"),
         "times Tidegate's, without start-up",
-        *(f"at most {most} times DuckDB's" for most in MOST_TIMES_DUCKDB),
+        f"at most {MOST_TIMES_DUCKDB} times DuckDB's",
     ]
     return f"{job.rows:,} rows.\n\n{tables.table(header, rows)}"

@@ -52,6 +52,10 @@ def _series(runner: Runner, jobs: list[Job], program: Program) -> list[list[str]
             nanoseconds = tables.ratio(result.net_seconds, job.rows / 1e9)
             slowdown = tables.ratio(nanoseconds, shortest)
             shortest = shortest or nanoseconds
+            runner.scores.at_most(
+                MOST_SLOWDOWN, "time for a row, beside the shortest input's", slowdown
+            )
+            runner.scores.at_most(MOST_BYTES / 1e6, "peak MB", result.peak_bytes / 1e6)
             rows.append(
                 [
                     *(program.label, f"{job.rows:,}", *tables.usage_cells(result)),

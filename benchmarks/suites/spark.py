@@ -28,6 +28,8 @@ def run(runner: Runner) -> str:
     for program in job.programs:
         if result := runner.results.get(job.id, program.name):
             ratio = tables.ratio(result.seconds, by_hand and by_hand.seconds)
+            if program is OURS:
+                runner.scores.at_most(MOST_TIMES_PYSPARK, "times PySpark's time", ratio)
             is_met = ratio and ratio <= MOST_TIMES_PYSPARK
             verdict = tables.checked_verdict(result, is_met) if program is OURS else ""
             rows.append([program.label, *tables.usage_cells(result), tables.number(ratio), verdict])

@@ -74,6 +74,8 @@ def run(runner: Runner) -> str:
             polars = median(result.baseline)
             times = result.seconds / polars
             figures = map(tables.number, (result.seconds * 1e3, polars * 1e3, times))
+            if case.most:
+                runner.scores.at_most(case.most, f"{case.label}, times `import polars`", times)
             target = case.most and [f"at most {case.most}", tables.verdict(times <= case.most)]
             rows.append([case.label, *figures, *(target or ["", ""])])
     return tables.table(["command", "ms", "`import polars`, ms", "ratio", "target", ""], rows)

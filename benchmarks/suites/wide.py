@@ -91,6 +91,9 @@ class _Report:
                 times = tables.ratio(self._seconds(long), self._seconds(short))
                 rows, seconds, _, peak = self._usage(long)
                 memory = tables.ratio(large.peak_bytes, small.peak_bytes)
+                self._runner.scores.at_most(
+                    MOST_TIMES_LONGER, "the time for ten times the rows", times
+                )
                 met = tables.verdict(times <= MOST_TIMES_LONGER) if times else tables.ABSENT
                 yield [label, rows, seconds, peak, *map(tables.number, (times, memory)), met]
 
