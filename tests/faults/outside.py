@@ -31,7 +31,7 @@ class Outside:
         """Those now in force: `away`, `outputs away`, `slow` and `flaky`."""
         self.connection = 0
         """Raising it drops every input's connection."""
-        self.steps = 0
+        self.steps = self.clock_stepped = 0
         self.doubts = set()
         """The ids that were taken, though the sender was told otherwise."""
 
@@ -45,7 +45,9 @@ class Outside:
 
     def take(self, place, ids, contents, expires=None):
         """A flaky receiver fails after some of a parcel's rows, or after all of them."""
-        is_late = expires is not None and self.scheduler.wall > expires + 1e6
+        # The clock may have stepped since the sender looked at it.
+        is_steady = self.scheduler.now > self.clock_stepped + 0.1
+        is_late = is_steady and expires is not None and self.scheduler.wall > expires + 1e6
         self._travel()
         if self.troubles["away"] or self.troubles["outputs away"]:
             self.harm["deliveries that failed"] += 1

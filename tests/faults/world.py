@@ -196,8 +196,10 @@ class World:
         self.story[-1] += f" ({step:+} s)"
         with self._for_a_while(chance):
             self.scheduler.skew += step
+            self.outside.clock_stepped = self.scheduler.now
             self._frozen += abs(step) if abs(step) < 60 else 0
         self.scheduler.skew -= step
+        self.outside.clock_stepped = self.scheduler.now
 
     def _stop_all(self, chance):
         if self.scheduler.wait(self._is_running, 5) and not any(len(s) < 2 for s in self.stops):
