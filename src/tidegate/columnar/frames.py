@@ -6,7 +6,7 @@ on a small batch, and on a large one competes with the threads that decode the n
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -138,7 +138,18 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy a few rows that are to be kept: their strings pin the whole of their batch."""
     if frame.estimated_size() > _FEW_BYTES or not frame.width:
         return frame
-    return pl.read_ipc_stream(frame.write_ipc_stream(None).getvalue())
+    return pl.read_ipc_stream(as_bytes(frame))
+
+
+def as_bytes(
+    frame: pl.DataFrame, compression: Literal["uncompressed", "lz4"] = "uncompressed"
+) -> bytes:
+    """Return an Arrow stream.
+
+    Polars locks the frame that it writes, and then waits for the interpreter. A thread that reads
+    the same frame meanwhile would hold the interpreter and wait for the lock, so a clone is written.
+    """
+    return frame.clone().write_ipc_stream(None, compression=compression).getvalue()
 
 
 def first_cause(all_causes: Iterable[pl.Series | None]) -> pl.Series | None:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tidegate.columnar.frames import as_bytes
+
 
 class FrameFile:
     """A list of frames in a nameless temporary file, which even a crash does not leave behind."""
@@ -15,9 +17,8 @@ class FrameFile:
         self._offsets = [0]
 
     def append(self, frame: pl.DataFrame) -> None:
-        encoded = frame.write_ipc_stream(None, compression="lz4")
         self._file.seek(self._offsets[-1])
-        self._offsets.append(self._offsets[-1] + self._file.write(encoded.getbuffer()))
+        self._offsets.append(self._offsets[-1] + self._file.write(as_bytes(frame, "lz4")))
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tidegate.columnar.frames import end_to_end
+from tidegate.columnar.frames import as_bytes, end_to_end
 from tidegate.frozen import frozen
 from tidegate.storage import disk
 from tidegate.storage.database import Database
@@ -215,8 +215,8 @@ class Outbox:
 def _packed(rows: pl.DataFrame) -> bytes:
     """Arrow packs only values. The headers of a few rows would fill a page of the database."""
     if rows.height >= _WORTH_PACKING:
-        return rows.write_ipc_stream(None, compression="lz4").getvalue()
-    data = rows.write_ipc_stream(None).getvalue()
+        return as_bytes(rows, "lz4")
+    data = as_bytes(rows)
     if len(data) > _MOSTLY_HEADERS:
         return data
     packer = zlib.compressobj(level=1, wbits=12, memLevel=3)

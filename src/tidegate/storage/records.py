@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from tidegate.columnar.frames import as_bytes
 from tidegate.connectors.messages import Messages
 from tidegate.storage.entries import Content, Entry, Mark, Received, Round, Rows
 
@@ -40,7 +41,7 @@ def encode(contents: Sequence[Content], arrived: int) -> bytes:
                 parts.append(struct.pack(f"<{len(messages)}I", *map(len, messages.payloads)))
                 parts += messages.payloads
             case Rows(stream, rows):
-                parts.append(rows_as_bytes(rows))
+                parts.append(as_bytes(rows))
                 heads.append({"stream": stream, "rows": len(parts[-1])})
             case Mark(kind, details):
                 heads.append({"mark": kind, "details": dict(details)})
@@ -52,10 +53,6 @@ def decode(body: bytes, position: int) -> Round:
     source = io.BytesIO(body)
     arrived, heads = json.loads(source.read(_LENGTH.unpack(source.read(_LENGTH.size))[0]))
     return numbered([_content(head, source) for head in heads], position, arrived)
-
-
-def rows_as_bytes(rows: pl.DataFrame) -> bytes:
-    return rows.write_ipc_stream(None).getvalue()
 
 
 def received_head(received: Received) -> Head:

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from tidegate.columnar.frames import as_bytes
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.frozen import frozen
@@ -46,7 +47,7 @@ class Parcel(NamedTuple):
 
 
 def packed(rows: pl.DataFrame) -> bytes:
-    return rows.write_ipc_stream(None, compression="lz4").getvalue()
+    return as_bytes(rows, "lz4")
 
 
 def turn_of(split: int, row: int = 0) -> int:
