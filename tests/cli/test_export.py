@@ -105,9 +105,14 @@ def test_no_secret_is_written(shell, monkeypatch, sql):
         ("url = 'mqtt://localhost/r', username = 'a', password = 'hunter2'", ["-i", "r=r.csv"]),
         ("url = 'mqtt://localhost/r', username = 'a', password = 'it''s hunter2'", []),
         ("url = 'mqtt://localhost/r'", ["-o", "http://localhost/in?a=1&api_key=hunter2&b=2"]),
+        (
+            "url = 'mqtt://localhost/r'",
+            ["-o", "http://localhost/hooks/T0/x8Kq0hunter2Zr4Lm7Pw9Tb1"],
+        ),
+        ("url = 'mqtt://localhost/r'", ["-o", "http://localhost/bot12:A-x8Kq0hunter2Zr4/send?a=1"]),
     ],
 )
-def test_nor_is_one_that_is_overridden_escaped_or_in_a_query_string(shell, settings, flags):
+def test_nor_is_one_that_is_overridden_escaped_or_in_a_url(shell, settings, flags):
     shell.write("r.csv", "ts,v\n2024-01-01 10:00,5\n")
     declared = DECLARED.replace(";", f" WITH ({settings});")
     done = export(shell, declared + PATTERN.replace("> 1", "> threshold"), *flags)

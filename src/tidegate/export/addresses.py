@@ -20,6 +20,8 @@ from tidegate.project.project import Project
 
 _PARAMETER = r"[?&][\w.-]*(?:password|token|secret|api.?key)="
 _IN_A_URL = re.compile(rf"(?i)^notify:(.+)|^[^/]+://[^:/]*:([^/]+)@|{_PARAMETER}([^&#]+)")
+_WEB_FOLDER = r"https?://[^\s'\"]*/"
+_WEBHOOK_KEY = re.compile(r"[\w:@-]{20,}")
 _SECRET_KEYS = ("password", "key_password", "token", "headers", "options")
 
 
@@ -59,7 +61,8 @@ class Addresses:
             secret = f"(?:{'|'.join(map(re.escape, [value, in_sql, *in_json]))})"
             place = rf"""(\b{re.escape(key)}['"`]?\s*[=:]\s*['"]){secret}(?=['"])"""
             if key == "url":
-                place = rf"((?i:notify:|{_PARAMETER})|://[^:/\s]*:){secret}(?=['\"@&#]|$)"
+                before = rf"(?i:notify:|{_PARAMETER}|{_WEB_FOLDER})|://[^:/\s]*:"
+                place = rf"({before}){secret}(?=['\"@&#/?]|$)"
             text = re.sub(place, rf"\g<1>{reference}", text)
         return text
 
@@ -112,3 +115,6 @@ def _secrets_in(
             yield owner, key, value
         elif key == "url":
             yield from ((owner, key, "".join(found)) for found in _IN_A_URL.findall(value))
+            if re.match(_WEB_FOLDER, value, re.IGNORECASE):
+                parts = re.split("[?#]", value)[0].split("/")[3:]
+                yield from ((owner, key, part) for part in parts if _WEBHOOK_KEY.fullmatch(part))
