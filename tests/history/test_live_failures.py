@@ -55,8 +55,9 @@ def outcome(folder, topics, state=None):
         frames = HistoryQuery(query, StateFolder.visit(state or folder)).rows()
         return [value for rows in frames for value in rows.to_series()]
 
+    sums = folder / "sums.jsonl"
     return (
-        (folder / "sums.jsonl").read_text().replace(" ", "").splitlines(),
+        sums.read_text().replace(" ", "").splitlines() if sums.exists() else [],
         topics["fan"].rows,
         column("SELECT state FROM alarms"),
         column("SELECT value FROM Temperature"),

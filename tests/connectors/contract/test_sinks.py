@@ -48,6 +48,7 @@ def test_opening_needs_no_one_and_an_outage_only_delays(peer, cleanup):
         with pytest.raises(UnavailableError):
             sink.send(parcel(0, 5))
     send_until_taken(sink, parcel(0, 5))
+    assert numbers(peer, 4) == list(range(5))
     with peer.outage(), pytest.raises(UnavailableError):
         sink.send(parcel(5, 10))
     send_until_taken(sink, parcel(5, 10))
