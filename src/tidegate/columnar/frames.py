@@ -147,7 +147,7 @@ def as_bytes(
     """Return an Arrow stream.
 
     Polars locks the frame that it writes, and then waits for the interpreter. A thread that reads
-    the same frame meanwhile would hold the interpreter and wait for the lock, so a clone is written.
+    the frame meanwhile would hold the interpreter and wait for the lock, so a clone is written.
     """
     return frame.clone().write_ipc_stream(None, compression=compression).getvalue()
 
