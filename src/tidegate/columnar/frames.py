@@ -98,14 +98,13 @@ def with_arrays(rows: pl.DataFrame, columns: Mapping[str, Ints]) -> pl.DataFrame
 
 
 def blanks(schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
-    nulls = (
-        pl.Series(name, [None], dtype).new_from_index(0, height) for name, dtype in schema.items()
-    )
-    return pl.DataFrame(list(nulls))
+    return pl.DataFrame([nulls(height, dtype, name) for name, dtype in schema.items()])
 
 
-def no_texts(height: int, name: str = "") -> pl.Series:
-    return pl.Series(name, dtype=pl.String).extend_constant(None, height)
+def nulls(
+    height: int, dtype: pl.DataType | type[pl.DataType] = pl.String, name: str = ""
+) -> pl.Series:
+    return pl.Series(name, [None], dtype).new_from_index(0, height)
 
 
 def conformed(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:

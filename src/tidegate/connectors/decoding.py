@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers
+from tidegate.columnar.frames import nulls
 from tidegate.connectors.message_batch import Layout, MessageBatch, RouteColumns, origins_of
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
@@ -18,7 +19,6 @@ from tidegate.formats.decoder import Decoder, UndecidedDates
 from tidegate.formats.inference import for_any_future
 from tidegate.formats.mappings import sources_of
 from tidegate.formats.sampling import infer_schema
-from tidegate.formats.series import nulls
 from tidegate.plan.names import spelling
 from tidegate.plan.polars_types import INSTANT, no_rows
 from tidegate.plan.types import STRING, Schema

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
-from tidegate.columnar.frames import first_cause
+from tidegate.columnar.frames import first_cause, nulls
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
 from tidegate.formats import bare
 from tidegate.formats.payload_batches import PayloadBatch
 from tidegate.formats.records import Records, Request, Source
-from tidegate.formats.series import causes_at, nulls
+from tidegate.formats.series import causes_at
 from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import nulls
 from tidegate.formats.blocks import NEWLINE, NOT_UTF8, Block, starts_of
 from tidegate.formats.records import Records, Request
-from tidegate.formats.series import cause_where, nulls
+from tidegate.formats.series import cause_where
 from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import Schema

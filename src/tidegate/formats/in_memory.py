@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import nulls
 from tidegate.diagnostics import mistake
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.conversion.columns import field_of
@@ -18,7 +19,7 @@ from tidegate.formats.pipeline import decode_deciding
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns
 from tidegate.formats.rendering import json_objects
 from tidegate.formats.sampling import infer_schema
-from tidegate.formats.series import causes_at, nulls
+from tidegate.formats.series import causes_at
 from tidegate.formats.settings import Reading
 from tidegate.frozen import frozen
 from tidegate.plan import types

@@ -6,11 +6,9 @@ import nanoarrow as na  # type: ignore[import-untyped]
 import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import nulls
+
 VALUE = pl.col("value")
-
-
-def nulls(height: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
-    return pl.Series([None], dtype=dtype).new_from_index(0, height)
 
 
 def cause_where(mask: pl.Series, cause: str) -> pl.Series | None:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tidegate.columnar.frames import first_cause
+from tidegate.columnar.frames import first_cause, nulls
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.conversion import numbers
 from tidegate.formats.conversion.instants import (
@@ -16,15 +16,7 @@ from tidegate.formats.conversion.style import Style
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.json.values import is_index
 from tidegate.formats.rendering import as_text
-from tidegate.formats.series import (
-    VALUE,
-    causes_at,
-    evaluate,
-    items_of,
-    lists_of,
-    nulls,
-    structs_of,
-)
+from tidegate.formats.series import VALUE, causes_at, evaluate, items_of, lists_of, structs_of
 from tidegate.formats.settings import EPOCH_UNITS
 from tidegate.functions.conversions import conversion
 from tidegate.functions.times.instants import wall_clock

@@ -9,11 +9,12 @@ from typing import cast
 import polars as pl
 
 from tidegate.columnar.arrays import owners
+from tidegate.columnar.frames import nulls
 from tidegate.diagnostics import mistake, run_error
 from tidegate.formats.conversion.dates import EVERYDAY_DATE, iso_dates
 from tidegate.formats.conversion.numbers import plain, read_doubles
 from tidegate.formats.conversion.style import Style
-from tidegate.formats.series import VALUE, evaluate, nulls, only_where
+from tidegate.formats.series import VALUE, evaluate, only_where
 from tidegate.formats.settings import EPOCH_UNITS, SPREADSHEET_DAYS
 from tidegate.functions.times import instants as iso
 from tidegate.functions.times.instants import FIRST_INSTANT, LAST_INSTANT, YEAR_1000

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
-from tidegate.columnar.frames import first_cause
+from tidegate.columnar.frames import first_cause, nulls
 from tidegate.formats.blocks import NEWLINE, NOT_UTF8, QUOTE, START, Block, starts_of
 from tidegate.formats.csv.dialect import Dialect, sniff
 from tidegate.formats.csv.quoting import after_last_record, quote_pairs
 from tidegate.formats.pieces import Piece, line_blocks
 from tidegate.formats.records import Batch, Records, Request, Source, check_columns
-from tidegate.formats.series import VALUE, cause_where, evaluate, nulls, only_where
+from tidegate.formats.series import VALUE, cause_where, evaluate, only_where
 from tidegate.formats.settings import CsvReading
 from tidegate.frozen import frozen
 from tidegate.plan import types

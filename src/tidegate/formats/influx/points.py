@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints
+from tidegate.columnar.frames import nulls
 from tidegate.formats.blocks import NOT_UTF8, START, Block
 from tidegate.formats.influx import grammar
 from tidegate.formats.records import Records, Request
-from tidegate.formats.series import items_of, nulls
+from tidegate.formats.series import items_of
 from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.frames import nulls
 from tidegate.formats.blocks import QUOTE, Block, Heads
 from tidegate.formats.conversion.objects import MisfitError, text_dtype
 from tidegate.formats.json.marks import MARK, Lines
@@ -20,7 +21,7 @@ from tidegate.formats.json.objects import is_surprise, value_at
 from tidegate.formats.json.scalars import any_values, begin_with, suited, uniform_values
 from tidegate.formats.json.values import Number, member, parse_json
 from tidegate.formats.records import Request, Source
-from tidegate.formats.series import lists_across, lists_of, nulls
+from tidegate.formats.series import lists_across, lists_of
 from tidegate.frozen import frozen
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tidegate.columnar.frames import no_texts
+from tidegate.columnar.frames import nulls
 from tidegate.engines.embedded.expressions.choices import first_true
 from tidegate.engines.embedded.expressions.stages import Stages
 from tidegate.engines.embedded.expressions.values import Check, Values
@@ -43,7 +43,7 @@ class Causes:
         if numbers.null_count() == len(numbers):
             return None
         places = suspect.arg_true()
-        causes = no_texts(rows.height, "cause")
+        causes = nulls(rows.height, name="cause")
         for number in numbers.drop_nulls().unique():
             failed = numbers == number
             words = self._words(self._checks[number]).alias("\x1fwords")

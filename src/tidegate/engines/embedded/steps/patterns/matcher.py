@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, portions, ranges, runs
-from tidegate.columnar.frames import blanks, end_to_end, no_texts, taken, with_arrays
+from tidegate.columnar.frames import blanks, end_to_end, nulls, taken, with_arrays
 from tidegate.engines.embedded.aggregation.accumulator import POSITION
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.state.timers import DUE
@@ -105,7 +105,7 @@ class Matcher(Round):
         results = compiled.measures.results(matches)
         measures, causes = compiled.measures.computed(self.stretch, matches, results)
         if causes is None:
-            causes = no_texts(len(results.rows))
+            causes = nulls(len(results.rows))
         stuck = (lengths > 0) & (self.attempts.resumes[starts] <= starts) & bool(skip.labels)
         if stuck.any():
             cause = f"{skip} found no such row after the first of this match"

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
-from tidegate.columnar.frames import filtered, no_texts
+from tidegate.columnar.frames import filtered, nulls
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.frozen import frozen
 from tidegate.plan.expressions import Column, Expression, Literal
@@ -72,7 +72,7 @@ class Computed:
         suspects, places = filtered(rows, failed), failed.arg_true()
         found = {number: evaluator(suspects)[1] for number, evaluator in self._fallible.items()}
         return {
-            number: no_texts(rows.height, "cause").scatter(places, own)
+            number: nulls(rows.height, name="cause").scatter(places, own)
             for number, own in found.items()
             if own is not None
         }

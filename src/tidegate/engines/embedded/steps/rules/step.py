@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers, runs
-from tidegate.columnar.frames import no_texts, taken
+from tidegate.columnar.frames import nulls, taken
 from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.steps.base import Context, Step, soonest
@@ -176,7 +176,7 @@ class RulesStep(Step):
         failed, rules, subjects = failed[order], rules[order], subjects[order]
         if not len(failed):
             return
-        causes = no_texts(len(failed))
+        causes = nulls(len(failed))
         for subject in distinct(subjects).tolist():
             own = np.flatnonzero(subjects == subject)
             causes.scatter(own, piece.readings.causes[subject][failed[own]])

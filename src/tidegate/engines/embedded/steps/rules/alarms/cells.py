@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers
-from tidegate.columnar.frames import as_column, framed, no_texts
+from tidegate.columnar.frames import as_column, framed, nulls
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state import TimerIndex
 from tidegate.engines.embedded.state.columns import Columns, grown
@@ -118,7 +118,7 @@ class Cells:
 
     def key_texts(self, slots: Ints) -> pl.Series:
         key_slots, rules = self.parts(self.names[slots])
-        texts = no_texts(len(slots), "key")
+        texts = nulls(len(slots), name="key")
         for number, keys in enumerate(self._keys):
             if len(own := np.flatnonzero(self._keys_of[rules] == number)):
                 texts.scatter(own, keys.texts(key_slots[own]))
