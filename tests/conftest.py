@@ -3,6 +3,10 @@ import signal
 import pytest
 
 from tests.commands import Shell
+from tidegate.lang.common.limits import allow_deepest_program
+
+# Hypothesis fails a test that changes the recursion limit, as a process's first program does.
+allow_deepest_program()
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from tests.cases.harness import Query, comparable, compile_sql
 from tests.oracle.inputs import DECLARATIONS, DELAY_SECONDS, NAMES, generate_rows
 from tests.oracle.queries import KINDS, QueryWriter
-from tidegate.lang.common.limits import allow_deepest_program
 from tidegate.optimizer import optimize
 
 LONG_RUN = int(os.environ.get("TIDEGATE_ORACLE_EXAMPLES", "0"))
@@ -49,12 +48,6 @@ def batch_sizes(random):
     sizes = random.choices([1, 2, 3, 7, 20], k=3)
     note(f"batch sizes: {sizes}")
     return sizes
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _recursion_limit():
-    """Hypothesis warns if the parser raises it during an example."""
-    allow_deepest_program()
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,6 @@ from tests.engine.streams import seeded
 from tests.lang.designs import compile_design
 from tests.rules.playing import Player
 from tidegate.engines.embedded.steps.rules import cooldowns, keys, step, subjects
-from tidegate.lang.common.limits import allow_deepest_program
 
 DESIGN = """
 stream S { ts : Timestamp  n : Integer  k : String  g : Integer  a : Float  b : Integer }
@@ -243,8 +242,6 @@ def _events(book, seed):
 
 @pytest.fixture(scope="module", autouse=True)
 def _small_limits():
-    # Hypothesis warns if the limit on recursion changes while it runs.
-    allow_deepest_program()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(step, "TESTS_AT_ONCE", 40)
         patch.setattr(keys, "FEWEST_TO_SWEEP", 1)
