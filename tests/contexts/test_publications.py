@@ -8,6 +8,7 @@ import pytest
 from tests.contexts.scripted import Scenario, Script, at, controller
 from tidegate.diagnostics import ProgramError, RunError
 from tidegate.engines.embedded import Engine
+from tidegate.engines.embedded.steps.contexts import latest
 
 HOUR = 3600
 FREE = "structure Free { lot as String; count as Integer; }"
@@ -296,3 +297,33 @@ def test_a_publication_is_in_the_processing_window_that_it_ends():
     """
     scenario = Scenario(design, {"Levels": levels()}, SENSORS, "SELECT total FROM Sums")
     assert scenario.rows() == [[6], [4]]
+
+
+def churning(contract, count, delay=None):
+    """Each second a new instance speaks once, and now and then one that has long been silent."""
+    rows = [(n, f"s{n if n % 7 else n // 7}", "n", n) for n in range(count)]
+    design = f"context C as String {{ when periodic {contract} always publish; }}"
+    return Scenario(design, {"C": Script()}, {"Sensor": rows, "Gauge": rows}, delay=delay)
+
+
+AGEING = "level from Sensor <20 s> max age <30 s>"
+AGEING_BOTH = f"{AGEING} get co from Gauge grouped by lot"
+
+
+@pytest.mark.parametrize("contract", [AGEING, AGEING_BOTH])
+def test_max_age_frees_the_values_of_instances_that_have_gone(contract):
+    scenario = churning(contract, 4000, delay=5)
+    engine = Engine(scenario.plan, scenario.feeds)
+    for start in range(0, 4000, 100):
+        engine.step({name: rows.slice(start, 100) for name, rows in scenario.frames.items()})
+    held = [rows.height for name, rows in engine.snapshot().items() if name.endswith("/latest")]
+    assert 0 < max(held) < 1500
+    assert not scenario.catalog.stream("C").unbounded_state
+
+
+@pytest.mark.parametrize("delay", [None, 45])
+def test_freeing_instances_changes_no_sample(delay, monkeypatch, tmp_path):
+    scenario = churning(AGEING_BOTH, 120, delay)
+    with_all_kept = scenario.run(scenario.plan)
+    monkeypatch.setattr(latest, "_FEWEST_SWEPT", 1)
+    assert scenario.result(tmp_path) == with_all_kept

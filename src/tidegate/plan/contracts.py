@@ -89,6 +89,14 @@ class Clause(Term):
         pulled = (pull for pull in self.pulls if isinstance(pull, Channel))
         return (*(self.phases.sampled if self.phases else ()), *pulled)
 
+    @property
+    def holds_values_for_good(self) -> bool:
+        """`max_age` frees what is sampled, but not what is pulled, nor an instance's group."""
+        if self.max_age:
+            grouped = self.phases and self.phases.devices
+            return bool(grouped) or any(isinstance(pull, Channel) for pull in self.pulls)
+        return bool(self.period or self.looked_up)
+
     def on_nodes(self, new: Callable[[Node], Node]) -> Self:
         def moved(channel: Channel) -> Channel:
             return replace(channel, rows=new(channel.rows))

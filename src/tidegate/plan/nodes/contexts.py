@@ -76,7 +76,7 @@ class Activate(Node):
 
     @property
     def unbounded_state(self) -> str | None:
-        holds = any(clause.period or clause.looked_up for clause in self.clauses)
+        holds = any(clause.holds_values_for_good for clause in self.clauses)
         return "the latest value of every instance" if holds else None
 
     @property

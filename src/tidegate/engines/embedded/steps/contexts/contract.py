@@ -206,6 +206,8 @@ class Periodic(Sampling):
         self._waiting = step.keeps(f"{name}/waiting", TimerIndex())
 
     def _hold(self, rows: pl.DataFrame, turn: Turn) -> None:
+        if max_age := self._clause.max_age:
+            self._latest.forget(turn.settled_before - max_age, self._waiting)
         if turn.retained:
             self._latest.apply(self._latest.placed(self._usable(rows)))
             return

@@ -10,10 +10,12 @@ from tidegate.columnar.frames import filtered, taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sort_order
-from tidegate.engines.embedded.state import KeyedStore
+from tidegate.engines.embedded.state import KeyedStore, TimerIndex
 from tidegate.engines.embedded.state.store import ABSENT, SLOT
 from tidegate.plan.contracts import WITHDRAWS, Channel
 from tidegate.plan.polars_types import no_rows
+
+_FEWEST_SWEPT = 1024
 
 
 class Latest:
@@ -30,6 +32,7 @@ class Latest:
         self._by_key = np.zeros(0, np.int64)
         self._given: pl.DataFrame | None = None
         self._oldest_given = NO_WATERMARK
+        self._left_by_sweep = 0
 
     def placed(self, rows: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
         """Return the rows with a slot in place of their keys."""
@@ -68,6 +71,17 @@ class Latest:
             self._oldest_given = int(times.min(initial=-NO_WATERMARK))
             self._given = self._read(slots)
         return self._given
+
+    def forget(self, before: int, waiting: TimerIndex) -> None:
+        """Free those that are older, and for which no row waits. It looks when they have doubled."""
+        if len(self._store) < max(2 * self._left_by_sweep, _FEWEST_SWEPT):
+            return
+        slots = self._store.slots()
+        stale = slots[self._store.values.array(self._time).take(slots) < before]
+        if len(waiting):
+            stale = stale[~np.isin(stale, integers(waiting.save()[SLOT]))]
+        self._store.remove(stale)
+        self._left_by_sweep, self._by_key = len(self._store), slots[:0]
 
     def _slots_by_key(self) -> Ints:
         if len(self._by_key) != len(self._store):

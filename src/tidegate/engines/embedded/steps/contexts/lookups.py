@@ -90,6 +90,8 @@ class Values(Lookup):
 
     def _changes_in(self, turn: Turn) -> pl.DataFrame | None:
         if (rows := turn.batches[self._channel.rows].rows) is not None:
+            if self._max_age:
+                self._latest.forget(turn.settled_before - self._max_age, self._queue.waiting)
             rows = self._latest.placed(self._complete(rows), tracking_columns(rows))
         return self._queue.release(rows, turn)
 
