@@ -5,13 +5,27 @@ of a command's start-up. This one shares five of them, and compiles a constructo
 called. `fields`, `replace`, `asdict` and `match` see an ordinary dataclass.
 """
 
+import functools
+import sys
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
-from functools import partial
 from operator import attrgetter
-from typing import Any, NoReturn, TypeVar, dataclass_transform, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, dataclass_transform, overload
 
 _Class = TypeVar("_Class", bound=type)
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    cached_property = functools.cached_property
+else:
+
+    class cached_property(functools.cached_property):  # noqa: N801
+        """Without the lock that Python 3.11 takes, which costs more than most of the values."""
+
+        def __get__(self, instance: object, owner: type | None = None) -> Any:
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value
 
 
 @overload
@@ -22,32 +36,49 @@ def frozen(*, eq: bool) -> Callable[[_Class], _Class]: ...
 def frozen(cls: type | None = None, /, *, eq: bool = True) -> Any:
     """Stand for `dataclass(frozen=True)`. A class and its subclasses use the same of the two."""
     if cls is None:
-        return partial(frozen, eq=eq)
-    cls.__doc__ = cls.__doc__ or cls.__name__  # Or `dataclass` would work out a signature for it.
-    dataclass(cls, init=False, repr=False, eq=False)
-
-    def construct(self: object, /, *arguments: object, **named: object) -> None:
-        cls.__init__ = constructor = _constructor(cls)  # type: ignore[misc]
-        constructor(self, *arguments, **named)
-
-    shared = {"__repr__": _spelt, "__setattr__": _refuse, "__delattr__": _refuse}
-    for name, method in {"__init__": construct, **shared, **(_by_value(cls) if eq else {})}.items():
+        return functools.partial(frozen, eq=eq)
+    _constructed_lazily(cls, is_frozen=True)
+    shared: dict[str, object] = {"__repr__": _spelt, "__setattr__": _refuse, "__delattr__": _refuse}
+    for name, method in (shared | (_by_value(cls) if eq else {})).items():
         if vars(cls).get(name) is None:
             setattr(cls, name, method)
     return cls
 
 
-def _constructor(cls: type) -> Callable[..., None]:
+@dataclass_transform(eq_default=False)
+def record(cls: _Class) -> _Class:
+    """Make a dataclass with only a constructor. Not being frozen, it is quicker to build."""
+    _constructed_lazily(cls, is_frozen=False)
+    return cls
+
+
+def _constructed_lazily(cls: type, *, is_frozen: bool) -> None:
+    cls.__doc__ = cls.__doc__ or cls.__name__  # Or `dataclass` would work out a signature for it.
+    dataclass(cls, init=False, repr=False, eq=False)
+
+    def construct(self: object, /, *arguments: object, **named: object) -> None:
+        cls.__init__ = constructor = _constructor(cls, is_frozen)  # type: ignore[misc]
+        constructor(self, *arguments, **named)
+
+    if "__init__" not in vars(cls):
+        cls.__init__ = construct  # type: ignore[misc]
+
+
+def _constructor(cls: type, is_frozen: bool) -> Callable[..., None]:
     parts = fields(cls)
     parameters = [_parameter(part) for part in parts if not part.kw_only]
     if named := [_parameter(part) for part in parts if part.kw_only]:
         parameters += ["*", *named]
-    values = ", ".join(f"{part.name!r}: {_value(part)}" for part in parts)
+    if is_frozen:
+        values = ", ".join(f"{part.name!r}: {_value(part)}" for part in parts)
+        body = f"_set(_self, '__dict__', {{{values}}})"
+    else:
+        body = "; ".join(f"_self.{part.name} = {_value(part)}" for part in parts)
     scope: dict[str, Any] = {f"_field_{part.name}": part for part in parts}
     scope |= {"_set": object.__setattr__, "_MISSING": MISSING}
     exec(
         f"def __init__(_self, {', '.join(parameters)}):\n"
-        f"    _set(_self, '__dict__', {{{values}}})\n"
+        f"    {body}\n"
         f"    {'_self.__post_init__()' if hasattr(cls, '__post_init__') else ''}",
         scope,
     )

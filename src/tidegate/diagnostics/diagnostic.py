@@ -86,18 +86,34 @@ class Mistakes:
     def add(self, diagnostic: Diagnostic) -> None:
         self._found[diagnostic] = None
 
-    @contextmanager
-    def gathered(self, span: Span | None = None) -> Iterator[None]:
-        """Record what the block raises and go on. Mistakes with no place get `span`."""
-        try:
-            yield
-        except ProgramError as error:
-            for diagnostic in error.diagnostics:
-                self.add(replace(diagnostic, span=diagnostic.span or span))
+    def record(self, error: ProgramError, span: Span | None = None) -> None:
+        """Mistakes with no place get `span`."""
+        for diagnostic in error.diagnostics:
+            self.add(replace(diagnostic, span=diagnostic.span or span))
+
+    def gathered(self, span: Span | None = None) -> "_Gathering":
+        """Record what the block raises, and go on."""
+        return _Gathering(self, span)
 
     def raise_any(self) -> None:
         if self._found:
             raise ProgramError(sorted(self._found, key=_place))
+
+
+class _Gathering:
+    """A check enters thousands of these, and `contextmanager` would make each cost thrice."""
+
+    def __init__(self, mistakes: Mistakes, span: Span | None) -> None:
+        self._mistakes, self._span = mistakes, span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
+        if not isinstance(error, ProgramError):
+            return False
+        self._mistakes.record(error, self._span)
+        return True
 
 
 def _place(diagnostic: Diagnostic) -> tuple[str, int]:

@@ -1,6 +1,6 @@
 """Places in a user's text."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from tidegate.frozen import frozen
 
@@ -17,7 +17,7 @@ class Source:
         return span
 
 
-@frozen
+@dataclass(slots=True, unsafe_hash=True)  # Every word has one, and a frozen one costs double.
 class Span:
     """The characters `[start, end)` of a source. Lines and columns count from 1."""
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
-from tidegate.plan.identity import Term, digest
+from tidegate.frozen import cached_property, frozen
+from tidegate.plan.identity import Term, compared_fields, digest
 from tidegate.plan.types import BOOLEAN, DataType
 
 MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -53,9 +53,16 @@ class Computation(Term):
 
     @cached_property
     def operands(self) -> tuple[Expression, ...]:
-        return tuple(
-            found for part in fields(self) for found in _expressions_in(getattr(self, part.name))
-        )
+        kind: type = type(self)
+        return tuple(_expressions_in(getattr(self, name) for name in compared_fields(kind)))
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """How deep it is, and how many terms it has when written out."""
+        depth = terms = 0
+        for its_depth, its_terms in (operand.size for operand in self.operands):
+            depth, terms = max(depth, its_depth), terms + its_terms
+        return depth + 1, terms + 1
 
     @cached_property
     def columns(self) -> frozenset[str]:
@@ -96,19 +103,22 @@ class Column(Expression):
     name: str
     type: DataType
 
+    operands, size = (), (1, 1)
+
     @cached_property
     def columns(self) -> frozenset[str]:
         return frozenset([self.name])
 
     @cached_property
     def id(self) -> str:
-        return _column_id(self.name, self.type)
+        shared = column_named(self.name, self.type)
+        return digest(self) if shared is self else shared.id
 
 
 @lru_cache(maxsize=4096)
-def _column_id(name: str, type_: DataType) -> str:
-    """Most terms of a program are the same few columns, made afresh by each step."""
-    return digest(Column(name, type_))
+def column_named(name: str, type_: DataType) -> Column:
+    """Most terms of a program are the same few columns, so those with no span are shared."""
+    return Column(name, type_)
 
 
 @frozen(eq=False)
@@ -117,6 +127,8 @@ class Literal(Expression):
 
     value: Any
     type: DataType
+
+    operands, size, columns = (), (1, 1), frozenset[str]()
 
 
 @frozen(eq=False)
@@ -230,12 +242,12 @@ def conjunction(terms: tuple[Expression, ...]) -> Expression | None:
     return And(terms) if len(terms) > 1 else next(iter(terms), None)
 
 
-def _expressions_in(value: object) -> Iterator[Expression]:
-    if isinstance(value, Expression):
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _expressions_in(item)
+def _expressions_in(values: Iterable[object]) -> Iterator[Expression]:
+    for value in values:
+        if isinstance(value, Expression):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _expressions_in(value)
 
 
 def _mapped(value: Any, change: Callable[[Expression], Expression]) -> Any:

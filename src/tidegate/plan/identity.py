@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import field, fields
-from functools import cache, cached_property
+from functools import cache
 from hashlib import blake2b
+from typing import Any
 
 from tidegate.diagnostics import Span
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 
 
 @frozen(eq=False)
@@ -33,18 +35,21 @@ class Term:
 
 def digest(term: Term) -> str:
     kind: type = type(term)
-    parts = [_spell(getattr(term, name)) for name in _compared(kind)]
+    parts = _spell([getattr(term, name) for name in compared_fields(kind)])
     return blake2b(repr((kind.__name__, parts)).encode(), digest_size=12).hexdigest()
 
 
 @cache
-def _compared(kind: type) -> list[str]:
+def compared_fields(kind: type) -> list[str]:
     return [part.name for part in fields(kind) if part.compare]
 
 
-def _spell(value: object) -> object:
-    if isinstance(value, Term):
-        return value.id
-    if isinstance(value, tuple):
-        return [_spell(item) for item in value]
-    return getattr(value, "identity", value)
+def _spell(values: Iterable[Any]) -> list[object]:
+    return [
+        value.id
+        if isinstance(value, Term)
+        else _spell(value)
+        if isinstance(value, tuple)
+        else getattr(value, "identity", value)
+        for value in values
+    ]

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 
 MAX_DECIMAL_DIGITS = 38
 
 
-@frozen
+@frozen(eq=False)
 class Primitive:
+    """There is one of each, under its name in this module, so they are compared by identity."""
+
     name: str
+
+    def __reduce__(self) -> str:
+        return self.name
 
     def __str__(self) -> str:
         return self.name

@@ -49,12 +49,12 @@ class Attempts:
     def run(
         self, span: Span | None, action: Callable[..., _Result], *arguments: object
     ) -> _Result | None:
-        with self.mistakes.gathered(span):
+        try:
             return action(*arguments)
-        self.failed = True
-        return None
+        except ProgramError as error:
+            self.fail(error, span)
+            return None
 
-    def fail(self, error: ProgramError) -> None:
+    def fail(self, error: ProgramError, span: Span | None = None) -> None:
         self.failed = True
-        for diagnostic in error.diagnostics:
-            self.mistakes.add(diagnostic)
+        self.mistakes.record(error, span)

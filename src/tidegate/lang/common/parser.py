@@ -62,7 +62,7 @@ class _Parser:
         self._readings = [*map(self._readings_of, lexemes), (END,)]
 
     def tree(self) -> Tree:
-        table, stack = self._table, [0]
+        table, stack, lexemes = self._table, [0], self._lexemes
         values: list[Any] = []
         firsts: list[int] = []  # The index of each value's first lexeme.
         chosen: list[str] = []
@@ -70,19 +70,21 @@ class _Parser:
             terminal = readings[0] if len(readings) == 1 else self._choose(stack, index)
             while type(step := table[stack[-1]].get(terminal)) is Rule:
                 if step.passes_on:
-                    stack[-1] = table[stack[-2]][step.symbol]
+                    stack[-1] = table.climbed(stack[-2], stack[-1], terminal)
                     continue
                 cut = len(values) - step.length
                 first = firsts[cut] if step.length else index
-                values[cut:] = [self._reduced(step, values[cut:], first, index)]
-                firsts[cut:] = [first]
-                stack[cut + 1 :] = [table[stack[cut]][step.symbol]]
+                reduced = self._reduced(step, values[cut:], first, index)
+                del values[cut:], firsts[cut:], stack[cut + 1 :]
+                values.append(reduced)
+                firsts.append(first)
+                stack.append(table[stack[cut]][step.symbol])
             if terminal == END and stack[-1] == table.accepting:
                 break
             if step is None:
                 raise UnreadableError(self._impasse(chosen))
             stack.append(step)
-            values.append(self._lexemes[index])
+            values.append(lexemes[index])
             firsts.append(index)
             chosen.append(terminal)
             if len(stack) > _STATES_PER_LEVEL * MAX_DEPTH:
@@ -125,10 +127,12 @@ class _Parser:
         return (key, plain) if lexeme.kind == "WORD" else (key,)
 
     def _choose(self, stack: _Stack, index: int) -> str:
-        readings = self._readings[index]
-        alive = [(reading, stack) for reading in readings if reading in self._table[stack[-1]]]
+        (keyword, name), actions = self._readings[index], self._table[stack[-1]]
+        if keyword not in actions or name not in actions:
+            return name if name in actions else keyword
+        alive = [(keyword, stack), (name, stack)]
         for ahead in range(index, min(index + _LOOKAHEAD, len(self._readings))):
-            if not alive or alive[0][0] == alive[-1][0]:
+            if alive[0][0] == alive[-1][0]:
                 break
             survivors = [
                 (reading, after)
@@ -139,7 +143,7 @@ class _Parser:
             if not survivors:
                 break
             alive = survivors
-        return alive[0][0] if alive else readings[0]
+        return alive[0][0]
 
     def _advance(self, before: _Stack, terminal: str) -> _Stack | None:
         """Return the states after one more token, if it can come next. No tree is built."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.lang.common.choices import choices
 from tidegate.lang.common.syntax import Word
-from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.builder import Names
+from tidegate.plan.expressions import Expression, column_named
 from tidegate.plan.types import Schema
 
 ROW_TIME = "rowtime"
@@ -44,7 +44,7 @@ class Scope:
 
     @classmethod
     def of(cls, schema: Schema) -> Scope:
-        return cls(tuple(Entry(None, f.name, Column(f.name, f.type)) for f in schema))
+        return cls(tuple(Entry(None, f.name, column_named(f.name, f.type)) for f in schema))
 
     def __add__(self, other: Scope) -> Scope:
         incomplete = self.incomplete or other.incomplete
@@ -64,13 +64,17 @@ class Scope:
     def visible(self, qualifier: Word | None = None) -> list[Entry]:
         return [e for e in self.entries if (e.belongs_to(qualifier) if qualifier else not e.hidden)]
 
+    def distinctly_named(self) -> list[tuple[str, Expression | None]]:
+        taken = Names()
+        return [(taken.fresh(entry.name), entry.value) for entry in self.visible()]
+
     def find(self, name: Word, qualifier: Word | None = None) -> Entry | None:
         found = [
             entry
             for entry in self._by_name.get(name.key, ())
             if (entry.belongs_to(qualifier) if qualifier else not entry.hidden)
         ]
-        if len({entry.qualifier for entry in found}) == 1:
+        if len(found) > 1 and len({entry.qualifier for entry in found}) == 1:
             found = [entry for entry in found if entry.name == name.text] or found
         if len(found) > 1:
             choices = [f"`{e.qualifier}.{e.name}`" for e in found if e.qualifier]

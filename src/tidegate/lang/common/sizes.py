@@ -1,8 +1,4 @@
-"""How large a bound expression is, and whether that is within the limits."""
-
-from __future__ import annotations
-
-from weakref import WeakKeyDictionary
+"""Whether a bound expression is within the limits."""
 
 from tidegate.diagnostics import Span, mistake
 from tidegate.lang.common.limits import MAX_DEPTH, MAX_TERMS, MAX_TYPE_DEPTH, too_deep
@@ -13,11 +9,9 @@ from tidegate.plan.types import (
     StructType,
 )
 
-_measures: WeakKeyDictionary[Expression, tuple[int, int]] = WeakKeyDictionary()
-
 
 def require_modest(expression: Expression, span: Span) -> None:
-    depth, terms = measure(expression)
+    depth, terms = expression.size
     if depth > 2 * MAX_DEPTH:
         raise too_deep(span)
     if terms > MAX_TERMS:
@@ -26,17 +20,6 @@ def require_modest(expression: Expression, span: Span) -> None:
     if _levels(expression.type) > MAX_TYPE_DEPTH:
         message = f"this value is nested too deeply; the limit is {MAX_TYPE_DEPTH} levels"
         raise mistake("limit", message, span, "use fewer arrays and structures")
-
-
-def measure(expression: Expression) -> tuple[int, int]:
-    """Return how deep an expression is, and how many terms it has when written out."""
-    if not expression.operands:
-        return 1, 1
-    if (known := _measures.get(expression)) is None:
-        below = [measure(operand) for operand in expression.operands]
-        known = 1 + max(depth for depth, _ in below), 1 + sum(terms for _, terms in below)
-        _measures[expression] = known
-    return known
 
 
 def _levels(type_: DataType) -> int:

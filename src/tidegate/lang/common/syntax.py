@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar
 
 from tidegate.diagnostics import Diagnostic, Span
+from tidegate.frozen import record
 from tidegate.plan.expressions import Literal
 
 _Class = TypeVar("_Class")
 
 
-@dataclass_transform()
-def syntax(cls: type[_Class]) -> type[_Class]:
-    """Make a dataclass with only a constructor: each further method adds to start-up time."""
-    return dataclass(eq=False, repr=False)(cls)
-
-
-@syntax
+@record
 class Syntax:
     span: Span
 
@@ -37,7 +31,7 @@ class Syntax:
                 stack += filter(None, reversed(vars(value).values()))
 
 
-@syntax
+@record
 class Word(Syntax):
     """A name or a string without its quotes, or keywords in capitals."""
 
@@ -48,19 +42,19 @@ class Word(Syntax):
         return self.text.casefold()
 
 
-@syntax
+@record
 class Constant(Syntax):
     value: Literal
 
 
-@syntax
+@record
 class Reference(Syntax):
     """A name, with whatever follows it after dots."""
 
     parts: tuple[Word, ...]
 
 
-@syntax
+@record
 class Operation(Syntax):
     """An operator, under the name of its built-in function, or `and`, `or` or `row`."""
 
@@ -68,7 +62,7 @@ class Operation(Syntax):
     operands: tuple[Syntax, ...]
 
 
-@syntax
+@record
 class Star(Syntax):
     qualifier: Word | None = None
     excluded: tuple[Word, ...] = ()
@@ -76,13 +70,13 @@ class Star(Syntax):
     """Each takes the place of the column of its name, or else is added."""
 
 
-@syntax
+@record
 class Named(Syntax):
     name: Word
     value: Syntax
 
 
-@syntax
+@record
 class FunctionCall(Syntax):
     """`clauses` are those of aggregates: IGNORE NULLS, FILTER, OVER and so on."""
 
@@ -92,14 +86,14 @@ class FunctionCall(Syntax):
     clauses: tuple[Syntax, ...] = ()
 
 
-@syntax
+@record
 class CaseWhen(Syntax):
     subject: Syntax | None
     branches: tuple[tuple[Syntax, Syntax], ...]
     otherwise: Syntax | None
 
 
-@syntax
+@record
 class TypeName(Syntax):
     """A named type with its `sizes`, an array of `element`, or a structure of `fields`."""
 
@@ -109,21 +103,21 @@ class TypeName(Syntax):
     fields: tuple[tuple[Word, TypeName], ...] = ()
 
 
-@syntax
+@record
 class Cast(Syntax):
     operand: Syntax
     type: TypeName
     safe: bool = False
 
 
-@syntax
+@record
 class Interval(Syntax):
     amount: Syntax
     unit: str | None
     last_unit: str | None
 
 
-@syntax
+@record
 class Unreadable(Syntax):
     """A statement with a syntax mistake, and the functions or other names that it was to define."""
 

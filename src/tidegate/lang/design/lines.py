@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tidegate.diagnostics import Span, mistake
-from tidegate.lang.common.syntax import Syntax, Word, syntax
+from tidegate.frozen import record
+from tidegate.lang.common.syntax import Syntax, Word
 
 
-@syntax
+@record
 class Line(Syntax):
     keyword: str
     values: tuple[Any, ...]

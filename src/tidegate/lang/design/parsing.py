@@ -64,9 +64,9 @@ def _marked(lexemes: Sequence[Lexeme]) -> Sequence[Lexeme]:
     for index in range(1, len(lexemes) if lexemes[0].key in ("POLICY", "ALARM") else 0):
         match lexemes[index : index + 3]:
             case [Lexeme(key="AT") as word, Lexeme(kind="STRING" | "QUOTED"), *_]:
-                marked[index] = word._replace(kind="_AT_TEXT", key="")
+                marked[index] = replace(word, kind="_AT_TEXT", key="")
             case [Lexeme(key="ON") as word, Lexeme(key="CLEAR"), Lexeme(key="EXECUTE")]:
-                marked[index] = word._replace(kind="_ON_CLEAR", key="")
+                marked[index] = replace(word, kind="_ON_CLEAR", key="")
     return marked
 
 

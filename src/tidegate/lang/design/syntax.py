@@ -5,25 +5,26 @@ from __future__ import annotations
 from typing import Literal
 
 from tidegate.catalog.components import Delivery, Publishing
-from tidegate.lang.common.syntax import Syntax, TypeName, Word, syntax
+from tidegate.frozen import record
+from tidegate.lang.common.syntax import Syntax, TypeName, Word
 
 
-@syntax
+@record
 class Include(Syntax):
     path: Word
 
 
-@syntax
+@record
 class Definition(Syntax):
     name: Word
 
 
-@syntax
+@record
 class ParamDefinition(Definition):
     value: Syntax
 
 
-@syntax
+@record
 class Variable(Syntax):
     """A field, an attribute, an index or a parameter."""
 
@@ -31,35 +32,35 @@ class Variable(Syntax):
     type: TypeName
 
 
-@syntax
+@record
 class StructureDefinition(Definition):
     fields: tuple[Variable, ...]
 
 
-@syntax
+@record
 class EnumerationDefinition(Definition):
     values: tuple[Word, ...]
 
 
-@syntax
+@record
 class MethodDefinition(Syntax):
     name: Word
     parameters: tuple[Variable, ...]
 
 
-@syntax
+@record
 class ActionDefinition(Definition):
     methods: tuple[MethodDefinition, ...]
 
 
-@syntax
+@record
 class SourceDefinition(Syntax):
     name: Word
     type: TypeName
     indexes: tuple[Variable, ...]
 
 
-@syntax
+@record
 class EndpointDefinition(Syntax):
     path: Word | None
     streams: tuple[Word, ...]
@@ -68,7 +69,7 @@ class EndpointDefinition(Syntax):
     """Those of its actions that are defined in place."""
 
 
-@syntax
+@record
 class DeviceDefinition(Definition):
     """A `device` or a `component`. A stream or an action in its body is in an unnamed endpoint."""
 
@@ -78,12 +79,12 @@ class DeviceDefinition(Definition):
     endpoints: tuple[EndpointDefinition, ...]
 
 
-@syntax
+@record
 class StreamDefinition(Definition):
     fields: tuple[Variable, ...]
 
 
-@syntax
+@record
 class StreamUse(Syntax):
     """`from Stream as s`, or `from Component stream Stream as s`."""
 
@@ -92,7 +93,7 @@ class StreamUse(Syntax):
     alias: Word | None
 
 
-@syntax
+@record
 class ProcessingStream(Definition):
     source: StreamUse
     condition: Syntax | None
@@ -102,7 +103,7 @@ class ProcessingStream(Definition):
     every: Syntax | None
 
 
-@syntax
+@record
 class OriginName(Syntax):
     """`source from Device`, or a context or a stream."""
 
@@ -110,13 +111,13 @@ class OriginName(Syntax):
     source: Word | None
 
 
-@syntax
+@record
 class CommandName(Syntax):
     action: Word
     device: Word
 
 
-@syntax
+@record
 class ContractDefinition(Syntax):
     """One `when`. `sampled` is a `get` before `grouped`, and `pulled` any other."""
 
@@ -135,7 +136,7 @@ class ContractDefinition(Syntax):
     commands: tuple[CommandName, ...] = ()
 
 
-@syntax
+@record
 class ComponentDefinition(Definition):
     """A context, or with no `type` a controller."""
 
@@ -156,7 +157,7 @@ class ComponentDefinition(Definition):
         )
 
 
-@syntax
+@record
 class Condition(Syntax):
     """`test`, or `test for lasting`."""
 
@@ -164,12 +165,12 @@ class Condition(Syntax):
     lasting: Syntax | None
 
 
-@syntax
+@record
 class Silence(Syntax):
     lasting: Syntax
 
 
-@syntax
+@record
 class Execute(Syntax):
     """`Device[attribute = value, ...].method(arguments)`. An argument may be `Named`.
 
@@ -182,7 +183,7 @@ class Execute(Syntax):
     arguments: tuple[Syntax, ...]
 
 
-@syntax
+@record
 class Companion(Syntax):
     """The stream of a `with latest` or an `acknowledged by`, and how its rows are matched."""
 
@@ -191,13 +192,13 @@ class Companion(Syntax):
     max_age: Syntax | None = None
 
 
-@syntax
+@record
 class Escalation(Syntax):
     after: Syntax
     actions: tuple[Execute, ...]
 
 
-@syntax
+@record
 class RuleDefinition(Definition):
     """Only with `at` can it lack a source and a `when`. `at` and `during` may name a `param`."""
 

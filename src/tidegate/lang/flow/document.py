@@ -108,12 +108,12 @@ def _require_plain(value: Any, depth: int = 0) -> None:
     """Refuse what could not be written again: half a character, or an infinite number."""
     if depth > MAX_NESTING:
         raise RecursionError
-    if isinstance(value, str):
+    if (kind := type(value)) is str:
         value.encode()
-    elif isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+    elif kind is dict or kind is list:
+        for item in (*value, *value.values()) if kind is dict else value:
             _require_plain(item, depth + 1)
-    elif isinstance(value, float) and not math.isfinite(value):
+    elif kind is float and not math.isfinite(value):
         raise ValueError(value)
 
 

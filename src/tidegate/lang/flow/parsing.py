@@ -91,18 +91,29 @@ def _parsed(node: FlowNode, text: str | Text) -> list[Syntax]:
 
 
 def _read(node: FlowNode, text: str, parse: _Parse) -> list[Syntax]:
+    if not text:
+        return []
     source = node.speller.source(text, node.path)
-    statements = _remembered(source.text, parse) if text else ()
-    for unreadable in only(Unreadable, parse(source) if only(Unreadable, statements) else ()):
+    statements = _statements_in(source, parse)
+    for unreadable in only(Unreadable, statements):
         for diagnostic in node.speller.syntax_mistakes(source) or unreadable.diagnostics:
             node.mistakes.add(diagnostic)
-    return [moved_to(source, each) for each in statements]
+    return statements
+
+
+def _statements_in(source: Source, parse: _Parse) -> list[Syntax]:
+    if known := _remembered(source.text, parse):
+        return [moved_to(source, each) for each in known]
+    statements = list(parse(source))
+    if not only(Unreadable, statements):
+        known[:] = statements
+    return statements
 
 
 @lru_cache(maxsize=2 * MAX_NODES)
-def _remembered(text: str, parse: _Parse) -> Sequence[Syntax]:
-    """A flow is checked after each edit, and an edit changes the text of few nodes."""
-    return parse(Source("", text))
+def _remembered(_text: str, _parse: _Parse) -> list[Syntax]:
+    """Return where a text's statements are kept: an edit changes the text of few nodes."""
+    return []
 
 
 def _parse_design(source: Source) -> list[Syntax]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL)
 _Range = tuple[int, int]
 
 
-@frozen
+@dataclass(slots=True, unsafe_hash=True)
 class Place(Span):
     """`within` are the characters of the string at `path`, if not all of it is meant."""
 

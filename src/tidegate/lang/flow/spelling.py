@@ -28,6 +28,7 @@ _PARAM = re.compile(r"[^\W\d]\w*")
 _LENGTH = re.compile(r"(?:[0-9.]+ *[a-zA-Z]+ *)+")
 _COUNT = re.compile(r"([0-9]+)\s*(?:rows?|tuples?)", re.IGNORECASE)
 _EVERYDAY_TYPE = re.compile(r"\w+")
+_COULD_REACH_OUT = re.compile(r"""[][(){};'"`]|--|/[/*]""")
 _LONGEST_NAME = 1_000
 _MOST_DIGITS = 18
 _OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
@@ -160,6 +161,8 @@ class Speller:
             text = re.sub(r";\s*\Z", "", text)
         self._written[path] = setting, text
         piece, depth = self.marked(text, path, verbatim=True), 0
+        if setting.widget != "type" and not _COULD_REACH_OUT.search(text):
+            return piece
         source = self.source(piece, path)
         for lexeme in tokenize(source):
             depth += (lexeme.key in _OPENERS) - (lexeme.key in _CLOSERS)

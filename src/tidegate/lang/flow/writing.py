@@ -11,6 +11,8 @@ from typing import Any
 from tidegate.diagnostics import Source
 from tidegate.lang.flow.document import read_flow
 
+_inline = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def write_flow(document: object, name: str = "the flow") -> str:
     """`name` is for the messages, if the document does not have the shape of a flow."""
@@ -49,10 +51,6 @@ def _in_order(members: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 def _member(key: str, value: str) -> str:
     return f"{_inline(key)}: {value}"
-
-
-def _inline(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _block(items: Iterable[str], brackets: str = "{}", between: str = ",\n") -> str:

@@ -52,8 +52,7 @@ class Relation:
 
     def settled(self, span: Span) -> Relation:
         """Make the node's columns those of the scope, under distinct names."""
-        taken = builder.Names()
-        columns = [(taken.fresh(entry.name), entry.value) for entry in self.scope.visible()]
+        columns = self.scope.distinctly_named()
         known = [(name, value) for name, value in columns if value is not None]
         if self.node is not None and len(known) == len(columns):
             return Relation.of(builder.project(self.node, known, span=span))
@@ -91,6 +90,8 @@ class Context:
         return replace(self, streams=self.streams.new_child())
 
     def with_windows(self, definitions: Sequence[WindowDefinition]) -> Context:
+        if not definitions:
+            return self
         named = by_name(definitions, self.mistakes)
         return replace(self, windows={**self.windows, **{k: v.bracket for k, v in named.items()}})
 
@@ -126,7 +127,10 @@ class Context:
 
     def known_stream(self, name: str) -> Relation:
         key = name.casefold()
-        return self.streams[key][1] if key in self.streams else Relation.of(BUILT_IN_STREAMS[key])
+        try:
+            return self.streams[key][1]
+        except KeyError:
+            return Relation.of(BUILT_IN_STREAMS[key])
 
     def query(self, query: Query) -> Relation:
         """Bind a query, and record its mistakes."""

@@ -12,7 +12,6 @@ from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported, each
 from tidegate.lang.common.limits import is_limit
 from tidegate.lang.common.scope import Entry, Scope
-from tidegate.lang.common.sizes import measure
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.parameter_names import require_distinct
 from tidegate.lang.sql.syntax import CreateFunction
@@ -71,7 +70,7 @@ class Formulas:
         self._depth += 1
         try:
             body = ExpressionBinder(scope, self._functions, self._params).bind(statement.body)
-            if measure(body)[1] > MAX_EXPANSION:
+            if body.size[1] > MAX_EXPANSION:
                 raise _too_large()
             return cast(body, resolve_type(statement.result)) if statement.result else body
         except ProgramError as error:

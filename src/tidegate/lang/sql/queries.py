@@ -30,26 +30,32 @@ def bind_query(query: Query, context: Context) -> Relation:
     if not (isinstance(query.body, Select) or query.order or query.limit or query.offset):
         return _bind_body(query.body, context)
     selection = Selection(_as_select(query), context, _bind_subquery)
-    unbuilt = Relation(None, selection.scope).settled(query.span)
+    names = [name for name, _ in selection.scope.distinctly_named()]
     with context.mistakes.gathered(query.span):
-        return Relation.of(build_select(selection, [entry.name for entry in unbuilt.scope.entries]))
-    return unbuilt
+        return Relation.of(build_select(selection, names))
+    return Relation(None, selection.scope).settled(query.span)
 
 
 def bind_view(view: View, context: Context) -> Relation:
     with context.mistakes.gathered(view.span):
-        relation = context.query(view.query).named([column.name for column in view.columns])
-        entries = list(relation.scope.entries)
-        for position, (column, entry) in enumerate(zip(view.columns, entries, strict=False)):
-            if column.type and entry.value:
-                converted = cast(entry.value, resolve_type(column.type), span=column.span)
-                entries[position] = replace(entry, value=converted)
-        scope = replace(relation.scope, entries=tuple(entries))
-        relation = Relation(relation.node, scope).settled(view.span)
+        relation = context.query(view.query)
+        if view.columns:
+            relation = _as_declared(relation, view)
         if relation.node and (view.settings or (view.is_stream and is_windowed(relation.node))):
             return Relation.of(context.reported(relation.node))
         return relation
     return UNKNOWN
+
+
+def _as_declared(relation: Relation, view: View) -> Relation:
+    relation = relation.named([column.name for column in view.columns])
+    entries = list(relation.scope.entries)
+    for position, (column, entry) in enumerate(zip(view.columns, entries, strict=False)):
+        if column.type and entry.value:
+            converted = cast(entry.value, resolve_type(column.type), span=column.span)
+            entries[position] = replace(entry, value=converted)
+    scope = replace(relation.scope, entries=tuple(entries))
+    return Relation(relation.node, scope).settled(view.span)
 
 
 def _with_ctes(query: Query, context: Context) -> Context:

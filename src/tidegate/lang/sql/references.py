@@ -78,8 +78,8 @@ def _uses(node: Syntax) -> Iterator[tuple[Syntax, Word]]:
     elif isinstance(node, JoinClause) and isinstance(node.right, Table) and node.right.as_of:
         yield from _sources_of(node.right.as_of, node.left)
     elif isinstance(node, Select) and node.source:
-        for clause in (*node.items, *node.qualify, *node.windows):
-            for spec in clause.walk():
+        for clause in (*(item.value for item in node.items), *node.qualify, *node.windows):
+            for spec in () if type(clause) in _LEAVES else clause.walk():
                 if isinstance(spec, WindowSpec) and spec.order and _has_timed_frame(spec):
                     yield from _sources_of(spec.order[0].value, node.source)
         for item in (isinstance(node.group_by, GroupBy) and node.group_by.items) or ():

@@ -105,8 +105,8 @@ def _finish(
 ) -> Node:
     """Select, then sort: a row on which the select list fails must not count for LIMIT."""
     span, wanted = query.span, [name for name, _ in columns]
-    selected = {value: Column(name, value.type) for name, value in reversed(columns)}
     order = [key for key in query.order if key.value.columns]
+    selected = {x: Column(name, x.type) for name, x in reversed(columns)} if order else {}
     if query.select.distinct:
         node = builder.distinct(builder.project(node, columns, span=span), span=span)
     else:

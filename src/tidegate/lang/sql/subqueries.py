@@ -84,6 +84,8 @@ class SubqueryJoiner:
 
     def where(self, node: Node, conditions: Iterable[Expression], span: Span) -> Node:
         terms = [term for condition in conditions for term in conjuncts(condition)]
+        if not self._subqueries:
+            return builder.where(node, terms, span=span)
         # A term that can fail waits for the subqueries, since a false one hides its failure.
         waiting = any(self._missing(node, term) for term in terms)
         late = dict.fromkeys(t for t in terms if waiting and (t.can_fail or self._missing(node, t)))
@@ -101,7 +103,7 @@ class SubqueryJoiner:
 
     def attach(self, node: Node, expressions: Iterable[Expression]) -> Node:
         """Add a column for each subquery that the expressions read."""
-        for expression in expressions:
+        for expression in expressions if self._subqueries else ():
             for subquery in self._missing(node, expression):
                 if subquery.column.name not in node.schema:
                     add = self._with_value if subquery.kind == "scalar" else self._with_truth

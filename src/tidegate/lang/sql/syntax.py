@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from tidegate.frozen import record
 from tidegate.lang.common.syntax import (
     FunctionCall,
     Named,
@@ -11,7 +12,6 @@ from tidegate.lang.common.syntax import (
     TypeName,
     Unreadable,
     Word,
-    syntax,
 )
 from tidegate.lang.sql.relations.syntax import Bracket, Collapse, WindowDefinition
 from tidegate.lang.sql.services.syntax import CreateInterface
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tidegate.lang.sql.patterns.syntax import MatchRecognize
 
 
-@syntax
+@record
 class Clause(Syntax):
     """Keywords and what follows them, such as FILTER, FILL, OVER, LIMIT or PRIMARY KEY."""
 
@@ -28,14 +28,14 @@ class Clause(Syntax):
     values: tuple[Syntax, ...]
 
 
-@syntax
+@record
 class OrderItem(Syntax):
     value: Syntax
     descending: bool
     nulls_first: bool
 
 
-@syntax
+@record
 class Bound(Syntax):
     """`side` is -1 for PRECEDING, 0 for CURRENT ROW, 1 for FOLLOWING. UNBOUNDED has no offset."""
 
@@ -43,7 +43,7 @@ class Bound(Syntax):
     offset: Syntax | None = None
 
 
-@syntax
+@record
 class WindowSpec(Syntax):
     base: Word | None
     partition: tuple[Syntax, ...] = ()
@@ -51,7 +51,7 @@ class WindowSpec(Syntax):
     frame: tuple[Word, Bound, Bound] | None = None
 
 
-@syntax
+@record
 class Subquery(Syntax):
     """`operand <operator> ANY (query)` is the kind "any", which covers IN and ALL as well."""
 
@@ -61,7 +61,7 @@ class Subquery(Syntax):
     operator: str = "="
 
 
-@syntax
+@record
 class Table(Syntax):
     source: Word | Query | FunctionCall | MatchRecognize
     alias: Word | None = None
@@ -75,7 +75,7 @@ class Table(Syntax):
         return isinstance(self.source, FunctionCall) and self.source.name.key == "unnest"
 
 
-@syntax
+@record
 class JoinClause(Syntax):
     """`words` are the keywords before JOIN. A comma is a CROSS JOIN."""
 
@@ -86,13 +86,13 @@ class JoinClause(Syntax):
     using: tuple[Word, ...] = ()
 
 
-@syntax
+@record
 class SelectItem(Syntax):
     value: Syntax
     alias: Word | None = None
 
 
-@syntax
+@record
 class GroupBy(Syntax):
     """GROUP BY ALL has None for its items."""
 
@@ -100,7 +100,7 @@ class GroupBy(Syntax):
     fill: Clause | None
 
 
-@syntax
+@record
 class Select(Syntax):
     items: tuple[SelectItem, ...]
     source: Table | JoinClause | None
@@ -115,7 +115,7 @@ class Select(Syntax):
     streaming: Word | None = None
 
 
-@syntax
+@record
 class SetOperation(Syntax):
     """Each of `operators` stands between two of `operands`. They apply from the left."""
 
@@ -123,12 +123,12 @@ class SetOperation(Syntax):
     operators: tuple[Word, ...]
 
 
-@syntax
+@record
 class ValuesList(Syntax):
     rows: tuple[Syntax, ...]
 
 
-@syntax
+@record
 class Query(Syntax):
     body: Body
     ctes: tuple[View, ...] = ()
@@ -140,7 +140,7 @@ class Query(Syntax):
 Body = Select | SetOperation | ValuesList | Query
 
 
-@syntax
+@record
 class ColumnDefinition(Syntax):
     name: Word
     type: TypeName | None
@@ -148,7 +148,7 @@ class ColumnDefinition(Syntax):
     formula: Syntax | None = None
 
 
-@syntax
+@record
 class View(Syntax):
     name: Word
     columns: tuple[ColumnDefinition, ...]
@@ -160,7 +160,7 @@ class View(Syntax):
     """The virtual columns that it adds to its query's, and their binding patterns."""
 
 
-@syntax
+@record
 class CreateInput(Syntax):
     name: Word
     kind: Literal["stream", "table"]
@@ -172,14 +172,14 @@ class CreateInput(Syntax):
     """Whether it is a finite dynamic relation, whose rows can be deleted."""
 
 
-@syntax
+@record
 class CreateSink(Syntax):
     name: Word
     query: Query
     settings: dict[str, object]
 
 
-@syntax
+@record
 class CreateModel(Syntax):
     """With no `query`, it only names a file that was trained elsewhere."""
 
@@ -192,7 +192,7 @@ class CreateModel(Syntax):
         return str(self.settings.get("url", f"{self.name.text}.model.json"))
 
 
-@syntax
+@record
 class CreateFunction(Syntax):
     name: Word
     parameters: tuple[tuple[Word, TypeName | None], ...]
@@ -200,21 +200,21 @@ class CreateFunction(Syntax):
     body: Syntax
 
 
-@syntax
+@record
 class TemplateParameter(Syntax):
     name: Word
     type: TypeName | None
     default: Syntax | None
 
 
-@syntax
+@record
 class CreateTemplate(Syntax):
     name: Word
     parameters: tuple[TemplateParameter, ...]
     query: Query
 
 
-@syntax
+@record
 class TemplateStream(Word):
     """The use of a template where a design names a stream. Its text is that stream's name."""
 

@@ -1,7 +1,6 @@
 """One item of FROM: a stream, a subquery, a window function or an UNNEST."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from tidegate.diagnostics import Span, mistake
 from tidegate.frozen import frozen
@@ -21,7 +20,7 @@ from tidegate.lang.sql.window_functions import WindowArguments, for_each, window
 from tidegate.lang.sql.window_shapes import window_shape
 from tidegate.plan import builder
 from tidegate.plan.builder.time import WINDOW_NAMES
-from tidegate.plan.expressions import Column, Expression
+from tidegate.plan.expressions import Column, Expression, column_named
 from tidegate.plan.nodes import Node, Unnest, Values
 from tidegate.plan.types import BIGINT, DATE, INT, STRING, TIMESTAMP, ArrayType, Schema, StructType
 from tidegate.plan.windows import WindowShape
@@ -71,11 +70,12 @@ def bind_table(table: Table, context: Context, names: builder.Names) -> Relation
     entries = relation.scope.entries
     columns = {entry.name: unused(entry.name) for entry in entries}
     node = relation.node
-    if node is not None:
+    if node is not None and tuple(columns.values()) != node.schema.names:
         renamed = [(new, node.column(old)) for old, new in columns.items()]
         node = builder.project(node, renamed, span=table.span)
     qualified = (
-        Entry(qualifier, e.name, e.value and Column(columns[e.name], e.value.type)) for e in entries
+        Entry(qualifier, e.name, e.value and column_named(columns[e.name], e.value.type))
+        for e in entries
     )
     row_times = _row_times(node, qualifier)
     return Relation(node, Scope(tuple(qualified), relation.scope.incomplete, row_times))
@@ -95,7 +95,7 @@ def _windowed(function: FunctionCall, arguments: WindowArguments, context: Conte
     with context.mistakes.gathered():
         data = _rows(arguments.data, context)
     qualifier = arguments.data.text if isinstance(arguments.data, Word) else None
-    entries = tuple(replace(entry, qualifier=qualifier) for entry in data.scope.entries)
+    entries = tuple(Entry(qualifier, entry.name, entry.value) for entry in data.scope.entries)
     read = Scope(entries, data.scope.incomplete, _row_times(data.node, qualifier))
     binder = ExpressionBinder(read, context.functions, context.params)
     # The columns of an earlier window give way to this one's.

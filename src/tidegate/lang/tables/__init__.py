@@ -8,7 +8,7 @@ import json
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 END = "<end>"
 _HERE = Path(__file__).parent
@@ -48,6 +48,16 @@ class Table(dict[int, dict[str, int | Rule]]):
         self._rules = [Rule(*each) for each in saved["rules"]]
         self.keywords = frozenset(saved["keywords"])
         self.accepting = saved["accepting"]
+        self._climbs: dict[tuple[int, int, str], int] = {}
+
+    def climbed(self, below: int, state: int, terminal: str) -> int:
+        """Return the state on top of `below`, after all the rules that only pass their part on."""
+        if (known := self._climbs.get(key := (below, state, terminal))) is None:
+            actions: Any = self[below]
+            while type(step := self[state].get(terminal)) is Rule and step.passes_on:
+                state = actions[step.symbol]
+            known = self._climbs[key] = state
+        return known
 
     def __missing__(self, state: int) -> dict[str, int | Rule]:
         actions: dict[str, int | Rule] = {}

@@ -20,7 +20,7 @@ class Names:
 
     def fresh(self, wanted: str) -> str:
         name = wanted
-        while name in self:
+        while name in self._suffixes:
             self._suffixes[wanted] += 1
             name = f"{wanted}_{self._suffixes[wanted]}"
         self._suffixes[name] = 0
@@ -28,7 +28,7 @@ class Names:
 
 
 def columns_of(node: Node) -> tuple[Named, ...]:
-    return tuple((field.name, Column(field.name, field.type)) for field in node.schema)
+    return tuple((field.name, node.column(field.name)) for field in node.schema)
 
 
 def project(node: Node, columns: Iterable[Named], *, span: Span | None = None) -> Node:
@@ -41,7 +41,9 @@ def project(node: Node, columns: Iterable[Named], *, span: Span | None = None) -
 
 
 def select(node: Node, names: Iterable[str], *, span: Span | None = None) -> Node:
-    return project(node, ((name, node.column(name)) for name in names), span=span)
+    if (wanted := tuple(names)) == node.schema.names:
+        return node
+    return project(node, ((name, node.column(name)) for name in wanted), span=span)
 
 
 def extend(node: Node, columns: Iterable[Named], *, span: Span | None = None) -> Node:

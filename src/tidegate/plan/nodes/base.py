@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import field, replace
-from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tidegate.diagnostics import did_you_mean, mistake
-from tidegate.frozen import frozen
-from tidegate.plan.expressions import Column, Computation
+from tidegate.frozen import cached_property, frozen
+from tidegate.plan.expressions import Column, Computation, column_named
 from tidegate.plan.identity import Term
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import WindowColumns
@@ -104,8 +103,9 @@ class Node(Term):
         return {name for source in self.inputs for name in source.schema.names}
 
     def column(self, name: str) -> Column:
-        self.require_columns([name])
-        return Column(name, self.schema.types[name])
+        if name not in self.schema.types:
+            self.require_columns([name])
+        return column_named(name, self.schema.types[name])
 
     def require_columns(self, names: Iterable[str]) -> None:
         require_names(self.schema, names)
@@ -214,8 +214,10 @@ def require_names(schema: Schema, names: Iterable[str]) -> None:
 
 
 def require_readable(schema: Schema, computations: Iterable[Computation]) -> None:
+    known = schema.types.keys()
     for computation in computations:
-        require_names(schema, sorted(computation.columns))
+        if not known >= computation.columns:
+            require_names(schema, sorted(computation.columns))
 
 
 def renamed_window(window: WindowColumns | None, names: Mapping[str, str]) -> WindowColumns | None:

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.behaviour import VALUE
 from tidegate.plan.contracts import Actor, Clause
 from tidegate.plan.nodes.base import Node, OwnTime, Unary

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import AggregateCall, Expression, columns_read
 from tidegate.plan.nodes.base import Unary, renamed_window, require_readable
 from tidegate.plan.nodes.relations import only_grows

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import Node

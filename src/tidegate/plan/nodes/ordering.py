@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import AggregateCall, columns_read
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import OwnTime, SortKey, Unary, require_readable

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.base import Node, SortKey, Unary
 from tidegate.plan.nodes.grouping import Fill

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Literal
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import Column, Expression, require_condition
 from tidegate.plan.nodes.base import OwnTime, SortKey
 from tidegate.plan.patterns.automaton import NO_LABEL, WATCHING, Automaton

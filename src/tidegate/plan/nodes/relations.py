@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from functools import cached_property
 from typing import Literal
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.brackets import Cadence, Extent, OnField, Period, Tuples
 from tidegate.plan.nodes.base import Node, OwnTime, Plan, SortKey, Unary
 from tidegate.plan.types import STRING, TIMESTAMP, Schema

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
-from functools import cached_property
 from typing import Any
 
 from tidegate.diagnostics import mistake
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import Column, Expression, columns_read, require_condition
 from tidegate.plan.nodes.base import Node, OwnTime, Unary, renamed_window, require_readable
 from tidegate.plan.types import BIGINT, TIMESTAMP, ArrayType, Schema

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from functools import cached_property
 from typing import ClassVar, Literal, Self
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.calendar import Hours
 from tidegate.plan.expressions import Computation, Expression
 from tidegate.plan.identity import Term

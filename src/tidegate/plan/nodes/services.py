@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from functools import cached_property
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import Expression, require_condition
 from tidegate.plan.identity import Term
 from tidegate.plan.nodes.base import OwnTime, Unary, require_readable

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import field, replace
-from functools import cached_property
 from typing import Self
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.behaviour import KEY, VALUE, Implementation
 from tidegate.plan.contracts import Channel, Clause, Phases
 from tidegate.plan.nodes.base import Node, OwnTime, Unary

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from functools import cached_property
 from typing import ClassVar
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import AggregateCall, columns_read
 from tidegate.plan.nodes.base import Node, Unary, require_readable
 from tidegate.plan.types import BIGINT, STRING, TIMESTAMP, Schema

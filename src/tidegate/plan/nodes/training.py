@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, Literal
 
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.nodes.base import OwnTime
 from tidegate.plan.types import BIGINT, DOUBLE, STRING, ArrayType, DataType, Schema
 

@@ -10,6 +10,7 @@ from tidegate.plan.expressions import Literal
 from tidegate.plan.types import ArrayType, DataType, DecimalType, Primitive, Schema, StructType
 
 _MICROSECOND = timedelta(microseconds=1)
+_PRIMITIVES = {each.name: each for each in vars(types).values() if isinstance(each, Primitive)}
 _CALENDAR: dict[DataType, Any] = {types.TIMESTAMP: datetime, types.DATE: date, types.TIME: time}
 
 
@@ -91,4 +92,4 @@ def _type_from(plain: Any) -> DataType:
         case dict():
             return StructType(schema_from(plain))
         case _:
-            return Primitive(plain)
+            return _PRIMITIVES[plain]

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from tidegate.catalog.design_types import Member
 from tidegate.catalog.devices import Device, Method
+from tidegate.frozen import record
 from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported
-from tidegate.lang.common.syntax import Named, Star, Syntax, only, syntax
+from tidegate.lang.common.syntax import Named, Star, Syntax, only
 from tidegate.lang.design.context import DesignContext, Reading
 from tidegate.lang.design.syntax import Execute
 from tidegate.plan.expressions import Expression
 from tidegate.plan.nodes.rules import Members
 
 
-@syntax
+@record
 class WholeRow(Syntax):
     """The only argument of such an action. `more` come before the columns."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from tidegate.lang.common.syntax import Named, Syntax, Word, syntax
+from tidegate.frozen import record
+from tidegate.lang.common.syntax import Named, Syntax, Word
 from tidegate.lang.sql.syntax import OrderItem, SelectItem, Table
 
 
-@syntax
+@record
 class RowPattern(Syntax):
     """A word among its `parts` is a variable."""
 
@@ -19,13 +20,13 @@ class RowPattern(Syntax):
     greedy: bool = True
 
 
-@syntax
+@record
 class AfterMatch(Syntax):
     to: str
     variable: Word | None = None
 
 
-@syntax
+@record
 class PatternRules(Syntax):
     """What makes a match, apart from the rows that it is sought in and what is reported of it."""
 
@@ -36,7 +37,7 @@ class PatternRules(Syntax):
     definitions: tuple[Named, ...]
 
 
-@syntax
+@record
 class MatchRecognize(Syntax):
     table: Table
     partition: tuple[Syntax, ...]

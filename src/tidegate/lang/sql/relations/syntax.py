@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tidegate.lang.common.syntax import Syntax, Word, syntax
+from tidegate.frozen import record
+from tidegate.lang.common.syntax import Syntax, Word
 
 if TYPE_CHECKING:
     from tidegate.lang.sql.syntax import OrderItem, SelectItem
 
 
-@syntax
+@record
 class Measure(Syntax):
     """As in `4 second TIME`. The amount may also be NOW, UNBOUNDED or a condition."""
 
@@ -23,7 +24,7 @@ class Measure(Syntax):
         return self.kind is not None and self.kind.key != "time"
 
 
-@syntax
+@record
 class Policy(Syntax):
     """One clause of a window. `values` are its fields, pattern, keys, or condition after WHEN."""
 
@@ -32,7 +33,7 @@ class Policy(Syntax):
     values: tuple[Syntax, ...] = ()
 
 
-@syntax
+@record
 class Bracket(Syntax):
     """One that is `short` has only an amount, which may be the name of a window."""
 
@@ -43,13 +44,13 @@ class Bracket(Syntax):
         return next((each for each in self.policies if each.name == name), None)
 
 
-@syntax
+@record
 class WindowDefinition(Syntax):
     name: Word
     bracket: Bracket
 
 
-@syntax
+@record
 class Collapse(Syntax):
     items: tuple[SelectItem, ...]
     name: Word

@@ -34,7 +34,9 @@ class CallPlanner:
         self, node: Node, terms: Sequence[Expression], binder: SelectBinder, joiner: SubqueryJoiner
     ) -> Node:
         """Apply the terms of a WHERE. Those that need no call go first."""
-        called = [t for t in terms if self.virtual and any(map(self.reads, binder.inputs_of(t)))]
+        if not self.virtual:
+            return joiner.where(node, terms, self._span)
+        called = [t for t in terms if any(map(self.reads, binder.inputs_of(t)))]
         direct = [term for term in called if term.columns.isdisjoint(binder.subqueries)]
         node = joiner.where(node, [term for term in terms if term not in called], self._span)
         others = [term for term in called if term not in direct]
@@ -63,7 +65,7 @@ class CallPlanner:
     def attach(self, node: Node, values: Iterable[Computation]) -> Node:
         """Add the virtual columns that some values read."""
         wanted = list(values) if self.virtual else []
-        while uses := self._needs(node, wanted):
+        while wanted and (uses := self._needs(node, wanted)):
             node = self._feeding(node, uses)
         return node
 

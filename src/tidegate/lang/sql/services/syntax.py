@@ -1,24 +1,25 @@
 """The syntax tree of interfaces and binding patterns."""
 
-from tidegate.lang.common.syntax import Syntax, TypeName, Word, syntax
+from tidegate.frozen import record
+from tidegate.lang.common.syntax import Syntax, TypeName, Word
 
 TypedNames = tuple[tuple[Word, TypeName], ...]
 
 
-@syntax
+@record
 class MethodDefinition(Syntax):
     name: Word
     parameters: TypedNames
     outputs: TypedNames
 
 
-@syntax
+@record
 class CreateInterface(Syntax):
     name: Word
     methods: tuple[MethodDefinition, ...]
 
 
-@syntax
+@record
 class BindingPattern(Syntax):
     """`interface(reference).method(inputs) : (outputs)`."""
 
