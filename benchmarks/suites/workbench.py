@@ -3,7 +3,8 @@
 import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import Browser, sync_playwright
@@ -17,7 +18,7 @@ from tests.servers.process import program, until
 
 NODES, CHECKS, MOST_CHECK_MS = 200, 21, 200
 RATE, ROWS_IN_A_POST = 100_000, 10_000
-PACED_SECONDS, FLAT_OUT_SECONDS, TURNS = 4, 3, 4
+WARMING_SECONDS, PACED_SECONDS, FLAT_OUT_SECONDS, TURNS = 0.5, 4, 3, 4
 MOST_SLOWING = 0.10
 WATCHED = """
 CREATE STREAM readings (sensor STRING, value DOUBLE);
@@ -42,8 +43,7 @@ def run(runner: Runner) -> str:
                 met = tables.verdict(taken <= MOST_CHECK_MS)
                 rows.append([f"a check of {NODES} nodes, of which {case}", *figures, met])
     if runner.wants("watch"):
-        with Served(write(emptied(folder), {"main.sql": WATCHED})) as served:
-            rows += _watching(served)
+        rows += _watching(folder)
     return tables.table(["case", "unwatched", "watched", "slower by", "target", "met"], rows)
 
 
@@ -88,16 +88,14 @@ def _check_ms(served: Served, flow: object) -> float:
     return 1000 * taken
 
 
-def _watching(served: Served) -> list[list[str]]:
+def _watching(folder: Path) -> list[list[str]]:
     """The browser shares the cores, and draws the input and a stream computed from it."""
+    alone, watched = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
-        _posted(served, 1, RATE)
-        alone, watched = [], []
         for _ in range(TURNS):
-            alone.append(_measures(served))
-            with _watcher(browser, served):
-                watched.append(_measures(served))
+            alone.append(_turn(folder, None))
+            watched.append(_turn(folder, browser))
     (share, most), (watched_share, watched_most) = (
         map(median, zip(*each, strict=True)) for each in (alone, watched)
     )
@@ -114,13 +112,21 @@ def _watching(served: Served) -> list[list[str]]:
     return [[*cells, f"{x:.1%}", target, tables.verdict(x < MOST_SLOWING)] for *cells, x in cases]
 
 
+def _turn(folder: Path, browser: Browser | None) -> tuple[float, float]:
+    """Each has a new server, which would otherwise still be storing the rows of the last."""
+    with Served(write(emptied(folder), {"main.sql": WATCHED})) as served:
+        _posted(served, WARMING_SECONDS, RATE)
+        with _watcher(browser, served) if browser else nullcontext():
+            _posted(served, WARMING_SECONDS, RATE)
+            return _measures(served)
+
+
 @contextmanager
 def _watcher(browser: Browser, served: Served) -> Iterator[None]:
     with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
         page = context.new_page()
         page.goto(f"{served.url}/?token={served.token}#/operations/live")
         page.locator(".chart canvas").nth(1).wait_for()
-        _posted(served, 1, RATE)
         yield
 
 
