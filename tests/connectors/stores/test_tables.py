@@ -15,7 +15,7 @@ from tests.connectors.harness import Journal
 from tests.connectors.runs.plant import Plant
 from tests.servers.postgresql import PASSWORD
 from tests.servers.postgresql import Postgresql as Server
-from tidegate.connectors.databases import polling, progress
+from tidegate.connectors.databases import looking_back, polling, progress
 
 on_postgresql = pytest.mark.parametrize(
     "database", [pytest.param(Postgresql, marks=Postgresql.marks)], indirect=True
@@ -109,6 +109,7 @@ def test_ties_and_late_rows_across_restarts(database, cleanup, monkeypatch, key)
     """Pages and the journal's tail are made small, so that every row is near an edge."""
     monkeypatch.setattr(polling, "PAGE_ROWS", 3)
     monkeypatch.setattr(progress, "TAIL_MESSAGES", 4)
+    monkeypatch.setattr(looking_back, "MAX_ROWS", 0)
     database.run(f"CREATE TABLE log (v INT, n INT {key})")
     chance, written, value = random.Random(3), [], 5
     journal, settings = Journal(cleanup), database.polled | {"settle": "1 hr"}
@@ -209,15 +210,67 @@ def test_rows_that_come_long_after_their_stamps_are_read_once(database, cleanup,
     assert sorted(numbers(journal)) == list(range(written))
 
 
-def test_a_row_that_cannot_be_found_for_want_of_a_serial_is_reported(database, cleanup):
+def unnumbered(database, kind="view"):
+    """Make `inner_log`, and return settings that read it with no serial number."""
+    settings = database.polled | {"settle": "0 s"}
+    if kind == "table":
+        option = "WITHOUT ROWID" if "sqlite" in database.url else ""
+        database.run(f"CREATE TABLE inner_log (v INT, n INT PRIMARY KEY) {option}")
+        return settings | {"table": "inner_log"}
     database.run("CREATE TABLE inner_log (v INT, n INT)")
     database.run("CREATE VIEW log AS SELECT * FROM inner_log")
-    database.run("INSERT INTO inner_log VALUES (10, 0), (20, 1)")
-    journal = Journal(cleanup).open(database.polled | {"settle": "0 s"})
-    journal.wait(lambda: floor_of(journal))
+    return settings | ({"table": None, "query": "SELECT * FROM log"} if kind == "query" else {})
+
+
+@pytest.mark.parametrize("kind", ["view", "query", "table"])
+def test_late_rows_are_read_once_where_nothing_numbers_them(database, cleanup, monkeypatch, kind):
+    monkeypatch.setattr(polling, "PAGE_ROWS", 3)
+    monkeypatch.setattr(progress, "TAIL_MESSAGES", 4)
+    chance, written, settings = random.Random(7), 0, unnumbered(database, kind)
+    journal = Journal(cleanup).open(settings)
+    for turn in range(1, 7):
+        if turn % 2 == 0:
+            journal.stop()
+        stamps = [chance.randrange(5 * turn) for _ in range(chance.randint(1, 6))]
+        for stamp in (*stamps, 5 * turn, 5 * turn + 1):
+            database.run(f"INSERT INTO inner_log VALUES ({stamp}, {written})")
+            written += 1
+        if turn % 2 == 0:
+            journal.open(settings)
+        journal.wait(lambda turn=turn: str(floor_of(journal)) == str(5 * turn))
+    journal.wait_for(written)
+    assert sorted(numbers(journal)) == list(range(written))
     assert journal.problem is None
-    database.run("INSERT INTO inner_log VALUES (5, 2)")
-    journal.wait(lambda: "were not read" in (journal.problem or ""))
+
+
+def test_looking_back_tells_a_twin_from_an_edit(database, cleanup):
+    settings = unnumbered(database)
+    database.run("INSERT INTO inner_log VALUES (10, 1), (20, 2), (30, 3)")
+    journal = Journal(cleanup).open(settings)
+    journal.wait(lambda: str(floor_of(journal)) == "20")
+    database.run("UPDATE inner_log SET n = -1 WHERE v = 10")
+    database.run("INSERT INTO inner_log VALUES (20, 2)")
+    journal.wait_for(4)
+    journal.open(settings)
+    database.run("INSERT INTO inner_log VALUES (15, 4)")
+    journal.wait(lambda: 4 in numbers(journal))
+    assert numbers(journal) == [1, 2, 3, 2, 4]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 2), ("MAX_BYTES", 30)])
+def test_a_row_behind_the_look_back_is_reported_even_after_a_restart(
+    database, cleanup, monkeypatch, limit, value
+):
+    monkeypatch.setattr(looking_back, limit, value)
+    settings = unnumbered(database)
+    database.run("INSERT INTO inner_log VALUES (10, 0), (20, 1), (30, 2), (40, 3), (50, 4)")
+    journal = Journal(cleanup).open(settings)
+    journal.wait(lambda: str(floor_of(journal)) == "40")
+    assert journal.problem is None
+    journal.stop()
+    database.run("INSERT INTO inner_log VALUES (15, 5), (25, 6)")
+    journal.open(settings).wait(lambda: "were not read" in (journal.problem or ""))
+    assert numbers(journal) == [0, 1, 2, 3, 4, 6]
 
 
 def test_it_can_start_at_the_end(database, cleanup):

@@ -35,6 +35,7 @@ class Pages:
         self._column = f"t.{quoted(name)}"
         self.serial = None if relation.serial == name else relation.serial
         """The column that shows in which order rows came, if that is another."""
+        self.is_numbered = relation.serial is not None
 
     def highest(self, floor: object) -> Row:
         """Return the highest value, and whether it is below the floor."""
@@ -54,13 +55,14 @@ class Pages:
 
     def after(self, value: object, horizon: object, most: int) -> list[Found]:
         """A page never ends among rows that share a value. Those below the horizon are settled."""
-        column, (test, values) = self._column, self._above(value)
-        rest = f"FROM {self._relation.sql} WHERE {test}"
-        page = f"SELECT {column} AS v {rest} ORDER BY {column} LIMIT {most}"
-        last = f"SELECT v FROM ({page}) AS page ORDER BY v DESC LIMIT 1"
-        order = ", ".join([column, *(f"t.{quoted(name)}" for name in self._relation.key)])
-        rest = f"{rest} AND {column} <= ({last}) ORDER BY {order}"
-        return self._found(rest, horizon, [*values, *values])
+        return self._page(*self._above(value), horizon, most)
+
+    def between(self, above: object, up_to: object, most: int) -> list[Found]:
+        return self._page(*self._within(above, up_to), up_to, most)
+
+    def lasting_part(self, name: str) -> str:
+        """Return what an edit of a row leaves of its name, unless it changes the value."""
+        return name if self._relation.key else name.rpartition("/")[0]
 
     def stragglers(self, serial: int, floor: object, most: int) -> list[Found]:
         """Return the rows that came after a serial number, with a value at or below a floor."""
@@ -71,18 +73,30 @@ class Pages:
         return self._found(rest, floor, [serial, floor])
 
     def count(self, above: object, up_to: object) -> int:
-        test, values = self._above(above)
-        rest = f"FROM {self._relation.sql} WHERE {test} AND {self._column} <= \0"
-        return int(self._database.rows(f"SELECT count(*) {rest}", [*values, up_to])[0][0])
+        test, values = self._within(above, up_to)
+        statement = f"SELECT count(*) FROM {self._relation.sql} WHERE {test}"
+        return int(self._database.rows(statement, values)[0][0])
 
     @property
     def _serial(self) -> str:
         return f"t.{quoted(self.serial)}" if self.serial else "0"
 
+    def _page(self, test: str, values: list[object], horizon: object, most: int) -> list[Found]:
+        column, rest = self._column, f"FROM {self._relation.sql} WHERE {test}"
+        page = f"SELECT {column} AS v {rest} ORDER BY {column} LIMIT {most}"
+        last = f"SELECT v FROM ({page}) AS page ORDER BY v DESC LIMIT 1"
+        order = ", ".join([column, *(f"t.{quoted(name)}" for name in self._relation.key)])
+        rest = f"{rest} AND {column} <= ({last}) ORDER BY {order}"
+        return self._found(rest, horizon, [*values, *values])
+
     def _above(self, value: object) -> tuple[str, list[object]]:
         if value is None:
             return f"{self._column} IS NOT NULL", []
         return f"{self._column} > \0", [value]
+
+    def _within(self, above: object, up_to: object) -> tuple[str, list[object]]:
+        test, values = self._above(above)
+        return f"{test} AND {self._column} <= \0", [*values, up_to]
 
     def _found(self, rest: str, horizon: object, values: Sequence[object]) -> list[Found]:
         relation, column = self._relation, self._column

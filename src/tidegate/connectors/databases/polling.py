@@ -1,11 +1,13 @@
 """Polls a table by a column that rises. Each row is one message, in JSON."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
 
 from tidegate.connectors.databases.database import Database
+from tidegate.connectors.databases.looking_back import LookBack
 from tidegate.connectors.databases.pages import Found, Pages
-from tidegate.connectors.databases.progress import Census, Horizon, Progress
+from tidegate.connectors.databases.progress import Horizon, Progress
 from tidegate.connectors.live import Resume, Site
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.receiving import ReconnectingSource
@@ -14,10 +16,12 @@ from tidegate.connectors.settings import seconds
 PAGE_ROWS = 5000
 MOST_UNSETTLED = 20_000
 """Each poll reads the rows above the horizon again, so past this many it waits for that to rise."""
-_FALLEN = "`{}` has fallen below {}, and only rows above that are read"
+_REST, _LONGEST_REST = 10, 5.0
+"""The next look back waits this many times as long as the last one took, up to so many seconds."""
+_FALLEN = "`{}` has fallen below {}, and new rows may be taken for old ones"
 _MISSED = (
-    "rows have appeared with a `{}` that had long been passed, and were not read; "
-    "give the table a serial key, or raise `settle`"
+    "rows have appeared with a `{}` that is further back than a poll looks, and were not read; "
+    "poll by a serial number or a time of insertion"
 )
 _HELD_BACK = "a transaction of another session is still open, and further rows wait for its end"
 
@@ -30,12 +34,13 @@ class PollingSource(ReconnectingSource):
         self._database, self._settings = database, database.settings
         settle = seconds(self._settings.settle)
         self._horizon, self._serial_horizon = Horizon(settle), Horizon(settle)
-        self._newest, self._census = 0, Census()
+        self._newest, self._look_back_due = 0, 0.0
 
     def _restore(self, resume: Resume) -> None:
         settings = self._settings
         subject = f"{settings.table or ''}/{settings.rising}".casefold()
         self._progress = Progress(subject, resume)
+        self._look_back = LookBack(self._progress)
 
     def _receive(self) -> None:
         progress, is_connected = self._progress, False
@@ -64,7 +69,7 @@ class PollingSource(ReconnectingSource):
         progress = self._progress
         highest, has_fallen = pages.highest(progress.floor)
         if not progress.has_begun and self._settings.start == "latest":
-            progress.floor = highest
+            progress.floor = progress.rear = highest
         progress.has_begun = True
         self._newest = pages.highest_serial() if pages.serial else 0
         progress.number_by(pages.serial and f"{self._place}/{pages.serial}", self._newest)
@@ -75,6 +80,8 @@ class PollingSource(ReconnectingSource):
 
     def _read(self, pages: Pages) -> bool:
         """Hand over the new rows, and return whether those were all."""
+        if not (pages.is_numbered or self._read_back(pages)):
+            return False
         progress, stragglers = self._progress, self._read_stragglers(pages)
         if len(stragglers) == MOST_UNSETTLED:
             progress.forget(each.name for each in stragglers if each.serial <= progress.serial)
@@ -86,9 +93,11 @@ class PollingSource(ReconnectingSource):
             recent = {each.value for each in rows if each.serial > progress.serial}
             passed = {each.name for each in rows if each.is_settled and each.value not in recent}
             if settled := sum(each.is_settled for each in rows):
-                self._census.note(progress.floor, settled)
                 progress.floor = rows[settled - 1].value
-                progress.forget(passed)
+                if pages.is_numbered:
+                    progress.leave_behind(progress.floor, settled, passed)
+                else:
+                    self._look_back.remember(rows[:settled])
             if fresh or settled:
                 self._put(fresh)
             unsettled.update(each.name for each in rows if each.name not in passed)
@@ -100,7 +109,20 @@ class PollingSource(ReconnectingSource):
             self._inlet.backlog("", True)
             if not self._wait_for_room():
                 return False
-        progress.keep_only(unsettled)
+        progress.keep_only(unsettled | self._look_back.names)
+        return True
+
+    def _read_back(self, pages: Pages) -> bool:
+        """Hand over the rows that have come a little below the floor. False if it is closing."""
+        if (began := time.monotonic()) < self._look_back_due:
+            return True
+        for fresh in self._look_back.read_again(pages, PAGE_ROWS):
+            if fresh:
+                self._put(fresh)
+            if not self._wait_for_room():
+                return False
+        now = time.monotonic()
+        self._look_back_due = now + min(_REST * (now - began), _LONGEST_REST)
         return True
 
     def _read_stragglers(self, pages: Pages) -> list[Found]:
@@ -126,11 +148,12 @@ class PollingSource(ReconnectingSource):
         self._inlet.put(Messages(payloads, names, range(len(rows)), cursor=self._progress.cursor()))
 
     def _problem(self, pages: Pages, has_fallen: bool, is_drained: bool) -> str | None:
-        rising, floor, census = self._settings.rising, self._progress.floor, self._census
+        rising, progress, census = self._settings.rising, self._progress, self._progress.census
         if has_fallen:
-            return _FALLEN.format(rising, floor)
+            return _FALLEN.format(rising, progress.floor)
         if not is_drained:
             return _HELD_BACK if self._horizon.is_held_back else None
         if census.rows and not pages.serial:
-            census.missed = max(census.missed, pages.count(census.above, floor) - census.rows)
+            there = pages.count(census.above, progress.rear)
+            census.missed = max(census.missed, there - census.rows)
         return _MISSED.format(rising) if census.missed else None

@@ -14,7 +14,7 @@ _MOST_COUNTED = 100_000
 
 
 class Progress:
-    """All rows up to `floor` have been taken. Those above it are known by their names.
+    """All rows up to `floor` have been taken. Those above `rear` are known by their names.
 
     A row's name is its message's route, so the journal's tail has all but the oldest of them.
     """
@@ -26,6 +26,9 @@ class Progress:
         self._subject = subject
         self.has_begun = bool(saved)
         self.floor: object = saved.get("floor")
+        self.rear: object = saved.get("rear", self.floor)
+        """It trails the floor where rows have no serial number, and else is the same."""
+        self.census = Census(*saved.get("census", ()))
         self.serial: int = saved.get("serial", 0)
         """A row with a higher serial number may be new, although it is not above the floor."""
         self._numbering: str | None = saved.get("numbering")
@@ -44,6 +47,10 @@ class Progress:
             self._taken.pop(name, None)
             self.take(name, len(payload))
 
+    @property
+    def names(self) -> Collection[str]:
+        return self._taken.keys()
+
     def take(self, name: str, size: int) -> bool:
         """Return whether the row is new."""
         if name in self._taken:
@@ -56,6 +63,12 @@ class Progress:
         """Take note of the highest serial number. SQLite gives those of deleted rows out again."""
         is_known, self._numbering = numbering == self._numbering, numbering
         self.serial = min(self.serial, newest) if is_known else newest
+
+    def leave_behind(self, value: object, rows: int, forgotten: Iterable[str]) -> None:
+        """Raise the rear past so many rows."""
+        self.census.note(self.rear, rows)
+        self.rear = value
+        self.forget(forgotten)
 
     def forget(self, names: Iterable[str]) -> None:
         for name in names:
@@ -73,6 +86,7 @@ class Progress:
             older.append(name)
         state = {"floor": self.floor, "last": last, "older": older, "caught_up": self.caught_up}
         state |= {"serial": self.serial, "numbering": self._numbering}
+        state |= {"rear": self.rear, "census": [self.census.above, self.census.rows]}
         return json.dumps({"of": self._subject} | state, separators=(",", ":"))
 
 
@@ -109,14 +123,13 @@ class Horizon:
 
 
 class Census:
-    """How many rows the floor has passed lately. If there are more there now, some were missed."""
+    """How many rows the rear has passed lately. If there are more there now, some were missed."""
 
-    def __init__(self) -> None:
-        self.above: object = None
-        self.rows = self.missed = 0
+    def __init__(self, above: object = None, rows: int = 0) -> None:
+        self.above, self.rows, self.missed = above, rows, 0
 
-    def note(self, floor: object, passed: int) -> None:
-        """Call it as the floor is about to rise."""
+    def note(self, rear: object, passed: int) -> None:
+        """Call it as the rear is about to rise."""
         if not 0 < self.rows < _MOST_COUNTED:
-            self.above, self.rows = floor, 0
+            self.above, self.rows = rear, 0
         self.rows += passed
