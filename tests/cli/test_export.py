@@ -110,6 +110,10 @@ def test_no_secret_is_written(shell, monkeypatch, sql):
             ["-o", "http://localhost/hooks/T0/x8Kq0hunter2Zr4Lm7Pw9Tb1"],
         ),
         ("url = 'mqtt://localhost/r'", ["-o", "http://localhost/bot12:A-x8Kq0hunter2Zr4/send?a=1"]),
+        ("url = 'mqtt://localhost/r'", ["-o", "http://localhost/hunter2"]),
+        ("url = 'mqtt://localhost/r'", ["-o", "http://hunter2@localhost"]),
+        ("url = 'mqtt://localhost/r'", ["-o", "http://localhost?sig=hunter2"]),
+        ("url = 'http://localhost/it''s.hunter2/now', poll = '1 s'", ["-i", "r=r.csv"]),
     ],
 )
 def test_nor_is_one_that_is_overridden_escaped_or_in_a_url(shell, settings, flags):
@@ -150,3 +154,27 @@ def test_an_output_may_not_be_an_input(shell):
     done = export(shell, HOURLY, "-i", "r=r.csv", "-o", "result=r.csv")
     assert done.status == 2
     assert "would overwrite" in done.err
+
+
+@pytest.mark.parametrize(
+    ("url", "copied"),
+    [
+        ("https://localhost:81/k3y/{v}?a=1", "https://localhost:81/${COPY_PATH}"),
+        ("https://a:pw@localhost/k3y", "https://a:${COPY_SECRET}@localhost/${COPY_PATH}"),
+        ("http://localhost/k3y/${CITY}/", "http://localhost/${COPY_PATH}${CITY}/"),
+        ("http://localhost/${CITY}", "http://localhost/${CITY}"),
+        ("notify:json://localhost/k3y", "notify:${COPY_SECRET}"),
+        ("mqtt://a:pw@localhost/t/pw", "mqtt://a:${COPY_SECRET}@localhost/t/pw"),
+        (
+            "postgresql://db/d?password=pw&port=1",
+            "postgresql://db/d?password=${COPY_SECRET}&port=1",
+        ),
+    ],
+)
+def test_a_url_keeps_all_but_what_may_be_secret(shell, monkeypatch, url, copied):
+    monkeypatch.setenv("CITY", "Leeds")
+    shell.write("r.csv", "ts,v\n2024-01-01 10:00,5\n")
+    shell.write("tidegate.toml", f'profiles.other.outputs.copy.url = "{url}"')
+    done = export(shell, DECLARED + PATTERN.replace("> 1", "> threshold"), "-i", "r=r.csv")
+    assert done.status == 0, done.err
+    assert shell.read("out/.project/tidegate.toml").endswith(f'url = "{copied}"')
