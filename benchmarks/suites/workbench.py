@@ -3,11 +3,12 @@
 import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import tables
 from benchmarks.runner import Runner
@@ -18,7 +19,7 @@ from tests.servers.process import program, until
 
 NODES, CHECKS, MOST_CHECK_MS = 200, 21, 200
 RATE, ROWS_IN_A_POST = 100_000, 10_000
-WARMING_SECONDS, PACED_SECONDS, FLAT_OUT_SECONDS, TURNS = 0.5, 4, 3, 4
+PACED_SECONDS, TURN_SECONDS, ROUNDS = 20, 2, 6
 MOST_SLOWING = 0.10
 WATCHED = """
 CREATE STREAM readings (sensor STRING, value DOUBLE);
@@ -27,6 +28,8 @@ CREATE STREAM means AS SELECT sensor, window_start, AVG(degrees) AS mean
 FROM TUMBLE(fahrenheit, ts, INTERVAL '1' SECOND) GROUP BY sensor, window_start, window_end;
 CREATE SINK kept FROM means WITH (url = 'means.jsonl');
 """
+_HIDE = "value => void Object.defineProperty(document, 'hidden', {value, configurable: true})"
+"""A hidden page asks for nothing and draws nothing."""
 _POST = b"".join(
     b'{"sensor":"s%d","value":%.2f}\n' % (n % 100, n * 37 % 1000 / 10)
     for n in range(ROWS_IN_A_POST)
@@ -43,7 +46,7 @@ def run(runner: Runner) -> str:
                 met = tables.verdict(taken <= MOST_CHECK_MS)
                 rows.append([f"a check of {NODES} nodes, of which {case}", *figures, met])
     if runner.wants("watch"):
-        rows += _watching(folder)
+        rows += _watching(emptied(folder))
     return tables.table(["case", "unwatched", "watched", "slower by", "target", "met"], rows)
 
 
@@ -58,13 +61,13 @@ def large_flow(edit: int, edited: int) -> dict[str, object]:
     for n in range(1, NODES):
         branch, step = divmod(n - 1, 7)
         number = n + NODES * edit * (n <= edited)
-        mean = [{"name": "value", "value": f"AVG(value) + {number}"}]
+        average = [{"name": "value", "value": f"AVG(value) + {number}"}]
         type_, settings = [
             ("filter", {"where": f"value > {number}"}),
             ("compute", {"columns": [{"name": "scaled", "value": f"value * {number} + 32"}]}),
             ("filter", {"where": f"scaled < {1000 * number} AND sensor <> 'spare'"}),
             ("window", {"size": f"{branch + 1} min"}),
-            ("aggregate", {"by": ["sensor"], "results": mean}),
+            ("aggregate", {"by": ["sensor"], "results": average}),
             ("filter", {"where": f"value > {number}"}),
             ("file_out", {"url": f"out/{n}.jsonl"}),
         ][step]
@@ -90,15 +93,13 @@ def _check_ms(served: Served, flow: object) -> float:
 
 def _watching(folder: Path) -> list[list[str]]:
     """The browser shares the cores, and draws the input and a stream computed from it."""
-    alone, watched = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        for _ in range(TURNS):
-            alone.append(_turn(folder, None))
-            watched.append(_turn(folder, browser))
-    (share, most), (watched_share, watched_most) = (
-        map(median, zip(*each, strict=True)) for each in (alone, watched)
-    )
+    served, twin = (Served(write(folder / name, {"main.sql": WATCHED})) for name in "ab")
+    with served, _watcher(served) as page:
+        # History is stored in bursts, so only the same rows at the same time compare.
+        with twin, ThreadPoolExecutor() as pool:
+            _posted(twin, TURN_SECONDS, RATE)
+            share, watched_share = pool.map(_share_of_a_core, [twin, served])
+        most, watched_most = _most_rates(served, page)
     cases = [
         (
             f"the server's share of a core at {RATE:,} rows a second",
@@ -112,29 +113,32 @@ def _watching(folder: Path) -> list[list[str]]:
     return [[*cells, f"{x:.1%}", target, tables.verdict(x < MOST_SLOWING)] for *cells, x in cases]
 
 
-def _turn(folder: Path, browser: Browser | None) -> tuple[float, float]:
-    """Each has a new server, which would otherwise still be storing the rows of the last."""
-    with Served(write(emptied(folder), {"main.sql": WATCHED})) as served:
-        _posted(served, WARMING_SECONDS, RATE)
-        with _watcher(browser, served) if browser else nullcontext():
-            _posted(served, WARMING_SECONDS, RATE)
-            return _measures(served)
-
-
 @contextmanager
-def _watcher(browser: Browser, served: Served) -> Iterator[None]:
-    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
-        page = context.new_page()
+def _watcher(served: Served) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        _posted(served, TURN_SECONDS, RATE)
         page.goto(f"{served.url}/?token={served.token}#/operations/live")
         page.locator(".chart canvas").nth(1).wait_for()
-        yield
+        yield page
 
 
-def _measures(served: Served) -> tuple[float, float]:
+def _share_of_a_core(served: Served) -> float:
     started, used = time.monotonic(), cpu_seconds(served.process.pid)
     rate = _posted(served, PACED_SECONDS, RATE)
     share = (cpu_seconds(served.process.pid) - used) / (time.monotonic() - started)
-    return share * RATE / rate, _posted(served, FLAT_OUT_SECONDS, None)
+    return share * RATE / rate
+
+
+def _most_rates(served: Served, page: Page) -> tuple[float, float]:
+    """Return them unwatched and watched. Each kind of turn follows the other as often as itself."""
+    _posted(served, TURN_SECONDS, None)
+    rates: dict[bool, list[float]] = {True: [], False: []}
+    for is_hidden in (True, False, False, True) * ROUNDS:
+        page.evaluate(_HIDE, is_hidden)
+        rates[is_hidden].append(_posted(served, TURN_SECONDS, None))
+    return mean(rates[True]), mean(rates[False])
 
 
 def _posted(served: Served, seconds: float, rate: int | None) -> float:
