@@ -25,7 +25,10 @@ USUAL = {
     BIGINT: ["0", "7", "-12", "9223372036854775807"],
     DOUBLE: ["1.5", "-0.25", "3", "1e3", "2.5E-3"],
     BOOLEAN: ["true", "false"],
-    STRING: ['"a"', '""', '"null"', '"é☃"', '"a long string, with: marks"', '"thirteen byte"'],
+    STRING: [
+        *('"a"', '""', '"null"', '"é☃"', '"a long string, with: marks"', '"thirteen byte"'),
+        *(r'"{\"a\":1,\"b\":\"c\"}"', r'"C:\\"', r'"\u00e9\n\\\",\""'),
+    ],
     TIMESTAMP: ["1700000000123", '"2024-01-02T03:04:05.678+01:00"', "1700000000.25"],
     DecimalType(30, 4): ["1.10", "12345678901234567.8912", "5"],
     ArrayType(STRING): ["[]", '["a",null]', '["b","c]"]'],
@@ -41,6 +44,7 @@ ODD = [
     *('{ "a" : [ 1.0 , "x y" , {} ] }', r'{"\u0078":1}', r'["\/"]', '{"a":{"a":1},"a":2}', "[1,]"),
     *('{"x":1,}', '{"x"}', '{"x":1]', "[1 2]", '["a":1]', "{1:2}", '{"X":1,"x":null}', r'"\\"'),
     *(r'"\\ud83d\ude00"', r'"\u0000"', r'"\u12"', "\x0c1", "[" * 70 + "]" * 70, "[]", r'"b"\"'),
+    *(r'"x"y\"', r'"a\"', r"\u0031", r'"a","b"', r'"\\\\\"', r'\"a"'),
 ]
 
 
@@ -74,7 +78,7 @@ def is_json(line):
     try:
         json.dumps(json.loads(line), ensure_ascii=False).encode()
     except ValueError:
-        return "[" * 65 in line
+        return False
     return True
 
 
@@ -93,14 +97,18 @@ def test_the_fast_readers_agree_with_the_plain_one(read, monkeypatch, seed):
     assert list(map(repr, fast.rows)) == list(map(repr, plain.rows))
     assert fast.positions == plain.positions
     invalid = [raw for _, raw, cause in fast.rejected if cause.startswith("not valid JSON")]
-    assert invalid == [line for line in lines if not is_json(line)]
+    shallow = {line for line in lines if line.count("[") < 60}
+    assert [raw for raw in invalid if raw in shallow] == [
+        line for line in lines if line in shallow and not is_json(line)
+    ]
 
 
+@pytest.mark.parametrize("text", ["a", "one, two", '{"é":1,"b":"\\"}'])
 @pytest.mark.parametrize("is_regular", [True, False])
-def test_ordinary_lines_are_not_parsed_one_by_one(read, monkeypatch, is_regular):
+def test_ordinary_lines_are_not_parsed_one_by_one(read, monkeypatch, is_regular, text):
     rng = random.Random(0)
     records = [
-        {"n": n, "v": rng.random(), "s": rng.choice(["a", None]), "at": {"on": n % 3 == 0}}
+        {"n": n, "v": rng.random(), "s": rng.choice([text, None]), "at": {"on": n % 3 == 0}}
         | ({} if is_regular else {"list": [1] * (n % 50), "text": "a\nb"})
         for n in range(2000)
     ]

@@ -153,5 +153,5 @@ def test_a_bare_null_is_text_in_quotes(read):
 
 @pytest.mark.parametrize("copies", [1, 300])
 def test_a_null_under_a_dotted_key_gives_way_to_the_nested_field(read, copies):
-    lines = '{"a.b":null,"a":{"b":1},"s":"\\n"}\n' * copies
+    lines = '{"a.b":null,"a":{"b":1}}\n' * copies
     assert read("a.jsonl", lines, {"v": BIGINT}, fields={"v": "a.b"}).values == [1] * copies

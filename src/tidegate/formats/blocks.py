@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.words import INLINE
 from tidegate.formats.chunks import Origins
 
 NEWLINE = ord("\n")
@@ -16,17 +17,18 @@ QUOTE = ord('"')
 NOT_UTF8 = 'the text is not valid UTF-8; set `encoding`, as in encoding = "cp1252"'
 
 Bytes = NDArray[np.uint8]
+Bits = NDArray[np.uint64]
+"""One for each byte of a block, the first in the lowest place."""
 Heads = NDArray[np.uint32]
 """For each span, the 4 bytes before it and its first 12: the layout of an Arrow string view."""
 
 # Words are read at any position in the text, so it has room on both sides.
 _MARGIN = b" " * 24
 START = len(_MARGIN)
-_CACHED_BYTES = 1 << 20
-_INLINE = 12
+_CACHED_BYTES = 1 << 18
 _STRING_VIEW = na.c_schema(na.string_view())
 _VIEW_MASKS = np.array(
-    [[255] * (4 + length) + [0] * (_INLINE - length) for length in range(_INLINE + 1)], np.uint8
+    [[255] * (4 + length) + [0] * (INLINE - length) for length in range(INLINE + 1)], np.uint8
 ).view(np.uint32)
 
 # Once glibc has freed a mapping this large, it keeps smaller ones for reuse. Otherwise each block's
@@ -48,18 +50,12 @@ class Block:
 
     def find(self, test: Callable[[Bytes], Mask]) -> Ints:
         """Return the positions of the bytes that pass a test."""
-        bits = np.concatenate(
-            [np.packbits(test(part), bitorder="little") for part in self._parts()]
-        )
-        octets = np.flatnonzero(bits != 0)
-        found = bits.take(octets)
-        below = found - 1
-        if (found & below).any():
-            return np.flatnonzero(np.unpackbits(bits, bitorder="little").view(np.bool_))
-        # No two are among the same eight bytes, so an eighth of the search was enough.
-        octets <<= 3
-        octets += np.bitwise_count(below)
-        return octets
+        return places_of(self.bits(test))
+
+    def bits(self, test: Callable[[Bytes], Mask]) -> Bits:
+        octets = [np.packbits(test(part), bitorder="little") for part in self._parts()]
+        padding = np.zeros(-sum(map(len, octets)) % 8, np.uint8)
+        return np.concatenate([*octets, padding]).view("<u8")
 
     def count(self, byte: int) -> int:
         return sum(int(np.count_nonzero(part == byte)) for part in self._parts())
@@ -100,7 +96,7 @@ class Block:
 
     def words_and_heads(self, starts: Ints, length: int) -> tuple[NDArray[np.uint64], Heads]:
         """Fetch `length` bytes and the heads of what follows them, for the price of one."""
-        words = self.words(starts, -(-(length + _INLINE) // 8))
+        words = self.words(starts, -(-(length + INLINE) // 8))
         if length < 4 or not len(starts):
             return words, self.heads(starts + length)
         heads = np.ndarray(len(starts), "V16", words, length - 4, words.strides[:1])
@@ -117,13 +113,13 @@ class Block:
             return pl.Series(dtype=pl.String)
         lengths = ends - starts
         views = self.heads(starts) if heads is None else heads
-        data = [self.data] if lengths.max() > _INLINE else []
-        if data and lengths.min() > _INLINE:
+        data = [self.data] if lengths.max() > INLINE else []
+        if data and lengths.min() > INLINE:
             np.left_shift(starts, 32, out=views.view(np.int64)[:, 1])
         else:
             views &= _VIEW_MASKS.take(lengths, axis=0, mode="clip")
             if data:
-                long = np.flatnonzero(lengths > _INLINE)
+                long = np.flatnonzero(lengths > INLINE)
                 views.view(np.int64)[long, 1] = starts[long] << 32
         views[:, 0] = lengths
         sizes = np.array([len(buffer) for buffer in data], np.int64)
@@ -189,6 +185,19 @@ class Block:
             raw = pl.Series(texts, dtype=pl.String)
         position = self.names(starts) + ":" + numbers.cast(pl.String)
         return pl.DataFrame({"position": position, "raw": raw.str.strip_chars_end("\r")})
+
+
+def places_of(bits: Bits) -> Ints:
+    octets = bits.view(np.uint8)
+    places = np.flatnonzero(octets != 0)
+    found = octets.take(places)
+    below = found - 1
+    if (found & below).any():
+        return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(np.bool_))
+    # No two are among the same eight bytes, so an eighth of the search was enough.
+    places <<= 3
+    places += np.bitwise_count(below)
+    return places
 
 
 def starts_of(ends: Ints) -> Ints:

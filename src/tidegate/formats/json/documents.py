@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, Mask
+from tidegate.columnar.arrays import Ints
 from tidegate.diagnostics import run_error
-from tidegate.formats.blocks import NEWLINE, QUOTE, START, Block, Bytes
+from tidegate.formats.blocks import NEWLINE, START, Block, places_of
 from tidegate.formats.json.lines import JsonBatch
-from tidegate.formats.json.outline import carried, without_escapes
+from tidegate.formats.json.outline import carried, is_bracket_or_comma
+from tidegate.formats.json.quoting import Quoting
 from tidegate.formats.limits import (
     MAX_NESTING,
     MAX_RECORD_BYTES,
@@ -118,23 +119,8 @@ def _after_spaces(block: Block, positions: Ints) -> Ints:
 
 def _structure(block: Block) -> tuple[Ints, bytes]:
     """Return the positions of the brackets and commas outside strings, and the string left open."""
-    unescaped = without_escapes(block)
-    marks = unescaped.find(_is_mark)
-    kinds = unescaped.bytes.take(marks)
-    is_quote, is_newline = kinds == QUOTE, kinds == NEWLINE
-    quotes = np.cumsum(is_quote)
-    # No string spans lines, so a stray quote harms only its own.
-    quoted = (quotes - carried(is_newline, quotes)) & 1
-    outside: Mask = (quoted == 0) & ~is_quote & ~is_newline
-    escape = b"\\" if unescaped.data[-START - 1] == ord("\\") else b""
-    return marks[outside], b'"' + escape if quoted[-1:].any() else b""
-
-
-def _is_mark(part: Bytes) -> Mask:
-    folded = part | 0x20
-    brackets = (folded == ord("{")) | (folded == ord("}"))
-    marks: Mask = brackets | (part == ord(",")) | (part == QUOTE) | (part == NEWLINE)
-    return marks
+    quoting = Quoting(block)
+    return places_of(block.bits(is_bracket_or_comma) & ~quoting.inside), quoting.left_open
 
 
 def _as_lines(block: Block, starts: Ints, ends: Ints, is_senml: bool) -> JsonBatch:

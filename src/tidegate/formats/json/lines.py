@@ -13,7 +13,7 @@ from tidegate.formats.inference import SAMPLE_ROWS, infer_objects
 from tidegate.formats.json import senml
 from tidegate.formats.json.bulk import read_bulk
 from tidegate.formats.json.marks import Lines
-from tidegate.formats.json.objects import Record, pick
+from tidegate.formats.json.objects import Picked, Record, pick
 from tidegate.formats.json.shapes import shape_of
 from tidegate.formats.json.values import json_text, parse_json
 from tidegate.formats.limits import require_few_fields
@@ -73,8 +73,9 @@ class JsonBatch:
         )
         labels = frozenset(senml.LONG_NAMES.keys() & {source.path for source in request.sources})
         parsed = self._parse(lines, unread, labels)
-        picked = pick(parsed.records, request)
+        picked = Picked({}, {}, None)
         if parsed.lines or not parts:
+            picked = pick(parsed.records, request)
             parts.append((np.array(parsed.lines, np.int64), picked.values))
         rows, values = parts[0]
         places: Sequence[int] = range(len(parsed.lines))
@@ -135,6 +136,8 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
 
 def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Ints]:
     """Return what the vectorised readers could read, and the lines that they left."""
+    if len(lines) < FEWEST_LINES_TOGETHER:
+        return [], np.arange(len(lines))
     parts = _read_shapes(lines, request)
     if sum(len(rows) for rows, _ in parts) == len(lines):
         return parts, np.empty(0, np.int64)

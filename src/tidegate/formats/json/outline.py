@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, ranges, stable_order
-from tidegate.formats.blocks import START, Block, Bytes, starts_of
+from tidegate.formats.blocks import NEWLINE, START, Block, Bytes, places_of, starts_of
+from tidegate.formats.json.quoting import Quoting
 from tidegate.formats.json.values import BARE_VALUE
 from tidegate.formats.limits import MAX_NESTING
 
@@ -31,19 +32,10 @@ class Kind(IntEnum):
 
 _MARKS = "{[}],:\n"
 _OBJECT, _ARRAY, _OBJECT_END, _ARRAY_END, _COMMA, _COLON, _LINE_END = range(len(_MARKS))
-_QUOTE, _CONTROL, _OTHER = range(len(_MARKS), len(_MARKS) + 3)
-_CODES = bytes(
-    f'{_MARKS}"'.index(c) if c in f'{_MARKS}"' else _CONTROL if c < " " else _OTHER
-    for c in map(chr, range(256))
-)
+_CODES = np.array([_MARKS.find(chr(byte)) for byte in range(256)]).astype(np.uint8)
 _DEEPER = np.array([1, 1, -1, -1, 0, 0, 0])
 _IS_SPACE = np.isin(np.arange(256), list(b" \t\r"))
-_BACKSLASH = ord("\\")
 _MOST_SPACES = 256
-_ESCAPES_ARE_VALID = (
-    r'^(?:[^\\]|\\["\\/bfnrt]|\\u(?i-u:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2})'
-    r"|\\u(?i-u:d[89ab][0-9a-f]{2})\\u(?i-u:d[c-f][0-9a-f]{2}))*$"
-)
 
 
 class Outline:
@@ -54,13 +46,13 @@ class Outline:
 
     def __init__(self, lines: pl.Series) -> None:
         self._block = Block([lines.str.join("\n").cast(pl.Binary).item(), b"\n\n"], "", 1, 0)
-        self.doubted = np.zeros(len(lines) + 1, np.bool_)
+        self._quoting = Quoting(self._block)
+        self.doubted = self._quoting.faulty_lines()
         """The lines that must be parsed one by one."""
-        text = without_escapes(self._block)
-        self._places, self._codes, quotes = self._find_marks(text)
+        self._places = self._find_marks()
+        self._codes = _CODES.take(self._block.bytes.take(self._places))
         self._starts, self._ends = self._gaps()
-        self.kinds = self._scalar_kinds(text, quotes)
-        self._has_escapes = self._check_escapes()
+        self.kinds = self._scalar_kinds()
         self._holders = self._nest()
         self._check_grammar()
         self.kinds[self._codes == _OBJECT] = Kind.OBJECT
@@ -95,30 +87,19 @@ class Outline:
         kinds = self.kinds.take(values)
         quoted = kinds == Kind.STRING
         starts, ends = self._starts.take(values), self._ends.take(values)
-        texts = self._block.strings(starts + quoted, ends - quoted, kept=kept)
-        if len(rows := np.flatnonzero(self._has_escapes.take(values))):
-            written = self._block.strings(starts[rows], ends[rows])
-            texts = texts.scatter(rows, written.str.json_decode(pl.String))
+        starts, ends = starts + quoted, ends - quoted
+        texts = self._block.strings(starts, ends, kept=kept)
+        texts = self._quoting.unescaped(texts, starts, ends)
         if len(rows := np.flatnonzero(kinds >= Kind.OBJECT)):
             texts = texts.scatter(rows, self._as_json(values[rows]))
         return texts
 
-    def _find_marks(self, text: Block) -> tuple[Ints, Bytes, Ints]:
-        """Return their places, their codes, and the count of quotes before each since the last."""
-        all_codes = np.frombuffer(text.data.translate(_CODES), np.uint8)
-        places = np.flatnonzero(all_codes != _OTHER)
-        codes = all_codes.take(places)
-        is_quote, line_ends = codes == _QUOTE, np.flatnonzero(codes == _LINE_END)
-        quotes = np.cumsum(is_quote, dtype=np.uint32)
-        # No string spans lines, so a stray quote harms only its own.
-        if (unclosed := np.diff(quotes[line_ends], prepend=0) % 2 == 1).any():
-            self.doubted |= unclosed
-            is_quote[line_ends[unclosed]] = True
-            quotes = np.cumsum(is_quote, dtype=np.uint32)
-        quoted = (quotes & 1).astype(np.bool_)
-        self.doubted[line_ends.searchsorted(np.flatnonzero(quoted & (codes == _CONTROL)))] = True
-        marks = np.flatnonzero(~quoted & (codes < _QUOTE))
-        return places.take(marks), codes.take(marks), np.diff(quotes.take(marks), prepend=0)
+    def _find_marks(self) -> Ints:
+        inside = self._quoting.inside
+        controls = places_of(self._block.bits(lambda part: part < ord(" ")) & inside)
+        self.doubted[self._quoting.ends.searchsorted(controls)] = True
+        marks = self._block.bits(lambda part: is_bracket_or_comma(part) | _is_other_mark(part))
+        return places_of(marks & ~inside)
 
     @cached_property
     def _line_ends(self) -> Ints:
@@ -137,8 +118,9 @@ class Outline:
                 edges[moving] += inwards
         return starts, ends
 
-    def _scalar_kinds(self, text: Block, quotes: Ints) -> Bytes:
-        at = text.bytes.take
+    def _scalar_kinds(self) -> Bytes:
+        at = self._block.bytes.take
+        quotes = np.diff(self._quoting.quotes_before(self._places), prepend=0)
         quoted = (quotes == 2) & (at(self._starts) == ord('"')) & (at(self._ends - 1) == ord('"'))
         bare = np.flatnonzero((self._starts < self._ends) & ~quoted)
         starts = self._starts.take(bare)
@@ -148,17 +130,6 @@ class Outline:
         kinds[bare] = Kind.BARE
         kinds[bare[at(starts) == ord("n")]] = Kind.NULL
         return kinds
-
-    def _check_escapes(self) -> Mask:
-        marked = np.zeros(len(self._places), np.bool_)
-        if b"\\" in self._block.data:
-            marked[self._places.searchsorted(np.flatnonzero(self._block.bytes == _BACKSLASH))] = (
-                True
-            )
-            values = np.flatnonzero(marked)
-            texts = self._block.strings(self._starts[values], self._ends[values])
-            self.doubt(values[~texts.str.contains(_ESCAPES_ARE_VALID).to_numpy()])
-        return marked
 
     def _nest(self) -> Ints:
         """Return the bracket that is open just before each mark."""
@@ -214,16 +185,15 @@ class Outline:
         return block, places, closings
 
 
-def without_escapes(block: Block) -> Block:
-    """Blank the escapes that could hide the end of a string."""
-    if b"\\" not in block.data:
-        return block
-    places = np.flatnonzero(block.bytes == _BACKSLASH)
-    escaping = places[(places - carried(np.diff(places, prepend=0) > 1, places)) & 1 == 0]
-    hiding = escaping[np.isin(block.bytes.take(escaping + 1), list(b'"\\'))]
-    blanked = block.bytes.copy()
-    blanked[hiding] = blanked[hiding + 1] = ord("_")
-    return Block([blanked[START:-START].data], block.name, 0, 0)
+def is_bracket_or_comma(part: Bytes) -> Mask:
+    folded = part | 0x20
+    marks: Mask = (folded == ord("{")) | (folded == ord("}")) | (part == ord(","))
+    return marks
+
+
+def _is_other_mark(part: Bytes) -> Mask:
+    marks: Mask = (part == ord(":")) | (part == NEWLINE)
+    return marks
 
 
 def carried(flags: Mask, values: Ints) -> Ints:

@@ -17,7 +17,7 @@ from tidegate.columnar.frames import nulls
 from tidegate.formats.blocks import QUOTE, Block, Heads
 from tidegate.formats.conversion.objects import MisfitError, text_dtype
 from tidegate.formats.json.marks import MARK, Lines
-from tidegate.formats.json.objects import is_surprise, value_at
+from tidegate.formats.json.objects import Record, is_surprise, value_at
 from tidegate.formats.json.scalars import any_values, begin_with, suited, uniform_values
 from tidegate.formats.json.values import Number, member, parse_json
 from tidegate.formats.records import Request, Source
@@ -27,7 +27,8 @@ from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType
 
 _MAX_SAMPLE_BYTES = 1 << 12
-_KEY_OR_VALUE = re.compile(rb'"[^"]*"\s*:|("[^"]*"|[^\s"\[\]{},]+)')
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_KEY_OR_VALUE = re.compile(rb'%b\s*:|(%b|[^\s"\[\]{},]+)' % (_STRING, _STRING))
 
 
 Slots = int | list["Slots"] | None
@@ -57,10 +58,12 @@ class Shape:
             if not isinstance(slots, int) or source.type == types.STRING
         }
         others: dict[bool, dict[int, tuple[Ints, Ints]]] = {}
+        texts: dict[int, tuple[Ints, Ints]] = {}
         for slot, head in heads.items():
             starts, ends = edges[slot] + len(self.literals[slot]), edges[slot + 1]
             if slot in self.strings:
                 columns[slot] = block.strings(starts, ends, head, kept=slot in kept)
+                texts[slot] = starts, ends
             elif (typed := uniform_values(block, starts, ends, head)) is not None:
                 columns[slot] = typed
             else:
@@ -70,15 +73,16 @@ class Shape:
             starts, ends = map(np.concatenate, zip(*spans.values(), strict=True))
             text, are_values, quoted = any_values(block, starts, ends, are_kept)
             columns |= {slot: text.slice(n * len(rows), len(rows)) for n, slot in enumerate(spans)}
+            texts |= {slot: (first + 1, last - 1) for slot, (first, last) in spans.items()}
             proved &= are_values.reshape(len(spans), len(rows)).all(axis=0)
             quoted_values += quoted.reshape(len(spans), len(rows)).sum(axis=0, dtype=np.int16)
-        # Each line has at least the quotes seen so far. If the total agrees, none has more.
-        quotes = in_literals + 2 * quoted_values
-        if len(rows) < len(lines) or quotes.sum() != block.count(QUOTE):
-            proved &= quotes == lines.quote_counts[rows]
+        proved &= lines.have_no_more_quotes(rows, in_literals + 2 * quoted_values)
         if not proved.all():
             rows = rows[proved]
             columns = {slot: values.filter(pl.Series(proved)) for slot, values in columns.items()}
+        if lines.quoting:
+            for slot, (starts, ends) in texts.items():
+                columns[slot] = lines.quoting.unescaped(columns[slot], starts[proved], ends[proved])
         return rows, {
             source: suited(columns[slots], source)
             if isinstance(slots, int)
@@ -125,7 +129,7 @@ def _kept(keep: Mask, rows: Ints, edges: list[Ints]) -> tuple[Ints, list[Ints]]:
 
 
 def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
-    """Return the shape of a line that has no escapes, if it can serve the request.
+    """Return the shape of a line, if it can serve the request.
 
     A loose shape is slower, but allows other values, such as null, in the place of a string.
     """
@@ -144,10 +148,10 @@ def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
     if not values or not isinstance(record, dict) or is_surprise(record, request):
         return None
     try:
-        slots = {
-            source: _slots(value_at(record, source), source.type) for source in request.sources
-        }
+        slots = {source: _slots(_sole(record, source), source.type) for source in request.sources}
     except MisfitError:
+        return None
+    if b'\\"' in numbered:
         return None
     literals[-1] += b"\n"
     strings = [slot for slot, found in enumerate(values) if found[1][0] == QUOTE and not loose]
@@ -155,6 +159,17 @@ def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
         literals[slot] += b'"'
         literals[slot + 1] = b'"' + literals[slot + 1]
     return Shape(literals, frozenset(strings), slots)
+
+
+def _sole(numbered: Record, source: Source) -> object:
+    """Where a dotted key stands beside the nested field, each line's value decides between them."""
+    slot = value_at(numbered, source)
+    nested: object = numbered
+    for step in source.steps:
+        nested = member(nested, step)
+    if nested not in (None, slot):
+        raise MisfitError
+    return slot
 
 
 def _slots(numbered: object, type_: DataType) -> Slots:
