@@ -77,13 +77,19 @@ def test_the_store_reuses_its_room_as_keys_come_and_go():
         kept.remove(slots)
 
 
-@pytest.mark.parametrize("hashes", [groups.hash_keys, colliding])
+short_keys = st.tuples(
+    st.sampled_from(["", "\0", "a", "a\0", "é", "twelve bytes", "twelve byteS"]), st.integers(-1, 1)
+)
+
+
+@pytest.mark.parametrize("mixed", [groups._mixed, lambda words: words[-1] << 63])
 @seeded
-@given(st.lists(keys, min_size=1))
-def test_rows_are_grouped_by_their_keys_and_keep_their_order(hashes, rows):
+@given(st.lists(keys, min_size=1) | st.lists(short_keys, min_size=1) | st.lists(keys | short_keys))
+def test_rows_are_grouped_by_their_keys_and_keep_their_order(mixed, rows):
+    rows = rows or [("a", 0)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(groups, "hash_keys", hashes)
-        grouped = group_rows(key_frame(rows))
+        patch.setattr(groups, "_mixed", mixed)
+        grouped = group_rows(key_frame([("left out", 9), *rows]).slice(1))
     members = [part.tolist() for part in np.split(grouped.order, grouped.starts[1:])]
     assert len(members) == len(set(rows))
     assert dict(zip(grouped.keys.rows(), members, strict=True)) == {

@@ -6,8 +6,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, integers, lengths, owners, places_in_runs
-from tidegate.columnar.frames import as_column, framed, taken, with_arrays
+from tidegate.columnar.arrays import (
+    Ints,
+    Mask,
+    integers,
+    lengths,
+    owners,
+    places_in_runs,
+    run_heads,
+)
+from tidegate.columnar.frames import as_column, framed, selected, taken, with_arrays
+from tidegate.columnar.words import exact_words
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.sorting import ascending, sort_order
 from tidegate.frozen import frozen
@@ -107,19 +116,37 @@ def changes(rows: pl.DataFrame) -> Mask:
 def group_rows(keys: pl.DataFrame) -> Groups:
     if keys.height <= 1:
         return Groups(np.arange(keys.height), np.arange(keys.height), keys)
+    spelt = {column.name: exact_words(column) for column in keys}
+    words = [each for own in spelt.values() for each in own]
+    others = selected(keys, [name for name, own in spelt.items() if not own])
     # Sorting hash and row number as one word is several times as fast as a hash table of lists.
     bits = keys.height.bit_length()
-    packed = np.sort((hash_keys(keys) >> bits << bits) | np.arange(keys.height))
-    order, hashes = packed & ((1 << bits) - 1), packed >> bits
-    first = changes(taken(keys, order))
-    collided = first[1:] & (hashes[1:] == hashes[:-1])
-    if collided.any():
-        mixed = np.flatnonzero(np.isin(hashes, hashes[1:][collided]))
+    packed = _mixed([*words, hash_keys(others)] if others.width else words)
+    packed &= -1 << bits
+    packed |= np.arange(keys.height)
+    packed.sort()
+    order = packed & ((1 << bits) - 1)
+    first = run_heads(*(each.take(order) for each in words)) if words else np.False_
+    first = first | changes(taken(others, order)) if others.width else first
+    starts = np.flatnonzero(first)
+    collided = starts[1:][(packed[starts[1:]] ^ packed[starts[1:] - 1]) >> bits == 0]
+    if len(collided):
+        hashes = packed >> bits
+        mixed = np.flatnonzero(np.isin(hashes, hashes[collided]))
         rivals = with_arrays(taken(keys, order[mixed]), {_HASH: hashes[mixed]})
         order[mixed] = order[mixed][sort_order(rivals, ascending([_HASH, *keys.columns]))]
-        first = changes(taken(keys, order))
-    starts = np.flatnonzero(first)
+        starts = np.flatnonzero(changes(taken(keys, order)))
     return Groups(order, starts, taken(keys, order[starts]))
+
+
+def _mixed(words: Sequence[Ints]) -> Ints:
+    """Return a hash whose high bits depend on all the bits of all the words."""
+    hashes = words[0] * _ODD_MULTIPLIER
+    for each in words[1:]:
+        hashes ^= hashes >> 32
+        hashes += each
+        hashes *= _ODD_MULTIPLIER
+    return hashes
 
 
 def peer_starts(grouped: pl.DataFrame, groups: Groups, order: Sequence[SortKey]) -> Ints:

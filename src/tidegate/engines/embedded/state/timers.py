@@ -14,6 +14,7 @@ DUE = HIDDEN + "due"
 
 _SMALLEST_FOLD = 2048
 _MOST_RUNS = 8
+_DWARFS = 64
 
 
 @frozen
@@ -52,8 +53,11 @@ class TimerIndex:
         if rows is None or not rows.height:
             return
         if self._fold and len(self) + rows.height >= max(4 * self._folded_size, _SMALLEST_FOLD):
-            rows = detached(self._fold(end_to_end([*(run.rows for run in self._runs), rows])))
-            self._runs, self._folded_size = [], rows.height
+            # To join a large batch to a few rows would copy it, and fold next to nothing more.
+            if rows.height < _DWARFS * len(self):
+                rows, self._runs = end_to_end([*(run.rows for run in self._runs), rows]), []
+            rows = detached(self._fold(rows))
+            self._folded_size = len(self) + rows.height
         if rows.height:
             self._runs.append(_Run.sorting(rows))
         if len(self._runs) > _MOST_RUNS:
