@@ -1,8 +1,14 @@
+import threading
+import time
+from contextlib import suppress
+
 import pytest
 
 from tests.connectors.harness import numbered, open_sink, parcel
-from tests.servers.process import until
+from tests.servers.process import LOOPBACK, until
+from tests.servers.relay import Relay
 from tidegate.connectors.live import RefusedError, UnavailableError
+from tidegate.connectors.mqtt.dialling import Dialler
 
 
 def test_a_value_stays_in_its_level_and_a_null_refuses_only_its_row(mosquitto, cleanup):
@@ -57,6 +63,48 @@ def test_a_row_that_makes_the_broker_hang_up_is_not_resent_with_its_neighbours(
     listener.publish("t", [b"end"])
     until(lambda: listener.messages and listener.messages[-1].payload == b"end")
     assert [message.payload for message in listener.messages] == [b"a", b"a", b"end"]
+
+
+def test_on_311_a_row_at_which_the_broker_always_hangs_up_is_refused(start_mosquitto, cleanup):
+    broker = start_mosquitto("max_packet_size 1000")
+    listener = broker.client("t")
+    sink = open_sink(cleanup, {"url": broker.url("t"), "version": "3.1.1", "timeout": "1 s"})
+    with pytest.raises(RefusedError, match="hangs up at this message") as refusal:
+        keep_sending(sink, parcel(0, 3, payloads=[b"a", b"b" * 2000, b"c"]), seconds=10)
+    assert list(refusal.value.reasons) == [1]
+    until(lambda: listener.messages and listener.messages[-1].payload == b"c")
+
+
+def keep_sending(sink, rows, seconds):
+    """Return whether they were taken."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(UnavailableError):
+            sink.send(rows)
+            return True
+        time.sleep(0.02)
+    return False
+
+
+def test_on_311_a_link_that_keeps_breaking_is_no_fault_of_the_row(mosquitto, cleanup, monkeypatch):
+    """Each connection is made, carries nothing, and soon breaks."""
+    relay, connect = cleanup.enter_context(Relay(mosquitto.port)), Dialler.connect
+
+    def breaking(*arguments):
+        relay.loses_client_data = False
+        connection = connect(*arguments)
+        relay.loses_client_data = True
+        threading.Timer(0.1, relay.cut).start()
+        return connection
+
+    listener, url = mosquitto.client("t"), f"mqtt://{LOOPBACK}:{relay.port}/t"
+    sink = open_sink(cleanup, {"url": url, "version": "3.1.1", "timeout": "1 s"})
+    with monkeypatch.context() as patch:
+        patch.setattr(Dialler, "connect", breaking)
+        assert not keep_sending(sink, parcel(0, 1), seconds=2.5)
+    relay.loses_client_data = False
+    assert keep_sending(sink, parcel(0, 1), seconds=10)
+    assert listener.wait_for(1)[0].payload == numbered(0, 1)[0]
 
 
 def test_a_topic_that_is_not_allowed_is_refused(start_mosquitto, cleanup, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from tests.connectors.harness import SCHEMA, open_sink, parcel
 from tests.servers.process import LOOPBACK, free_port
 from tests.servers.prosody import USERS, Prosody
-from tests.servers.web import WebServer
+from tests.servers.web import MailServer, WebServer
 from tidegate.connectors.live import RefusedError, UnavailableError
 from tidegate.diagnostics import ProgramError
 from tidegate.plan.types import BLOB, Schema
@@ -25,6 +25,43 @@ def test_a_title_is_one_line_and_the_default_body_lists_the_row(cleanup):
     open_sink(cleanup, {"url": url, "title": "Room {id}"}).send(parcel(7, 8, id=["a\nBcc: b"]))
     sent = json.loads(server.requests[0].body)
     assert (sent["title"], sent["message"]) == ("Room a Bcc: b", "n: 7\nid: a\nBcc: b")
+
+
+def test_a_message_that_a_service_will_never_take_is_refused_alone(cleanup):
+    server = cleanup.enter_context(
+        WebServer(lambda request: (413 if b"n: 1" in request.body else 200, b"", {}))
+    )
+    sink = open_sink(cleanup, {"url": f"notify:json://{LOOPBACK}:{server.port}/t0ken"})
+    with pytest.raises(RefusedError) as refusal:
+        sink.send(parcel(0, 3))
+    assert refusal.value.reasons == {1: "the service `json` refused the message with status 413"}
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("status", [None, 401, 404, 429, 503])
+def test_a_message_waits_while_the_fault_is_not_its_own(cleanup, status):
+    server = cleanup.enter_context(WebServer(lambda _: (status, b"error=400", {})))
+    url = f"notify:json://{LOOPBACK}:{server.port if status else free_port()}"
+    with pytest.raises(UnavailableError):
+        open_sink(cleanup, {"url": url}).send(parcel(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("at", "code", "outcome"),
+    [
+        (b".", 552, RefusedError),
+        (b".", 554, RefusedError),
+        (b"MAIL", 552, RefusedError),
+        (b".", 451, UnavailableError),
+        (b"MAIL", 550, UnavailableError),
+        (b"", 554, UnavailableError),
+    ],
+)
+def test_mail_is_refused_only_for_what_it_holds(cleanup, at, code, outcome):
+    server = cleanup.enter_context(MailServer({at: code}))
+    url = f"notify:mailto://{LOOPBACK}:{server.port}?from=a@example.com&to=b@example.com"
+    with pytest.raises(outcome):
+        open_sink(cleanup, {"url": f"{url}&smtp={LOOPBACK}"}).send(parcel(0, 1))
 
 
 def test_an_unknown_service_is_a_mistake_that_quotes_no_token(cleanup):
@@ -64,6 +101,13 @@ def test_a_row_can_name_its_recipient(cleanup, prosody, certificates):
         sink.send(parcel(0, 4, id=[None, "operator@localhost/", "two words", "operator"]))
     assert list(error.value.reasons) == [0, 1, 2]
     assert prosody.inbox(1)[0]["body"] == "results\n3"
+
+
+def test_a_service_that_takes_no_files_gets_the_text(cleanup):
+    server = cleanup.enter_context(WebServer())
+    values = {"url": f"notify:gotify://{LOOPBACK}:{server.port}/t0ken", "attach": "{photo}"}
+    open_sink(cleanup, values, WITH_PHOTO).send(parcel(0, 1, Photo=[jpeg(50)]))
+    assert [json.loads(each.body)["message"] for each in server.requests] == ["n: 0\nid: a"]
 
 
 def test_a_notification_has_its_file_beside_the_text(cleanup):

@@ -83,3 +83,24 @@ class LineServer(_Running, socketserver.ThreadingTCPServer):
         for connection in self.connections:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_WR)
+
+
+class _Mail(socketserver.StreamRequestHandler):
+    def handle(self):
+        self._reply(b"", 220)
+        for line in self.rfile:
+            if (verb := line[:4].upper()) == b"DATA":
+                self._reply(verb, 354)
+                verb = next(each for each in self.rfile if each == b".\r\n").strip()
+            self._reply(verb, 250)
+
+    def _reply(self, verb, usual):
+        self.wfile.write(b"%d so it is\r\n" % self.server.codes.get(verb, usual))
+
+
+class MailServer(_Running, socketserver.ThreadingTCPServer):
+    """`codes` answer SMTP's commands: `.` is the end of a message, and nothing the greeting."""
+
+    def __init__(self, codes):
+        super().__init__((LOOPBACK, 0), _Mail)
+        self.codes = codes

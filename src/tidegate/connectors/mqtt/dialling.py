@@ -52,6 +52,11 @@ class Dialler:
         self._version = settings.version
         self._tls = tls.context_if_secure(settings, base)
 
+    @property
+    def speaks_5(self) -> bool:
+        """Whether it is set to, or the broker has accepted that."""
+        return self._version == "5"
+
     def connect(
         self, client_id: str, session_expiry: int = 0, receive_max: int = PACKET_IDS
     ) -> Connection:

@@ -1,6 +1,7 @@
 """Publishes rows to an MQTT broker, with a bounded number unacknowledged."""
 
 import math
+import ssl
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -9,7 +10,7 @@ import mqtt5
 from mqtt5 import Packet
 from mqtt5 import PubAckReasonCode as Code
 
-from tidegate.connectors.failures import DeniedError
+from tidegate.connectors.failures import DeniedError, OffendedError
 from tidegate.connectors.live import Site
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.mqtt.dialling import Connection, Dialler
@@ -21,6 +22,7 @@ from tidegate.connectors.mqtt.packets import (
     passing_client_id,
 )
 from tidegate.connectors.mqtt.settings import MqttOutput
+from tidegate.connectors.mqtt.suspicion import Suspicion
 from tidegate.connectors.sending import ConnectedSink, seconds_left
 from tidegate.connectors.settings import seconds
 from tidegate.plan.types import Schema
@@ -33,6 +35,7 @@ _LARGEST_PACKET = 2**28 - 1
 _FRAMING = 23
 """The most that a packet adds to its topic, its id and its payload."""
 _PASSING_FAULTS = (Code.QUOTA_EXCEEDED, Code.PACKET_ID_IN_USE, Code.UNSPECIFIED_ERROR)
+_HANGS_UP = "the broker hangs up at this message each time: it is too large, or its topic is barred"
 
 
 class MqttSink(ConnectedSink[Connection]):
@@ -44,11 +47,27 @@ class MqttSink(ConnectedSink[Connection]):
         self._topics = settings.route.bound(schema, "the topic")
         self._dialler = Dialler(settings, site.base, self._timeout)
         self._client_id = settings.client_id or passing_client_id()
+        self._suspicion = Suspicion(self._timeout)
 
     def _connect(self) -> Connection:
-        return self._dialler.connect(self._client_id)
+        try:
+            return self._dialler.connect(self._client_id)
+        except (OSError, DeniedError):
+            self._suspicion.drop()
+            raise
 
     def _publish(self, link: Connection, parcel: Parcel) -> dict[int, str]:
+        began = time.monotonic()
+        try:
+            return self._exchange(link, parcel)
+        except (ConnectionError, ssl.SSLEOFError):
+            if len(parcel.ids) == 1 and not self._dialler.speaks_5:
+                lasted = time.monotonic() - began
+                if self._suspicion.is_proved(parcel.ids[0], lasted, self._connect):
+                    raise OffendedError(_HANGS_UP) from None
+            raise
+
+    def _exchange(self, link: Connection, parcel: Parcel) -> dict[int, str]:
         if self._settings.retain and not link.terms.retain_available:
             raise DeniedError(f"the broker at {self._place} retains nothing", "remove `retain`")
         refused: dict[int, str] = {}

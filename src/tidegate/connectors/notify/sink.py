@@ -9,6 +9,7 @@ from apprise.attachment.memory import AttachMemory
 from tidegate.connectors.live import Site, UnavailableError
 from tidegate.connectors.messages import Parcel
 from tidegate.connectors.notify import NotifyOutput
+from tidegate.connectors.notify.refusals import refusal_in
 from tidegate.connectors.notify.wording import Wording
 from tidegate.connectors.singly import SinglySink
 from tidegate.diagnostics import mistake
@@ -16,6 +17,7 @@ from tidegate.plan.types import Schema
 
 # Its messages can quote a URL, and with it a token.
 logging.getLogger("apprise").propagate = False
+logging.getLogger("apprise").setLevel(logging.DEBUG)  # A mail server's answer is at this level.
 
 
 class NotifySink(SinglySink):
@@ -31,7 +33,7 @@ class NotifySink(SinglySink):
                 f"`{site.name}` has no URL that Apprise can use after `notify:`",
                 hint='write it as in "notify:mailtos://USER:${PASSWORD}@example.com"',
             )
-        # A service refuses a text that is too long, and all later ones would wait behind it.
+        # A service refuses a text that is too long.
         for service in self._apprise:
             if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
                 service.overflow_mode = apprise.OverflowMode.SPLIT
@@ -39,17 +41,22 @@ class NotifySink(SinglySink):
     def close(self) -> None:
         self._apprise.clear()
 
-    def _sender(self, parcel: Parcel) -> Callable[[int], None]:
+    def _sender(self, parcel: Parcel) -> Callable[[int], str | None]:
         texts, files = self._wording.of(parcel.rows), self._wording.attachments.of(parcel.rows)
 
-        def send(row: int) -> None:
+        def send(row: int) -> str | None:
             title, body = texts[row]
             body = body if body.strip() else title or "(empty)"
             file = files[row]
             attach = AttachMemory(file.data, file.name, file.media_type) if file else None
-            if not self._apprise.notify(
-                body, title, body_format=apprise.NotifyFormat.TEXT, attach=attach
-            ):
-                raise UnavailableError(f"the service `{self._service}` did not take the message")
+            text, level = apprise.NotifyFormat.TEXT, logging.DEBUG
+            with self._apprise.notify(
+                body, title, body_format=text, attach=attach, log_level=level
+            ) as result:
+                if result:
+                    return None
+                if refusal := refusal_in(result):
+                    return f"the service `{self._service}` {refusal}"
+            raise UnavailableError(f"the service `{self._service}` did not take the message")
 
         return send
