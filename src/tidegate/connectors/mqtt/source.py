@@ -23,6 +23,8 @@ from tidegate.connectors.settings import seconds
 
 _GATHERING = 0.003
 """While earlier messages wait for their sync, later ones gather for this long in the socket."""
+_FLOOD, _FLOOD_GATHERING = 100, 0.015
+"""After so many at once they gather longer. The broker's writes then merge, which spares it too."""
 _PAUSE = 0.05
 _IDLE = 3600.0
 
@@ -98,7 +100,8 @@ class MqttSource(ReconnectingSource):
                 self._take(packets, replies)
                 replies.send_due()
                 if packets and replies.owed and len(packets) + replies.owed > 2:
-                    wire.receive(self._inlet.spare_time() or _GATHERING, reading=False)
+                    usual = _FLOOD_GATHERING if len(packets) >= _FLOOD else _GATHERING
+                    wire.receive(self._inlet.spare_time() or usual, reading=False)
                     replies.send_due()
                 room = self._inlet.has_room()
                 catch_up.note(busy=bool(packets or replies.owed) or not (room and self._announced))

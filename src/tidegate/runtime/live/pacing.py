@@ -46,7 +46,7 @@ class Pacer:
 
 
 def _latest(haul: Haul) -> float:
-    pouring = haul.last_put + _GLANCE if haul.messages >= _TORRENT else 0
+    pouring = haul.last_put + _LONGEST_WAIT if haul.messages >= _TORRENT else 0
     return min(max(pouring, haul.first_put + _LONGEST_WAIT), haul.first_put + _TORRENT_WAIT)
 
 
