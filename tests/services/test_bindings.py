@@ -105,6 +105,11 @@ def test_a_failure_is_the_cause_of_its_row(shell, monkeypatch, settings, reason)
         ('services.m = { python = "code_:plain", timout = "1 s" }', "did you mean `timeout`"),
         ('services.m = { python = "code_:plain", url = "http://localhost" }', "keep one"),
         ('services.m.python = "code_:plane"', "did you mean `plain`"),
+        ('services.iMetre.python = "code_:plain"', "did you mean `iMeter`"),
+        (
+            'services.m.python = "code_:plain"\nservices.imeters.retries = 0',
+            "did you mean `iMeter`",
+        ),
         ('services.iMeter.allow = ["localhost"]', "list schemes, hosts and ports"),
     ],
 )
@@ -112,6 +117,25 @@ def test_wrong_settings_are_mistakes(shell, settings, message):
     done = run(shell, settings)
     assert done.status == 2
     assert message in done.err
+
+
+@pytest.mark.parametrize("name", ["meter", "iMeter2", "iMeter-a", '"iMetre*"'])
+def test_a_service_may_be_named_after_its_interface(shell, name):
+    shell.write("q.sql", METERS)
+    shell.write("tidegate.toml", f"services.{name}.url = 'http://localhost'")
+    assert shell("check", ".").status == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("Wether", "did you mean `Weather`"), ("x", "remove the table")]
+)
+def test_check_reports_a_table_that_nothing_can_call(shell, name, hint):
+    shell.write("d.tide", "device Weather { source celsius as Float; }")
+    shell.write("tidegate.toml", f"[services.{name}]\nurl = 'http://localhost'")
+    done = shell("check", ".")
+    assert done.status == 2
+    assert hint in done.err
+    assert "tidegate.toml:1" in done.err
 
 
 def test_only_an_allowed_origin_gets_a_binding(tmp_path):

@@ -48,8 +48,11 @@ def bind_program(project: Project, catalog: Catalog, environment: ProjectEnviron
         *(each.services for each in sections),
     ]
     if catalog.interfaces or project.options.services or any(tables):
+        from tidegate.project.service_names import misspelt_services
         from tidegate.project.services import bind_services
 
+        for misspelt in misspelt_services(tables[1:], catalog, whole_project=whole):
+            environment.mistakes.add(misspelt)
         with gathered():
             given, secrets = project.options.services, project.secrets
             services = bind_services(program, tables, given, secrets, project.python)
