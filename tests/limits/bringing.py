@@ -47,6 +47,10 @@ def rows(count):
     return "ts,id,v\n" + many("17000{0:05},k{0},{1}", count, "\n")
 
 
+def gathering(call, count=60_000):
+    return query(f"SELECT {call} FROM r", rows(count))
+
+
 def columns(count):
     return f"{many('c{0}', count, ',')}\n{many('{1}', count, ',')}\n"
 

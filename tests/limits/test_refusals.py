@@ -15,6 +15,7 @@ from tests.limits.bringing import (
     columns,
     design,
     flow,
+    gathering,
     many,
     nested,
     packed,
@@ -30,6 +31,7 @@ COUNT = "SELECT COUNT(*) AS n FROM r"
 SECONDS = "FROM TUMBLE(r, ts, INTERVAL '1' SECOND) GROUP BY window_start"
 HOP = "SELECT COUNT(*) AS n FROM HOP(r, ts, INTERVAL '1' MILLISECOND, INTERVAL {})"
 REPEATING = "alarm A {{ from r as x when x.v > 1 execute r.On() repeat every {} }}"
+DURING = "alarm A { from r as x per x.id when x.v > 1 during 07:00-22:00 execute r.On() }"
 TRAIN = "CREATE MODEL m WITH (url = 'm.json', type = 'kmeans', clusters = {}) AS SELECT {} FROM r"
 
 
@@ -130,6 +132,15 @@ TOO_MUCH = {
     "columns": ("10,000", lambda: query(COUNT, columns(30_000))),
     "keys as data": ("10,000", lambda: query(COUNT, many('{{"k{0}": 1}}', 50_000, "\n"), "r.json")),
     "a text": ("1,000,000 characters", lambda: query("SELECT repeat(id, 2000000000) FROM r")),
+    "a replacement": (
+        "1,000,000 characters",
+        lambda: query("SELECT replace(repeat(id, 900000), id, repeat(id, 900000)) FROM r"),
+    ),
+    "growing lists": ("512 MiB", lambda: gathering("array_agg(v) OVER (ORDER BY ts)")),
+    "whole lists": ("512 MiB", lambda: gathering("array_agg(id) OVER ()")),
+    "growing texts": ("512 MiB", lambda: gathering("listagg(id) OVER (ORDER BY ts)")),
+    "hours": ("the limit is 10,000", lambda: design(DURING, STRAY.replace("2124", "9024"))),
+    "keys' hours": ("is 10,000,000", lambda: design(DURING, rows(9000) + "\n2000000000,a,2\n")),
     "files": (
         "100,000 files",
         lambda: query(
@@ -235,6 +246,11 @@ WITHIN = {
         ),
     ),
     "a text": (2, lambda: query("SELECT length(repeat(id, 1000000)) FROM r")),
+    "a replacement": (
+        2,
+        lambda: query("SELECT length(replace(repeat(id, 1000), id, repeat(id, 1000))) FROM r"),
+    ),
+    "lists": (8000, lambda: gathering("cardinality(array_agg(v) OVER (ORDER BY ts))", 8000)),
     "columns": (
         1,
         lambda: query(

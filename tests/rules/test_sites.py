@@ -298,3 +298,17 @@ def test_explain_shows_what_a_rule_reads_and_when(shell):
     shown = shell("explain", "a.tide").out
     assert 'P  (policy; at "0 22 * * 1-5")' in shown
     assert "← S\n    ⇠ Door" in shown
+
+
+@pytest.mark.parametrize("condition", ["v > 0", "silent 1 min"])
+def test_the_hours_of_a_huge_gap_are_skipped_in_a_live_run(condition):
+    rule = f"alarm A {{ from S per k when {condition} during 07:00-22:00 execute Fan.On() }}"
+    with virtual(tide=DEVICES + rule) as run:
+        run.send("S", row(0) | {"ts": "1970-01-01T12:00:00Z"})
+        run.send("S", row(0))
+        assert len(changes(run)) <= 2
+        until(run, 23 * 3600)
+        assert [(time // 3600, state) for time, _, state in changes(run)] == [
+            (7, "raised"),
+            (22, "cleared"),
+        ]

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,9 +15,13 @@ from tidegate.plan.calendar import WEEK, Hours
 from tidegate.plan.datetimes import to_datetime, to_instant
 from tidegate.plan.windows import SECOND
 
+Length = TypeVar("Length", int, Ints)
+
 _FIRST_MONDAY = datetime(1969, 12, 29)
 _LAST_WEEK = 52 * 1000
 """Hours are reckoned from 1970, for a thousand years."""
+MAX_EDGES = 10_000
+"""How often the hours may open or close for a key that has no row in between."""
 
 
 class Calendar:
@@ -31,6 +36,10 @@ class Calendar:
         """Return instants from before `since` to after `until`, and which of them open."""
         instants, opens = self._around(_week_of(since), _week_of(until))
         return np.array(instants), np.array(opens)
+
+    def count_edges(self, length: Length) -> Length:
+        """Return how many lie in the whole weeks of so long a time."""
+        return length // WEEK * len(self._hours.edges)
 
     def at(self, instant: int) -> tuple[bool, int]:
         """Return whether it is open then, and when that changes."""

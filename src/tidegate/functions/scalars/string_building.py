@@ -1,4 +1,4 @@
-"""Functions that pad, repeat and split text, and those of code points."""
+"""Functions that pad, repeat, replace and split text, and those of code points."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from tidegate.functions.scalars import strings_sql as in_sql
 from tidegate.functions.scalars.nested import FAR, element
 from tidegate.functions.scalars.strings import length
 from tidegate.functions.sql.templates import Sql
+from tidegate.plan.expressions import Expression, Literal
 from tidegate.plan.types import BIGINT, STRING, ArrayType
 
 MAX_MADE_CHARACTERS = 1_000_000
-"""The longest text that `repeat` and padding make."""
+"""The longest text that `repeat`, `replace` and padding make."""
 _TOO_LONG = f"the text would be longer than the limit of {MAX_MADE_CHARACTERS:,} characters"
 
 
@@ -49,6 +50,25 @@ def _pad(name: str, side: str) -> ScalarFunction:
         f"Pads on the {side} to `width` characters, or cuts to them.",
         Form([TEXT, BIGINT, Default(STRING, " ")], STRING, pad, [too_long], sql=in_sql.pad(name)),
     )
+
+
+def _replace(site: Site, s: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
+    def replaced(text: pl.Expr, by: pl.Expr, known: str | None) -> pl.Expr:
+        if site.constant(1) and known is not None:
+            return text.str.replace_many([site.constant(1)], [known])
+        return pl.when(old == "").then(text).otherwise(text.str.split(old).list.join(by))
+
+    if _may_lengthen(*site.call.arguments):
+        count = (length(s) - length(replaced(s, pl.lit(""), ""))) // length(old).clip(1)
+        room = (MAX_MADE_CHARACTERS - length(s)).clip(0)
+        s = site.share(pl.when(count * (length(new) - length(old)) <= room).then(s))
+    return replaced(s, new, site.constant(2))
+
+
+def _may_lengthen(_: Expression, old: Expression, new: Expression) -> bool:
+    if not isinstance(new, Literal) or not isinstance(new.value, str):
+        return True
+    return len(new.value) > (len(str(old.value)) if isinstance(old, Literal) else 1)
 
 
 def _code_point(site: Site, s: pl.Expr) -> pl.Expr:
@@ -82,6 +102,17 @@ FUNCTIONS = (
             _repeat,
             [Failure(_TOO_LONG)],
             sql=in_sql.repeat(MAX_MADE_CHARACTERS),
+        ),
+    ),
+    define(
+        "replace(s, old[, new])",
+        f"Replaces every `old`. It lengthens no text beyond {MAX_MADE_CHARACTERS:,} characters.",
+        Form(
+            [STRING, STRING, Default(STRING, "")],
+            STRING,
+            _replace,
+            [Failure(_TOO_LONG, possible=_may_lengthen)],
+            sql=in_sql.replace(MAX_MADE_CHARACTERS),
         ),
     ),
     define(

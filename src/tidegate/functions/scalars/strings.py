@@ -77,13 +77,6 @@ def _overlay(_: Site, s: pl.Expr, new: pl.Expr, start: pl.Expr, *count: pl.Expr)
     )
 
 
-def _replace(site: Site, s: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
-    if site.constant(1) and site.constant(2) is not None:
-        return s.str.replace_many([site.constant(1)], [site.constant(2)])
-    replaced = pl.when(old == "").then(s).otherwise(s.str.split(old).list.join(new))
-    return pl.when(new.is_not_null()).then(replaced)
-
-
 def _translate(site: Site, s: pl.Expr, *_: pl.Expr) -> pl.Expr:
     old, new = site.constant(1), site.constant(2)
     mapping = {character: new[old.index(character) :][:1] for character in old}
@@ -250,11 +243,6 @@ FUNCTIONS = (
         lambda _, s, p: s.str.ends_with(p),
         Sql("ENDSWITH({all})"),
         "endswith",
-    ),
-    define(
-        "replace(s, old[, new])",
-        "Replaces every `old`.",
-        Form([STRING, STRING, Default(STRING, "")], STRING, _replace, sql=Sql(in_sql.replace)),
     ),
     define(
         "translate(s, from, to)",

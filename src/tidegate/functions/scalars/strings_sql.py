@@ -50,10 +50,19 @@ def position(site: SqlSite, part: str, s: str, _: str) -> str | None:
     return f"POSITION({part} IN {s})" if site.constant(2) == 1 else None
 
 
-def replace(site: SqlSite, s: str, old: str, new: str) -> str:
-    if site.on_spark or site.constant(1):
-        return "REPLACE({all})"
-    return f"CASE WHEN {old} = '' AND {new} IS NOT NULL THEN {s} ELSE REPLACE({{all}}) END"
+def replace(most_characters: int) -> Sql:
+    def sql(site: SqlSite, s: str, old: str, new: str) -> str:
+        replaced = "REPLACE({all})"
+        if not (site.on_spark or site.constant(1)):
+            replaced = f"CASE WHEN {old} = '' AND {new} IS NOT NULL THEN {s} ELSE {replaced} END"
+        if not site.call.fallible:
+            return replaced
+        own, lost, gained = (f"CAST(CHAR_LENGTH({each}) AS BIGINT)" for each in (s, old, new))
+        found = f"{own} - CHAR_LENGTH(REPLACE({s}, {old}, ''))"
+        room = f"GREATEST({most_characters} - {own}, 0)"
+        return f"CASE WHEN ({found}) * ({gained} - {lost}) <= {room} * {lost} THEN {replaced} END"
+
+    return Sql(sql)
 
 
 def translate(site: SqlSite, *_: str) -> str | None:

@@ -20,6 +20,7 @@ from tidegate.columnar.frames import (
     with_arrays,
     without,
 )
+from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.aggregation.accumulator import Accumulator, Measure
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows
@@ -27,8 +28,12 @@ from tidegate.functions.aggregates.forms import Whole
 
 Way = Callable[[Accumulator, pl.DataFrame, Ints, Ints], pl.DataFrame]
 
+MAX_GATHERED_BYTES = 512 << 20
+"""Of the lists for one batch, which can grow as the square of its rows."""
+
 _STRETCH = HIDDEN + "stretch"
 _COPIED_ROWS = 2_000_000
+_BYTES_BESIDE_A_VALUE = 8
 
 
 def way_for(measure: Measure, *, ascending: bool) -> Way:
@@ -45,15 +50,30 @@ def _copied(
 ) -> pl.DataFrame:
     """The way that serves any aggregate: copy out the rows of each distinct stretch."""
     starts, ends, numbers = _without_repeats(lower, upper)
-    sizes = ends - starts
-    parts = []
+    sizes, uses = ends - starts, np.bincount(numbers)
+    parts, gathered = [], 0.0
     for part in portions(sizes, _COPIED_ROWS):
         copies = taken(states, ranges(starts[part], sizes[part]))
         copies = with_arrays(copies, {_STRETCH: part.start + owners(sizes[part])})
         parts.append(accumulator.total(copies, [_STRETCH]))
+        gathered += _size_of_lists(parts[-1], uses[integers(parts[-1][_STRETCH])])
+        if gathered > MAX_GATHERED_BYTES:
+            limit = f"the limit of {MAX_GATHERED_BYTES >> 20} MiB"
+            message = f"the lists that an aggregate gathers for these rows are larger than {limit}"
+            raise run_error("limit", message, hint="give OVER a shorter frame, or use GROUP BY")
     totals = end_to_end(parts)
     places = places_of(integers(totals[_STRETCH]), len(starts))
     return taken_or_null(without(totals, _STRETCH), places[numbers])
+
+
+def _size_of_lists(totals: pl.DataFrame, uses: Ints) -> float:
+    """Return their bytes, once each row is repeated so often."""
+    size = 0.0
+    for lists in (each for each in totals if each.dtype == pl.List):
+        counts = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+        each_value = lists.estimated_size() / max(counts.sum(), 1) + _BYTES_BESIDE_A_VALUE
+        size += each_value * (counts @ uses)
+    return size
 
 
 def _counted(

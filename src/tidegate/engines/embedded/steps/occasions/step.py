@@ -154,7 +154,7 @@ class OccasionsStep(Step):
                 clock.horizon(progress) if progress.ended else progress.watermark,
             )
             visits = Visits.joined(
-                [visits, at_edges(visits, clocks, self._calendar, time, progress)]
+                [visits, at_edges(self._node, visits, clocks, self._calendar, time, progress)]
             )
         np.maximum.at(clocks, visits.subject, visits.time)
         return visits

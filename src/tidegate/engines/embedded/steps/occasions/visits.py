@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidegate.columnar.arrays import Ints, owners, ranges, running_greatest, runs
+from tidegate.columnar.arrays import Ints, Mask, owners, ranges, running_greatest, runs
 from tidegate.columnar.frames import NO_ROW
-from tidegate.engines.embedded.calendar import Calendar
+from tidegate.diagnostics import run_error
+from tidegate.engines.embedded.calendar import MAX_EDGES, Calendar
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.occasions.memory import BEFORE, coded
+from tidegate.plan.calendar import WEEK
+from tidegate.plan.nodes.occasions import Occasions
 
 AT_AN_EDGE = -2
+MAX_EDGE_VISITS = 10_000_000
+"""Of all keys in one round."""
 
 
 class Visits(NamedTuple):
@@ -50,7 +55,12 @@ NO_VISITS = Visits(*np.zeros((6, 0), np.int64))
 
 
 def at_edges(
-    visits: Visits, clocks: Ints, calendar: Calendar, time: tuple[int, int], progress: Progress
+    node: Occasions,
+    visits: Visits,
+    clocks: Ints,
+    calendar: Calendar,
+    time: tuple[int, int],
+    progress: Progress,
 ) -> Visits:
     """Return a visit for each edge that a subject passes: before its next visit, or with `time`.
 
@@ -71,11 +81,26 @@ def at_edges(
     if not len(known := np.flatnonzero((since != NO_WATERMARK) & (since < stops.time))):
         return NO_VISITS
     since, places, stops = since[known], places[known], stops.at(known)
+    skips = _too_long(node, calendar.count_edges(stops.time - since))
+    since = np.where(skips, stops.time - WEEK, since)
     edges, _ = calendar.edges(int(since.min()), int(stops.time.max()))
     first, end = (edges.searchsorted(each, "right") for each in (since, stops.time))
+    first = np.where(skips, np.maximum(first, end - 1), first)
     owner, times = owners(end - first), edges[ranges(first, end - first)]
     events = stops.event[owner]
     if (passed := times <= horizon).any():
         events[passed] = np.minimum(events[passed], progress.reached(times[passed]))
     marks = np.full(len(owner), AT_AN_EDGE)
     return Visits(stops.subject[owner], places[owner], events, times, events, marks)
+
+
+def _too_long(node: Occasions, edges: Ints) -> Mask:
+    """Refuse long gaps in a file. A live run must go on, so it keeps only their last edges."""
+    is_long, are_many = edges > MAX_EDGES, edges.sum() > MAX_EDGE_VISITS
+    if node.bounded and (is_long.any() or are_many):
+        times = f"{edges.sum():,} times at once, over all keys; the limit is {MAX_EDGE_VISITS:,}"
+        if is_long.any():
+            times = f"{edges.max():,} times between two rows of a key; the limit is {MAX_EDGES:,}"
+        hint = "filter out stray timestamps with the input's `where`"
+        raise run_error("limit", f"this alarm's hours would open or close {times}", node.span, hint)
+    return edges > 0 if are_many else is_long

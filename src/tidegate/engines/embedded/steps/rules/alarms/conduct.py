@@ -14,7 +14,7 @@ import polars as pl
 from tidegate.columnar.arrays import Ints, Mask, distinct, integers, search
 from tidegate.columnar.frames import NO_ROW
 from tidegate.diagnostics import run_error
-from tidegate.engines.embedded.calendar import Calendar
+from tidegate.engines.embedded.calendar import MAX_EDGES, Calendar
 from tidegate.engines.embedded.progress import END_OF_TIME, NO_WATERMARK
 from tidegate.engines.embedded.state.columns import grown
 from tidegate.engines.embedded.state.store import ABSENT
@@ -190,6 +190,9 @@ class Conductor:
 
     def _run(self, course: Course, rule: int, until: int) -> Iterator[tuple[int, int]]:
         """Refuse a long gap in a file. A live run must go on, so it takes one for an outage."""
+        hours = course.wanted and course.calendar
+        if self.is_live and hours and hours.count_edges(until - course.now) > MAX_EDGES:
+            course.now = until
         repeats = course.repeats_until(until)
         if self.is_live and repeats > MAX_LIVE_REPEATS:
             return course.run(until, [[course.now, until]])
