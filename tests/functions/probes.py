@@ -19,7 +19,7 @@ from tidegate.dialects.expressions import Printer
 from tidegate.functions.casts import cast
 from tidegate.functions.conversions import conversion
 from tidegate.functions.forms import ARRAY, DECIMAL, STRUCT, Constant, Default, Kind, Many
-from tidegate.functions.scalars import SECTIONS
+from tidegate.functions.scalars import sections
 from tidegate.functions.times.units import UNITS
 from tidegate.plan import types
 from tidegate.plan.expressions import Column, Literal
@@ -181,7 +181,7 @@ def _calls(function, section):
 def calls():
     """Return for each function the arguments that it takes, and the expression of each."""
     found = {}
-    for section, functions in SECTIONS.items():
+    for section, functions in sections().items():
         for function in functions:
             topic = "zones" if re.search(r"zone|tz\(ts", function.signature) else section
             found[function.name] = {}

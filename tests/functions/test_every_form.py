@@ -13,7 +13,7 @@ from tidegate.diagnostics import ProgramError
 from tidegate.functions.casts import cast
 from tidegate.functions.conversions import conversion
 from tidegate.functions.forms import ARRAY, DECIMAL, STRUCT, Constant, Default, Kind, Many
-from tidegate.functions.scalars import SECTIONS
+from tidegate.functions.scalars import sections
 from tidegate.plan import types
 from tidegate.plan.expressions import Column, Literal
 
@@ -56,7 +56,7 @@ def assert_sound(expression, columns, zone):
 
 
 @pytest.mark.parametrize(
-    "function", [f for section in SECTIONS.values() for f in section], ids=lambda f: f.name
+    "function", [f for section in sections().values() for f in section], ids=lambda f: f.name
 )
 @seeded(EXAMPLES)
 @given(data=st.data())

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from tests.functions.evaluating import Fails, apply, frame, outcome, outcomes, type_of, utc
-from tidegate.functions.scalars import BY_NAME
+from tidegate.functions.scalars import scalar_named, scalars
 from tidegate.plan.expressions import Column, Expression
 
 MOST, LEAST = 2**63 - 1, -(2**63)
@@ -378,5 +378,5 @@ def test_example(example):
 
 
 def test_every_function_has_an_example():
-    shown = {BY_NAME[name].name for name, *_ in EXAMPLES}
-    assert {function.name for function in BY_NAME.values()} == shown
+    shown = {scalar_named(name).name for name, *_ in EXAMPLES}
+    assert {function.name for function in scalars()} == shown

@@ -8,12 +8,12 @@ from tidegate.functions import FunctionRegistry
 from tidegate.functions.aggregates import BUILT_IN
 from tidegate.functions.aggregates.forms import Whole
 from tidegate.functions.python.scalar import python_scalar
-from tidegate.functions.scalars import SECTIONS
+from tidegate.functions.scalars import sections
 from tidegate.plan.nodes import Aggregate, Plan
 
 
 def test_no_name_is_defined_twice():
-    functions = [*BUILT_IN, *(function for section in SECTIONS.values() for function in section)]
+    functions = [*BUILT_IN, *(function for section in sections().values() for function in section)]
     counts = Counter(name for f in functions for name in (f.name, *f.aliases))
     assert [name for name, count in counts.items() if count > 1] == []
 

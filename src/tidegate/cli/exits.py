@@ -37,6 +37,24 @@ def exit_statuses() -> Iterator[None]:
         sys.exit(WRONG if isinstance(error, ProgramError) else FAILED)
 
 
+class QuickExit:
+    """Spares a run that has succeeded the taking apart of its modules.
+
+    Not if the project's Python has run, which may count on that to flush a file.
+    """
+
+    is_allowed = False
+
+    def __call__(self) -> None:
+        if self.is_allowed:
+            from tidegate.project.python.files import PythonFiles
+
+            if not any(map(PythonFiles.home_of, list(sys.modules.values()))):
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(0)
+
+
 def stop_on_signals() -> None:
     """Make SIGINT and SIGTERM raise, also while a read is waiting on a pipe."""
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,7 +1,6 @@
 """From flags as they were typed to a project's options."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -46,6 +45,8 @@ def with_acting(
 
 def settings_from(texts: Sequence[str]) -> dict[str, object]:
     """Read each `--with` as a line of TOML. A plain text needs no quotes."""
+    import tomllib
+
     settings: dict[str, object] = {}
     for name, value in (_pair("--with", "security=none", text) for text in texts):
         try:

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, MutableMapping, MutableSequence, MutableSet
 
-from tidegate.framework.users_class import Definition, Function
+from tidegate.framework.users_class import Definition, Function, nodes_in
 
 _CONTAINERS = (MutableMapping, MutableSequence, MutableSet)
 _CHANGES = re.compile(
@@ -42,7 +42,7 @@ def changed_outside(definition: Definition) -> Iterator[tuple[str, ast.stmt | as
     owners = ("cls", "type(self)", "self.__class__", definition.node.name)
     for method in definition.methods:
         own = _locals_of(method)
-        for node in ast.walk(method):
+        for node in nodes_in(method):
             if isinstance(node, ast.Global):
                 yield node.names[0], node
             stored = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
@@ -68,13 +68,13 @@ def _container_changed_by(node: ast.AST) -> ast.expr | None:
 
 
 def _locals_of(method: Function) -> set[str]:
-    nodes = list(ast.walk(method))
+    nodes = nodes_in(method)
     stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
     return {*stored, *(node.arg for node in nodes if isinstance(node, ast.arg))}
 
 
 def _in_methods(definition: Definition) -> Iterator[ast.AST]:
-    return (node for method in definition.methods for node in ast.walk(method))
+    return (node for method in definition.methods for node in nodes_in(method))
 
 
 def _mangled(name: str, definition: Definition) -> str:

@@ -6,8 +6,10 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from tidegate.columnar.frames import as_column, framed
 from tidegate.diagnostics import UserCodeError
 from tidegate.framework.commands import Commands, DeviceChannel
 from tidegate.framework.failures import MisfitError, failure
@@ -146,7 +148,7 @@ class _Results:
         columns: Sequence[pl.Series] = [values]
         if self._result.whole:
             columns = values.struct.unnest().get_columns()
-        return pl.DataFrame([pl.Series(ACTIVATION, self._activations, pl.Int64), *columns])
+        return framed([as_column(np.array(self._activations, np.int64), ACTIVATION), *columns])
 
 
 def _require_none(returned: object) -> None:

@@ -37,7 +37,9 @@ def require_fit(written: UsersClass) -> None:
                 mistakes.add(
                     Diagnostic("wrong-method", message, place or written.place(name), hint)
                 )
-    if needed := _required(written.kind.__init__)[1:]:
+    if written.kind.__init__ is not object.__init__ and (
+        needed := _required(written.kind.__init__)[1:]
+    ):
         message = f"`{written.kind.__name__}` is made with no arguments, but needs `{needed[0]}`"
         hint = "give it a default"
         mistakes.add(Diagnostic("wrong-method", message, written.place("__init__"), hint))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import owners
+from tidegate.columnar.frames import framed
 from tidegate.diagnostics import UserCodeError
 from tidegate.framework.bases import is_over_columns
 from tidegate.framework.failures import MisfitError
@@ -86,7 +87,7 @@ class PhaseRunner:
 
     def _over_columns(self, pairs: pl.DataFrame) -> pl.DataFrame:
         try:
-            return self._conformed(self._function(pl.DataFrame([pairs[KEY], pairs[VALUE]])))
+            return self._conformed(self._function(framed([pairs[KEY], pairs[VALUE]])))
         except (Exception, SystemExit) as error:
             key, value = brief(pairs[KEY][0]), brief(pairs[VALUE][:1].to_list()[0])
             given = f"{pairs.height:,} pairs, from the key {key} and the value {value} on"
@@ -100,7 +101,7 @@ class PhaseRunner:
         conformed, reduced = self._values.conformed, self._gives.reduced
         keys = conformed(result[KEY], self._gives.key, "a key")
         shape = Maybe(self._gives.value) if reduced else self._gives.value
-        pairs = pl.DataFrame([keys, conformed(result[VALUE], shape, "a value")])
+        pairs = framed([keys, conformed(result[VALUE], shape, "a value")])
         if not reduced:
             return pairs
         if keys.n_unique() < len(keys):

@@ -80,6 +80,20 @@ def definition_of(kind: type) -> Definition | None:
     return Definition(kind, source, named[-1]) if named else None
 
 
+def statements_in(tree: ast.AST) -> list[ast.AST]:
+    """Like `ast.walk`, without the expressions, which are most of a tree."""
+    nodes = [tree]
+    for node in nodes:
+        nodes += (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr))
+    return nodes
+
+
+@lru_cache(maxsize=256)
+def nodes_in(tree: ast.AST) -> list[ast.AST]:
+    """Like `ast.walk`, for a part of a class that each of several checks goes through."""
+    return list(ast.walk(tree))
+
+
 @lru_cache(maxsize=16)
 def _classes_in(text: str) -> list[ast.ClassDef]:
-    return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ClassDef)]
+    return [node for node in statements_in(ast.parse(text)) if isinstance(node, ast.ClassDef)]

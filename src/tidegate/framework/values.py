@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -64,8 +64,8 @@ class Values:
 
     def conformed(self, column: pl.Series, shape: Shape, role: str) -> pl.Series:
         """Like `column`, for one that the user made. Only one that needs it is read row by row."""
-        wanted = polars_type(stored_as(shape))
-        if column.dtype.is_numeric() and wanted.is_numeric():
+        wanted = _dtype(shape)
+        if column.dtype != wanted and column.dtype.is_numeric() and wanted.is_numeric():
             cast = column.cast(wanted, strict=False)
             if wanted.is_float() or column.dtype.is_integer():
                 column = cast if cast.null_count() == column.null_count() else column
@@ -143,7 +143,12 @@ class Values:
 
 
 def series(name: str, written: Sequence[Any], shape: Shape) -> pl.Series:
-    return pl.Series(name, written, polars_type(stored_as(shape)))
+    return pl.Series(name, written, _dtype(shape))
+
+
+@lru_cache(maxsize=1024)
+def _dtype(shape: Shape) -> pl.DataType:
+    return polars_type(stored_as(shape))
 
 
 def _is_complete(column: pl.Series, shape: Shape) -> bool:

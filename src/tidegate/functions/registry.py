@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tidegate.diagnostics import did_you_mean
 from tidegate.functions.definition import ScalarFunction
-from tidegate.functions.scalars import BY_NAME
+from tidegate.functions.scalars import scalar_named, scalars
 
 if TYPE_CHECKING:
     from tidegate.functions.aggregates import AggregateFunction
@@ -32,6 +32,7 @@ class FunctionRegistry:
 
     def __init__(self, functions: Iterable[ScalarFunction | AggregateFunction] = ()) -> None:
         self._functions: dict[str, ScalarFunction | AggregateFunction] = {}
+        self._has_built_in_scalars = False
         for function in functions:
             self.add(function)
 
@@ -39,7 +40,9 @@ class FunctionRegistry:
     def built_in(cls) -> FunctionRegistry:
         from tidegate.functions.aggregates import BUILT_IN
 
-        return cls([*BY_NAME.values(), *BUILT_IN])
+        registry = cls(BUILT_IN)
+        registry._has_built_in_scalars = True
+        return registry
 
     def add(self, function: ScalarFunction | AggregateFunction) -> None:
         for name in (function.name, *function.aliases):
@@ -47,6 +50,8 @@ class FunctionRegistry:
 
     def scalar(self, name: str) -> ScalarFunction | None:
         function = self._functions.get(name.casefold())
+        if function is None and self._has_built_in_scalars:
+            return scalar_named(name.casefold())
         return function if isinstance(function, ScalarFunction) else None
 
     def aggregate(self, name: str) -> AggregateFunction | None:
@@ -55,7 +60,8 @@ class FunctionRegistry:
 
     def hint_for(self, unknown: str) -> str | None:
         """Return what to tell a user who called a function that does not exist."""
-        return _LEFT_OUT.get(unknown.casefold()) or did_you_mean(unknown, self._functions)
+        return _LEFT_OUT.get(unknown.casefold()) or did_you_mean(unknown, self.names())
 
     def names(self) -> list[str]:
-        return sorted(self._functions)
+        built_in = scalars() if self._has_built_in_scalars else ()
+        return sorted({*self._functions, *FunctionRegistry(built_in)._functions})

@@ -6,12 +6,9 @@ from dataclasses import replace
 from tidegate.catalog import Catalog
 from tidegate.catalog.built_in import ACTIONS, ALARMS, BUILT_IN_STREAMS
 from tidegate.connectors import OutputSettings
-from tidegate.connectors.databases.settings import TableOutput
 from tidegate.connectors.registry import output_model
 from tidegate.connectors.settings import MessageOutput
 from tidegate.diagnostics import Mistakes, Span, did_you_mean, mistake, placed
-from tidegate.formats.payloads import Payloads
-from tidegate.formats.templates import field_named
 from tidegate.plan.builder.streaming import changes_of, is_windowed, key_of
 from tidegate.plan.names import spelling
 from tidegate.plan.nodes import Node
@@ -88,9 +85,14 @@ def _kept_current(destinations: list[Destination], relation: Node | None) -> lis
 
     A stream is computed once, so its other destinations then get the changes too.
     """
+    if relation is None:
+        return destinations
+    from tidegate.connectors.databases.settings import TableOutput
+    from tidegate.formats.templates import field_named
+
     tables = [each.settings for each in destinations if isinstance(each.settings, TableOutput)]
     given = next((table.key for table in tables if table.key), ())
-    if relation is None or not tables or (is_windowed(relation) and not given):
+    if not tables or (is_windowed(relation) and not given):
         return destinations
     key = tuple(field_named(name, relation.schema).name for name in given) or key_of(relation) or ()
     changes = changes_of(relation, key or None)
@@ -153,6 +155,8 @@ def _destinations(
                 f"give it a `url`, or use --output {name}=FILE",
             )
         if isinstance(settings, MessageOutput):
+            from tidegate.formats.payloads import Payloads
+
             with placed(place_in(stack, "payload") or place_in(stack, "format")):
                 Payloads(settings.payload, node.schema, "UTC", settings.format)
         yield Destination(name, node, settings, base_of(stack), place_in(stack, "url"))

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tidegate.connectors.services.calls import Caller, ServiceSettings
 
 LIMITS = ("timeout", "retries", "concurrency")
-ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9*._-]+)(:(?:\d+|\*))?", re.IGNORECASE)
-_PLAIN_URL = re.compile(r"([a-z][a-z0-9+.-]*://[a-z0-9._-]+(?::\d+)?)(?:/[\w./~%=?&:+-]*)?", re.I)
+ORIGIN = r"(?i)([a-z][a-z0-9+.-]*)://([a-z0-9*._-]+)(:(?:\d+|\*))?"
+_PLAIN_URL = r"(?i)([a-z][a-z0-9+.-]*://[a-z0-9._-]+(?::\d+)?)(?:/[\w./~%=?&:+-]*)?"
 
 
 @frozen
@@ -38,7 +38,7 @@ class ServiceBinding:
         return seconds(self.settings.timeout)
 
     def for_url(self, reference: str) -> ServiceBinding | None:
-        if url := _PLAIN_URL.fullmatch(reference):
+        if url := re.fullmatch(_PLAIN_URL, reference):
             for origin, binding in self.allowed.items():
                 if _pattern(origin).fullmatch(url[1]):
                     settings = binding.settings.model_copy(update={"url": reference})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -86,7 +87,7 @@ class _Binder:
 
     def _allowing(self, name: str, stack: Stack) -> ServiceBinding:
         origins, span = merged(stack)[_ALLOW], place_in(stack, _ALLOW)
-        if not (isinstance(origins, list) and all(ORIGIN.fullmatch(str(x)) for x in origins)):
+        if not (isinstance(origins, list) and all(re.fullmatch(ORIGIN, str(x)) for x in origins)):
             hint = 'list schemes, hosts and ports, as in allow = ["http://*.cameras.local:8080"]'
             raise mistake("bad-setting", "the setting `allow` is not valid", span, hint)
         stack = sifted(stack, (_ALLOW,), keep=False)

@@ -13,7 +13,7 @@ from tidegate.dialects.dialect import FLINK, SPARK
 from tidegate.dialects.expressions import Printer
 from tidegate.dialects.spark.steps import BOUNDED
 from tidegate.functions.aggregates import BUILT_IN
-from tidegate.functions.scalars import SECTIONS
+from tidegate.functions.scalars import sections
 from tidegate.optimizer import optimize
 from tidegate.plan import types
 from tidegate.plan.expressions import Column, Literal
@@ -181,7 +181,7 @@ def what_runs_where():
     rows += [
         _expressions(f"to `{name}`", targets[name]) for name in sorted(targets.keys() - {"TIME"})
     ]
-    for title, functions in SECTIONS.items():
+    for title, functions in sections().items():
         rows.append(heading(title))
         rows += [_expressions(f"`{f.name}`", probes.calls()[f.name].values()) for f in functions]
     return "".join([_HEAD, *rows, heading("Aggregates"), *map(_aggregate, BUILT_IN)])

@@ -1,10 +1,10 @@
 from tests.docs.tables.markdown import listed, table
 from tidegate.functions.aggregates import BUILT_IN
-from tidegate.functions.scalars import SECTIONS
+from tidegate.functions.scalars import sections
 
 
 def functions():
-    sections = SECTIONS | {
+    by_heading = sections() | {
         "Aggregates": [each for each in BUILT_IN if not each.needs_over],
         "Functions that need OVER": [each for each in BUILT_IN if each.needs_over],
     }
@@ -14,5 +14,5 @@ def functions():
             ["function", "result", "also called"],
             ([f"`{each.signature}`", each.summary, listed(each.aliases)] for each in members),
         )
-        for title, members in sections.items()
+        for title, members in by_heading.items()
     )

@@ -1,19 +1,13 @@
 """The commands and their options. Each imports its work only when it is called."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 from tidegate.cli.commands import design, export, history, inspect, operate, run, serve, trials
 
-app = Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog='Try: tidegate sql "SELECT COUNT(*) FROM r" --input r=readings.csv',
-)
+_GROUPS = [each.app for each in (run, serve, inspect, design, trials, history, operate, export)]
 
 
 def _show_version(asked: bool) -> None:
@@ -24,7 +18,6 @@ def _show_version(asked: bool) -> None:
         raise Exit
 
 
-@app.callback()
 def tidegate(
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -33,5 +26,19 @@ def tidegate(
     """Turn sensor streams into decisions and actions."""
 
 
-for group in (run, serve, inspect, design, trials, history, operate, export):
-    app.add_typer(group.app)
+def application(groups: Iterable[Typer]) -> Typer:
+    whole = Typer(
+        callback=tidegate,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog='Try: tidegate sql "SELECT COUNT(*) FROM r" --input r=readings.csv',
+    )
+    for group in groups:
+        whole.add_typer(group)
+    return whole
+
+
+app = application(_GROUPS)

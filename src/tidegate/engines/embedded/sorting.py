@@ -18,6 +18,8 @@ from tidegate.plan.nodes import SortKey
 Words = NDArray[np.uint64]
 
 FEWEST_FOR_RADIX = 2000
+_MOST_IN_PYTHON = 200
+"""So few are sorted before Polars would have planned its query."""
 _SIGN = np.int64(-(2**63))
 _LONGEST_SPELT_OUT = 64
 
@@ -50,6 +52,11 @@ def sort_order(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
 
 
 def _compared(rows: pl.DataFrame, order: Sequence[SortKey]) -> Ints:
+    if rows.height <= _MOST_IN_PYTHON and len(order) == 1:
+        column = rows.get_column(order[0].column)
+        if column.dtype in (pl.String, pl.Int64) and not column.has_nulls():
+            key, reverse = column.to_list().__getitem__, order[0].descending
+            return np.array(sorted(range(rows.height), key=key, reverse=reverse))
     numbers = pl.arg_sort_by(
         [key.column for key in order],
         descending=[key.descending for key in order],

@@ -21,19 +21,19 @@ RECORD = rf"{POINT}\n|[^\n]*\n"
 NO_RECORD = r"^\s*(?:#|CREATE DATABASE |$)"
 """A blank line, a comment, or the statement at the top of InfluxDB's exports."""
 
-_FIRST_POINT = re.compile(
-    rf"(?:[ \t\r]*(?:(?:#|CREATE DATABASE ).*)?\n)*+{POINT}(?:\n|\Z)".encode()
-)
-_UNFINISHED = re.compile(rf"(?m)^{SERIES} +(?:{FIELD},)*{KEY}={_OPEN_STRING}\Z".encode())
+_FIRST_POINT = rf"(?:[ \t\r]*(?:(?:#|CREATE DATABASE ).*)?\n)*+{POINT}(?:\n|\Z)".encode()
+_UNFINISHED = rf"(?m)^{SERIES} +(?:{FIELD},)*{KEY}={_OPEN_STRING}\Z".encode()
 
 
 def starts_with_a_point(head: bytes) -> bool:
-    return _FIRST_POINT.match(head) is not None
+    return re.match(_FIRST_POINT, head) is not None
 
 
 def after_last_point(data: bytes) -> int:
     """Return where the whole records end."""
     end = data.rfind(b"\n") + 1
     start = max(end - LONGEST_STRING, 0)
-    unfinished = data.find(b'"', start, end) >= 0 and _UNFINISHED.search(data, start, end)
+    unfinished = data.find(b'"', start, end) >= 0 and re.compile(_UNFINISHED).search(
+        data, start, end
+    )
     return unfinished.start() if unfinished else end

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from tidegate.framework.stamp import is_generated
+from tidegate.framework.users_class import nodes_in, statements_in
 from tidegate.project.python.files import PythonFiles
 
 
@@ -35,7 +36,7 @@ def _needed(body: Sequence[ast.stmt], name: str) -> list[ast.stmt]:
     names, kept = {name, None}, set[int]()
     while more := [n for n, each in enumerate(defined) if each in names and n not in kept]:
         kept.update(more)
-        nodes = (node for n in more for node in ast.walk(statements[n]))
+        nodes = (node for n in more for node in nodes_in(statements[n]))
         names.update(node.id for node in nodes if isinstance(node, ast.Name))
     return [statements[n] for n in sorted(kept)]
 
@@ -63,7 +64,7 @@ def _defined(statement: ast.stmt) -> str | None:
 
 
 def _imported(statement: ast.stmt, file: Path, files: PythonFiles) -> Iterator[Path]:
-    for node in ast.walk(statement):
+    for node in statements_in(statement):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield from files.imported(file, alias.name)

@@ -17,7 +17,7 @@ from tidegate.framework.fitting import require_fit
 from tidegate.framework.interface import Base, Interface
 from tidegate.framework.names import pascal
 from tidegate.framework.stamp import GENERATE_AGAIN, MODULE, is_generated, stamp
-from tidegate.framework.users_class import UsersClass, definition_of
+from tidegate.framework.users_class import UsersClass, definition_of, statements_in
 from tidegate.plan.behaviour import Implementation
 from tidegate.project.python.digest import source_digest
 from tidegate.project.python.files import PythonFiles
@@ -82,9 +82,10 @@ def subclasses(interface: Interface, files: PythonFiles) -> list[tuple[Path, str
 
 def _extensions(tree: ast.Module, module: str, known: Collection[str]) -> Iterator[tuple[str, str]]:
     """Give the classes that extend a known one, or one that an earlier design had."""
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    statements = statements_in(tree)
+    imports = [node for node in statements if isinstance(node, ast.ImportFrom)]
     origins = {a.asname or a.name: (a.name, node.module) for node in imports for a in node.names}
-    for node in (each for each in ast.walk(tree) if isinstance(each, ast.ClassDef)):
+    for node in (each for each in statements if isinstance(each, ast.ClassDef)):
         for base in node.bases:
             owner, _, name = ast.unparse(base).rpartition(".")
             name, home = (name, owner) if owner else origins.get(name, (name, None))

@@ -15,7 +15,6 @@ from tidegate.project.files import SETTINGS_FILE, read_source
 from tidegate.project.inputs.memory import InMemory
 from tidegate.project.settings.layers import Layer, Table
 from tidegate.project.settings.secrets import Secrets
-from tidegate.project.settings.toml_parsing import parse_toml
 from tidegate.project.settings.toml_places import KeyPath, place_of_key
 
 KEYS = {
@@ -88,6 +87,8 @@ class _SettingsFile:
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self.base = path.parent
         self.source = read_source(path)
+        from tidegate.project.settings.toml_parsing import parse_toml
+
         self.document = parse_toml(self.source)
         self.mistakes = mistakes
 

@@ -11,14 +11,15 @@ from scalar import KELVIN
 
 import tidegate as tg
 from tidegate.engines.embedded.steps.rows import STEPS
-from tidegate.functions import aggregates, scalars
+from tidegate.functions import aggregates
+from tidegate.functions.scalars import mathematics
 from tidegate.optimizer import optimize
 from tidegate.plan.nodes import Plan
 
 sys.path.append(sys.argv[1])
 from tests.cases.harness import Query, compile_sql
 
-scalars.BY_NAME["kelvin"] = KELVIN
+mathematics.FUNCTIONS += (KELVIN,)
 aggregates.BUILT_IN += (SPAN,)
 rows = [{"ts": f"2024-01-01T00:00:0{n}Z", "v": v} for n, v in enumerate([1.0, 4.0, -300.0])]
 query = "SELECT kelvin(v) AS k, span(v) OVER (ORDER BY ts) AS s FROM r WHERE v > 0"

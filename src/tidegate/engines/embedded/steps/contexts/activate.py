@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import integers
-from tidegate.columnar.frames import stacked, with_arrays, without
+from tidegate.columnar.frames import as_column, stacked, with_arrays, without
 from tidegate.engines.embedded.batch import EVENT, MET, Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.state import Number
@@ -73,5 +73,5 @@ class ActivateStep(Step):
             rows = self._requests(rows, activations)
         moments = moments[integers(rows[ACTIVATION])]
         met = np.full(rows.height, NO_WATERMARK) if moments.met is None else moments.met
-        rows = rows.hstack([pl.Series(TIME, moments.times).cast(INSTANT)])
+        rows = rows.hstack([as_column(moments.times, TIME).cast(INSTANT)])
         self._given.append(with_arrays(rows, {EVENT: moments.events, MET: met}))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, integers, inverse, is_ascending
-from tidegate.columnar.frames import filtered, taken, with_arrays
+from tidegate.columnar.frames import filtered, selected, taken, with_arrays
 from tidegate.engines.embedded.groups import group_rows, key_frame
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.sorting import ascending, sort_order
@@ -55,7 +55,7 @@ class Latest:
             placed = taken(placed, np.argsort(times, kind="stable"))
         held = self._store.values.array(self._time).take(integers(placed[SLOT]))
         placed = filtered(placed, integers(placed[self._time]) >= held)
-        self._store.values.write(integers(placed[SLOT]), placed[self._values])
+        self._store.values.write(integers(placed[SLOT]), selected(placed, self._values))
         self._given = None
 
     def rows(self, since: int = NO_WATERMARK + 1) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.frames import stacked, with_arrays
+from tidegate.columnar.frames import selected, stacked, with_arrays
 from tidegate.engines.embedded.batch import EVENT, HIDDEN, untracked
 from tidegate.engines.embedded.sorting import ascending, sorted_rows
 from tidegate.engines.embedded.steps.base import Step
@@ -49,15 +49,14 @@ class Pairs:
 
         `sampled` are the other sources at these rows, and `known` the instances that make groups.
         """
-        pairs = (self._for_each_group(rows, known) if known else self._of_publications(rows))[
-            list(PAIR)
-        ]
+        pairs = self._for_each_group(rows, known) if known else self._of_publications(rows)
+        pairs = selected(pairs, list(PAIR))
         if not pairs.height:
             return None
         pairs = with_snapshots(pairs, sampled)
         if self._phases.maps:
             pairs = self._behaviour.map(self._contract, pairs)
-        return pairs[[KEY, VALUE]] if pairs.height else None
+        return selected(pairs, [KEY, VALUE]) if pairs.height else None
 
     def reduced(self, portions: Iterable[pl.DataFrame | None], time: int) -> pl.DataFrame:
         pairs = stacked(self._reduced(each, time) for each in portions if each is not None)
