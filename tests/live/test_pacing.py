@@ -48,7 +48,7 @@ def test_a_busy_run_lets_messages_gather(monkeypatch, spent, haul, waited):
     assert time.wall == pytest.approx(waited)
 
 
-@pytest.mark.parametrize(("pours_for", "waited"), [(0.001, 0.02), (0.03, 0.037), (1, 0.06)])
+@pytest.mark.parametrize(("pours_for", "waited"), [(0.001, 0.021), (0.03, 0.05), (1, 0.06)])
 def test_a_torrent_gathers_for_longer_until_it_stops(monkeypatch, pours_for, waited):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()
