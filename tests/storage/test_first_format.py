@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pytest
 
 from tests.live import fake
-from tests.storage.first_format import JOURNALLED, LAST, SAVED, STATE, Plant
+from tests.storage.first_format import DAMP_WHEN_SAVED, JOURNALLED, LAST, SAVED, STATE, Plant
 from tidegate.diagnostics import RunError
 from tidegate.server.running.versions import Versions
 from tidegate.server.tokens import Tokens
@@ -60,6 +60,15 @@ def test_it_goes_on_as_if_this_version_had_run_from_the_start(copied, shell):
     assert all(wanted.values())
     assert wanted["actions"]["Hot", "suppressed"] == 2
     assert results(copied("saved")) == wanted
+
+
+def test_what_was_polled_by_the_clock_still_counts(copied):
+    plant = copied("saved")
+    with plant.running() as running:
+        running.until(lambda: plant.topics["dampest"].rows).stop()
+    assert plant.topics["dampest"].rows == [
+        {"time": "2024-01-02T00:00:00Z", "value": DAMP_WHEN_SAVED}
+    ]
 
 
 def test_its_history_its_holds_and_its_causes_can_be_read(copied, shell):

@@ -13,6 +13,7 @@ SAVED = Path(__file__).with_name("project")
 STATE = "state"
 CHECKPOINTED, JOURNALLED, LAST = 7, 9, 12
 """Readings come in turns, 5 minutes apart. The folder's checkpoint and journal end at these."""
+DAMP_WHEN_SAVED = 70
 _VALUES = {
     "m0": [11, 20, 95, 96, 30, 35, 97, 98, 99, 94, 40, 60],
     "m1": [60, 21, 22, 93, 92, 23, 24, 25, 91, 92, 26, 70],
@@ -24,12 +25,14 @@ class Plant:
     def __init__(self, folder, topics, *, is_away=False):
         """While it `is_away`, no output takes anything, and the service is slow to rate 97."""
         self.folder, self.topics, self.pages, self._is_away = folder, topics, [], is_away
+        self.polls = []
         for name in (folder / "tidegate.toml").read_text().split('"'):
             if name.startswith("fake://out/"):
                 topics[name.removeprefix("fake://")].is_down = is_away
 
     def running(self):
-        bound = {"actions": {"Pager": self._page}, "services": {"iRater": self._rate}}
+        services = {"iRater": self._rate, "Probe": {"celsius": self._celsius, "damp": self._damp}}
+        bound = {"actions": {"Pager": self._page}, "services": services}
         return fake.Running(self.folder, state=self.folder / STATE, **bound).until_listening()
 
     def hold(self):
@@ -63,6 +66,13 @@ class Plant:
         if self._is_away:
             raise ConnectionError("the pager is away")
         self.pages.append((id, text))
+
+    def _celsius(self, service):
+        return 20 + int(service[-1])
+
+    def _damp(self, service):
+        self.polls.append(service)
+        return DAMP_WHEN_SAVED if self._is_away else 0
 
     def _rate(self, value):
         if self._is_away and value == 97:

@@ -24,12 +24,14 @@ with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as p
     (SAVED / "actions.jsonl").unlink(missing_ok=True)
     folder = shutil.copytree(SAVED, Path(scratch, "plant"))
     subprocess.run([sys.executable, "-m", "tidegate", "generate", folder], check=True)
-    behind = time.time_ns() - START * 1000 - 3600 * 10**9
+    behind = time.time_ns() - START * 1000 - 3590 * 10**9  # Just before the hourly poll.
     patches.setattr(clock, "time", SimpleNamespace(time_ns=lambda: time.time_ns() - behind))
     plant = Plant(folder, fake.install(patches), is_away=True)
     plant.hold()
     plant.publish(0, CHECKPOINTED)
-    plant.running().until(plant.has_all).stop()
+    running = plant.running().until(lambda: plant.has_all() and len(plant.polls) == 2)
+    replied = time.monotonic() + 1
+    running.until(lambda: time.monotonic() > replied).stop()
     plant.publish(CHECKPOINTED, JOURNALLED)
     plant.running().until(plant.has_all).crash()
     (server := folder / STATE / "server").mkdir()

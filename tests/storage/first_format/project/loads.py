@@ -1,4 +1,4 @@
-from generated import AbstractLoads, Load
+from generated import AbstractLoads, AbstractStrain, CelsiusFromProbe, Load
 
 
 class Loads(AbstractLoads):
@@ -13,3 +13,8 @@ class Loads(AbstractLoads):
         for hall, value in sums.items():
             self.totals[hall] = self.totals.get(hall, 0) + value
         return [Load(hall, self.totals[hall]) for hall in sums]
+
+
+class Strain(AbstractStrain):
+    def on_peaks(self, peaks: list[Load], celsius: list[CelsiusFromProbe]) -> int:
+        return sum(each.total for each in peaks) + sum(each.value for each in celsius)

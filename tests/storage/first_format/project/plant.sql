@@ -88,3 +88,10 @@ FROM readings r JOIN halls h ON h.machine = r.machine GROUP BY h.hall;
 
 CREATE STREAM in_spells AS
 SELECT machine, value, window_end FROM SESSION(readings PARTITION BY machine, ts, INTERVAL '6' MINUTE);
+
+CREATE STREAM Peaks AS
+SELECT hall, MAX(value) AS total FROM TUMBLE(Meter, ts, INTERVAL '10' MINUTE)
+GROUP BY hall, window_start, window_end;
+
+CREATE STREAM Dampest AS
+SELECT MAX(damp) AS value FROM TUMBLE(Probe, ts, INTERVAL '1' DAY) GROUP BY window_start, window_end;
