@@ -15,7 +15,7 @@ from tests.live import fake
 from tidegate.project.options import Options
 from tidegate.project.project import Project
 from tidegate.runtime.live import commit
-from tidegate.runtime.live.run import LiveRun
+from tidegate.runtime.live.embedded import EmbeddedLiveRun
 from tidegate.runtime.outputs import output_to
 from tidegate.storage import journal
 from tidegate.storage.controls import EVERYTHING, Controls, Hold
@@ -103,7 +103,7 @@ class World:
         try:
             options = Options(state=self.state, **bound.get(self.folder.name, {}))
             project = Project.load([self.folder], options)
-            self._run = run = LiveRun(project, project.compile(), _outputs)
+            self._run = run = EmbeddedLiveRun(project, project.compile(), _outputs)
             for _ in run.steps():
                 has_begun = has_begun or run.health().running
             self.report = run.report

@@ -11,7 +11,7 @@ from tests.history.plant import RULES, SETTINGS, publish, reading, with_small_se
 from tests.live.fake import Running
 from tests.storage.journals import Crash, FaultyDisk
 from tidegate.diagnostics import RunError
-from tidegate.runtime.live import run
+from tidegate.runtime.live import embedded
 from tidegate.storage.disk import DiskError
 from tidegate.storage.folder import StateFolder
 from tidegate.tools.history import HistoryQuery
@@ -29,7 +29,7 @@ EXPECTED = (
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(run, "_DISK_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(embedded, "_DISK_RETRY_SECONDS", 0.001)
 
 
 def project(folder, topics):
@@ -134,7 +134,7 @@ def test_on_a_really_full_disk_input_waits_and_the_status_says_why(
             seen.append((running.run.health().trouble, topics["t"].acknowledged))
             ballast.unlink(missing_ok=True)
 
-        monkeypatch.setattr(run.time, "sleep", make_room)
+        monkeypatch.setattr(embedded.time, "sleep", make_room)
         publish(running, topics["t"], [row | {"note": "x" * 5_000} for row in ROWS[2:]])
         monkeypatch.undo()
         running.stop()

@@ -42,7 +42,7 @@ def test_what_is_computed_from_tables_follows_each_of_them():
 def test_a_table_is_read_again_when_it_changes_and_kept_when_it_breaks(
     tmp_path, topics, caplog, monkeypatch
 ):
-    monkeypatch.setattr("tidegate.runtime.live.run._TABLE_POLL_SECONDS", 0)
+    monkeypatch.setattr("tidegate.runtime.live.embedded._TABLE_POLL_SECONDS", 0)
     (tmp_path / "a.sql").write_text(JOINED)
     table = tmp_path / "rooms.csv"
     table.write_text("k,room\na,hall\n")

@@ -51,9 +51,9 @@ def live_run(
     also_written: Path | None,
 ) -> LiveRun:
     if project.options.engine == "embedded":
-        from tidegate.runtime.live.run import LiveRun
+        from tidegate.runtime.live.embedded import EmbeddedLiveRun
 
-        return LiveRun(project, program, outputs, reception, also_written=also_written)
+        return EmbeddedLiveRun(project, program, outputs, reception, also_written=also_written)
     with extra("spark", "Spark"):
         from tidegate.runtime.spark.live_run import SparkLiveRun
 

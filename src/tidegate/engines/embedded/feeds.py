@@ -19,6 +19,11 @@ MAX_AHEAD = HOUR
 """How far past the clock a row may be, where it would move the watermark of others."""
 
 
+def delay_or_sorted(delay: int | None) -> int:
+    """An input with no watermark is taken as if sorted by time."""
+    return SORTED_DELAY if delay is None else delay
+
+
 def too_far_ahead(time_column: str) -> str:
     return f"`{time_column}` is over an hour ahead of the clock"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from tidegate.engines.embedded import SORTED_DELAY, Engine, Feed
+from tidegate.engines.embedded import Engine, Feed, delay_or_sorted
 from tidegate.engines.embedded.demands import recalled
 from tidegate.plan.nodes.contexts import Activate
 from tidegate.plan.nodes.services import Invoke
@@ -112,8 +112,5 @@ class Attempt(Scope):
 
 
 def _feeds(bindings: Sequence[Binding], others: Sequence[str]) -> dict[str, Feed]:
-    feeds = {
-        each.feed: Feed(each.stream, SORTED_DELAY if each.delay is None else each.delay)
-        for each in bindings
-    }
+    feeds = {each.feed: Feed(each.stream, delay_or_sorted(each.delay)) for each in bindings}
     return feeds | {name: Feed(name) for name in others}

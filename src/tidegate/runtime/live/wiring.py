@@ -5,7 +5,7 @@ from functools import cached_property
 
 from tidegate.catalog.built_in import CLOCK_DELAY, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
-from tidegate.engines.embedded import SORTED_DELAY, Feed
+from tidegate.engines.embedded import Feed, delay_or_sorted
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.live.engine import LiveEngine
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
@@ -46,7 +46,7 @@ class Wiring:
         bounded = {name: Feed(name) for name in self.tables}
         for each in self.bindings:
             if each.stream not in self.tables:
-                feed = Feed(each.stream, SORTED_DELAY if each.delay is None else each.delay)
+                feed = Feed(each.stream, delay_or_sorted(each.delay))
                 (live if each.source.live else bounded)[each.feed] = feed
         return LiveEngine(self.plan, bounded, live, tables=self.tables, on_the_clock=self.queried)
 

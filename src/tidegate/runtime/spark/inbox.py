@@ -17,15 +17,13 @@ from tidegate.frozen import frozen
 from tidegate.runtime.live.inlet import Haul
 from tidegate.runtime.live.state import State
 from tidegate.runtime.stages.job import Job
-from tidegate.runtime.stages.message_splits import inbox_splits
+from tidegate.runtime.stages.message_splits import inbox_entries, inbox_splits
 from tidegate.runtime.stages.notes import Redeemed, to_driver
 from tidegate.runtime.stages.parcels import Parcel
 from tidegate.runtime.stages.reading import give, read
 from tidegate.runtime.stages.splits import Split
 from tidegate.storage import disk
 from tidegate.storage.entries import Mark, Received
-from tidegate.storage.folder import StateFolder
-from tidegate.storage.replay import rounds
 from tidegate.storage.segments import Segments
 
 MOST_WAITING = 1_000_000
@@ -101,11 +99,9 @@ class InboxReading:
             yield from read(job, split)
         if is_first and (constants := job.constants(len(self.files))):
             yield from give(job, constants)
-        for split, reading in inbox_splits(job, self.folder, start, stop):
+        entries = inbox_entries(self.folder, start, stop)
+        for split, reading in inbox_splits(job, entries, self.folder, start, stop):
             yield from read(job, split, reading)
         is_past = is_first and any(job.feeds[split.feed].time_column for split in self.files)
-        yield to_driver(Redeemed(start, stop, is_past or self._holds_the_past(start, stop)))
-
-    def _holds_the_past(self, start: int, stop: int) -> bool:
-        contents = (e.content for r in rounds(StateFolder(self.folder), start, stop, ()) for e in r)
-        return any(isinstance(each, Mark) and each.kind == _PAST for each in contents)
+        is_past |= any(isinstance(x.content, Mark) and x.content.kind == _PAST for x in entries)
+        yield to_driver(Redeemed(start, stop, is_past))

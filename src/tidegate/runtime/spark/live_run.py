@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 
 from tidegate.catalog.built_in import ACTIONS, STATUS
 from tidegate.diagnostics import RunError, mistake
+from tidegate.project.project import Project
 from tidegate.runtime.bounded.scope import in_reading_order
 from tidegate.runtime.dispatch import Dispatch, witnessed_streams
 from tidegate.runtime.live.files import with_settled_columns
@@ -42,7 +43,10 @@ _DRAIN_SECONDS = 5.0
 class SparkLiveRun(LiveRun):
     _dispatch: Dispatch | None = None
     _totals: Totals | None = None
-    _is_done = False
+    _is_done = _is_edit_asked = False
+
+    def deploy(self, load: Callable[[], Project]) -> None:
+        self._is_edit_asked = True
 
     @property
     def report(self) -> Report:
@@ -166,7 +170,8 @@ class SparkLiveRun(LiveRun):
                 query.stop()
 
     def _turn(self, job: LiveJob, batches: Handover[Computed], dispatch: Dispatch) -> bool:
-        if self._asked_edit():
+        if self._is_edit_asked:
+            self._is_edit_asked = False
             log.warning("a run on Spark takes no edit, and goes on as it was")
         if job.inbox.has_room:
             haul = self._reception.inlet.take()

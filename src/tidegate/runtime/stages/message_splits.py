@@ -57,25 +57,31 @@ class InboxSplit(MessageSplit):
     folder: Path
 
     def messages(self, job: Job) -> Iterable[Arrived]:
-        lanes = _lanes(job, self.folder, self.start, self.stop)
+        lanes = _lanes(job, inbox_entries(self.folder, self.start, self.stop))
         return lanes[self.feed, self.partition]
 
 
-def inbox_splits(job: Job, folder: Path, start: int, stop: int) -> Iterator[tuple[Split, Reading]]:
-    for place, ((feed, partition), own) in enumerate(_lanes(job, folder, start, stop).items()):
+def inbox_entries(folder: Path, start: int, stop: int) -> list[Entry]:
+    return [entry for round_ in rounds(StateFolder(folder), start, stop) for entry in round_]
+
+
+def inbox_splits(
+    job: Job, entries: Iterable[Entry], folder: Path, start: int, stop: int
+) -> Iterator[tuple[Split, Reading]]:
+    """`entries` are those of this stretch, which a split reads again only to report a row."""
+    for place, ((feed, partition), own) in enumerate(_lanes(job, entries).items()):
         split = InboxSplit(number_of(feed, place), feed, partition, start, stop, own[-1][1], folder)
         yield split, split.reading_of(job, own)
 
 
-def _lanes(job: Job, folder: Path, start: int, stop: int) -> dict[tuple[int, str], list[Arrived]]:
+def _lanes(job: Job, entries: Iterable[Entry]) -> dict[tuple[int, str], list[Arrived]]:
     places = {feed.name: place for place, feed in enumerate(job.feeds)}
     lanes: dict[tuple[int, str], list[Arrived]] = {}
-    for round_ in rounds(StateFolder(folder), start, stop):
-        for entry in round_:
-            match entry:
-                case Entry(content=Received(_, feed, messages)) if len(messages) and feed in places:
-                    lane = lanes.setdefault((places[feed], messages.partition), [])
-                    lane.append((messages, entry.arrived))
+    for entry in entries:
+        match entry:
+            case Entry(content=Received(_, feed, messages)) if len(messages) and feed in places:
+                lane = lanes.setdefault((places[feed], messages.partition), [])
+                lane.append((messages, entry.arrived))
     return lanes
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tidegate.engines.embedded import SORTED_DELAY
+from tidegate.engines.embedded import delay_or_sorted
 from tidegate.frozen import frozen
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Feed:
 
     @property
     def delay(self) -> int:
-        return SORTED_DELAY if self.watermark_delay is None else self.watermark_delay
+        return delay_or_sorted(self.watermark_delay)
 
 
 @frozen

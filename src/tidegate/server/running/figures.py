@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.project.program import Program
 from tidegate.runtime.deploy.wording import owners_of
+from tidegate.runtime.live.embedded import EmbeddedLiveRun
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.status import Health, InputHealth
 from tidegate.server.running.session import Session
@@ -66,7 +67,7 @@ class Figures:
             name = _stream_of(each)
             yield name, each.counts.rejected, each.error or causes.get(name)
         yield from ((each.name, 0, each.error) for each in health.outputs)
-        if isinstance(run := session.run, LiveRun) and (parts := run.parts):
+        if isinstance(run := session.run, EmbeddedLiveRun) and (parts := run.parts):
             for node, step in list(parts.core.engine.steps.items()):
                 count, cause = step.failures
                 if cause and (owner := self._owners.get(node.written)):

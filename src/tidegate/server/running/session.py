@@ -24,6 +24,7 @@ from tidegate.runtime.bounded.run import Run
 from tidegate.runtime.clock import WallClock
 from tidegate.runtime.launch import Launch
 from tidegate.runtime.live.assembly import Assembly
+from tidegate.runtime.live.embedded import EmbeddedLiveRun
 from tidegate.runtime.live.monitor import Monitor
 from tidegate.runtime.live.run import LiveRun
 from tidegate.runtime.live.simulated import is_simulated
@@ -66,8 +67,10 @@ class Session:
         self._thread.start()
 
     @property
-    def live(self) -> LiveRun | None:
-        return self.run if isinstance(self.run, LiveRun) and self.state == "running" else None
+    def live(self) -> EmbeddedLiveRun | None:
+        return (
+            self.run if isinstance(self.run, EmbeddedLiveRun) and self.state == "running" else None
+        )
 
     @property
     def on_files(self) -> bool:
@@ -79,7 +82,7 @@ class Session:
 
     def edit(self, texts: Texts) -> list[str]:
         """Have other texts take over from those that run, and return what that did."""
-        assert isinstance(self.run, LiveRun)
+        assert isinstance(self.run, EmbeddedLiveRun)
         edit = self.run.deploy(partial(self._load, texts))
         self.run.wake()
         while not edit.settled.wait(_GLANCE):
@@ -131,7 +134,7 @@ class Session:
         self._launch = Launch(project)
         self.run = run = self._launch.run(self._outputs)
         self._taps.begin(real=not (self.simulated or self.on_files))
-        if isinstance(run, LiveRun):
+        if isinstance(run, EmbeddedLiveRun):
             run.watch = self._watch
         with closing(Monitor(None)) as monitor, closing(run.steps()) as steps:
             for _ in steps:

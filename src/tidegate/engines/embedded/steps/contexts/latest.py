@@ -73,7 +73,7 @@ class Latest:
         return self._given
 
     def forget(self, before: int, waiting: TimerIndex) -> None:
-        """Free those that are older, and for which no row waits. It looks when they have doubled."""
+        """Free those that are older, and for which no row waits. It looks when they double."""
         if len(self._store) < max(2 * self._left_by_sweep, _FEWEST_SWEPT):
             return
         slots = self._store.slots()
