@@ -1,7 +1,7 @@
 """Blocks of text, and columns of strings that point into them."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import nanoarrow as na  # type: ignore[import-untyped]
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.columnar.words import INLINE
 from tidegate.formats.chunks import Origins
+from tidegate.frozen import cached_property
 
 NEWLINE = ord("\n")
 QUOTE = ord('"')

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from tidegate.formats.json.lines import JsonBatch
 from tidegate.formats.limits import MAX_RECORD_BYTES
 from tidegate.formats.records import Records, Request
 from tidegate.formats.settings import Reading
+from tidegate.frozen import cached_property
 from tidegate.plan.types import Schema
 
 UNREADABLE = b"\0unreadable: "

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 
 from tidegate.diagnostics import mistake
 from tidegate.formats.templates import Placeholder, TextTemplate, for_each_row, is_json
+from tidegate.frozen import cached_property
 from tidegate.functions import spelling
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.plan.types import JSON, Schema

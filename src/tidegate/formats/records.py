@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
-from functools import cached_property
 from typing import Protocol
 
 import polars as pl
@@ -12,7 +11,7 @@ from tidegate.columnar.arrays import Ints
 from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
 from tidegate.formats.chunks import Origins
 from tidegate.formats.conversion.style import Notation
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.types import DataType, Schema
 
 _LISTED_COLUMNS = 20

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from functools import cached_property
 
 from tidegate.diagnostics import Mistakes, did_you_mean, mistake
+from tidegate.frozen import cached_property
 from tidegate.functions import spelling
 from tidegate.functions.lazy import pl, polars_types
 from tidegate.functions.times.instants import wall_clock

@@ -1,7 +1,6 @@
 """The settings of `http://` and `https://`."""
 
 import re
-from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -19,6 +18,7 @@ from tidegate.connectors.settings import (
     Secret,
     seconds,
 )
+from tidegate.frozen import cached_property
 
 _SHORTEST_POLL = 0.01
 _UPPER = BeforeValidator(lambda method: str(method).upper())

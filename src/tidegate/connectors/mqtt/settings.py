@@ -1,7 +1,6 @@
 """The settings of `mqtt://` and `mqtts://`."""
 
 import re
-from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -17,6 +16,7 @@ from tidegate.connectors.settings import (
     Remote,
     Seconds,
 )
+from tidegate.frozen import cached_property
 
 _SHARE = re.compile(r"\$share/[^/]+/")
 

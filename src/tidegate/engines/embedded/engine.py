@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import polars as pl
@@ -19,6 +18,7 @@ from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import Number, Part
 from tidegate.engines.embedded.steps import build_steps
 from tidegate.engines.embedded.steps.base import Round, Step
+from tidegate.frozen import cached_property
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.plan.nodes.services import Invoke
 

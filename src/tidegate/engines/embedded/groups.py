@@ -1,7 +1,6 @@
 """Brings rows with equal keys together."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from tidegate.columnar.frames import as_column, framed, selected, taken, with_ar
 from tidegate.columnar.words import exact_words
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.sorting import ascending, sort_order
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.nodes import SortKey
 
 _ODD_MULTIPLIER = 0x5851F42D4C957F2D

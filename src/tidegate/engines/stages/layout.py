@@ -1,10 +1,9 @@
 """Cuts a plan into stages, between which rows are shuffled."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
 
 from tidegate.engines.stages.partitioning import Anywhere, Spread, Whole, spread
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.nodes import Aggregate, Node, Plan, Scan, Union, Window
 
 

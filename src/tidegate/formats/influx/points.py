@@ -1,7 +1,5 @@
 """A block of line protocol. A point is a row: `ts`, `measurement`, and its tags and fields."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,7 @@ from tidegate.formats.blocks import NOT_UTF8, START, Block
 from tidegate.formats.influx import grammar
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import items_of
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan import types
 from tidegate.plan.polars_types import INSTANT
 from tidegate.plan.types import Schema

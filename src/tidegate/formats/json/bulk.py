@@ -4,7 +4,7 @@ It reads what is plain. A line that has a misfit, a new field or an ambiguous ke
 left to the object reader.
 """
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from tidegate.formats.json.senml import PROOFS
 from tidegate.formats.json.values import is_index
 from tidegate.formats.records import Request, Source
 from tidegate.formats.series import lists_of, only_where, structs_of
+from tidegate.frozen import cached_property
 from tidegate.plan import types
 from tidegate.plan.types import ArrayType, DataType, StructType
 

@@ -1,7 +1,6 @@
 """Where the lines of a block are, and the commas and control characters in each."""
 
 import re
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from tidegate.columnar.arrays import Ints, Mask
 from tidegate.formats.blocks import NEWLINE, QUOTE, Block, Bytes, places_of, starts_of
 from tidegate.formats.json.quoting import Quoting
+from tidegate.frozen import cached_property
 
 MARK = re.compile(rb"[,\x00-\x1f]")
 _GLANCE = 1 << 11

@@ -5,7 +5,7 @@ line is proved to be JSON by itself, and a value is only ever a span of the text
 """
 
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -16,6 +16,7 @@ from tidegate.formats.blocks import NEWLINE, START, Block, Bytes, places_of, sta
 from tidegate.formats.json.quoting import Quoting
 from tidegate.formats.json.values import BARE_VALUE
 from tidegate.formats.limits import MAX_NESTING
+from tidegate.frozen import cached_property
 
 ABSENT = -1
 """The end of a blank last line, which is no value and holds none."""

@@ -1,13 +1,12 @@
 """Which bytes of JSON text lie in strings. It is worked out on bits, for 64 bytes at a time."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
 from tidegate.columnar.arrays import Ints, Mask, distinct
 from tidegate.columnar.frames import filled
 from tidegate.formats.blocks import NEWLINE, QUOTE, START, Bits, Block, places_of, starts_of
+from tidegate.frozen import cached_property
 
 _BACKSLASH = ord("\\")
 _SHORT_ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))

@@ -1,7 +1,6 @@
 """Computes a set of aggregate calls, for groups and for frames alike."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from tidegate.columnar.frames import first_cause, selected
 from tidegate.engines.embedded.aggregation.folding import Strand, fold_groups, fold_ranges, lifts
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import group_rows, key_frame
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.functions.aggregates import AggregateFunction
 from tidegate.functions.aggregates.forms import Folded, Form, Operands, Whole
 from tidegate.plan.expressions import AggregateCall, Case, Expression, Literal

@@ -1,7 +1,7 @@
 """Folds columns of states: by group, and over ranges of rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers, offsets
 from tidegate.columnar.frames import NO_ROW, taken, taken_or_null, without
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.groups import Groups, group_rows, key_frame
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.functions.aggregates.folds import Fold
 from tidegate.plan.polars_types import INSTANT
 

@@ -1,13 +1,13 @@
 """Computes named expressions for a batch of rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import polars as pl
 
 from tidegate.columnar.frames import framed, named
 from tidegate.engines.embedded.expressions.causes import Causes
 from tidegate.engines.embedded.expressions.values import Values
+from tidegate.frozen import cached_property
 from tidegate.plan.expressions import Column, Expression
 from tidegate.plan.polars_types import polars_type
 

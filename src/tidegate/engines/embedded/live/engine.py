@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -20,6 +19,7 @@ from tidegate.engines.embedded.state import Part
 from tidegate.engines.embedded.steps.joins.table import MOST_MISSING, TableJoinStep
 from tidegate.engines.embedded.steps.occasions.moments import MomentsStep
 from tidegate.engines.embedded.steps.services.beats import BeatsStep
+from tidegate.frozen import cached_property
 from tidegate.plan.nodes import Node, Plan, TableJoin
 
 

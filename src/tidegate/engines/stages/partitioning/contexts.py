@@ -1,9 +1,9 @@
 """Splits a component: it samples and maps by instance, reduces by key, and activates once."""
 
 from dataclasses import replace
-from functools import cached_property
 
 from tidegate.engines.stages.partitioning.rules import with_sightings
+from tidegate.frozen import cached_property
 from tidegate.plan.behaviour import KEY, VALUE
 from tidegate.plan.builder.columns import extend
 from tidegate.plan.contracts import Actor, Channel, Clause

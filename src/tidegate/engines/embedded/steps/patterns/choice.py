@@ -1,14 +1,12 @@
 """Follows AFTER MATCH SKIP through the attempts of each key, up to the first that is undecided."""
 
-from functools import cached_property
-
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, followed, runs
 from tidegate.engines.embedded.progress import NO_WATERMARK
 from tidegate.engines.embedded.steps.patterns.attempts import DECIDED, NONE, PASSED, Attempts
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.nodes.patterns import Skip
 
 

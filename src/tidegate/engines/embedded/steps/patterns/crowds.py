@@ -1,7 +1,5 @@
 """Long attempts that pass the same row: those that are alike are joined, and the rest limited."""
 
-from functools import cached_property
-
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, places_in_runs, runs
@@ -12,6 +10,7 @@ from tidegate.engines.embedded.steps.patterns.machine import Machine
 from tidegate.engines.embedded.steps.patterns.memory import mixed
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
+from tidegate.frozen import cached_property
 
 MAX_ATTEMPTS = 10_000
 MAX_THREADS = 50_000

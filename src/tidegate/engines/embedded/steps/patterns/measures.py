@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -12,7 +10,7 @@ from tidegate.columnar.frames import NO_ROW, first_cause
 from tidegate.engines.embedded.expressions import Evaluator
 from tidegate.engines.embedded.steps.patterns.aggregates import Labelling, RowsAggregate
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.references import CLASSIFIER, MATCH_NUMBER, MATCH_ROWTIME, Pick, Total
 from tidegate.plan.polars_types import INSTANT

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from tidegate.columnar.arrays import Ints
@@ -18,6 +16,7 @@ from tidegate.engines.embedded.steps.patterns.measures import Measures
 from tidegate.engines.embedded.steps.patterns.search import Search
 from tidegate.engines.embedded.steps.patterns.stretch import Stretch
 from tidegate.engines.embedded.steps.patterns.threads import Threads
+from tidegate.frozen import cached_property
 from tidegate.plan.nodes.patterns import Match
 from tidegate.plan.patterns.forms import layout
 from tidegate.plan.windows import MILLISECOND

@@ -1,7 +1,5 @@
 """The rows in hand: those kept and those just released, key by key."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -9,7 +7,7 @@ from tidegate.columnar.arrays import Ints, integers, offsets, owners
 from tidegate.columnar.frames import NO_ROW, gathered_or_null
 from tidegate.engines.embedded.progress import END_OF_TIME
 from tidegate.engines.embedded.state.timers import DUE
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 
 
 @frozen

@@ -1,7 +1,6 @@
 """The moments at which each group changes, and counts that follow them."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ from tidegate.columnar.arrays import Ints, Mask, lengths, run_heads
 from tidegate.engines.embedded.groups import Groups, group_rows
 from tidegate.engines.embedded.state import Counts, KeyedStore
 from tidegate.engines.embedded.steps.base import Step
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 
 
 @frozen

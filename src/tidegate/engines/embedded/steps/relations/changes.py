@@ -5,7 +5,6 @@ past its instant, so it never sees a relation halfway through a change.
 """
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from tidegate.columnar.arrays import Ints, Mask, integers, is_ascending, run_hea
 from tidegate.columnar.frames import NO_ROW, filtered, taken, with_arrays, without
 from tidegate.engines.embedded.batch import AT, ROW, TURN, WEIGHT
 from tidegate.engines.embedded.progress import NO_WATERMARK
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 
 DAWN = NO_WATERMARK
 """The instant of what is there from the start: a table's rows, or a count of nothing."""

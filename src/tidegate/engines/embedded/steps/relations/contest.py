@@ -1,7 +1,5 @@
 """Finds the best rows of each group at each point of a round."""
 
-from functools import cached_property
-
 import numpy as np
 
 from tidegate.columnar.arrays import Ints, Mask, lengths, run_heads, runs, stable_order
@@ -10,6 +8,7 @@ from tidegate.engines.embedded.batch import ROW
 from tidegate.engines.embedded.groups import changes, key_frame
 from tidegate.engines.embedded.sorting import sort_order
 from tidegate.engines.embedded.steps.relations.members import Axis, Lives
+from tidegate.frozen import cached_property
 from tidegate.plan.nodes import SortKey, TopN
 
 

@@ -1,12 +1,10 @@
 """Expressions of many rules, computed together, of which each fails on its own."""
 
-from functools import cached_property
-
 import polars as pl
 
 from tidegate.columnar.frames import filtered, nulls
 from tidegate.engines.embedded.expressions import Evaluator
-from tidegate.frozen import frozen
+from tidegate.frozen import cached_property, frozen
 from tidegate.plan.expressions import Column, Expression, Literal
 from tidegate.plan.polars_types import polars_type
 
