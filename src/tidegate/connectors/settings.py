@@ -1,6 +1,7 @@
 """The settings of a binding, from `tidegate.toml`, `WITH (...)` or the command line."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
@@ -17,7 +18,6 @@ from tidegate.connectors.address import Address
 from tidegate.diagnostics import ProgramError
 from tidegate.formats.durations import parse_duration
 from tidegate.formats.settings import Reading, Settings, Writing
-from tidegate.frozen import cached_property
 from tidegate.plan.types import Schema
 from tidegate.plan.windows import SECOND
 

@@ -1,6 +1,7 @@
 """The settings of `amqp://` and `amqps://`: `amqp://HOST/EXCHANGE/ROUTING.KEY`."""
 
 import re
+from functools import cached_property
 from typing import ClassVar, Self
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -14,7 +15,6 @@ from tidegate.connectors.settings import (
     Seconds,
 )
 from tidegate.diagnostics import mistake
-from tidegate.frozen import cached_property
 
 _WORD = r"^[^.*#{}]+$"
 

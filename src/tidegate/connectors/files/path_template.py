@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,6 @@ import polars as pl
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.formats.rendering import as_text
 from tidegate.formats.series import VALUE, evaluate
-from tidegate.frozen import cached_property
 from tidegate.functions.times.instants import wall_clock
 from tidegate.plan import types
 from tidegate.plan.polars_types import polars_type

@@ -1,6 +1,7 @@
 """The settings of `http://` and `https://`."""
 
 import re
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -18,7 +19,6 @@ from tidegate.connectors.settings import (
     Secret,
     seconds,
 )
-from tidegate.frozen import cached_property
 
 _SHORTEST_POLL = 0.01
 _UPPER = BeforeValidator(lambda method: str(method).upper())

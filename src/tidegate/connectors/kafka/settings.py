@@ -1,6 +1,7 @@
 """The settings of `kafka://`."""
 
 import re
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -15,7 +16,6 @@ from tidegate.connectors.settings import (
     Seconds,
     Secret,
 )
-from tidegate.frozen import cached_property
 
 TOPIC = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 TOPIC_RULE = "a Kafka topic has from 1 to 249 letters, digits, `.`, `_` and `-`"

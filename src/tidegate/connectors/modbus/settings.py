@@ -1,6 +1,7 @@
 """The settings of `modbus://HOST:PORT` and `modbus:///SERIAL/PORT`."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -18,7 +19,6 @@ from tidegate.connectors.settings import (
     seconds,
 )
 from tidegate.formats.settings import Settings
-from tidegate.frozen import cached_property
 from tidegate.plan.types import STRING, TIMESTAMP, Schema
 
 _SERIAL = "modbus:///"

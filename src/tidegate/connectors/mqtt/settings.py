@@ -1,6 +1,7 @@
 """The settings of `mqtt://` and `mqtts://`."""
 
 import re
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -16,7 +17,6 @@ from tidegate.connectors.settings import (
     Remote,
     Seconds,
 )
-from tidegate.frozen import cached_property
 
 _SHARE = re.compile(r"\$share/[^/]+/")
 

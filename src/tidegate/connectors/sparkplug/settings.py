@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cached_property
 from typing import ClassVar
 
 from pydantic import Field, field_validator
@@ -11,7 +12,6 @@ from tidegate.connectors.address import Address
 from tidegate.connectors.field.members import require_free_names
 from tidegate.connectors.mqtt.settings import Subscriber
 from tidegate.connectors.routes import Route
-from tidegate.frozen import cached_property
 from tidegate.plan.types import BIGINT, BOOLEAN, DOUBLE, STRING, TIMESTAMP, Schema
 
 NAMESPACE = "spBv1.0"

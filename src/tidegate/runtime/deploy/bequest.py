@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +20,6 @@ from tidegate.engines.embedded.batch import EVENT, Batch
 from tidegate.engines.embedded.progress import NO_WATERMARK, Progress
 from tidegate.engines.embedded.steps.rules.lines import COOLING
 from tidegate.engines.embedded.steps.rules.standing import Standing
-from tidegate.frozen import cached_property
 from tidegate.plan.nodes.rules import Address, Rules
 from tidegate.plan.requests import ADDRESSED_SCHEMA, ESCALATED, REQUEST_SCHEMA, SCHEDULED
 from tidegate.plan.windows import DAY

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from tidegate.diagnostics import run_error
 from tidegate.engines.embedded.feeds import MAX_AHEAD
-from tidegate.frozen import cached_property, frozen
+from tidegate.frozen import frozen
 from tidegate.plan.polars_types import polars_schema
 from tidegate.plan.types import Schema
 from tidegate.runtime.history.programs import Programs

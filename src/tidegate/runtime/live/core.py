@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -20,7 +21,6 @@ from tidegate.engines.embedded import END_OF_TIME, Outcome
 from tidegate.engines.embedded.exchange import from_rows
 from tidegate.engines.embedded.state import Part
 from tidegate.engines.embedded.steps.rows import LimitStep
-from tidegate.frozen import cached_property
 from tidegate.plan.nodes import Node
 from tidegate.project.program import Program
 from tidegate.project.settings.secrets import Secrets

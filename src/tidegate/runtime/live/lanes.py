@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,6 @@ from tidegate.columnar.arrays import Ints
 from tidegate.columnar.frames import conformed, end_to_end, taken
 from tidegate.connectors.decoding import joined
 from tidegate.connectors.messages import Messages
-from tidegate.frozen import cached_property
 from tidegate.functions.spelling import rows_as_json
 from tidegate.plan.polars_types import polars_schema
 from tidegate.project.program import Binding

@@ -1,13 +1,13 @@
 """What a live run computes, which inputs it reads, and the engine for that."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from tidegate.catalog.built_in import CLOCK_DELAY, SET_ASIDE_STREAMS
 from tidegate.diagnostics import Mistakes, mistake
 from tidegate.engines.embedded import Feed, delay_or_sorted
 from tidegate.engines.embedded.batch import HIDDEN
 from tidegate.engines.embedded.live.engine import LiveEngine
-from tidegate.frozen import cached_property
 from tidegate.plan.nodes import Limit, Node, Plan, Project, TableJoin
 from tidegate.project.program import Binding, Program
 from tidegate.project.schedules import schedules_of, with_sources

@@ -4,11 +4,11 @@ import json
 import sqlite3
 import weakref
 from collections.abc import Container, Iterator, Mapping
+from functools import cached_property
 from hashlib import blake2b
 
 from tidegate.catalog.built_in import REPLIES
 from tidegate.engines.embedded.exchange import Answer, Call, Replies, Reply, from_rows, unrecorded
-from tidegate.frozen import cached_property
 from tidegate.storage.entries import Rows
 from tidegate.storage.folder import StateFolder
 from tidegate.storage.replay import rounds

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from tidegate.catalog.built_in import BUILT_IN_STREAMS, SET_ASIDE_STREAMS
 from tidegate.connectors.files import is_stream
@@ -11,7 +12,6 @@ from tidegate.engines.stages.layout import Layout
 from tidegate.engines.stages.partitioning import for_partitions
 from tidegate.engines.stages.placement import Placement
 from tidegate.engines.stages.unions import with_unions_last
-from tidegate.frozen import cached_property
 from tidegate.plan.nodes import Node, Plan, Scan
 from tidegate.project.program import Binding, Destination, Program
 from tidegate.project.project import Project
