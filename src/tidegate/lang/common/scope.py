@@ -64,6 +64,10 @@ class Scope:
     def visible(self, qualifier: Word | None = None) -> list[Entry]:
         return [e for e in self.entries if (e.belongs_to(qualifier) if qualifier else not e.hidden)]
 
+    def qualified(self, qualifier: str | None) -> tuple[Entry, ...]:
+        """Return the columns of a relation, as those of a table of this name."""
+        return tuple(Entry(qualifier, entry.name, entry.value) for entry in self.entries)
+
     def distinctly_named(self) -> list[tuple[str, Expression | None]]:
         taken = Names()
         return [(taken.fresh(entry.name), entry.value) for entry in self.visible()]

@@ -16,6 +16,9 @@ _Class = TypeVar("_Class")
 class Syntax:
     span: Span
 
+    def on_one_line(self) -> str:
+        return " ".join(self.span.text.split())
+
     def children(self) -> Iterator[Syntax]:
         return iter(_syntax_in(vars(self).values(), []))
 
@@ -84,6 +87,11 @@ class FunctionCall(Syntax):
     arguments: tuple[Syntax, ...]
     distinct: bool = False
     clauses: tuple[Syntax, ...] = ()
+
+    def sorted_arguments(self) -> tuple[list[Syntax], dict[str, Syntax]]:
+        """Return those that are given by position, and those that are given by name."""
+        positional = [each for each in self.arguments if not isinstance(each, Named)]
+        return positional, {each.name.text: each.value for each in only(Named, self.arguments)}
 
 
 @record

@@ -157,7 +157,7 @@ class DesignReader(ExpressionReader):
         self, span: Span, name: Word, arguments: Items, alias: Word | None
     ) -> Line:
         place = Span(self.source, name.span.start, span.end)
-        text = f"{name.text}({', '.join(' '.join(x.span.text.split()) for x in arguments)})"
+        text = f"{name.text}({', '.join(x.on_one_line() for x in arguments)})"
         stream = TemplateStream(place, text, FunctionCall(place, name, arguments))
         return Line(span, "from", (StreamUse(span, None, stream, alias or name),))
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.frozen import frozen
 from tidegate.functions.aggregates import AggregateFunction
-from tidegate.lang.common.syntax import Constant, FunctionCall, Named, Star, Word, bare_name
+from tidegate.lang.common.syntax import Constant, FunctionCall, Named, Star, Word, bare_name, only
 from tidegate.lang.sql.frames import bind_frame, spelt_out
+from tidegate.lang.sql.repeats import once_each
 from tidegate.lang.sql.syntax import Clause, OrderItem, WindowSpec
 from tidegate.plan import builder
 from tidegate.plan.builder import Ordering
@@ -65,11 +66,7 @@ class Aggregates:
         self._known: dict[tuple[AggregateCall, FillMethod | None], str] = {}
 
     def bind(self, function: AggregateFunction, node: FunctionCall) -> Column:
-        clauses: dict[str, Clause] = {}
-        for clause in node.clauses:
-            if isinstance(clause, Clause) and clauses.setdefault(clause.name, clause) is not clause:
-                message = f"this call already has its {clause.name.upper()}"
-                raise mistake("syntax", message, clause.span, "remove one of them")
+        clauses = once_each(only(Clause, node.clauses), "call")
         if "over" in clauses:
             return self._over(function, node, clauses)
         self.grouped = self.grouped or not function.needs_over
@@ -138,11 +135,9 @@ class Aggregates:
     def _parts(
         self, function: AggregateFunction, node: FunctionCall, clauses: dict[str, Clause]
     ) -> _Parts:
-        binder, given = self._binder, node.arguments
-        if function.name == "count" and len(given) == 1 and isinstance(given[0], Star):
-            given = ()
-        named = {each.name.text: each.value for each in given if isinstance(each, Named)}
-        positional = [each for each in given if not isinstance(each, Named)]
+        binder, (positional, named) = self._binder, node.sorted_arguments()
+        if function.name == "count" and len(node.arguments) == 1 and only(Star, positional):
+            positional = []
         values = binder.bind_all([*positional, *named.values()])
         arguments, options = values[: len(positional)], values[len(positional) :]
         where = binder.condition(clauses["filter"].values[0]) if "filter" in clauses else None
@@ -153,7 +148,7 @@ class Aggregates:
         return _Parts(arguments, dict(zip(named, options, strict=True)), where, order)
 
     def _name(self, node: FunctionCall) -> str:
-        text = " ".join(node.span.text.split())
+        text = node.on_one_line()
         return self._names.fresh(text if len(text) <= _LONGEST_NAME else node.name.key)
 
 

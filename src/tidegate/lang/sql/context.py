@@ -11,6 +11,7 @@ from tidegate.catalog.catalog import unknown_stream
 from tidegate.diagnostics import Mistakes, Span, mistake
 from tidegate.frozen import frozen
 from tidegate.functions import FunctionRegistry
+from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Word
@@ -44,9 +45,7 @@ class Relation:
         entries = self.scope.entries
         if not names or self.scope.incomplete:
             return self
-        if len(names) > len(entries):
-            message = f"there are {len(names)} names here, for {len(entries)} columns"
-            raise mistake("column-count", message, names[-1].span, "give one name to each column")
+        require_no_more(names, len(entries))
         renamed = [replace(e, name=name.text) for e, name in zip(entries, names, strict=False)]
         return Relation(self.node, Scope((*renamed, *entries[len(names) :]))).settled(names[0].span)
 
@@ -58,6 +57,12 @@ class Relation:
             return Relation.of(builder.project(self.node, known, span=span))
         entries = (Entry(None, name, value and Column(name, value.type)) for name, value in columns)
         return Relation(None, Scope(tuple(entries), self.scope.incomplete))
+
+
+def require_no_more(names: Sequence[Word], columns: int) -> None:
+    if len(names) > columns:
+        message = f"there are {len(names)} names here, for {columns} columns"
+        raise mistake("column-count", message, names[-1].span, "give one name to each column")
 
 
 UNKNOWN = Relation(None, Scope(incomplete=True))
@@ -84,6 +89,9 @@ class Context:
     services: Collection[str] = ()
     """The names that are bound to a service."""
     _depths: dict[Node, int] = field(default_factory=dict)
+
+    def binder(self, scope: Scope) -> ExpressionBinder:
+        return ExpressionBinder(scope, self.functions, self.params)
 
     def nested(self) -> Context:
         """Return a context whose own streams hide those of this one."""

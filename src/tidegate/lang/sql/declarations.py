@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from tidegate.catalog import Environment, Input, InputDeclaration
 from tidegate.diagnostics import mistake
-from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import Attempts
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Operation, Syntax, Word, bare_name, unwrapped
 from tidegate.lang.common.type_names import resolve_type
 from tidegate.lang.sql.context import UNKNOWN, Context, Relation
 from tidegate.lang.sql.relations.dynamic import relation_of, with_implied_columns
+from tidegate.lang.sql.repeats import second_column
 from tidegate.lang.sql.syntax import ColumnDefinition, CreateInput
 from tidegate.plan import builder
 from tidegate.plan.expressions import Column
@@ -60,8 +60,7 @@ class Declaration:
         for column in self._statement.columns:
             name = column.name
             if name.key in seen:
-                message = f"there are two columns named `{name.text}`"
-                self._attempts.fail(mistake("duplicate-column", message, name.span, "remove one"))
+                self._attempts.fail(second_column(name))
             seen.add(name.key)
             if column.formula is None:
                 type_ = self._attempts.run(column.span, _type_of, column)
@@ -100,7 +99,7 @@ class Declaration:
             raise mistake("type-mismatch", message, name.span, hint)
         base, delay = unwrapped(formula), 0
         if isinstance(base, Operation) and base.name == "-":
-            delay = self._binder(Scope()).length(base.operands[1])
+            delay = self._context.binder(Scope()).length(base.operands[1])
             base = base.operands[0]
         if (found := bare_name(base)) is None or found.key != name.key or delay < 0:
             message = "a watermark is its own column, less a constant delay"
@@ -143,7 +142,9 @@ class Declaration:
         scope = Scope.of(self.input.scan.schema) if self.input else self._stored
         for column in self._computed.values():
             assert column.formula is not None
-            value = self._attempts.run(column.span, self._binder(scope).bind, column.formula)
+            value = self._attempts.run(
+                column.span, self._context.binder(scope).bind, column.formula
+            )
             kept = (entry for entry in scope.entries if entry.name.casefold() != column.name.key)
             scope = Scope((*kept, Entry(None, column.name.text, value)), scope.incomplete)
         if self._computed and not self._stored.incomplete:
@@ -168,9 +169,6 @@ class Declaration:
         if key:
             self._context.primary_keys[node] = tuple(key)
         return Relation.of(node)
-
-    def _binder(self, scope: Scope) -> ExpressionBinder:
-        return ExpressionBinder(scope, self._context.functions, self._context.params)
 
 
 def _type_of(column: ColumnDefinition) -> DataType:

@@ -13,7 +13,7 @@ from tidegate.lang.common.gathering import already_reported, each
 from tidegate.lang.common.limits import is_limit
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.type_names import resolve_type
-from tidegate.lang.sql.parameter_names import require_distinct
+from tidegate.lang.sql.repeats import require_distinct
 from tidegate.lang.sql.syntax import CreateFunction
 from tidegate.plan.expressions import Expression, Literal
 
@@ -41,7 +41,7 @@ class Formulas:
         """Add a function, after those that it calls."""
         name = statement.name.text
         names = [parameter.text for parameter, _ in statement.parameters]
-        require_distinct(parameter for parameter, _ in statement.parameters)
+        require_distinct((parameter for parameter, _ in statement.parameters), "parameters")
         if statement.result:
             resolve_type(statement.result)
         types = each(lambda pair: resolve_type(pair[1]) if pair[1] else ANY, statement.parameters)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from tidegate.diagnostics import Span, mistake
 from tidegate.frozen import frozen
 from tidegate.functions.calls import call
-from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import Attempts, already_reported
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import Word
@@ -50,7 +49,7 @@ class FromClause:
             self._bind(select.source) if select.source else (one_row(names, select.span), Scope())
         )
         if select.where and self._virtual:
-            self._virtual.learn(select.where, scope, self._binder)
+            self._virtual.learn(select.where, scope, self._context.binder)
         self.scope = self._virtual.realised(scope)
 
     def build(self, terms: Sequence[Expression]) -> tuple[Node, list[Expression]]:
@@ -59,9 +58,6 @@ class FromClause:
             raise already_reported()
         remaining = list(terms)
         return self._build(self._tree, remaining), remaining
-
-    def _binder(self, scope: Scope) -> ExpressionBinder:
-        return ExpressionBinder(scope, self._context.functions, self._context.params)
 
     def _bind(self, source: Table | JoinClause) -> tuple[_Tree | None, Scope]:
         if isinstance(source, JoinClause):
@@ -96,12 +92,14 @@ class FromClause:
         if isinstance(side, JoinClause):
             right, right_scope = self._bind(side)
         elif side.is_unnest:
-            bound = attempt(side.span, bind_unnest, side, self._binder(left_scope), self._names)
+            bound = attempt(
+                side.span, bind_unnest, side, self._context.binder(left_scope), self._names
+            )
             right, right_scope = bound or (None, UNKNOWN.scope)
         else:
             right, right_scope = self._table(side)
             if side.as_of:
-                as_of = attempt(side.span, self._binder(left_scope).bind, side.as_of)
+                as_of = attempt(side.span, self._context.binder(left_scope).bind, side.as_of)
         matched = attempt(join.span, self._match, join, kind, left_scope, right_scope)
         conditions, scope = matched or ((), left_scope + right_scope)
         if not matched and not join.on:
@@ -126,7 +124,7 @@ class FromClause:
             common = tuple(Word(join.span, each.name) for each in shared)
         if self._virtual:
             left, right = self._virtual.joined(
-                replace(join, using=common), kind, (left, right), self._binder
+                replace(join, using=common), kind, (left, right), self._context.binder
             )
         if is_natural:
             return self._using(common, kind, left, right)
@@ -135,7 +133,7 @@ class FromClause:
         if join.using:
             return self._using(join.using, kind, left, right)
         if join.on:
-            return conjuncts(self._binder(left + right).condition(join.on)), left + right
+            return conjuncts(self._context.binder(left + right).condition(join.on)), left + right
         if "cross" in join.words or (isinstance(join.right, Table) and join.right.is_unnest):
             return (), left + right
         hint = "add ON or USING; for every pair of rows, write CROSS JOIN"

@@ -5,7 +5,6 @@ from dataclasses import replace
 from tidegate.diagnostics import mistake
 from tidegate.functions.calls import call
 from tidegate.functions.casts import cast
-from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import already_reported
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import row_items
@@ -76,7 +75,7 @@ def _as_select(query: Query) -> Query:
 
 def _bind_body(body: Body, context: Context) -> Relation:
     if isinstance(body, ValuesList):
-        binder = ExpressionBinder(Scope(), context.functions, context.params)
+        binder = context.binder(Scope())
         return Relation.of(constant_rows(body, binder))
     if not isinstance(body, SetOperation):
         return context.query(body if isinstance(body, Query) else Query(body.span, body))

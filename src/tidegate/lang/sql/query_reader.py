@@ -18,6 +18,7 @@ from tidegate.lang.common.syntax import (
     only,
 )
 from tidegate.lang.sql.relations.syntax import Collapse, WindowDefinition
+from tidegate.lang.sql.repeats import once_each
 from tidegate.lang.sql.syntax import (
     Body,
     Bound,
@@ -56,12 +57,7 @@ class QueryReader(ExpressionReader):
         order: tuple[OrderItem, ...],
         limits: tuple[Clause, ...],
     ) -> Query:
-        counts: dict[str, Syntax | None] = {}
-        for clause in limits:
-            if clause.name in counts:
-                message = f"this query already has its {clause.name.upper()}"
-                raise mistake("syntax", message, clause.span, "remove one of them")
-            counts[clause.name] = next(iter(clause.values), None)
+        counts = {name: x.values[0] for name, x in once_each(limits, "query").items() if x.values}
         return Query(span, body, ctes or (), order, counts.get("limit"), counts.get("offset"))
 
     def cte(self, span: Span, name: Word, columns: tuple[Word, ...] | None, query: Query) -> View:

@@ -97,4 +97,4 @@ def item_name(item: SelectItem) -> str:
         return item.alias.text
     if isinstance(value := unwrapped(item.value), Reference):
         return value.parts[-1].text
-    return " ".join(item.value.span.text.split())
+    return item.value.on_one_line()

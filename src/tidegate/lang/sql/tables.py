@@ -11,7 +11,7 @@ from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import both
 from tidegate.lang.common.scope import ROW_TIME, Entry, Scope
 from tidegate.lang.common.syntax import FunctionCall, Syntax, Word
-from tidegate.lang.sql.context import UNKNOWN, Context, Relation
+from tidegate.lang.sql.context import UNKNOWN, Context, Relation, require_no_more
 from tidegate.lang.sql.patterns.syntax import MatchRecognize
 from tidegate.lang.sql.relations.brackets import bracketed
 from tidegate.lang.sql.syntax import Query, Table
@@ -95,9 +95,9 @@ def _windowed(function: FunctionCall, arguments: WindowArguments, context: Conte
     with context.mistakes.gathered():
         data = _rows(arguments.data, context)
     qualifier = arguments.data.text if isinstance(arguments.data, Word) else None
-    entries = tuple(Entry(qualifier, entry.name, entry.value) for entry in data.scope.entries)
+    entries = data.scope.qualified(qualifier)
     read = Scope(entries, data.scope.incomplete, _row_times(data.node, qualifier))
-    binder = ExpressionBinder(read, context.functions, context.params)
+    binder = context.binder(read)
     # The columns of an earlier window give way to this one's.
     taken = builder.Names(entry.name for entry in entries)
     start, end, time = map(taken.fresh, WINDOW_NAMES)
@@ -150,9 +150,7 @@ def bind_unnest(
     ordinality = names.fresh("ordinality") if table.ordinality else None
     if ordinality:
         columns.append(("ordinality", Column(ordinality, BIGINT)))
-    if len(given) > len(columns):
-        message = f"there are {len(given)} names here, for {len(columns)} columns"
-        raise mistake("column-count", message, given[-1].span, "give one name to each column")
+    require_no_more(given, len(columns))
     labels = [word.text for word in given] + [name for name, _ in columns[len(given) :]]
     entries = (
         Entry(qualifier, label, value) for label, (_, value) in zip(labels, columns, strict=True)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from tidegate.diagnostics import Span, mistake
-from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import Attempts, already_reported, both, each
 from tidegate.lang.common.ordering import by_name
 from tidegate.lang.common.scope import Entry, Scope
@@ -35,7 +34,7 @@ _ROWS: dict[str, RowsPerMatch] = {
 
 
 def bind_match(clause: MatchRecognize, data: Relation, context: Context) -> Relation:
-    plain = ExpressionBinder(data.scope, context.functions, context.params)
+    plain = context.binder(data.scope)
     attempts = Attempts(context.mistakes)
     sorting = (*clause.partition, *(item.value for item in clause.order))
     values = attempts.run(clause.span, plain.bind_all, sorting) or []
@@ -185,7 +184,7 @@ class _Rules:
     def _within(self) -> int | None:
         if (written := self._rules.within) is None:
             return None
-        binder = ExpressionBinder(Scope(), self._context.functions, self._context.params)
+        binder = self._context.binder(Scope())
         if not 0 <= (length := binder.length(written)) <= MAX_LENGTH:
             message = "WITHIN takes a length of time from zero to 1,000 years"
             raise mistake("bad-interval", message, written.span, "write INTERVAL '5' MINUTE")

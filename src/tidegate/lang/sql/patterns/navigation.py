@@ -12,7 +12,6 @@ from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.scope import Entry, Scope
 from tidegate.lang.common.syntax import (
     FunctionCall,
-    Named,
     Operation,
     Reference,
     Star,
@@ -91,8 +90,7 @@ class MatchBinder(ExpressionBinder):
         name = node.parts[0]
         if len(node.parts) == 1 or name.key in self.scope.qualifiers:
             return super().unknown(node)
-        message = f"the pattern has no variable `{name.text}`"
-        return mistake("unknown-variable", message, name.span, self._variables.hint_for(name))
+        return self._variables.unknown(name)
 
     def function_call(self, node: FunctionCall) -> Expression:
         call, final = self._phase(node)
@@ -212,8 +210,7 @@ class MatchBinder(ExpressionBinder):
             message = f"a pattern cannot use `{call.name.text}` in this way"
             hint = "use PREV, FIRST, LAST or a plain aggregate, or compute it in a subquery"
             raise mistake("bad-call", message, hint=hint)
-        given = [each for each in call.arguments if not isinstance(each, Named)]
-        named = {each.name.text: each.value for each in call.arguments if isinstance(each, Named)}
+        given, named = call.sorted_arguments()
         with self._within(call, None) as inside:
             match function.name, given:
                 case "count", [Star()]:
@@ -230,4 +227,4 @@ class MatchBinder(ExpressionBinder):
                 span=call.span,
             )
         total = Total(bound, next(iter(inside.named), self._variables.all), final, span=call.span)
-        return self._terms.column(total, " ".join(call.span.text.split()))
+        return self._terms.column(total, call.on_one_line())

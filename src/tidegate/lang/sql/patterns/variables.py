@@ -1,6 +1,6 @@
 """The variables of a pattern, the subsets that unite them, and the pattern in their terms."""
 
-from tidegate.diagnostics import did_you_mean, mistake
+from tidegate.diagnostics import ProgramError, did_you_mean, mistake
 from tidegate.lang.common.gathering import each
 from tidegate.lang.common.syntax import Word
 from tidegate.lang.sql.patterns.syntax import PatternRules, RowPattern
@@ -29,8 +29,7 @@ class Variables:
 
     def labels(self, name: Word) -> Labels:
         if name not in self:
-            message = f"the pattern has no variable `{name.text}`"
-            raise mistake("unknown-variable", message, name.span, self.hint_for(name))
+            raise self.unknown(name)
         return self._labels[name.key]
 
     def label(self, name: Word) -> int:
@@ -41,9 +40,11 @@ class Variables:
             raise mistake("bad-pattern", message, name.span, f"name one of {', '.join(self.names)}")
         return label
 
-    def hint_for(self, name: Word) -> str:
+    def unknown(self, name: Word) -> ProgramError:
         listed = f"it has {', '.join(self._spellings)}" if self.names else "add it to PATTERN"
-        return did_you_mean(name.text, self._spellings) or listed
+        message = f"the pattern has no variable `{name.text}`"
+        hint = did_you_mean(name.text, self._spellings) or listed
+        return mistake("unknown-variable", message, name.span, hint)
 
     def _label(self, name: Word) -> int:
         if name not in self:

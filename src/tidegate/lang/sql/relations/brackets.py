@@ -1,13 +1,11 @@
 """A bracket window after a table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from tidegate.diagnostics import did_you_mean, mistake
 from tidegate.functions.casts import cast
 from tidegate.functions.forms import ANY, Failure, Form, first_type
 from tidegate.functions.times.intervals import unit_length
-from tidegate.lang.common.binder import ExpressionBinder
 from tidegate.lang.common.gathering import both
 from tidegate.lang.common.scope import Scope
 from tidegate.lang.common.syntax import Syntax, bare_name
@@ -55,7 +53,7 @@ def bracketed(
 ) -> Relation:
     """Return the relation that a window makes of a stream. It has the stream's columns."""
     with context.mistakes.gathered(bracket.span):
-        entries = tuple(replace(entry, qualifier=qualifier) for entry in data.scope.entries)
+        entries = data.scope.qualified(qualifier)
         if data.node is not None:
             window = _Window(with_its_time(data.node, "a window"), Scope(entries), context)
             rows = window.bind(spelt_out(bracket, context))
@@ -84,7 +82,7 @@ class _Window:
 
     def __init__(self, rows: Node, scope: Scope, context: Context) -> None:
         self._rows, self._scope, self._context = rows, scope, context
-        self._binder = ExpressionBinder(scope, context.functions, context.params)
+        self._binder = context.binder(scope)
         self._names = builder.Names(rows.schema.names)
         self._condition: Expression | None = None
 

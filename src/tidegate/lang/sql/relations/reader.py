@@ -8,6 +8,7 @@ from tidegate.lang.common.reader import Items
 from tidegate.lang.common.syntax import Syntax, Word
 from tidegate.lang.sql.query_reader import select_all
 from tidegate.lang.sql.relations.syntax import Bracket, Collapse, Measure, Policy, WindowDefinition
+from tidegate.lang.sql.repeats import once_each
 from tidegate.lang.sql.statement_reader import Settings, StatementReader
 from tidegate.lang.sql.syntax import Clause, CreateInput, Query, Select, Table
 
@@ -51,15 +52,10 @@ class RelationReader(StatementReader):
         return WindowDefinition(span, name, bracket)
 
     def policies(self, span: Span, *policies: Policy) -> Syntax:
-        for place, policy in enumerate(policies):
-            if any(earlier.name == policy.name for earlier in policies[:place]):
-                message = f"this window already has its {policy.name.upper()}"
-                raise mistake("syntax", message, policy.span, "remove one of them")
-        bracket = Bracket(span, policies)
-        if bracket.policy("range") is None:
+        if "range" not in once_each(policies, "window"):
             hint = "start it with RANGE 10 second TIME, RANGE 5 TUPLES or RANGE UNBOUNDED"
             raise mistake("bad-window", "this window does not say what it holds", span, hint)
-        return bracket
+        return Bracket(span, policies)
 
     def short_policy(self, span: Span, measure: Measure) -> Syntax:
         return Bracket(span, (Policy(span, "range", measure),), short=True)

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
-from tidegate.diagnostics import Diagnostic, Mistakes, did_you_mean, mistake
+from tidegate.diagnostics import Mistakes, did_you_mean, mistake
 from tidegate.functions.casts import converts
 from tidegate.lang.common.gathering import already_reported, each
 from tidegate.lang.common.syntax import TypeName, Word, only
+from tidegate.lang.sql.repeats import second_column
 from tidegate.lang.sql.services.extension import Extension, Offer, Pattern
 from tidegate.lang.sql.services.interfaces import Interfaces, is_byte, is_reference, type_of
 from tidegate.lang.sql.services.reader import PATTERNS
 from tidegate.lang.sql.services.syntax import BindingPattern
 from tidegate.lang.sql.syntax import Clause, ColumnDefinition, CreateInput
 from tidegate.plan.expressions import Column
+from tidegate.plan.names import spelling
 from tidegate.plan.types import STRING, DataType, Field, Schema, is_integer
 
 _VIRTUAL, _KEY = "virtual", "primary key"
@@ -52,9 +54,8 @@ class ExtensionBinder:
     def bind(self, mistakes: Mistakes) -> Extension:
         for column in self._virtual:
             name = column.name
-            if any(name.key == other.casefold() for other in self._types):
-                message = f"there are two columns named `{name.text}`"
-                mistakes.add(Diagnostic("duplicate-column", message, name.span, "remove one"))
+            if spelling(name.text, self._types):
+                mistakes.record(second_column(name))
             self._types[name.text] = None
             with mistakes.gathered(column.span):
                 self._types[name.text] = _type_of(column)
@@ -94,7 +95,7 @@ class ExtensionBinder:
         return Pattern(offer, reference.name, (*names[: len(inputs)],), (*names[len(inputs) :],))
 
     def _column(self, word: Word) -> Column:
-        name = next((name for name in self._types if name.casefold() == word.key), None)
+        name = spelling(word.text, self._types)
         if name is None and self._is_complete:
             hint = did_you_mean(word.text, self._types) or f"it has {', '.join(self._types)}"
             message = f"`{self._statement.name.text}` has no column `{word.text}`"

@@ -9,8 +9,10 @@ from tidegate.lang.common.gathering import already_reported, both, each
 from tidegate.lang.common.ordering import by_name, defined_twice
 from tidegate.lang.common.syntax import TypeName, Word
 from tidegate.lang.common.type_names import resolve_type
+from tidegate.lang.sql.repeats import require_distinct
 from tidegate.lang.sql.services.extension import Offer
 from tidegate.lang.sql.services.syntax import CreateInterface, MethodDefinition, TypedNames
+from tidegate.plan.names import spelling
 from tidegate.plan.nodes.services import Signature
 from tidegate.plan.types import BOOLEAN, STRING, DataType, Schema
 
@@ -60,16 +62,15 @@ class Interfaces:
                     offers[method.name.text] = _of_method(interface.name.text, method)
 
     def offer(self, interface: Word, method: Word) -> Offer:
-        offers = next((v for k, v in self._offers.items() if k.casefold() == interface.key), None)
-        if offers is None:
+        if (known := spelling(interface.text, self._offers)) is None:
             if interface.key in self._unreadable:
                 raise already_reported()
             declare = f"declare it with CREATE SERVICE INTERFACE {interface.text} {{ ... }}"
             hint = did_you_mean(interface.text, self._offers) or declare
             message = f"there is no interface or device `{interface.text}`"
             raise mistake("unknown-interface", message, interface.span, hint)
-        name = next((name for name in offers if name.casefold() == method.key), None)
-        if name is None:
+        offers = self._offers[known]
+        if (name := spelling(method.text, offers)) is None:
             hint = did_you_mean(method.text, offers) or f"it has {', '.join(offers) or 'none'}"
             message = f"`{interface.text}` has no method `{method.text}`"
             raise mistake("unknown-method", message, method.span, hint)
@@ -97,8 +98,5 @@ def _of_method(interface: str, method: MethodDefinition) -> Offer:
 
 
 def _schema(members: TypedNames) -> Schema:
-    for place, (name, _) in enumerate(members):
-        if any(other.key == name.key for other, _ in members[:place]):
-            message = f"`{name.text}` is named twice"
-            raise mistake("duplicate-name", message, name.span, "rename one of them")
+    require_distinct((name for name, _ in members), "values")
     return Schema.of(each(lambda member: (member[0].text, type_of(member[1])), members))
