@@ -16,19 +16,27 @@ from tidegate.columnar.arrays import Ints, Mask
 
 NO_ROW = -1
 _FEW_BYTES = 1 << 19
-_HANDFUL = 8
+_HANDFUL, _SHORT_LIST = 8, 128
+_LISTED = {np.dtype(np.int64): pl.Int64, np.dtype(np.uint32): pl.UInt32}
 
 
 def as_column(values: NDArray[Any], name: str = "") -> pl.Series:
     """Like `pl.Series`, for numbers or truths. That takes 10 µs, and short arrays often recur."""
     if len(values) > _HANDFUL or values.ndim > 1:
-        return pl.Series(name, values)
+        return _column(values, name)
     return _short_column(values.tobytes(), values.dtype).alias(name)
+
+
+def _column(values: NDArray[Any], name: str) -> pl.Series:
+    """Polars takes a short list in half the time of an array."""
+    if values.size <= _SHORT_LIST and values.ndim == 1 and (dtype := _LISTED.get(values.dtype)):
+        return pl.Series(name, values.tolist(), dtype)
+    return pl.Series(name, values)
 
 
 @lru_cache(1024)
 def _short_column(data: bytes, dtype: np.dtype[Any]) -> pl.Series:
-    return pl.Series(np.frombuffer(data, dtype).copy())
+    return _column(np.frombuffer(data, dtype).copy(), "")
 
 
 def named(rows: pl.DataFrame, source: str, name: str) -> pl.Series:
@@ -55,7 +63,12 @@ def taken(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:
 
 
 def selected(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    return rows if rows.columns == names else framed(list(map(rows.get_column, names)))
+    if (own := rows.columns) == names:
+        return rows
+    wanted = set(names)
+    if len(own) < 2 * len(names) and [name for name in own if name in wanted] == names:
+        return without(rows, *(name for name in own if name not in wanted))
+    return framed(list(map(rows.get_column, names)))
 
 
 def taken_or_null(rows: pl.DataFrame, numbers: Ints) -> pl.DataFrame:

@@ -38,6 +38,7 @@ _WRITTEN = (
 _DOTTED_CLOCK = r"^[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}[Tt ]+[0-9]{1,2}\.[0-9]{2}(?:[^0-9]|$)"
 
 _FEW = 200
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
 _WITH_OFFSET = re.compile(
     r"2\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
     r"(?:Z|[-+](?:0\d|1[0-3]):[0-5]\d)",
@@ -52,7 +53,7 @@ def read_instants(text: pl.Series, style: Style) -> pl.Series:
 
     Two that read the same text read it alike, so no value depends on which comes first.
     """
-    if len(text) <= _FEW and not style.time_format and (few := _few(text)) is not None:
+    if len(text) <= _FEW and not style.time_format and (few := _few(text, style)) is not None:
         return few
     first = cast(str, text.first(ignore_nulls=True) or "")
     readers: list[_Reader] = [_whole_epoch, _fractional_epoch, _written, _iso]
@@ -76,16 +77,26 @@ def _each_once(reader: _Reader, text: pl.Series, style: Style) -> pl.Series:
     return micros.gather(owners(runs["len"].to_numpy().astype(int)))
 
 
-def _few(text: pl.Series) -> pl.Series | None:
-    """A message or two, read by `datetime`. A column's operations would take over a millisecond."""
+def _few(text: pl.Series, style: Style) -> pl.Series | None:
+    """A message or two, read by Python. A column's operations would take over a millisecond."""
     values = text.to_list()
+    if values and all(each and _WHOLE_NUMBER.fullmatch(each) for each in values):
+        numbers = list(map(int, values))
+        unit = _uniform_unit(min(numbers), max(numbers), style)
+        return (
+            None if unit is None else _listed(text.name, [each * unit // 1000 for each in numbers])
+        )
     if not all(each is None or _WITH_OFFSET.fullmatch(each) for each in values):
         return None
     try:
         micros = [each and to_instant(datetime.fromisoformat(each)) for each in values]
     except ValueError:
         return None
-    return pl.Series(text.name, micros, pl.Int64).cast(INSTANT)
+    return _listed(text.name, micros)
+
+
+def _listed(name: str, micros: list[int]) -> pl.Series:
+    return pl.Series(name, micros, pl.Int64).cast(INSTANT)
 
 
 def instants_of_integers(numbers: pl.Series, style: Style) -> pl.Series:
@@ -151,13 +162,16 @@ def _nanoseconds_in_unit(number: int, style: Style) -> int:
 
 def _uniform_epoch(numbers: pl.Series, style: Style) -> pl.Series | None:
     """The quick way, for numbers that all count in one unit."""
-    least, most = _extent(numbers)
+    if (unit := _uniform_unit(*_extent(numbers), style)) is None:
+        return None
+    return numbers // 1000 if unit == 1 else numbers * (unit // 1000)
+
+
+def _uniform_unit(least: int, most: int, style: Style) -> int | None:
     unit = _nanoseconds_in_unit(most, style)
     if least < 0 or unit != _nanoseconds_in_unit(least, style) or most * unit > LAST_INSTANT * 1000:
         return None
-    if any(least < high and most >= low for low, high in _COMPACT_RANGES):
-        return None
-    return numbers // 1000 if unit == 1 else numbers * (unit // 1000)
+    return None if any(least < high and most >= low for low, high in _COMPACT_RANGES) else unit
 
 
 def _whole_epoch(text: pl.Series, style: Style) -> pl.Series:

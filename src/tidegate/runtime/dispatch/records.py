@@ -36,7 +36,7 @@ def commands_of(requests: pl.DataFrame) -> pl.DataFrame:
     command = requests["rule"] + _SPACE + requests["action"] + _SPACE + targets
     return framed(
         [
-            *(requests[name] for name in (*_KEPT, "instance", "attributes")),
+            *map(requests.get_column, (*_KEPT, "instance", "attributes")),
             digests(command, requests["cause"]).alias("id"),
             targets.alias("target"),
             either(requests["suppressed"], requests["unmatched"]).alias("reason"),
@@ -93,7 +93,10 @@ def _single(text: str | None) -> pl.Series:
 
 def _rows(commands: pl.DataFrame, changed: dict[str, pl.Series]) -> pl.DataFrame:
     return framed(
-        [changed[n].alias(n) if n in changed else commands[n] for n in ACTIONS_SCHEMA.names]
+        [
+            changed[name].alias(name) if name in changed else commands.get_column(name)
+            for name in ACTIONS_SCHEMA.names
+        ]
     )
 
 

@@ -46,9 +46,12 @@ class ProjectStep(RowStep):
     def __init__(self, node: Project, context: Context) -> None:
         super().__init__(node, context)
         self._columns = self.evaluator(node.columns)
+        self._only_picks = all(
+            isinstance(value, Column) and value.name == name for name, value in node.columns
+        )
 
     def transform(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return self.evaluate(self._columns, rows)
+        return rows if self._only_picks else self.evaluate(self._columns, rows)
 
 
 class FilterStep(RowStep):

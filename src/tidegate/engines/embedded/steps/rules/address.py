@@ -94,19 +94,25 @@ class _Answers:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str], list[tuple[str | None, ...]]] = {}
         self._size = 0
+        self._last: tuple[object, _Answer] | None = None
 
     def forget(self) -> None:
-        self._known, self._size = {}, 0
+        self._known, self._size, self._last = {}, 0, None
 
     def recall(self, requests: pl.DataFrame) -> _Answer | None:
         if requests.height > _MOST_RECALLED:
             return None
-        answers = list(filter(None, map(self._known.get, _questions(requests))))
+        questions = tuple(_questions(requests))
+        if self._last and self._last[0] == questions:
+            return self._last[1]
+        answers = list(filter(None, map(self._known.get, questions)))
         if len(answers) < requests.height:
             return None
         columns = zip(FOUND[1:], zip(*chain(*answers), strict=True), strict=True)
         places = owners(np.fromiter(map(len, answers), np.int64))
-        return places, [pl.Series(name, values, pl.String) for name, values in columns]
+        answer = places, [pl.Series(name, values, pl.String) for name, values in columns]
+        self._last = questions, answer
+        return answer
 
     def note(self, requests: pl.DataFrame, places: Ints, found: list[pl.Series]) -> None:
         if len(places) > _MOST_RECALLED:
@@ -121,4 +127,4 @@ class _Answers:
 
 
 def _questions(requests: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    return zip(requests["device"].to_list(), requests["selector"].to_list(), strict=True)
+    return zip(*(requests.get_column(x).to_list() for x in ("device", "selector")), strict=True)

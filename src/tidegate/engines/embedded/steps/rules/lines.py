@@ -31,6 +31,7 @@ _REASONS = pl.Series(
     ],
 )
 _SENT, _COOLING, _NO_TARGET, _NO_SENDER = range(4)
+_DOT, _SLASH = pl.Series(["."]), pl.Series(["/"])
 
 
 @frozen
@@ -174,10 +175,10 @@ class Lines:
         times, counts = firings.time.copy(), np.full(len(lines), -1)
         if places is not None:
             times[by_row], counts[by_row] = places.of(firings.cause[by_row])
-        numbers = pl.Series(np.concatenate([times, counts])).cast(pl.String)
-        causes = repeats + numbers.slice(0, len(lines)) + "." + numbers.slice(len(lines))
+        numbers = as_column(np.concatenate([times, counts])).cast(pl.String)
+        causes = repeats + numbers.slice(0, len(lines)) + _DOT + numbers.slice(len(lines))
         if not by_row.all():
-            plain, causes = causes, causes.zip_with(pl.Series(by_row), causes + "/" + keys)
+            plain, causes = causes, causes.zip_with(as_column(by_row), causes + _SLASH + keys)
             causes = causes.fill_null(plain) if causes.has_nulls() else causes
         return causes.alias("cause")
 

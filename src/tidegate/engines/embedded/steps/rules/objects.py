@@ -19,6 +19,9 @@ from tidegate.plan.nodes.rules import Members
 from tidegate.plan.polars_types import polars_type
 from tidegate.plan.types import DOUBLE, JSON, STRING, DataType, is_integer
 
+_FEW_OBJECTS = 48
+"""Up to here, joining each takes less time than it does to gather their pieces."""
+
 
 class Objects:
     """A form is fixed pieces of text with values between them. All are gathered from one column."""
@@ -36,20 +39,24 @@ class Objects:
             type_: [places[each] for each in alike] for type_, alike in _by_type(varying).items()
         }
         layouts = [_layout(form, constants) for form in self.numbers]
+        self._layouts = [[x if isinstance(x, str) else places[x] for x in own] for own in layouts]
+        self._types = [each.type for each in varying]
         pieces = {"": 0}
         self._widths = np.array([len(layout) for layout in layouts])
         shape = self._widths.max(), len(layouts)
         self._pieces_of, self._values_of = np.zeros(shape, np.int64), np.full(shape, -1)
-        for number, layout in enumerate(layouts):
+        for number, layout in enumerate(self._layouts):
             for place, part in enumerate(layout):
                 if isinstance(part, str):
                     self._pieces_of[place, number] = pieces.setdefault(part, len(pieces))
                 else:
-                    self._values_of[place, number] = places[part]
+                    self._values_of[place, number] = part
         self._pieces = pl.Series(list(pieces), dtype=pl.String)
 
     def spell(self, forms: Ints, rows: Ints, values: Sequence[pl.Series]) -> pl.Series:
         """Return each form with the values of its row, of those that `computed` gave."""
+        if len(forms) <= _FEW_OBJECTS:
+            return self._joined(forms.tolist(), rows.tolist(), values)
         width = self._widths[forms].max()
         varying, height = self._values_of[:width, forms], len(values[0]) if values else 0
         needed, starts = (
@@ -63,6 +70,18 @@ class Objects:
                 texts.append(self._json(chained([values[self._sources[p]] for p in wanted]), type_))
         at = np.where(varying < 0, self._pieces_of[:width, forms], starts[varying] + rows)
         return side_by_side(gathered(texts.rechunk(), at.ravel()), width)
+
+    def _joined(self, forms: list[int], rows: list[int], values: Sequence[pl.Series]) -> pl.Series:
+        layouts = [self._layouts[form] for form in forms]
+        texts = {
+            place: self._json(values[self._sources[place]], self._types[place]).to_list()
+            for place in {part for layout in layouts for part in layout if isinstance(part, int)}
+        }
+        objects = [
+            "".join([part if isinstance(part, str) else texts[part][row] for part in layout])
+            for layout, row in zip(layouts, rows, strict=True)
+        ]
+        return pl.Series(objects, dtype=pl.String)
 
     def _constants(self, literals: Sequence[Expression]) -> dict[Expression, str]:
         spelt: dict[Expression, str] = {}
