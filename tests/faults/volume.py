@@ -20,7 +20,7 @@ from tidegate.storage import disk
 
 _SECTOR = 512
 _DATABASES = (".sqlite", ".db")
-_LOG_HEADER, _FRAME = 32, 24 + 4096
+_LOG_HEADER, _FRAME_HEADER = 32, 24
 
 
 class _Node:
@@ -185,11 +185,12 @@ class Volume:
         path = Path(f"{database}-wal")
         log = path.read_bytes() if path.exists() else b""
         if power and log:
-            safe = _LOG_HEADER + _FRAME * self._safe_frames.get((database, log[16:24]), 0)
+            frame = _FRAME_HEADER + int.from_bytes(log[8:12])
+            safe = _LOG_HEADER + frame * self._safe_frames.get((database, log[16:24]), 0)
             size = self._chance.choice([safe, self._chance.randint(min(safe, len(log)), len(log))])
             self.harm["SQLite logs cut short"] += size < len(log)
             log = log[:size]
-            self._safe_frames[database, log[16:24]] = (len(log) - _LOG_HEADER) // _FRAME
+            self._safe_frames[database, log[16:24]] = (len(log) - _LOG_HEADER) // frame
         return database.read_bytes(), log
 
 

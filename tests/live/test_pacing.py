@@ -67,10 +67,10 @@ def test_a_torrent_gathers_for_longer_until_it_stops(monkeypatch, pours_for, wai
 def test_a_trickle_is_not_kept_waiting(monkeypatch):
     monkeypatch.setattr(pacing, "time", time := Time())
     pacer, inlet = pacing.Pacer(), Inlet()
-    for _ in range(100):
+    for turn in range(100):
         time.wall += 0.01
-        time.processor += 0.006
-        inlet.haul = Haul(messages=1, first_put=time.wall)
+        time.processor += 0.008
+        inlet.haul = Haul(messages=1 + (turn % 4 == 0), first_put=time.wall)
         pacer.let_gather(inlet)
     assert time.wall == pytest.approx(1)
 

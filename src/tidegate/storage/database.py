@@ -15,8 +15,11 @@ FORMAT = 1
 _FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
 """SQLite's own message may quote the damaged bytes."""
 _PATIENCE = 30.0
+_PAGE_BYTES = 1024
+"""Each transaction writes some pages whole, however little it changes in them."""
+_LONGEST_LOG = 16 << 20
 _TIDY_AFTER = 48
-"""So many small transactions put about a megabyte in the log."""
+"""So many small transactions put about 300 kB in the log, which takes a few milliseconds."""
 
 
 class Database:
@@ -123,6 +126,7 @@ class Database:
         if version not in (0, FORMAT):
             raise disk.other_format(self.path, version, FORMAT)
         if not version:
+            self.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
             self.rows("PRAGMA auto_vacuum = INCREMENTAL")
             self.rows("PRAGMA journal_mode = WAL")
         for table in tables.split(";"):
@@ -130,8 +134,9 @@ class Database:
         if not version:
             self.rows(f"PRAGMA user_version = {FORMAT}")
         self.rows(self._synchronous)
-        self.rows(f"PRAGMA journal_size_limit = {16 << 20}")
-        self.rows("PRAGMA wal_autocheckpoint = 4000")
+        self.rows(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
+        [(page_bytes,)] = self.rows("PRAGMA page_size")
+        self.rows(f"PRAGMA wal_autocheckpoint = {_LONGEST_LOG // page_bytes}")
         # Debian's SQLite would write every delivered parcel a second time, as zeros.
         self.rows("PRAGMA secure_delete = OFF")
 

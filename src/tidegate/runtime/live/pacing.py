@@ -1,13 +1,16 @@
 """An idle engine steps at once. A busy one lets messages gather, in place of spinning on a few."""
 
+import math
 import time
 
 from tidegate.runtime.live.inlet import Haul, Inlet
 
 _SHARE = 0.25
 """The seconds of processor time that each second earns."""
-_TRICKLE_GAP, _TRICKLE_SHARE = 0.007, 0.75
+_TRICKLE_GAP, _TRICKLE_SHARE = 0.007, 0.9
 """Messages this far apart earn more: waiting would delay them, and gather only two or three."""
+_MEMORY = 0.1
+"""The seconds over which that gap is averaged, so that two in one round do not end a trickle."""
 _MOST_IN_HAND = 0.05
 _LONGEST_WAIT = 0.02
 _TORRENT, _TORRENT_WAIT = 200, 0.06
@@ -25,13 +28,14 @@ class Pacer:
     def __init__(self) -> None:
         self._credit = _MOST_IN_HAND
         self._wall, self._processor = time.monotonic(), time.process_time()
-        self._taken = 0
+        self._taken, self._recent = 0, 0.0
 
     def let_gather(self, inlet: Inlet) -> None:
         now, processor = time.monotonic(), time.process_time()
         passed, spent = now - self._wall, processor - self._processor
         self._wall, self._processor = now, processor
-        share = _TRICKLE_SHARE if passed >= self._taken * _TRICKLE_GAP else _SHARE
+        self._recent = (self._recent + self._taken) * math.exp(-passed / _MEMORY)
+        share = _TRICKLE_SHARE if self._recent * _TRICKLE_GAP <= _MEMORY else _SHARE
         self._credit = max(
             min(self._credit + passed * share - spent, _MOST_IN_HAND), -_MOST_IN_HAND
         )
