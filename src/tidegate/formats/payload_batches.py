@@ -12,9 +12,12 @@ from tidegate.formats.blocks import NOT_UTF8, START, Block
 from tidegate.formats.csv.dialect import Dialect, sniff, stated_notation
 from tidegate.formats.csv.table import CsvBatch
 from tidegate.formats.influx.points import PointBatch
-from tidegate.formats.json.lines import JsonBatch
+from tidegate.formats.json.lines import FEWEST_LINES_TOGETHER, JsonBatch
+from tidegate.formats.json.objects import Record, pick
+from tidegate.formats.json.values import parse_json
 from tidegate.formats.limits import MAX_RECORD_BYTES
 from tidegate.formats.records import Records, Request
+from tidegate.formats.series import causes_at
 from tidegate.formats.settings import Reading
 from tidegate.frozen import cached_property
 from tidegate.plan.types import Schema
@@ -23,6 +26,7 @@ UNREADABLE = b"\0unreadable: "
 """Starts what a connector could not put into JSON. The reason follows, and then its bytes."""
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 _NOTHING = b"{}"
+_FEW_BYTES = 1 << 20
 _TOO_LONG = f"the message is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
 
 
@@ -39,15 +43,23 @@ class PayloadBatch:
         self._settings, self._header, self._arrivals = settings, header, arrivals
         self._is_csv = settings.format == "csv" or header is not None
         self._is_influx = settings.format == "influx"
-        self._lay_out(payloads)
-        if not (self._are_plain_objects() or self._are_plain_points()):
-            self._lay_out([self._line(index, payload) for index, payload in enumerate(payloads)])
+        self._lines = payloads
+        self._objects = self._few_objects()
+        if self._objects is None:
+            self._make_lines()
 
     def columns(self) -> Schema:
+        if self._objects is not None:
+            self._make_lines()
         return self._batch.columns()
 
     def records(self, request: Request) -> tuple[Records, Ints]:
         """Return the records, and the index of the message of each. A message may have none."""
+        if self._objects is not None:
+            picked, count = pick(self._objects, request), len(self._objects)
+            misfits = causes_at(count, picked.misfits)
+            found = Records(count, picked.values, _unplaced, None, misfits, picked.discovered)
+            return found, np.arange(count)
         records = self._batch.records(request)
         assert records.starts is not None
         if np.array_equal(records.starts, self._starts):
@@ -61,6 +73,26 @@ class PayloadBatch:
         texts = pl.Series([self._lines[index].decode(errors="replace") for index in indexes])
         keys = [f"{name}=" if self._is_influx else f'"{name}"' for name in names]
         return texts.str.contains_any(keys, ascii_case_insensitive=True).to_numpy()
+
+    def _few_objects(self) -> list[Record] | None:
+        """A live round mostly has a few sound ones. To lay them out would double their cost."""
+        settings, payloads = self._settings, self._lines
+        is_json = settings.format in (None, "jsonl", "json") and not self._is_csv
+        is_few = len(payloads) < FEWEST_LINES_TOGETHER and sum(map(len, payloads)) < _FEW_BYTES
+        if not (is_json and is_few and settings.encoding == "utf-8"):
+            return None
+        try:
+            values = [parse_json(payload.decode()) for payload in payloads]
+        except ValueError:
+            return None
+        objects = [value for value in values if isinstance(value, dict)]
+        return objects if len(objects) == len(values) else None
+
+    def _make_lines(self) -> None:
+        payloads = self._lines
+        self._lay_out(payloads)
+        if not (self._are_plain_objects() or self._are_plain_points()):
+            self._lay_out([self._line(index, payload) for index, payload in enumerate(payloads)])
 
     def _lay_out(self, lines: Sequence[bytes]) -> None:
         self._lines, self._text = lines, b"\n".join(lines)
@@ -130,3 +162,8 @@ class PayloadBatch:
         else:
             self.broken[index] = "the message is empty"
         return placeholder
+
+
+def _unplaced(_: object) -> pl.DataFrame:
+    """Only the caller knows where a message came from."""
+    return pl.DataFrame()

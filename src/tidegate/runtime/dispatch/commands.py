@@ -1,7 +1,7 @@
 """Delivering the commands of one device: in order for each target, and never after they expire."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -164,11 +164,7 @@ class CommandCourier(Courier):
         routes[(expires <= now) | bool(self.given_up)] = _NO_ROUTE
         if holds := self._holds.in_force(now):
             routes[self._holds.reasons(commands, holds).is_not_null().to_numpy()] = _NO_ROUTE
-        # A parcel has one expiry, its earliest. So it holds commands with about as long to live.
-        lives = (np.log(np.maximum(expires - now, 1)) / _LIFE_STEP).astype(np.int64)
-        gaps = numbers - numbers[0] - np.arange(len(numbers))
-        kinds = np.where(routes == _NO_ROUTE, _NO_ROUTE, gaps << 24 | routes << 12 | lives)
-        for start, count in zip(*(each.tolist() for each in runs(kinds)), strict=True):
+        for start, count in _stretches(routes, numbers, expires - now):
             some, own = commands.slice(start, count), numbers[start : start + count]
             if routes[start] == _NO_ROUTE:
                 self._drop([lane.name] * count, some, own, now, holds, outcomes)
@@ -223,6 +219,20 @@ class CommandCourier(Courier):
                 EXPIRED if is_late and "expired" in reason else FAILED
             )
             outcomes.reasons[start + index] = self.last_refusal = self.depot.secrets.hidden(reason)
+
+
+def _stretches(routes: Ints, numbers: Ints, left: Ints) -> Iterable[tuple[int, int]]:
+    """Return the start and length of each run of commands that can go in one parcel.
+
+    A parcel has one expiry, its earliest. So it holds commands with about as long to live.
+    """
+    if len(routes) == 1:
+        return [(0, 1)]
+    lives = (np.log(np.maximum(left, 1)) / _LIFE_STEP).astype(np.int64)
+    gaps = numbers - numbers[0] - np.arange(len(numbers))
+    kinds = np.where(routes == _NO_ROUTE, _NO_ROUTE, gaps << 24 | routes << 12 | lives)
+    starts, counts = runs(kinds)
+    return zip(starts.tolist(), counts.tolist(), strict=True)
 
 
 def _by_method(commands: pl.DataFrame, values: Mapping[str, int], default: int) -> Ints:
