@@ -171,6 +171,8 @@ TEXT = [
     ("lpad", 7, 3, "0", "007"),
     ("lpad", "hello", 2, "he"),
     ("rpad", "a", 4, "xy", "axyx"),
+    ("replace", "a-b-", "-", "+++", "a+++b+++"),
+    ("replace", "-" * 1001, "-", "+" * 1000, Fails("limit of 1,000,000")),
     ("repeat", "ab", 2, "abab"),
     ("repeat", "ab", 10**12, Fails("limit of 1,000,000")),
     ("split", "a/b/", "/", ["a", "b", ""]),

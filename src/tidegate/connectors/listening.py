@@ -1,14 +1,27 @@
 """What the connectors that hold a plain socket share."""
 
 import ipaddress
+import resource
 import socket
+from contextlib import suppress
 
 from tidegate.connectors.failures import DeniedError
 
 _KEEP_ALIVE = (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3))
+_FILES_WANTED = 65_536
+
+
+def allow_many_sockets() -> None:
+    """With the usual 1,024 open files, connections would leave none for the journal."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_WANTED if most == resource.RLIM_INFINITY else min(most, _FILES_WANTED)
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def listen(host: str, port: int) -> socket.socket:
+    allow_many_sockets()
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)

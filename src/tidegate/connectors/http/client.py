@@ -2,13 +2,16 @@
 
 import re
 import time
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
+from tidegate.connectors.http.bodies import ANY_GZIP
 from tidegate.connectors.http.respites import Respites
 from tidegate.connectors.http.settings import HttpInput, HttpOutput, HttpService
-from tidegate.connectors.listening import is_loopback
+from tidegate.connectors.listening import allow_many_sockets, is_loopback
 from tidegate.connectors.settings import revealed, seconds
 from tidegate.connectors.tls import context_if_secure
 
@@ -17,7 +20,8 @@ _DOT_SEGMENT = re.compile(r"/\.\.?(?=[/?#]|$)")
 
 
 def client_for(settings: HttpInput | HttpOutput | HttpService, base: Path) -> httpx.Client:
-    headers = httpx.Headers({"User-Agent": "tidegate"})
+    allow_many_sockets()
+    headers = httpx.Headers({"User-Agent": "tidegate", "Accept-Encoding": "gzip"})
     headers.update({name: value.get_secret_value() for name, value in settings.headers.items()})
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"
@@ -50,10 +54,22 @@ def content_type_of(template: object, format_: str | None = None) -> str:
 def body_of(response: httpx.Response, most: int, deadline: float) -> bytes | None:
     """Return None for one that has more than `most` bytes, without reading the rest."""
     body = bytearray()
-    for part in response.iter_bytes():
+    for part in response.iter_raw():  # httpx would unpack it with no bound.
         body += part
         if len(body) > most:
             return None
         if time.monotonic() > deadline:
             raise TimeoutError("the answer did not end in time")
-    return bytes(body)
+    plain = bytes(body)
+    for encoding in response.headers.get_list("content-encoding", split_commas=True):
+        is_packed = plain and encoding.lower() in ("gzip", "deflate")
+        if is_packed and len(plain := _unpacked(plain, most + 1)) > most:
+            return None
+    return plain
+
+
+def _unpacked(body: bytes, most: int) -> bytes:
+    for form in (ANY_GZIP, -zlib.MAX_WBITS):  # Some servers leave out the header of `deflate`.
+        with suppress(zlib.error):
+            return zlib.decompressobj(form).decompress(body, most)
+    raise httpx.DecodingError("the answer cannot be unpacked")

@@ -7,7 +7,13 @@ import zlib
 from contextlib import suppress
 from urllib.parse import unquote
 
-from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
+from tidegate.connectors.http.bodies import (
+    ANY_GZIP,
+    MAX_BODY_BYTES,
+    TOO_LARGE,
+    TooManyLinesError,
+    messages_in,
+)
 from tidegate.connectors.http.server import Reply, Request, attach, detach
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Site
@@ -18,7 +24,6 @@ from tidegate.connectors.settings import revealed, seconds
 MAX_READING_BYTES = 4 * MAX_BODY_BYTES
 """How much may be on its way in at once."""
 _BUSY = Reply(503, "it cannot be stored now; send it again", ((b"retry-after", b"1"),))
-_ANY_GZIP = zlib.MAX_WBITS | 32
 
 
 class IngestSource(ReconnectingSource):
@@ -39,6 +44,8 @@ class IngestSource(ReconnectingSource):
                 return body if isinstance(body, Reply) else await self._store(body, request)
         except TimeoutError:
             return _BUSY
+        except TooManyLinesError as error:
+            return Reply(413, str(error))
 
     def _receive(self) -> None:
         try:
@@ -104,7 +111,7 @@ def _unpacked(body: bytes, encoding: bytes) -> bytes | Reply:
         return body
     if encoding not in (b"gzip", b"deflate"):
         return Reply(415, "send it plain, or with gzip")
-    unpacker = zlib.decompressobj(_ANY_GZIP)
+    unpacker = zlib.decompressobj(ANY_GZIP)
     with suppress(zlib.error):
         plain = unpacker.decompress(body, MAX_BODY_BYTES + 1)
         if len(plain) > MAX_BODY_BYTES:

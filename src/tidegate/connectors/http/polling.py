@@ -6,7 +6,12 @@ import httpx
 
 from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.answers import answer, failure
-from tidegate.connectors.http.bodies import MAX_BODY_BYTES, TOO_LARGE, messages_in
+from tidegate.connectors.http.bodies import (
+    MAX_BODY_BYTES,
+    TOO_LARGE,
+    TooManyLinesError,
+    messages_in,
+)
 from tidegate.connectors.http.client import body_of, client_for
 from tidegate.connectors.http.settings import HttpInput
 from tidegate.connectors.live import Site
@@ -57,4 +62,7 @@ class FetchingSource(ReconnectingSource):
         except httpx.HTTPError as error:
             raise denial(error, self._place) or ConnectionError(failure(error)) from None
         kind, path = response.headers.get("content-type", ""), self._settings.parts.path
-        return messages_in(body, kind, path, self._settings) if body else None
+        try:
+            return messages_in(body, kind, path, self._settings) if body else None
+        except TooManyLinesError as error:
+            raise ConnectionError(str(error)) from None

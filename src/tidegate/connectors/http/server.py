@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import uvicorn
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from tidegate.connectors.failures import DeniedError
 from tidegate.connectors.http.settings import HttpInput
@@ -18,6 +20,7 @@ from tidegate.connectors.tls import certificate_paths
 from tidegate.frozen import frozen
 
 MAX_CONNECTIONS = 1024
+MAX_SILENT_SECONDS = 10
 _CLOSING_TIME = 2
 
 
@@ -43,11 +46,28 @@ class Endpoint(Protocol):
     async def reply(self, request: Request) -> Reply: ...
 
 
+class _ImpatientProtocol(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
+    """uvicorn waits for ever for a first request, so silent clients would keep all others out."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        super().connection_made(transport)
+        self._patience = self.loop.call_later(MAX_SILENT_SECONDS, self._close_if_silent)
+
+    def _close_if_silent(self) -> None:
+        if self.cycle is None:
+            self.transport.close()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._patience.cancel()
+        super().connection_lost(error)
+
+
 def quiet_config(app: Callable[..., Any], **tls: Any) -> uvicorn.Config:
     """It logs no request, whose path may hold a token, and believes no proxy's headers."""
     return uvicorn.Config(
         app,
         interface="asgi3",
+        http=_ImpatientProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

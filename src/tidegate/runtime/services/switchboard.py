@@ -1,7 +1,7 @@
 """Makes many calls at once, within each service's bound, with time-outs and retries."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from threading import Condition, Event, Thread
@@ -19,6 +19,8 @@ GIVEN_UP_AFTER = 12
 """When so many calls in a row have timed out, those that wait for that service fail at once."""
 MAX_STUCK = 64
 """How many attempts on one service may still be running after their time-out."""
+MAX_STUCK_IN_TABLE = 1024
+"""The same for all the services of one binding. Each attempt keeps a thread."""
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
 _GLANCE = 0.01
@@ -64,6 +66,8 @@ class Switchboard:
         """The lines that may have a call to start, in turn."""
         self._deadlines: dict[_Attempt, float] = {}
         self._replies: dict[Call, Reply] = {}
+        self._stuck = Counter[str]()
+        """By the name of the binding."""
         self._watching = False
         self._closed = Event()
 
@@ -115,6 +119,9 @@ class Switchboard:
             del self._due[line]
             if line.stuck >= MAX_STUCK:
                 self._give_up(line, f"{MAX_STUCK} of its earlier calls have not returned")
+            if line.waiting and self._stuck[line.waiting[0].binding.name] >= MAX_STUCK_IN_TABLE:
+                reason = f"{MAX_STUCK_IN_TABLE:,} calls to services of its kind have not returned"
+                self._give_up(line, reason)
             if line.waiting and line.active < line.waiting[0].binding.settings.concurrency:
                 attempt, now = line.waiting.popleft(), time.monotonic()
                 attempt.started = attempt.started or now
@@ -134,6 +141,7 @@ class Switchboard:
                     self._end(attempt, outcome)
                 else:
                     attempt.line.stuck -= 1
+                    self._stuck[attempt.binding.name] -= 1
                 attempt = self._next()
                 self._start_all()
 
@@ -153,6 +161,7 @@ class Switchboard:
                 now = time.monotonic()
                 for attempt in [each for each, end in self._deadlines.items() if end <= now]:
                     attempt.line.stuck += 1
+                    self._stuck[attempt.binding.name] += 1
                     self._end(attempt, TimeoutError())
                 self._start_all()
                 if not self._deadlines:

@@ -14,7 +14,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from tidegate.connectors import ingest
-from tidegate.connectors.http.bodies import messages_in
+from tidegate.connectors.http.bodies import TooManyLinesError, messages_in
 from tidegate.diagnostics import ProgramError, did_you_mean, mistake
 from tidegate.formats.rendering import json_objects
 from tidegate.plan.names import spelling
@@ -83,7 +83,10 @@ async def ingest_messages(stream: str, request: Request, served: Here, topic: st
     binding, kind = _live_input(run.parts.program, stream), request.headers.get("content-type", "")
     if not body.strip():
         raise mistake("bad-request", "the body is empty", hint="post JSON, JSON lines or CSV")
-    messages = messages_in(body, kind.lower(), topic, binding.source.settings)
+    try:
+        messages = messages_in(body, kind.lower(), topic, binding.source.settings)
+    except TooManyLinesError as error:
+        raise HTTPException(413, str(error)) from None
     if binding.source.settings.url != ingest.URL:
         messages = replace(messages, partition=_POSTED)
     loop, stored = asyncio.get_running_loop(), asyncio.Event()
