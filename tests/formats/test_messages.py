@@ -188,3 +188,26 @@ def test_inferred_columns_hold_what_comes_later():
 def test_a_tab_at_the_end_of_a_record_borders_an_empty_field():
     rows = decoded(["2024-01-01T10:00:00Z\ta\t\n"], routed=False, header=b"ts\tsensor\tvalue")
     assert rows == [(0, (TEN, "a", None))]
+
+
+def packed(kind, count):
+    """Return a payload of records that are all bad, how to read it, and the text of each."""
+    if kind == "csv":
+        own = [f"1704103200,a,x{n}" for n in range(count)]
+        return "\n".join(own), {"format": "csv"}, own
+    own = [f'{{"ts":1704103200,"value":"x{n}"}}' if n % 3 else str(n) for n in range(count)]
+    return f"[{','.join(own)}]", {}, own
+
+
+@pytest.mark.parametrize("neighbours", [[], [b"", b"{}"] * 150, [b'{"ts":"03/04/2024"}']])
+@pytest.mark.parametrize("kind", ["json", "csv"])
+def test_each_of_many_records_in_a_message_has_its_own_raw_text(kind, neighbours):
+    payload, how, own = packed(kind, 17)
+    few, _, _ = packed(kind, 16)
+    settings = InputSettings(url="x", **how)
+    decoder = MessageDecoder(settings, "UTC", SCHEMA, SCHEMA.names, "ts", name="readings")
+    payloads = [*neighbours, payload.encode(), few.encode()]
+    chunk, message = decoder.decode(Messages(payloads), 0)
+    backwards = range(len(message) - 1, len(message) - 34, -1)
+    assert chunk.origins(backwards)["raw"].to_list() == [few] * 16 + own[::-1]
+    assert chunk.causes.tail(33).null_count() == 0

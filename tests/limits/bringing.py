@@ -59,6 +59,11 @@ def nested(depth):
     return '{"v": 1, "a":' * depth + "1" + "}" * depth + "\n"
 
 
+def lines_of(item, count):
+    text = "[]\n[" + f"{item}," * count + "{}]\n"
+    return query("CREATE TABLE r (v INT); SELECT v FROM r", text, "r.jsonl")
+
+
 def packed(part, megabytes):
     return gzip.compress(part * ((1 << 20) // len(part))) * megabytes
 

@@ -16,6 +16,7 @@ from tests.limits.bringing import (
     design,
     flow,
     gathering,
+    lines_of,
     many,
     nested,
     packed,
@@ -129,6 +130,8 @@ TOO_MUCH = {
         "64 levels",
         lambda: query("SELECT v FROM r", nested(1) + nested(5000) * 19, "r.jsonl"),
     ),
+    "records in a line": ("1,000,000 records", lambda: lines_of("{}", 1_100_000)),
+    "commas in a line": ("4,000,000 commas", lambda: lines_of("1", 15_000_000)),
     "columns": ("10,000", lambda: query(COUNT, columns(30_000))),
     "keys as data": ("10,000", lambda: query(COUNT, many('{{"k{0}": 1}}', 50_000, "\n"), "r.json")),
     "a text": ("1,000,000 characters", lambda: query("SELECT repeat(id, 2000000000) FROM r")),
@@ -239,6 +242,15 @@ WITHIN = {
     "a hop": (1, lambda: query(HOP.format("'100' SECOND"))),
     "a line": (3, lambda: query("SELECT v FROM r", f"{READINGS}2025-01-01,{'x' * (31 << 20)},1\n")),
     "JSON": (1, lambda: query("SELECT v FROM r", nested(64), "r.jsonl")),
+    "bad records in one line": (
+        100_000,
+        lambda: query(
+            "CREATE TABLE r (v INT); SELECT v::STRING FROM r WHERE v < 0 "
+            "UNION ALL SELECT raw FROM rejected",
+            '{"v":1}\n' * 20_000 + "[" + many('{{"v":"x{0}"}}', 100_000) + "]\n",
+            "r.jsonl",
+        ),
+    ),
     "a last line": (
         1,
         lambda: query(

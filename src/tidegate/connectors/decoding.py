@@ -16,6 +16,7 @@ from tidegate.connectors.settings import InputSettings
 from tidegate.diagnostics import TidegateError
 from tidegate.formats.chunks import Chunk
 from tidegate.formats.decoder import Decoder, UndecidedDates
+from tidegate.formats.gathering import origins_in
 from tidegate.formats.inference import for_any_future
 from tidegate.formats.mappings import sources_of
 from tidegate.formats.sampling import infer_schema
@@ -75,7 +76,7 @@ class MessageDecoder:
             parts = [self._alone(batch.part(index)) for index in range(len(messages))]
         message = np.repeat(np.arange(len(parts)), [part.rows.height for part in parts])
         causes = pl.concat([nulls(p.rows.height) if p.causes is None else p.causes for p in parts])
-        origins = partial(origins_of, messages, self._layout.name, message)
+        origins = partial(origins_of, messages, self._layout.name, message, origins_in(parts))
         failed = None if causes.null_count() == len(causes) else causes
         return Chunk(pl.concat(part.rows for part in parts), failed, None, origins, 0), message
 

@@ -12,8 +12,9 @@ from tidegate.columnar.frames import first_cause, nulls
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
 from tidegate.formats import bare
+from tidegate.formats.chunks import Origins
 from tidegate.formats.payload_batches import PayloadBatch
-from tidegate.formats.records import Records, Request, Source
+from tidegate.formats.records import Records, Request, Source, among_many
 from tidegate.formats.series import causes_at
 from tidegate.frozen import frozen
 from tidegate.plan import types
@@ -84,7 +85,9 @@ class MessageBatch:
         misfits = first_cause([records.misfits, self._strangers(records, values, own)])
         if self._layout.time in values:
             self._fill_time(values, self._layout.time)
-        origins = partial(origins_of, self._messages, self._layout.name, self.message)
+        origins = partial(
+            origins_of, self._messages, self._layout.name, self.message, records.origins
+        )
         return replace(
             records, values=values, origins=origins, broken=first_cause(causes), misfits=misfits
         )
@@ -125,6 +128,7 @@ class MessageBatch:
         return replace(
             records,
             height=len(order),
+            origins=lambda rows: records.origins(order[np.asarray(rows, np.int64)]),
             values={source: padded(column) for source, column in records.values.items()},
             broken=None if records.broken is None else padded(records.broken),
             misfits=None if records.misfits is None else padded(records.misfits),
@@ -188,10 +192,16 @@ class MessageBatch:
 
 
 def origins_of(
-    messages: Messages, name: str, of_rows: Ints, rows: Ints | Sequence[int]
+    messages: Messages, name: str, of_rows: Ints, within: Origins, rows: Ints | Sequence[int]
 ) -> pl.DataFrame:
-    indexes = of_rows[np.asarray(rows, np.int64)].tolist()
-    raw = [messages.payloads[index].decode(errors="backslashreplace") for index in indexes]
+    """`within` gives the own text of rows that share their message with many."""
+    wanted = np.asarray(rows, np.int64)
+    indexes, is_crowded = of_rows[wanted].tolist(), among_many(of_rows, wanted)[1]
+    own = iter(within(wanted[is_crowded])["raw"].to_list() if is_crowded.any() else ())
+    raw = [
+        next(own) if has_own else messages.payloads[index].decode(errors="backslashreplace")
+        for index, has_own in zip(indexes, is_crowded.tolist(), strict=True)
+    ]
     places = [_place(messages, name, index) for index in indexes]
     return pl.DataFrame(
         {"position": places, "raw": raw}, dict.fromkeys(["position", "raw"], pl.String)

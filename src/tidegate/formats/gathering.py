@@ -7,9 +7,9 @@ from itertools import accumulate, islice
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, distinct, inverse, stable_order
+from tidegate.columnar.arrays import Ints, distinct, inverse, offsets, stable_order
 from tidegate.columnar.frames import end_to_end, taken
-from tidegate.formats.chunks import Chunk
+from tidegate.formats.chunks import Chunk, Origins
 
 _ENOUGH_ROWS = 180_000
 _MOST_CHUNKS = 3
@@ -43,7 +43,7 @@ def _joined(chunks: Sequence[Chunk]) -> Chunk:
         end_to_end([chunk.rows for chunk in chunks]),
         _joined_marks([chunk.causes for chunk in chunks], heights, None),
         _joined_marks([chunk.unreadable for chunk in chunks], heights, False),
-        partial(_origins, chunks, np.array(starts)),
+        origins_in(chunks),
         chunks[-1].bytes_read,
         [start + row for start, c in zip(starts, chunks, strict=True) for row in c.shown_twice],
     )
@@ -59,6 +59,11 @@ def _joined_marks(
         pl.repeat(unmarked, height, dtype=dtype, eager=True) if each is None else each
         for each, height in zip(marks, heights, strict=True)
     )
+
+
+def origins_in(chunks: Sequence[Chunk]) -> Origins:
+    """Return the origins of their rows, laid end to end."""
+    return partial(_origins, chunks, offsets(np.array([chunk.rows.height for chunk in chunks])))
 
 
 def _origins(chunks: Sequence[Chunk], starts: Ints, indexes: Ints | Sequence[int]) -> pl.DataFrame:

@@ -3,10 +3,15 @@
 from tidegate.diagnostics import RunError, run_error
 
 MAX_RECORD_BYTES = 32 << 20
+MAX_RECORDS = 1_000_000
+"""In one line, message or HTTP body. Each takes far more memory than its bytes."""
+MAX_COMMAS = 4_000_000
 MAX_NESTING = 64
 MAX_INFERRED_COLUMNS = 10_000
 
 TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_NESTING} levels"
+TOO_MANY_RECORDS = f"it has more than the limit of {MAX_RECORDS:,} records"
+TOO_MANY_COMMAS = f"the JSON has more than the limit of {MAX_COMMAS:,} commas"
 
 
 def record_too_long(name: str, line: int) -> RunError:

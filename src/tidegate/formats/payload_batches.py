@@ -15,7 +15,7 @@ from tidegate.formats.influx.points import PointBatch
 from tidegate.formats.json.lines import FEWEST_LINES_TOGETHER, JsonBatch
 from tidegate.formats.json.objects import Record, pick
 from tidegate.formats.json.values import parse_json
-from tidegate.formats.limits import MAX_RECORD_BYTES
+from tidegate.formats.limits import MAX_RECORD_BYTES, MAX_RECORDS, TOO_MANY_RECORDS
 from tidegate.formats.records import Records, Request
 from tidegate.formats.series import causes_at
 from tidegate.formats.settings import Reading
@@ -70,9 +70,10 @@ class PayloadBatch:
         """Mark which of some messages have one of these keys, whatever its value."""
         if self._is_csv:
             return np.ones(len(indexes), np.bool_)
-        texts = pl.Series([self._lines[index].decode(errors="replace") for index in indexes])
+        asked, places = np.unique(indexes, return_inverse=True)
+        texts = pl.Series([self._lines[index].decode(errors="replace") for index in asked])
         keys = [f"{name}=" if self._is_influx else f'"{name}"' for name in names]
-        return texts.str.contains_any(keys, ascii_case_insensitive=True).to_numpy()
+        return texts.str.contains_any(keys, ascii_case_insensitive=True).to_numpy()[places]
 
     def _few_objects(self) -> list[Record] | None:
         """A live round mostly has a few sound ones. To lay them out would double their cost."""
@@ -130,12 +131,16 @@ class PayloadBatch:
 
     def _are_plain_points(self) -> bool:
         is_plain = self._settings.encoding == "utf-8" and codecs.BOM_UTF8 not in self._text
-        return self._is_influx and is_plain and len(self._text) <= MAX_RECORD_BYTES
+        fits = len(self._text) <= MAX_RECORD_BYTES and self._block.line_count <= MAX_RECORDS
+        return self._is_influx and is_plain and fits
 
     def _line(self, index: int, payload: bytes) -> bytes:
         placeholder = b"" if self._is_csv or self._is_influx else _NOTHING
         if len(payload) > MAX_RECORD_BYTES:
             self.broken[index] = _TOO_LONG
+            return placeholder
+        if (self._is_csv or self._is_influx) and payload.count(b"\n", 0, -1) >= MAX_RECORDS:
+            self.broken[index] = TOO_MANY_RECORDS
             return placeholder
         if payload.startswith(UNREADABLE):
             reason = payload.removeprefix(UNREADABLE).partition(b"\n")[0]

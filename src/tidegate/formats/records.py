@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from tidegate.columnar.arrays import Ints
+from tidegate.columnar.arrays import Ints, Mask
 from tidegate.diagnostics import Diagnostic, ProgramError, did_you_mean
 from tidegate.formats.chunks import Origins
 from tidegate.formats.conversion.style import Notation
@@ -15,6 +15,7 @@ from tidegate.frozen import cached_property, frozen
 from tidegate.plan.types import DataType, Schema
 
 _LISTED_COLUMNS = 20
+_MOST_SHARING_RAW = 16
 
 
 @frozen
@@ -76,6 +77,17 @@ class Batch(Protocol):
         """Return its columns. Those whose type only their text can tell have the type NULL."""
 
     def records(self, request: Request) -> Records: ...
+
+
+def among_many(holders: Ints, records: Ints) -> tuple[Ints, Mask]:
+    """Given each record's line or message, return some records' places in theirs.
+
+    Also mark those that have so many neighbours that their raw form is their own text. With a copy
+    of the whole for each, n records would cost n squared.
+    """
+    own = holders[records]
+    firsts = holders.searchsorted(own)
+    return records - firsts, holders.searchsorted(own, "right") - firsts > _MOST_SHARING_RAW
 
 
 def check_columns(

@@ -5,12 +5,10 @@ import zlib
 
 from tidegate.connectors.messages import Messages
 from tidegate.connectors.settings import InputSettings
-from tidegate.formats.limits import MAX_RECORD_BYTES
+from tidegate.formats.limits import MAX_RECORD_BYTES, MAX_RECORDS
 
 MAX_BODY_BYTES = MAX_RECORD_BYTES
 TOO_LARGE = f"the body is larger than the limit of {MAX_BODY_BYTES >> 20} MiB"
-MAX_LINES = 1_000_000
-"""Or objects in one document. Each takes far more memory than its bytes."""
 ANY_GZIP = zlib.MAX_WBITS | 32
 
 _OBJECT_ON_A_LINE = re.compile(rb"\s*\{.*\}[ \t\r]*\n")
@@ -18,17 +16,17 @@ _OBJECT_ON_A_LINE = re.compile(rb"\s*\{.*\}[ \t\r]*\n")
 
 class TooManyLinesError(ValueError):
     def __init__(self) -> None:
-        super().__init__(f"the body has more than the limit of {MAX_LINES:,} lines or objects")
+        super().__init__(f"the body has more than the limit of {MAX_RECORDS:,} lines or objects")
 
 
 def messages_in(body: bytes, content_type: str, path: str, settings: InputSettings) -> Messages:
     is_table = "csv" in content_type or settings.format == "csv"
     in_lines = re.search("ndjson|jsonl", content_type) or settings.format == "jsonl"
     if not (is_table or in_lines or _OBJECT_ON_A_LINE.match(body)):
-        if body.count(b"{") > MAX_LINES:
+        if body.count(b"{") > MAX_RECORDS:
             raise TooManyLinesError
         return Messages([body], [path])
-    if body.count(b"\n", 0, -1) >= MAX_LINES:
+    if body.count(b"\n", 0, -1) >= MAX_RECORDS:
         raise TooManyLinesError
     lines = list(filter(bytes.strip, body.split(b"\n")))
     header = lines.pop(0) if is_table and settings.csv.header is not False and lines[1:] else None

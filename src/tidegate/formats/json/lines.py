@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -16,8 +18,14 @@ from tidegate.formats.json.marks import Lines
 from tidegate.formats.json.objects import Picked, Record, pick
 from tidegate.formats.json.shapes import shape_of
 from tidegate.formats.json.values import json_text, parse_json
-from tidegate.formats.limits import require_few_fields
-from tidegate.formats.records import Records, Request, Source
+from tidegate.formats.limits import (
+    MAX_COMMAS,
+    MAX_RECORDS,
+    TOO_MANY_COMMAS,
+    TOO_MANY_RECORDS,
+    require_few_fields,
+)
+from tidegate.formats.records import Records, Request, Source, among_many
 from tidegate.formats.series import causes_at
 from tidegate.frozen import frozen
 from tidegate.plan.types import Schema
@@ -89,16 +97,48 @@ class JsonBatch:
             causes_at(len(rows), {places[index]: cause for index, cause in causes.items()})
             for causes in (parsed.broken, picked.misfits)
         )
-        of_lines = self.block.origins(lines.starts, lines.ends, self.line_numbers)
-
-        def origins(indexes: Ints | Sequence[int]) -> pl.DataFrame:
-            return of_lines(rows[np.asarray(indexes, np.int64)])
-
+        origins = partial(self._origins, lines.starts, lines.ends, rows, labels)
         is_whole = len(rows) == len(lines) and not len(unread)
         starts = lines.starts if is_whole else lines.starts.take(rows)
         return Records(
             len(rows), values, origins, broken, misfits, picked.discovered, starts=starts
         )
+
+    def _origins(
+        self,
+        starts: Ints,
+        ends: Ints,
+        lines: Ints,
+        labels: frozenset[str],
+        indexes: Ints | Sequence[int],
+    ) -> pl.DataFrame:
+        """`lines` has the line of each record."""
+        wanted = np.asarray(indexes, np.int64)
+        own = lines[wanted]
+        places, is_crowded = among_many(lines, wanted)
+        numbers = None if self.line_numbers is None else self.line_numbers[own]
+        spans = starts[own], np.where(is_crowded, starts[own], ends[own])
+        found = self.block.origins(*spans, numbers)(np.arange(len(own)))
+        if not len(crowded := np.flatnonzero(is_crowded)):
+            return found
+
+        @cache
+        def written(line: int) -> Sequence[object]:
+            value = parse_json(self.block.data[starts[line] : ends[line]].decode())
+            return self._resolved(value, line, labels) or cast(list[object], value)
+
+        pairs = zip(own[crowded].tolist(), places[crowded].tolist(), strict=True)
+        texts = [json_text(written(line)[place]) for line, place in pairs]
+        return found.with_columns(found["raw"].scatter(crowded, texts))
+
+    def _resolved(
+        self, value: object, line: int, labels: frozenset[str]
+    ) -> list[Record | str] | None:
+        """Return the records of a SenML pack, or None for any other value."""
+        if not (self.is_senml or (isinstance(value, list) and senml.is_pack(value))):
+            return None
+        now = None if self.arrivals is None else int(self.arrivals[line])
+        return senml.resolve(value if isinstance(value, list) else [value], labels, now)
 
     def _parse(self, lines: Lines, rows: Ints, senml_labels: frozenset[str]) -> _Parsed:
         parsed = _Parsed()
@@ -110,15 +150,16 @@ class JsonBatch:
                 text = self.block.data[start:end].decode()
                 if not text or text.isspace():
                     continue
+                if len(text) > MAX_COMMAS and text.count(",") > MAX_COMMAS:
+                    raise ValueError(TOO_MANY_COMMAS)
                 value = parse_json(text)
+                items = value if isinstance(value, list) else [value]
+                if len(items) > MAX_RECORDS:
+                    raise ValueError(TOO_MANY_RECORDS)
             except ValueError as error:
                 parsed.add(row, NOT_UTF8 if isinstance(error, UnicodeError) else str(error))
                 continue
-            items = value if isinstance(value, list) else [value]
-            if self.is_senml or (items is value and senml.is_pack(items)):
-                now = None if self.arrivals is None else int(self.arrivals[row])
-                records = senml.resolve(items, senml_labels, now)
-            else:
+            if (records := self._resolved(value, row, senml_labels)) is None:
                 records = [item if isinstance(item, dict) else _not_object(item) for item in items]
             for record in records:
                 parsed.add(row, record)
@@ -144,7 +185,8 @@ def _read_together(lines: Lines, request: Request) -> tuple[list[_Part], Ints]:
     unread = np.ones(len(lines), np.bool_)
     for rows, _ in parts:
         unread[rows] = False
-    rows = np.flatnonzero(unread & ~lines.undecodable)
+    within_limits = lines.ends - lines.starts <= MAX_RECORDS
+    rows = np.flatnonzero(unread & ~lines.undecodable & within_limits)
     if len(rows) >= FEWEST_LINES_TOGETHER:
         read, values = read_bulk(lines.block, lines.starts[rows], lines.ends[rows], request)
         parts.append((rows[read], values))
