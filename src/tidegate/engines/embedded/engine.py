@@ -12,7 +12,7 @@ from tidegate.diagnostics import run_error
 from tidegate.engines.embedded import demands
 from tidegate.engines.embedded.batch import Batch, interleaved, tracking_columns
 from tidegate.engines.embedded.exchange import Exchange, Replies
-from tidegate.engines.embedded.feeds import Feed, FeedClock, turns
+from tidegate.engines.embedded.feeds import Feed, FeedClock, events_of
 from tidegate.engines.embedded.outcome import Outcome, SetAside
 from tidegate.engines.embedded.progress import Progress, least
 from tidegate.engines.embedded.state import Number, Part
@@ -84,8 +84,8 @@ class Engine:
         first = self._events.value
         self._events.value += sum(arrivals[name].height for name in names)
         batches, events = {}, {}
-        for name, marks, turn in zip(names, watermarks, turns(watermarks), strict=True):
-            events[name] = 2 * (first + turn)
+        for name, marks, own in zip(names, watermarks, events_of(watermarks, first), strict=True):
+            events[name] = own
             batches[name] = self._clocks[name].advance(arrivals[name], marks, events[name])
         return self._round(batches, events)
 

@@ -82,13 +82,13 @@ def tracked(rows: pl.DataFrame, time_column: str | None, met: Ints, events: Ints
     return with_arrays(rows, {EVENT: events})
 
 
-def turns(watermarks: Sequence[Ints]) -> list[Ints]:
+def events_of(watermarks: Sequence[Ints], first: int) -> list[Ints]:
     """Number the rows of several feeds as a merge would that always reads the lowest watermark."""
     met = [marks[:-1] for marks in watermarks]
-    numbers = [np.arange(len(marks)) for marks in met]
+    numbers = [np.arange(2 * first, 2 * (first + len(marks)), 2) for marks in met]
     for rank, marks in enumerate(met):
         for other_rank, other in enumerate(met):
             if other_rank != rank:
                 side = "right" if other_rank < rank else "left"
-                numbers[rank] += other.searchsorted(marks, side)  # type: ignore[call-overload]
+                numbers[rank] += 2 * other.searchsorted(marks, side)  # type: ignore[call-overload]
     return numbers

@@ -103,7 +103,7 @@ def instants_of_integers(numbers: pl.Series, style: Style) -> pl.Series:
     micros = _uniform_epoch(numbers.cast(pl.Int64, strict=False), style)
     if micros is None:
         return read_instants(numbers.cast(pl.String), style)
-    return within_calendar(micros)
+    return micros.cast(INSTANT)
 
 
 def within_calendar(micros: pl.Series) -> pl.Series:

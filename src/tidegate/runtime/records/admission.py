@@ -51,7 +51,7 @@ class Admission:
             return arrival
         if isinstance(arrived, np.ndarray) and arrival.records is not None:
             arrived = arrived[arrival.records]
-        ahead = integers(arrival.rows[time]) > arrived + MAX_AHEAD
+        ahead = integers(arrival.rows.get_column(time)) > arrived + MAX_AHEAD
         if not ahead.any():
             return arrival
         return _refusing(arrival, pl.lit(pl.Series(ahead)), too_far_ahead(time))
