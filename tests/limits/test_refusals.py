@@ -139,9 +139,9 @@ TOO_MUCH = {
         "1,000,000 characters",
         lambda: query("SELECT replace(repeat(id, 900000), id, repeat(id, 900000)) FROM r"),
     ),
-    "growing lists": ("512 MiB", lambda: gathering("array_agg(v) OVER (ORDER BY ts)")),
-    "whole lists": ("512 MiB", lambda: gathering("array_agg(id) OVER ()")),
-    "growing texts": ("512 MiB", lambda: gathering("listagg(id) OVER (ORDER BY ts)")),
+    "growing lists": ("256 MiB", lambda: gathering("array_agg(v) OVER (ORDER BY ts)")),
+    "whole lists": ("256 MiB", lambda: gathering("array_agg(id) OVER ()")),
+    "growing texts": ("256 MiB", lambda: gathering("listagg(id) OVER (ORDER BY ts)")),
     "hours": ("the limit is 10,000", lambda: design(DURING, STRAY.replace("2124", "9024"))),
     "keys' hours": ("is 10,000,000", lambda: design(DURING, rows(9000) + "\n2000000000,a,2\n")),
     "files": (
@@ -262,7 +262,7 @@ WITHIN = {
         2,
         lambda: query("SELECT length(replace(repeat(id, 1000), id, repeat(id, 1000))) FROM r"),
     ),
-    "lists": (8000, lambda: gathering("cardinality(array_agg(v) OVER (ORDER BY ts))", 8000)),
+    "lists": (5600, lambda: gathering("cardinality(array_agg(v) OVER (ORDER BY ts))", 5600)),
     "columns": (
         1,
         lambda: query(

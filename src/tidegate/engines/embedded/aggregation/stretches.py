@@ -28,7 +28,7 @@ from tidegate.functions.aggregates.forms import Whole
 
 Way = Callable[[Accumulator, pl.DataFrame, Ints, Ints], pl.DataFrame]
 
-MAX_GATHERED_BYTES = 512 << 20
+MAX_GATHERED_BYTES = 256 << 20
 """Of the lists for one batch, which can grow as the square of its rows."""
 
 _STRETCH = HIDDEN + "stretch"
