@@ -11,7 +11,7 @@ import tidegate as tg
 from tests.live.fake import Crash, Running
 from tidegate.diagnostics import Diagnostic, RunError
 from tidegate.runtime.dispatch import dispatch
-from tidegate.runtime.live import commit, inlet, run
+from tidegate.runtime.live import commit, embedded, inlet
 from tidegate.runtime.live.core import Core
 from tidegate.runtime.live.loop import Loop
 from tidegate.storage import disk
@@ -140,7 +140,7 @@ def test_a_damaged_checkpoint_is_passed_over(project, topics, caplog):
 
 def test_a_full_disk_stops_acknowledgements_until_there_is_room(project, topics, monkeypatch):
     (project / "b.sql").write_text("CREATE SINK told FROM status WITH (url = 'fake://status');")
-    monkeypatch.setattr(run, "_DISK_RETRY_SECONDS", 0)
+    monkeypatch.setattr(embedded, "_DISK_RETRY_SECONDS", 0)
     with Running(project).until_listening() as running:
         seen, write = [], disk.write
 
@@ -161,7 +161,7 @@ def test_a_full_disk_stops_acknowledgements_until_there_is_room(project, topics,
 
 def test_a_stalled_output_stops_the_input_and_loses_nothing(project, topics, monkeypatch):
     monkeypatch.setattr(dispatch, "MAX_WAITING_BYTES", 1)
-    monkeypatch.setattr(run, "_OUTBOX_POLL_SECONDS", 0)
+    monkeypatch.setattr(embedded, "_OUTBOX_POLL_SECONDS", 0)
     monkeypatch.setattr(inlet, "MOST_MESSAGES", 100)
     source, sink = topics["r"], topics["out"]
     sink.is_down = True
