@@ -194,10 +194,13 @@ class World:
     def _step_clock(self, chance):
         step = chance.choice(_STEPS)
         self.story[-1] += f" ({step:+} s)"
+        began = self.scheduler.now
         with self._for_a_while(chance):
             self.scheduler.skew += step
             self.outside.clock_stepped = self.scheduler.now
             self._frozen += abs(step) if abs(step) < 60 else 0
+        # A watermark never passes the clock, so it stood still, and silence must make that up.
+        self._frozen += self.scheduler.now - began if step <= -60 else 0
         self.scheduler.skew -= step
         self.outside.clock_stepped = self.scheduler.now
 
