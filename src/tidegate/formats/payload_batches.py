@@ -49,8 +49,6 @@ class PayloadBatch:
             self._make_lines()
 
     def columns(self) -> Schema:
-        if self._objects is not None:
-            self._make_lines()
         return self._batch.columns()
 
     def records(self, request: Request) -> tuple[Records, Ints]:
@@ -103,6 +101,8 @@ class PayloadBatch:
 
     @cached_property
     def _batch(self) -> JsonBatch | CsvBatch | PointBatch:
+        if self._objects is not None:
+            self._make_lines()
         if self._is_influx:
             return PointBatch(self._block, self._starts, self._arrivals)
         if self._is_csv:

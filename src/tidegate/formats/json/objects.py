@@ -47,10 +47,13 @@ def pick(records: Sequence[Record], request: Request) -> Picked:
 def value_at(record: Record, source: Source) -> object:
     """A key that is spelt like the whole path, dots and all, comes before a nested field."""
     value = member(record, source.path)
-    if value is None and source.steps != (source.path,):
-        value = record
-        for step in source.steps:
-            value = member(value, step)
+    return nested_at(record, source) if value is None and source.steps != (source.path,) else value
+
+
+def nested_at(record: Record, source: Source) -> object:
+    value: object = record
+    for step in source.steps:
+        value = member(value, step)
     return value
 
 

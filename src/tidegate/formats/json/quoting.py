@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tidegate.columnar.arrays import Ints, Mask, distinct
+from tidegate.columnar.arrays import Ints, Mask, distinct, offsets
 from tidegate.columnar.frames import filled
 from tidegate.formats.blocks import NEWLINE, QUOTE, START, Bits, Block, places_of, starts_of
-from tidegate.frozen import cached_property
 
 _BACKSLASH = ord("\\")
 _SHORT_ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))
@@ -25,6 +24,7 @@ class Quoting:
         self._all_quotes = block.bits(lambda part: part == QUOTE)
         self._escaped = _escaped(block) if self.has_escapes else np.zeros_like(self._all_quotes)
         self._quotes = self._all_quotes & ~self._escaped
+        self._earlier_quotes = offsets(np.bitwise_count(self._quotes).astype(np.int64))
         self.ends = block.find(lambda part: part == NEWLINE)
         self.quote_counts = np.diff(self.quotes_before(self.ends), prepend=0)
         """Of each line, without those that are escaped."""
@@ -74,12 +74,6 @@ class Quoting:
 
     def _lines_of(self, places: Ints) -> Ints:
         return self.ends.searchsorted(places)
-
-    @cached_property
-    def _earlier_quotes(self) -> Ints:
-        counts = np.bitwise_count(self._quotes)
-        earlier: Ints = counts.cumsum(dtype=np.int64) - counts
-        return earlier
 
 
 def _escaped(block: Block) -> Bits:

@@ -17,7 +17,7 @@ from tidegate.columnar.frames import nulls
 from tidegate.formats.blocks import QUOTE, Block, Heads
 from tidegate.formats.conversion.objects import MisfitError, text_dtype
 from tidegate.formats.json.marks import MARK, Lines
-from tidegate.formats.json.objects import Record, is_surprise, value_at
+from tidegate.formats.json.objects import Record, is_surprise, nested_at, value_at
 from tidegate.formats.json.scalars import any_values, begin_with, suited, uniform_values
 from tidegate.formats.json.values import Number, member, parse_json
 from tidegate.formats.records import Request, Source
@@ -164,10 +164,7 @@ def shape_of(line: bytes, request: Request, *, loose: bool) -> Shape | None:
 def _sole(numbered: Record, source: Source) -> object:
     """Where a dotted key stands beside the nested field, each line's value decides between them."""
     slot = value_at(numbered, source)
-    nested: object = numbered
-    for step in source.steps:
-        nested = member(nested, step)
-    if nested not in (None, slot):
+    if nested_at(numbered, source) not in (None, slot):
         raise MisfitError
     return slot
 
